@@ -1,0 +1,4 @@
+# The root under which a suite file is composed.
+defaults:
+  - _self_
+  - suites: ???

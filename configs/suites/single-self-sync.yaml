@@ -1,0 +1,15 @@
+# @package _global_
+# One-module bombs in turns. Each player is its own partner. Not an official suite.
+defaults:
+  - /manual@suite.manual_profile: vanilla
+  - _self_
+
+suite:
+  name: single-self-sync
+  revision: 2
+  manual_rule_seed: 1764
+  modality: [vision, language]
+  missions_path: missions/single_module
+  defuser_protocol: {role: defuser, communication_style: sync, is_playing_alone: false, include_manual: false}
+  expert_protocol: {role: expert, communication_style: sync, is_playing_alone: false, include_manual: true}
+  matchup: {pairing_type: with_self}

@@ -1,0 +1,3 @@
+from gptnt_ray.cli.main import main
+
+main()

@@ -1,0 +1,3 @@
+"""The command line: one file per command, and no logic."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Shapes, text, marks and palette PNGs."""
+
+__all__: list[str] = []

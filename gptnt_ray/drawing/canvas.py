@@ -1,0 +1,102 @@
+"""Paint in units, and get a smooth palette picture of any pixel size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image, ImageDraw
+
+from gptnt_ray.drawing.fonts import Weight, font, text_width
+from gptnt_ray.drawing.palette import Colour, to_palette
+from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Shape, Size, Stroke
+
+_OVERSAMPLING = 3
+_CAPITAL_HEIGHT = 0.73  # of the font size, in both weights
+
+
+class Canvas:
+    def __init__(self, units: Point, pixels: Size, ground: Colour) -> None:
+        self._pixels = pixels
+        self._scale, size = _oversampled(units, pixels)
+        self._image = Image.new("RGB", size, ground)
+        self._draw = ImageDraw.Draw(self._image)
+
+    def fill(self, shape: Shape, colour: Colour, edge: Colour | None = None, edge_width: float = 1) -> None:
+        if edge is not None:
+            _trace(self._draw, shape, self._scale, edge, spread=edge_width)
+        _trace(self._draw, shape, self._scale, colour)
+
+    def text(
+        self, centre: Point, text: str, size: float, colour: Colour, *, max_width: float | None = None
+    ) -> None:
+        """Bold text with its capitals centred. Text that is too wide is squeezed, and keeps its height."""
+        width = text_width(text, "bold", size)
+        if not width:
+            return
+        face = font("bold", round(size * self._scale))
+        ink = Image.new("L", (round(face.getlength(text)) + 2, round(1.4 * size * self._scale)))
+        baseline = (ink.height + _CAPITAL_HEIGHT * face.size) / 2
+        ImageDraw.Draw(ink).text((ink.width / 2, baseline), text, 255, face, "ms")
+        if max_width is not None and width > max_width:
+            ink = ink.resize((round(max_width * self._scale), ink.height), Image.Resampling.BILINEAR)
+        self._stamp(ink, centre, colour)
+
+    def write(self, start: Point, text: str, size: float, colour: Colour, weight: Weight) -> None:
+        """A line of running text, from the left end of its baseline."""
+        face = font(weight, round(size * self._scale))
+        self._draw.text((start[0] * self._scale, start[1] * self._scale), text, colour, face, "ls")
+
+    def glyph(self, centre: Point, character: str, extent: float, colour: Colour) -> None:
+        """One symbol, centred by its ink and scaled to fill a square, as a keypad shows it."""
+        pixels = round(2 * extent * self._scale)
+        ink = Image.new("L", (4 * pixels, 3 * pixels))
+        origin, face = (2 * pixels, 2 * pixels), font("regular", pixels)
+        ImageDraw.Draw(ink).text(origin, character, 255, face, "ls", stroke_width=pixels / 110)
+        ink = ink.crop(ink.getbbox())
+        shrink = extent * self._scale / max(ink.size)
+        size = (max(1, round(ink.width * shrink)), max(1, round(ink.height * shrink)))
+        self._stamp(ink.resize(size, Image.Resampling.BILINEAR), centre, colour)
+
+    def picture(self) -> Image.Image:
+        return to_palette(self._image.resize(self._pixels, Image.Resampling.HAMMING))
+
+    def _stamp(self, ink: Image.Image, centre: Point, colour: Colour) -> None:
+        left, top = centre[0] * self._scale - ink.width / 2, centre[1] * self._scale - ink.height / 2
+        self._draw.bitmap((round(left), round(top)), ink, colour)
+
+
+def numbered_pixels(shapes: Sequence[Shape], units: Point, pixels: Size) -> npt.NDArray[np.uint8]:
+    """For each pixel, the number (from 1) of the last shape that covers it, or 0."""
+    scale, size = _oversampled(units, pixels)
+    image = Image.new("L", size)
+    for number, shape in enumerate(shapes, 1):
+        _trace(ImageDraw.Draw(image), shape, scale, number)
+    return np.asarray(image.resize(pixels, Image.Resampling.NEAREST))
+
+
+def _oversampled(units: Point, pixels: Size) -> tuple[float, Size]:
+    scale = _OVERSAMPLING * max(pixels[0] / units[0], pixels[1] / units[1])
+    return scale, (round(units[0] * scale), round(units[1] * scale))
+
+
+def _trace(
+    draw: ImageDraw.ImageDraw, shape: Shape, scale: float, ink: Colour | int, spread: float = 0
+) -> None:
+    def scaled(points: Sequence[Point]) -> list[Point]:
+        return [(x * scale, y * scale) for x, y in points]
+
+    match shape:
+        case Rect():
+            box = shape.grown(spread)
+            left, top = round(box.left * scale), round(box.top * scale)
+            right, bottom = max(left, round(box.right * scale) - 1), max(top, round(box.bottom * scale) - 1)
+            draw.rounded_rectangle((left, top, right, bottom), round(box.radius * scale), ink)
+        case Circle((x, y), radius):
+            draw.circle((x * scale, y * scale), (radius + spread) * scale, ink)
+        case Polygon(points):
+            draw.polygon(scaled(points), ink)
+            if spread:
+                draw.line(scaled((*points, *points[:2])), ink, round(2 * spread * scale), "curve")
+        case Stroke(paths, width):
+            for path in paths:
+                draw.line(scaled(path), ink, max(1, round((width + 2 * spread) * scale)), "curve")

@@ -1,0 +1,126 @@
+"""Set-of-marks: a lettered label and an outline for each clickable region."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from string import ascii_uppercase
+from typing import Literal
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+from gptnt_ray.drawing import palette
+from gptnt_ray.drawing.canvas import Canvas
+from gptnt_ray.drawing.palette import Colour
+from gptnt_ray.drawing.regions import Region, grown
+from gptnt_ray.drawing.shapes import Point, Polygon, Rect
+from gptnt_ray.drawing.sprites import Art, Sprite, stack
+
+LABEL: Point = (20, 21)
+_LABEL_SPACING = 2
+_BANDS = 4
+
+Side = Literal["left", "right", "above", "below", "above-left", "below-left", "inside-bottom-left"]
+
+
+@dataclass(frozen=True)
+class Placement:
+    side: Side
+    gap: float
+
+
+@dataclass(frozen=True)
+class Mark:
+    letter: str
+    region: Region
+    label: Rect
+    colours: tuple[Colour, ...]
+
+
+def marks_for(
+    regions: Sequence[Region], placements: Sequence[Placement], colours: Mapping[int, tuple[Colour, ...]]
+) -> tuple[Mark, ...]:
+    """Letter `regions` in order. `colours` gives one or two colours for each region's number."""
+    labels = [_label_box(region, place) for region, place in zip(regions, placements, strict=True)]
+    for place in dict.fromkeys(placements):
+        members = [index for index, other in enumerate(placements) if other == place]
+        _spread(labels, members, vertically=place.side in ("left", "right"))
+    return tuple(
+        Mark(letter, region, label, colours[region.number])
+        for letter, region, label in zip(ascii_uppercase, regions, labels, strict=False)
+    )
+
+
+class Overlay:
+    """Outlines and labels, worked out once for any number of frames that share a mask."""
+
+    def __init__(self, marks: Sequence[Mark], mask: npt.NDArray[np.uint8]) -> None:
+        self._labels = [
+            Sprite(Art(_paint_label, (mark.letter, mark.colours), LABEL, mark.colours[0]), mark.label)
+            for mark in marks
+        ]
+        self._outlines = [outline for mark in marks for outline in _outlines(mark, mask)]
+
+    def drawn_on(self, frame: Image.Image) -> Image.Image:
+        outlined = frame.copy()
+        for colour, corner, pixels in self._outlines:
+            outlined.paste(colour, corner, pixels)
+        return stack(outlined, self._labels)
+
+
+def _label_box(region: Region, place: Placement) -> Rect:
+    box, (x, y) = region.box, region.box.centre
+    across, down = LABEL[0] / 2 + place.gap, LABEL[1] / 2 + place.gap
+    centres: dict[Side, Point] = {
+        "left": (box.left - across, region.left_end_y),
+        "right": (box.right + across, y),
+        "above": (x, box.top - down),
+        "below": (x, box.bottom + down),
+        "above-left": (box.left + LABEL[0] / 2, box.top - down),
+        "below-left": (box.left + LABEL[0] / 2, box.bottom + down),
+        "inside-bottom-left": (box.left + place.gap, box.bottom - place.gap),
+    }
+    return Rect.around(centres[place.side], *LABEL)
+
+
+def _spread(labels: list[Rect], members: list[int], *, vertically: bool) -> None:
+    """Push labels that touch apart, outward from the middle one."""
+    middle = len(members) // 2
+    for chain, sign in ((members[middle:], 1), (members[middle::-1], -1)):
+        for inner, outer in pairwise(chain):
+            if labels[inner].grown(_LABEL_SPACING).overlaps(labels[outer]):
+                (x, y), (inner_x, inner_y) = labels[outer].centre, labels[inner].centre
+                if vertically:
+                    y = inner_y + sign * (LABEL[1] + _LABEL_SPACING)
+                else:
+                    x = inner_x + sign * (LABEL[0] + _LABEL_SPACING)
+                labels[outer] = Rect.around((x, y), *LABEL)
+
+
+def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[int, tuple[int, int], Image.Image]]:
+    own = mask == mark.region.number
+    rows, columns = np.flatnonzero(own.any(axis=1)), np.flatnonzero(own.any(axis=0))
+    if not rows.size:  # too small to show at this size
+        return []
+    top, left = max(0, int(rows[0]) - 2), max(0, int(columns[0]) - 2)
+    window = np.s_[top : rows[-1] + 3, left : columns[-1] + 3]
+    near = grown(own[window])
+    ring = grown(near) & ~near & (mask[window] == 0)
+    bands = np.arange(len(ring))[:, None] * _BANDS // len(ring) % len(mark.colours)
+    return [
+        (palette.index_of(colour), (left, top), Image.fromarray(ring & (bands == band)))
+        for band, colour in enumerate(mark.colours)
+    ]
+
+
+def _paint_label(canvas: Canvas, letter: str, colours: tuple[Colour, ...]) -> None:
+    width, height = LABEL
+    centre = (width / 2, height / 2)
+    canvas.fill(Polygon(((width, 0), (width, height), (0, height))), colours[-1])
+    is_light = any(0.299 * red + 0.587 * green + 0.114 * blue > 135 for red, green, blue in colours)
+    ink, halo = (palette.BLACK, palette.WHITE) if is_light else (palette.WHITE, palette.BLACK)
+    if is_light and len(colours) > 1:  # a dark letter would vanish on the dark half
+        for dx, dy in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
+            canvas.text((centre[0] + dx, centre[1] + dy), letter, 19, halo)
+    canvas.text(centre, letter, 19, ink)

@@ -1,0 +1,94 @@
+"""Freezing only ever adds to a lock, and adds all of the suites or none."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from gptnt_ray._version import __version__
+from gptnt_ray.experiments.lock import (
+    SHIPPED_LOCK,
+    MissionReference,
+    SuiteLock,
+    SuiteLockEntry,
+    project_lock_path,
+)
+from gptnt_ray.experiments.suite import Suite
+from gptnt_ray.project.composing import composed, resolved, without_targets
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.lookup import project_configs, yaml_files
+from gptnt_ray.project.validation import validated
+
+Verdict = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
+
+
+@dataclass(frozen=True)
+class Freeze:
+    lock: SuiteLock
+    verdicts: dict[str, Verdict]
+    """By `name@revision`."""
+
+    @property
+    def is_blocked(self) -> bool:
+        return not set(self.verdicts.values()) <= {"append", "unchanged"}
+
+    @property
+    def adds_suites(self) -> bool:
+        return "append" in self.verdicts.values()
+
+
+def read_suite(path: Path) -> Suite:
+    config = composed("suite_generator", {"suites": path})
+    return validated(Suite, without_targets(resolved(config, "suite", path)), path, under="suite")
+
+
+def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
+    verdicts: dict[str, Verdict] = {}
+    for suite in suites:
+        target = f"{suite.name}@{suite.revision}"
+        try:
+            missions = sorted(suite.loaded_missions, key=lambda mission: mission.mission_key)
+        except FileNotFoundError as error:
+            raise InputError(f"suite {target}: missions_path: {error}") from None
+        digest, frozen = suite.digest_for(missions), lock.entry_for(suite.name, suite.revision)
+        if max(Counter(mission.mission_key for mission in missions).values()) > 1:
+            verdicts[target] = "duplicate_keys"
+        elif frozen is None:
+            verdicts[target] = "append"
+            entry = SuiteLockEntry(
+                **dict(suite),
+                suite_digest=digest,
+                frozen_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+                gptnt_version=f"{__version__}+gptnt.ray",
+                missions=tuple(
+                    MissionReference(mission_key=m.mission_key, digest=m.digest) for m in missions
+                ),
+            )
+            lock = lock.append([entry], missions)
+        elif frozen.suite_digest != digest:
+            verdicts[target] = "digest_mismatch"
+        else:
+            verdicts.setdefault(target, "unchanged")
+    return Freeze(lock, verdicts)
+
+
+def freeze_project(*, write: bool) -> Freeze:
+    """Freeze the suites in the project's own `configs/suites` into the project's own lock."""
+    folder, path = project_configs() / "suites", project_lock_path()
+    files = yaml_files(folder)
+    if not files:
+        raise InputError(f"{folder} holds no suite (*.yaml) files.")
+    lock = SuiteLock.from_lock_path(path) if path.exists() else SuiteLock(version=3)
+    result = freeze(lock, map(read_suite, files.values()))
+    if write and result.adds_suites and not result.is_blocked:
+        result.lock.dump_to_path(path)
+    return result
+
+
+def visible_suites() -> SuiteLock:
+    """Every suite that a run can name. The project's own hide shipped ones of the same name."""
+    own, shipped = SuiteLock.from_lock_path(), SuiteLock.from_lock_path(SHIPPED_LOCK)
+    names = {entry.name for entry in own.suites}
+    return own.append((entry for entry in shipped.suites if entry.name not in names), shipped.missions)

@@ -1,0 +1,129 @@
+"""Frozen suites. A run takes its missions from here, so no edit to a file can change a published suite."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+import tomli_w
+from pydantic import ConfigDict, Field, model_validator
+
+from gptnt_ray.experiments.suite import Suite
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.lookup import SHIPPED, project_configs
+from gptnt_ray.project.reading import read_toml
+from gptnt_ray.project.validation import validated
+from gptnt_ray.project.writing import write_whole
+
+_OUR_PLACE = Path("lockfiles/suites.lock")
+SHIPPED_LOCK = SHIPPED / _OUR_PLACE
+
+
+def project_lock_path() -> Path:
+    upstream_place = project_configs() / "suites" / "suites.lock"
+    return upstream_place if upstream_place.exists() else _OUR_PLACE
+
+
+class SuiteNotFrozenError(InputError):
+    """The lock is missing, or lacks the suite or the revision."""
+
+
+class MissionReference(Closed):
+    mission_key: str
+    digest: str
+
+
+class SuiteLockEntry(Suite):
+    suite_digest: str
+    frozen_at: str
+    gptnt_version: str
+    git_sha: str = ""
+    missions: tuple[MissionReference, ...]
+
+
+class SuiteLock(Closed):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    version: Literal[3]
+    suites: tuple[SuiteLockEntry, ...] = Field(default=(), alias="suite")
+    missions: tuple[KtaneMissionSpec, ...] = Field(default=(), alias="mission")
+
+    @model_validator(mode="after")
+    def _check_contents(self) -> Self:
+        bodies = self.mission_specs()
+        _refuse_repeats("the mission", (mission.digest for mission in self.missions))
+        _refuse_repeats("the suite", (f"{entry.name}@{entry.revision}" for entry in self.suites))
+        for entry in self.suites:
+            target = f"{entry.name}@{entry.revision}"
+            _refuse_repeats(f"in {target}, the mission", self.mission_keys_for(entry))
+            for reference in entry.missions:
+                body = bodies.get(reference.digest)
+                if body is None or body.mission_key != reference.mission_key:
+                    raise ValueError(
+                        f"{target}: the mission {reference.mission_key} is missing or was edited."
+                    )
+            if (
+                entry.digest_for(bodies[reference.digest] for reference in entry.missions)
+                != entry.suite_digest
+            ):
+                raise ValueError(f"{target} was edited after it was frozen: its digest no longer matches.")
+        return self
+
+    @classmethod
+    def from_lock_path(cls, path: Path | str | None = None) -> Self:
+        """By default the project's own lock, or the shipped one if it has none."""
+        if path is None:
+            path = project_lock_path() if project_lock_path().exists() else SHIPPED_LOCK
+        if not Path(path).exists():
+            raise SuiteNotFrozenError(f"{path} does not exist. Freeze a suite with `gptnt-ray suite freeze`.")
+        return validated(cls, read_toml(Path(path)), path)
+
+    def entry_for(self, name: str, revision: int) -> SuiteLockEntry | None:
+        return next(
+            (entry for entry in self.suites if (entry.name, entry.revision) == (name, revision)), None
+        )
+
+    def select_entry(self, name: str, revision: int | None = None) -> SuiteLockEntry:
+        """That revision, or the highest for None."""
+        entries = {entry.revision: entry for entry in self.suites if entry.name == name}
+        if not entries:
+            raise SuiteNotFrozenError(unknown("suite", name, (entry.name for entry in self.suites)))
+        if revision is not None and revision not in entries:
+            frozen = (f"{name}@{number}" for number in entries)
+            raise SuiteNotFrozenError(unknown("revision", f"{name}@{revision}", frozen))
+        return entries[revision or max(entries)]
+
+    def load_suite(self, name: str, revision: int | None = None) -> tuple[Suite, list[KtaneMissionSpec]]:
+        entry, bodies = self.select_entry(name, revision), self.mission_specs()
+        suite = Suite(**{field: getattr(entry, field) for field in Suite.model_fields})
+        return suite, [bodies[reference.digest] for reference in entry.missions]
+
+    def mission_specs(self) -> dict[str, KtaneMissionSpec]:
+        """By digest."""
+        return {mission.digest: mission for mission in self.missions}
+
+    def mission_keys_for(self, entry: SuiteLockEntry) -> tuple[str, ...]:
+        return tuple(reference.mission_key for reference in entry.missions)
+
+    def snapshot(self, name: str, revision: int | None = None) -> Self:
+        """A lock of one suite and only its missions."""
+        missions = self.load_suite(name, revision)[1]
+        return type(self)(version=3).append([self.select_entry(name, revision)], missions)
+
+    def append(self, new_entries: Iterable[SuiteLockEntry], new_missions: Iterable[KtaneMissionSpec]) -> Self:
+        bodies = self.mission_specs() | {mission.digest: mission for mission in new_missions}
+        entries = sorted((*self.suites, *new_entries), key=lambda entry: (entry.name, entry.revision))
+        return type(self)(
+            version=3, suites=tuple(entries), missions=tuple(bodies[key] for key in sorted(bodies))
+        )
+
+    def dump_to_path(self, path: Path | str) -> None:
+        write_whole(Path(path), tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)))
+
+
+def _refuse_repeats(what: str, keys: Iterable[Hashable]) -> None:
+    for key, count in Counter(keys).items():
+        if count > 1:
+            raise ValueError(f"{what} {key} is listed {count} times.")

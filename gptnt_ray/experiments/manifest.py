@@ -1,0 +1,127 @@
+"""The run manifest: GPTNT's keys, and optional ones of ours."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.project.closed import Closed
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return [value] if isinstance(value, int | dict) else value
+
+
+def _short_for(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _not_a_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, found {str(value).lower()}.")
+    return value
+
+
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+Whole = Annotated[int, BeforeValidator(_not_a_truth_value), Field(ge=0)]
+Count = Annotated[Whole, Field(ge=1)]
+ClockKind = Literal["model", "wall"]
+
+
+class SuiteSelector(Closed):
+    """`name`, for the highest frozen revision, or `name@revision`."""
+
+    name: str = Field(min_length=1)
+    revision: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        name, at, revision = value.strip().partition("@")
+        if at and not revision.isdecimal():
+            raise ValueError(
+                f"expected a suite's name, or name@revision with a whole number, found {value!r}."
+            )
+        return {"name": name, "revision": int(revision) if at else None}
+
+    @model_serializer
+    def __str__(self) -> str:
+        return self.name if self.revision is None else f"{self.name}@{self.revision}"
+
+
+class PlayerSpec(Closed):
+    """One entry of the roster."""
+
+    player: str
+    provider: str | None = None
+    count: Count = 1
+
+
+class Anchors(Closed):
+    best_expert: str | None = None
+    best_defuser: str | None = None
+
+
+class Only(Closed):
+    modules: OneOrMore[str] | None = None
+    seeds: OneOrMore[Whole] | None = None
+    limit: Count | None = None
+
+    def select(self, missions: Iterable[KtaneMissionSpec]) -> list[KtaneMissionSpec]:
+        return [
+            mission
+            for mission in missions
+            if (self.modules is None or not set(self.modules).isdisjoint(mission.components))
+            and (self.seeds is None or mission.seed in self.seeds)
+        ][: self.limit]
+
+
+class GameSettings(Closed):
+    backend: Literal["simulator"] = "simulator"
+
+
+class Clock(Closed):
+    kind: ClockKind = "model"
+
+
+class Limits(Closed):
+    retries: Whole = 5
+    deadline_s: float = Field(default=600, gt=0)
+
+
+class RunManifest(Closed):
+    spec_version: Literal[2] = 2
+    suites: OneOrMore[SuiteSelector]
+    rooms: Count
+    displays: OneOrMore[Whole] | None = None
+    players: OneOrMore[Annotated[PlayerSpec, _short_for("player")]]
+    anchors: Anchors = Anchors()
+    source: Literal["local", "wandb"] = "local"
+    observability: Literal["full", "limited", "off"] = "limited"
+    attempts_per_mission: Count = 1
+
+    game: Annotated[GameSettings, _short_for("backend")] = GameSettings()
+    only: Only = Only()
+    clock: Annotated[Clock, _short_for("kind")] = Clock()
+    rooms_per_actor: Count | None = None
+    limits: Limits = Limits()
+    prompts: Path | None = None
+    manual: Path | None = None
+
+    @field_validator("observability", mode="before")
+    @classmethod
+    def _bare_off(cls, value: Any) -> Any:
+        return "off" if value is False else value  # YAML reads a bare `off` as false
+
+    @field_validator("anchors", "only", "limits", mode="before")
+    @classmethod
+    def _empty_section(cls, value: Any) -> Any:
+        return {} if value is None else value

@@ -1,0 +1,66 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gptnt_ray.experiments.manifest import RunManifest
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.lookup import config_folders, yaml_files
+from gptnt_ray.project.reading import parse_yaml, read_yaml
+from gptnt_ray.project.validation import validated
+
+QUICKSTART = "quickstart"
+
+
+@dataclass(frozen=True)
+class ManifestFile:
+    manifest: RunManifest
+    path: Path
+    source: str
+    """How messages name it."""
+
+    def error(self, field: str, problem: object) -> InputError:
+        return InputError(f"{self.source}: {field}: {problem}")
+
+
+def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFile:
+    """`name` is a path, or the name of a file in `runs/` or `configs/runs/`. Overrides are `KEY=VALUE`."""
+    path, overrides = _find(name or QUICKSTART), list(overrides)
+    data = read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected keys and values, such as suites, rooms and players.")
+    for override in overrides:
+        _apply(override, data)
+    source = f"{path} (with {' '.join(overrides)})" if overrides else str(path)
+    return ManifestFile(validated(RunManifest, data, source), path, source)
+
+
+def _find(name: str) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    named = yaml_files(Path("runs"), *(folder / "runs" for folder in config_folders()))
+    if name in named:
+        return named[name]
+    neighbours = map(str, yaml_files(Path(name).parent).values())
+    raise InputError(unknown("manifest", name, [*named, *neighbours]))
+
+
+def _apply(override: str, data: dict[str, Any]) -> None:
+    key, equals, text = override.partition("=")
+    if not equals or not key:
+        raise InputError(f"{override!r}: expected KEY=VALUE, such as only.limit=3.")
+    steps = key.split(".")
+    holder: Any = data
+    for depth, step in enumerate(steps, 1):
+        place: str | int = step
+        if isinstance(holder, list):
+            if not step.isdecimal() or int(step) >= len(holder):
+                raise InputError(f"{override}: {unknown('list position', step, range(len(holder)))}")
+            place = int(step)
+        elif not isinstance(holder, dict):
+            raise InputError(f"{override}: {'.'.join(steps[: depth - 1])} is {holder!r}, and has no keys.")
+        if depth == len(steps):
+            holder[place] = parse_yaml(text, override)
+        elif isinstance(holder, dict) and holder.get(place) is None:
+            holder[place] = {}
+        holder = holder[place]

@@ -1,0 +1,26 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.project.reading import read_json
+from gptnt_ray.project.validation import validated
+from gptnt_ray.project.writing import write_whole
+
+
+def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:
+    paths = sorted(path for path in directory.glob("*.json") if not path.name.startswith("."))
+    if not paths:
+        raise FileNotFoundError(f"{directory} holds no mission (*.json) files.")
+    return {path: validated(KtaneMissionSpec, read_json(path), path) for path in paths}
+
+
+def load_missions(directory: Path | str) -> list[KtaneMissionSpec]:
+    """The missions in a folder, in the order of their file names."""
+    return list(mission_files(Path(directory)).values())
+
+
+def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> list[Path]:
+    files = {directory / f"{'-'.join(sorted(each.components))}-{each.seed}.json": each for each in missions}
+    for path, mission in files.items():
+        write_whole(path, mission.model_dump_json() + "\n")
+    return list(files)

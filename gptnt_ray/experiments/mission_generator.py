@@ -1,0 +1,123 @@
+"""Make missions from a recipe, with GPTNT's own random draws and time limits."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.errors import unknown
+
+_KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
+_SECONDS_PER_TURN = 3
+
+
+class _Effort(NamedTuple):
+    actions: int = 1
+    stages: int = 1
+    edges: int = 0
+
+
+_EFFORT = {
+    "BigButton": _Effort(11, 2, 2),
+    "Keypad": _Effort(4, 1, 0),
+    "Maze": _Effort(35, 1, 0),
+    "Memory": _Effort(5, 5, 0),
+    "Morse": _Effort(22, 1, 0),
+    "Password": _Effort(51, 1, 0),
+    "Simon": _Effort(15, 5, 1),
+    "Venn": _Effort(6, 1, 2),
+    "WhosOnFirst": _Effort(3, 3, 0),
+    "WireSequence": _Effort(16, 4, 0),
+    "Wires": _Effort(1, 1, 1),
+}
+
+
+class MissionGeneratorConfig(Closed):
+    """All bounds are inclusive. With no `time_limit`, each mission's is computed from its modules."""
+
+    time_limit: int | None = Field(gt=0)
+    allow_back_placement: bool
+    n_modules_min: int = Field(ge=1)
+    n_modules_max: int = Field(ge=1)
+    sample_from_modules: bool
+    allow_repeat_module: bool
+    min_optional_widgets: int = Field(default=1, ge=1)
+    max_optional_widgets: int = Field(default=5, ge=1, le=10)
+    excluded_modules: frozenset[str] = frozenset(NEEDY_MODULE_IDS)
+
+    @field_validator("excluded_modules")
+    @classmethod
+    def _check_known(cls, names: frozenset[str]) -> frozenset[str]:
+        for name in sorted(names - {*_KNOWN_IDS, "Empty", "Timer"}):
+            raise ValueError(unknown("module", name, _KNOWN_IDS))
+        return names
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if self.n_modules_min > self.n_modules_max:
+            raise ValueError("n_modules_min is above n_modules_max.")
+        if self.min_optional_widgets > self.max_optional_widgets:
+            raise ValueError("min_optional_widgets is above max_optional_widgets.")
+        distinct = min(2, self.n_modules_max) if self.allow_repeat_module else self.n_modules_max
+        needed = distinct if self.sample_from_modules else 1
+        if len(self.available_modules) < needed:
+            raise ValueError(
+                f"{needed} module types are needed, and {len(self.available_modules)} are available."
+            )
+        return self
+
+    @property
+    def available_modules(self) -> list[str]:
+        return sorted(set(_KNOWN_IDS) - self.excluded_modules)
+
+    @property
+    def expected_num_missions(self) -> int:
+        """For each seed."""
+        return 1 if self.sample_from_modules else len(self.available_modules)
+
+
+class MissionGenerator:
+    def __init__(
+        self, *, config: MissionGeneratorConfig, num_seeds_per_mission: int = 3, seed: int = 42
+    ) -> None:
+        self.spec = config
+        self.seeds: list[int] = (
+            np.random.default_rng(seed).integers(100, 1000, num_seeds_per_mission).tolist()
+        )
+
+    def generate(self) -> Iterator[KtaneMissionSpec]:
+        spec = self.spec
+        for seed in self.seeds:
+            random = np.random.default_rng(seed)
+            for index in range(spec.expected_num_missions):
+                count = int(random.integers(spec.n_modules_min, spec.n_modules_max + 1))
+                components = (
+                    self._sample(random, count)
+                    if spec.sample_from_modules
+                    else [spec.available_modules[index]] * count
+                )
+                yield KtaneMissionSpec(
+                    seed=seed,
+                    components=components,
+                    optional_widgets=int(
+                        random.integers(spec.min_optional_widgets, spec.max_optional_widgets + 1)
+                    ),
+                    force_modules_to_front=not spec.allow_back_placement,
+                    time_limit=spec.time_limit or _time_limit(components, spec.allow_back_placement),
+                )
+
+    def _sample(self, random: np.random.Generator, count: int) -> list[str]:
+        while True:
+            drawn = random.choice(self.spec.available_modules, count, replace=self.spec.allow_repeat_module)
+            if len(set(drawn)) >= min(2, count):
+                return [str(name) for name in drawn]
+
+
+def _time_limit(components: Sequence[str], uses_back: bool) -> int:
+    efforts = [_EFFORT.get(name, _Effort()) for name in components]
+    edges = max(1, min(4, sum(effort.edges for effort in efforts)))
+    turns = sum(effort.actions + effort.stages + 2 for effort in efforts) + 10 * edges + 13
+    return _SECONDS_PER_TURN * (turns + (8 if uses_back else 0))

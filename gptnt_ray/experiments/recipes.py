@@ -1,0 +1,36 @@
+from pathlib import Path
+
+from pydantic import Field
+
+from gptnt_ray.experiments.mission_files import write_missions
+from gptnt_ray.experiments.mission_generator import MissionGenerator, MissionGeneratorConfig
+from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.composing import without_targets
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.lookup import SHIPPED, project_configs, yaml_files
+from gptnt_ray.project.reading import read_yaml
+from gptnt_ray.project.validation import validated
+
+_MISSIONS = Path("missions")
+
+
+class _Generator(Closed):
+    config: MissionGeneratorConfig
+    num_seeds_per_mission: int = Field(default=3, ge=1)
+    seed: int = Field(default=42, ge=0)
+
+
+class _Recipe(Closed):
+    generator: _Generator
+
+
+def generate_mission_set(name: str) -> list[Path]:
+    """Write the set that a recipe describes, beside the recipes folder or else into `missions/`."""
+    homes = (_MISSIONS, project_configs() / _MISSIONS, SHIPPED / _MISSIONS)
+    recipes = yaml_files(*(home / "recipes" for home in homes))
+    if name not in recipes:
+        raise InputError(unknown("recipe", name, recipes))
+    path = recipes[name]
+    settings = validated(_Recipe, without_targets(read_yaml(path)), path).generator
+    home = _MISSIONS if path.parents[1] == homes[-1] else path.parents[1]
+    return write_missions(MissionGenerator(**dict(settings)).generate(), home / name)

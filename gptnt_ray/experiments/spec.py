@@ -1,0 +1,117 @@
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator, model_validator
+
+from gptnt_ray.experiments.manual_profile import ManualProfile
+from gptnt_ray.experiments.pairing import Pairing
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol, PlayerRole
+from gptnt_ray.project.digest import digest
+
+_FINGERPRINTED = {
+    *("mission_spec", "mission_set", "suite_name", "suite_revision", "suite_digest"),
+    *("manual_profile", "defuser_protocol", "expert_protocol"),
+}
+
+
+class ExperimentSpec(BaseModel):
+    """One attempt at one mission by one pairing. Names are `player_name` values, not file names."""
+
+    model_config = ConfigDict(frozen=True)
+
+    mission_spec: KtaneMissionSpec
+    mission_set: str
+    attempt: int = Field(default=1, ge=1)
+    suite_name: str
+    suite_revision: int
+    suite_digest: str
+    manual_profile: ManualProfile
+    defuser_protocol: PlayerProtocol
+    defuser_name: str
+    expert_protocol: PlayerProtocol | None
+    expert_name: str | None
+
+    @model_validator(mode="after")
+    def _check_expert(self) -> Self:
+        if (self.expert_protocol is None) != (self.expert_name is None):
+            raise ValueError("expert_protocol and expert_name must be both set or both null.")
+        if self.expert_name is not None and self.is_single_player:
+            raise ValueError("a defuser who plays alone cannot have an expert.")
+        return self
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fingerprint(self) -> str:
+        """GPTNT's hash of what is measured. It leaves out the attempt and the players."""
+        return digest(self.model_dump(mode="json", include=_FINGERPRINTED))
+
+    @property
+    def is_single_player(self) -> bool:
+        return self.defuser_protocol.is_solo_player
+
+    @property
+    def communication_style(self) -> CommunicationStyle:
+        return self.defuser_protocol.communication_style
+
+    @property
+    def some_player_wants_feedback(self) -> bool:
+        protocols = (self.defuser_protocol, self.expert_protocol)
+        return any(protocol.receive_feedback_after_action for protocol in protocols if protocol)
+
+    def get_player_protocol(self, role: PlayerRole) -> PlayerProtocol | None:
+        return self.defuser_protocol if role == "defuser" else self.expert_protocol
+
+    @property
+    def pairing(self) -> str:
+        solo = "+solo" if self.is_single_player else ""
+        manual = "+manual" if self.defuser_protocol.include_manual else ""
+        return f"defuser={self.defuser_name}{solo}{manual}--expert={self.expert_name}"
+
+    @property
+    def suite_version(self) -> str:
+        return f"{self.suite_name}[rev{self.suite_revision}]"
+
+    @property
+    def experiment_name(self) -> str:
+        mission = self.mission_spec
+        bomb = f"{'-'.join(sorted(mission.components))}_{mission.seed}_{mission.rule_seed}"
+        return f"{self.suite_version}_{self.mission_set}_{self.communication_style}_{bomb}_({self.pairing})"
+
+    @property
+    def attempt_name(self) -> str:
+        return f"{self.experiment_name}_attempt{self.attempt}"
+
+
+class ExperimentGenerator(BaseModel):
+    mission_set: str
+    suite_name: str
+    suite_revision: int
+    suite_digest: str
+    manual_profile: ManualProfile
+    defuser_protocol: PlayerProtocol
+    expert_protocol: PlayerProtocol | None
+    attempts_per_mission: int = Field(default=1, ge=1)
+
+    @field_validator("expert_protocol", mode="before")
+    @classmethod
+    def _empty_is_null(cls, value: Any) -> Any:
+        return value or None
+
+    def generate(
+        self, missions: Iterable[KtaneMissionSpec], pairings: Iterable[Pairing]
+    ) -> Iterator[ExperimentSpec]:
+        shared = {key: value for key, value in self if key not in ("expert_protocol", "attempts_per_mission")}
+        attempts = range(1, self.attempts_per_mission + 1)
+        for mission, (defuser, expert), attempt in product(missions, pairings, attempts):
+            if expert is not None and self.expert_protocol is None:
+                raise ValueError(f"{expert} is paired as the expert, but there is no expert_protocol.")
+            yield ExperimentSpec(
+                **shared,
+                mission_spec=mission,
+                attempt=attempt,
+                defuser_name=defuser,
+                expert_name=expert,
+                expert_protocol=None if expert is None else self.expert_protocol,
+            )

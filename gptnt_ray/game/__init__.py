@@ -1,0 +1,3 @@
+"""The contracts between a game, its players and the loop that joins them."""
+
+__all__: list[str] = []

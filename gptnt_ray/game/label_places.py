@@ -1,0 +1,38 @@
+"""Where each letter's label goes, so that it stands by its part and hides nothing that a puzzle needs."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from gptnt_ray.drawing.marks import Placement, Side
+from gptnt_ray.drawing.regions import Region
+
+MODULES_WITH_CROSSING_PARTS = ("WireSequence",)
+
+
+def _each(gap: float, *sides: Side) -> tuple[Placement, ...]:
+    return tuple(Placement(side, gap) for side in sides)
+
+
+# In letter order. The last entry also stands for any further letters.
+_PLACES: dict[str, tuple[Placement, ...]] = {
+    "BigButton": _each(6, "inside-bottom-left"),
+    "Wires": _each(7, "left"),
+    "Keypad": _each(4, "left", "right", "left", "right"),
+    "Simon": _each(2, "above", "left", "right", "below"),
+    "WhosOnFirst": _each(3, "left", "right", "left", "right", "left", "right"),
+    "Venn": _each(22, "below"),
+    "Maze": _each(2, "above", "left", "right", "below"),
+    "Password": _each(4, "above", "above", "above", "above", "above", "below"),
+}
+_DEFAULT = _each(5, "below")
+
+
+def label_places(module: str | None, regions: Sequence[Region]) -> list[Placement]:
+    """A place for each region of `module`, or for each module of a whole face if that is None."""
+    if module is None:
+        heights = [region.box.centre[1] for region in regions]
+        return [Placement("above-left" if y < fmean(heights) - 1 else "below-left", 2) for y in heights]
+    if module == "WireSequence":
+        return [Placement("above", 4), *[Placement("left", 22)] * (len(regions) - 2), Placement("below", 4)]
+    places = _PLACES.get(module, _DEFAULT)
+    return [places[min(index, len(places) - 1)] for index in range(len(regions))]

@@ -1,0 +1,78 @@
+"""What the Defuser is shown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gptnt_ray.game.inputs import RelativeCoordinate
+from gptnt_ray.game.widgets import Widget
+
+
+@dataclass(frozen=True)
+class ImageDimensions:
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        if min(self.width, self.height) < 1:
+            raise ValueError("width and height must be positive.")
+
+    @property
+    def long_side(self) -> int:
+        return max(self.width, self.height)
+
+    @property
+    def short_side(self) -> int:
+        return min(self.width, self.height)
+
+
+GAME_DIMENSIONS = ImageDimensions(640, 480)
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How a seat wants to be shown the bomb."""
+
+    dimensions: ImageDimensions = GAME_DIMENSIONS
+    max_frames: int = 16
+    with_marks: bool = True
+    with_view: bool = False
+
+
+@dataclass(frozen=True)
+class ModuleInView:
+    name: str
+    is_solved: bool
+    letter: str
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    """The module that is zoomed into."""
+
+    name: str
+    is_solved: bool
+    look: Any
+    letters: Mapping[str, str]
+    """The mark on each part, by the part's name."""
+    film: tuple[tuple[int, Any], ...]
+    """The module's look in each frame that shows it, with the frame's time in milliseconds."""
+
+
+@dataclass(frozen=True)
+class View:
+    """What the frames show, as data, and nothing else. Only privileged players get it."""
+
+    timer: str | None = None
+    strikes: int | None = None
+    widgets: tuple[Widget, ...] = ()
+    modules: tuple[ModuleInView, ...] = ()
+    close_up: CloseUp | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    frames: tuple[bytes, ...]
+    """PNG files, oldest first. Only the last one carries marks."""
+    marks: Mapping[str, RelativeCoordinate] = field(default_factory=dict)
+    view: View | None = None

@@ -1,0 +1,64 @@
+"""One role in one game: what it is sent each turn, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.observation import Observation
+from gptnt_ray.game.state import Outcome
+
+OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
+Remedy = Literal["retry", "replay", "stop"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    messages: tuple[str, ...] = ()
+    observation: Observation | None = None
+    action_feedback: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    kind: OutputKind
+    move: KtaneGameplayInput | None = None
+    location: str | None = None
+    message: str | None = None
+    thoughts: str | None = None
+    raw_output: str | None = None
+    errors: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    model_seconds: float = 0
+    turns_dropped: int = 0
+
+
+class SeatError(Exception):
+    """A provider or the harness failed. It is never a move, and it leaves the seat as it was.
+
+    The remedy is the first thing worth trying: the call again, the game again, or nothing until the
+    user has mended something.
+    """
+
+    def __init__(self, message: str, remedy: Remedy, retry_after: float | None = None) -> None:
+        super().__init__(message, remedy, retry_after)
+        self.message = message
+        self.remedy = remedy
+        self.retry_after = retry_after
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Seat(Protocol):
+    async def take_turn(self, turn: Turn) -> Reply: ...
+
+    async def reflect(self, outcome: Outcome) -> Reply: ...

@@ -1,0 +1,19 @@
+"""The true state of a bomb, in the shape of the GPTNT mod's `/state`. It is never shown to a player."""
+
+from typing import Any, Literal
+
+BombState = dict[str, Any]
+Outcome = Literal["solved", "timeout", "strikeout"]
+
+
+def seconds_remaining(state: BombState) -> float:
+    return max(0.0, float(state["timerModule"]["secondsRemaining"]))
+
+
+def outcome_of(state: BombState) -> Outcome | None:
+    """How the game ended, or None while it goes on."""
+    if state["isSolved"]:
+        return "solved"
+    if not state["isDetonated"]:
+        return None
+    return "timeout" if seconds_remaining(state) == 0 else "strikeout"

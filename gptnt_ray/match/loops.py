@@ -1,0 +1,85 @@
+"""The three ways in which time passes while players think."""
+
+import asyncio
+import heapq
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.match.match import Answer, Match, MatchError
+from gptnt_ray.match.records import Play
+from gptnt_ray.match.wall_clock import WallClock
+
+ClockName = Literal["step", "model", "wall"]
+_BETWEEN_TURNS_MS = 500
+_DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
+
+
+async def play(match: Match, clock: ClockName) -> Play:
+    """Play to the end and reflect. A fault gives a record with no outcome."""
+    try:
+        await _LOOPS[clock](match)
+    except MatchError as error:
+        return await match.record(error.failure)
+    if outcome := await match.outcome():
+        await match.reflect(outcome)
+    return await match.record()
+
+
+async def _in_steps(match: Match) -> None:
+    """Sync play: the bomb stands still while anyone thinks, and runs one step after each Defuser turn."""
+    while True:
+        for role in match.roles:
+            if await match.outcome():
+                return
+            await match.deliver(await match.ask(role))
+            if role == "defuser":
+                await match.game.step()
+
+
+async def _on_model_time(match: Match) -> None:
+    """Async play with no waiting: each turn takes as much game time as its model request took.
+
+    A reply is fetched at once but delivered when game time reaches it, so each player sees just what
+    they would have seen in real time.
+    """
+    events: list[tuple[int, int, PlayerRole]] = [(0, _ASK, role) for role in match.roles]
+    in_flight: dict[PlayerRole, Answer] = {}
+    while events:
+        time, event, role = heapq.heappop(events)
+        await match.game.run_until(time / 1000)
+        if event == _DELIVER:
+            await match.deliver(in_flight.pop(role))
+            heapq.heappush(events, (time + _BETWEEN_TURNS_MS, _ASK, role))
+        elif not await match.outcome():
+            in_flight[role] = await match.ask(role)
+            heapq.heappush(events, (time + round(in_flight[role].reply.model_seconds * 1000), _DELIVER, role))
+
+
+async def _on_wall_time(match: Match) -> None:
+    """Async play in real time: each player loops on their own."""
+    clock = WallClock()
+
+    async def keep_playing(role: PlayerRole) -> None:
+        while True:
+            await match.game.run_until(await clock.when_running())
+            if await match.outcome():
+                return
+            answer = await match.ask(role, clock.stopped)
+            await match.game.run_until(await clock.when_running())
+            await match.deliver(answer)
+            await asyncio.sleep(_BETWEEN_TURNS_MS / 1000)
+
+    try:
+        async with asyncio.TaskGroup() as players:
+            for role in match.roles:
+                players.create_task(keep_playing(role))
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+_LOOPS: dict[ClockName, Callable[[Match], Awaitable[None]]] = {
+    "step": _in_steps,
+    "model": _on_model_time,
+    "wall": _on_wall_time,
+}

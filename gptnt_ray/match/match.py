@@ -1,0 +1,166 @@
+"""One game between its seats: who is told what, and the record of it. The loops decide when."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from time import perf_counter
+
+from gptnt_ray.game.game import Game
+from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
+from gptnt_ray.game.seat import Reply, Seat, SeatError, Turn
+from gptnt_ray.game.state import BombState, Outcome, outcome_of
+from gptnt_ray.match.records import Failure, ModuleResult, Play, Step
+from gptnt_ray.match.retrying import ClockStopper, Retrier
+
+
+@dataclass(frozen=True)
+class Participant:
+    seat: Seat
+    protocol: PlayerProtocol
+    sight: Sight
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply that has not yet reached the game or the partner."""
+
+    role: PlayerRole
+    reply: Reply
+    observed_at: float
+    state: BombState | None = None
+    harness_seconds: float = 0
+
+
+class MatchError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+class Match:
+    def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant], retries: int) -> None:
+        self.game = game
+        self.roles = sorted(participants)  # the Defuser comes first
+        self._participants = participants
+        self._retrier = Retrier(retries)
+        self._inboxes: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
+        self._feedback: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
+        self._turns_taken = dict.fromkeys(self.roles, 0)
+        self._steps: list[Step] = []
+        self._struck: list[int] = []
+        self._solved_at: dict[int, float] = {}
+
+    async def outcome(self) -> Outcome | None:
+        return outcome_of(await self.game.state())
+
+    async def ask(self, role: PlayerRole, stop_clock: ClockStopper | None = None) -> Answer:
+        began, observed_at, participant = perf_counter(), self.game.seconds, self._participants[role]
+        is_defuser = role == "defuser"
+        state = await self.game.state() if is_defuser else None
+        turn = Turn(
+            messages=tuple(self._inboxes[role]),
+            observation=await self.game.observe(participant.sight) if is_defuser else None,
+            action_feedback=" ".join(self._feedback[role]) or None,
+        )
+        self._inboxes[role].clear()
+        self._feedback[role].clear()
+        try:
+            reply, lost = await self._retrier.call(lambda: participant.seat.take_turn(turn), stop_clock)
+        except SeatError as fault:
+            raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
+        return Answer(
+            role, reply, observed_at, state, max(0, perf_counter() - began - lost - reply.model_seconds)
+        )
+
+    async def deliver(self, answer: Answer) -> None:
+        reply, before = answer.reply, await self.game.state()
+        too_late = outcome_of(before) is not None
+        self._record(answer, too_late=too_late)
+        if too_late:
+            return
+        if reply.message is not None:
+            for role in self.roles:
+                if role != answer.role:
+                    self._inboxes[role].append(reply.message)
+        if reply.move is not None:
+            await self.game.act(reply.move)
+            self._note_effects(reply.move, before, await self.game.state())
+
+    async def reflect(self, outcome: Outcome) -> None:
+        async def reflection(role: PlayerRole) -> Answer:
+            try:
+                reply, _ = await self._retrier.call(lambda: self._participants[role].seat.reflect(outcome))
+            except SeatError as fault:  # the game is over, and its result stands
+                reply = Reply(
+                    "send_message", message="<error>", raw_output=fault.message, errors=("server_error",)
+                )
+            return Answer(role, reply, self.game.seconds)
+
+        for answer in await asyncio.gather(*map(reflection, self.roles)):
+            self._record(answer, is_reflection=True)
+
+    async def record(self, failure: Failure | None = None) -> Play:
+        state = await self.game.state()
+        modules = [
+            ModuleResult(
+                module=module["name"],
+                solved=module["isSolved"],
+                strikes=self._struck.count(index),
+                seconds_to_solve=self._solved_at.get(index),
+            )
+            for index, module in enumerate(state["modules"])
+        ]
+        return Play(
+            outcome=None if failure else outcome_of(state),
+            failure=failure,
+            retries=self._retrier.count,
+            steps=self._steps,
+            modules=modules,
+            final_state=state,
+        )
+
+    def _note_effects(self, move: KtaneGameplayInput, before: BombState, after: BombState) -> None:
+        effects = []
+        for name in after["strikes"][len(before["strikes"]) :]:
+            # The state names only the type, so of two alike the one in focus is taken.
+            alike = [index for index, module in enumerate(before["modules"]) if module["name"] == name]
+            self._struck.append(max(alike, key=lambda index: before["modules"][index]["inFocus"]))
+            effects.append("caused a strike")
+        for index, module in enumerate(after["modules"]):
+            if module["isSolved"] and index not in self._solved_at:
+                self._solved_at[index] = self.game.seconds
+                effects.append("solved a module")
+        report = f"The Defuser's action '{move.action}' {' and '.join(effects) or 'caused no strike and no solve'}."
+        for role, participant in self._participants.items():
+            if participant.protocol.receive_feedback_after_action:
+                self._feedback[role].append(report)
+
+    def _record(self, answer: Answer, *, too_late: bool = False, is_reflection: bool = False) -> None:
+        reply, move = answer.reply, answer.reply.move
+        self._turns_taken[answer.role] += 1
+        self._steps.append(
+            Step(
+                role=answer.role,
+                step=self._turns_taken[answer.role],
+                observed_at=answer.observed_at,
+                game_time=self.game.seconds,
+                kind=reply.kind,
+                action=str(move.action) if move else None,
+                location=reply.location,
+                x=move.location.x_pos if move and move.location else None,
+                y=move.location.y_pos if move and move.location else None,
+                message=reply.message,
+                thoughts=reply.thoughts,
+                raw_output=reply.raw_output,
+                errors=reply.errors,
+                is_reflection=is_reflection,
+                too_late=too_late,
+                **vars(reply.usage),
+                turns_dropped=reply.turns_dropped,
+                model_seconds=reply.model_seconds,
+                harness_seconds=answer.harness_seconds,
+                state=answer.state,
+            )
+        )

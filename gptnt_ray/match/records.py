@@ -1,0 +1,59 @@
+"""What happened in one play of a game. These are stored, so fields may be added but never changed."""
+
+from pydantic import BaseModel
+
+from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.game.seat import OutputKind, Remedy
+from gptnt_ray.game.state import BombState, Outcome
+
+
+class Step(BaseModel):
+    role: PlayerRole
+    step: int
+    observed_at: float
+    game_time: float
+    kind: OutputKind
+    action: str | None
+    location: str | None
+    x: float | None
+    y: float | None
+    message: str | None
+    thoughts: str | None
+    raw_output: str | None
+    errors: tuple[str, ...]
+    is_reflection: bool
+    too_late: bool
+    input_tokens: int
+    output_tokens: int
+    cached_input_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None
+    turns_dropped: int
+    model_seconds: float
+    harness_seconds: float
+    state: BombState | None
+
+
+class ModuleResult(BaseModel):
+    module: str
+    solved: bool = False
+    strikes: int = 0
+    seconds_to_solve: float | None = None
+
+
+class Failure(BaseModel):
+    message: str
+    remedy: Remedy
+    role: PlayerRole | None = None
+    """Whose seat failed, where that is known."""
+
+
+class Play(BaseModel):
+    """It has an outcome, or else the failure that cut it short."""
+
+    outcome: Outcome | None = None
+    failure: Failure | None = None
+    retries: int = 0
+    steps: list[Step] = []
+    modules: list[ModuleResult] = []
+    final_state: BombState | None = None

@@ -1,0 +1,47 @@
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from gptnt_ray.game.seat import SeatError
+
+_TOLERATED_LOSS_S = 1
+
+
+class WallClock:
+    """Real time, less the time that faults take."""
+
+    def __init__(self) -> None:
+        self._origin = monotonic()
+        self._last_reading = 0.0
+        self._stopped_at = 0.0
+        self._holders = 0
+        self._running = asyncio.Event()
+        self._running.set()
+
+    async def when_running(self) -> float:
+        while not self._running.is_set():
+            await self._running.wait()
+        self._last_reading = monotonic() - self._origin
+        return self._last_reading
+
+    @contextmanager
+    def stopped(self, seconds_lost: float) -> Iterator[None]:
+        """Hold the clock, and give back the time that a failed call took.
+
+        Time that the partner has already played on cannot be given back, and then the game is void.
+        """
+        call_began = monotonic() - self._origin - seconds_lost
+        if self._last_reading - call_began > _TOLERATED_LOSS_S:
+            raise SeatError(f"a call failed after {seconds_lost:.0f} s, while the game ran on.", "replay")
+        rewound = max(call_began, self._last_reading)
+        self._stopped_at = min(rewound, self._stopped_at) if self._holders else rewound
+        self._holders += 1
+        self._running.clear()
+        try:
+            yield
+        finally:
+            self._holders -= 1
+            if not self._holders:
+                self._origin = monotonic() - self._stopped_at
+                self._running.set()

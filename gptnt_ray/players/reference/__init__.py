@@ -1,0 +1,3 @@
+"""The scripted player: a Defuser and an Expert who talk in plain sentences."""
+
+__all__: list[str] = []

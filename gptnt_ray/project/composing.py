@@ -1,0 +1,94 @@
+"""Compose configs with Hydra, over the project's files and the shipped ones together.
+
+Hydra reads a tidied copy of both trees. Left to itself it misses a `# @package` header that follows a
+byte-order mark, and then files the settings under another key without a word.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.lookup import YAML_SUFFIXES, config_folders
+from gptnt_ray.project.reading import read_text, read_yaml
+
+# Where a group's settings belong when its file has no header.
+_PACKAGES = {"player/provider": "player.action_predictor.agent.model", "suites": "_global_"}
+_HYDRA_KEYS = ("_target_", "_convert_", "_recursive_", "_partial_")
+
+
+def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
+    """The config `root`, with one file chosen for each group."""
+    for path in choices.values():
+        if not isinstance(read_yaml(path), dict):
+            raise InputError(f"{path}: expected keys and values.")
+    overrides = [f"{group}='{path.stem}'" for group, path in choices.items()]
+    with TemporaryDirectory() as folder:
+        _copy_configs(Path(folder))
+        try:
+            with initialize_config_dir(folder, version_base="1.3"):
+                return compose(root, overrides)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            cause = str(error).split("\n\n")[0].replace(folder, "configs")
+            raise InputError(f"{', '.join(map(str, choices.values()))}: {cause}") from None
+
+
+def resolved(config: DictConfig, key: str, source: object) -> Any:
+    """The plain value at `key`. Only that subtree is resolved, so an unset variable elsewhere is no bar."""
+    with _naming(source):
+        value = OmegaConf.select(config, key, throw_on_missing=True)
+        if OmegaConf.is_config(value):
+            return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        return value
+
+
+def without_targets(value: Any) -> Any:
+    """`value` less Hydra's own keys: for settings that are data, whatever class the file names."""
+    if isinstance(value, dict):
+        return {key: without_targets(inner) for key, inner in value.items() if key not in _HYDRA_KEYS}
+    if isinstance(value, list):
+        return [without_targets(inner) for inner in value]
+    return value
+
+
+@contextmanager
+def _naming(source: object) -> Iterator[None]:
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        field = str(error.full_key).removeprefix("player.")
+        cause = str(error).splitlines()[0]
+        if isinstance(error, MissingMandatoryValue):
+            cause = "this key is required."
+        elif variable := re.search(r"Environment variable '(.+?)' not found", cause):
+            cause = f"set the environment variable {variable[1]}."
+        raise InputError(f"{source}: {field}: {cause}") from None
+
+
+def _copy_configs(target: Path) -> None:
+    for folder in reversed(config_folders()):
+        for parent, _, names in os.walk(folder, followlinks=True):
+            group = Path(parent).relative_to(folder)
+            (target / group).mkdir(parents=True, exist_ok=True)
+            for path in (Path(parent, name) for name in sorted(names, reverse=True)):
+                if path.suffix in YAML_SUFFIXES:
+                    with suppress(InputError):  # an unreadable file matters only if it is chosen
+                        text = _with_header(read_text(path), group.as_posix())
+                        (target / group / f"{path.stem}.yaml").write_text(text, encoding="utf-8")
+
+
+def _with_header(text: str, group: str) -> str:
+    """Hydra heeds a header only at the very top, so put it there."""
+    header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
+    package = header[1] if header else _PACKAGES.get(group)
+    return f"# @package {package}\n{text}" if package else text

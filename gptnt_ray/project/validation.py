@@ -1,0 +1,61 @@
+"""Check a user's data against a model, and word pydantic's complaints for a person."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from gptnt_ray.project.errors import InputError, unknown
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def validated(model: type[ModelT], data: object, source: object, under: str = "") -> ModelT:
+    """`data` as a `model`. `source` names the file, and `under` the key that holds the data."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        lines = []
+        for problem in error.errors():
+            field = ".".join(str(step) for step in (under, *problem["loc"]) if step != "")
+            lines.append(": ".join(part for part in (str(source), field, _explain(model, problem)) if part))
+        raise InputError("\n".join(lines)) from None
+
+
+def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
+    location, given = problem["loc"], problem["input"]
+    match problem["type"]:
+        case "extra_forbidden":
+            owners = _models(_types_at(model, location[:-1]))
+            return unknown("key", location[-1], (key for owner in owners for key in owner.model_fields))
+        case "literal_error":
+            literals = (kind for kind in _types_at(model, location) if get_origin(kind) is Literal)
+            return unknown("value", given, (value for kind in literals for value in get_args(kind)))
+        case "missing":
+            return "this key is required."
+        case "value_error":
+            return str(problem["ctx"]["error"])
+        case "model_type":
+            return f"expected keys and values, found {given!r}."
+        case _:
+            return f"{problem['msg']}, found {given!r}."
+
+
+def _types_at(model: type[BaseModel], location: Sequence[int | str]) -> list[Any]:
+    types: list[Any] = [model]
+    for step in location:
+        fields = [owner.model_fields[step] for owner in _models(types) if step in owner.model_fields]
+        if fields:  # any other step is a list index or a mapping's key
+            types = [inner for field in fields for inner in _with_arguments(field.annotation)]
+    return types
+
+
+def _models(types: Sequence[Any]) -> list[type[BaseModel]]:
+    return [kind for kind in types if isinstance(kind, type) and issubclass(kind, BaseModel)]
+
+
+def _with_arguments(kind: Any) -> Iterator[Any]:
+    yield kind
+    for argument in get_args(kind):
+        yield from _with_arguments(argument)

@@ -1,0 +1,3 @@
+"""Rule sets as data, and the manual that is written from them."""
+
+__all__: list[str] = []

@@ -1,0 +1,168 @@
+"""The tests that rules are made of. Each one both decides and words itself, so game and manual agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gptnt_ray.rules.edgework import Edgework
+
+
+class RuleData(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+@dataclass(frozen=True)
+class Facts:
+    edgework: Edgework
+    wires: Sequence[str] = ()
+    button_color: str = ""
+    button_word: str = ""
+
+
+class _Count(RuleData):
+    op: Literal["eq", "ge"]
+    n: int
+
+    def _matches(self, count: int) -> bool:
+        return count == self.n if self.op == "eq" else count >= self.n
+
+    def _amount(self, one: str, many: str) -> str:
+        if self.op == "ge":
+            return f"{self.n} or more {many}"
+        return f"no {many}" if self.n == 0 else f"exactly {self.n} {one if self.n == 1 else many}"
+
+
+class WireCount(_Count):
+    test: Literal["wire_count"]
+    color: str
+
+    def holds(self, facts: Facts) -> bool:
+        return self._matches(facts.wires.count(self.color))
+
+    def phrase(self) -> str:
+        return f"the module has {self._amount(f'{self.color} wire', f'{self.color} wires')}"
+
+
+class BatteryCount(_Count):
+    test: Literal["battery_count"]
+
+    def holds(self, facts: Facts) -> bool:
+        return self._matches(facts.edgework.batteries)
+
+    def phrase(self) -> str:
+        return f"the bomb has {self._amount('battery', 'batteries')}"
+
+
+class LastWire(RuleData):
+    test: Literal["last_wire"]
+    color: str
+
+    def holds(self, facts: Facts) -> bool:
+        return facts.wires[-1] == self.color
+
+    def phrase(self) -> str:
+        return f"the lowest wire is {self.color}"
+
+
+class SerialLastDigit(RuleData):
+    test: Literal["serial_last_digit"]
+    parity: Literal["odd", "even"]
+
+    def holds(self, facts: Facts) -> bool:
+        return (facts.edgework.serial[-1] in "13579") == (self.parity == "odd")
+
+    def phrase(self) -> str:
+        return f"the serial number ends in an {self.parity} digit"
+
+
+class SerialStartsWithLetter(RuleData):
+    test: Literal["serial_starts_with_letter"]
+
+    def holds(self, facts: Facts) -> bool:
+        return facts.edgework.serial[0].isalpha()
+
+    def phrase(self) -> str:
+        return "the serial number begins with a letter"
+
+
+class ButtonColor(RuleData):
+    test: Literal["button_color"]
+    color: str
+
+    def holds(self, facts: Facts) -> bool:
+        return facts.button_color == self.color
+
+    def phrase(self) -> str:
+        return f"the button's colour is {self.color}"
+
+
+class ButtonWord(RuleData):
+    test: Literal["button_word"]
+    word: str
+
+    def holds(self, facts: Facts) -> bool:
+        return facts.button_word.upper() == self.word.upper()
+
+    def phrase(self) -> str:
+        return f"the word on it is {self.word.upper()}"
+
+
+class LitIndicator(RuleData):
+    test: Literal["lit_indicator"]
+    label: str
+
+    def holds(self, facts: Facts) -> bool:
+        return self.label in facts.edgework.lit_indicators
+
+    def phrase(self) -> str:
+        return f"the {self.label} indicator is lit"
+
+
+class HasPort(RuleData):
+    test: Literal["has_port"]
+    port: str
+
+    def holds(self, facts: Facts) -> bool:
+        return any(self.port in plate for plate in facts.edgework.port_plates)
+
+    def phrase(self) -> str:
+        return f"the bomb has any {self.port} port"
+
+
+class EmptyPortPlate(RuleData):
+    test: Literal["empty_port_plate"]
+
+    def holds(self, facts: Facts) -> bool:
+        return () in facts.edgework.port_plates
+
+    def phrase(self) -> str:
+        return "the bomb has a port plate with no ports on it"
+
+
+Test = Annotated[
+    WireCount
+    | BatteryCount
+    | LastWire
+    | SerialLastDigit
+    | SerialStartsWithLetter
+    | ButtonColor
+    | ButtonWord
+    | LitIndicator
+    | HasPort
+    | EmptyPortPlate,
+    Field(discriminator="test"),
+]
+
+
+class Condition(RuleData):
+    """Holds when all of its tests do, so always if it has none."""
+
+    all: tuple[Test, ...]
+
+    def holds(self, facts: Facts) -> bool:
+        return all(test.holds(facts) for test in self.all)
+
+    def phrase(self) -> str:
+        return " and ".join(test.phrase() for test in self.all)

@@ -1,0 +1,58 @@
+"""A page is a list of blocks. Its text and its picture both come from them."""
+
+from dataclasses import dataclass
+
+from gptnt_ray.drawing.sprites import Art
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    bullet: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    size: float = 12
+    shows_symbols: bool = False
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Pictures in a grid, each over its caption."""
+
+    items: tuple[tuple[Art, str], ...]
+    per_row: int
+
+
+Block = Heading | Paragraph | Table | Figures
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    blocks: tuple[Block, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join([f"# {self.title}", *map(_as_text, self.blocks)])
+
+
+def _as_text(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"## {text}"
+        case Paragraph(text, bullet):
+            return f"{bullet} {text}".strip()
+        case Table(header, rows):
+            lines = (header, ("---",) * len(header), *rows)
+            return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        case Figures(items):
+            return "Pictured on this page: " + "; ".join(caption for _, caption in items) + "."

@@ -1,0 +1,88 @@
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.rules.manual import module_pages, widget_pages
+from gptnt_ray.rules.manual.blocks import Block, Page
+from gptnt_ray.rules.manual.typesetting import page_picture
+from gptnt_ray.rules.rule_set import RuleSet
+
+_PICTURES_VERSION = 1
+"""Raise it with any change to how pages look: their text is hashed, but their pixels are not."""
+
+_MODULE_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
+    "Wires": module_pages.wires,
+    "BigButton": module_pages.button,
+    "Keypad": module_pages.keypad,
+    "Simon": module_pages.simon,
+    "WhosOnFirst": module_pages.whos_on_first,
+    "Memory": module_pages.memory,
+    "Morse": module_pages.morse,
+    "Venn": module_pages.venn,
+    "WireSequence": module_pages.wire_sequence,
+    "Maze": module_pages.maze,
+    "Password": module_pages.password,
+}
+_WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[Block]]] = {
+    "IndicatorWidget": widget_pages.indicators,
+    "BatteryWidget": widget_pages.batteries,
+    "PortWidget": widget_pages.ports,
+}
+DOCUMENT_IDS = (*_MODULE_PAGES, *_WIDGET_SECTIONS)
+
+
+class PrintedPage(NamedTuple):
+    text: str
+    png: bytes
+
+
+class Manual(Protocol):
+    @property
+    def digest(self) -> str: ...
+
+    @property
+    def texts(self) -> list[str]: ...
+
+    def printed(self, size: Size) -> list[PrintedPage]: ...
+
+
+@dataclass(frozen=True)
+class BuiltInManual:
+    rules: RuleSet
+    documents: Sequence[str] = DOCUMENT_IDS
+
+    def __post_init__(self) -> None:
+        for name in self.documents:
+            if name not in DOCUMENT_IDS:
+                raise InputError(unknown("document", name, DOCUMENT_IDS))
+
+    @property
+    def pages(self) -> list[Page]:
+        pages = [
+            page
+            for name in self.documents
+            if name in _MODULE_PAGES
+            for page in _MODULE_PAGES[name](self.rules)
+        ]
+        edges = [
+            b
+            for name in self.documents
+            if name in _WIDGET_SECTIONS
+            for b in _WIDGET_SECTIONS[name](self.rules)
+        ]
+        return [*pages, Page("On the bomb's edges", tuple(edges))] if edges else pages
+
+    @property
+    def texts(self) -> list[str]:
+        return [page.text for page in self.pages]
+
+    @property
+    def digest(self) -> str:
+        return digest([_PICTURES_VERSION, self.rules.digest, self.texts])
+
+    def printed(self, size: Size) -> list[PrintedPage]:
+        return [PrintedPage(page.text, png(page_picture(page, size))) for page in self.pages]

@@ -1,0 +1,60 @@
+"""Moments on the countdown at which the button may be tapped or let go, judged by the timer's text."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gptnt_ray.rules.conditions import RuleData
+
+
+def seconds_shown(timer: str) -> int:
+    """The timer reads `MM:SS`, and `SS.cc` in the last minute."""
+    return int(timer[-2:] if ":" in timer else timer[:2])
+
+
+class TimerContains(RuleData):
+    test: Literal["timer_contains"] = "timer_contains"
+    digit: int
+
+    def holds(self, timer: str) -> bool:
+        return str(self.digit) in timer
+
+    def phrase(self) -> str:
+        return f"any digit of the timer is a {self.digit}"
+
+
+class SecondsLastDigit(RuleData):
+    test: Literal["seconds_last_digit"] = "seconds_last_digit"
+    digit: int
+
+    def holds(self, timer: str) -> bool:
+        return seconds_shown(timer) % 10 == self.digit
+
+    def phrase(self) -> str:
+        return f"the seconds end in {self.digit}"
+
+
+class SecondsDigitSum(RuleData):
+    test: Literal["seconds_digit_sum"] = "seconds_digit_sum"
+    sums: tuple[int, ...]
+
+    def holds(self, timer: str) -> bool:
+        return sum(divmod(seconds_shown(timer), 10)) in self.sums
+
+    def phrase(self) -> str:
+        return f"the two digits of the seconds add up to {' or '.join(map(str, self.sums))}"
+
+
+class SecondsMatch(RuleData):
+    test: Literal["seconds_match"] = "seconds_match"
+
+    def holds(self, timer: str) -> bool:
+        return seconds_shown(timer) % 11 == 0
+
+    def phrase(self) -> str:
+        return "the two digits of the seconds are the same"
+
+
+Moment = Annotated[
+    TimerContains | SecondsLastDigit | SecondsDigitSum | SecondsMatch, Field(discriminator="test")
+]

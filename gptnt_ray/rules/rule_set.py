@@ -1,0 +1,46 @@
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.rules import tables
+from gptnt_ray.rules.conditions import RuleData
+from gptnt_ray.rules.edgework import Edgework
+
+_FILES = {int(path.stem): path for path in (Path(__file__).parent / "data").glob("*.json")}
+RULE_SEEDS = tuple(sorted(_FILES))
+
+
+class RuleSet(RuleData):
+    format_version: Literal[1]
+    rule_seed: int
+    edgework: tables.EdgeworkRules
+    wires: tables.WiresRules = Field(alias="Wires")
+    button: tables.ButtonRules = Field(alias="BigButton")
+    keypad: tables.KeypadRules = Field(alias="Keypad")
+    simon: tables.SimonRules = Field(alias="Simon")
+    whos_on_first: tables.WhosOnFirstRules = Field(alias="WhosOnFirst")
+    memory: tables.MemoryRules = Field(alias="Memory")
+    morse: tables.MorseRules = Field(alias="Morse")
+    venn: tables.VennRules = Field(alias="Venn")
+    wire_sequence: tables.WireSequenceRules = Field(alias="WireSequence")
+    maze: tables.MazeRules = Field(alias="Maze")
+    password: tables.PasswordRules = Field(alias="Password")
+
+    @cached_property
+    def digest(self) -> str:
+        # As text, because the order of keys decides deals.
+        return digest(self.model_dump_json(by_alias=True, exclude_unset=True))
+
+    def simon_presses(self, edgework: Edgework, strikes: int) -> dict[str, str]:
+        return self.simon.presses(any(vowel in edgework.serial for vowel in self.edgework.vowels), strikes)
+
+
+@cache
+def rule_set(rule_seed: int) -> RuleSet:
+    if rule_seed not in _FILES:
+        raise InputError(unknown("rule seed", rule_seed, RULE_SEEDS))
+    return RuleSet.model_validate_json(_FILES[rule_seed].read_bytes())

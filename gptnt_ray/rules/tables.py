@@ -1,0 +1,220 @@
+"""Each module's tables, and the answers that follow from them. List order matters: deals index into it."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from gptnt_ray.drawing.shapes import STEPS, Direction
+from gptnt_ray.rules.conditions import Condition, Facts, RuleData
+from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.moments import Moment
+
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+Cell = tuple[int, int]
+"""Row and column, from 0 at the top left."""
+
+
+class EdgeworkRules(RuleData):
+    indicator_labels: tuple[str, ...]
+    batteries_per_holder: dict[str, int]
+    port_plate_families: tuple[tuple[str, ...], ...]
+    vowels: str
+
+
+class Cut(RuleData):
+    nth: int | None = None
+    first: str | None = None
+    last: str | None = None
+
+    def index_in(self, wires: Sequence[str]) -> int:
+        if self.nth is not None:
+            return self.nth - 1
+        colour = self.first or self.last
+        matching = [index for index, wire in enumerate(wires) if colour in (wire, "any")]
+        return matching[0 if self.first else -1]
+
+    def phrase(self) -> str:
+        if self.nth is not None:
+            return f"the {ORDINALS[self.nth - 1]} wire"
+        end, colour = ("highest", self.first) if self.first else ("lowest", self.last)
+        return f"the {end} wire" if colour == "any" else f"the {end} {colour} wire"
+
+
+class WiresRule(Condition):
+    cut: Cut
+
+
+class WiresRules(RuleData):
+    colors: tuple[str, ...]
+    rules_by_count: dict[int, tuple[WiresRule, ...]]
+
+    def wire_to_cut(self, wires: Sequence[str], edgework: Edgework) -> int:
+        facts = Facts(edgework, wires=wires)
+        return next(rule for rule in self.rules_by_count[len(wires)] if rule.holds(facts)).cut.index_in(wires)
+
+
+ButtonAction = Literal["tap", "hold", "tap_when_seconds_match"]
+
+
+class ButtonRule(Condition):
+    action: ButtonAction
+
+
+class ButtonRules(RuleData):
+    colors: tuple[str, ...]
+    words: tuple[str, ...]
+    rules: tuple[ButtonRule, ...]
+    release_when: dict[str, Moment]
+
+    def action_for(self, color: str, word: str, edgework: Edgework) -> ButtonAction:
+        facts = Facts(edgework, button_color=color, button_word=word)
+        return next(rule.action for rule in self.rules if rule.holds(facts))
+
+
+class KeypadRules(RuleData):
+    columns: tuple[tuple[str, ...], ...]
+    symbols: dict[str, str]
+    """The character that pictures each symbol."""
+
+    def in_order(self, symbols: Sequence[str]) -> list[str]:
+        column = next(column for column in self.columns if set(symbols) <= set(column))
+        return sorted(symbols, key=column.index)
+
+
+class SimonRules(RuleData):
+    colors: tuple[str, ...]
+    press_for_flash: dict[Literal["vowel", "no_vowel"], tuple[dict[str, str], ...]]
+
+    def presses(self, has_vowel: bool, strikes: int) -> dict[str, str]:
+        rows = self.press_for_flash["vowel" if has_vowel else "no_vowel"]
+        return rows[min(strikes, len(rows) - 1)]
+
+
+class WhosOnFirstRules(RuleData):
+    stages: int
+    positions: tuple[str, ...]
+    read_position: dict[str, int]
+    label_groups: tuple[tuple[str, ...], ...]
+    priority: dict[str, tuple[str, ...]]
+
+    def key_to_press(self, display: str, labels: Sequence[str]) -> int:
+        candidates = self.priority[labels[self.read_position[display]]]
+        return labels.index(next(word for word in candidates if word in labels))
+
+
+class MemoryPress(NamedTuple):
+    position: int
+    label: int
+
+
+class MemoryStep(RuleData):
+    position: int | None = None
+    label: int | None = None
+    position_from_stage: int | None = None
+    label_from_stage: int | None = None
+
+    def phrase(self) -> str:
+        if self.position is not None:
+            return f"position {self.position}"
+        if self.label is not None:
+            return f"digit {self.label}"
+        if self.position_from_stage is not None:
+            return f"position of stage {self.position_from_stage}"
+        return f"digit of stage {self.label_from_stage}"
+
+
+class MemoryRules(RuleData):
+    stages: tuple[dict[int, MemoryStep], ...]
+
+    def press(self, display: int, labels: Sequence[int], earlier: Sequence[MemoryPress]) -> MemoryPress:
+        step = self.stages[len(earlier)][display]
+        position = (
+            earlier[step.position_from_stage - 1].position if step.position_from_stage else step.position
+        )
+        label = earlier[step.label_from_stage - 1].label if step.label_from_stage else step.label
+        keys = (MemoryPress(*key) for key in enumerate(labels, 1))
+        return next(key for key in keys if key.position == position or key.label == label)
+
+
+class MorseRules(RuleData):
+    frequency: dict[str, int]
+    alphabet: dict[str, str]
+
+    @property
+    def stops(self) -> list[int]:
+        return sorted(self.frequency.values())
+
+
+class VennRow(RuleData):
+    red: bool
+    blue: bool
+    star: bool
+    led: bool
+    code: str
+
+
+class VennRules(RuleData):
+    colors: tuple[str, ...]
+    table: tuple[VennRow, ...]
+    cut_when: dict[str, Condition | None]
+
+    def is_due(self, colours: Sequence[str], star: bool, led: bool, edgework: Edgework) -> bool:
+        wanted = ("red" in colours, "blue" in colours, star, led)
+        row = next(row for row in self.table if (row.red, row.blue, row.star, row.led) == wanted)
+        condition = self.cut_when[row.code]
+        return condition is not None and condition.holds(Facts(edgework))
+
+
+class WireSequenceRules(RuleData):
+    panels: int
+    terminals_per_panel: int
+    cut_if_connected_to: dict[str, tuple[tuple[str, ...], ...]]
+
+    def is_due(self, colour: str, letter: str, earlier_colours: Sequence[str]) -> bool:
+        return letter in self.cut_if_connected_to[colour][earlier_colours.count(colour)]
+
+
+class MazeLayout(RuleData):
+    id: int
+    markers: tuple[Cell, Cell]
+    wall_right: tuple[str, ...]
+    wall_below: tuple[str, ...]
+
+    def neighbour(self, cell: Cell, direction: Direction) -> Cell | None:
+        """The next cell that way, walls aside, or None at the border."""
+        across, down = STEPS[direction]
+        row, column = cell[0] + down, cell[1] + across
+        return (
+            (row, column)
+            if 0 <= row < len(self.wall_right) and 0 <= column < len(self.wall_below[0])
+            else None
+        )
+
+    def has_wall(self, one: Cell, other: Cell) -> bool:
+        row, column = min(one, other)
+        return (self.wall_right if one[0] == other[0] else self.wall_below)[row][column] == "1"
+
+    def route(self, start: Cell, goal: Cell) -> list[Direction]:
+        routes: dict[Cell, list[Direction]] = {start: []}
+        frontier = deque([start])
+        while goal not in routes:
+            cell = frontier.popleft()
+            for direction in STEPS:
+                step = self.neighbour(cell, direction)
+                if step is not None and step not in routes and not self.has_wall(cell, step):
+                    routes[step] = [*routes[cell], direction]
+                    frontier.append(step)
+        return routes[goal]
+
+
+class MazeRules(RuleData):
+    rows: int
+    columns: int
+    mazes: tuple[MazeLayout, ...]
+
+    def with_marker(self, cell: Cell) -> MazeLayout:
+        return next(maze for maze in self.mazes if cell in maze.markers)
+
+
+class PasswordRules(RuleData):
+    words: tuple[str, ...]

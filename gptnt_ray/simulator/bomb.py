@@ -1,0 +1,76 @@
+"""A dealt bomb: its modules, widgets, timer and strikes."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.rule_set import rule_set
+from gptnt_ray.simulator.countdown import Countdown
+from gptnt_ray.simulator.edges import deal_widgets
+from gptnt_ray.simulator.module import DealPhase, Module
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.slots import SLOTS_PER_FACE, Slot, deal_slots, placement_order
+from gptnt_ray.simulator.streams import UnityRandom
+
+AnyModule = Module[Hashable]
+
+
+def check_playable(mission: KtaneMissionSpec) -> None:
+    """Raise InputError, naming the field, unless the simulator can deal `mission`."""
+    for name in mission.components:
+        if name not in MODULE_TYPES:
+            raise InputError(f"components: {unknown('module', name, MODULE_TYPES)}")
+    room = SLOTS_PER_FACE * (1 if mission.force_modules_to_front else 2) - 1
+    if not 1 <= len(mission.components) <= room:
+        raise InputError(f"components: this bomb holds 1 to {room} modules, not {len(mission.components)}.")
+    try:
+        rule_set(mission.rule_seed)
+    except InputError as error:
+        raise InputError(f"ruleSeed: {error}") from None
+
+
+class Bomb:
+    def __init__(self, mission: KtaneMissionSpec) -> None:
+        check_playable(mission)
+        self.mission = mission
+        self.rules = rule_set(mission.rule_seed)
+        self.random = UnityRandom(mission.seed)
+        self.countdown = Countdown(mission.time_limit)
+        self.strikes: list[str] = []
+        self.now = 0
+
+        names = placement_order(mission.components)
+        self.timer_slot, slots = deal_slots(mission.seed, names, mission.force_modules_to_front)
+        dealt: dict[Slot, Module[Any]] = {}
+
+        def deal(phase: DealPhase) -> None:
+            for slot, name in zip(slots, names, strict=True):
+                if MODULE_TYPES[name].deal_phase is phase:
+                    dealt[slot] = MODULE_TYPES[name](self)
+
+        deal(DealPhase.BEFORE_WIDGETS)
+        self.widgets = deal_widgets(self.random, self.rules.edgework, mission.optional_widgets)
+        self.edgework = Edgework.of(mounted.widget for mounted in self.widgets)
+        deal(DealPhase.AFTER_WIDGETS)
+        for _ in range(len(names) if len(names) > 1 else 0):
+            self.random.draw()  # the game spends these on something else
+        deal(DealPhase.AT_LIGHTS_ON)
+        self.modules: dict[Slot, AnyModule] = {slot: dealt[slot] for slot in slots}
+
+    @property
+    def is_solved(self) -> bool:
+        return all(module.is_solved for module in self.modules.values())
+
+    @property
+    def is_detonated(self) -> bool:
+        return self.countdown.seconds == 0 or len(self.strikes) >= self.mission.num_strikes_allowed
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_detonated or self.is_solved
+
+    def run_for(self, milliseconds: int) -> None:
+        if not self.is_over:
+            self.now += self.countdown.run(milliseconds, len(self.strikes))

@@ -1,0 +1,47 @@
+"""Where things stand in the frame, in pixels of the game's own 640 x 480."""
+
+from dataclasses import dataclass
+
+from gptnt_ray.drawing.shapes import Point, Rect
+from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.simulator.module import PLATE
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.scene import FaceScene
+
+_MIDDLE: Point = (FRAME[0] / 2, FRAME[1] / 2)
+_COLUMNS, _ROWS = (196, 324, 452), (180, 308)
+_ZOOM = 1.25
+CASE = Rect.around((324, 244), 428, 292, 22)
+
+
+def slot_box(slot: int) -> Rect:
+    """A slot as it stands in the overview."""
+    return Rect.around((_COLUMNS[slot % 3], _ROWS[slot // 3]), *PLATE)
+
+
+@dataclass(frozen=True)
+class Camera:
+    aim: Point = _MIDDLE
+    scale: float = 1
+
+    def point(self, point: Point) -> Point:
+        x, y = point
+        return _MIDDLE[0] + (x - self.aim[0]) * self.scale, _MIDDLE[1] + (y - self.aim[1]) * self.scale
+
+    def box(self, box: Rect) -> Rect:
+        size = (box.width * self.scale, box.height * self.scale)
+        return Rect.around(self.point(box.centre), *size, box.radius * self.scale)
+
+    def shows_whole(self, slot: int) -> bool:
+        box = self.box(slot_box(slot))
+        return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
+
+
+def camera_for(scene: FaceScene) -> Camera:
+    if scene.focus is None:
+        return Camera()
+    x, y = slot_box(scene.focus.slot).centre
+    if scene.timer is not None and MODULE_TYPES[scene.focus.name].needs_timer_in_view:
+        timer, reach = slot_box(scene.timer.slot), _MIDDLE[0] / _ZOOM
+        x = max(timer.right - reach, min(x, timer.left + reach))
+    return Camera((x, y), _ZOOM)

@@ -1,0 +1,28 @@
+"""The bomb's timer, in whole numbers so that every machine counts alike."""
+
+# Quarter-milliseconds lost per millisecond of game time, by the number of strikes.
+_RATES = (4, 5, 6, 7, 8)
+_PER_SECOND = 4000
+
+
+class Countdown:
+    def __init__(self, seconds: int) -> None:
+        self._left = seconds * _PER_SECOND
+
+    @property
+    def seconds(self) -> float:
+        return self._left / _PER_SECOND
+
+    @property
+    def text(self) -> str:
+        whole, part = divmod(self._left, _PER_SECOND)
+        if whole >= 60:
+            return f"{whole // 60:02}:{whole % 60:02}"
+        return f"{whole:02}.{part * 100 // _PER_SECOND:02}"
+
+    def run(self, milliseconds: int, strikes: int) -> int:
+        """Count down, and return the time that passed before reaching zero, or all of it."""
+        rate = _RATES[min(strikes, len(_RATES) - 1)]
+        milliseconds = min(milliseconds, -(-self._left // rate))
+        self._left = max(0, self._left - milliseconds * rate)
+        return milliseconds

@@ -1,0 +1,79 @@
+"""Deal the serial number and the other widgets onto the four edges."""
+
+from dataclasses import dataclass
+from string import digits
+from typing import Any, Literal, NamedTuple
+
+from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
+from gptnt_ray.rules.tables import EdgeworkRules
+from gptnt_ray.simulator.streams import UnityRandom
+
+Edge = Literal["top", "right", "left", "bottom"]
+_SERIAL_LETTERS = "ABCDEFGHIJKLMNEPQRSTUVWXZ"  # the game's own list: E twice, and no O or Y
+_SERIAL_POOLS = (*[_SERIAL_LETTERS + digits] * 2, digits, *[_SERIAL_LETTERS] * 2, digits)
+
+
+class _Zone(NamedTuple):
+    """Free cells on an edge. A widget is two cells long and one high."""
+
+    edge: Edge
+    column: int
+    width: int
+    rows: tuple[int, ...] = (0, 1)
+
+
+_ZONES = (
+    *(_Zone("top", 2, 3), _Zone("top", 0, 2), _Zone("top", 5, 2)),
+    *(_Zone("right", 0, 2), _Zone("right", 2, 2), _Zone("left", 0, 2), _Zone("left", 2, 2)),
+    *(_Zone("bottom", 2, 3), _Zone("bottom", 0, 2), _Zone("bottom", 5, 2)),
+)
+EDGE_LENGTHS: dict[Edge, int] = {"top": 7, "bottom": 7, "left": 4, "right": 4}
+
+
+@dataclass(frozen=True)
+class MountedWidget:
+    widget: Widget
+    edge: Edge
+    column: int
+    row: int
+
+    def state(self) -> dict[str, Any]:
+        fields: dict[str, Any]
+        match self.widget:
+            case SerialNumber(text):
+                fields = {"name": "SerialNumber", "serialNumber": text}
+            case Indicator(label, is_lit):
+                fields = {"name": "Indicator", "label": label, "lightActivated": is_lit}
+            case BatteryHolder(kind, cells):
+                fields = {"name": "Battery", "batteryType": kind, "batteriesCount": cells}
+            case PortPlate(ports):
+                fields = {"name": "Port", "portType": list(ports)}
+        return {**fields, "position": self.edge}
+
+
+def deal_widgets(random: UnityRandom, rules: EdgeworkRules, count: int) -> list[MountedWidget]:
+    zones, labels = list(_ZONES), list(rules.indicator_labels)
+
+    def place() -> tuple[Edge, int, int]:
+        zone = random.take(zones)
+        column, rows = zone.column + random.below(zone.width - 1), list(zone.rows)
+        row = random.take(rows)
+        if rows:
+            zones.append(_Zone(zone.edge, column, 2, tuple(rows)))
+        return zone.edge, column, row
+
+    # The order of the draws differs by kind, and is the game's.
+    def indicator() -> MountedWidget:
+        spot = place()
+        return MountedWidget(Indicator(random.take(labels), random.fraction() > 0.4), *spot)
+
+    def port_plate() -> MountedWidget:
+        spot = place()
+        ports = [port for port in random.pick(rules.port_plate_families) if random.fraction() > 0.5]
+        return MountedWidget(PortPlate(tuple(sorted(ports))), *spot)
+
+    def battery_holder() -> MountedWidget:
+        return MountedWidget(BatteryHolder(*random.pick(list(rules.batteries_per_holder.items()))), *place())
+
+    serial = MountedWidget(SerialNumber("".join(random.pick(pool) for pool in _SERIAL_POOLS)), *place())
+    return [serial, *(random.pick((indicator, port_plate, battery_holder))() for _ in range(count))]

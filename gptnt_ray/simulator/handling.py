@@ -1,0 +1,154 @@
+"""A bomb in the Defuser's hands: which way it faces, what is zoomed into, and what each action does."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from gptnt_ray.drawing.shapes import Rect
+from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.simulator.bomb import AnyModule, Bomb
+from gptnt_ray.simulator.camera import camera_for, slot_box
+from gptnt_ray.simulator.orientation import ROTATIONS, Orientation
+from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, ModuleScene, Scene, TimerScene
+from gptnt_ray.simulator.slots import Slot
+from gptnt_ray.simulator.streams import UnityRandom
+from gptnt_ray.simulator.targets import targets_in
+
+_TURN_AFTER_ZOOM_MS = 500
+_RED_LAMP_MS = 1000
+_SIDE_TURNS = {"left": 1, "right": 3}
+
+
+class Handling:
+    def __init__(self, bomb: Bomb) -> None:
+        self._bomb = bomb
+        self.orientation = Orientation()
+        self.focus: Slot | None = None
+        self._pressed: AnyModule | None = None
+        self._pending: deque[tuple[int, Callable[[], None]]] = deque()
+        self._lottery = UnityRandom(~bomb.mission.seed)
+
+    @property
+    def next_due(self) -> int | None:
+        """When the next camera move happens. These wait for time to run, unlike a press."""
+        return self._pending[0][0] if self._pending else None
+
+    def carry_out_due(self) -> None:
+        while self._pending and self._pending[0][0] <= self._bomb.now:
+            self._pending.popleft()[1]()
+
+    def act(self, move: KtaneGameplayInput) -> None:
+        if move.action == "magic":
+            self._magic()
+        elif move.action == "lottery":
+            self._draw_lot()
+        else:
+            self._do(move.action, self._target_at(move.location) if move.location else None)
+
+    def scene(self) -> Scene:
+        bomb = self._bomb
+        if edge := self.orientation.edge_in_view:
+            spin = self.orientation.heading * self.orientation.tilt
+            widgets = tuple(mounted for mounted in bomb.widgets if mounted.edge == edge)
+            return EdgeScene(edge, widgets, _SIDE_TURNS.get(edge, spin % 4))
+        modules = {
+            slot: ModuleScene(module.name, slot.number, module.look(), self._lamp(module))
+            for slot, module in bomb.modules.items()
+            if slot.on_front == self._facing_front
+        }
+        timer = TimerScene(bomb.timer_slot.number, bomb.countdown.text, len(bomb.strikes))
+        return FaceScene(
+            tuple(modules.values()),
+            timer if bomb.timer_slot.on_front == self._facing_front else None,
+            modules[self.focus] if self.focus else None,
+        )
+
+    @property
+    def _facing_front(self) -> bool:
+        return self.orientation.side == "front"
+
+    def _lamp(self, module: AnyModule) -> Lamp:
+        if module.struck_at is not None and self._bomb.now - module.struck_at < _RED_LAMP_MS:
+            return "red"
+        return "green" if module.is_solved else "off"
+
+    def _target_at(self, point: RelativeCoordinate) -> Slot | str | None:
+        """A part of the module in focus, or the slot of any other module."""
+        scene = self.scene()
+        if isinstance(scene, EdgeScene):
+            return None
+        if scene.focus and (part := targets_in(scene).at(point)):
+            return part
+        spot, camera = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0), camera_for(scene)
+        others = (module.slot for module in scene.modules if module is not scene.focus)
+        return next(
+            (Slot(self._facing_front, n) for n in others if camera.box(slot_box(n)).overlaps(spot)), None
+        )
+
+    def _do(self, action: GameActionType, target: Slot | str | None = None) -> None:
+        if action.needs_location and target is not None:
+            self._press(target)
+        if action in (GameActionType.click_release, GameActionType.release):
+            self._release()
+        elif action == GameActionType.zoom_out:
+            self._later(0, partial(self._zoom, None))
+        elif action in ROTATIONS and (self.focus or self._pending):
+            self._later(0, partial(self._zoom, None))
+            self._later(_TURN_AFTER_ZOOM_MS, partial(self._turn, action))
+        elif action in ROTATIONS:
+            self._turn(action)
+
+    def _press(self, target: Slot | str) -> None:
+        if isinstance(target, Slot):
+            self._later(0, partial(self._zoom, target))
+        elif (
+            self.focus and not self._bomb.is_over and not (module := self._bomb.modules[self.focus]).is_moving
+        ):
+            if module.can_be_held and module is not self._pressed:
+                self._release()
+                self._pressed = module
+            module.press(target)
+
+    def _release(self) -> None:
+        if self._pressed is not None and not self._bomb.is_over:
+            self._pressed.release()
+        self._pressed = None
+
+    def _later(self, delay: int, change: Callable[[], None]) -> None:
+        self._pending.append((self._bomb.now + delay, change))
+
+    def _zoom(self, slot: Slot | None) -> None:
+        in_view = slot is not None and self.orientation.side == ("front" if slot.on_front else "back")
+        self.focus = slot if in_view else None
+        if self.focus:
+            self._bomb.modules[self.focus].zoomed_into()
+
+    def _turn(self, action: GameActionType) -> None:
+        self.orientation = self.orientation.turned(action)
+
+    def _magic(self) -> None:
+        """One move of an oracle that takes the modules in order, from wherever the bomb has been left."""
+        if self.focus:
+            module = self._bomb.modules[self.focus]
+            if module.is_solved:
+                self._do(GameActionType.zoom_out)
+            elif not module.is_moving:
+                module.make_right_move()
+            return
+        slot = next(slot for slot, module in self._bomb.modules.items() if not module.is_solved)
+        facing = Orientation(0 if slot.on_front else 2)
+        if self.orientation == facing:
+            self._press(slot)
+        self.orientation = facing
+
+    def _draw_lot(self) -> None:
+        names = [part.name for part in targets_in(self.scene()).parts]
+        targets = [name if self.focus else Slot(self._facing_front, int(name)) for name in names]
+        presses = (GameActionType.click_release, GameActionType.hold)
+        others = (GameActionType.zoom_out, GameActionType.release, *ROTATIONS)
+        lots: list[tuple[GameActionType, Slot | str | None]] = [(a, t) for t in targets for a in presses]
+        action, target = self._lottery.pick([*lots, *((action, None) for action in others)])
+        if target is not None:
+            self._press(target)  # the mod presses a drawn target twice
+        self._do(action, target)

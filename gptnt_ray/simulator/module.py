@@ -1,0 +1,113 @@
+"""What every module type provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from gptnt_ray.drawing.canvas import Canvas
+from gptnt_ray.drawing.palette import Colour
+from gptnt_ray.drawing.shapes import Point, Shape
+from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.simulator.countdown import Countdown
+from gptnt_ray.simulator.streams import UnityRandom
+
+LookT = TypeVar("LookT", bound=Hashable)
+
+PLATE: Point = (120, 120)
+"""A module's extent, in the units that it paints in."""
+POWERED_AT = -2000
+"""Modules come on two seconds before the countdown starts."""
+
+
+class DealPhase(Enum):
+    BEFORE_WIDGETS = auto()
+    AFTER_WIDGETS = auto()
+    AT_LIGHTS_ON = auto()
+
+
+@dataclass(frozen=True)
+class Part:
+    """Something clickable. Where colour is part of the puzzle, its mark takes `colours`."""
+
+    name: str
+    shape: Shape
+    colours: tuple[Colour, ...] = ()
+
+
+class Host(Protocol):
+    """What a module may know of its bomb. Times are milliseconds of game time."""
+
+    rules: RuleSet
+    random: UnityRandom
+    edgework: Edgework
+    countdown: Countdown
+    strikes: list[str]
+    now: int
+
+    @property
+    def is_over(self) -> bool: ...
+
+
+class Module(ABC, Generic[LookT]):
+    name: ClassVar[str]
+    deal_phase: ClassVar[DealPhase]
+    needs_timer_in_view: ClassVar[bool] = False
+    can_be_held: ClassVar[bool] = False
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.is_solved = False
+        self.struck_at: int | None = None
+        self.moving_until = POWERED_AT
+        self.deal(host.random)
+
+    @property
+    def is_moving(self) -> bool:
+        return self.host.now < self.moving_until
+
+    def strike(self) -> None:
+        self.struck_at = self.host.now
+        self.host.strikes.append(self.name)
+
+    def judge(self, is_right: bool) -> None:
+        if is_right:
+            self.is_solved = True
+        else:
+            self.strike()
+
+    @abstractmethod
+    def deal(self, random: UnityRandom) -> None:
+        """Set the puzzle up, with the game's own draws in the game's own order."""
+
+    @abstractmethod
+    def press(self, part: str) -> None: ...
+
+    def release(self) -> None:
+        """The end of a press, for a module that can be held."""
+
+    def zoomed_into(self) -> None:
+        """The camera has arrived."""
+
+    @abstractmethod
+    def make_right_move(self) -> None:
+        """One step towards the solution, for the `magic` action."""
+
+    @abstractmethod
+    def fields(self) -> dict[str, Any]:
+        """This module's own keys in the mod's state."""
+
+    @abstractmethod
+    def look(self) -> LookT:
+        """All that can be seen now, and nothing else. Pictures are painted from this alone."""
+
+    @staticmethod
+    @abstractmethod
+    def parts(look: LookT) -> list[Part]:
+        """What can be clicked when zoomed in, in the order of the game's mask."""
+
+    @staticmethod
+    @abstractmethod
+    def paint(canvas: Canvas, look: LookT) -> None: ...

@@ -1,0 +1,3 @@
+"""The module types, one file each."""
+
+__all__: list[str] = []

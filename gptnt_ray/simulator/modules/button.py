@@ -1,0 +1,89 @@
+from dataclasses import dataclass
+from typing import Any
+
+from gptnt_ray.drawing import palette
+from gptnt_ray.drawing.canvas import Canvas
+from gptnt_ray.drawing.shapes import Circle, Rect
+from gptnt_ray.rules.moments import SecondsMatch
+from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.streams import UnityRandom
+
+_DEALT_WORDS = ("Press", "Hold", "Abort", "Detonate")
+_HOLD_MS = 500
+_BUTTON = Circle((49, 62), 39)
+_STRIP = Rect(100, 42, 113, 110, 2)
+
+
+@dataclass(frozen=True)
+class ButtonLook:
+    color: str
+    word: str
+    strip: str | None
+
+
+class BigButton(Module[ButtonLook]):
+    name = "BigButton"
+    deal_phase = DealPhase.AFTER_WIDGETS
+    needs_timer_in_view = True
+    can_be_held = True
+
+    def deal(self, random: UnityRandom) -> None:
+        self._rules = self.host.rules.button
+        self._word = random.pick(_DEALT_WORDS)
+        self._color = random.pick(self._rules.colors)
+        self._pressed_at: int | None = None
+        self._next_strip = ""
+
+    @property
+    def _strip(self) -> str | None:
+        is_held = self._pressed_at is not None and self.host.now - self._pressed_at >= _HOLD_MS
+        return self._next_strip if is_held else None
+
+    def press(self, part: str) -> None:
+        if self._pressed_at is None:
+            self._pressed_at = self.host.now
+            self._next_strip = self.host.random.pick(self._rules.colors)
+
+    def release(self) -> None:
+        if self._pressed_at is None:
+            return
+        strip, timer = self._strip, self.host.countdown.text
+        self._pressed_at = None
+        match self._rules.action_for(self._color, self._word, self.host.edgework):
+            case "tap":
+                self.judge(strip is None)
+            case "tap_when_seconds_match":
+                self.judge(strip is None and SecondsMatch().holds(timer))
+            case "hold":
+                self.judge(strip is not None and self._rules.release_when[strip].holds(timer))
+
+    def make_right_move(self) -> None:
+        self._pressed_at = None
+        self.is_solved = True  # as in the mod, magic overrides the rules rather than wait for a moment
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "buttonColor": self._color,
+            "buttonWord": self._word,
+            "isHeld": self._strip is not None,
+            "stripColor": self._strip,
+        }
+
+    def look(self) -> ButtonLook:
+        return ButtonLook(self._color, self._word.upper(), self._strip)
+
+    @staticmethod
+    def parts(look: ButtonLook) -> list[Part]:
+        return [Part("button", _BUTTON, (palette.NAMED[look.color],))]
+
+    @staticmethod
+    def paint(canvas: Canvas, look: ButtonLook) -> None:
+        canvas.fill(Rect(5, 18, 93, 106, 4), palette.PLATE, palette.STEEL)
+        canvas.fill(Rect(14, 11, 84, 17, 2), palette.STEEL)  # the hinge of the clear lid
+        canvas.fill(_BUTTON, palette.CHARCOAL, palette.CHARCOAL, 2)
+        canvas.fill(
+            Circle(_BUTTON.centre, _BUTTON.radius - (3 if look.strip else 0)), palette.NAMED[look.color]
+        )
+        ink = palette.BLACK if look.color in ("white", "yellow") else palette.WHITE
+        canvas.text(_BUTTON.centre, look.word, 16, ink, max_width=68)
+        canvas.fill(_STRIP, palette.NAMED[look.strip or "black"], palette.CHARCOAL, 1.5)

@@ -1,0 +1,82 @@
+"""Draw a scene at any size."""
+
+from collections.abc import Hashable, Iterator
+
+from PIL import Image
+
+from gptnt_ray.drawing import palette, widgets
+from gptnt_ray.drawing.canvas import Canvas
+from gptnt_ray.drawing.shapes import Circle, Rect, Size
+from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
+from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
+from gptnt_ray.simulator.backdrops import edge_backdrop, face_backdrop
+from gptnt_ray.simulator.camera import camera_for, slot_box
+from gptnt_ray.simulator.edges import EDGE_LENGTHS
+from gptnt_ray.simulator.module import PLATE
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, Scene
+from gptnt_ray.simulator.slots import SLOTS_PER_FACE
+from gptnt_ray.simulator.timer_art import timer_sprites
+
+STATUS_LAMP = Circle((109.5, 10.5), 6.2)
+_LAMP_COLOURS = {"off": palette.CHARCOAL, "green": palette.LAMP_GREEN, "red": palette.LAMP_RED}
+_CELL = widgets.WIDGET[1]
+
+
+def picture(scene: Scene, size: Size) -> Image.Image:
+    if isinstance(scene, EdgeScene):
+        side = _on_edge(scene, Rect(0, 0, EDGE_LENGTHS[scene.edge], 2))
+        return stack(edge_backdrop(side, size), _widget_sprites(scene))
+    return stack(face_backdrop(camera_for(scene), size), _slot_sprites(scene))
+
+
+def _slot_sprites(scene: FaceScene) -> Iterator[Sprite]:
+    camera, modules = camera_for(scene), {module.slot: module for module in scene.modules}
+    for slot in range(SLOTS_PER_FACE):
+        box = camera.box(slot_box(slot))
+        if module := modules.get(slot):
+            yield Sprite(Art(_paint_module, (module.name, module.look, module.lamp), PLATE, palette.RIB), box)
+        elif scene.timer is not None and scene.timer.slot == slot:
+            yield from timer_sprites(scene.timer, box)
+        else:
+            yield Sprite(Art(_paint_cover, (), PLATE, palette.RIB), box)
+
+
+def _paint_module(canvas: Canvas, name: str, look: Hashable, lamp: Lamp) -> None:
+    canvas.fill(Rect(1, 1, 119, 119, 4), palette.PLATE, palette.PLATE_EDGE)
+    MODULE_TYPES[name].paint(canvas, look)
+    canvas.fill(STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
+
+
+def _paint_cover(canvas: Canvas) -> None:
+    canvas.fill(Rect(1, 1, 119, 119, 4), palette.COVER, palette.COVER_RIDGE)
+    for x in range(20, 101, 16):
+        canvas.fill(Rect.around((x, 60), 5, 92, 2), palette.COVER_RIDGE)
+
+
+def _widget_sprites(scene: EdgeScene) -> Iterator[Sprite]:
+    for mounted in scene.widgets:
+        cells = Rect(mounted.column, mounted.row, mounted.column + 2, mounted.row + 1)
+        yield Sprite(_widget_art(mounted.widget, scene.quarter_turns), _on_edge(scene, cells))
+
+
+def _widget_art(widget: Widget, quarter_turns: int) -> Art:
+    layout = (widgets.WIDGET, palette.CASE, quarter_turns)
+    match widget:
+        case SerialNumber(text):
+            return Art(widgets.paint_serial, (text,), *layout)
+        case Indicator(label, is_lit):
+            return Art(widgets.paint_indicator, (label, is_lit), *layout)
+        case BatteryHolder(kind):
+            return Art(widgets.paint_batteries, (kind,), *layout)
+        case PortPlate(ports):
+            return Art(widgets.paint_ports, (ports,), *layout)
+
+
+def _on_edge(scene: EdgeScene, cells: Rect) -> Rect:
+    """Where some of an edge's cells stand in the frame."""
+    x, y = cells.centre[0] - EDGE_LENGTHS[scene.edge] / 2, cells.centre[1] - 1
+    width, height = cells.width, cells.height
+    for _ in range(scene.quarter_turns % 4):
+        x, y, width, height = y, -x, height, width
+    return Rect.around((FRAME[0] / 2 + x * _CELL, FRAME[1] / 2 + y * _CELL), width * _CELL, height * _CELL)

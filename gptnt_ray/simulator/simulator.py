@@ -1,0 +1,97 @@
+"""The simulator as a `Game`. The same mission and timed actions always give the same states and pixels."""
+
+from collections import deque
+
+from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.observation import Observation, Sight
+from gptnt_ray.game.state import BombState
+from gptnt_ray.simulator.bomb import Bomb
+from gptnt_ray.simulator.handling import Handling
+from gptnt_ray.simulator.observing import Still, observation
+
+SIMULATOR_VERSION = 1
+"""Part of every game's identity. Raise it with any change to behaviour or pictures that can move a score."""
+
+_FRAME_MS = 250
+_RING_FRAMES = 16
+_SETTLE_CHECK_MS = 100
+
+
+class Simulator:
+    def __init__(self, mission: KtaneMissionSpec) -> None:
+        self.bomb = Bomb(mission)
+        self.handling = Handling(self.bomb)
+        self._is_filming = mission.requires_multiple_images_per_observation
+        self._ring: deque[Still] = deque(maxlen=_RING_FRAMES)
+        # The camera was already running while the bomb was picked up, so the ring starts full.
+        for frame in range(1 - _RING_FRAMES, 1):
+            self.bomb.now = frame * _FRAME_MS
+            self._capture()
+
+    @property
+    def seconds(self) -> float:
+        return self.bomb.now / 1000
+
+    async def state(self) -> BombState:
+        bomb, timer = self.bomb, self.bomb.timer_slot
+        return {
+            "seed": bomb.mission.seed,
+            "maxStrikes": bomb.mission.num_strikes_allowed,
+            "strikes": list(bomb.strikes),
+            "isDetonated": bomb.is_detonated,
+            "isSolved": bomb.is_solved,
+            "isLightOn": not bomb.is_over,
+            "bombSide": self.handling.orientation.side,
+            "timerModule": {
+                "name": "Timer",
+                "onFront": timer.on_front,
+                "index": timer.number,
+                "secondsRemaining": bomb.countdown.seconds,
+            },
+            "widgets": [mounted.state() for mounted in bomb.widgets],
+            "modules": [
+                {
+                    "name": module.name,
+                    "onFront": slot.on_front,
+                    "index": slot.number,
+                    "isSolved": module.is_solved,
+                    "inFocus": slot == self.handling.focus,
+                    **module.fields(),
+                }
+                for slot, module in bomb.modules.items()
+            ],
+        }
+
+    async def observe(self, sight: Sight) -> Observation:
+        now, focus = self.bomb.now, self.handling.focus
+        film = [(now, self.handling.scene())]
+        if focus and self.bomb.modules[focus].name in BLINKING_MODULE_IDS:
+            film = [*(still for still in self._ring if still[0] < now), *film]
+        return observation(film[-min(sight.max_frames, _RING_FRAMES) :], sight)
+
+    async def act(self, move: KtaneGameplayInput) -> None:
+        if not self.bomb.is_over:
+            self.handling.act(move)
+
+    async def step(self) -> None:
+        self._run_to(self.bomb.now + self.bomb.mission.time_step_size)
+        while not self.bomb.is_over and any(module.is_moving for module in self.bomb.modules.values()):
+            self._run_to(self.bomb.now + _SETTLE_CHECK_MS)
+
+    async def run_until(self, seconds: float) -> None:
+        self._run_to(round(seconds * 1000))
+
+    def _run_to(self, end: int) -> None:
+        bomb = self.bomb
+        while bomb.now < end and not bomb.is_over:
+            self.handling.carry_out_due()
+            next_frame = (bomb.now // _FRAME_MS + 1) * _FRAME_MS
+            bomb.run_for(min(end, next_frame, self.handling.next_due or end) - bomb.now)
+            self.handling.carry_out_due()
+            if bomb.now == next_frame:
+                self._capture()
+
+    def _capture(self) -> None:
+        if self._is_filming:
+            self._ring.append((self.bomb.now, self.handling.scene()))

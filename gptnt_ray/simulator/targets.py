@@ -1,0 +1,100 @@
+"""What can be clicked in a scene: its mask, its marks, and what a point hits.
+
+Hits and click points are worked out at the game's own size, so a player's image size moves neither.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+from gptnt_ray.drawing import palette
+from gptnt_ray.drawing.canvas import numbered_pixels
+from gptnt_ray.drawing.marks import Mark, Overlay, marks_for
+from gptnt_ray.drawing.regions import regions_of
+from gptnt_ray.drawing.shapes import Rect, Size
+from gptnt_ray.drawing.sprites import FRAME, pixel_box
+from gptnt_ray.game.inputs import RelativeCoordinate
+from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, label_places
+from gptnt_ray.simulator.camera import camera_for, slot_box
+from gptnt_ray.simulator.module import PLATE, Part
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.scene import FaceScene, Scene
+
+_WHOLE_PLATE = Rect(1, 1, 119, 119, 4)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The parts of the module in focus, or else the modules of a face, named by their slots."""
+
+    module: str | None
+    plates: tuple[tuple[Rect, tuple[Part, ...]], ...]
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for _, parts in self.plates for part in parts]
+
+    def at(self, point: RelativeCoordinate) -> str | None:
+        x, y = point.x_pos * FRAME[0], point.y_pos * FRAME[1]
+        number = _numbers(self, FRAME)[min(int(y), FRAME[1] - 1), min(int(x), FRAME[0] - 1)]
+        return self.parts[int(number) - 1].name if number else None
+
+    def marks(self) -> dict[str, Mark]:
+        """Each target's mark, by the target's name, in letter order."""
+        parts = self.parts
+        return {parts[mark.region.number - 1].name: mark for mark in _marks(self)}
+
+    def overlay(self, size: Size) -> Overlay:
+        return _overlay(self, size)
+
+    def mask(self, size: Size) -> Image.Image:
+        """As the mod draws it: black, with target k of n in hue k / n."""
+        count = len(self.parts)
+        mask = Image.fromarray(_numbers(self, size))
+        mask.putpalette(
+            bytes((0, 0, 0, *(channel for k in range(count) for channel in palette.hue(k / count))))
+        )
+        return mask
+
+
+def targets_in(scene: Scene) -> Targets:
+    if not isinstance(scene, FaceScene):
+        return Targets(None, ())
+    if scene.focus is None:
+        return Targets(
+            None, tuple((slot_box(m.slot), (Part(str(m.slot), _WHOLE_PLATE),)) for m in scene.modules)
+        )
+    box = camera_for(scene).box(slot_box(scene.focus.slot))
+    return Targets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
+
+
+def click_point(mark: Mark) -> RelativeCoordinate:
+    x, y = mark.region.click
+    return RelativeCoordinate(x_pos=x / FRAME[0], y_pos=y / FRAME[1])
+
+
+@lru_cache(maxsize=64)
+def _numbers(targets: Targets, size: Size) -> npt.NDArray[np.uint8]:
+    numbers, before = np.zeros(size[::-1], dtype=np.uint8), 0
+    for box, parts in targets.plates:
+        left, top, (width, height) = pixel_box(box, size)
+        own = numbered_pixels([part.shape for part in parts], PLATE, (width, height))
+        numbers[top : top + height, left : left + width] = np.where(own, own + before, 0)
+        before += len(parts)
+    return numbers
+
+
+@lru_cache(maxsize=1024)
+def _marks(targets: Targets) -> tuple[Mark, ...]:
+    regions = regions_of(_numbers(targets, FRAME), crossing=targets.module in MODULES_WITH_CROSSING_PARTS)
+    parts = targets.parts
+    colours = {k + 1: part.colours or (palette.hue(k / len(parts)),) for k, part in enumerate(parts)}
+    return marks_for(regions, label_places(targets.module, regions), colours)
+
+
+@lru_cache(maxsize=512)
+def _overlay(targets: Targets, size: Size) -> Overlay:
+    return Overlay(_marks(targets), _numbers(targets, size))

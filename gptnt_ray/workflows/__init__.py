@@ -1,0 +1,3 @@
+"""What the commands do."""
+
+__all__: list[str] = []
