@@ -26,9 +26,7 @@ class Canvas:
             _trace(self._draw, shape, self._scale, edge, spread=edge_width)
         _trace(self._draw, shape, self._scale, colour)
 
-    def text(
-        self, centre: Point, text: str, size: float, colour: Colour, *, max_width: float | None = None
-    ) -> None:
+    def text(self, centre: Point, text: str, size: float, colour: Colour, *, max_width: float | None = None) -> None:
         """Bold text with its capitals centred. Text that is too wide is squeezed, and keeps its height."""
         width = text_width(text, "bold", size)
         if not width:
@@ -79,9 +77,7 @@ def _oversampled(units: Point, pixels: Size) -> tuple[float, Size]:
     return scale, (round(units[0] * scale), round(units[1] * scale))
 
 
-def _trace(
-    draw: ImageDraw.ImageDraw, shape: Shape, scale: float, ink: Colour | int, spread: float = 0
-) -> None:
+def _trace(draw: ImageDraw.ImageDraw, shape: Shape, scale: float, ink: Colour | int, spread: float = 0) -> None:
     def scaled(points: Sequence[Point]) -> list[Point]:
         return [(x * scale, y * scale) for x, y in points]
 

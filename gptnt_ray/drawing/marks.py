@@ -57,8 +57,7 @@ class Overlay:
 
     def __init__(self, marks: Sequence[Mark], mask: npt.NDArray[np.uint8]) -> None:
         self._labels = [
-            Sprite(Art(_paint_label, (mark.letter, mark.colours), LABEL, mark.colours[0]), mark.label)
-            for mark in marks
+            Sprite(Art(_paint_label, (mark.letter, mark.colours), LABEL, mark.colours[0]), mark.label) for mark in marks
         ]
         self._outlines = [outline for mark in marks for outline in _outlines(mark, mask)]
 

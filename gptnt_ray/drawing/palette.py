@@ -86,6 +86,7 @@ _FLAT = [
     *(LAMP_GREEN, LAMP_RED, UNLIT_RED, PINK, TEAL, *NAMED.values(), *DIM.values(), *GLOWING.values()),
     *(hue(step / 24) for step in range(24)),
 ]
+_LEVELS = (0, 128, 255)
 _BLENDS = [
     *_blends(BLACK, WHITE, 14),
     *(blend for ground in (TAN, CREAM, LCD) for blend in _blends(INK, ground, 7)),
@@ -97,7 +98,7 @@ _BLENDS = [
         for blend in _blends(NAMED[name], ground, 3)
     ),
     *(blend for ground in (PLATE, CASE) for blend in _blends(WHITE, ground, 2)),
-    *product((0, 128, 255), repeat=3),
+    *product(_LEVELS, _LEVELS, _LEVELS),
 ]
 COLOURS: tuple[Colour, ...] = tuple(dict.fromkeys([*_FLAT, *_BLENDS]))
 _BYTES = bytes(channel for colour in COLOURS for channel in colour)

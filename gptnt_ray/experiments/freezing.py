@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,11 +16,14 @@ from gptnt_ray.experiments.lock import (
     SuiteLockEntry,
     project_lock_path,
 )
+from gptnt_ray.experiments.mission_files import mission_files
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.project.composing import composed, resolved, without_targets
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.lookup import project_configs, yaml_files
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.lookup import find_path, project_configs, yaml_files
 from gptnt_ray.project.validation import validated
+from gptnt_ray.rules.rule_set import RULE_SEEDS
+from gptnt_ray.simulator.bomb import check_playable
 
 Verdict = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
 
@@ -41,7 +45,17 @@ class Freeze:
 
 def read_suite(path: Path) -> Suite:
     config = composed("suite_generator", {"suites": path})
-    return validated(Suite, without_targets(resolved(config, "suite", path)), path, under="suite")
+    suite = validated(Suite, without_targets(resolved(config, "suite", path)), path, under="suite")
+    # Checked before freezing, because a frozen slip can only be mended by a new revision.
+    if suite.manual_rule_seed not in RULE_SEEDS:
+        raise InputError(f"{path}: suite.manual_rule_seed: {unknown('rule seed', suite.manual_rule_seed, RULE_SEEDS)}")
+    with suppress(FileNotFoundError):  # `freeze` reports it
+        for file, mission in mission_files(find_path(suite.missions_path)).items():
+            try:
+                check_playable(mission.model_copy(update={"rule_seed": suite.manual_rule_seed}))
+            except InputError as error:
+                raise InputError(f"{file}: {error}") from None
+    return suite
 
 
 def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
@@ -62,9 +76,7 @@ def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
                 suite_digest=digest,
                 frozen_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
                 gptnt_version=f"{__version__}+gptnt.ray",
-                missions=tuple(
-                    MissionReference(mission_key=m.mission_key, digest=m.digest) for m in missions
-                ),
+                missions=tuple(MissionReference(mission_key=m.mission_key, digest=m.digest) for m in missions),
             )
             lock = lock.append([entry], missions)
         elif frozen.suite_digest != digest:

@@ -61,13 +61,8 @@ class SuiteLock(Closed):
             for reference in entry.missions:
                 body = bodies.get(reference.digest)
                 if body is None or body.mission_key != reference.mission_key:
-                    raise ValueError(
-                        f"{target}: the mission {reference.mission_key} is missing or was edited."
-                    )
-            if (
-                entry.digest_for(bodies[reference.digest] for reference in entry.missions)
-                != entry.suite_digest
-            ):
+                    raise ValueError(f"{target}: the mission {reference.mission_key} is missing or was edited.")
+            if entry.digest_for(bodies[reference.digest] for reference in entry.missions) != entry.suite_digest:
                 raise ValueError(f"{target} was edited after it was frozen: its digest no longer matches.")
         return self
 
@@ -81,9 +76,7 @@ class SuiteLock(Closed):
         return validated(cls, read_toml(Path(path)), path)
 
     def entry_for(self, name: str, revision: int) -> SuiteLockEntry | None:
-        return next(
-            (entry for entry in self.suites if (entry.name, entry.revision) == (name, revision)), None
-        )
+        return next((entry for entry in self.suites if (entry.name, entry.revision) == (name, revision)), None)
 
     def select_entry(self, name: str, revision: int | None = None) -> SuiteLockEntry:
         """That revision, or the highest for None."""
@@ -115,9 +108,7 @@ class SuiteLock(Closed):
     def append(self, new_entries: Iterable[SuiteLockEntry], new_missions: Iterable[KtaneMissionSpec]) -> Self:
         bodies = self.mission_specs() | {mission.digest: mission for mission in new_missions}
         entries = sorted((*self.suites, *new_entries), key=lambda entry: (entry.name, entry.revision))
-        return type(self)(
-            version=3, suites=tuple(entries), missions=tuple(bodies[key] for key in sorted(bodies))
-        )
+        return type(self)(version=3, suites=tuple(entries), missions=tuple(bodies[key] for key in sorted(bodies)))
 
     def dump_to_path(self, path: Path | str) -> None:
         write_whole(Path(path), tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)))

@@ -47,9 +47,7 @@ class SuiteSelector(Closed):
             return value
         name, at, revision = value.strip().partition("@")
         if at and not revision.isdecimal():
-            raise ValueError(
-                f"expected a suite's name, or name@revision with a whole number, found {value!r}."
-            )
+            raise ValueError(f"expected a suite's name, or name@revision with a whole number, found {value!r}.")
         return {"name": name, "revision": int(revision) if at else None}
 
     @model_serializer

@@ -1,4 +1,5 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,20 @@ class ManifestFile:
     source: str
     """How messages name it."""
 
+    @property
+    def default_output(self) -> Path:
+        return Path("output", self.path.stem)
+
     def error(self, field: str, problem: object) -> InputError:
         return InputError(f"{self.source}: {field}: {problem}")
+
+    @contextmanager
+    def blamed(self, field: str) -> Iterator[None]:
+        """Bad input inside the block is reported as a fault of this field."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(field, error) from None
 
 
 def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFile:

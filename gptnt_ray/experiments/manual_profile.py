@@ -36,6 +36,6 @@ class LocalDocument(Closed):
 
 class ManualProfile(Closed):
     include_frontmatter: bool
-    documents: tuple[KtaneContentDocument | KtaneContentAppendix | OfficialDocument | LocalDocument, ...] = (
-        Field(min_length=1)
+    documents: tuple[KtaneContentDocument | KtaneContentAppendix | OfficialDocument | LocalDocument, ...] = Field(
+        min_length=1
     )

@@ -64,9 +64,7 @@ class MissionGeneratorConfig(Closed):
         distinct = min(2, self.n_modules_max) if self.allow_repeat_module else self.n_modules_max
         needed = distinct if self.sample_from_modules else 1
         if len(self.available_modules) < needed:
-            raise ValueError(
-                f"{needed} module types are needed, and {len(self.available_modules)} are available."
-            )
+            raise ValueError(f"{needed} module types are needed, and {len(self.available_modules)} are available.")
         return self
 
     @property
@@ -80,13 +78,9 @@ class MissionGeneratorConfig(Closed):
 
 
 class MissionGenerator:
-    def __init__(
-        self, *, config: MissionGeneratorConfig, num_seeds_per_mission: int = 3, seed: int = 42
-    ) -> None:
+    def __init__(self, *, config: MissionGeneratorConfig, num_seeds_per_mission: int = 3, seed: int = 42) -> None:
         self.spec = config
-        self.seeds: list[int] = (
-            np.random.default_rng(seed).integers(100, 1000, num_seeds_per_mission).tolist()
-        )
+        self.seeds: list[int] = np.random.default_rng(seed).integers(100, 1000, num_seeds_per_mission).tolist()
 
     def generate(self) -> Iterator[KtaneMissionSpec]:
         spec = self.spec
@@ -95,16 +89,12 @@ class MissionGenerator:
             for index in range(spec.expected_num_missions):
                 count = int(random.integers(spec.n_modules_min, spec.n_modules_max + 1))
                 components = (
-                    self._sample(random, count)
-                    if spec.sample_from_modules
-                    else [spec.available_modules[index]] * count
+                    self._sample(random, count) if spec.sample_from_modules else [spec.available_modules[index]] * count
                 )
                 yield KtaneMissionSpec(
                     seed=seed,
                     components=components,
-                    optional_widgets=int(
-                        random.integers(spec.min_optional_widgets, spec.max_optional_widgets + 1)
-                    ),
+                    optional_widgets=int(random.integers(spec.min_optional_widgets, spec.max_optional_widgets + 1)),
                     force_modules_to_front=not spec.allow_back_placement,
                     time_limit=spec.time_limit or _time_limit(components, spec.allow_back_placement),
                 )

@@ -99,9 +99,7 @@ class ExperimentGenerator(BaseModel):
     def _empty_is_null(cls, value: Any) -> Any:
         return value or None
 
-    def generate(
-        self, missions: Iterable[KtaneMissionSpec], pairings: Iterable[Pairing]
-    ) -> Iterator[ExperimentSpec]:
+    def generate(self, missions: Iterable[KtaneMissionSpec], pairings: Iterable[Pairing]) -> Iterator[ExperimentSpec]:
         shared = {key: value for key, value in self if key not in ("expert_protocol", "attempts_per_mission")}
         attempts = range(1, self.attempts_per_mission + 1)
         for mission, (defuser, expert), attempt in product(missions, pairings, attempts):

@@ -75,6 +75,8 @@ class Suite(Closed):
             raise ValueError("expert_protocol must have the role expert.")
         if self.expert_protocol is not None and self.defuser_protocol.is_playing_alone:
             raise ValueError("expert_protocol must be null when the defuser plays alone.")
+        if self.expert_protocol is None and self.matchup.pairing_type != "no_expert":
+            raise ValueError(f"{self.matchup.pairing_type} pairs two players, so it needs an expert_protocol.")
         return self
 
     @property

@@ -31,9 +31,7 @@ class KtaneMissionSpec(BaseModel):
     @field_validator("components", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
-        return (
-            [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
-        )
+        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())

@@ -70,9 +70,7 @@ class Match:
             reply, lost = await self._retrier.call(lambda: participant.seat.take_turn(turn), stop_clock)
         except SeatError as fault:
             raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
-        return Answer(
-            role, reply, observed_at, state, max(0, perf_counter() - began - lost - reply.model_seconds)
-        )
+        return Answer(role, reply, observed_at, state, max(0, perf_counter() - began - lost - reply.model_seconds))
 
     async def deliver(self, answer: Answer) -> None:
         reply, before = answer.reply, await self.game.state()
@@ -93,9 +91,7 @@ class Match:
             try:
                 reply, _ = await self._retrier.call(lambda: self._participants[role].seat.reflect(outcome))
             except SeatError as fault:  # the game is over, and its result stands
-                reply = Reply(
-                    "send_message", message="<error>", raw_output=fault.message, errors=("server_error",)
-                )
+                reply = Reply("send_message", message="<error>", raw_output=fault.message, errors=("server_error",))
             return Answer(role, reply, self.game.seconds)
 
         for answer in await asyncio.gather(*map(reflection, self.roles)):

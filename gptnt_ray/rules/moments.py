@@ -55,6 +55,4 @@ class SecondsMatch(RuleData):
         return "the two digits of the seconds are the same"
 
 
-Moment = Annotated[
-    TimerContains | SecondsLastDigit | SecondsDigitSum | SecondsMatch, Field(discriminator="test")
-]
+Moment = Annotated[TimerContains | SecondsLastDigit | SecondsDigitSum | SecondsMatch, Field(discriminator="test")]

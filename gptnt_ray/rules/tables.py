@@ -128,9 +128,7 @@ class MemoryRules(RuleData):
 
     def press(self, display: int, labels: Sequence[int], earlier: Sequence[MemoryPress]) -> MemoryPress:
         step = self.stages[len(earlier)][display]
-        position = (
-            earlier[step.position_from_stage - 1].position if step.position_from_stage else step.position
-        )
+        position = earlier[step.position_from_stage - 1].position if step.position_from_stage else step.position
         label = earlier[step.label_from_stage - 1].label if step.label_from_stage else step.label
         keys = (MemoryPress(*key) for key in enumerate(labels, 1))
         return next(key for key in keys if key.position == position or key.label == label)
@@ -184,11 +182,7 @@ class MazeLayout(RuleData):
         """The next cell that way, walls aside, or None at the border."""
         across, down = STEPS[direction]
         row, column = cell[0] + down, cell[1] + across
-        return (
-            (row, column)
-            if 0 <= row < len(self.wall_right) and 0 <= column < len(self.wall_below[0])
-            else None
-        )
+        return (row, column) if 0 <= row < len(self.wall_right) and 0 <= column < len(self.wall_below[0]) else None
 
     def has_wall(self, one: Cell, other: Cell) -> bool:
         row, column = min(one, other)

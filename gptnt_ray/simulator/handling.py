@@ -82,9 +82,7 @@ class Handling:
             return part
         spot, camera = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0), camera_for(scene)
         others = (module.slot for module in scene.modules if module is not scene.focus)
-        return next(
-            (Slot(self._facing_front, n) for n in others if camera.box(slot_box(n)).overlaps(spot)), None
-        )
+        return next((Slot(self._facing_front, n) for n in others if camera.box(slot_box(n)).overlaps(spot)), None)
 
     def _do(self, action: GameActionType, target: Slot | str | None = None) -> None:
         if action.needs_location and target is not None:
@@ -102,9 +100,7 @@ class Handling:
     def _press(self, target: Slot | str) -> None:
         if isinstance(target, Slot):
             self._later(0, partial(self._zoom, target))
-        elif (
-            self.focus and not self._bomb.is_over and not (module := self._bomb.modules[self.focus]).is_moving
-        ):
+        elif self.focus and not self._bomb.is_over and not (module := self._bomb.modules[self.focus]).is_moving:
             if module.can_be_held and module is not self._pressed:
                 self._release()
                 self._pressed = module

@@ -35,9 +35,7 @@ def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
     timer = scene.timer if scene.timer and camera_for(scene).shows_whole(scene.timer.slot) else None
     text, strikes = (timer.text, timer.strikes) if timer else (None, None)
     if (focus := scene.focus) is None:
-        modules = (
-            ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in scene.modules
-        )
+        modules = (ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in scene.modules)
         return View(text, strikes, modules=tuple(modules))
     looks = tuple(
         (time, still.focus.look)
@@ -46,6 +44,4 @@ def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
         and still.focus
         and (still.focus.slot, still.focus.name) == (focus.slot, focus.name)
     )
-    return View(
-        text, strikes, close_up=CloseUp(focus.name, focus.lamp == "green", focus.look, letters, looks)
-    )
+    return View(text, strikes, close_up=CloseUp(focus.name, focus.lamp == "green", focus.look, letters, looks))

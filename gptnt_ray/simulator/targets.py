@@ -54,9 +54,7 @@ class Targets:
         """As the mod draws it: black, with target k of n in hue k / n."""
         count = len(self.parts)
         mask = Image.fromarray(_numbers(self, size))
-        mask.putpalette(
-            bytes((0, 0, 0, *(channel for k in range(count) for channel in palette.hue(k / count))))
-        )
+        mask.putpalette(bytes((0, 0, 0, *(channel for k in range(count) for channel in palette.hue(k / count)))))
         return mask
 
 
@@ -64,9 +62,7 @@ def targets_in(scene: Scene) -> Targets:
     if not isinstance(scene, FaceScene):
         return Targets(None, ())
     if scene.focus is None:
-        return Targets(
-            None, tuple((slot_box(m.slot), (Part(str(m.slot), _WHOLE_PLATE),)) for m in scene.modules)
-        )
+        return Targets(None, tuple((slot_box(m.slot), (Part(str(m.slot), _WHOLE_PLATE),)) for m in scene.modules))
     box = camera_for(scene).box(slot_box(scene.focus.slot))
     return Targets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
 

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from gptnt_ray.drawing.palette import png
@@ -9,7 +10,7 @@ from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.rules.manual import module_pages, widget_pages
 from gptnt_ray.rules.manual.blocks import Block, Page
 from gptnt_ray.rules.manual.typesetting import page_picture
-from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
 _PICTURES_VERSION = 1
 """Raise it with any change to how pages look: their text is hashed, but their pixels are not."""
@@ -45,6 +46,10 @@ class Manual(Protocol):
     def digest(self) -> str: ...
 
     @property
+    def rule_seed(self) -> int | None:
+        """The rules that it describes, where that is known."""
+
+    @property
     def texts(self) -> list[str]: ...
 
     def printed(self, size: Size) -> list[PrintedPage]: ...
@@ -61,28 +66,27 @@ class BuiltInManual:
                 raise InputError(unknown("document", name, DOCUMENT_IDS))
 
     @property
+    def rule_seed(self) -> int:
+        return self.rules.rule_seed
+
+    @property
     def pages(self) -> list[Page]:
-        pages = [
-            page
-            for name in self.documents
-            if name in _MODULE_PAGES
-            for page in _MODULE_PAGES[name](self.rules)
-        ]
-        edges = [
-            b
-            for name in self.documents
-            if name in _WIDGET_SECTIONS
-            for b in _WIDGET_SECTIONS[name](self.rules)
-        ]
+        pages = [page for name in self.documents if name in _MODULE_PAGES for page in _MODULE_PAGES[name](self.rules)]
+        edges = [b for name in self.documents if name in _WIDGET_SECTIONS for b in _WIDGET_SECTIONS[name](self.rules)]
         return [*pages, Page("On the bomb's edges", tuple(edges))] if edges else pages
 
     @property
     def texts(self) -> list[str]:
         return [page.text for page in self.pages]
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return digest([_PICTURES_VERSION, self.rules.digest, self.texts])
 
     def printed(self, size: Size) -> list[PrintedPage]:
         return [PrintedPage(page.text, png(page_picture(page, size))) for page in self.pages]
+
+
+def built_in_manual(rule_seed: int = 1) -> Manual:
+    """The whole manual for a rule seed."""
+    return BuiltInManual(rule_set(rule_seed))

@@ -34,9 +34,7 @@ def _side_by_side(rows: Sequence[Sequence[object]], times: int) -> list[list[obj
 
 def _first_that_fits(rules: Iterable[tuple[Condition, str]]) -> list[Paragraph]:
     return [
-        Paragraph(
-            f"When {rule.phrase()}: {then}." if rule.all else f"In any other case: {then}.", f"{number}."
-        )
+        Paragraph(f"When {rule.phrase()}: {then}." if rule.all else f"In any other case: {then}.", f"{number}.")
         for number, (rule, then) in enumerate(rules, 1)
     ]
 
@@ -95,10 +93,7 @@ def simon(rules: RuleSet) -> list[Page]:
             Heading(f"The serial number has {'a' if case == 'vowel' else 'no'} vowel ({vowels})"),
             _table(
                 ("Strikes", *(f"{colour} flashes" for colour in rules.simon.colors)),
-                (
-                    (n, *(f"press {row[c]}" for c in rules.simon.colors))
-                    for n, row in zip(strikes, rows, strict=True)
-                ),
+                ((n, *(f"press {row[c]}" for c in rules.simon.colors)) for n, row in zip(strikes, rows, strict=True)),
             ),
         ]
     return [
@@ -160,11 +155,7 @@ def memory(rules: RuleSet) -> list[Page]:
             "Note the position and the digit of every key that is pressed: later stages refer to them.",
             _table(
                 ("Stage", "Screen shows", "Press the key with"),
-                (
-                    (n, shown, step.phrase())
-                    for n, stage in enumerate(stages, 1)
-                    for shown, step in stage.items()
-                ),
+                ((n, shown, step.phrase()) for n, stage in enumerate(stages, 1) for shown, step in stage.items()),
             ),
             'Positions count from 1 at the left. "Position of stage 2" is the place of the key pressed in stage 2. '
             '"Digit of stage 2" is the digit that key bore, wherever that digit is now.',
@@ -174,11 +165,7 @@ def memory(rules: RuleSet) -> list[Page]:
 
 def morse(rules: RuleSet) -> list[Page]:
     signs = str.maketrans(".-", "•—")
-    codes = [
-        (a.upper(), " ".join(code).translate(signs))
-        for a, code in rules.morse.alphabet.items()
-        if a.isalpha()
-    ]
+    codes = [(a.upper(), " ".join(code).translate(signs)) for a, code in rules.morse.alphabet.items() if a.isalpha()]
     words = [(word, f"3.{frequency} MHz") for word, frequency in rules.morse.frequency.items()]
     return [
         _page(
@@ -238,13 +225,11 @@ def wire_sequence(rules: RuleSet) -> list[Page]:
     return [
         _page(
             "Wire Sequence",
-            f"It has {rules.wire_sequence.panels} panels, shown one at a time between an up key and a down key. Each has "
-            "up to three wires, from a number on the left to A, B or C on the right.",
+            f"It has {rules.wire_sequence.panels} panels, shown one at a time between an up key and a down key. "
+            "Each has up to three wires, from a number on the left to A, B or C on the right.",
             "Take the wires in the order of their numbers, and keep one count for each colour that runs on over "
             "all the panels. Cut a wire if it leads to a letter in the cell for its colour and count.",
-            _table(
-                ("Of its colour", *(f"{c}: cut if to" for c in by_colour)), zip(ORDINALS, *cells, strict=True)
-            ),
+            _table(("Of its colour", *(f"{c}: cut if to" for c in by_colour)), zip(ORDINALS, *cells, strict=True)),
             "Press the down key when a panel has nothing left to cut; pressing it sooner is a mistake. Pressing it "
             "on the last panel solves the module. The up key goes back a panel.",
         )
@@ -260,11 +245,7 @@ def maze(rules: RuleSet) -> list[Page]:
         "row 2 from the top, column 5 from the left. The arrows move the white square one dot. Lead it to the "
         "red triangle. Walls are drawn only here, and walking into one is a mistake."
     )
-    return [
-        _page(
-            "Maze", intro, Figures(tuple((maze_figure(m), caption(m.markers)) for m in rules.maze.mazes), 3)
-        )
-    ]
+    return [_page("Maze", intro, Figures(tuple((maze_figure(m), caption(m.markers)) for m in rules.maze.mazes), 3))]
 
 
 def password(rules: RuleSet) -> list[Page]:

@@ -54,9 +54,7 @@ class Layout:
                 case Paragraph(text, bullet):
                     indent = 19 if bullet else 0
                     self._write(bullet, _MARGIN, self._width, _BODY)
-                    self._y += self._write(text, _MARGIN + indent, self._width - indent, _BODY) + (
-                        0 if bullet else 5
-                    )
+                    self._y += self._write(text, _MARGIN + indent, self._width - indent, _BODY) + (0 if bullet else 5)
                 case Table():
                     self._table(block)
                 case Figures():
@@ -83,10 +81,7 @@ class Layout:
 
     def _table(self, table: Table) -> None:
         wanted = [
-            max(
-                text_width(header, "bold", table.size), *(text_width(c, "regular", table.size) for c in cells)
-            )
-            + 12
+            max(text_width(header, "bold", table.size), *(text_width(c, "regular", table.size) for c in cells)) + 12
             for header, *cells in zip(table.header, *table.rows, strict=True)
         ]
         spare = self._width - sum(wanted)
@@ -131,6 +126,4 @@ class Layout:
                 left = _MARGIN + column * pitch
                 self.figures.append((art, Rect(left, self._y, left + art.units[0], self._y + art.units[1])))
             self._y += max(art.units[1] for _, (art, _) in row)
-            self._y += 6 + max(
-                self._write(text, _MARGIN + n * pitch + 2, pitch - 6, 11) for n, (_, text) in row
-            )
+            self._y += 6 + max(self._write(text, _MARGIN + n * pitch + 2, pitch - 6, 11) for n, (_, text) in row)

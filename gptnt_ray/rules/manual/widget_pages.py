@@ -45,9 +45,7 @@ def batteries(rules: RuleSet) -> list[Block]:
     return [
         Heading("Batteries"),
         Paragraph("Rules count the batteries on all four edges together, not their holders."),
-        Figures(
-            tuple((_art(widgets.paint_batteries, k), f"{k} holder: counts as {n}") for k, n in holders), 3
-        ),
+        Figures(tuple((_art(widgets.paint_batteries, k), f"{k} holder: counts as {n}") for k, n in holders), 3),
     ]
 
 
@@ -56,7 +54,5 @@ def ports(rules: RuleSet) -> list[Block]:
     return [
         Heading("Ports"),
         Paragraph("Ports sit on grey plates. A plate may hold several, or none at all."),
-        Figures(
-            tuple((_art(widgets.paint_ports, (port,)), f"{port}: {_PORT_LOOKS[port]}") for port in names), 3
-        ),
+        Figures(tuple((_art(widgets.paint_ports, (port,)), f"{port}: {_PORT_LOOKS[port]}") for port in names), 3),
     ]

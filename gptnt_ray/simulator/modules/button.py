@@ -81,9 +81,7 @@ class BigButton(Module[ButtonLook]):
         canvas.fill(Rect(5, 18, 93, 106, 4), palette.PLATE, palette.STEEL)
         canvas.fill(Rect(14, 11, 84, 17, 2), palette.STEEL)  # the hinge of the clear lid
         canvas.fill(_BUTTON, palette.CHARCOAL, palette.CHARCOAL, 2)
-        canvas.fill(
-            Circle(_BUTTON.centre, _BUTTON.radius - (3 if look.strip else 0)), palette.NAMED[look.color]
-        )
+        canvas.fill(Circle(_BUTTON.centre, _BUTTON.radius - (3 if look.strip else 0)), palette.NAMED[look.color])
         ink = palette.BLACK if look.color in ("white", "yellow") else palette.WHITE
         canvas.text(_BUTTON.centre, look.word, 16, ink, max_width=68)
         canvas.fill(_STRIP, palette.NAMED[look.strip or "black"], palette.CHARCOAL, 1.5)

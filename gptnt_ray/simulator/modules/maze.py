@@ -68,9 +68,7 @@ class Maze(Module[MazeLook]):
         }
 
     def look(self) -> MazeLook:
-        return MazeLook(
-            tuple(sorted(self.layout.markers, key=lambda cell: cell[::-1])), self._square, self._goal
-        )
+        return MazeLook(tuple(sorted(self.layout.markers, key=lambda cell: cell[::-1])), self._square, self._goal)
 
     @staticmethod
     def parts(look: MazeLook) -> list[Part]:

@@ -39,9 +39,7 @@ class Password(Module[PasswordLook]):
         self._goal = random.pick(words)
         stocks = [list(ascii_uppercase) for _ in self._goal]
         for word in words:
-            if word != self._goal and all(
-                letter in stock for letter, stock in zip(word, stocks, strict=True)
-            ):
+            if word != self._goal and all(letter in stock for letter, stock in zip(word, stocks, strict=True)):
                 place = random.pick([n for n, letter in enumerate(word) if letter != self._goal[n]])
                 stocks[place].remove(word[place])
         self.wheels: list[list[str]] = []

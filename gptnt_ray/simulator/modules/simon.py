@@ -77,16 +77,12 @@ class Simon(Module[SimonLook]):
         if self.is_solved or self.host.now < self._playback_at:
             return SimonLook(None)
         shown = self._finished + 1
-        flash, into = divmod(
-            (self.host.now - self._playback_at) % (shown * _FLASH_MS + self._pause), _FLASH_MS
-        )
+        flash, into = divmod((self.host.now - self._playback_at) % (shown * _FLASH_MS + self._pause), _FLASH_MS)
         return SimonLook(self._flashes[flash] if flash < shown and into < _LIT_MS else None)
 
     @staticmethod
     def parts(look: SimonLook) -> list[Part]:
-        return [
-            Part(pad_name(c), diamond(centre, _REACH), (palette.DIM[c],)) for c, centre in _CENTRES.items()
-        ]
+        return [Part(pad_name(c), diamond(centre, _REACH), (palette.DIM[c],)) for c, centre in _CENTRES.items()]
 
     @staticmethod
     def paint(canvas: Canvas, look: SimonLook) -> None:

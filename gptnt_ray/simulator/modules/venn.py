@@ -54,8 +54,7 @@ class Venn(Module[VennLook]):
         return [
             name
             for name, each in self._wires.items()
-            if not each.is_cut
-            and self._rules.is_due(each.colours, each.has_star, each.is_led_on, self.host.edgework)
+            if not each.is_cut and self._rules.is_due(each.colours, each.has_star, each.is_led_on, self.host.edgework)
         ]
 
     def press(self, part: str) -> None:

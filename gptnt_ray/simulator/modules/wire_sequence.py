@@ -122,9 +122,7 @@ class WireSequence(Module[WireSequenceLook]):
             paint_key(canvas, key, "", 0)
             canvas.fill(arrow(key.centre, direction, 8, 15), palette.INK)
         paint_stage_lamps(canvas, Rect(103, 36, 116, 96, 1), look.panels_done, _PANELS)
-        canvas.fill(
-            Rect(9, 25, 99, 97, 2), palette.CHARCOAL if look.wires is None else palette.TAN, palette.INK
-        )
+        canvas.fill(Rect(9, 25, 99, 97, 2), palette.CHARCOAL if look.wires is None else palette.TAN, palette.INK)
         if look.wires is None:
             return
         for row, y in enumerate(_ROWS):

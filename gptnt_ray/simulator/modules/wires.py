@@ -51,9 +51,7 @@ class Wires(Module[WiresLook]):
         self.press(self._answer)
 
     def fields(self) -> dict[str, Any]:
-        present = {
-            w.position: {"position": w.position, "color": w.color, "isCut": w.is_cut} for w in self.look()
-        }
+        present = {w.position: {"position": w.position, "color": w.color, "isCut": w.is_cut} for w in self.look()}
         return {"wires": [present.get(position) for position in range(len(_ROWS))]}
 
     def look(self) -> WiresLook:

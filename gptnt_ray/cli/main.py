@@ -1,0 +1,65 @@
+"""Commands import what they need only when they run, so that `--help` is instant."""
+
+import os
+from typing import Any
+
+import click
+
+from gptnt_ray._version import __version__
+from gptnt_ray.cli.doctor import doctor
+from gptnt_ray.cli.generate_missions import generate_missions
+from gptnt_ray.cli.list import list_names
+from gptnt_ray.cli.manual import manual
+from gptnt_ray.cli.measure_tokens_per_image import measure_tokens_per_image
+from gptnt_ray.cli.new import new
+from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
+from gptnt_ray.cli.results import results
+from gptnt_ray.cli.run import run
+from gptnt_ray.cli.status import status
+from gptnt_ray.cli.suite import suite
+from gptnt_ray.project.errors import InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            say(f"Error: {error}")
+            ctx.exit(BAD_INPUT)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            say(f"Error: {error}")
+            ctx.exit(FAILED)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    "gptnt-ray",
+    cls=_Commands,
+    commands=[
+        doctor,
+        generate_missions,
+        list_names,
+        manual,
+        measure_tokens_per_image,
+        new,
+        results,
+        run,
+        status,
+        suite,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Run the GPTNT benchmark on Ray, against a built-in simulator.
+
+    Exit status: 0 all done, 1 games still owed or a check failed, 2 bad input, 130 interrupted.
+    """
+    from gptnt_ray.project.environment import load_env_file
+
+    os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+    load_env_file()

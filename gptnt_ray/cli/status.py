@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from gptnt_ray.cli.arguments import split_arguments
+from gptnt_ray.cli.printing import FAILED, json_option, show, show_json, show_table
+from gptnt_ray.cli.score_table import SETUP_HEADER, Row, setup_cells
+
+output_option = click.option(
+    "--output", type=click.Path(path_type=Path), metavar="DIR", help="The run folder. [default: output/MANIFEST]"
+)
+_COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attempted": "not_attempted"}
+
+
+@click.command()
+@click.argument("arguments", nargs=-1, metavar="[DIR | MANIFEST [KEY=VALUE]...]")
+@output_option
+@json_option
+def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> None:
+    """Say which games are done, failed or not attempted. Exits with 1 if any are owed."""
+    from gptnt_ray.results.run_folder import RunFolder
+    from gptnt_ray.workflows.status import status_rows
+
+    name, overrides = split_arguments(arguments)
+    if not overrides and (Path(name).is_dir() if name else output):
+        folder = RunFolder(Path(name or output or ""))
+        planned = folder.record().plan
+    else:
+        from gptnt_ray.experiments.manifest_file import read_manifest
+        from gptnt_ray.workflows.plan import make_plan
+
+        file = read_manifest(name, overrides)
+        folder, planned = RunFolder(output or file.default_output), make_plan(file).setups()
+    rows = status_rows(planned, folder)
+    show_status(rows, as_json)
+    if any(row["owed"] for row in rows):
+        raise click.exceptions.Exit(FAILED)
+
+
+def show_status(rows: Sequence[Row], as_json: bool) -> None:
+    if as_json:
+        show_json(rows)
+        return
+    table = [
+        [*cells, *(row[key] for key in _COUNTS.values())] for cells, row in zip(setup_cells(rows), rows, strict=True)
+    ]
+    show_table([*SETUP_HEADER, *_COUNTS], table, left=len(SETUP_HEADER))
+    for cause in list(dict.fromkeys(cause for row in rows for cause in row["causes"]))[:5]:
+        show(f"Failed: {cause}")
+    if any(row["running"] for row in rows):
+        show("A run is in progress. Games in play count as not attempted.")

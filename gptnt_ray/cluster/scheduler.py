@@ -1,0 +1,73 @@
+"""Keep every room busy. The driver hears of a game only when it ends."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+
+from ray.exceptions import RayError
+
+from gptnt_ray.cluster.crew import Crew, Post
+from gptnt_ray.cluster.game_actor import describe
+from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.match.records import Failure, Play
+
+_PLAYS_PER_GAME = 3
+_UNREACHABLE_GAMES = 3
+
+
+class Scheduler:
+    def __init__(self, crew: Crew, orders: Iterable[GameOrder], keep: Callable[[GameOrder, list[Play]], None]) -> None:
+        self._crew = crew
+        # Long games first, so that no room is left playing alone at the end.
+        self._queue = deque(sorted(orders, key=lambda order: -order.mission.time_limit))
+        self._keep = keep
+        self._unreachable = Counter[str]()
+        self.stopped: dict[str, str] = {}
+        """Players whose games were left unplayed, with the reason."""
+
+    async def run(self) -> None:
+        await self._crew.assemble()
+        await asyncio.gather(*map(self._run_room, self._crew.rooms))
+
+    async def _run_room(self, room: Post) -> None:
+        while self._queue:
+            order, plays = self._queue.popleft(), list[Play]()
+            try:
+                while self._is_worth_playing(order, plays):
+                    plays.append(await self._play(order, room))
+                    self._note(order, plays)
+            finally:
+                if plays:
+                    self._keep(order, plays)
+
+    def _is_worth_playing(self, order: GameOrder, plays: list[Play]) -> bool:
+        if any(seat.player in self.stopped for seat in order.seats.values()):
+            return False
+        return len(plays) < _PLAYS_PER_GAME and not (plays and plays[-1].outcome)
+
+    async def _play(self, order: GameOrder, room: Post) -> Play:
+        copies = {}
+        for role, seat in order.seats.items():
+            copies[role] = self._crew.least_busy(seat.player)
+            copies[role].games += 1
+        try:
+            play: Play = await room.actor.play.remote(order, {role: copy.actor for role, copy in copies.items()})
+        except RayError as error:
+            play = Play(failure=Failure(message=describe(error), remedy="replay"))
+        for copy in copies.values():
+            copy.games -= 1
+        if play.failure:
+            await asyncio.gather(*(post.revive() for post in (room, *copies.values())))
+        return play
+
+    def _note(self, order: GameOrder, plays: list[Play]) -> None:
+        """Stop a player whose fault no retry can mend, or who has been out of reach for several games."""
+        failure = plays[-1].failure
+        if failure is None:
+            for seat in order.seats.values():
+                self._unreachable[seat.player] = 0
+        elif failure.role is not None:
+            player = order.seats[failure.role].player
+            self._unreachable[player] += failure.remedy == "retry" and len(plays) == _PLAYS_PER_GAME
+            if failure.remedy == "stop" or self._unreachable[player] >= _UNREACHABLE_GAMES:
+                self.stopped.setdefault(player, failure.message)

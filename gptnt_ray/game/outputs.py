@@ -1,0 +1,107 @@
+"""What a player can answer, and the ways in which an answer can be faulty."""
+
+import json
+from enum import StrEnum, auto
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, field_validator, model_validator
+
+from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.seat import OutputKind
+
+
+class AIResponseErrorType(StrEnum):
+    reasoning_absent = auto()
+    action_not_present = auto()
+    action_placed_before_reasoning = auto()
+    content_after_action_complete = auto()
+    multiple_actions_present = auto()
+    reasoning_split_across_blocks = auto()
+    reasoning_mixed_with_untagged_text = auto()
+    malformed_tag_structure = auto()
+    action_parsing_failed = auto()
+    invalid_som_location = auto()
+    out_of_bounds_coordinate = auto()
+    max_output_tokens_exceeded = auto()
+    server_error = auto()
+    guardrail_violation = auto()
+    unknown = auto()
+
+
+SingleAlphabetLetter = Annotated[str, Field(pattern="^[A-Za-z]$"), AfterValidator(str.upper)]
+
+
+class PixelLocation(BaseModel):
+    """Pixels from the top left corner of the picture."""
+
+    x: NonNegativeInt
+    y: NonNegativeInt
+
+
+class ScaledLocation(BaseModel):
+    """From the top left corner of the picture, on a scale that is the same for both axes."""
+
+    x: NonNegativeInt
+    y: NonNegativeInt
+
+
+LocationT = TypeVar("LocationT")
+
+
+class _Output(BaseModel):
+    kind: ClassVar[OutputKind]
+
+    def text_part_dump(self) -> str:
+        """The output as a player would write it."""
+        data = self.model_dump(mode="json", exclude_none=True)
+        return json.dumps({"result": {"kind": self.kind, "data": data}}, ensure_ascii=False)
+
+
+class DoNothingAction(_Output):
+    kind = "do_nothing"
+
+
+class SendMessageAction(_Output):
+    kind = "send_message"
+
+    message: str
+
+
+class InteractGameAction(_Output, Generic[LocationT]):
+    kind = "interact_game"
+
+    action: GameActionType
+    location: LocationT | None = None
+
+    @field_validator("action", mode="before")
+    @classmethod
+    def _accept_names(cls, value: Any) -> Any:
+        return GameActionType.__members__.get(value, value) if isinstance(value, str) else value
+
+    @field_validator("location", mode="before")
+    @classmethod
+    def _empty_is_absent(cls, value: Any) -> Any:
+        return value or None
+
+    @model_validator(mode="after")
+    def _check_location(self) -> Self:
+        if not self.action.needs_location:
+            self.location = None
+        elif self.location is None:
+            raise ValueError(f"{self.action} needs a location.")
+        return self
+
+
+class MagicGameAction(_Output):
+    kind = "perform_magic"
+
+    action: Literal["magic"] = "magic"
+
+
+class LotteryGameAction(_Output):
+    kind = "perform_lottery"
+
+    action: Literal["lottery"] = "lottery"
+
+
+PlayerOutputType = DoNothingAction | SendMessageAction | InteractGameAction[Any] | MagicGameAction | LotteryGameAction

@@ -1,0 +1,105 @@
+"""Players: what they can do, what they are told, and how their replies are read. The names are GPTNT's."""
+
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.game.observation import ImageDimensions
+from gptnt_ray.game.outputs import (
+    AIResponseErrorType,
+    DoNothingAction,
+    InteractGameAction,
+    LotteryGameAction,
+    MagicGameAction,
+    PixelLocation,
+    PlayerOutputType,
+    ScaledLocation,
+    SendMessageAction,
+    SingleAlphabetLetter,
+)
+from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol, PlayerRole
+from gptnt_ray.players.call_result import (
+    AgentCallResult,
+    AgentMessageInput,
+    DispatchedAgentCallResult,
+    PlayerDeps,
+)
+from gptnt_ray.players.capabilities import (
+    CoordinateMode,
+    InteractionLocationMethod,
+    PlayerCapabilities,
+    PlayerIdentity,
+    PlayerType,
+    ThinkingMethod,
+    fingerprint_model_settings,
+)
+from gptnt_ray.players.conversation import Conversation
+from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
+from gptnt_ray.players.offline_models import (
+    DummyDefuserModel,
+    DummyExpertModel,
+    LotteryDefuserModel,
+    MagicDefuserModel,
+)
+from gptnt_ray.players.parsers import (
+    ExceededMaxOutputTokensError,
+    InnerMonologueReasoningParser,
+    InvalidOutputFormatError,
+    ParsedReply,
+    ReactStyleReasoningParser,
+    ReasoningParsingError,
+)
+from gptnt_ray.players.predictor import ActionPredictor
+from gptnt_ray.players.prompts import read_prompts
+from gptnt_ray.players.recovery import ExceptionRecoveryChain
+from gptnt_ray.players.reference.player import ReferencePlayer
+from gptnt_ray.rules.manual.manual import built_in_manual
+from gptnt_ray.rules.manual.own_manual import read_manual
+
+__all__ = [
+    "AIResponseErrorType",
+    "ActionPredictor",
+    "AgentCallResult",
+    "AgentMessageInput",
+    "CommunicationStyle",
+    "Conversation",
+    "CoordinateMode",
+    "DispatchedAgentCallResult",
+    "DoNothingAction",
+    "DummyDefuserModel",
+    "DummyExpertModel",
+    "ExceededMaxOutputTokensError",
+    "ExceptionRecoveryChain",
+    "GameActionType",
+    "ImageDimensions",
+    "InnerMonologueReasoningParser",
+    "InteractGameAction",
+    "InteractionLocationMethod",
+    "InvalidOutputFormatError",
+    "KtaneGameplayInput",
+    "LotteryDefuserModel",
+    "LotteryGameAction",
+    "MagicDefuserModel",
+    "MagicGameAction",
+    "NaughtyOutputBehaviourFeedbackGenerator",
+    "ParsedReply",
+    "PixelLocation",
+    "PlayerCapabilities",
+    "PlayerDeps",
+    "PlayerIdentity",
+    "PlayerOutputType",
+    "PlayerProtocol",
+    "PlayerRole",
+    "PlayerSpec",
+    "PlayerType",
+    "ReactStyleReasoningParser",
+    "ReasoningParsingError",
+    "ReferencePlayer",
+    "RelativeCoordinate",
+    "ScaledLocation",
+    "SendMessageAction",
+    "SingleAlphabetLetter",
+    "ThinkingMethod",
+    "built_in_manual",
+    "fingerprint_model_settings",
+    "read_manual",
+    "read_prompts",
+]

@@ -1,0 +1,53 @@
+"""Name a failed model call, and say what is worth trying next. It is matched by type, never by wording."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from pydantic_ai import exceptions as ai
+
+from gptnt_ray.game.seat import Remedy, SeatError
+from gptnt_ray.players.messages import encodable
+
+_KINDS: tuple[tuple[type[Exception], str, Remedy], ...] = (
+    (ai.ModelAuthenticationError, "the key was refused", "stop"),
+    (ai.ModelNotFoundError, "the provider does not know this model", "stop"),
+    (ai.ModelQuotaExceededError, "the account's quota is used up", "stop"),
+    (ai.ModelContextWindowExceededError, "the request is too long; lower input_tokens_limit", "replay"),
+    (ai.ModelRequestRejectedError, "the request was rejected", "replay"),
+    (ai.UserError, "the player's settings cannot be used", "stop"),
+    (ai.ModelRateLimitError, "rate limit", "retry"),
+    (ai.ModelConnectionError, "no connection", "retry"),
+    (TimeoutError, "no reply before the deadline (limits.deadline_s)", "retry"),
+    (ai.AgentRunError, "the provider failed", "retry"),
+    (Exception, "the call failed", "retry"),
+)
+_SECRET_NAME = re.compile(r"key|token|secret|password|authorization", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+_LONGEST_MESSAGE = 600
+
+
+def seat_error(error: Exception, secrets: Iterable[str]) -> SeatError:
+    cause, remedy = next((cause, remedy) for kind, cause, remedy in _KINDS if isinstance(error, kind))
+    detail = redacted(encodable(str(error)), secrets)[:_LONGEST_MESSAGE] or type(error).__name__
+    return SeatError(f"{cause}: {detail}", remedy, getattr(error, "retry_after", None))
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    """Providers echo keys in their errors, and errors are stored."""
+    for secret in secrets:
+        text = text.replace(secret, "[hidden]")
+    return text
+
+
+def secrets_in(settings: object) -> tuple[str, ...]:
+    """Values with a secret-sounding name, in `settings` or in the environment. The longest come first."""
+
+    def found(value: object, is_secret: bool) -> Iterator[str]:
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                yield from found(inner, bool(_SECRET_NAME.search(str(key))))
+        elif is_secret and isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
+            yield from (value, value.removeprefix("Bearer "))
+
+    return tuple(sorted({*found(settings, False), *found(dict(os.environ), False)}, key=len, reverse=True))

@@ -1,0 +1,51 @@
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from pydantic_ai.exceptions import ModelContextWindowExceededError
+from pydantic_ai.messages import ModelResponse
+
+from gptnt_ray.players.call_result import AgentCallResult
+from gptnt_ray.players.faults import redacted, seat_error
+from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
+from gptnt_ray.players.seat import Prompt, Spoken
+
+
+class ModelVoice:
+    """A model and its history. Every call has a deadline, and every failure becomes a `SeatError`."""
+
+    def __init__(self, predictor: ActionPredictor, deadline_s: float, secrets: Sequence[str]) -> None:
+        self._predictor = predictor
+        self._deadline_s = deadline_s
+        self._secrets = secrets
+
+    async def answer(self, prompt: Prompt) -> Spoken:
+        predictor = self._predictor
+        spoken = await self._call(partial(predictor.send_request_to_agent, message_input=prompt.content))
+        predictor.conversation.record(spoken.result.new_messages)
+        predictor.conversation.evict_observations(predictor.capabilities.preserve_last_frame_for_n_turns)
+        return spoken
+
+    async def reflect(self, outcome_sentence: str) -> Spoken:
+        usual = (self._predictor.capabilities.model_settings or {}).get("max_tokens")
+        limit = max(REFLECTION_TOKENS, usual if isinstance(usual, int) else 0)
+        request = self._predictor.send_reflection_request
+        return await self._call(partial(request, reflection_message=outcome_sentence, max_tokens_override=limit))
+
+    async def _call(self, request: Callable[[], Awaitable[AgentCallResult[Any]]]) -> Spoken:
+        conversation, capabilities = self._predictor.conversation, self._predictor.capabilities
+        began = perf_counter()
+        try:
+            async with asyncio.timeout(self._deadline_s):
+                result = await request()
+        except Exception as error:
+            if isinstance(error, ModelContextWindowExceededError) and conversation.drop_older_half(capabilities):
+                return await self._call(request)
+            raise seat_error(error, self._secrets) from None
+        if not result.new_messages and result.raw_output:  # the provider's words, not the model's
+            result.raw_output = redacted(result.raw_output, self._secrets)
+        timed = [m.duration for m in result.new_messages if isinstance(m, ModelResponse) and m.duration is not None]
+        seconds = sum(duration.total_seconds() for duration in timed) if timed else perf_counter() - began
+        return Spoken(result, seconds, conversation.num_entries_dropped(capabilities))

@@ -1,0 +1,70 @@
+"""Models that need no provider, for trying a set-up out. They answer without looking."""
+
+from abc import abstractmethod
+from typing import Any
+
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.settings import ModelSettings
+
+from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.outputs import (
+    InteractGameAction,
+    LotteryGameAction,
+    MagicGameAction,
+    PlayerOutputType,
+    SendMessageAction,
+)
+
+_TOUR = ("right", "right", "right", "left", "up", "down", "down", "up", "flip")
+_FIDDLING = ("click", "click", "hold", "release", "click", "hold", "release", "click", "click")
+
+
+class _OfflineModel(Model[Any]):
+    def __init__(self, provider: object = None) -> None:
+        """`provider` is taken and ignored, so that any roster entry can name this model."""
+        super().__init__(profile=ModelProfile(supports_json_schema_output=True))
+
+    @property
+    def model_name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def system(self) -> str:
+        return "offline"
+
+    @abstractmethod
+    def command(self, turns_taken: int) -> PlayerOutputType: ...
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        command = self.command(sum(isinstance(message, ModelResponse) for message in messages))
+        return ModelResponse([TextPart(command.text_part_dump())], model_name=self.model_name)
+
+
+class DummyDefuserModel(_OfflineModel):
+    """Turns the bomb nine times, presses and holds mark A nine times, and then clicks it for ever."""
+
+    def command(self, turns_taken: int) -> PlayerOutputType:
+        action = (*_TOUR, *_FIDDLING)[min(turns_taken, len(_TOUR) + len(_FIDDLING) - 1)]
+        return InteractGameAction[str](action=GameActionType(action), location="A")
+
+
+class DummyExpertModel(_OfflineModel):
+    def command(self, turns_taken: int) -> PlayerOutputType:
+        return SendMessageAction(message=f"This is message {turns_taken + 1}.")
+
+
+class MagicDefuserModel(_OfflineModel):
+    def command(self, turns_taken: int) -> PlayerOutputType:
+        return MagicGameAction()
+
+
+class LotteryDefuserModel(_OfflineModel):
+    def command(self, turns_taken: int) -> PlayerOutputType:
+        return LotteryGameAction()

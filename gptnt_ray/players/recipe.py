@@ -1,0 +1,69 @@
+"""Build a player from plain values. What stands in the way is named with the one line that mends it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.utils import instantiate
+from pydantic_ai import Agent
+
+from gptnt_ray.players.capabilities import PlayerCapabilities
+from gptnt_ray.players.faults import redacted, secrets_in
+from gptnt_ray.project.errors import InputError
+
+_EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")
+_VARIABLE = re.compile(r"`([A-Z][A-Z0-9_]*_(?:KEY|URL|ENDPOINT|TOKEN|VERSION))`")
+
+
+@dataclass(frozen=True)
+class PlayerRecipe:
+    source: str
+    capabilities: PlayerCapabilities
+    is_scripted: bool
+    settings: dict[str, Any] = field(repr=False)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return secrets_in(self.settings)
+
+    def build(self) -> Any:
+        """The script's factory, or else the agent."""
+        settings = dict(self.settings)
+        if not self.is_scripted:
+            # The settings classes are plain dictionaries. Retries are ours alone, so that they are counted.
+            stated = {key: value for key, value in (settings.get("model_settings") or {}).items() if key[0] != "_"}
+            settings["model_settings"] = {**stated, "max_retries": 0}
+        try:
+            built = instantiate(_literally(settings), _convert_="all")
+        except Exception as error:
+            raise InputError(f"{self.source}: {redacted(_remedy(error), self.secrets)}") from None
+        if not self.is_scripted and not isinstance(built, Agent):
+            raise InputError(f"{self.source}: action_predictor.agent must be a pydantic_ai.Agent.")
+        return built
+
+
+def _literally(value: Any) -> Any:
+    """The values are already resolved, so a `${` in a key or a chat template must not be read again."""
+    if isinstance(value, dict):
+        return {key: _literally(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_literally(inner) for inner in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _remedy(error: Exception) -> str:
+    causes = list(_causes(error))
+    for cause in causes:
+        if extra := _EXTRA.search(str(cause)):
+            return f"this model's SDK is missing. Run: pip install '{extra[0]}'"
+    for cause in reversed(causes):
+        if variable := _VARIABLE.search(str(cause)):
+            return f"{variable[1]} is not set. Put {variable[1]}=... in a .env file here, or export it."
+    return f"the player cannot be built: {str(causes[0]).splitlines()[0]}"

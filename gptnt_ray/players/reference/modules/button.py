@@ -1,0 +1,53 @@
+import re
+
+from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.players.reference.desk import Desk
+from gptnt_ray.players.reference.hands import Hands, Turns
+from gptnt_ray.rules.moments import Moment, SecondsDigitSum, SecondsLastDigit, SecondsMatch, TimerContains
+from gptnt_ray.simulator.modules.button import ButtonLook
+
+
+def work(hands: Hands) -> Turns[None]:
+    look: ButtonLook = hands.close_up.look
+    if look.strip is not None:
+        advice = yield from hands.ask(f"I am holding the button, and the strip is {look.strip}.")
+        if moment := _moment_in(advice):
+            yield from _wait_for(moment, hands)
+            yield from hands.do(GameActionType.release, "The timer fits now.")
+        return
+    advice = yield from hands.ask(f"One big {look.color} button says {look.word}.")
+    if re.search(r"\bhold\b", advice, re.IGNORECASE):
+        yield from hands.click("button", GameActionType.hold)
+    elif re.search(r"\btap\b", advice, re.IGNORECASE):
+        if moment := _moment_in(advice):
+            yield from _wait_for(moment, hands)
+        yield from hands.click("button")
+
+
+def advise(message: str, desk: Desk) -> str | None:
+    if report := re.search(r"I am holding the button, and the strip is (\w+)\.", message):
+        return f"Let go when {desk.rules.button.release_when[report[1]].phrase()}."
+    if not (report := re.search(r"One big (\w+) button says (\w+)\.", message)):
+        return None
+    return {
+        "tap": "Tap it.",
+        "tap_when_seconds_match": f"Tap it when {SecondsMatch().phrase()}.",
+        "hold": "Hold it down, and tell me the colour of the strip.",
+    }[desk.rules.button.action_for(report[1], report[2], desk.edgework)]
+
+
+def _moment_in(advice: str) -> Moment | None:
+    numbers = tuple(int(number) for number in re.findall(r"\b[0-9]{1,2}\b", advice))
+    guesses: list[Moment] = [SecondsMatch()]
+    if numbers:
+        guesses += [
+            TimerContains(digit=numbers[0]),
+            SecondsLastDigit(digit=numbers[0]),
+            SecondsDigitSum(sums=numbers),
+        ]
+    return next((moment for moment in guesses if moment.phrase() in advice), None)
+
+
+def _wait_for(moment: Moment, hands: Hands) -> Turns[None]:
+    while not (hands.view.timer and moment.holds(hands.view.timer)):
+        yield from hands.wait(f"The timer reads {hands.view.timer}, which does not fit.")

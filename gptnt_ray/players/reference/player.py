@@ -1,0 +1,130 @@
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from gptnt_ray.game.inputs import GameActionType as Action
+from gptnt_ray.game.observation import View
+from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
+from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.widgets import Widget
+from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError
+from gptnt_ray.players.reference.edge_talk import describe_edges, read_edges
+from gptnt_ray.players.reference.hands import Hands, Intent, LostSightError, Turns
+from gptnt_ray.players.reference.modules import (
+    button,
+    keypad,
+    maze,
+    memory,
+    morse,
+    password,
+    simon,
+    venn,
+    whos_on_first,
+    wire_sequence,
+    wires,
+)
+from gptnt_ray.players.script_voice import Script
+from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.rule_set import RuleSet
+
+
+class _Skill(NamedTuple):
+    work: Callable[[Hands], Turns[None]]
+    advise: Callable[[str, Desk], str | None]
+    """None if the message is about another module."""
+
+
+_SKILLS = {
+    "BigButton": _Skill(button.work, button.advise),
+    "Keypad": _Skill(keypad.work, keypad.advise),
+    "Maze": _Skill(maze.work, maze.advise),
+    "Memory": _Skill(memory.work, memory.advise),
+    "Morse": _Skill(morse.work, morse.advise),
+    "Password": _Skill(password.work, password.advise),
+    "Simon": _Skill(simon.work, simon.advise),
+    "Venn": _Skill(venn.work, venn.advise),
+    "WhosOnFirst": _Skill(whos_on_first.work, whos_on_first.advise),
+    "WireSequence": _Skill(wire_sequence.work, wire_sequence.advise),
+    "Wires": _Skill(wires.work, wires.advise),
+}
+# Right edge, left edge, bottom, top, and level again on the left edge.
+_TOUR = (Action.rotate_right, Action.flip, Action.roll_up, Action.flip, Action.roll_up)
+
+
+class ReferencePlayer:
+    """The scripted player, as a profile's `script` names it."""
+
+    def script(self, protocol: PlayerProtocol, rules: RuleSet) -> Script:
+        if protocol.role == "expert":
+            return _Expert(rules)
+        return _Defuser(_Expert(rules).advice if protocol.is_playing_alone else None)
+
+
+class _Expert:
+    """It has the rules and its partner's words, and understands only the scripted Defuser's wording."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self._desk = Desk(rules)
+
+    def reply(self, messages: Sequence[str], view: View | None) -> str:
+        if not messages:
+            return Intent("Nothing new has come.", DoNothingAction()).as_reply()
+        answers = [self.advice(message) for message in messages]
+        return Intent("The manual has the answer.", SendMessageAction(message=answers[-1])).as_reply()
+
+    def advice(self, message: str) -> str:
+        try:
+            self._desk.known_edgework = read_edges(message) or self._desk.known_edgework
+            answers = (skill.advise(message, self._desk) for skill in _SKILLS.values())
+            return next(filter(None, answers), "I did not follow that. Describe one module, part by part.")
+        except EdgesUnknownError:
+            return "First tell me the serial number, the batteries, the lit indicators and the ports."
+        except (LookupError, RuntimeError, StopIteration, ValueError):  # a table has no such entry
+            return "That matches nothing in my manual. Please look again."
+
+
+class _Defuser:
+    """It has what is in view, and its memory of earlier views."""
+
+    def __init__(self, adviser: Callable[[str], str] | None) -> None:
+        self._hands = Hands(adviser)
+        self._turns = self._play()
+
+    def reply(self, messages: Sequence[str], view: View | None) -> str:
+        self._hands.take_in(messages, view or View())
+        return next(self._turns).as_reply()
+
+    def _play(self) -> Turns[None]:
+        hands = self._hands
+        yield from self._read_edges()
+        while True:
+            unsolved = [module for module in hands.view.modules if not module.is_solved]
+            if not unsolved:
+                yield from hands.do(Action.flip, "Nothing is left on this face.")
+                continue
+            # The button's moment can go out of reach once another module has shifted the seconds.
+            module = min(unsolved, key=lambda module: module.name != "BigButton")
+            yield from hands.do(Action.click_release, "This module is unsolved.", module.letter)
+            yield from self._solve_close_up()
+            if len(unsolved) > 1:
+                yield from hands.do(Action.zoom_out, "There is more to do on this face.")
+
+    def _read_edges(self) -> Turns[None]:
+        hands = self._hands
+        to_timer_face = Action.rotate_right if hands.view.timer else Action.rotate_left
+        widgets: list[Widget] = []
+        for turn in _TOUR[:-1]:
+            yield from hands.do(turn, "I read the four edges first.")
+            widgets += hands.view.widgets
+        hands.news = describe_edges(Edgework.of(widgets))
+        yield from hands.do(_TOUR[-1], "I have seen every edge.")
+        yield from hands.do(to_timer_face, "A button is always on the timer's face, so I start there.")
+
+    def _solve_close_up(self) -> Turns[None]:
+        hands = self._hands
+        with suppress(LostSightError):
+            while True:
+                turns = hands.turns
+                yield from _SKILLS[hands.close_up.name].work(hands)
+                if hands.turns == turns:
+                    yield from hands.wait("I need to watch it for longer.")

@@ -1,0 +1,107 @@
+"""A player in one game. Models and scripts alike are parsed, dispatched and given feedback here."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic_ai.messages import BinaryContent, ModelResponse
+
+from gptnt_ray.game.observation import View
+from gptnt_ray.game.outputs import AIResponseErrorType as Flag
+from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
+from gptnt_ray.game.seat import Reply, Turn, Usage
+from gptnt_ray.game.state import Outcome
+from gptnt_ray.players.call_result import AgentCallResult, DispatchedAgentCallResult, PlayerDeps
+from gptnt_ray.players.dispatch import OffScreenError, move_for, named_location
+from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
+from gptnt_ray.players.messages import text_of
+
+NO_NEW_MESSAGES = "<no_new_messages>"
+OUTCOME_SENTENCES: dict[Outcome, str] = {
+    "solved": "The bomb was defused.",
+    "timeout": "The timer ran out, and the bomb went off.",
+    "strikeout": "There were too many strikes, and the bomb went off.",
+}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    content: list[str | BinaryContent]
+    messages: tuple[str, ...]
+    view: View | None
+
+
+@dataclass(frozen=True)
+class Spoken:
+    result: AgentCallResult[Any]
+    seconds: float = 0
+    turns_dropped: int = 0
+
+
+class Voice(Protocol):
+    """Where a seat's replies come from. A call that raises must leave it as it was."""
+
+    async def answer(self, prompt: Prompt) -> Spoken: ...
+
+    async def reflect(self, outcome_sentence: str) -> Spoken: ...
+
+
+class PlayerSeat:
+    def __init__(self, deps: PlayerDeps, voice: Voice) -> None:
+        self._deps = deps
+        self._voice = voice
+        self._remarks: str | None = None
+        self._unread: tuple[str, ...] = ()
+
+    async def take_turn(self, turn: Turn) -> Reply:
+        spoken = await self._voice.answer(self._prompt(turn))
+        result = DispatchedAgentCallResult[Any].from_agent_call(spoken.result)
+        location, move = named_location(result.output), None
+        try:
+            move = move_for(result.output, turn.observation.marks if turn.observation else {}, self._deps.capabilities)
+        except OffScreenError as error:
+            result.output = DoNothingAction()
+            result.ai_response_error = [*result.ai_response_error, error.flag]
+
+        # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.
+        self._unread = turn.messages if Flag.guardrail_violation in result.ai_response_error else ()
+        if self._deps.capabilities.enable_nobf_generation:
+            self._remarks = NaughtyOutputBehaviourFeedbackGenerator().generate(agent_call_result=result)
+        return _reply(result, spoken, move=move, location=location)
+
+    async def reflect(self, outcome: Outcome) -> Reply:
+        spoken = await self._voice.reflect(OUTCOME_SENTENCES[outcome])
+        return _reply(spoken.result, spoken)
+
+    def _prompt(self, turn: Turn) -> Prompt:
+        messages = (*self._unread, *turn.messages)
+        lines = [self._remarks] if self._remarks else []
+        if turn.action_feedback:
+            lines.append(f"<action-feedback>{turn.action_feedback}</action-feedback>")
+        if not self._deps.protocol.is_playing_alone:
+            lines += [message for message in messages if message.strip()] or [NO_NEW_MESSAGES]
+        content: list[str | BinaryContent] = ["\n".join(lines)] if lines else []
+        if turn.observation is None:
+            return Prompt(content, messages, None)
+        content += [BinaryContent(frame, media_type="image/png") for frame in turn.observation.frames]
+        return Prompt(content, messages, turn.observation.view)
+
+
+def _reply(result: AgentCallResult[Any], spoken: Spoken, **aim: Any) -> Reply:
+    usage, written = result.usage, [text_of(m) for m in result.new_messages if isinstance(m, ModelResponse)]
+    return Reply(
+        kind=result.output.kind,
+        message=result.output.message if isinstance(result.output, SendMessageAction) else None,
+        thoughts=result.thoughts,
+        raw_output=written[-1] if written else result.raw_output,
+        errors=tuple(flag.value for flag in result.ai_response_error),
+        usage=Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cached_input_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            cost_usd=None if usage.cost is None else float(usage.cost),
+        ),
+        model_seconds=spoken.seconds,
+        turns_dropped=spoken.turns_dropped,
+        **aim,
+    )

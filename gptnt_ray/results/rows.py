@@ -1,0 +1,120 @@
+"""The three tables' columns, and the rows that a stored game gives."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import polars as pl
+
+from gptnt_ray.game.state import BombState, seconds_remaining
+from gptnt_ray.match.records import Step
+from gptnt_ray.results.stored import StoredGame
+
+T = TypeVar("T")
+_TEXT, _WHOLE, _NUMBER, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
+_TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
+
+
+class PerTable(NamedTuple, Generic[T]):
+    games: T
+    steps: T
+    modules: T
+
+
+def _schema(*runs: tuple[pl.DataType, str]) -> pl.Schema:
+    return pl.Schema((name, kind) for kind, names in runs for name in names.split())
+
+
+SCHEMAS = PerTable(
+    games=_schema(
+        (_TEXT, "game_id setup_id suite"),
+        (_WHOLE, "suite_revision"),
+        (_TEXT, "suite_digest mission_key"),
+        (_WHOLE, "seed rule_seed"),
+        (_TEXTS, "modules"),
+        (_TEXT, "style defuser expert defuser_model expert_model defuser_fingerprint expert_fingerprint"),
+        (_FLAG, "privileged"),
+        (_TEXT, "condition"),
+        (_WHOLE, "attempt"),
+        (_TEXT, "backend clock"),
+        (_WHOLE, "retries replays"),
+        (_TEXT, "status outcome"),
+        (_WHOLE, "strikes"),
+        (_NUMBER, "seconds_remaining"),
+        (_WHOLE, f"modules_solved turns filtered_turns {' '.join(_TOKENS)}"),
+        (_NUMBER, "cost_usd"),
+        (_WHOLE, "abandoned_tokens"),
+        (_NUMBER, "abandoned_cost_usd"),
+        (_TEXT, "error final_state"),
+    ),
+    steps=_schema(
+        (_TEXT, "game_id role"),
+        (_WHOLE, "step"),
+        (_NUMBER, "observed_at game_time"),
+        (_TEXT, "kind action location"),
+        (_NUMBER, "x y"),
+        (_TEXT, "message thoughts raw_output"),
+        (_TEXTS, "errors"),
+        (_FLAG, "is_reflection too_late"),
+        (_WHOLE, f"{' '.join(_TOKENS)} turns_dropped"),
+        (_NUMBER, "cost_usd model_seconds harness_seconds"),
+        (_TEXT, "state"),
+    ),
+    modules=_schema((_TEXT, "game_id module"), (_FLAG, "solved"), (_WHOLE, "strikes"), (_NUMBER, "seconds_to_solve")),
+)
+
+
+def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
+    """A failed game has a row in `games` only, so that no half-played game can enter a figure."""
+    rows = PerTable[list[dict[str, Any]]]([], [], [])
+    for game in games:
+        rows.games.append(_game_row(game))
+        if game.is_finished:
+            key, play = {"game_id": game.game_id}, game.plays[-1]
+            rows.steps.extend({**key, **dict(s), "errors": list(s.errors), "state": _text(s.state)} for s in play.steps)
+            rows.modules.extend({**key, **dict(module)} for module in play.modules)
+    return PerTable(*(pl.DataFrame(each, schema) for each, schema in zip(rows, SCHEMAS, strict=True)))
+
+
+def _game_row(game: StoredGame) -> dict[str, Any]:
+    play, mission = game.plays[-1], game.mission
+    abandoned = [step for each in game.plays if each.outcome is None for step in each.steps]
+    row = {
+        **dict(game.setup),
+        "game_id": game.game_id,
+        "mission_key": mission.mission_key,
+        "seed": mission.seed,
+        "rule_seed": mission.rule_seed,
+        "modules": mission.components,
+        "attempt": game.attempt,
+        "retries": sum(each.retries for each in game.plays),
+        "replays": len(game.plays) - 1,
+        "abandoned_tokens": sum(step.input_tokens + step.output_tokens for step in abandoned),
+        "abandoned_cost_usd": _cost(abandoned) if abandoned else 0.0,
+    }
+    if play.outcome is None or play.final_state is None:
+        return {**row, "status": "error", "error": play.failure.message if play.failure else None}
+    return {
+        **row,
+        "status": "finished",
+        "outcome": play.outcome,
+        "strikes": len(play.final_state["strikes"]),
+        "seconds_remaining": seconds_remaining(play.final_state),
+        "modules_solved": sum(module.solved for module in play.modules),
+        "turns": sum(step.role == "defuser" and not step.is_reflection for step in play.steps),
+        "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in play.steps),
+        **{name: sum(getattr(step, name) for step in play.steps) for name in _TOKENS},
+        "cost_usd": _cost(play.steps),
+        "final_state": _text(play.final_state),
+    }
+
+
+def _cost(steps: Sequence[Step]) -> float | None:
+    """Unknown unless every reply has a price. A request that got no reply was not billed."""
+    unanswered = {"guardrail_violation", "server_error"}
+    billed = [step.cost_usd for step in steps if step.input_tokens or unanswered.isdisjoint(step.errors)]
+    return None if None in billed else sum(cost or 0.0 for cost in billed)
+
+
+def _text(state: BombState | None) -> str | None:
+    return None if state is None else json.dumps(state)

@@ -1,0 +1,67 @@
+"""What a run folder holds, in format version 1. Fields may be added, with defaults, but never changed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.match.records import Play
+
+FORMAT_VERSION = 1
+
+
+class Setup(BaseModel):
+    """What a group of games has in common: all that can move a score, but for mission and attempt."""
+
+    setup_id: str
+    suite: str
+    suite_revision: int
+    suite_digest: str
+    style: str
+    defuser: str
+    expert: str | None
+    defuser_model: str
+    expert_model: str | None
+    defuser_fingerprint: str
+    expert_fingerprint: str | None
+    privileged: bool
+    condition: str | None = None
+    backend: str
+    clock: str
+
+
+class PlannedGame(BaseModel):
+    game_id: str
+    setup: Setup
+    mission: KtaneMissionSpec
+    attempt: int
+
+
+class StoredGame(PlannedGame):
+    format_version: Literal[1] = 1
+    plays: list[Play]
+    """Only the last one counts. Any before it were cut short by a fault."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.plays[-1].outcome is not None
+
+
+class PlannedSetup(BaseModel):
+    setup: Setup
+    ingredients: dict[str, Any]
+    """What `setup_id` is the hash of."""
+    game_ids: list[str]
+
+
+class RunRecord(BaseModel):
+    """`run.json`. It holds no key, header or address."""
+
+    format_version: Literal[1] = 1
+    provenance: dict[str, str]
+    manifest: dict[str, Any]
+    players: dict[str, dict[str, Any]]
+    plan: list[PlannedSetup]
+    """The games that the latest `run` asked for."""
+    earlier_setups: dict[str, dict[str, Any]] = {}
+    """The ingredients of setups that only earlier runs in this folder asked for."""

@@ -1,0 +1,88 @@
+"""The Parquet tables of a run folder, together with the stored games that they do not hold yet."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from gptnt_ray.project.writing import replacing
+from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
+from gptnt_ray.results.run_folder import RunFolder
+
+_BATCH_GAMES = 200
+_GAME_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id", "mission_key", "attempt")
+
+
+@dataclass(frozen=True)
+class RunTables:
+    games: pl.LazyFrame
+    steps: pl.LazyFrame
+    modules: pl.LazyFrame
+
+
+def load(directory: Path | str) -> RunTables:
+    """The tables of a run folder, also while its run goes on or after it was killed. Nothing is written."""
+    folder = RunFolder(Path(directory).resolve())
+    folder.record()
+    held, ids = _held(folder)
+    batches = (PerTable(*(frame.lazy() for frame in batch)) for batch in _new_batches(folder, ids))
+    return RunTables(*_joined([held, *batches]))
+
+
+def finished_ids(folder: RunFolder) -> set[str]:
+    if not folder.exists:
+        return set()
+    finished = load(folder.path).games.filter(status="finished")
+    return set(finished.select("game_id").collect().to_series())
+
+
+def update_tables(folder: RunFolder) -> None:
+    """Only for the holder of the folder's lock. Memory stays level, however many games there are."""
+    held, ids = _held(folder)
+    parts = [held]
+    with TemporaryDirectory(prefix=".tables-", dir=folder.path) as scratch:
+        for number, batch in enumerate(_new_batches(folder, ids)):
+            paths = [Path(scratch, f"{number}-{name}.parquet") for name in PerTable._fields]
+            for frame, path in zip(batch, paths, strict=True):
+                frame.write_parquet(path)
+            parts.append(PerTable(*map(_scan, paths)))
+        # `games` goes last: a game's steps count only once it is listed there.
+        for table, path in reversed(list(zip(_joined(parts), _paths(folder), strict=True))):
+            with replacing(path) as draft:
+                table.sink_parquet(draft)
+
+
+def _paths(folder: RunFolder) -> list[Path]:
+    return [folder.path / f"{name}.parquet" for name in PerTable._fields]
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
+    """The finished games in the tables. Tables that are missing, damaged or of another shape hold none."""
+    tables = [_scan(path) for path in _paths(folder)]
+    with suppress(OSError, pl.exceptions.PolarsError):
+        if all(table.collect_schema() == schema for table, schema in zip(tables, SCHEMAS, strict=True)):
+            ids = tables[0].filter(status="finished").select("game_id").collect().to_series()
+            return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
+    return PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS)), set()
+
+
+def _new_batches(folder: RunFolder, held: set[str]) -> Iterator[PerTable[pl.DataFrame]]:
+    failed, seen = folder.files(finished=False), set(held)
+    for files in (folder.files(finished=True), failed):
+        games = folder.read([path for game_id, path in files.items() if game_id not in seen])
+        while batch := list(islice(games, _BATCH_GAMES)):
+            seen.update(game.game_id for game in batch)
+            yield frames_of(batch)
+
+
+def _joined(parts: list[PerTable[pl.LazyFrame]]) -> PerTable[pl.LazyFrame]:
+    games, steps, modules = (pl.concat(frames) for frames in zip(*parts, strict=True))
+    return PerTable(games.sort(_GAME_ORDER), steps, modules)

@@ -1,0 +1,86 @@
+"""A manual of the user's own: a PDF, or a folder as GPTNT's `manual compile` or our `manual` writes it."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.reading import read_json, read_text
+from gptnt_ray.rules.manual.manual import Manual, PrintedPage
+
+_PDF_LONG_SIDE = 1600
+
+
+@dataclass(frozen=True)
+class OwnManual:
+    pages: tuple[PrintedPage, ...]
+    digest: str
+    rule_seed: int | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        return [page.text for page in self.pages]
+
+    def printed(self, size: Size) -> list[PrintedPage]:
+        return [PrintedPage(text, _resized(picture, size)) for text, picture in self.pages]
+
+
+def read_manual(path: Path | str) -> Manual:
+    """Every page of a PDF, or the pages `pages/0001.txt`, `pages/0001.png`, ... of a folder."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    return _from_folder(path) if path.is_dir() else _from_pdf(path)
+
+
+def _from_folder(folder: Path) -> OwnManual:
+    home = folder / "pages" if (folder / "pages").is_dir() else folder
+    stems = {path.stem for suffix in ("png", "txt") for path in home.glob(f"[!.]*.{suffix}")}
+    if not stems:
+        raise InputError(f"{folder} holds no pages: expected pages/0001.txt, pages/0001.png and so on.")
+    pages = []
+    for stem in sorted(stems, key=lambda stem: (len(stem), stem)):
+        picture = home / f"{stem}.png"
+        try:
+            content = picture.read_bytes()
+            Image.open(io.BytesIO(content)).load()
+        except (OSError, SyntaxError):
+            raise InputError(f"{picture} is missing, or is not a picture.") from None
+        pages.append(PrintedPage(read_text(home / f"{stem}.txt"), content))
+    identity = digest([(text, hashlib.sha256(content).hexdigest()) for text, content in pages])
+    about = folder / "manifest.json"
+    return OwnManual(tuple(pages), identity, _rule_seed_in(read_json(about)) if about.exists() else None)
+
+
+def _rule_seed_in(about: object) -> int | None:
+    if not isinstance(about, dict):
+        return None
+    stated = about.get("rule_seed")
+    return stated if isinstance(stated, int) else next(filter(None, map(_rule_seed_in, about.values())), None)
+
+
+def _from_pdf(path: Path) -> OwnManual:
+    try:
+        import pypdfium2
+    except ImportError:
+        raise InputError(f"{path}: reading a PDF needs one more package. Run: pip install pypdfium2") from None
+    content, pages = path.read_bytes(), []
+    try:
+        for page in pypdfium2.PdfDocument(content):
+            picture = page.render(scale=_PDF_LONG_SIDE / max(page.get_size())).to_pil()
+            pages.append(PrintedPage(page.get_textpage().get_text_bounded().replace("\r\n", "\n"), png(picture)))
+    except pypdfium2.PdfiumError as error:
+        raise InputError(f"{path} cannot be read as a PDF: {error}") from None
+    return OwnManual(tuple(pages), digest(hashlib.sha256(content).hexdigest()))
+
+
+def _resized(content: bytes, size: Size) -> bytes:
+    picture = Image.open(io.BytesIO(content)).convert("RGBA")
+    on_paper = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+    return png(on_paper.resize(size, Image.Resampling.LANCZOS))

@@ -1,0 +1,119 @@
+"""Check players, the run plan, the game and Ray. One failure never hides another."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Literal
+
+from gptnt_ray.cluster.checkup import check_ray
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.seat import SeatError
+from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
+from gptnt_ray.project.composing import composed
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.lookup import config_files, project_configs, yaml_files
+from gptnt_ray.rules.rule_set import RULE_SEEDS
+from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.workflows.plan import make_plan
+from gptnt_ray.workflows.probing import QUESTION, probe
+
+Verdict = Literal["pass", "fail", "warn", "skip"]
+
+
+@dataclass
+class PlayerCheck:
+    label: str
+    exists: Verdict = "skip"
+    instantiates: Verdict = "skip"
+    live: Verdict = "skip"
+    model: str | None = None
+    player_name: str | None = None
+    thinking_method: str | None = None
+    structured_output_mode: str | None = None
+    interaction_location_method: str | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Verdict
+    note: str
+
+
+@dataclass
+class Diagnosis:
+    players: list[PlayerCheck] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def has_failed(self) -> bool:
+        boxes = [box for player in self.players for box in (player.exists, player.instantiates, player.live)]
+        return "fail" in (*boxes, *(check.verdict for check in self.checks))
+
+
+def diagnose(file: ManifestFile | None, *, live: bool) -> Diagnosis:
+    """With no manifest every profile is listed, but shipped ones can only warn and are sent no request."""
+    diagnosis, own = Diagnosis(), yaml_files(project_configs() / "player")
+    for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
+        is_wanted = file is not None or spec.player in own
+        check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted)
+        diagnosis.players.append(check)
+        if profile and not profile.is_scripted and not profile.capabilities.tokens_per_image:
+            command = f"gptnt-ray measure-tokens-per-image {spec.player}"
+            command += f" --provider {spec.provider}" if spec.provider else ""
+            diagnosis.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
+    diagnosis.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
+    diagnosis.checks += [_attempt("Game", _check_game), _attempt("Ray", check_ray)]
+    return diagnosis
+
+
+def _check_player(spec: PlayerSpec, failure: Verdict, *, live: bool) -> tuple[PlayerCheck, PlayerProfile | None]:
+    check, profile = PlayerCheck("@".join(filter(None, (spec.player, spec.provider)))), None
+    try:
+        check.exists = failure
+        files = find_profile(spec.player, spec.provider)
+        composed("player", files)
+        check.exists, check.instantiates = "pass", failure
+        profile = read_profile(files)
+        check.model, check.player_name = profile.model_name, profile.capabilities.player_name
+        check.thinking_method = profile.capabilities.thinking_method
+        check.structured_output_mode = profile.capabilities.structured_output_mode
+        check.interaction_location_method = profile.capabilities.interaction_location_method
+        recipe = profile.recipe()
+        recipe.build()
+        check.instantiates = "pass"
+        if live and not profile.is_scripted:
+            check.live, began = failure, perf_counter()
+            probe(recipe, [[QUESTION]])
+            check.live, check.note = "pass", f"answered in {perf_counter() - began:.1f} s"
+    except (InputError, SeatError) as error:
+        check.note = str(error)
+    return check, profile
+
+
+def _check_plan(file: ManifestFile) -> list[Check]:
+    try:
+        plan = make_plan(file)
+    except InputError as error:
+        return [Check("Run plan", "fail", str(error))]
+    summary = f"{len(plan.games)} games in {len(plan.casts)} setups, {file.manifest.rooms} at a time."
+    return [Check("Run plan", "pass", summary), *(Check("Run plan", "warn", note) for note in plan.notes())]
+
+
+def _check_game() -> str:
+    for seed in RULE_SEEDS:
+        mission = KtaneMissionSpec(seed=1, rule_seed=seed, time_limit=60, components=[*MODULE_IDS], optional_widgets=5)
+        asyncio.run(Simulator(mission).observe(Sight()))
+    return f"The simulator deals and draws bombs under rule seeds {' and '.join(map(str, RULE_SEEDS))}."
+
+
+def _attempt(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "pass", check())
+    except Exception as error:  # whatever is wrong with this machine, the report must still be printed
+        return Check(name, "fail", f"{type(error).__name__}: {error}")

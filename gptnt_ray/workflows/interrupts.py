@@ -1,0 +1,55 @@
+"""The first Ctrl-C or SIGTERM starts the clean-up, and no later one can break it."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Coroutine
+from typing import Any, Self
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.happened = False
+        self._is_cleaning_up = False
+        self._task: asyncio.Task[None] | None = None
+        self._signals = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+
+    def __enter__(self) -> Self:
+        self._before = {number: signal.getsignal(number) for number in self._signals}
+        self._listen()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+        return kind is KeyboardInterrupt
+
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` until it ends or is interrupted. It is cancelled between steps, never in a write."""
+
+        async def cancellable() -> None:
+            self._task = asyncio.create_task(work)
+            self._listen()  # again, since Ray puts its own handler in when it starts
+            await asyncio.wait([self._task])
+            if not self._task.cancelled():
+                self._task.result()
+
+        try:
+            asyncio.run(cancellable())
+        finally:
+            self._is_cleaning_up = True
+
+    def _listen(self) -> None:
+        for number in self._signals:
+            signal.signal(number, self._handle)
+
+    def _handle(self, *_: object) -> None:
+        is_first, self.happened = not self.happened, True
+        if not is_first or self._is_cleaning_up:
+            return
+        if self._task is None:
+            raise KeyboardInterrupt
+        if not self._task.done():
+            self._task.get_loop().call_soon_threadsafe(self._task.cancel)

@@ -1,0 +1,148 @@
+"""From a manifest to games. Everything that can be checked for free is checked here, before Ray starts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.experiments.freezing import visible_suites
+from gptnt_ray.experiments.lock import SuiteLock, SuiteNotFrozenError
+from gptnt_ray.experiments.manifest import SuiteSelector
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.pairing import PairingGenerator
+from gptnt_ray.experiments.spec import ExperimentGenerator
+from gptnt_ray.experiments.suite import Suite
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.players.host import PlayerKit
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.lookup import config_files
+from gptnt_ray.results.stored import PlannedGame, PlannedSetup
+from gptnt_ray.rules.manual.manual import Manual
+from gptnt_ray.simulator.bomb import check_playable
+from gptnt_ray.workflows.briefing import Briefing
+from gptnt_ray.workflows.casting import Cast, cast_for
+from gptnt_ray.workflows.roster import Roster, anchor_for, read_roster
+
+
+@dataclass
+class Plan:
+    file: ManifestFile
+    roster: Roster
+    briefing: Briefing
+    games: dict[str, PlannedGame] = field(default_factory=dict)
+    casts: dict[str, Cast] = field(default_factory=dict)
+    """By setup id."""
+    manuals: dict[str, Manual] = field(default_factory=dict)
+
+    def order(self, game: PlannedGame) -> GameOrder:
+        cast = self.casts[game.setup.setup_id]
+        return GameOrder(game.game_id, game.mission, cast.seats, cast.clock, self.file.manifest.limits.retries)
+
+    def kit(self, name: str) -> PlayerKit:
+        """Raises InputError if the player cannot be built, as for want of a key."""
+        recipe = self.roster[name].profile.recipe()
+        recipe.build()
+        read = {
+            seat.manual_digest for cast in self.casts.values() for seat in cast.seats.values() if seat.player == name
+        }
+        manuals = {key: manual for key, manual in self.manuals.items() if key in read}
+        return PlayerKit(recipe, self.briefing.prompts, manuals, self.file.manifest.limits.deadline_s)
+
+    def setups(self) -> list[PlannedSetup]:
+        planned = {
+            key: PlannedSetup(setup=c.setup, ingredients=c.ingredients, game_ids=[]) for key, c in self.casts.items()
+        }
+        for game in self.games.values():
+            planned[game.setup.setup_id].game_ids.append(game.game_id)
+        return list(planned.values())
+
+    def notes(self) -> Iterator[str]:
+        """What the user should know, though it does not stop the run."""
+        manifest = self.file.manifest
+        yield from self.briefing.notes
+        seated = {seat.player for cast in self.casts.values() for seat in cast.seats.values()}
+        for name, entry in self.roster.items():
+            if name not in seated:
+                yield f"{name} is on the roster, but in no game."
+            elif not entry.profile.is_scripted and not entry.profile.capabilities.tokens_per_image:
+                yield f"{name} counts pictures as free. Run: gptnt-ray measure-tokens-per-image {entry.stem}"
+        if manifest.displays:
+            yield "displays is not used: the simulator needs no display."
+        if manifest.observability == "full":
+            yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
+
+
+def make_plan(file: ManifestFile) -> Plan:
+    if file.manifest.source != "local":
+        raise file.error("source", "wandb is not supported. Use local: finished games are found in the run folder.")
+    lock = visible_suites()
+    suites = [_load(lock, selector, file, f"suites.{n}") for n, selector in enumerate(file.manifest.suites)]
+    _check_only(file, [mission for _, missions in suites for mission in missions])
+    plan = Plan(file, read_roster(file), Briefing(file))
+    for index, (suite, missions) in enumerate(suites):
+        _add_suite(plan, suite, missions, f"suites.{index}")
+    if not plan.games:
+        raise file.error("players", "these suites pair an anchor with other players, and the roster has no others.")
+    return plan
+
+
+def _load(
+    lock: SuiteLock, selector: SuiteSelector, file: ManifestFile, place: str
+) -> tuple[Suite, list[KtaneMissionSpec]]:
+    try:
+        return lock.load_suite(selector.name, selector.revision)
+    except SuiteNotFrozenError as error:
+        is_unfrozen = selector.name in config_files("suites").keys() - {entry.name for entry in lock.suites}
+        problem = f"{selector.name!r} is not frozen yet. Run: gptnt-ray suite freeze" if is_unfrozen else error
+        raise file.error(place, problem) from None
+
+
+def _check_only(file: ManifestFile, missions: list[KtaneMissionSpec]) -> None:
+    only = file.manifest.only
+    modules, seeds = {*MODULE_IDS, *(name for m in missions for name in m.components)}, {m.seed for m in missions}
+    for key, kind, wanted, valid in (
+        ("modules", "module", only.modules, modules),
+        ("seeds", "seed", only.seeds, seeds),
+    ):
+        for value in wanted or ():
+            if value not in valid:
+                raise file.error(f"only.{key}", unknown(kind, value, valid))
+    if not only.select(missions):
+        raise file.error("only", "no mission of these suites has one of these modules and one of these seeds.")
+
+
+def _add_suite(plan: Plan, suite: Suite, missions: list[KtaneMissionSpec], place: str) -> None:
+    manifest, chosen = plan.file.manifest, plan.file.manifest.only.select(missions)
+    anchor = anchor_for(suite.matchup.pairing_type, plan.file, plan.roster)
+    pairings = PairingGenerator(
+        pairing_type=suite.matchup.pairing_type, all_players=list(plan.roster), best_model=anchor
+    )
+    manual = None
+    with plan.file.blamed(f"{place}: {suite.name}@{suite.revision}"):
+        for mission in chosen:
+            try:
+                check_playable(mission)
+            except InputError as error:
+                raise InputError(f"mission {mission.mission_key}: {error}") from None
+        if chosen and any(p and p.include_manual for p in (suite.defuser_protocol, suite.expert_protocol)):
+            manual = plan.briefing.manual_for(suite)
+            plan.manuals[manual.digest] = manual
+    generator = ExperimentGenerator(
+        mission_set=suite.mission_set,
+        suite_name=suite.name,
+        suite_revision=suite.revision,
+        suite_digest=suite.digest_for(missions),
+        manual_profile=suite.manual_profile,
+        defuser_protocol=suite.defuser_protocol,
+        expert_protocol=suite.expert_protocol,
+        attempts_per_mission=manifest.attempts_per_mission,
+    )
+    casts: dict[str, Cast] = {}
+    for spec in generator.generate(chosen, pairings.generate()):
+        if spec.pairing not in casts:
+            casts[spec.pairing] = cast_for(spec, manifest, plan.roster, plan.briefing.prompts, manual)
+        cast = casts[spec.pairing]
+        game = PlannedGame(
+            game_id=cast.game_id(spec), setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt
+        )
+        plan.casts[cast.setup.setup_id] = cast
+        plan.games[game.game_id] = game

@@ -1,0 +1,52 @@
+from dataclasses import dataclass
+
+from gptnt_ray.experiments.manifest import Anchors
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.lookup import config_files
+from gptnt_ray.project.reading import read_yaml
+from gptnt_ray.project.validation import validated
+
+
+@dataclass(frozen=True)
+class RosterEntry:
+    stem: str
+    profile: PlayerProfile
+    count: int
+
+
+Roster = dict[str, RosterEntry]
+"""By `player_name`, sorted."""
+
+
+def read_roster(file: ManifestFile) -> Roster:
+    roster: Roster = {}
+    for index, spec in enumerate(file.manifest.players):
+        with file.blamed(f"players.{index}.player"):
+            find_profile(spec.player)
+        with file.blamed(f"players.{index}.provider"):
+            files = find_profile(spec.player, spec.provider)
+        profile = read_profile(files)
+        name = profile.capabilities.player_name
+        if name in roster:
+            raise file.error(f"players.{index}", f"{name!r} is on the roster twice. For more copies, set count.")
+        roster[name] = RosterEntry(spec.player, profile, spec.count)
+    return dict(sorted(roster.items()))
+
+
+def anchor_for(pairing_type: str, file: ManifestFile, roster: Roster) -> str | None:
+    """The player that a `with_best_*` suite pairs the others with: the manifest's, or else `anchors.yaml`'s."""
+    if not pairing_type.startswith("with_best"):
+        return None
+    key = pairing_type.removeprefix("with_")
+    named = getattr(file.manifest.anchors, key)
+    if named is None and (path := config_files("").get("anchors")):
+        named = getattr(validated(Anchors, read_yaml(path) or {}, path), key)
+    names = {name: name for name in roster} | {entry.stem: name for name, entry in roster.items()}
+    with file.blamed(f"anchors.{key}"):
+        if named is None:
+            raise InputError(f"a {pairing_type} suite needs this. Name one of: {', '.join(roster)}.")
+        if named not in names:
+            raise InputError(unknown("roster player", named, names))
+    return names[named]
