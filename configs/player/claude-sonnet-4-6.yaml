@@ -17,3 +17,4 @@ action_predictor:
       model_name: claude-sonnet-4-6
     model_settings:
       thinking: false
+      extra_headers: {anthropic-version: "2023-06-01"}  # later versions of the API take no temperature

@@ -15,10 +15,10 @@ def _each(gap: float, *sides: Side) -> tuple[Placement, ...]:
 
 # In letter order. The last entry also stands for any further letters.
 _PLACES: dict[str, tuple[Placement, ...]] = {
-    "BigButton": _each(6, "inside-bottom-left"),
+    "BigButton": _each(1, "inside-bottom-left"),
     "Wires": _each(7, "left"),
     "Keypad": _each(4, "left", "right", "left", "right"),
-    "Simon": _each(2, "above", "left", "right", "below"),
+    "Simon": _each(6, "above", "left", "right", "below"),
     "WhosOnFirst": _each(3, "left", "right", "left", "right", "left", "right"),
     "Venn": _each(22, "below"),
     "Maze": _each(2, "above", "left", "right", "below"),
@@ -33,6 +33,6 @@ def label_places(module: str | None, regions: Sequence[Region]) -> list[Placemen
         heights = [region.box.centre[1] for region in regions]
         return [Placement("above-left" if y < fmean(heights) - 1 else "below-left", 2) for y in heights]
     if module == "WireSequence":
-        return [Placement("above", 4), *[Placement("left", 22)] * (len(regions) - 2), Placement("below", 4)]
+        return [Placement("above", 4), *[Placement("left", 25)] * (len(regions) - 2), Placement("below", 4)]
     places = _PLACES.get(module, _DEFAULT)
     return [places[min(index, len(places) - 1)] for index in range(len(regions))]

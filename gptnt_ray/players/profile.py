@@ -2,10 +2,12 @@
 
 import dataclasses
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import UsageLimits
 
 from gptnt_ray.game.observation import ImageDimensions
@@ -64,6 +66,7 @@ def read_profile(files: dict[str, Path]) -> PlayerProfile:
         raise InputError(f"{source}: capabilities and model_settings must hold keys and values.")
     if "model_settings" in stated:
         raise InputError(f"{source}: capabilities.model_settings: put these under action_predictor.agent.")
+    _check_settings(settings or {}, source)
     stated["model_settings"] = fingerprint_model_settings(settings)
     capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
     if capabilities.player_type != "ai":
@@ -91,6 +94,15 @@ def _check_keys(config: DictConfig, source: str) -> None:
             if key not in known and not str(key).startswith("_"):
                 field = f"{place}.{key!s}".removeprefix("player.")
                 raise InputError(f"{source}: {field}: {unknown('key', key, known)}")
+
+
+def _check_settings(settings: dict[str, Any], source: str) -> None:
+    """pydantic-ai ignores a setting that it does not know, so a slip would silently change the experiment."""
+    general = ModelSettings.__annotations__
+    for key in map(str, settings):
+        if key not in general and ("_" not in key or get_close_matches(key, general, cutoff=0.85)):
+            hint = "A server's own options go under extra_body."
+            raise InputError(f"{source}: model_settings.{key}: {unknown('setting', key, general)} {hint}")
 
 
 def _less_transport(config: DictConfig, place: str, source: str) -> Any:

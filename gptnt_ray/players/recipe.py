@@ -31,9 +31,10 @@ class PlayerRecipe:
         """The script's factory, or else the agent."""
         settings = dict(self.settings)
         if not self.is_scripted:
-            # The settings classes are plain dictionaries. Retries are ours alone, so that they are counted.
-            stated = {key: value for key, value in (settings.get("model_settings") or {}).items() if key[0] != "_"}
-            settings["model_settings"] = {**stated, "max_retries": 0}
+            # The settings classes are plain dictionaries, and null unsets a value of the base file.
+            stated = (settings.get("model_settings") or {}).items()
+            kept = {key: value for key, value in stated if value is not None and not key.startswith("_")}
+            settings["model_settings"] = {**kept, "max_retries": 0}  # retries are ours alone, so they are counted
         try:
             built = instantiate(_literally(settings), _convert_="all")
         except Exception as error:
@@ -49,7 +50,9 @@ def _literally(value: Any) -> Any:
         return {key: _literally(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [_literally(inner) for inner in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+    if isinstance(value, str) and "${" in value:  # Hydra resolves twice, so escaping would not do
+        return {"_target_": "builtins.str", "_args_": [value.encode(), "utf-8"]}
+    return value
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

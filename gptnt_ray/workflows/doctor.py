@@ -1,6 +1,7 @@
 """Check players, the run plan, the game and Ray. One failure never hides another."""
 
 import asyncio
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -89,8 +90,13 @@ def _check_player(spec: PlayerSpec, failure: Verdict, *, live: bool) -> tuple[Pl
         check.instantiates = "pass"
         if live and not profile.is_scripted:
             check.live, began = failure, perf_counter()
-            probe(recipe, [[QUESTION]])
-            check.live, check.note = "pass", f"answered in {perf_counter() - began:.1f} s"
+            # This is where pydantic-ai says that it drops a setting, or that a model is being retired.
+            with warnings.catch_warnings(record=True) as raised:
+                warnings.simplefilter("always")
+                probe(recipe, [[QUESTION]])
+            cautions = [str(each.message) for each in raised if issubclass(each.category, UserWarning)]
+            check.live = "warn" if cautions else "pass"
+            check.note = " ".join(dict.fromkeys(cautions)) or f"answered in {perf_counter() - began:.1f} s"
     except (InputError, SeatError) as error:
         check.note = str(error)
     return check, profile
@@ -101,7 +107,7 @@ def _check_plan(file: ManifestFile) -> list[Check]:
         plan = make_plan(file)
     except InputError as error:
         return [Check("Run plan", "fail", str(error))]
-    summary = f"{len(plan.games)} games in {len(plan.casts)} setups, {file.manifest.rooms} at a time."
+    summary = f"Games: {len(plan.games)}. Setups: {len(plan.casts)}. Rooms: {file.manifest.rooms}."
     return [Check("Run plan", "pass", summary), *(Check("Run plan", "warn", note) for note in plan.notes())]
 
 

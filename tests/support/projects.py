@@ -1,0 +1,119 @@
+"""Write a user's files, and play games from them."""
+
+import asyncio
+from pathlib import Path
+
+import yaml
+from click.testing import CliRunner
+from omegaconf import OmegaConf
+
+from gptnt_ray.cli.main import main
+from gptnt_ray.experiments.manifest_file import read_manifest
+from gptnt_ray.match.loops import play
+from gptnt_ray.match.match import Match, Participant
+from gptnt_ray.players.host import PlayerHost
+from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.workflows.plan import make_plan
+from tests.support.provider import TOKENS_PER_IMAGE
+
+KEY = "sk-made-up-0123456789"
+WIRES_234 = {"modules": ["Wires"], "seeds": [234]}
+
+
+def write(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else yaml.safe_dump(content), encoding="utf-8")
+    return path
+
+
+def write_player(provider, name="mock", capabilities=None, settings=None, model=None):
+    endpoint = {
+        "_target_": "pydantic_ai.providers.openai.OpenAIProvider",
+        "base_url": f"{provider.url}/v1",
+        "api_key": KEY,
+    }
+    profile = {
+        "identity": {"display_name": name, "organisation": "Tests", "is_os_model": True, "url": None},
+        "capabilities": {
+            "player_name": name,
+            "thinking_method": "thinking-out-loud",
+            "structured_output_mode": None,
+            "interaction_location_method": "set-of-marks",
+            "tokens_per_image": TOKENS_PER_IMAGE,
+            "usage_limits": {"input_tokens_limit": 200_000, "output_tokens_limit": 1000},
+        },
+        "action_predictor": {
+            "agent": {
+                "model": {
+                    "_target_": "pydantic_ai.models.openai.OpenAIChatModel",
+                    "model_name": name,
+                    "provider": endpoint,
+                },
+                "model_settings": settings or {},
+            }
+        },
+    }
+    changes = {"capabilities": capabilities or {}, "action_predictor": {"agent": {"model": model or {}}}}
+    return write(f"configs/player/{name}.yaml", OmegaConf.to_container(OmegaConf.merge(profile, changes)))
+
+
+def write_manifest(**keys):
+    defaults = {"suites": ["single-self-sync@1"], "rooms": 2, "players": ["mock"], "only": WIRES_234}
+    return str(write("batch.yaml", defaults | keys))
+
+
+def write_suite(missions, *, name="mine", pairing="with_self", defuser=None, expert=None, rule_seed=1):
+    for number, mission in enumerate(missions):
+        write(f"missions/{name}/{number}.json", mission.model_dump_json())
+    terms = {"communication_style": "sync", "is_playing_alone": pairing == "no_expert", "include_manual": False}
+    expert_terms = {**terms, "role": "expert", "include_manual": True, **(expert or {})}
+    suite = {
+        "name": name,
+        "revision": 1,
+        "modality": ["vision", "language"],
+        "missions_path": f"missions/{name}",
+        "manual_rule_seed": rule_seed,
+        "defuser_protocol": {**terms, "role": "defuser", **(defuser or {})},
+        "expert_protocol": None if pairing == "no_expert" else expert_terms,
+        "matchup": {"pairing_type": pairing},
+    }
+    write(
+        f"configs/suites/{name}.yaml",
+        {"defaults": [{"/manual@suite.manual_profile": "vanilla"}, "_self_"], "suite": suite},
+    )
+
+
+def freeze_suite(missions, **terms):
+    write_suite(missions, **terms)
+    assert cli("suite", "freeze").exit_code == 0
+
+
+def cli(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def plan_of(**keys):
+    return make_plan(read_manifest(write_manifest(**keys)))
+
+
+def play_here(**keys):
+    """Every game of a manifest, in this process and without Ray."""
+    plan = plan_of(**keys)
+    hosts = {name: PlayerHost(plan.kit(name)) for name in plan.roster}
+
+    async def play_one(order):
+        participants = {
+            role: Participant(hosts[s.player].seat(s.protocol, s.rule_seed, s.manual_digest), s.protocol, s.sight)
+            for role, s in order.seats.items()
+        }
+        return await play(Match(Simulator(order.mission), participants, order.retries), order.clock)
+
+    async def play_all():
+        return [await play_one(plan.order(game)) for game in plan.games.values()]
+
+    return asyncio.run(play_all())
+
+
+def turns_of(record, role="defuser"):
+    return [step for step in record.steps if step.role == role and not step.is_reflection]

@@ -1,0 +1,191 @@
+"""A model provider on loopback that speaks the wire formats of OpenAI, Anthropic and Google."""
+
+import base64
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TOKENS_PER_IMAGE = 100
+
+
+def command(kind, **data):
+    return {"result": {"kind": kind, "data": data}}
+
+
+WAIT = command("do_nothing")
+
+
+def click(location):
+    return command("interact_game", action="click_release", location=location)
+
+
+def say(message):
+    return command("send_message", message=message)
+
+
+def tagged(value):
+    return f"<thought>I have thought.</thought><action>{json.dumps(value)}</action>"
+
+
+@dataclass
+class Text:
+    text: str
+    finish: str = "stop"
+    thinking: str | None = None
+    cached_tokens: int = 0
+
+
+@dataclass
+class Fault:
+    status: int
+    message: str = "The server is unwell."
+    code: str | None = None
+    headers: dict = field(default_factory=lambda: {"Retry-After": "0"})
+
+
+def _strings(value):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if key not in ("role", "type", "id", "mimeType", "media_type", "status", "signature"):
+                yield from _strings(inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _strings(inner)
+    elif isinstance(value, str):
+        yield value
+
+
+@dataclass
+class Request:
+    path: str
+    headers: Message
+    raw: bytes
+
+    def __post_init__(self):
+        self.body = json.loads(self.raw)
+        self.messages = next(self.body[key] for key in ("messages", "input", "contents") if key in self.body)
+        prompt = [self.body.get(key) for key in ("system", "instructions", "systemInstruction")] + self.messages
+        strings = [re.sub(r"^data:image/png;base64,", "", text) for text in _strings(prompt)]
+        self.images = [base64.urlsafe_b64decode(text + "==") for text in strings if text.startswith("iVBORw0KGgo")]
+        self.texts = [text for text in strings if not text.startswith("iVBORw0KGgo")]
+        self.text = "\n".join(self.texts)
+        self.newest = "\n".join(text for text in _strings(self.messages[-1]) if "iVBORw0KGgo" not in text)
+        self.turn = sum(message.get("role") in ("assistant", "model") for message in self.messages)
+        self.is_expert = "You are the Expert." in self.text
+        self.is_reflection = "The game is over" in self.newest
+        # Denser than the four characters a token that the product assumes, as real tokenizers can be.
+        self.tokens = int(len(self.text) / 3.7) + TOKENS_PER_IMAGE * len(self.images)
+
+
+def _chat(request, text, tool):
+    message = {"role": "assistant", "content": text.text, "reasoning": text.thinking}
+    if tool:
+        call = {"id": "call", "type": "function", "function": {"name": tool, "arguments": text.text}}
+        message |= {"content": None, "tool_calls": [call]}
+    usage = {"prompt_tokens": request.tokens, "completion_tokens": 20, "total_tokens": request.tokens + 20}
+    return {
+        "id": "reply",
+        "object": "chat.completion",
+        "created": 1,
+        "model": request.body["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": text.finish}],
+        "usage": usage | {"prompt_tokens_details": {"cached_tokens": text.cached_tokens}},
+    }
+
+
+def _responses(request, text, tool):
+    content = [{"type": "output_text", "text": text.text, "annotations": []}]
+    item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+    if tool:
+        item = {"type": "function_call", "id": "fc_1", "call_id": "call", "name": tool, "arguments": text.text}
+    usage = {"input_tokens": request.tokens, "output_tokens": 20, "total_tokens": request.tokens + 20}
+    details = {"input_tokens_details": {"cached_tokens": text.cached_tokens}, "output_tokens_details": {}}
+    head = {"id": "resp_1", "object": "response", "created_at": 1, "status": "completed"}
+    return head | {"model": request.body["model"], "output": [item], "usage": usage | details}
+
+
+def _anthropic(request, text, tool):
+    block = {"type": "text", "text": text.text}
+    if tool:
+        block = {"type": "tool_use", "id": "toolu_1", "name": tool, "input": json.loads(text.text)}
+    usage = {"input_tokens": request.tokens - text.cached_tokens, "cache_read_input_tokens": text.cached_tokens}
+    head = {"id": "msg_1", "type": "message", "role": "assistant", "stop_reason": "tool_use" if tool else "end_turn"}
+    return head | {"model": request.body["model"], "content": [block], "usage": usage | {"output_tokens": 20}}
+
+
+def _google(request, text, tool):
+    part = {"functionCall": {"name": tool, "args": json.loads(text.text)}} if tool else {"text": text.text}
+    usage = {"promptTokenCount": request.tokens, "cachedContentTokenCount": text.cached_tokens}
+    return {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "modelVersion": re.search(r"models/(.+):", request.path)[1],
+        "usageMetadata": usage | {"candidatesTokenCount": 20},
+    }
+
+
+_FORMATS = {"/chat/completions": _chat, "/responses": _responses, "/messages": _anthropic, ":generate": _google}
+
+
+class Provider:
+    """`answer(request)` gives a command, a `Text` or a `Fault`. A command is put in the form that is asked for."""
+
+    def __init__(self):
+        self.requests = []
+        self.answer = lambda request: WAIT
+        provider = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_POST(self):
+                request = Request(self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+                provider.requests.append(request)
+                status, headers, body = provider.reply_to(request)
+                content = json.dumps(body).encode()
+                self.send_response(status)
+                for name, value in {
+                    **headers,
+                    "Content-Type": "application/json",
+                    "Content-Length": len(content),
+                }.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(content)
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def reply_to(self, request):
+        answer = self.answer(request)
+        if isinstance(answer, Fault):
+            return answer.status, answer.headers, {"error": {"message": answer.message, "code": answer.code}}
+        if isinstance(answer, dict):
+            answer = Text(tagged(answer) if "<thought>" in request.text else json.dumps(answer))
+        tool = re.search(r'"name": "(\w+)"', json.dumps(request.body.get("tools")))
+        write = next(write for path, write in _FORMATS.items() if path in request.path)
+        return 200, {}, write(request, answer, tool and tool[1])
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def cuts_wires_234(zoom="A", wire="D"):
+    """Wins the mission Wires 234 under rule seed 1. In a team, the Expert has to speak first."""
+
+    def answer(request):
+        if request.is_reflection:
+            return say("It went well.")
+        if request.is_expert:
+            return say("Cut the fourth wire.")
+        return click(wire if request.turn else zoom)
+
+    return answer
