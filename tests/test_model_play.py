@@ -9,7 +9,7 @@ import pytest
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.players import built_in_manual
 from tests.support.bench import Bench, mission, pixels
-from tests.support.projects import KEY, freeze_suite, play_here, turns_of, write, write_player
+from tests.support.projects import CLIENTS, KEY, client, freeze_suite, play_here, turns_of, write, write_player
 from tests.support.provider import WAIT, Fault, Text, click, command, cuts_wires_234, say, tagged
 
 SOLO = ["single-parametric-sync@1"]
@@ -28,18 +28,6 @@ AIMS = {
         {"x": 50, "y": 52},
     ),
 }
-CLIENTS = {
-    "chat": ("openai.OpenAIChatModel", "openai.OpenAIProvider", "/v1", "gpt-6-luna"),
-    "responses": ("openai.OpenAIResponsesModel", "openai.OpenAIProvider", "/v1", "gpt-6-luna"),
-    "anthropic": ("anthropic.AnthropicModel", "anthropic.AnthropicProvider", "", "claude-sonnet-4-6"),
-    "google": ("google.GoogleModel", "google.GoogleProvider", "", "gemini-3.8-flash"),
-}
-
-
-def client(name, provider):
-    model, endpoint, path, model_name = CLIENTS[name]
-    settings = {"_target_": f"pydantic_ai.providers.{endpoint}", "base_url": provider.url + path, "api_key": KEY}
-    return {"_target_": f"pydantic_ai.models.{model}", "model_name": model_name, "provider": settings}
 
 
 def assert_won_cleanly(record):

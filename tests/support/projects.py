@@ -18,6 +18,18 @@ from tests.support.provider import TOKENS_PER_IMAGE
 
 KEY = "sk-made-up-0123456789"
 WIRES_234 = {"modules": ["Wires"], "seeds": [234]}
+CLIENTS = {
+    "chat": ("openai.OpenAIChatModel", "openai.OpenAIProvider", "/v1", "gpt-6-luna"),
+    "responses": ("openai.OpenAIResponsesModel", "openai.OpenAIProvider", "/v1", "gpt-6-luna"),
+    "anthropic": ("anthropic.AnthropicModel", "anthropic.AnthropicProvider", "", "claude-sonnet-4-6"),
+    "google": ("google.GoogleModel", "google.GoogleProvider", "", "gemini-3.8-flash"),
+}
+
+
+def client(name, provider):
+    model, endpoint, path, model_name = CLIENTS[name]
+    settings = {"_target_": f"pydantic_ai.providers.{endpoint}", "base_url": provider.url + path, "api_key": KEY}
+    return {"_target_": f"pydantic_ai.models.{model}", "model_name": model_name, "provider": settings}
 
 
 def write(path, content):

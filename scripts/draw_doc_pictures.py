@@ -1,0 +1,52 @@
+"""Draw the pictures in docs/images from the simulator.
+
+.venv/bin/python -m scripts.draw_doc_pictures
+"""
+
+import asyncio
+import io
+from pathlib import Path
+
+from PIL import Image
+
+from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.observation import Sight
+from gptnt_ray.players import built_in_manual
+from gptnt_ray.simulator.simulator import Simulator
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+async def frame(game: Simulator, zoom_into: str | None = None) -> Image.Image:
+    if zoom_into:
+        point = (await game.observe(Sight())).marks[zoom_into]
+        await game.act(KtaneGameplayInput(action=GameActionType.click_release, location=point))
+        await game.step()
+    return Image.open(io.BytesIO((await game.observe(Sight())).frames[-1])).convert("RGB")
+
+
+def save_grid(name: str, pictures: list[Image.Image], per_row: int) -> None:
+    rows = [pictures[start : start + per_row] for start in range(0, len(pictures), per_row)]
+    sheet = Image.new("RGB", (sum(each.width for each in rows[0]), len(rows) * pictures[0].height))
+    for number, row in enumerate(rows):
+        for column, picture in enumerate(row):
+            sheet.paste(picture, (sum(each.width for each in row[:column]), number * picture.height))
+    IMAGES.mkdir(exist_ok=True)
+    sheet.save(IMAGES / name, optimize=True)
+
+
+def bomb(*components: str) -> Simulator:
+    settings = {"seed": 234, "time_limit": 300, "optional_widgets": 5, "force_modules_to_front": True}
+    return Simulator(KtaneMissionSpec.model_validate({"components": components, **settings}))
+
+
+async def main() -> None:
+    page = Image.open(io.BytesIO(built_in_manual(1).printed((360, 480))[2].png)).convert("RGB")
+    save_grid("game.png", [await frame(bomb("Keypad", "Wires", "Maze", "BigButton", "Simon")), page], 2)
+    close_ups = [(await frame(bomb(name), "A")).crop((210, 130, 430, 350)) for name in MODULE_IDS]
+    save_grid("modules.png", close_ups, 4)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
