@@ -64,6 +64,7 @@ def test_manifest(keys, words):
         ("suites: [a\nrooms: 2", "line 2, column 6: broken YAML"),
         ("only:\n\tlimit: 2", "Indent with spaces"),
         ("rooms: 1\nrooms: 2", "line 2, column 1: broken YAML: the key 'rooms' is given twice"),
+        ("a: 1\nrooms:\xa02\nb: 1", "no-break space"),
         ("", "expected keys and values"),
         ("rooms: !!python/object/apply:os.getcwd []", "broken YAML"),
     ],
@@ -143,6 +144,14 @@ def test_own_suites():
     assert "0.json: components: unknown module 'Wirse'. Did you mean 'Wires'?" in refusal("suite", "freeze")
     write_suite([mission(*["Wires"] * 6, force_modules_to_front=True)])
     assert "holds 1 to 5 modules, not 6" in refusal("suite", "freeze")
+    write_suite([mission("Wires")], defuser={"allow_magic_action": True})
+    assert "Did you mean 'allow_magic_actions'?" in refusal("suite", "freeze")
+    write_suite([mission("Wires")], expert={"communication_style": "async"})
+    assert "communication_style: it must be sync" in refusal("suite", "freeze")
+    write_suite([mission("Wires", rule_seed=1764)])
+    assert "0.json: ruleSeed: the suite's manual_rule_seed, 1, would replace it" in refusal("suite", "freeze")
+    write("missions/mine/0.json", mission("Wires").model_dump_json().replace("numStrikes", "numStrike"))
+    assert "0.json: numStrike: unknown key 'numStrike'. Did you mean 'numStrikes'?" in refusal("suite", "freeze")
     write("missions/mine/0.json", '{"seed": 1,}')
     assert "0.json: line 1, column 1" in refusal("suite", "freeze")
 
@@ -160,6 +169,11 @@ def test_files_as_windows_saves_them_give_the_same_plan(provider, encoding):
     saved = plan_of(**keys)
     assert saved.games == clean.games
     assert saved.kit("mock").recipe.settings["model"]["provider"]["base_url"] == "http://127.0.0.1:9/v1"
+
+
+def test_an_accent_is_the_same_however_it_is_stored(provider):
+    write_player(provider, capabilities={"player_name": "cafe\u0301"})
+    assert list(plan_of().roster) == ["caf\u00e9"]
 
 
 def test_text_in_an_unknown_encoding_is_named():

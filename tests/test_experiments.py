@@ -14,7 +14,8 @@ from gptnt_ray.experiments import (
     SuiteNotFrozenError,
     load_missions,
 )
-from gptnt_ray.experiments.freezing import freeze, read_suite
+from gptnt_ray.experiments.freezing import freeze
+from gptnt_ray.experiments.suite_file import read_suite
 from gptnt_ray.project.digest import digest
 from tests.support.bench import mission
 from tests.support.projects import cli, freeze_suite, plan_of, write, write_suite
@@ -60,6 +61,8 @@ def test_the_shipped_missions_are_what_our_generator_makes():
     made = load_missions("missions/single_module")
     assert len(made) == 110
     assert made == load_missions(ROOT / "missions/single_module")
+    write("missions/single_module/Wires-1.json", mission("Wires", seed=1).model_dump_json())
+    assert "such as Wires-1.json" in cli("generate-missions", "single_module").stderr
 
 
 @needs_shared_data

@@ -91,6 +91,11 @@ def test_the_wall_clock_runs_by_itself():
     assert run("wall", Stand(), Stand(), time_limit=1).outcome == "timeout"
 
 
+def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
+    record = run("wall", Stand(["A", "D"], seconds=0.3), Stand([BUSY, BUSY]), time_limit=3000)
+    assert [step.game_time - step.observed_at > 0.299 for step in turns_of(record)] == [True, True]
+
+
 def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch):
     now = [100]
     monkeypatch.setattr(wall_clock, "monotonic", lambda: now[0])
@@ -98,9 +103,9 @@ def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch):
     now[0] += 2 + 30
     with clock.stopped(seconds_lost=30):
         now[0] += 60
-    assert asyncio.run(clock.when_running()) == 2
+    assert asyncio.run(clock.reading()) == 2
     now[0] += 30
-    assert asyncio.run(clock.when_running()) == 32  # the partner has played on
+    assert asyncio.run(clock.reading()) == 32  # the partner has played on
     with pytest.raises(SeatError, match="while the game ran on"), clock.stopped(seconds_lost=30):
         pass
 

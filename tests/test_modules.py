@@ -77,7 +77,7 @@ def test_keypad_keeps_its_progress_through_a_mistake():
         "red",
     )
     bench.press("bottom left key", "top left key", "top right key")
-    assert (bench.state["isSolved"], bench.strikes) == (True, 1)
+    assert (bench.state["isSolved"], bench.strikes, bench.module["topLeft"]["color"]) == (True, 1, None)
 
 
 def test_simon_follows_the_strike_count():

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from hashlib import sha256
-from itertools import combinations
+from itertools import combinations, product
 from string import ascii_uppercase, digits
 
 import numpy as np
@@ -19,6 +19,7 @@ from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNu
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
 from gptnt_ray.simulator.edges import MountedWidget
+from gptnt_ray.simulator.modules.wire_sequence import SequenceWire, WireSequenceLook
 from gptnt_ray.simulator.observing import observation
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, ModuleScene, TimerScene
@@ -66,6 +67,17 @@ def test_different_looks_give_clearly_different_frames(name):
     assert_all_differ(
         [close_up(name, look) for look in looks] + [close_up(name, looks[0], c) for c in ("red", "green")]
     )
+
+
+def test_a_cut_shows_in_every_layout_of_crossing_wires():
+    for letters in product("ABC", repeat=3):
+        wires = [SequenceWire(terminal, "black", letter) for terminal, letter in enumerate(letters)]
+        whole = frame(close_up("WireSequence", WireSequenceLook(0, tuple(wires))))
+        for cut in wires:
+            look = WireSequenceLook(0, tuple(replace(each, is_cut=each is cut) for each in wires))
+            scene = close_up("WireSequence", look)
+            assert (frame(scene)[..., 0].astype(int) - whole[..., 0] > 100).sum() >= 40, look
+            assert list(targets_in(scene).marks())[1:4] == ["wire from 1", "wire from 2", "wire from 3"]
 
 
 def test_every_timer_digit_and_strike_count_can_be_told_apart():

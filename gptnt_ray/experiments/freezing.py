@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal
 
 from gptnt_ray._version import __version__
@@ -16,14 +14,10 @@ from gptnt_ray.experiments.lock import (
     SuiteLockEntry,
     project_lock_path,
 )
-from gptnt_ray.experiments.mission_files import mission_files
 from gptnt_ray.experiments.suite import Suite
-from gptnt_ray.project.composing import composed, resolved, without_targets
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.lookup import find_path, project_configs, yaml_files
-from gptnt_ray.project.validation import validated
-from gptnt_ray.rules.rule_set import RULE_SEEDS
-from gptnt_ray.simulator.bomb import check_playable
+from gptnt_ray.experiments.suite_file import read_suite
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.lookup import project_configs, yaml_files
 
 Verdict = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
 
@@ -43,29 +37,11 @@ class Freeze:
         return "append" in self.verdicts.values()
 
 
-def read_suite(path: Path) -> Suite:
-    config = composed("suite_generator", {"suites": path})
-    suite = validated(Suite, without_targets(resolved(config, "suite", path)), path, under="suite")
-    # Checked before freezing, because a frozen slip can only be mended by a new revision.
-    if suite.manual_rule_seed not in RULE_SEEDS:
-        raise InputError(f"{path}: suite.manual_rule_seed: {unknown('rule seed', suite.manual_rule_seed, RULE_SEEDS)}")
-    with suppress(FileNotFoundError):  # `freeze` reports it
-        for file, mission in mission_files(find_path(suite.missions_path)).items():
-            try:
-                check_playable(mission.model_copy(update={"rule_seed": suite.manual_rule_seed}))
-            except InputError as error:
-                raise InputError(f"{file}: {error}") from None
-    return suite
-
-
 def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
     verdicts: dict[str, Verdict] = {}
     for suite in suites:
         target = f"{suite.name}@{suite.revision}"
-        try:
-            missions = sorted(suite.loaded_missions, key=lambda mission: mission.mission_key)
-        except FileNotFoundError as error:
-            raise InputError(f"suite {target}: missions_path: {error}") from None
+        missions = sorted(suite.loaded_missions, key=lambda mission: mission.mission_key)
         digest, frozen = suite.digest_for(missions), lock.entry_for(suite.name, suite.revision)
         if max(Counter(mission.mission_key for mission in missions).values()) > 1:
             verdicts[target] = "duplicate_keys"

@@ -2,6 +2,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.reading import read_json
 from gptnt_ray.project.validation import validated
 from gptnt_ray.project.writing import write_whole
@@ -21,6 +22,11 @@ def load_missions(directory: Path | str) -> list[KtaneMissionSpec]:
 
 def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> list[Path]:
     files = {directory / f"{'-'.join(sorted(each.components))}-{each.seed}.json": each for each in missions}
+    if strays := sorted(set(directory.glob("[!.]*.json")) - files.keys()):
+        raise InputError(
+            f"{directory} holds {len(strays)} missions that this recipe does not make, such as {strays[0].name}. "
+            "They would become part of the set, so move them away first."
+        )
     for path, mission in files.items():
         write_whole(path, mission.model_dump_json() + "\n")
     return list(files)

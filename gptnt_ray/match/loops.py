@@ -62,11 +62,12 @@ async def _on_wall_time(match: Match) -> None:
 
     async def keep_playing(role: PlayerRole) -> None:
         while True:
-            await match.game.run_until(await clock.when_running())
+            await match.game.run_until(await clock.reading())
             if await match.outcome():
                 return
             answer = await match.ask(role, clock.stopped)
-            await match.game.run_until(await clock.when_running())
+            # The clock may have been held for the partner's fault, which must not make this call free.
+            await match.game.run_until(await clock.reading(at_least=answer.observed_at + answer.reply.model_seconds))
             await match.deliver(answer)
             await asyncio.sleep(_BETWEEN_TURNS_MS / 1000)
 

@@ -19,11 +19,12 @@ class WallClock:
         self._running = asyncio.Event()
         self._running.set()
 
-    async def when_running(self) -> float:
-        while not self._running.is_set():
-            await self._running.wait()
-        self._last_reading = monotonic() - self._origin
-        return self._last_reading
+    async def reading(self, at_least: float = 0) -> float:
+        """The time, once the clock is running and has reached `at_least`."""
+        while not self._running.is_set() or (now := monotonic() - self._origin) < at_least:
+            await (asyncio.sleep(at_least - now) if self._running.is_set() else self._running.wait())
+        self._last_reading = now
+        return now
 
     @contextmanager
     def stopped(self, seconds_lost: float) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Read a player's YAML, composed by Hydra over the base file and an optional provider file."""
 
 import dataclasses
+import unicodedata
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -67,6 +68,8 @@ def read_profile(files: dict[str, Path]) -> PlayerProfile:
     if "model_settings" in stated:
         raise InputError(f"{source}: capabilities.model_settings: put these under action_predictor.agent.")
     _check_settings(settings or {}, source)
+    if isinstance(name := stated.get("player_name"), str):  # editors differ in how they store an accent
+        stated["player_name"] = unicodedata.normalize("NFC", name)
     stated["model_settings"] = fingerprint_model_settings(settings)
     capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
     if capabilities.player_type != "ai":

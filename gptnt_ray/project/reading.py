@@ -39,6 +39,7 @@ def parse_yaml(text: str, source: object) -> Any:
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         cause = ", ".join(part for part in (error.context, error.problem) if part)
         hint = " Indent with spaces, not tabs." if "'\\t'" in cause else ""
+        hint += " It holds a no-break space: use plain spaces." if "\xa0" in text else ""
         raise InputError(f"{source}: {place}broken YAML: {cause}.{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: broken YAML: {error}") from None

@@ -23,6 +23,15 @@ def validated(model: type[ModelT], data: object, source: object, under: str = ""
         raise InputError("\n".join(lines)) from None
 
 
+def refuse_unknown_keys(model: type[BaseModel], data: object, source: object, under: str = "") -> None:
+    """For a model that ignores unknown keys, where a person's slip would otherwise pass unseen."""
+    aliases = (field.alias for field in model.model_fields.values() if field.alias)
+    valid = {*model.model_fields, *model.model_computed_fields, *aliases}
+    for key in data if isinstance(data, dict) else ():
+        if key not in valid:
+            raise InputError(f"{source}: {f'{under}.{key}'.lstrip('.')}: {unknown('key', key, valid)}")
+
+
 def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     location, given = problem["loc"], problem["input"]
     match problem["type"]:

@@ -7,7 +7,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Point, Rect, Stroke
 
 _WIRE_POINTS = 40
-_CUT = slice(16, 25)
+_GAP_POINTS = 9
 
 
 def paint_key(canvas: Canvas, key: Rect, label: str, size: float) -> None:
@@ -24,8 +24,8 @@ def paint_stage_lamps(canvas: Canvas, column: Rect, lit: int, stages: int) -> No
         canvas.fill(Rect.around(centre, column.width - 4, pitch - 4, 1), colour)
 
 
-def wire(start: Point, end: Point, width: float, *, is_cut: bool, wave: float = 0) -> Stroke:
-    """A wire that sways by `wave` to each side, with its middle missing once it is cut."""
+def wire(start: Point, end: Point, width: float, *, is_cut: bool, wave: float = 0, cut_at: float = 0.5) -> Stroke:
+    """A wire that sways by `wave` to each side, with a gap at `cut_at` of its length once it is cut."""
     (x, y), length = start, math.dist(start, end)
     along = ((end[0] - x) / length, (end[1] - y) / length)
     points = []
@@ -33,5 +33,6 @@ def wire(start: Point, end: Point, width: float, *, is_cut: bool, wave: float = 
         share = step / _WIRE_POINTS
         ahead, aside = share * length, wave * math.sin(2 * math.pi * share)
         points.append((x + ahead * along[0] - aside * along[1], y + ahead * along[1] + aside * along[0]))
-    paths = (points[: _CUT.start], points[_CUT.stop :]) if is_cut else (points,)
+    gap = round(cut_at * _WIRE_POINTS) - _GAP_POINTS // 2
+    paths = (points[:gap], points[gap + _GAP_POINTS :]) if is_cut else (points,)
     return Stroke(tuple(tuple(path) for path in paths), width)

@@ -48,6 +48,8 @@ class Keypad(Module[KeypadLook]):
         self.press(self._due[0])
 
     def _lamp(self, key: str) -> str | None:
+        if self.host.is_over:
+            return None  # as in every final state of the real game
         if key not in self._due:
             return "green"
         return "red" if self.host.now < self._red_until.get(key, self.host.now) else None

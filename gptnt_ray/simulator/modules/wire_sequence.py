@@ -131,12 +131,13 @@ class WireSequence(Module[WireSequenceLook]):
             for x in (_LEFT + 1, _RIGHT):
                 canvas.fill(Circle((x, y), 4), palette.PLATE_EDGE)
         for each in look.wires:
-            canvas.fill(_shape(each), palette.NAMED[each.color], palette.NAMED[each.color], 0.6)
+            edge = palette.PLATE_EDGE if each.color == "black" else palette.INK
+            canvas.fill(_shape(each), palette.NAMED[each.color], edge, 0.7)
 
 
 @cache
 def _shape(each: SequenceWire) -> Stroke:
     start, end = _ROWS[each.terminal % PER_PANEL], _ROWS[_LETTERS.index(each.letter)]
-    # Wires that share a letter arrive side by side.
+    # Wires that share a letter arrive side by side, and a cut is made before any two can cross.
     arrival = end + 2.5 * (each.terminal % PER_PANEL - 1)
-    return wire((_LEFT + 1, start), (_RIGHT, arrival), 4.6, is_cut=each.is_cut)
+    return wire((_LEFT + 1, start), (_RIGHT, arrival), 4.6, is_cut=each.is_cut, cut_at=0.22)
