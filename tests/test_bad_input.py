@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from gptnt_ray.workflows import run as run_workflow
 from tests.support.bench import mission
@@ -51,6 +52,7 @@ def refusal(*arguments):
         ({"clock": "wal"}, "clock.kind: unknown value 'wal'. Did you mean 'wall'?"),
         ({"source": "wandb"}, "source: wandb is not supported"),
         ({"manual": "nowhere.pdf"}, "manual: nowhere.pdf does not exist"),
+        ({"prompts": "~nobody9/x"}, "prompts: ~nobody9/x names no known home folder"),
         ({"prompts": "nowhere"}, "prompts: nowhere is not a folder"),
     ],
 )
@@ -112,6 +114,10 @@ def test_arguments(arguments, words):
             {"model": {"provider": {"api_key": "${oc.env:MY_KEY}"}}},
             "provider.api_key: set the environment variable MY_KEY.",
         ),
+        ({"settings": {"max_output_tokens": 9}}, "unknown setting 'max_output_tokens'"),
+        ({"settings": {"openai_reasoning_efort": "low"}}, "Did you mean 'openai_reasoning_effort'?"),
+        ({"settings": {"thinking": "none"}}, "model_settings.thinking: expected a valid boolean, or 'minimal'"),
+        ({"model": {"modelname": "x"}}, "unexpected keyword argument 'modelname'"),
         ({"model": {"_target_": "pydantic_ai.models.openai.Gone"}}, "pydantic_ai.models.openai.Gone"),
     ],
 )
@@ -121,6 +127,23 @@ def test_profile(provider, change, words):
     assert "configs/player/mock.yaml: " in message
     assert words in message
     assert provider.requests == []
+
+
+@pytest.mark.parametrize(
+    ("section", "words"),
+    [
+        ({"action_predictor": None}, "action_predictor: expected keys and values"),
+        ({"action_predictor": {"agent": "x"}}, "action_predictor.agent: expected keys and values, found 'x'"),
+        ({"action_predictor": {"agent": {"model_setting": {}}}}, "Did you mean 'model_settings'?"),
+        ({"action_predictor": {"agent": {"model": "openai/gpt-6-luna"}}}, "Unknown model: openai/gpt-6-luna"),
+        ({"capabilities": {"usage_limits": "${nope}"}}, "capabilities.usage_limits: Interpolation key 'nope'"),
+        ({"script": "${oc.env:NOPE}"}, "script: set the environment variable NOPE"),
+    ],
+)
+def test_misshapen_profile(provider, section, words):
+    path = write_player(provider)
+    write(path, yaml.safe_load(path.read_text()) | section)
+    assert words in refusal("run", write_manifest())
 
 
 def test_a_missing_key_or_sdk_gives_the_line_that_mends_it(monkeypatch):
@@ -149,7 +172,7 @@ def test_own_suites():
     write_suite([mission("Wires")], expert={"communication_style": "async"})
     assert "communication_style: it must be sync" in refusal("suite", "freeze")
     write_suite([mission("Wires", rule_seed=1764)])
-    assert "0.json: ruleSeed: the suite's manual_rule_seed, 1, would replace it" in refusal("suite", "freeze")
+    assert "0.json: ruleSeed: the suite would replace it with 1" in refusal("suite", "freeze")
     write("missions/mine/0.json", mission("Wires").model_dump_json().replace("numStrikes", "numStrike"))
     assert "0.json: numStrike: unknown key 'numStrike'. Did you mean 'numStrikes'?" in refusal("suite", "freeze")
     write("missions/mine/0.json", '{"seed": 1,}')

@@ -141,7 +141,7 @@ def test_shipped_providers_build(monkeypatch, name, variables, address):
 
 
 def test_a_key_that_looks_like_an_interpolation_is_sent_as_it_is(provider, monkeypatch):
-    monkeypatch.setenv("ODD_KEY", "a${b}c\\${d}")
+    monkeypatch.setenv("ODD_KEY", "a${b}c\\${d} \n")
     write_player(provider, model={"provider": {"api_key": "${oc.env:ODD_KEY}"}})
     provider.answer = cuts_wires_234()
     play_here()

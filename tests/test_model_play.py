@@ -203,7 +203,10 @@ def test_a_content_filter_costs_the_turn_and_loses_no_message(provider, blocked)
     assert (provider.requests[3].newest, provider.requests[3].turn) == ("Alpha.", 0)
 
 
-@pytest.mark.parametrize("fault", [Fault(429), Fault(500), Fault(503)])
+@pytest.mark.parametrize(
+    "fault",
+    [Fault(429), Fault(500), Fault(503), Text("<thought>I", "abort"), Text("<thought>I", "error"), Text("", None)],
+)
 def test_a_passing_fault_is_retried_with_the_same_request(provider, fault):
     write_player(provider)
     faults, wins = [fault, fault], cuts_wires_234()
@@ -229,6 +232,43 @@ def test_a_lasting_fault_is_never_a_move(provider, fault, remedy, requests):
     [record] = play_here(suites=SOLO, limits={"retries": 2})
     assert (record.outcome, record.steps, record.failure.remedy, len(provider.requests)) == (None, [], remedy, requests)
     assert KEY not in record.failure.message
+
+
+def test_an_unfamiliar_word_for_a_normal_stop_is_no_fault(provider):
+    write_player(provider)
+    provider.answer = lambda request: Text(tagged(click("D" if request.turn else "A")), "eos")
+    assert [(record.outcome, record.retries) for record in play_here(suites=SOLO)] == [("solved", 0)]
+
+
+def test_a_turn_that_the_filter_dislikes_leaves_the_history(provider):
+    write_player(provider)
+
+    def answer(request):
+        if "Boom" in request.text:
+            return Fault(400, "Filtered.", "content_filter")
+        return WAIT if len(provider.requests) > 1 else Text(f"Boom. {tagged(WAIT)}")
+
+    provider.answer = answer
+    [record] = play_here(suites=SOLO)
+    assert [step.step for step in record.steps if "guardrail_violation" in step.errors] == [2, 3]
+
+
+def test_an_agents_own_system_prompt_is_in_every_request(provider):
+    path = write_player(provider)
+    write(path, path.read_text().replace("  agent:\n", "  agent:\n    system_prompt: Be kind.\n"))
+    provider.answer = cuts_wires_234()
+    play_here()
+    assert [request.text.count("Be kind.") for request in provider.requests] == [1] * 5
+
+
+@pytest.mark.parametrize(
+    "overflow", [Fault(413), Fault(400, "The prompt has 9009 tokens, but the model takes at most 2048")]
+)
+def test_small_servers_overflows_are_recognised(provider, overflow):
+    write_player(provider)
+    provider.answer = lambda request: overflow if request.turn > 10 else WAIT
+    [record] = play_here(suites=SOLO)
+    assert (record.outcome, record.steps[-1].turns_dropped > 0) == ("timeout", True)
 
 
 def long_game(provider, limit, stated_limit):

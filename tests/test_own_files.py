@@ -140,6 +140,22 @@ def test_identity_ignores_how_and_where_a_game_is_run(provider):
     assert ids() == before
 
 
+def test_no_key_enters_the_identity_wherever_it_is_written(provider):
+    def plan_with(key):
+        inner = {
+            "_target_": "pydantic_ai.models.openai.OpenAIChatModel",
+            "model_name": "a",
+            "provider": {"api_key": key},
+        }
+        model = {"_args_": [inner], "settings": {"extra_headers": {"X-Pass": key}}}
+        write_player(provider, model=model, settings={"extra_body": {"api_key": key}, "logit_bias": {50256: -100}})
+        return plan_of()
+
+    one, other = plan_with("first-secret"), plan_with("second-secret")
+    assert one.games == other.games
+    assert "secret" not in f"{one.setups()}{one.roster}"
+
+
 def test_identity_follows_all_that_can_move_a_score(provider):
     changes = [
         {},
@@ -158,6 +174,6 @@ def test_identity_follows_all_that_can_move_a_score(provider):
 
 
 def test_identities_do_not_drift_between_releases():
-    """If this fails, users' finished games would be played and paid for again."""
-    assert ids(players=["reference"]) == {"REFERENCE_ID"}
-    assert ids(players=["qwen3-5-27b"]) == {"QWEN_ID"}
+    """If this fails, users' finished games would be played and paid for again. Be sure that you mean it."""
+    assert ids(players=["reference"]) == {"5838695ffdfe9ed466edcf7dd3ef5255"}
+    assert ids(players=["qwen3-5-27b"]) == {"f6b5c7459ae069a6bb8cc517d0a6b5e0"}

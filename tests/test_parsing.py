@@ -106,6 +106,7 @@ def test_a_message_arrives_as_it_was_written(message):
         ('<thought>a</thought><action>{"action": "flip", "message": "hi"}</action>', WAIT, "action_parsing_failed"),
         (tagged(command("perform_magic", action="magic")), WAIT, "action_parsing_failed"),
         (tagged(command("interact_game", action="flip", location="")), command("interact_game", action="flip"), ""),
+        ('<thought>a</thought><action>{"message": "See } { here",}</action>', say("See } { here"), ""),
         (tagged(click("AB")), WAIT, "action_parsing_failed"),
         (tagged(say("half \ud83d")), say("half \ufffd"), ""),
     ],

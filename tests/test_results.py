@@ -81,6 +81,15 @@ def test_damaged_tables_are_rebuilt_and_a_damaged_game_is_owed(games):
     assert pl.read_parquet("run/steps.parquet")["game_id"].n_unique() == 7
 
 
+def test_damage_inside_a_table_is_mended(games):
+    folder = store(games)
+    update_tables(folder)
+    whole, content = collected("run"), Path("run/steps.parquet").read_bytes()
+    Path("run/steps.parquet").write_bytes(content[:4] + b"\xff" * 2000 + content[2004:])
+    update_tables(folder)
+    assert collected("run")[1].equals(whole[1])
+
+
 def test_a_kill_between_two_tables_doubles_nothing(games):
     update_tables(store(games[:3]))
     old = Path("run/games.parquet").read_bytes()

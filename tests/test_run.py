@@ -146,20 +146,21 @@ def test_a_failing_provider_gives_errors_and_never_losses(provider):
     write_player(provider)
     write_player(provider, "locked-out")
     provider.answer = lambda request: Fault(500) if request.body["model"] == "mock" else Fault(401, f"Bad key {KEY}")
-    keys = {"players": ["mock", "locked-out", "reference"], "limits": {"retries": 1}, "attempts_per_mission": 2}
+    keys = {"players": ["mock", "locked-out", "reference"], "limits": {"retries": 1}, "attempts_per_mission": 4}
     result = cli("run", write_manifest(rooms=1, **keys))
     assert result.exit_code == 1
     assert "locked-out was stopped: the key was refused" in result.stderr
+    assert "mock was stopped: the provider failed" in result.stderr
     assert KEY not in result.output + str(games_in()["error"].to_list())
     assert games_in().select("defuser", "status", "outcome", "retries", "replays").rows() == [
         ("locked-out", "error", None, 0, 0),
-        *[("mock", "error", None, 3, 2)] * 2,
-        *[("reference", "finished", "solved", 0, 0)] * 2,
+        *[("mock", "error", None, 3, 2)] * 3,
+        *[("reference", "finished", "solved", 0, 0)] * 4,
     ]
 
     provider.answer = cuts_wires_234()
     assert cli("run", "batch.yaml").exit_code == 0
-    assert games_in()["outcome"].to_list() == ["solved"] * 6
+    assert games_in()["outcome"].to_list() == ["solved"] * 12
 
 
 @pytest.mark.parametrize("victim", ["GameActor", "PlayerActor"])

@@ -12,7 +12,7 @@ from gptnt_ray.cluster.orders import GameOrder
 from gptnt_ray.match.records import Failure, Play
 
 _PLAYS_PER_GAME = 3
-_UNREACHABLE_GAMES = 3
+_FAILED_GAMES_IN_A_ROW = 3
 
 
 class Scheduler:
@@ -21,7 +21,7 @@ class Scheduler:
         # Long games first, so that no room is left playing alone at the end.
         self._queue = deque(sorted(orders, key=lambda order: -order.mission.time_limit))
         self._keep = keep
-        self._unreachable = Counter[str]()
+        self._failed_in_a_row = Counter[str]()
         self.stopped: dict[str, str] = {}
         """Players whose games were left unplayed, with the reason."""
 
@@ -61,13 +61,13 @@ class Scheduler:
         return play
 
     def _note(self, order: GameOrder, plays: list[Play]) -> None:
-        """Stop a player whose fault no retry can mend, or who has been out of reach for several games."""
+        """Stop a player whose fault no retry can mend, or whose seat has failed several games in a row."""
         failure = plays[-1].failure
         if failure is None:
             for seat in order.seats.values():
-                self._unreachable[seat.player] = 0
+                self._failed_in_a_row[seat.player] = 0
         elif failure.role is not None:
             player = order.seats[failure.role].player
-            self._unreachable[player] += failure.remedy == "retry" and len(plays) == _PLAYS_PER_GAME
-            if failure.remedy == "stop" or self._unreachable[player] >= _UNREACHABLE_GAMES:
+            self._failed_in_a_row[player] += len(plays) == _PLAYS_PER_GAME
+            if failure.remedy == "stop" or self._failed_in_a_row[player] >= _FAILED_GAMES_IN_A_ROW:
                 self.stopped.setdefault(player, failure.message)

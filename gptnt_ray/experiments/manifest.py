@@ -119,6 +119,14 @@ class RunManifest(Closed):
     def _bare_off(cls, value: Any) -> Any:
         return "off" if value is False else value  # YAML reads a bare `off` as false
 
+    @field_validator("prompts", "manual")
+    @classmethod
+    def _expand_home(cls, path: Path | None) -> Path | None:
+        try:
+            return path and path.expanduser()
+        except RuntimeError:
+            raise ValueError(f"{path} names no known home folder.") from None
+
     @field_validator("anchors", "only", "limits", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> Any:

@@ -32,9 +32,7 @@ def read_suite(path: Path) -> Suite:
     for file, mission in missions.items():
         refuse_unknown_keys(KtaneMissionSpec, read_json(file), file)
         if mission.rule_seed not in (1, suite.manual_rule_seed):
-            raise InputError(
-                f"{file}: ruleSeed: the suite's manual_rule_seed, {suite.manual_rule_seed}, would replace it."
-            )
+            raise InputError(f"{file}: ruleSeed: the suite would replace it with {suite.manual_rule_seed}.")
         try:
             check_playable(mission)
         except InputError as error:

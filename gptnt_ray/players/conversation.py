@@ -117,6 +117,10 @@ class Conversation:
         self._drop(sum(_size(turn, capabilities) for turn in self._turns) / 2, capabilities)
         return self._dropped > before
 
+    def forget_newest(self) -> None:
+        self._dropped += len(self._turns[-1:])
+        del self._turns[-1:]
+
     def _drop(self, tokens: float, capabilities: PlayerCapabilities) -> None:
         while tokens > 0 and len(self._turns) > 1:
             size = _size(self._turns.pop(0), capabilities)

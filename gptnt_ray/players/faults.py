@@ -1,8 +1,9 @@
-"""Name a failed model call, and say what is worth trying next. It is matched by type, never by wording."""
+"""Name a failed model call, and say what is worth trying next. It is matched by type and status."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
+from http import HTTPStatus
 
 from pydantic_ai import exceptions as ai
 
@@ -33,6 +34,17 @@ def seat_error(error: Exception, secrets: Iterable[str]) -> SeatError:
     return SeatError(f"{cause}: {detail}", remedy, getattr(error, "retry_after", None))
 
 
+def is_overflow(error: Exception) -> bool:
+    """pydantic-ai knows the large providers' way of saying it, but not llama-server's or `transformers serve`'s."""
+    if isinstance(error, ai.ModelContextWindowExceededError):
+        return True
+    return isinstance(error, ai.ModelRequestRejectedError) and (
+        getattr(error, "status_code", None) == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        or error.provider_error_type == "exceed_context_size_error"
+        or "but the model takes at most" in str(error.body)  # it sends nothing but this sentence
+    )
+
+
 def redacted(text: str, secrets: Iterable[str]) -> str:
     """Providers echo keys in their errors, and errors are stored."""
     for secret in secrets:
@@ -47,7 +59,10 @@ def secrets_in(settings: object) -> tuple[str, ...]:
         if isinstance(value, dict):
             for key, inner in value.items():
                 yield from found(inner, bool(_SECRET_NAME.search(str(key))))
+        elif isinstance(value, list):
+            for inner in value:
+                yield from found(inner, is_secret)
         elif is_secret and isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
-            yield from (value, value.removeprefix("Bearer "))
+            yield from (value, value.strip().removeprefix("Bearer "))
 
     return tuple(sorted({*found(settings, False), *found(dict(os.environ), False)}, key=len, reverse=True))

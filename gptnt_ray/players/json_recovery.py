@@ -7,7 +7,7 @@ from typing import NamedTuple
 import json_repair
 
 _OBJECT_START = re.compile(r"""\{\s*["'\u201c]?\w+["'\u201d]?\s*:""")
-_NEXT_OBJECT = re.compile(r"""(?<=\})[\s,]*\{|\{\s*["']?result["']?\s*:""")
+_NEXT_OBJECT = re.compile(r"""(?<=\})[\s,]*\{\s*["']?(?:action|message|kind)["']?\s*:|\{\s*["']?result["']?\s*:""")
 _FENCE = re.compile(r"```[a-zA-Z]*")
 _LONGEST_REPAIR = 20_000  # repair takes more than linear time, and other games wait for it
 

@@ -4,11 +4,11 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelResponse
 
+from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.players.call_result import AgentCallResult
-from gptnt_ray.players.faults import redacted, seat_error
+from gptnt_ray.players.faults import is_overflow, redacted, seat_error
 from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
 from gptnt_ray.players.seat import Prompt, Spoken
 
@@ -20,10 +20,15 @@ class ModelVoice:
         self._predictor = predictor
         self._deadline_s = deadline_s
         self._secrets = secrets
+        self._was_blocked = False
 
     async def answer(self, prompt: Prompt) -> Spoken:
         predictor = self._predictor
         spoken = await self._call(partial(predictor.send_request_to_agent, message_input=prompt.content))
+        is_blocked = Flag.guardrail_violation in spoken.result.ai_response_error
+        if is_blocked and self._was_blocked:  # so the cause is in the history, and would block every turn
+            predictor.conversation.forget_newest()
+        self._was_blocked = is_blocked
         predictor.conversation.record(spoken.result.new_messages)
         predictor.conversation.evict_observations(predictor.capabilities.preserve_last_frame_for_n_turns)
         return spoken
@@ -41,7 +46,7 @@ class ModelVoice:
             async with asyncio.timeout(self._deadline_s):
                 result = await request()
         except Exception as error:
-            if isinstance(error, ModelContextWindowExceededError) and conversation.drop_older_half(capabilities):
+            if is_overflow(error) and conversation.drop_older_half(capabilities):
                 return await self._call(request)
             raise seat_error(error, self._secrets) from None
         if not result.new_messages and result.raw_output:  # the provider's words, not the model's

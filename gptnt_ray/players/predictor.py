@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai import Agent, NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages
+from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_ai.exceptions import (
     ContentFilterError,
     ModelEmptyResponseError,
@@ -21,6 +22,7 @@ from gptnt_ray.players.call_result import AgentCallResult, AgentMessageInput, Pl
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.commands import Commands
 from gptnt_ray.players.conversation import Conversation
+from gptnt_ray.players.endings import check_ending
 from gptnt_ray.players.messages import text_of, usage_of, without_tools
 from gptnt_ray.players.parsers import (
     InnerMonologueReasoningParser,
@@ -124,10 +126,7 @@ class ActionPredictor:
             final = exchange[-1]
             assert isinstance(final, ModelResponse)
             text = text_of(final)
-            if final.finish_reason == "content_filter":
-                raise ContentFilterError(f"blocked by the provider: {final.provider_details}")
-            if final.finish_reason == "error":
-                raise ModelEmptyResponseError(self.model_name, "the provider ended its reply with an error.")
+            check_ending(final)
             reply = parse(final)
         except Exception as exception:
             return recovery.recover(exception=exception, new_messages=exchange, raw_model_output=text)
@@ -158,6 +157,7 @@ class ActionPredictor:
                     model_settings=settings,
                     retries={"output": 0},
                     infer_name=False,
+                    capabilities=[ReinjectSystemPrompt()],  # an agent's own, which our history does not hold
                 )
             except _VERDICTS as error:
                 verdict = error

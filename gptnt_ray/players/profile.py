@@ -1,20 +1,22 @@
 """Read a player's YAML, composed by Hydra over the base file and an optional provider file."""
 
 import dataclasses
+import inspect
+import re
 import unicodedata
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
-from pydantic_ai.settings import ModelSettings
+from omegaconf import DictConfig, ListConfig, OmegaConf
+from pydantic_ai import Agent
 from pydantic_ai.usage import UsageLimits
 
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
+from gptnt_ray.players.model_settings import check_settings, with_text_keys
 from gptnt_ray.players.recipe import PlayerRecipe
-from gptnt_ray.project.composing import composed, resolved, without_targets
+from gptnt_ray.project.composing import composed, naming, resolved, section, without_targets
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import find_config
 from gptnt_ray.project.validation import validated
@@ -22,12 +24,19 @@ from gptnt_ray.project.validation import validated
 _AGENT = "player.action_predictor.agent"
 _KNOWN_KEYS = {
     "player": ("identity", "capabilities", "action_predictor", "script"),
+    "player.capabilities": tuple(PlayerCapabilities.model_fields),
     "player.action_predictor": ("agent",),
+    _AGENT: tuple(inspect.signature(Agent.__init__).parameters),
     "player.capabilities.usage_limits": tuple(field.name for field in dataclasses.fields(UsageLimits)),
     "player.capabilities.image_dimensions": tuple(field.name for field in dataclasses.fields(ImageDimensions)),
 }
+_REQUIRED = ("player", "player.capabilities", "player.action_predictor", _AGENT)
 # They decide where and how a request travels, so they are no part of a game's identity.
-_TRANSPORT_KEYS = ("provider", "model_settings", "retries", "end_strategy", "defer_model_check")
+_TRANSPORT_KEYS = (
+    *("provider", "base_url", "extra_headers", "timeout"),
+    *("model_settings", "retries", "end_strategy", "defer_model_check", "_convert_"),
+)
+_CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
 
 OmegaConf.register_new_resolver("gptnt.eq", lambda one, other: one == other, replace=True)
 OmegaConf.register_new_resolver("gptnt.floor_mul", lambda number, factor: int(number * factor // 1), replace=True)
@@ -59,29 +68,16 @@ def find_profile(player: str, provider: str | None = None) -> dict[str, Path]:
 
 def read_profile(files: dict[str, Path]) -> PlayerProfile:
     config, source = composed("player", files), " + ".join(map(str, files.values()))
-    _check_keys(config, source)
-    is_scripted = OmegaConf.select(config, "player.script") is not None
-    settings = None if is_scripted else without_targets(resolved(config, f"{_AGENT}.model_settings", source))
-    stated = without_targets(resolved(config, "player.capabilities", source))
-    if not isinstance(stated, dict) or not isinstance(settings, dict | None):
-        raise InputError(f"{source}: capabilities and model_settings must hold keys and values.")
-    if "model_settings" in stated:
-        raise InputError(f"{source}: capabilities.model_settings: put these under action_predictor.agent.")
-    _check_settings(settings or {}, source)
-    if isinstance(name := stated.get("player_name"), str):  # editors differ in how they store an accent
-        stated["player_name"] = unicodedata.normalize("NFC", name)
-    stated["model_settings"] = fingerprint_model_settings(settings)
-    capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
-    if capabilities.player_type != "ai":
-        raise InputError(f"{source}: capabilities.player_type: only ai players can be run.")
-    manner = (capabilities.thinking_method, capabilities.interaction_location_method)
-    if is_scripted and manner != ("thinking-out-loud", "set-of-marks"):
-        raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
-    identity = without_targets(resolved(config, "player.identity", source))
+    _check_sections(config, source)
+    is_scripted = section(config, "player.script", source) is not None
     model = _less_transport(config, "player.script" if is_scripted else _AGENT, source)
+    identity = without_targets(resolved(config, "player.identity", source))
+    settings = {} if is_scripted else _model_settings(config, source)
+    if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
+        check_settings(settings, source)
     return PlayerProfile(
         source=source,
-        capabilities=capabilities,
+        capabilities=_capabilities(config, settings, source, is_scripted=is_scripted),
         identity=validated(PlayerIdentity, identity, source, under="identity"),
         model_name="script" if is_scripted else _model_name(model.get("model"), source),
         model_identity=model,
@@ -90,29 +86,57 @@ def read_profile(files: dict[str, Path]) -> PlayerProfile:
     )
 
 
-def _check_keys(config: DictConfig, source: str) -> None:
+def _check_sections(config: DictConfig, source: str) -> None:
     for place, known in _KNOWN_KEYS.items():
-        section = OmegaConf.select(config, place)
-        for key in section if isinstance(section, DictConfig) else ():
+        found = section(config, place, source)
+        if found is None and place in _REQUIRED:
+            raise InputError(f"{source}: {place.removeprefix('player.')}: expected keys and values, found none.")
+        for key in found or ():
             if key not in known and not str(key).startswith("_"):
                 field = f"{place}.{key!s}".removeprefix("player.")
                 raise InputError(f"{source}: {field}: {unknown('key', key, known)}")
 
 
-def _check_settings(settings: dict[str, Any], source: str) -> None:
-    """pydantic-ai ignores a setting that it does not know, so a slip would silently change the experiment."""
-    general = ModelSettings.__annotations__
-    for key in map(str, settings):
-        if key not in general and ("_" not in key or get_close_matches(key, general, cutoff=0.85)):
-            hint = "A server's own options go under extra_body."
-            raise InputError(f"{source}: model_settings.{key}: {unknown('setting', key, general)} {hint}")
+def _model_settings(config: DictConfig, source: str) -> dict[str, Any]:
+    """Those that can change an answer. Headers are not even resolved, since they may need a key."""
+    place = f"{_AGENT}.model_settings"
+    keys = (key for key in map(str, section(config, place, source) or ()) if key != "extra_headers")
+    return dict(with_text_keys(without_targets({key: resolved(config, f"{place}.{key}", source) for key in keys})))
+
+
+def _capabilities(
+    config: DictConfig, settings: dict[str, Any], source: str, *, is_scripted: bool
+) -> PlayerCapabilities:
+    stated = without_targets(resolved(config, "player.capabilities", source))
+    if "model_settings" in stated:
+        raise InputError(f"{source}: capabilities.model_settings: put these under action_predictor.agent.")
+    if isinstance(name := stated.get("player_name"), str):  # editors differ in how they store an accent
+        stated["player_name"] = unicodedata.normalize("NFC", name)
+    stated["model_settings"] = fingerprint_model_settings(_without_secrets(settings))
+    capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
+    if capabilities.player_type != "ai":
+        raise InputError(f"{source}: capabilities.player_type: only ai players can be run.")
+    manner = (capabilities.thinking_method, capabilities.interaction_location_method)
+    if is_scripted and manner != ("thinking-out-loud", "set-of-marks"):
+        raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
+    return capabilities
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(inner) for key, inner in value.items() if not _CREDENTIAL.search(key)}
+    return [_without_secrets(inner) for inner in value] if isinstance(value, list) else value
 
 
 def _less_transport(config: DictConfig, place: str, source: str) -> Any:
-    section = OmegaConf.select(config, place)
-    if not isinstance(section, DictConfig):
-        return resolved(config, place, source)
-    keys = (key for key in map(str, section) if key not in (*_TRANSPORT_KEYS, "_convert_"))
+    """Walked key by key, so that what is left out is never resolved."""
+    with naming(source):
+        found = OmegaConf.select(config, place, throw_on_missing=True)
+    if isinstance(found, ListConfig):
+        return [_less_transport(config, f"{place}.{index}", source) for index in range(len(found))]
+    if not isinstance(found, DictConfig):
+        return found
+    keys = (key for key in map(str, found) if key not in _TRANSPORT_KEYS and not _CREDENTIAL.search(key))
     return {key: _less_transport(config, f"{place}.{key}", source) for key in keys}
 
 

@@ -47,12 +47,17 @@ class PlayerRecipe:
 def _literally(value: Any) -> Any:
     """The values are already resolved, so a `${` in a key or a chat template must not be read again."""
     if isinstance(value, dict):
-        return {key: _literally(inner) for key, inner in value.items()}
+        return {key: _literally(_tidied(key, inner)) for key, inner in value.items()}
     if isinstance(value, list):
         return [_literally(inner) for inner in value]
     if isinstance(value, str) and "${" in value:  # Hydra resolves twice, so escaping would not do
         return {"_target_": "builtins.str", "_args_": [value.encode(), "utf-8"]}
     return value
+
+
+def _tidied(key: object, value: Any) -> Any:
+    """A pasted key often ends in a space or a line end, which no HTTP header can carry."""
+    return value.strip() if key == "api_key" and isinstance(value, str) else value
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -69,4 +74,5 @@ def _remedy(error: Exception) -> str:
     for cause in reversed(causes):
         if variable := _VARIABLE.search(str(cause)):
             return f"{variable[1]} is not set. Put {variable[1]}=... in a .env file here, or export it."
-    return f"the player cannot be built: {str(causes[0]).splitlines()[0]}"
+    lines = (line for line in str(error).splitlines() if not line.startswith("full_key"))
+    return f"the player cannot be built: {' '.join(lines)}"

@@ -45,11 +45,20 @@ def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
 
 def resolved(config: DictConfig, key: str, source: object) -> Any:
     """The plain value at `key`. Only that subtree is resolved, so an unset variable elsewhere is no bar."""
-    with _naming(source):
+    with naming(source):
         value = OmegaConf.select(config, key, throw_on_missing=True)
         if OmegaConf.is_config(value):
             return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
         return value
+
+
+def section(config: DictConfig, key: str, source: object) -> DictConfig | None:
+    """The mapping at `key`, unresolved, or None if there is nothing there."""
+    with naming(source):
+        value = OmegaConf.select(config, key)
+    if value is not None and not isinstance(value, DictConfig):
+        raise InputError(f"{source}: {key.removeprefix('player.')}: expected keys and values, found {value!r}.")
+    return value
 
 
 def without_targets(value: Any) -> Any:
@@ -62,7 +71,8 @@ def without_targets(value: Any) -> Any:
 
 
 @contextmanager
-def _naming(source: object) -> Iterator[None]:
+def naming(source: object) -> Iterator[None]:
+    """Turn OmegaConf's errors into ones that name the file and the field."""
     try:
         yield
     except OmegaConfBaseException as error:

@@ -1,4 +1,5 @@
 import io
+import os
 from pathlib import Path
 
 from dotenv import load_dotenv
@@ -10,3 +11,6 @@ def load_env_file() -> None:
     """Take keys from `.env` in the working directory. What the shell has already set wins."""
     if Path(".env").is_file():
         load_dotenv(stream=io.StringIO(read_text(Path(".env"))), interpolate=False)
+    for name, value in os.environ.items():
+        if name.endswith("_API_KEY"):  # a pasted key often ends in a space or a line end
+            os.environ[name] = value.strip()

@@ -14,6 +14,7 @@ from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
 from gptnt_ray.results.run_folder import RunFolder
 
 _BATCH_GAMES = 200
+_NO_TABLES = PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS))
 _GAME_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id", "mission_key", "attempt")
 
 
@@ -42,7 +43,16 @@ def finished_ids(folder: RunFolder) -> set[str]:
 
 def update_tables(folder: RunFolder) -> None:
     """Only for the holder of the folder's lock. Memory stays level, however many games there are."""
-    held, ids = _held(folder)
+    try:
+        _write_tables(folder, *_held(folder))
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        # Damage inside a table shows only when it is read whole. Start afresh, if the games are there to do it.
+        if not _held(folder)[1] <= folder.files(finished=True).keys():
+            raise
+        _write_tables(folder, _NO_TABLES, set())
+
+
+def _write_tables(folder: RunFolder, held: PerTable[pl.LazyFrame], ids: set[str]) -> None:
     parts = [held]
     with TemporaryDirectory(prefix=".tables-", dir=folder.path) as scratch:
         for number, batch in enumerate(_new_batches(folder, ids)):
@@ -71,7 +81,7 @@ def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
         if all(table.collect_schema() == schema for table, schema in zip(tables, SCHEMAS, strict=True)):
             ids = tables[0].filter(status="finished").select("game_id").collect().to_series()
             return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
-    return PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS)), set()
+    return _NO_TABLES, set()
 
 
 def _new_batches(folder: RunFolder, held: set[str]) -> Iterator[PerTable[pl.DataFrame]]:

@@ -16,9 +16,9 @@ class Briefing:
     def __init__(self, file: ManifestFile) -> None:
         manifest = file.manifest
         with file.blamed("prompts"):
-            self.prompts = read_prompts(manifest.prompts.expanduser()) if manifest.prompts else built_in_prompts()
+            self.prompts = read_prompts(manifest.prompts) if manifest.prompts else built_in_prompts()
         with file.blamed("manual"):
-            self._own_manual = read_manual(manifest.manual.expanduser()) if manifest.manual else None
+            self._own_manual = read_manual(manifest.manual) if manifest.manual else None
         self._own_rule_seed = self._own_manual.rule_seed if self._own_manual else None
         self.notes: list[str] = []
 
