@@ -16,6 +16,7 @@ from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.results import results
 from gptnt_ray.cli.run import run
 from gptnt_ray.cli.status import status
+from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suite import suite
 from gptnt_ray.project.errors import InputError
 
@@ -49,6 +50,7 @@ class _Commands(click.Group):
         results,
         run,
         status,
+        submission,
         suite,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

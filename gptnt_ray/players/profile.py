@@ -52,6 +52,8 @@ class PlayerProfile:
     """All that the profile says about its model, less settings, keys and addresses."""
     is_scripted: bool
     _config: DictConfig = dataclasses.field(repr=False)
+    notes: tuple[str, ...] = ()
+    """Settings in the files that have no effect here."""
 
     def recipe(self) -> PlayerRecipe:
         """What an actor builds the player from. Unlike the rest of the profile, it needs the keys."""

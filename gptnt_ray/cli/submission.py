@@ -1,0 +1,6 @@
+import click
+
+
+@click.group()
+def submission() -> None:
+    """Check and make submission bundles."""

@@ -1,0 +1,3 @@
+"""The real game with the GPTNT mod: a client and a launcher."""
+
+__all__: list[str] = []
