@@ -68,6 +68,28 @@ def test_fingerprints_are_the_published_ones(stated, settings, published):
     assert capabilities(**stated, model_settings=settings, preserve_last_frame_for_n_turns=1).fingerprint == published
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "scale", "published"),
+    [
+        ("gemini-3-flash-preview", (640, 480), 1000, "91b611eeb644ed75a7dabd873473df7b"),
+        ("qwen3-5-27b", (504, 504), 1000, "6a41518d72df36acad70da1f6b2c1541"),
+        ("internvl3-5-38b", (448, 448), 1000, "248bc69dc106de99551643c0bf61e55b"),
+        ("gpt-5-2", (640, 480), None, "003794dbe72647df3961f92de7e76f27"),
+        ("claude-sonnet-4-6", (640, 480), None, "a7bf12f5957747f791402cf19887010c"),
+    ],
+)
+def test_first_fingerprints_are_the_published_ones(name, size, scale, published):
+    player = capabilities(
+        player_name=name,
+        image_dimensions={"width": size[0], "height": size[1]},
+        coordinate_mode="normalised" if scale else "absolute",
+        coordinate_scale=scale,
+        preserve_last_frame_for_n_turns=1,
+        model_settings={"max_tokens": 1000},
+    )
+    assert player.first_fingerprint == published
+
+
 def test_a_composed_profile_has_the_published_fingerprint():
     assert (
         read_profile(find_profile("claude-sonnet-4-6")).capabilities.fingerprint == "1067ed491ce5b8acf1d549aeb801d378"

@@ -99,3 +99,8 @@ class PlayerCapabilities(Closed):
     @property
     def fingerprint(self) -> str:
         return digest(self.model_dump(mode="json", exclude={"usage_limits"}))
+
+    @property
+    def first_fingerprint(self) -> str:
+        """As GPTNT 1.x computes it."""
+        return digest(self.model_dump(mode="json", exclude={"usage_limits", "coordinate_scale", "model_settings"}))

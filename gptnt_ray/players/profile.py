@@ -16,16 +16,20 @@ from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
 from gptnt_ray.players.model_settings import check_settings, with_text_keys
 from gptnt_ray.players.recipe import PlayerRecipe
+from gptnt_ray.players.upstream_targets import with_our_targets
+from gptnt_ray.players.upstream_wiring import WIRING_KEYS, wiring_notes
 from gptnt_ray.project.composing import composed, naming, resolved, section, without_targets
+from gptnt_ray.project.default_provider import default_provider
 from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.lookup import find_config
+from gptnt_ray.project.lookup import SHIPPED, find_config
+from gptnt_ray.project.targets import as_data
 from gptnt_ray.project.validation import validated
 
 _AGENT = "player.action_predictor.agent"
 _KNOWN_KEYS = {
-    "player": ("identity", "capabilities", "action_predictor", "script"),
+    "player": ("identity", "capabilities", "action_predictor", "script", *WIRING_KEYS),
     "player.capabilities": tuple(PlayerCapabilities.model_fields),
-    "player.action_predictor": ("agent",),
+    "player.action_predictor": ("agent", "capabilities"),
     _AGENT: tuple(inspect.signature(Agent.__init__).parameters),
     "player.capabilities.usage_limits": tuple(field.name for field in dataclasses.fields(UsageLimits)),
     "player.capabilities.image_dimensions": tuple(field.name for field in dataclasses.fields(ImageDimensions)),
@@ -37,9 +41,7 @@ _TRANSPORT_KEYS = (
     *("model_settings", "retries", "end_strategy", "defer_model_check", "_convert_"),
 )
 _CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
-
-OmegaConf.register_new_resolver("gptnt.eq", lambda one, other: one == other, replace=True)
-OmegaConf.register_new_resolver("gptnt.floor_mul", lambda number, factor: int(number * factor // 1), replace=True)
+_FIRST_SCALE = 1000  # GPTNT 1.x had no other
 
 
 @dataclass(frozen=True)
@@ -65,27 +67,57 @@ def find_profile(player: str, provider: str | None = None) -> dict[str, Path]:
     files = {"player": find_config("player", player, "player")}
     if provider is not None:
         files["player/provider"] = find_config("player/provider", provider, "provider")
+    elif (usual := default_provider(files["player"])) is not None:
+        try:
+            files["player/provider"] = find_config("player/provider", usual, "provider")
+        except InputError as error:
+            raise InputError(f"{files['player']}: defaults: {error}") from None
     return files
 
 
-def read_profile(files: dict[str, Path]) -> PlayerProfile:
-    config, source = composed("player", files), " + ".join(map(str, files.values()))
+def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> PlayerProfile:
+    """`config` is the files as composed, for a caller that has done so already."""
+    source = " + ".join(map(str, files.values()))
+    config = with_our_targets(composed("player", files) if config is None else config, source)
     _check_sections(config, source)
     is_scripted = section(config, "player.script", source) is not None
     model = _less_transport(config, "player.script" if is_scripted else _AGENT, source)
-    identity = without_targets(resolved(config, "player.identity", source))
     settings = {} if is_scripted else _model_settings(config, source)
     if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
         check_settings(settings, source)
+    capabilities = _capabilities(config, settings, source, is_scripted=is_scripted)
+    notes = wiring_notes(config, capabilities, source, is_shipped=files["player"].is_relative_to(SHIPPED))
+    notes += _fill_identity(config, capabilities.player_name, source)
+    identity = as_data(resolved(config, "player.identity", source), source, "identity")
     return PlayerProfile(
         source=source,
-        capabilities=_capabilities(config, settings, source, is_scripted=is_scripted),
+        capabilities=capabilities,
         identity=validated(PlayerIdentity, identity, source, under="identity"),
         model_name="script" if is_scripted else _model_name(model.get("model"), source),
         model_identity=model,
         is_scripted=is_scripted,
         _config=config,
+        notes=(*notes, *_limit_notes(capabilities.usage_limits)),
     )
+
+
+def _fill_identity(config: DictConfig, name: str, source: str) -> list[str]:
+    """GPTNT 1.x reads the identity only for a submission, so a player on its base file may lack one."""
+    identity = section(config, "player.identity", source)
+    if identity is None or "_target_" not in identity:
+        return []
+    blank = {"display_name": name, "organisation": "", "is_os_model": False, "url": None}
+    missing = [key for key in blank if OmegaConf.is_missing(identity, key)]
+    identity.update({key: blank[key] for key in missing})
+    return [f"identity lacks {', '.join(missing)}. Fill it in before making a submission."] if missing else []
+
+
+def _limit_notes(limits: UsageLimits) -> list[str]:
+    required, usual = ("input_tokens_limit", "output_tokens_limit"), vars(UsageLimits())
+    changed = (key for key, value in vars(limits).items() if key not in required and value != usual[key])
+    return [
+        f"capabilities.usage_limits.{key} is not used: only input_tokens_limit bounds a request." for key in changed
+    ]
 
 
 def _check_sections(config: DictConfig, source: str) -> None:
@@ -109,11 +141,13 @@ def _model_settings(config: DictConfig, source: str) -> dict[str, Any]:
 def _capabilities(
     config: DictConfig, settings: dict[str, Any], source: str, *, is_scripted: bool
 ) -> PlayerCapabilities:
-    stated = without_targets(resolved(config, "player.capabilities", source))
+    stated = as_data(resolved(config, "player.capabilities", source), source, "capabilities")
     if "model_settings" in stated:
         raise InputError(f"{source}: capabilities.model_settings: put these under action_predictor.agent.")
     if isinstance(name := stated.get("player_name"), str):  # editors differ in how they store an accent
         stated["player_name"] = unicodedata.normalize("NFC", name)
+    if stated.get("coordinate_mode") == "normalised" and stated.get("coordinate_scale") is None:
+        stated["coordinate_scale"] = _FIRST_SCALE
     stated["model_settings"] = fingerprint_model_settings(_without_secrets(settings))
     capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
     if capabilities.player_type != "ai":

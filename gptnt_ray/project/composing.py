@@ -18,6 +18,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from gptnt_ray.project.default_provider import without_default_provider
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import YAML_SUFFIXES, config_folders
 from gptnt_ray.project.reading import read_text, read_yaml
@@ -25,6 +26,9 @@ from gptnt_ray.project.reading import read_text, read_yaml
 # Where a group's settings belong when its file has no header.
 _PACKAGES = {"player/provider": "player.action_predictor.agent.model", "suites": "_global_"}
 _HYDRA_KEYS = ("_target_", "_convert_", "_recursive_", "_partial_")
+
+OmegaConf.register_new_resolver("gptnt.eq", lambda one, other: one == other, replace=True)
+OmegaConf.register_new_resolver("gptnt.floor_mul", lambda number, factor: int(number * factor // 1), replace=True)
 
 
 def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
@@ -93,12 +97,13 @@ def _copy_configs(target: Path) -> None:
             for path in (Path(parent, name) for name in sorted(names, reverse=True)):
                 if path.suffix in YAML_SUFFIXES:
                     with suppress(InputError):  # an unreadable file matters only if it is chosen
-                        text = _with_header(read_text(path), group.as_posix())
+                        text = _tidied(read_text(path), group.as_posix())
                         (target / group / f"{path.stem}.yaml").write_text(text, encoding="utf-8")
 
 
-def _with_header(text: str, group: str) -> str:
+def _tidied(text: str, group: str) -> str:
     """Hydra heeds a header only at the very top, so put it there."""
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     package = header[1] if header else _PACKAGES.get(group)
+    text = without_default_provider(text) if group == "player" else text
     return f"# @package {package}\n{text}" if package else text
