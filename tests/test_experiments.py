@@ -14,7 +14,9 @@ from gptnt_ray.experiments import (
     SuiteNotFrozenError,
     load_missions,
 )
+from gptnt_ray.experiments.first_format import first_suite_digest
 from gptnt_ray.experiments.freezing import freeze
+from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.suite_file import read_suite
 from gptnt_ray.project.digest import digest
 from tests.support.bench import mission
@@ -28,6 +30,14 @@ PUBLISHED = {
     "single-parametric-sync": ("d26478e55595465a0d4d647ae78acc28", "82ae6c66d3d504b07ce7cd55798d6fb6"),
     "single-self-async": ("00329c9ca571735b946646bc14333e8e", "9b17d149f2f1a5359978405f666878c0"),
     "single-solo-player-sync": ("5aaea4c4de6efe4ba2eaa39d340e5828", "baccbf8ffde877f56f3c61a24ac9ba48"),
+}
+FIRST_PUBLISHED = {
+    "multi-self-async": "a02fed7179d4fd142d34324d720468ba",
+    "multi-self-sync": "365784c76589a9c1a2b6f1708f068e92",
+    "single-pairwise-sync": "ecb690fb90927c540b3940afc0c458d0",
+    "single-parametric-sync": "5460034434039828c73292f7f3fc5867",
+    "single-self-async": "a47edcc5dece4e117f0e7a145ed197c5",
+    "single-solo-player-sync": "125050b2dc2695dcc0fd887c2d1ad2eb",
 }
 
 
@@ -46,6 +56,41 @@ def test_official_suites_have_the_published_digests(name):
     lock = SuiteLock.from_lock_path()
     assert tuple(lock.select_entry(name, revision).suite_digest for revision in (1, 2)) == PUBLISHED[name]
     assert lock.select_entry(name).revision == 2
+    suite, missions = lock.load_suite(name, 1)
+    at_their_path = suite.model_copy(update={"missions_path": "configs" / suite.missions_path})
+    assert first_suite_digest(at_their_path, missions) == FIRST_PUBLISHED[name]
+    assert suite.manual_profile == VANILLA
+
+
+def test_the_steps_of_the_first_digest():
+    steps = ["1f2ca6b708a874d41370d36c19360f3d", "2685266a5bb1680feae7ff0ce86a83dc"]
+    suite, missions = SuiteLock.from_lock_path().load_suite("multi-self-sync", 1)
+    at_their_path = suite.model_copy(update={"missions_path": "configs" / suite.missions_path})
+    assert first_suite_digest(at_their_path, missions) == digest(steps)
+
+
+def test_one_wires_sync_ships():
+    suite, [wires] = SuiteLock.from_lock_path().load_suite("one-wires-sync")
+    assert (suite.revision, wires.mission_key) == (1, "845|1|Wires")
+    assert suite.digest == suite.suite_digest == "652fa79d3d7d320dfcde0a97014f097e"
+
+
+def test_the_single_module_set_has_the_published_seeds_widgets_and_limits():
+    published = {
+        798: "32242251222", 960: "21552511412", 337: "21223435543", 286: "23244152345", 813: "32534132152",
+        845: "23132521533", 563: "21153544521", 234: "35231252532", 849: "54421221551", 561: "24144144242",
+    }
+    config = MissionGeneratorConfig(
+        time_limit=None,
+        allow_back_placement=False,
+        n_modules_min=1,
+        n_modules_max=1,
+        sample_from_modules=False,
+        allow_repeat_module=False,
+    )
+    made = list(MissionGenerator(config=config, num_seeds_per_mission=10, seed=10).generate())
+    assert [(m.seed, m.optional_widgets) for m in made] == [(s, int(n)) for s, row in published.items() for n in row]
+    assert [m.time_limit for m in made[:11]] == [144, 90, 183, 105, 144, 231, 135, 126, 93, 135, 81]
 
 
 def test_the_shipped_lock_is_what_our_freezer_makes_of_the_shipped_files():
@@ -153,6 +198,27 @@ def test_specs_have_gptnts_names_and_order():
         (110, "a", 1),
     ]
     assert ExperimentSpec.model_validate_json(specs[0].model_dump_json()) == specs[0]
+
+
+def test_specs_without_a_digest_have_the_first_releases_names():
+    suite, missions = SuiteLock.from_lock_path().load_suite("multi-self-sync", 1)
+    generator = ExperimentGenerator(
+        mission_set=suite.mission_set,
+        suite_name=suite.name,
+        suite_revision=1,
+        defuser_protocol=suite.defuser_protocol,
+        expert_protocol=suite.expert_protocol,
+    )
+    spec, twice = generator.generate([missions[0], mission("Wires", "Wires")], [Pairing("a", "a")])
+    assert spec.attempt_name == (
+        "multi-self-sync[rev1]_multiple_module_n_sync_Keypad-Maze-Password-WireSequence_1028"
+        "_(defuser=a--expert=a)_attempt1"
+    )
+    assert spec.fingerprint == "295c2dd0cfd376d721f72293fbac6e9a"
+    assert "_sync_Wires_234_(" in twice.experiment_name
+    assert ExperimentSpec.model_validate_json(spec.model_dump_json()) == spec
+    with pytest.raises(ValueError, match="suite_digest is required"):
+        list(generator.generate([mission("Wires", rule_seed=1764)], [Pairing("a", "a")]))
 
 
 def test_an_edited_lock_is_refused():

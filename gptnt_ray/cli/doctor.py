@@ -12,13 +12,15 @@ _HEADER = ("Config", "Exists", "Inst.", "Live", "Model", "Player", "Thinking", "
 @click.command()
 @manifest_arguments
 @click.option("--live", is_flag=True, help="Send each model one small paid request.")
+@click.option("--config-only", is_flag=True, help="Check the files, and neither the game nor Ray.")
 @json_option
-def doctor(arguments: tuple[str, ...], live: bool, as_json: bool) -> None:
+def doctor(arguments: tuple[str, ...], live: bool, config_only: bool, as_json: bool) -> None:
     """Check players, the run plan, the game and Ray. With no manifest, check every player file."""
     from gptnt_ray.experiments.manifest_file import read_manifest
     from gptnt_ray.workflows.doctor import diagnose
 
-    diagnosis = diagnose(read_manifest(*split_arguments(arguments)) if arguments else None, live=live)
+    file = read_manifest(*split_arguments(arguments)) if arguments else None
+    diagnosis = diagnose(file, live=live, config_only=config_only)
     if as_json:
         show_json(asdict(diagnosis))
     else:

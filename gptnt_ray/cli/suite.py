@@ -16,6 +16,8 @@ def freeze(check: bool) -> None:
 
     result = freeze_project(write=not check)
     show_table(("Suite", "Result"), result.verdicts.items(), left=2)
+    for note in result.notes:
+        say(note)
     if result.is_blocked:
         say("Nothing was written. A changed suite needs a higher revision, and each mission its own seed or modules.")
     if result.is_blocked or (check and result.adds_suites):

@@ -2,20 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
 from gptnt_ray._version import __version__
 from gptnt_ray.experiments.lock import (
     SHIPPED_LOCK,
-    MissionReference,
     SuiteLock,
     SuiteLockEntry,
     project_lock_path,
+    references_to,
 )
 from gptnt_ray.experiments.suite import Suite
-from gptnt_ray.experiments.suite_file import read_suite
+from gptnt_ray.experiments.suite_file import read_suite, suite_notes
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import project_configs, yaml_files
 
@@ -27,6 +27,7 @@ class Freeze:
     lock: SuiteLock
     verdicts: dict[str, Verdict]
     """By `name@revision`."""
+    notes: tuple[str, ...] = ()
 
     @property
     def is_blocked(self) -> bool:
@@ -42,20 +43,20 @@ def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
     for suite in suites:
         target = f"{suite.name}@{suite.revision}"
         missions = sorted(suite.loaded_missions, key=lambda mission: mission.mission_key)
-        digest, frozen = suite.digest_for(missions), lock.entry_for(suite.name, suite.revision)
+        frozen = lock.entry_for(suite.name, suite.revision)
         if max(Counter(mission.mission_key for mission in missions).values()) > 1:
             verdicts[target] = "duplicate_keys"
         elif frozen is None:
             verdicts[target] = "append"
             entry = SuiteLockEntry(
                 **dict(suite),
-                suite_digest=digest,
+                suite_digest=suite.digest_for(missions),
                 frozen_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
                 gptnt_version=f"{__version__}+gptnt.ray",
-                missions=tuple(MissionReference(mission_key=m.mission_key, digest=m.digest) for m in missions),
+                missions=references_to(missions),
             )
             lock = lock.append([entry], missions)
-        elif frozen.suite_digest != digest:
+        elif not frozen.is_frozen_from(suite, missions):
             verdicts[target] = "digest_mismatch"
         else:
             verdicts.setdefault(target, "unchanged")
@@ -69,10 +70,14 @@ def freeze_project(*, write: bool) -> Freeze:
     if not files:
         raise InputError(f"{folder} holds no suite (*.yaml) files.")
     lock = SuiteLock.from_lock_path(path) if path.exists() else SuiteLock(version=3)
-    result = freeze(lock, map(read_suite, files.values()))
-    if write and result.adds_suites and not result.is_blocked:
-        result.lock.dump_to_path(path)
-    return result
+    suites = [read_suite(file) for file in files.values()]
+    result, notes = freeze(lock, suites), [note for suite in suites for note in suite_notes(suite)]
+    if write and result.adds_suites and not result.is_blocked and (backup := result.lock.dump_to_path(path)):
+        notes.append(
+            f"{path} is now lock version 3, which GPTNT 1.x cannot read. Its suites have new digests, so games "
+            f"already played under the old ones would be played again. The old lock is kept as {backup}."
+        )
+    return replace(result, notes=tuple(notes))
 
 
 def visible_suites() -> SuiteLock:

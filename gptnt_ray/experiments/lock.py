@@ -1,13 +1,17 @@
 """Frozen suites. A run takes its missions from here, so no edit to a file can change a published suite."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import tomli_w
 from pydantic import ConfigDict, Field, model_validator
 
+from gptnt_ray.experiments.first_format import first_suite_digest
+from gptnt_ray.experiments.first_lock import FirstLock
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.project.closed import Closed
@@ -42,11 +46,30 @@ class SuiteLockEntry(Suite):
     git_sha: str = ""
     missions: tuple[MissionReference, ...]
 
+    def is_frozen_from(self, suite: Suite, missions: Sequence[KtaneMissionSpec]) -> bool:
+        return suite.digest_for(missions) == self.suite_digest
+
+
+class _FirstEntry(SuiteLockEntry):
+    """An entry of lock version 2. It keeps the digest under which it was published, and that recipe."""
+
+    def digest_for(self, missions: Iterable[KtaneMissionSpec]) -> str:
+        return first_suite_digest(self, missions)
+
+    def is_frozen_from(self, suite: Suite, missions: Sequence[KtaneMissionSpec]) -> bool:
+        has_same_manual = (suite.manual_profile, suite.manual_rule_seed) == (self.manual_profile, self.manual_rule_seed)
+        return has_same_manual and first_suite_digest(suite, missions) == self.suite_digest
+
+
+def references_to(missions: Iterable[KtaneMissionSpec]) -> tuple[MissionReference, ...]:
+    return tuple(MissionReference(mission_key=mission.mission_key, digest=mission.digest) for mission in missions)
+
 
 class SuiteLock(Closed):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    version: Literal[3]
+    version: Literal[2, 3]
+    """2 for as long as it holds an entry that was read from such a file."""
     suites: tuple[SuiteLockEntry, ...] = Field(default=(), alias="suite")
     missions: tuple[KtaneMissionSpec, ...] = Field(default=(), alias="mission")
 
@@ -73,7 +96,10 @@ class SuiteLock(Closed):
             path = project_lock_path() if project_lock_path().exists() else SHIPPED_LOCK
         if not Path(path).exists():
             raise SuiteNotFrozenError(f"{path} does not exist. Freeze a suite with `gptnt-ray suite freeze`.")
-        return validated(cls, read_toml(Path(path)), path)
+        data = read_toml(Path(path))
+        if data.get("version") == 2:
+            data = _from_first(validated(FirstLock, data, path))
+        return validated(cls, data, path)
 
     def entry_for(self, name: str, revision: int) -> SuiteLockEntry | None:
         return next((entry for entry in self.suites if (entry.name, entry.revision) == (name, revision)), None)
@@ -108,13 +134,54 @@ class SuiteLock(Closed):
     def append(self, new_entries: Iterable[SuiteLockEntry], new_missions: Iterable[KtaneMissionSpec]) -> Self:
         bodies = self.mission_specs() | {mission.digest: mission for mission in new_missions}
         entries = sorted((*self.suites, *new_entries), key=lambda entry: (entry.name, entry.revision))
-        return type(self)(version=3, suites=tuple(entries), missions=tuple(bodies[key] for key in sorted(bodies)))
+        return type(self)(
+            version=2 if any(isinstance(entry, _FirstEntry) for entry in entries) else 3,
+            suites=tuple(entries),
+            missions=tuple(bodies[key] for key in sorted(bodies)),
+        )
 
-    def dump_to_path(self, path: Path | str) -> None:
-        write_whole(Path(path), tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)))
+    def upgraded(self) -> Self:
+        """As version 3, where the same content has another digest."""
+        entries = []
+        for entry in self.suites:
+            suite, missions = self.load_suite(entry.name, entry.revision)
+            entries.append(SuiteLockEntry(**{**dict(entry), "suite_digest": suite.digest_for(missions)}))
+        return type(self)(version=3).append(entries, self.missions)
+
+    def dump_to_path(self, path: Path | str) -> Path | None:
+        """Write version 3. If that replaces a file of version 2, the result is where a copy of it was kept."""
+        lock = self.upgraded() if self.version == 2 else self
+        text, backup = tomli_w.dumps(lock.model_dump(mode="json", exclude_none=True)), _back_up_first(Path(path))
+        write_whole(Path(path), text)
+        return backup
+
+
+def _from_first(lock: FirstLock) -> dict[str, Any]:
+    bodies = {mission.mission_key: mission.spec for mission in lock.missions}
+    entries = [
+        _FirstEntry(
+            **dict(entry.config),
+            **entry.model_dump(include={"suite_digest", "frozen_at", "gptnt_version", "git_sha"}),
+            missions=references_to(bodies[key] for key in sorted(entry.mission_keys)),
+        )
+        for entry in lock.suites
+    ]
+    return {"version": 2, "suite": entries, "mission": list(bodies.values())}
+
+
+def _back_up_first(path: Path) -> Path | None:
+    """An earlier backup is never replaced."""
+    with suppress(InputError):  # a file that is absent, or is no lock
+        if read_toml(path).get("version") == 2:
+            content = path.read_bytes()
+            places = (path.with_name(f"{path.name}.v2{f'.{number}' if number else ''}.bak") for number in count())
+            backup = next(place for place in places if not place.exists() or place.read_bytes() == content)
+            write_whole(backup, content)
+            return backup
+    return None
 
 
 def _refuse_repeats(what: str, keys: Iterable[Hashable]) -> None:
-    for key, count in Counter(keys).items():
-        if count > 1:
-            raise ValueError(f"{what} {key} is listed {count} times.")
+    for key, times in Counter(keys).items():
+        if times > 1:
+            raise ValueError(f"{what} {key} is listed {times} times.")

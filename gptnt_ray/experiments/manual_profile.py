@@ -39,3 +39,16 @@ class ManualProfile(Closed):
     documents: tuple[KtaneContentDocument | KtaneContentAppendix | OfficialDocument | LocalDocument, ...] = Field(
         min_length=1
     )
+
+
+VANILLA = ManualProfile(
+    include_frontmatter=False,
+    documents=tuple(
+        KtaneContentDocument(source="ktanecontent", id=name, language="en")
+        for name in (
+            *("Wires", "BigButton", "Keypad", "Simon", "WhosOnFirst", "Memory", "Morse", "Venn", "WireSequence"),
+            *("Maze", "Password", "IndicatorWidget", "BatteryWidget", "PortWidget"),
+        )
+    ),
+)
+"""The official suites' profile. It stands for the one manual of GPTNT 1.x, whose files name none."""

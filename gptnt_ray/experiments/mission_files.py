@@ -28,5 +28,13 @@ def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> lis
             "They would become part of the set, so move them away first."
         )
     for path, mission in files.items():
-        write_whole(path, mission.model_dump_json() + "\n")
+        if not _holds(path, mission):  # a file that is right keeps its layout, and a link stays a link
+            write_whole(path, mission.model_dump_json() + "\n")
     return list(files)
+
+
+def _holds(path: Path, mission: KtaneMissionSpec) -> bool:
+    try:
+        return validated(KtaneMissionSpec, read_json(path), path) == mission
+    except InputError:
+        return False

@@ -1,38 +1,18 @@
 """Make missions from a recipe, with GPTNT's own random draws and time limits."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from gptnt_ray.experiments.module_registry import ModuleFacts, module_registry
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.project.closed import Closed
 from gptnt_ray.project.errors import unknown
 
 _KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
 _SECONDS_PER_TURN = 3
-
-
-class _Effort(NamedTuple):
-    actions: int = 1
-    stages: int = 1
-    edges: int = 0
-
-
-_EFFORT = {
-    "BigButton": _Effort(11, 2, 2),
-    "Keypad": _Effort(4, 1, 0),
-    "Maze": _Effort(35, 1, 0),
-    "Memory": _Effort(5, 5, 0),
-    "Morse": _Effort(22, 1, 0),
-    "Password": _Effort(51, 1, 0),
-    "Simon": _Effort(15, 5, 1),
-    "Venn": _Effort(6, 1, 2),
-    "WhosOnFirst": _Effort(3, 3, 0),
-    "WireSequence": _Effort(16, 4, 0),
-    "Wires": _Effort(1, 1, 1),
-}
 
 
 class MissionGeneratorConfig(Closed):
@@ -83,7 +63,7 @@ class MissionGenerator:
         self.seeds: list[int] = np.random.default_rng(seed).integers(100, 1000, num_seeds_per_mission).tolist()
 
     def generate(self) -> Iterator[KtaneMissionSpec]:
-        spec = self.spec
+        spec, registry = self.spec, module_registry()
         for seed in self.seeds:
             random = np.random.default_rng(seed)
             for index in range(spec.expected_num_missions):
@@ -96,7 +76,7 @@ class MissionGenerator:
                     components=components,
                     optional_widgets=int(random.integers(spec.min_optional_widgets, spec.max_optional_widgets + 1)),
                     force_modules_to_front=not spec.allow_back_placement,
-                    time_limit=spec.time_limit or _time_limit(components, spec.allow_back_placement),
+                    time_limit=spec.time_limit or _time_limit(components, spec.allow_back_placement, registry),
                 )
 
     def _sample(self, random: np.random.Generator, count: int) -> list[str]:
@@ -106,8 +86,8 @@ class MissionGenerator:
                 return [str(name) for name in drawn]
 
 
-def _time_limit(components: Sequence[str], uses_back: bool) -> int:
-    efforts = [_EFFORT.get(name, _Effort()) for name in components]
-    edges = max(1, min(4, sum(effort.edges for effort in efforts)))
-    turns = sum(effort.actions + effort.stages + 2 for effort in efforts) + 10 * edges + 13
+def _time_limit(components: Sequence[str], uses_back: bool, registry: Mapping[str, ModuleFacts]) -> int:
+    facts = [registry.get(name, ModuleFacts()) for name in components]
+    edges = max(1, min(4, sum(each.side_info_rotations for each in facts)))
+    turns = sum(each.num_interaction_actions + each.num_stages + 2 for each in facts) + 10 * edges + 13
     return _SECONDS_PER_TURN * (turns + (8 if uses_back else 0))

@@ -1,14 +1,16 @@
 from pathlib import Path
 
+from omegaconf import DictConfig
 from pydantic import Field
 
 from gptnt_ray.experiments.mission_files import write_missions
 from gptnt_ray.experiments.mission_generator import MissionGenerator, MissionGeneratorConfig
 from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.composing import without_targets
+from gptnt_ray.project.composing import naming, resolved
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import SHIPPED, project_configs, yaml_files
 from gptnt_ray.project.reading import read_yaml
+from gptnt_ray.project.targets import as_data
 from gptnt_ray.project.validation import validated
 
 _MISSIONS = Path("missions")
@@ -31,6 +33,16 @@ def generate_mission_set(name: str) -> list[Path]:
     if name not in recipes:
         raise InputError(unknown("recipe", name, recipes))
     path = recipes[name]
-    settings = validated(_Recipe, without_targets(read_yaml(path)), path).generator
+    settings = validated(_Recipe, _stated(path), path).generator
     home = _MISSIONS if path.parents[1] == homes[-1] else path.parents[1]
     return write_missions(MissionGenerator(**dict(settings)).generate(), home / name)
+
+
+def _stated(path: Path) -> object:
+    data = read_yaml(path)
+    if isinstance(data, dict) and "generator" in data:
+        if data.get("defaults") == ["_self_"]:
+            del data["defaults"]
+        with naming(path):
+            data["generator"] = resolved(DictConfig(data), "generator", path)
+    return as_data(data, path)

@@ -4,20 +4,21 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator, model_validator
 
-from gptnt_ray.experiments.manual_profile import ManualProfile
+from gptnt_ray.experiments.manual_profile import VANILLA, ManualProfile
 from gptnt_ray.experiments.pairing import Pairing
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol, PlayerRole
 from gptnt_ray.project.digest import digest
 
-_FINGERPRINTED = {
-    *("mission_spec", "mission_set", "suite_name", "suite_revision", "suite_digest"),
-    *("manual_profile", "defuser_protocol", "expert_protocol"),
-}
+_FIRST_FINGERPRINTED = {"mission_set", "suite_name", "suite_revision", "defuser_protocol", "expert_protocol"}
+_FINGERPRINTED = {*_FIRST_FINGERPRINTED, "mission_spec", "suite_digest", "manual_profile"}
 
 
 class ExperimentSpec(BaseModel):
-    """One attempt at one mission by one pairing. Names are `player_name` values, not file names."""
+    """One attempt at one mission by one pairing. Names are `player_name` values, not file names.
+
+    A spec with no `suite_digest` is one of GPTNT 1.x, and has that release's names and fingerprint.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -26,8 +27,8 @@ class ExperimentSpec(BaseModel):
     attempt: int = Field(default=1, ge=1)
     suite_name: str
     suite_revision: int
-    suite_digest: str
-    manual_profile: ManualProfile
+    suite_digest: str = Field(default="", exclude_if=lambda value: not value)
+    manual_profile: ManualProfile = VANILLA
     defuser_protocol: PlayerProtocol
     defuser_name: str
     expert_protocol: PlayerProtocol | None
@@ -41,11 +42,20 @@ class ExperimentSpec(BaseModel):
             raise ValueError("a defuser who plays alone cannot have an expert.")
         return self
 
+    @model_validator(mode="after")
+    def _check_release(self) -> Self:
+        if not self.suite_digest and (self.mission_spec.rule_seed != 1 or self.manual_profile != VANILLA):
+            raise ValueError("suite_digest is required with a rule seed or a manual profile of one's own.")
+        return self
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def fingerprint(self) -> str:
         """GPTNT's hash of what is measured. It leaves out the attempt and the players."""
-        return digest(self.model_dump(mode="json", include=_FINGERPRINTED))
+        if self.suite_digest:
+            return digest(self.model_dump(mode="json", include=_FINGERPRINTED))
+        mission = self.mission_spec.model_dump(mode="json", exclude={"rule_seed"})
+        return digest({"mission_spec": mission, **self.model_dump(mode="json", include=_FIRST_FINGERPRINTED)})
 
     @property
     def is_single_player(self) -> bool:
@@ -76,7 +86,10 @@ class ExperimentSpec(BaseModel):
     @property
     def experiment_name(self) -> str:
         mission = self.mission_spec
-        bomb = f"{'-'.join(sorted(mission.components))}_{mission.seed}_{mission.rule_seed}"
+        if self.suite_digest:
+            bomb = f"{'-'.join(sorted(mission.components))}_{mission.seed}_{mission.rule_seed}"
+        else:
+            bomb = f"{'-'.join(sorted(set(mission.components)))}_{mission.seed}"
         return f"{self.suite_version}_{self.mission_set}_{self.communication_style}_{bomb}_({self.pairing})"
 
     @property
@@ -88,8 +101,8 @@ class ExperimentGenerator(BaseModel):
     mission_set: str
     suite_name: str
     suite_revision: int
-    suite_digest: str
-    manual_profile: ManualProfile
+    suite_digest: str = ""
+    manual_profile: ManualProfile = VANILLA
     defuser_protocol: PlayerProtocol
     expert_protocol: PlayerProtocol | None
     attempts_per_mission: int = Field(default=1, ge=1)

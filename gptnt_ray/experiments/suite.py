@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -96,6 +96,12 @@ class Suite(Closed):
     @property
     def digest(self) -> str:
         return self.digest_for(self.loaded_missions)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            # The name of `digest` in GPTNT 1.x. A property would hide the lock entry's field of that name.
+            return self.digest if name == "suite_digest" else super().__getattr__(name)
 
     def digest_for(self, missions: Iterable[KtaneMissionSpec]) -> str:
         dumps = sorted((mission.model_dump(mode="json") for mission in missions), key=digest)

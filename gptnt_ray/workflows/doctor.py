@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Literal
 
 from gptnt_ray.cluster.checkup import check_ray
+from gptnt_ray.experiments.freezing import freeze_project
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
@@ -23,6 +24,11 @@ from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.probing import QUESTION, probe
 
 Verdict = Literal["pass", "fail", "warn", "skip"]
+_DRIFT = {
+    "append": "is not frozen yet. Run: gptnt-ray suite freeze",
+    "digest_mismatch": "was edited after it was frozen. A run plays the frozen one: raise its revision, and freeze.",
+    "duplicate_keys": "has two missions with the same seed and modules.",
+}
 
 
 @dataclass
@@ -57,19 +63,23 @@ class Diagnosis:
         return "fail" in (*boxes, *(check.verdict for check in self.checks))
 
 
-def diagnose(file: ManifestFile | None, *, live: bool) -> Diagnosis:
+def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False) -> Diagnosis:
     """With no manifest every profile is listed, but shipped ones can only warn and are sent no request."""
     diagnosis, own = Diagnosis(), yaml_files(project_configs() / "player")
     for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
         is_wanted = file is not None or spec.player in own
         check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted)
         diagnosis.players.append(check)
+        if profile and file is None:  # else the run plan names them
+            diagnosis.checks += [Check("Settings", "warn", f"{check.label}: {note}") for note in profile.notes]
         if profile and not profile.is_scripted and not profile.capabilities.tokens_per_image:
             command = f"gptnt-ray measure-tokens-per-image {spec.player}"
             command += f" --provider {spec.provider}" if spec.provider else ""
             diagnosis.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
     diagnosis.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
-    diagnosis.checks += [_attempt("Game", _check_game), _attempt("Ray", check_ray)]
+    diagnosis.checks += _check_suites()
+    if not config_only:
+        diagnosis.checks += [_attempt("Game", _check_game), _attempt("Ray", check_ray)]
     return diagnosis
 
 
@@ -78,9 +88,9 @@ def _check_player(spec: PlayerSpec, failure: Verdict, *, live: bool) -> tuple[Pl
     try:
         check.exists = failure
         files = find_profile(spec.player, spec.provider)
-        composed("player", files)
+        config = composed("player", files)
         check.exists, check.instantiates = "pass", failure
-        profile = read_profile(files)
+        profile = read_profile(files, config)
         check.model, check.player_name = profile.model_name, profile.capabilities.player_name
         check.thinking_method = profile.capabilities.thinking_method
         check.structured_output_mode = profile.capabilities.structured_output_mode
@@ -109,6 +119,19 @@ def _check_plan(file: ManifestFile) -> list[Check]:
         return [Check("Run plan", "fail", str(error))]
     summary = f"Games: {len(plan.games)}. Setups: {len(plan.casts)}. Rooms: {file.manifest.rooms}."
     return [Check("Run plan", "pass", summary), *(Check("Run plan", "warn", note) for note in plan.notes())]
+
+
+def _check_suites() -> list[Check]:
+    """A run plays what the lock holds, so an edit to a suite's files would otherwise pass unseen."""
+    if not yaml_files(project_configs() / "suites"):
+        return []
+    try:
+        result = freeze_project(write=False)
+    except InputError as error:
+        return [Check("Suites", "warn", str(error))]
+    notes = [f"{target} {_DRIFT[verdict]}" for target, verdict in result.verdicts.items() if verdict in _DRIFT]
+    checks = [Check("Suites", "warn", note) for note in (*notes, *result.notes)]
+    return checks or [Check("Suites", "pass", "Every suite is frozen as it stands.")]
 
 
 def _check_game() -> str:

@@ -1,0 +1,65 @@
+"""Facts about module types. A GPTNT 2 project keeps its own in `configs/module_registry.yaml`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from pydantic import Field
+
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS
+from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.lookup import config_files
+from gptnt_ray.project.reading import read_yaml
+from gptnt_ray.project.validation import validated
+
+
+class ModuleFacts(Closed):
+    """The defaults also hold for a module that is not listed."""
+
+    num_interaction_actions: int = Field(default=1, ge=0)
+    num_stages: int = Field(default=1, ge=0)
+    side_info_rotations: int = Field(default=0, ge=0)
+    needs_multiple_frames: bool = False
+
+
+class _Registry(Closed):
+    modules: dict[str, ModuleFacts | None]
+
+
+_BUILT_IN = {
+    name: ModuleFacts(
+        num_interaction_actions=actions,
+        num_stages=stages,
+        side_info_rotations=edges,
+        needs_multiple_frames=name in BLINKING_MODULE_IDS,
+    )
+    for name, actions, stages, edges in (
+        ("BigButton", 11, 2, 2),
+        ("Keypad", 4, 1, 0),
+        ("Maze", 35, 1, 0),
+        ("Memory", 5, 5, 0),
+        ("Morse", 22, 1, 0),
+        ("Password", 51, 1, 0),
+        ("Simon", 15, 5, 1),
+        ("Venn", 6, 1, 2),
+        ("WhosOnFirst", 3, 3, 0),
+        ("WireSequence", 16, 4, 0),
+        ("Wires", 1, 1, 1),
+    )
+}
+
+
+def module_registry() -> Mapping[str, ModuleFacts]:
+    path = config_files("").get("module_registry")
+    if path is None:
+        return _BUILT_IN
+    return {name: facts or ModuleFacts() for name, facts in validated(_Registry, read_yaml(path), path).modules.items()}
+
+
+def frame_conflicts(modules: Iterable[str]) -> Iterator[str]:
+    """Where the registry asks for other frames than a player is sent here."""
+    registry = module_registry()
+    for name in sorted(set(modules) & registry.keys()):
+        if registry[name].needs_multiple_frames != (name in BLINKING_MODULE_IDS):
+            yield (
+                f"module_registry.yaml: modules.{name}.needs_multiple_frames cannot be honoured: "
+                f"several frames are sent for {' and '.join(BLINKING_MODULE_IDS)}, and for no other module."
+            )
