@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gptnt_ray.cluster.launcher import private_ray
+from tests.support.mod import Mod
 from tests.support.provider import Provider
 
 settings.register_profile(
@@ -38,3 +39,10 @@ def provider():
 def ray_instance():
     with private_ray():
         yield
+
+
+@pytest.fixture
+def mod():
+    mod = Mod()
+    yield mod
+    mod.close()

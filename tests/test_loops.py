@@ -96,18 +96,27 @@ def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
     assert [step.game_time - step.observed_at > 0.299 for step in turns_of(record)] == [True, True]
 
 
-def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch):
-    now = [100]
+@pytest.mark.parametrize("runs_by_itself", [False, True])
+def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch, runs_by_itself):
+    now, game = [100], Simulator(mission("Wires"))
+    game.runs_by_itself = runs_by_itself
     monkeypatch.setattr(wall_clock, "monotonic", lambda: now[0])
-    clock = wall_clock.WallClock()
-    now[0] += 2 + 30
-    with clock.stopped(seconds_lost=30):
-        now[0] += 60
-    assert asyncio.run(clock.reading()) == 2
-    now[0] += 30
-    assert asyncio.run(clock.reading()) == 32  # the partner has played on
-    with pytest.raises(SeatError, match="while the game ran on"), clock.stopped(seconds_lost=30):
-        pass
+    clock = wall_clock.WallClock(game)
+
+    async def fail_after(seconds):
+        now[0] += seconds
+        async with clock.stopped(seconds):
+            now[0] += 60
+        return await clock.reading()
+
+    assert asyncio.run(fail_after(0.5)) == (0.5 if runs_by_itself else 0)
+    if not runs_by_itself:
+        assert asyncio.run(fail_after(30)) == 0
+        now[0] += 30
+        assert asyncio.run(clock.reading()) == 30  # the partner has played on
+        now[0] -= 30
+    with pytest.raises(SeatError, match="while the game ran on"):
+        asyncio.run(fail_after(30))
 
 
 @pytest.mark.parametrize("clock", ["step", "model"])

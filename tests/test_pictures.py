@@ -13,6 +13,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.fonts import font
 from gptnt_ray.drawing.regions import regions_of
 from gptnt_ray.drawing.sprites import FRAME, pixel_box
+from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, Sight
 from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber
@@ -23,7 +24,7 @@ from gptnt_ray.simulator.modules.wire_sequence import SequenceWire, WireSequence
 from gptnt_ray.simulator.observing import observation
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, ModuleScene, TimerScene
-from gptnt_ray.simulator.targets import click_point, targets_in
+from gptnt_ray.simulator.targets import targets_in
 from tests.support.bench import Bench, mission, missions, pixels
 from tests.support.shared import ROOT
 

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import gptnt_ray
+from gptnt_ray.cluster.orders import Rooms
 from gptnt_ray.results.run_folder import RunFolder
 from tests.support.projects import KEY, cli, write_manifest, write_player
 from tests.support.provider import WAIT, Fault, cuts_wires_234
@@ -117,7 +118,7 @@ def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
     from tests.support.projects import plan_of
 
     plan = plan_of(players=["reference"])
-    crew = Crew(1, 1, {"reference": (plan.kit("reference"), 1)})
+    crew = Crew(Rooms(1), {"reference": (plan.kit("reference"), 1)})
     [room], player = crew.rooms, crew.least_busy("reference").actor
     order = plan.order(*plan.games.values())
     assert ray.get(room.actor.play.remote(order, {"defuser": player, "expert": player})).outcome == "solved"

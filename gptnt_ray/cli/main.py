@@ -7,6 +7,7 @@ import click
 
 from gptnt_ray._version import __version__
 from gptnt_ray.cli.doctor import doctor
+from gptnt_ray.cli.generate import generate
 from gptnt_ray.cli.generate_missions import generate_missions
 from gptnt_ray.cli.list import list_names
 from gptnt_ray.cli.manual import manual
@@ -15,6 +16,7 @@ from gptnt_ray.cli.new import new
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.results import results
 from gptnt_ray.cli.run import run
+from gptnt_ray.cli.serve_game import serve_game
 from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suite import suite
@@ -42,6 +44,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         doctor,
+        generate,
         generate_missions,
         list_names,
         manual,
@@ -49,6 +52,7 @@ class _Commands(click.Group):
         new,
         results,
         run,
+        serve_game,
         status,
         submission,
         suite,

@@ -51,5 +51,5 @@ def show_footnotes(rows: Sequence[Row]) -> None:
     show("")
     if any(row["privileged"] for row in rows):
         show("* Privileged: a player was given more than a model gets.")
-    if any(row["backend"] == "simulator" for row in rows):
+    if any(row["backend"] != "ktane" for row in rows):
         show("Simulated games. These are not GPTNT leaderboard results.")

@@ -23,7 +23,8 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
     from gptnt_ray.workflows.status import status_rows
 
     name, overrides = split_arguments(arguments)
-    if not overrides and (Path(name).is_dir() if name else output):
+    is_spec_folder = name and not RunFolder(Path(name)).exists and any(Path(name).glob("*.json"))
+    if not overrides and not is_spec_folder and (Path(name).is_dir() if name else output):
         folder = RunFolder(Path(name or output or ""))
         planned = folder.record().plan
     else:

@@ -1,4 +1,5 @@
 from gptnt_ray.cluster.launcher import private_ray
+from gptnt_ray.ktane.settings import GameSettings
 
 
 def check_ray() -> str:
@@ -9,7 +10,7 @@ def check_ray() -> str:
         from gptnt_ray.cluster.crew import Post
         from gptnt_ray.cluster.game_actor import GameActor
 
-        post = Post(GameActor, 1)
+        post = Post(GameActor, 1, GameSettings(), None)
         ray.get(post.actor.process_id.remote(), timeout=120)
         post.dismiss()
         return f"Ray {ray.__version__} starts on loopback and runs an actor."

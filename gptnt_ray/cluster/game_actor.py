@@ -2,23 +2,31 @@
 
 import os
 from collections.abc import Awaitable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.game.game import Game, GameError
+from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
+from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
-from gptnt_ray.match.records import Play
+from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.simulator.simulator import Simulator
 
 ActorHandle = Any
 
 
 class GameActor:
+    def __init__(self, settings: GameSettings, display: int | None) -> None:
+        self._settings = settings
+        self._display = display
+
     async def process_id(self) -> int:
         return os.getpid()
 
@@ -28,10 +36,20 @@ class GameActor:
         try:
             for role, seat in seats.items():
                 await players[role].sit.remote(seat.seat_id, order.seats[role])
-            return await play(Match(Simulator(order.mission), participants, order.retries), order.clock)
+            async with self._game(order.mission) as game:
+                return await play(Match(game, participants, order.retries), order.clock)
+        except GameError as error:
+            return Play(failure=Failure(message=str(error), remedy=error.remedy))
         finally:
             for role, seat in seats.items():
                 players[role].leave.remote(seat.seat_id)
+
+    def _game(self, mission: KtaneMissionSpec) -> AbstractAsyncContextManager[Game]:
+        if self._settings.backend == "simulator":
+            return nullcontext(Simulator(mission))
+        from gptnt_ray.ktane.launcher import real_game  # its HTTP client would slow every simulator's start
+
+        return real_game(self._settings, mission, self._display)
 
 
 class _RemoteSeat:

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest.mock import patch
 
+GAME_RESOURCE = "ktane"
+"""A node offers one for each real game that it can show. It is not a GPU, since those are for models."""
+
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route lookup; it works on Linux too
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -40,6 +43,7 @@ def private_ray() -> Iterator[None]:
                 ray.init(
                     address="local",
                     include_dashboard=False,
+                    resources={GAME_RESOURCE: 10_000},  # here, `rooms` alone is the limit
                     object_store_memory=_OBJECT_STORE_BYTES,
                     logging_level=logging.ERROR,
                     log_to_driver=False,

@@ -1,11 +1,12 @@
 """What the driver tells actors. It is all values: no actor reads a file of the user's."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
+from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.match.loops import ClockName
 
 
@@ -25,3 +26,11 @@ class GameOrder:
     seats: Mapping[PlayerRole, SeatOrder]
     clock: ClockName
     retries: int
+
+
+@dataclass(frozen=True)
+class Rooms:
+    count: int
+    per_actor: int | None = None
+    game: GameSettings = field(default_factory=GameSettings)
+    displays: Sequence[int | None] | None = None

@@ -11,6 +11,7 @@ from gptnt_ray.cluster.game_actor import describe
 from gptnt_ray.cluster.orders import GameOrder
 from gptnt_ray.match.records import Failure, Play
 
+_THE_GAME = "The game"
 _PLAYS_PER_GAME = 3
 _FAILED_GAMES_IN_A_ROW = 3
 
@@ -41,7 +42,7 @@ class Scheduler:
                     self._keep(order, plays)
 
     def _is_worth_playing(self, order: GameOrder, plays: list[Play]) -> bool:
-        if any(seat.player in self.stopped for seat in order.seats.values()):
+        if not self.stopped.keys().isdisjoint(_involved(order)):
             return False
         return len(plays) < _PLAYS_PER_GAME and not (plays and plays[-1].outcome)
 
@@ -61,13 +62,17 @@ class Scheduler:
         return play
 
     def _note(self, order: GameOrder, plays: list[Play]) -> None:
-        """Stop a player whose fault no retry can mend, or whose seat has failed several games in a row."""
+        """Stop a player, or the game, whose fault no replay can mend, or who has failed several games in a row."""
         failure = plays[-1].failure
         if failure is None:
-            for seat in order.seats.values():
-                self._failed_in_a_row[seat.player] = 0
-        elif failure.role is not None:
-            player = order.seats[failure.role].player
-            self._failed_in_a_row[player] += len(plays) == _PLAYS_PER_GAME
-            if failure.remedy == "stop" or self._failed_in_a_row[player] >= _FAILED_GAMES_IN_A_ROW:
-                self.stopped.setdefault(player, failure.message)
+            for name in _involved(order):
+                self._failed_in_a_row[name] = 0
+            return
+        name = _THE_GAME if failure.role is None else order.seats[failure.role].player
+        self._failed_in_a_row[name] += len(plays) == _PLAYS_PER_GAME
+        if failure.remedy == "stop" or self._failed_in_a_row[name] >= _FAILED_GAMES_IN_A_ROW:
+            self.stopped.setdefault(name, failure.message)
+
+
+def _involved(order: GameOrder) -> list[str]:
+    return [_THE_GAME, *(seat.player for seat in order.seats.values())]

@@ -64,7 +64,7 @@ class Overlay:
     def drawn_on(self, frame: Image.Image) -> Image.Image:
         outlined = frame.copy()
         for colour, corner, pixels in self._outlines:
-            outlined.paste(colour, corner, pixels)
+            outlined.paste(palette.index_of(colour) if frame.mode == "P" else colour, corner, pixels)
         return stack(outlined, self._labels)
 
 
@@ -97,7 +97,7 @@ def _spread(labels: list[Rect], members: list[int], *, vertically: bool) -> None
                 labels[outer] = Rect.around((x, y), *LABEL)
 
 
-def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[int, tuple[int, int], Image.Image]]:
+def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[Colour, tuple[int, int], Image.Image]]:
     own = mask == mark.region.number
     rows, columns = np.flatnonzero(own.any(axis=1)), np.flatnonzero(own.any(axis=0))
     if not rows.size:  # too small to show at this size
@@ -107,10 +107,7 @@ def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[int, tuple[
     near = grown(own[window])
     ring = grown(near) & ~near & (mask[window] == 0)
     bands = np.arange(len(ring))[:, None] * _BANDS // len(ring) % len(mark.colours)
-    return [
-        (palette.index_of(colour), (left, top), Image.fromarray(ring & (bands == band)))
-        for band, colour in enumerate(mark.colours)
-    ]
+    return [(colour, (left, top), Image.fromarray(ring & (bands == band))) for band, colour in enumerate(mark.colours)]
 
 
 def _paint_label(canvas: Canvas, letter: str, colours: tuple[Colour, ...]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
 from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.project.closed import Closed
 
 T = TypeVar("T")
@@ -80,10 +81,6 @@ class Only(Closed):
             if (self.modules is None or not set(self.modules).isdisjoint(mission.components))
             and (self.seeds is None or mission.seed in self.seeds)
         ][: self.limit]
-
-
-class GameSettings(Closed):
-    backend: Literal["simulator"] = "simulator"
 
 
 class Clock(Closed):

@@ -1,10 +1,13 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.manifest import RunManifest
+from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.experiments.spec_files import manifest_for, read_specs
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import config_folders, yaml_files
 from gptnt_ray.project.reading import parse_yaml, read_yaml
@@ -19,10 +22,16 @@ class ManifestFile:
     path: Path
     source: str
     """How messages name it."""
+    specs: Sequence[ExperimentSpec] | None = None
+    """The games to play, where `path` is a folder of spec files."""
+
+    @property
+    def name(self) -> str:
+        return self.path.stem if self.specs is None else self.path.resolve().name
 
     @property
     def default_output(self) -> Path:
-        return Path("output", self.path.stem)
+        return Path("output", self.name)
 
     def error(self, field: str, problem: object) -> InputError:
         return InputError(f"{self.source}: {field}: {problem}")
@@ -37,15 +46,16 @@ class ManifestFile:
 
 
 def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFile:
-    """`name` is a path, or the name of a file in `runs/` or `configs/runs/`. Overrides are `KEY=VALUE`."""
+    """`name` is a file, a name in `runs/` or `configs/runs/`, or a folder of specs. Overrides are `KEY=VALUE`."""
     path, overrides = _find(name or QUICKSTART), list(overrides)
-    data = read_yaml(path)
+    specs = read_specs(path, visible_suites()) if path.is_dir() else None
+    data = read_yaml(path) if specs is None else manifest_for(path, specs)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values, such as suites, rooms and players.")
     for override in overrides:
         _apply(override, data)
     source = f"{path} (with {' '.join(overrides)})" if overrides else str(path)
-    return ManifestFile(validated(RunManifest, data, source), path, source)
+    return ManifestFile(validated(RunManifest, data, source), path, source, specs)
 
 
 def _find(name: str) -> Path:
@@ -54,6 +64,8 @@ def _find(name: str) -> Path:
     named = yaml_files(Path("runs"), *(folder / "runs" for folder in config_folders()))
     if name in named:
         return named[name]
+    if Path(name).is_dir():
+        return Path(name)
     neighbours = map(str, yaml_files(Path(name).parent).values())
     raise InputError(unknown("manifest", name, [*named, *neighbours]))
 

@@ -2,11 +2,24 @@ from typing import Protocol
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Observation, Sight
+from gptnt_ray.game.seat import Remedy
 from gptnt_ray.game.state import BombState
 
 
+class GameError(Exception):
+    """The game itself failed. It is never scored."""
+
+    def __init__(self, message: str, remedy: Remedy = "replay") -> None:
+        super().__init__(message)
+        self.remedy = remedy
+
+
 class Game(Protocol):
-    """One mission in play. Time passes only through `step` and `run_until`."""
+    """One mission in play. It starts paused, and any call may raise GameError."""
+
+    @property
+    def runs_by_itself(self) -> bool:
+        """Whether time goes on passing between calls, from `run_until` to `pause`."""
 
     @property
     def seconds(self) -> float:
@@ -23,3 +36,5 @@ class Game(Protocol):
         """Run for the mission's time step, and then until no module is moving."""
 
     async def run_until(self, seconds: float) -> None: ...
+
+    async def pause(self) -> None: ...

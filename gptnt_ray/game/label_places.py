@@ -1,10 +1,12 @@
-"""Where each letter's label goes, so that it stands by its part and hides nothing that a puzzle needs."""
+"""Where each mark's label goes, so that it hides nothing that a puzzle needs, and where its click goes."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
-from gptnt_ray.drawing.marks import Placement, Side
+from gptnt_ray.drawing.marks import Mark, Placement, Side
 from gptnt_ray.drawing.regions import Region
+from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.game.inputs import RelativeCoordinate
 
 MODULES_WITH_CROSSING_PARTS = ("WireSequence",)
 
@@ -32,7 +34,12 @@ def label_places(module: str | None, regions: Sequence[Region]) -> list[Placemen
     if module is None:
         heights = [region.box.centre[1] for region in regions]
         return [Placement("above-left" if y < fmean(heights) - 1 else "below-left", 2) for y in heights]
-    if module == "WireSequence":
+    if module == "WireSequence" and len(regions) > 1:
         return [Placement("above", 4), *[Placement("left", 25)] * (len(regions) - 2), Placement("below", 4)]
     places = _PLACES.get(module, _DEFAULT)
     return [places[min(index, len(places) - 1)] for index in range(len(regions))]
+
+
+def click_point(mark: Mark) -> RelativeCoordinate:
+    x, y = mark.region.click
+    return RelativeCoordinate(x_pos=x / FRAME[0], y_pos=y / FRAME[1])

@@ -10,6 +10,11 @@ def seconds_remaining(state: BombState) -> float:
     return max(0.0, float(state["timerModule"]["secondsRemaining"]))
 
 
+def timer_rate(strikes: int) -> float:
+    """Seconds off the timer for each second of game time."""
+    return 1 + min(strikes, 4) / 4
+
+
 def outcome_of(state: BombState) -> Outcome | None:
     """How the game ended, or None while it goes on."""
     if state["isSolved"]:

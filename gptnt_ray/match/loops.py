@@ -5,9 +5,10 @@ import heapq
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
+from gptnt_ray.game.game import GameError
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.match.match import Answer, Match, MatchError
-from gptnt_ray.match.records import Play
+from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.match.wall_clock import WallClock
 
 ClockName = Literal["step", "model", "wall"]
@@ -20,10 +21,12 @@ async def play(match: Match, clock: ClockName) -> Play:
     try:
         await _LOOPS[clock](match)
     except MatchError as error:
-        return await match.record(error.failure)
+        return match.record(error.failure)
+    except GameError as error:
+        return match.record(Failure(message=str(error), remedy=error.remedy))
     if outcome := await match.outcome():
         await match.reflect(outcome)
-    return await match.record()
+    return match.record()
 
 
 async def _in_steps(match: Match) -> None:
@@ -58,14 +61,19 @@ async def _on_model_time(match: Match) -> None:
 
 async def _on_wall_time(match: Match) -> None:
     """Async play in real time: each player loops on their own."""
-    clock = WallClock()
+    clock = WallClock(match.game)
 
     async def keep_playing(role: PlayerRole) -> None:
         while True:
             await match.game.run_until(await clock.reading())
             if await match.outcome():
                 return
-            answer = await match.ask(role, clock.stopped)
+            try:
+                answer = await match.ask(role, clock.stopped)
+            except GameError:
+                if await match.outcome():  # a game that has just ended has no frames to give
+                    return
+                raise
             # The clock may have been held for the partner's fault, which must not make this call free.
             await match.game.run_until(await clock.reading(at_least=answer.observed_at + answer.reply.model_seconds))
             await match.deliver(answer)

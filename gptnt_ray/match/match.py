@@ -49,16 +49,17 @@ class Match:
         self._feedback: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
         self._turns_taken = dict.fromkeys(self.roles, 0)
         self._steps: list[Step] = []
+        self._latest_state: BombState | None = None
         self._struck: list[int] = []
         self._solved_at: dict[int, float] = {}
 
     async def outcome(self) -> Outcome | None:
-        return outcome_of(await self.game.state())
+        return outcome_of(await self._state())
 
     async def ask(self, role: PlayerRole, stop_clock: ClockStopper | None = None) -> Answer:
         began, observed_at, participant = perf_counter(), self.game.seconds, self._participants[role]
         is_defuser = role == "defuser"
-        state = await self.game.state() if is_defuser else None
+        state = await self._state() if is_defuser else None
         turn = Turn(
             messages=tuple(self._inboxes[role]),
             observation=await self.game.observe(participant.sight) if is_defuser else None,
@@ -73,7 +74,7 @@ class Match:
         return Answer(role, reply, observed_at, state, max(0, perf_counter() - began - lost - reply.model_seconds))
 
     async def deliver(self, answer: Answer) -> None:
-        reply, before = answer.reply, await self.game.state()
+        reply, before = answer.reply, await self._state()
         too_late = outcome_of(before) is not None
         self._record(answer, too_late=too_late)
         if too_late:
@@ -84,7 +85,7 @@ class Match:
                     self._inboxes[role].append(reply.message)
         if reply.move is not None:
             await self.game.act(reply.move)
-            self._note_effects(reply.move, before, await self.game.state())
+            self._give_feedback(reply.move, before, await self._state())
 
     async def reflect(self, outcome: Outcome) -> None:
         async def reflection(role: PlayerRole) -> Answer:
@@ -97,8 +98,9 @@ class Match:
         for answer in await asyncio.gather(*map(reflection, self.roles)):
             self._record(answer, is_reflection=True)
 
-    async def record(self, failure: Failure | None = None) -> Play:
-        state = await self.game.state()
+    def record(self, failure: Failure | None = None) -> Play:
+        """From the latest state that was read, since a game that has failed can give no other."""
+        state = self._latest_state
         modules = [
             ModuleResult(
                 module=module["name"],
@@ -106,10 +108,10 @@ class Match:
                 strikes=self._struck.count(index),
                 seconds_to_solve=self._solved_at.get(index),
             )
-            for index, module in enumerate(state["modules"])
+            for index, module in enumerate(state["modules"] if state else ())
         ]
         return Play(
-            outcome=None if failure else outcome_of(state),
+            outcome=outcome_of(state) if state and not failure else None,
             failure=failure,
             retries=self._retrier.count,
             steps=self._steps,
@@ -117,17 +119,24 @@ class Match:
             final_state=state,
         )
 
-    def _note_effects(self, move: KtaneGameplayInput, before: BombState, after: BombState) -> None:
-        effects = []
-        for name in after["strikes"][len(before["strikes"]) :]:
-            # The state names only the type, so of two alike the one in focus is taken.
-            alike = [index for index, module in enumerate(before["modules"]) if module["name"] == name]
-            self._struck.append(max(alike, key=lambda index: before["modules"][index]["inFocus"]))
-            effects.append("caused a strike")
-        for index, module in enumerate(after["modules"]):
-            if module["isSolved"] and index not in self._solved_at:
-                self._solved_at[index] = self.game.seconds
-                effects.append("solved a module")
+    async def _state(self) -> BombState:
+        """Strikes and solves are credited whenever they are first seen: in the real game some come late."""
+        state = await self.game.state()
+        before = self._latest_state or state
+        for name in state["strikes"][len(before["strikes"]) :]:
+            # The state names only the type, so of two alike the one in focus is taken. A needy one is not listed.
+            if alike := [index for index, module in enumerate(before["modules"]) if module["name"] == name]:
+                self._struck.append(max(alike, key=lambda index: before["modules"][index]["inFocus"]))
+        for index, module in enumerate(state["modules"]):
+            if module["isSolved"]:
+                self._solved_at.setdefault(index, self.game.seconds)
+        self._latest_state = state
+        return state
+
+    def _give_feedback(self, move: KtaneGameplayInput, before: BombState, after: BombState) -> None:
+        modules = zip(before["modules"], after["modules"], strict=True)
+        effects = ["caused a strike"] * (len(after["strikes"]) > len(before["strikes"]))
+        effects += ["solved a module"] * any(new["isSolved"] and not old["isSolved"] for old, new in modules)
         report = f"The Defuser's action '{move.action}' {' and '.join(effects) or 'caused no strike and no solve'}."
         for role, participant in self._participants.items():
             if participant.protocol.receive_feedback_after_action:

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from time import perf_counter
 
 from gptnt_ray.game.seat import Reply, SeatError
@@ -12,7 +12,7 @@ _FIRST_WAIT_S = 0.5
 _LONGEST_WAIT_S = 60
 _LONGEST_RETRY_AFTER_S = 600
 
-ClockStopper = Callable[[float], AbstractContextManager[None]]
+ClockStopper = Callable[[float], AbstractAsyncContextManager[None]]
 """Holds the clock, given the seconds that a failed call has already taken."""
 
 
@@ -34,9 +34,9 @@ class Retrier:
                 if fault.remedy != "retry" or failures == self._allowed:
                     raise
                 wait = _wait(fault, failures)
-            with ExitStack() as stack:
+            async with AsyncExitStack() as stack:
                 if stop_clock is not None:
-                    stack.enter_context(stop_clock(perf_counter() - asked))
+                    await stack.enter_async_context(stop_clock(perf_counter() - asked))
                 failures += 1
                 self.count += 1
                 await asyncio.sleep(wait)

@@ -1,8 +1,9 @@
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from time import monotonic
 
+from gptnt_ray.game.game import Game
 from gptnt_ray.game.seat import SeatError
 
 _TOLERATED_LOSS_S = 1
@@ -11,7 +12,8 @@ _TOLERATED_LOSS_S = 1
 class WallClock:
     """Real time, less the time that faults take."""
 
-    def __init__(self) -> None:
+    def __init__(self, game: Game) -> None:
+        self._game = game
         self._origin = monotonic()
         self._last_reading = 0.0
         self._stopped_at = 0.0
@@ -26,12 +28,14 @@ class WallClock:
         self._last_reading = now
         return now
 
-    @contextmanager
-    def stopped(self, seconds_lost: float) -> Iterator[None]:
+    @asynccontextmanager
+    async def stopped(self, seconds_lost: float) -> AsyncIterator[None]:
         """Hold the clock, and give back the time that a failed call took.
 
-        Time that the partner has already played on cannot be given back, and then the game is void.
+        Time that the game has already run through cannot be given back, and then the game is void.
         """
+        if self._game.runs_by_itself and not self._holders:
+            self._last_reading = monotonic() - self._origin
         call_began = monotonic() - self._origin - seconds_lost
         if self._last_reading - call_began > _TOLERATED_LOSS_S:
             raise SeatError(f"a call failed after {seconds_lost:.0f} s, while the game ran on.", "replay")
@@ -40,9 +44,12 @@ class WallClock:
         self._holders += 1
         self._running.clear()
         try:
+            await self._game.pause()
             yield
         finally:
             self._holders -= 1
             if not self._holders:
                 self._origin = monotonic() - self._stopped_at
                 self._running.set()
+        if not self._holders:
+            await self._game.run_until(self._stopped_at)

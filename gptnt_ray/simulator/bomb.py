@@ -40,6 +40,7 @@ class Bomb:
         self.countdown = Countdown(mission.time_limit)
         self.strikes: list[str] = []
         self.now = 0
+        self.was_set_off = False
 
         names = placement_order(mission.components)
         self.timer_slot, slots = deal_slots(mission.seed, names, mission.force_modules_to_front)
@@ -65,7 +66,8 @@ class Bomb:
 
     @property
     def is_detonated(self) -> bool:
-        return self.countdown.seconds == 0 or len(self.strikes) >= self.mission.num_strikes_allowed
+        is_struck_out = len(self.strikes) >= self.mission.num_strikes_allowed
+        return self.countdown.seconds == 0 or is_struck_out or self.was_set_off
 
     @property
     def is_over(self) -> bool:

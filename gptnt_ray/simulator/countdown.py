@@ -1,8 +1,8 @@
 """The bomb's timer, in whole numbers so that every machine counts alike."""
 
-# Quarter-milliseconds lost per millisecond of game time, by the number of strikes.
-_RATES = (4, 5, 6, 7, 8)
-_PER_SECOND = 4000
+from gptnt_ray.game.state import timer_rate
+
+_PER_SECOND = 4000  # quarter-milliseconds, in which every rate is whole
 
 
 class Countdown:
@@ -22,7 +22,7 @@ class Countdown:
 
     def run(self, milliseconds: int, strikes: int) -> int:
         """Count down, and return the time that passed before reaching zero, or all of it."""
-        rate = _RATES[min(strikes, len(_RATES) - 1)]
+        rate = round(timer_rate(strikes) * _PER_SECOND / 1000)
         milliseconds = min(milliseconds, -(-self._left // rate))
         self._left = max(0, self._left - milliseconds * rate)
         return milliseconds

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from gptnt_ray.drawing.palette import png
+from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import CloseUp, ModuleInView, Observation, Sight, View
 from gptnt_ray.simulator.camera import camera_for
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Scene
-from gptnt_ray.simulator.targets import click_point, targets_in
+from gptnt_ray.simulator.targets import targets_in
 
 Still = tuple[int, Scene]
 """A scene and its time in milliseconds."""

@@ -19,6 +19,8 @@ _SETTLE_CHECK_MS = 100
 
 
 class Simulator:
+    runs_by_itself = False
+
     def __init__(self, mission: KtaneMissionSpec) -> None:
         self.bomb = Bomb(mission)
         self.handling = Handling(self.bomb)
@@ -64,23 +66,30 @@ class Simulator:
         }
 
     async def observe(self, sight: Sight) -> Observation:
+        return observation(self.film(sight.max_frames), sight)
+
+    def film(self, most_frames: int) -> list[Still]:
+        """The present scene, after the ones that led up to it if the module in focus blinks."""
         now, focus = self.bomb.now, self.handling.focus
         film = [(now, self.handling.scene())]
         if focus and self.bomb.modules[focus].name in BLINKING_MODULE_IDS:
             film = [*(still for still in self._ring if still[0] < now), *film]
-        return observation(film[-min(sight.max_frames, _RING_FRAMES) :], sight)
+        return film[-min(most_frames, _RING_FRAMES) :]
 
     async def act(self, move: KtaneGameplayInput) -> None:
         if not self.bomb.is_over:
             self.handling.act(move)
 
-    async def step(self) -> None:
-        self._run_to(self.bomb.now + self.bomb.mission.time_step_size)
+    async def step(self, milliseconds: int | None = None) -> None:
+        self._run_to(self.bomb.now + (self.bomb.mission.time_step_size if milliseconds is None else milliseconds))
         while not self.bomb.is_over and any(module.is_moving for module in self.bomb.modules.values()):
             self._run_to(self.bomb.now + _SETTLE_CHECK_MS)
 
     async def run_until(self, seconds: float) -> None:
         self._run_to(round(seconds * 1000))
+
+    async def pause(self) -> None:
+        """Virtual time stands still anyway."""
 
     def _run_to(self, end: int) -> None:
         bomb = self.bomb

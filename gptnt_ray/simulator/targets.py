@@ -67,11 +67,6 @@ def targets_in(scene: Scene) -> Targets:
     return Targets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
 
 
-def click_point(mark: Mark) -> RelativeCoordinate:
-    x, y = mark.region.click
-    return RelativeCoordinate(x_pos=x / FRAME[0], y_pos=y / FRAME[1])
-
-
 @lru_cache(maxsize=64)
 def _numbers(targets: Targets, size: Size) -> npt.NDArray[np.uint8]:
     numbers, before = np.zeros(size[::-1], dtype=np.uint8), 0

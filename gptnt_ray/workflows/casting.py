@@ -12,6 +12,7 @@ from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
+from gptnt_ray.ktane.settings import REAL_GAME_VERSION
 from gptnt_ray.match.loops import ClockName
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.host import PLAYER_VERSION
@@ -44,7 +45,9 @@ def cast_for(
     spec: ExperimentSpec, manifest: RunManifest, roster: Roster, prompts: Prompts, manual: Manual | None
 ) -> Cast:
     rule_seed = spec.mission_spec.rule_seed
-    clock: ClockName = "step" if spec.communication_style == "sync" else manifest.clock.kind
+    backend = manifest.game.label
+    real_time = manifest.clock.kind if backend == "simulator" else "wall"
+    clock: ClockName = "step" if spec.communication_style == "sync" else real_time
     seats, players = dict[PlayerRole, SeatOrder](), dict[str, Any]()
     for name, protocol in ((spec.defuser_name, spec.defuser_protocol), (spec.expert_name, spec.expert_protocol)):
         if name is not None and protocol is not None:
@@ -55,8 +58,8 @@ def cast_for(
     ingredients = {
         "scheme": _IDENTITY_SCHEME,
         "suite": [spec.suite_name, spec.suite_revision, spec.suite_digest],
-        "rules": rule_set(rule_seed).digest,
-        "backend": [manifest.game.backend, SIMULATOR_VERSION],
+        "rules": rule_seed if backend == "ktane" else rule_set(rule_seed).digest,
+        "backend": [backend, REAL_GAME_VERSION if backend == "ktane" else SIMULATOR_VERSION],
         "clock": clock,
         **players,
     }
@@ -74,7 +77,7 @@ def cast_for(
         defuser_fingerprint=defuser.capabilities.fingerprint,
         expert_fingerprint=expert.capabilities.fingerprint if expert else None,
         privileged=any(roster[s.player].profile.is_scripted or s.protocol.allow_magic_actions for s in seats.values()),
-        backend=manifest.game.backend,
+        backend=backend,
         clock=clock,
     )
     return Cast(setup, ingredients, seats, clock)

@@ -9,17 +9,17 @@ from gptnt_ray.experiments.lock import SuiteLock, SuiteNotFrozenError
 from gptnt_ray.experiments.manifest import SuiteSelector
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.pairing import PairingGenerator
-from gptnt_ray.experiments.spec import ExperimentGenerator
+from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.players.host import PlayerKit
-from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.errors import unknown
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.results.stored import PlannedGame, PlannedSetup
 from gptnt_ray.rules.manual.manual import Manual
-from gptnt_ray.simulator.bomb import check_playable
 from gptnt_ray.workflows.briefing import Briefing
 from gptnt_ray.workflows.casting import Cast, cast_for
+from gptnt_ray.workflows.game_checks import check_game_settings, check_missions
 from gptnt_ray.workflows.roster import Roster, anchor_for, read_roster
 
 
@@ -31,6 +31,8 @@ class Plan:
     games: dict[str, PlannedGame] = field(default_factory=dict)
     casts: dict[str, Cast] = field(default_factory=dict)
     """By setup id."""
+    specs: dict[str, ExperimentSpec] = field(default_factory=dict)
+    """By game id."""
     manuals: dict[str, Manual] = field(default_factory=dict)
 
     def order(self, game: PlannedGame) -> GameOrder:
@@ -61,12 +63,13 @@ class Plan:
         yield from self.briefing.notes
         seated = {seat.player for cast in self.casts.values() for seat in cast.seats.values()}
         for name, entry in self.roster.items():
+            yield from entry.profile.notes
             if name not in seated:
                 yield f"{name} is on the roster, but in no game."
             elif not entry.profile.is_scripted and not entry.profile.capabilities.tokens_per_image:
                 yield f"{name} counts pictures as free. Run: gptnt-ray measure-tokens-per-image {entry.stem}"
-        if manifest.displays:
-            yield "displays is not used: the simulator needs no display."
+        if manifest.displays and (manifest.game.backend == "simulator" or manifest.game.address):
+            yield "displays is not used: only a real game that we launch needs one."
         if manifest.observability == "full":
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 
@@ -78,8 +81,11 @@ def make_plan(file: ManifestFile) -> Plan:
     suites = [_load(lock, selector, file, f"suites.{n}") for n, selector in enumerate(file.manifest.suites)]
     _check_only(file, [mission for _, missions in suites for mission in missions])
     plan = Plan(file, read_roster(file), Briefing(file))
+    check_game_settings(file, plan.roster)
     for index, (suite, missions) in enumerate(suites):
-        _add_suite(plan, suite, missions, f"suites.{index}")
+        chosen, digest = file.manifest.only.select(missions), lock.select_entry(suite.name, suite.revision).suite_digest
+        specs = _generated(plan, suite, digest, chosen) if file.specs is None else _given(plan, suite, chosen)
+        _add_suite(plan, suite, list(specs), f"suites.{index}")
     if not plan.games:
         raise file.error("players", "these suites pair an anchor with other players, and the roster has no others.")
     return plan
@@ -110,39 +116,48 @@ def _check_only(file: ManifestFile, missions: list[KtaneMissionSpec]) -> None:
         raise file.error("only", "no mission of these suites has one of these modules and one of these seeds.")
 
 
-def _add_suite(plan: Plan, suite: Suite, missions: list[KtaneMissionSpec], place: str) -> None:
-    manifest, chosen = plan.file.manifest, plan.file.manifest.only.select(missions)
-    anchor = anchor_for(suite.matchup.pairing_type, plan.file, plan.roster)
-    pairings = PairingGenerator(
-        pairing_type=suite.matchup.pairing_type, all_players=list(plan.roster), best_model=anchor
-    )
-    manual = None
-    with plan.file.blamed(f"{place}: {suite.name}@{suite.revision}"):
-        for mission in chosen:
-            try:
-                check_playable(mission)
-            except InputError as error:
-                raise InputError(f"mission {mission.mission_key}: {error}") from None
-        if chosen and any(p and p.include_manual for p in (suite.defuser_protocol, suite.expert_protocol)):
-            manual = plan.briefing.manual_for(suite)
-            plan.manuals[manual.digest] = manual
+def _generated(plan: Plan, suite: Suite, digest: str, missions: list[KtaneMissionSpec]) -> Iterator[ExperimentSpec]:
+    pairing_type = suite.matchup.pairing_type
+    anchor = anchor_for(pairing_type, plan.file, plan.roster)
+    pairings = PairingGenerator(pairing_type=pairing_type, all_players=list(plan.roster), best_model=anchor)
     generator = ExperimentGenerator(
         mission_set=suite.mission_set,
         suite_name=suite.name,
         suite_revision=suite.revision,
-        suite_digest=suite.digest_for(missions),
+        suite_digest=digest,
         manual_profile=suite.manual_profile,
         defuser_protocol=suite.defuser_protocol,
         expert_protocol=suite.expert_protocol,
-        attempts_per_mission=manifest.attempts_per_mission,
+        attempts_per_mission=plan.file.manifest.attempts_per_mission,
     )
+    return generator.generate(missions, pairings.generate())
+
+
+def _given(plan: Plan, suite: Suite, missions: list[KtaneMissionSpec]) -> Iterator[ExperimentSpec]:
+    wanted = set(missions)
+    for spec in plan.file.specs or ():
+        if (spec.suite_name, spec.suite_revision) == (suite.name, suite.revision) and spec.mission_spec in wanted:
+            for name in {spec.defuser_name, spec.expert_name} - {None, *plan.roster}:
+                raise plan.file.error("players", f"the specs need an {unknown('player', name, plan.roster)}")
+            yield spec
+
+
+def _add_suite(plan: Plan, suite: Suite, specs: list[ExperimentSpec], place: str) -> None:
+    manifest, manual = plan.file.manifest, None
+    is_read = any(each and each.include_manual for each in (suite.defuser_protocol, suite.expert_protocol))
+    with plan.file.blamed(f"{place}: {suite.name}@{suite.revision}"):
+        missions = list(dict.fromkeys(spec.mission_spec for spec in specs))
+        check_missions(manifest.game, missions, with_built_in_manual=is_read and manifest.manual is None)
+        if specs and is_read:
+            manual = plan.briefing.manual_for(suite)
+            plan.manuals[manual.digest] = manual
     casts: dict[str, Cast] = {}
-    for spec in generator.generate(chosen, pairings.generate()):
+    for spec in specs:
         if spec.pairing not in casts:
             casts[spec.pairing] = cast_for(spec, manifest, plan.roster, plan.briefing.prompts, manual)
         cast = casts[spec.pairing]
-        game = PlannedGame(
-            game_id=cast.game_id(spec), setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt
+        game_id = cast.game_id(spec)
+        plan.casts[cast.setup.setup_id], plan.specs[game_id] = cast, spec
+        plan.games[game_id] = PlannedGame(
+            game_id=game_id, setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt
         )
-        plan.casts[cast.setup.setup_id] = cast
-        plan.games[game.game_id] = game

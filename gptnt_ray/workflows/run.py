@@ -10,11 +10,12 @@ from pathlib import Path
 
 from gptnt_ray._version import __version__
 from gptnt_ray.cluster.launcher import private_ray
-from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.cluster.orders import GameOrder, Rooms
 from gptnt_ray.match.records import Play
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, update_tables
+from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.interrupts import Interrupts
 from gptnt_ray.workflows.plan import Plan
 
@@ -42,6 +43,7 @@ class Run:
         self.folder = RunFolder(directory)
         self._find_owed()
         names = sorted({seat.player for order in self._orders for seat in order.seats.values()})
+        self._game = located_game(plan.file) if self._orders else plan.file.manifest.game
         self._players = {name: (plan.kit(name), plan.roster[name].count) for name in names}
 
     def _find_owed(self) -> None:
@@ -77,8 +79,10 @@ class Run:
             from gptnt_ray.cluster.crew import Crew
             from gptnt_ray.cluster.scheduler import Scheduler
 
-            rooms = min(manifest.rooms, len(self._orders))
-            with closing(Crew(rooms, manifest.rooms_per_actor, self._players)) as crew:
+            rooms = Rooms(
+                min(manifest.rooms, len(self._orders)), manifest.rooms_per_actor, self._game, manifest.displays
+            )
+            with closing(Crew(rooms, self._players)) as crew:
                 scheduler = Scheduler(crew, self._orders, keep)
                 self.tally.stopped = scheduler.stopped
                 interrupts.run(scheduler.run())

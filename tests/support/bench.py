@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.simulator.targets import click_point, targets_in
+from gptnt_ray.simulator.targets import targets_in
 
 
 def done(coroutine):

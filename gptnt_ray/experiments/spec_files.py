@@ -1,0 +1,75 @@
+"""A folder of specs, one JSON file each, as `generate` writes it here and in GPTNT."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gptnt_ray.experiments.lock import SuiteLock
+from gptnt_ray.experiments.manifest import RunManifest
+from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.reading import read_json, read_yaml
+from gptnt_ray.project.validation import validated
+from gptnt_ray.project.writing import write_whole
+
+_MANIFEST = "_manifest.yaml"
+"""Ours alone. It keeps what specs do not say: providers, rooms, the game."""
+
+
+def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: Path, *, force: bool) -> None:
+    files = {folder / (re.sub(r"[/\\]", "-", spec.attempt_name) + ".json"): spec for spec in specs}
+    strays = sorted(set(folder.glob("*_attempt*.json")) - files.keys())
+    if strays and not force:
+        raise InputError(
+            f"{folder} holds {len(strays)} specs that this manifest does not make. Pass --force to remove them."
+        )
+    for path in strays:
+        path.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, spec in files.items():
+        path.write_text(spec.model_dump_json(), encoding="utf-8")
+    stated = {"spec_version": manifest.spec_version, **manifest.model_dump(mode="json", exclude_defaults=True)}
+    write_whole(folder / _MANIFEST, yaml.safe_dump(stated, sort_keys=False))
+
+
+def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
+    """Every spec must agree with its frozen suite, or its result would be filed under a digest that it lacks."""
+    paths = sorted(folder.rglob("[!.]*.json"))
+    if not paths:
+        raise InputError(f"{folder} holds no spec (*.json) files.")
+    return [_read_spec(path, lock) for path in paths]
+
+
+def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
+    """The folder's own manifest, or else one that finds each player by its name."""
+    suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
+    names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
+    stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else None
+    stated = stated if isinstance(stated, dict) else {}
+    return {"rooms": 1, "players": [{"player": name} for name in names], **stated, "suites": suites, "only": None}
+
+
+def _read_spec(path: Path, lock: SuiteLock) -> ExperimentSpec:
+    match stated := read_json(path):
+        case {"suite_name": str(name), "suite_revision": int(revision)}:
+            try:
+                entry = lock.select_entry(name, revision)
+            except InputError as error:
+                raise InputError(f"{path}: suite_name: {error}") from None
+        case _:
+            raise InputError(f"{path} is not a spec: it names no suite and revision.")
+    # Specs of GPTNT 1.x have neither of these keys.
+    frozen = {"suite_digest": entry.suite_digest, "manual_profile": entry.manual_profile}
+    spec = validated(ExperimentSpec, frozen | stated, path)
+    agreement = {
+        **{key: getattr(spec, key) == getattr(entry, key) for key in (*frozen, "defuser_protocol")},
+        "expert_protocol": spec.expert_protocol
+        == (None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol),
+        "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),
+    }
+    for key in (key for key, agrees in agreement.items() if not agrees):
+        raise InputError(f"{path}: {key}: it differs from the frozen suite {name}@{revision}.")
+    return spec

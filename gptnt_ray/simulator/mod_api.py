@@ -1,0 +1,175 @@
+"""The GPTNT mod's routes, answered by the simulator. A time step is virtual; a running clock is real."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from time import monotonic
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.ktane.wire import UNKNOWN_ROUTE, pack_buffer
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.pictures import picture
+from gptnt_ray.simulator.scene import FaceScene
+from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.simulator.targets import targets_in
+
+Query = Mapping[str, str]
+_JSON, _BYTES = "application/json", "application/octet-stream"
+_ACTIONS = (*(action.value for action in GameActionType), "magic", "lottery")
+_LEAD_IN_S = 0.5  # the game reports its lights this long before the countdown starts
+_FRAMES = 16
+
+
+class Answer(NamedTuple):
+    body: str | bytes
+    status: int = 200
+    media_type: str = "text/plain"
+
+
+class _RefusalError(Exception):
+    pass
+
+
+class ModApi:
+    def __init__(self, size: Size) -> None:
+        self._size = size
+        self._game: Simulator | None = None
+        self._are_lights_on = False
+        self._speed = 0.0
+        self._step_ms = 3000
+        self._counted_to = monotonic()
+        self._routes: dict[str, Callable[[Query], Awaitable[Answer]]] = {
+            "/health": self._health,
+            "/startmission": self._start_mission,
+            "/state": self._state,
+            "/buffer": self._buffer,
+            "/action": self._action,
+            "/settimescale": self._set_time_scale,
+            "/setstepunit": self._set_step_unit,
+            "/timestep": self._time_step,
+            "/reset": self._reset,
+            "/detonate": self._detonate,
+            "/solve": self._solve,
+            "/modules": self._modules,
+            "/needycontrols": self._needy_controls,
+        }
+
+    @property
+    def phase(self) -> str:
+        if self._game is None:
+            return "Setup"
+        if not self._are_lights_on:
+            return "LightsOff"
+        return "PostGame" if self._game.bomb.is_over else "LightsOn"
+
+    async def answer(self, path: str, query: Query) -> Answer:
+        if (route := self._routes.get(path.lower())) is None:
+            return Answer(UNKNOWN_ROUTE)
+        await self._catch_up()
+        try:
+            return await route(query)
+        except _RefusalError as refusal:
+            return Answer(str(refusal), 400)
+        except (KeyError, ValueError) as error:
+            return Answer(f"Error: {error}")
+
+    async def _catch_up(self) -> None:
+        elapsed_ms = int((monotonic() - self._counted_to) * 1000)
+        if elapsed_ms > 0:
+            self._counted_to += elapsed_ms / 1000
+            if self._game is not None and self._are_lights_on:
+                await self._game.run_until(self._game.seconds + elapsed_ms * self._speed / 1000)
+
+    def _require(self, refusal: str, *phases: str) -> Simulator:
+        if self._game is None or self.phase not in phases:
+            raise _RefusalError(f"{refusal} {self.phase} state")
+        return self._game
+
+    async def _health(self, _: Query) -> Answer:
+        return Answer(self.phase)
+
+    async def _start_mission(self, query: Query) -> Answer:
+        if self._game is not None:
+            raise _RefusalError(f"Cannot start a game from {self.phase} state")
+        try:
+            mission = KtaneMissionSpec.model_validate({key: value for key, value in query.items() if value})
+            if mission.needy_time > mission.time_limit:
+                raise InputError("needyTime: it is above timeLimit.")
+            self._game = Simulator(mission)
+        except InputError as error:
+            return Answer(f"Please enter a valid {error}")
+        except ValidationError as error:
+            return Answer(f"Please enter a valid {error.errors()[0]['loc'][0]}.")
+        self._step_ms, self._are_lights_on = mission.time_step_size, False
+        return Answer(query["seed"])
+
+    async def _state(self, _: Query) -> Answer:
+        game = self._require("Cannot get bomb state in", "LightsOn", "PostGame")
+        return Answer(json.dumps(await game.state()), media_type=_JSON)
+
+    async def _buffer(self, _: Query) -> Answer:
+        if self._game is None:
+            return Answer("Error: there is no mission.")
+        scenes = [scene for _, scene in self._game.film(_FRAMES)]
+        mask = targets_in(scenes[-1]).mask(self._size) if isinstance(scenes[-1], FaceScene) else None
+        return Answer(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
+
+    async def _action(self, query: Query) -> Answer:
+        game, action = self._require("Cannot send action to the game in", "LightsOn", "LightsOff"), query["action"]
+        if action not in _ACTIONS:
+            return Answer("invalid direction. Valid directions: left, right, up, down, flip")
+        try:
+            point = RelativeCoordinate.model_validate({axis: query.get(axis, 0) for axis in ("x_pos", "y_pos")})
+        except ValidationError:
+            raise _RefusalError("Could not parse x and y coordinates: each must be from 0 to 1") from None
+        await game.act(KtaneGameplayInput.model_validate({"action": action, "location": point}))
+        return Answer(f"Did: {action}")
+
+    async def _set_time_scale(self, query: Query) -> Answer:
+        try:
+            speed = float(query["value"])
+        except (KeyError, ValueError):
+            speed = -1
+        if not 0 <= speed <= 100:
+            raise _RefusalError("Could not parse request")
+        self._speed, self._counted_to = speed, monotonic()
+        # The lights stay off until now, so that a client that polls slowly still sees them off.
+        if speed and self.phase == "LightsOff":
+            self._are_lights_on = True
+            self._counted_to += _LEAD_IN_S
+        return Answer(f"Set timeScale to {query['value']}")
+
+    async def _set_step_unit(self, query: Query) -> Answer:
+        self._step_ms = int(query["value"])
+        return Answer(f"Set timeStepSize to {self._step_ms}")
+
+    async def _time_step(self, _: Query) -> Answer:
+        if self._game is not None and self._are_lights_on:
+            await self._game.step(self._step_ms)
+        self._speed = 0
+        return Answer(f"Paused after {self._step_ms} in-game milliseconds (and modules emerged)")
+
+    async def _reset(self, _: Query) -> Answer:
+        self._game = None
+        return Answer("Nuh uh")  # the mod's word for success
+
+    async def _detonate(self, _: Query) -> Answer:
+        self._require("Cannot detonate bomb in", "LightsOn").bomb.was_set_off = True
+        return Answer("Detonated bomb successfully")
+
+    async def _solve(self, _: Query) -> Answer:
+        for module in self._require("Cannot solve bomb in", "LightsOn").bomb.modules.values():
+            module.is_solved = True
+        return Answer("Solved bomb successfully")
+
+    async def _modules(self, _: Query) -> Answer:
+        return Answer(json.dumps([{"id": n, "displayName": n, "isMod": False} for n in MODULE_TYPES]), media_type=_JSON)
+
+    async def _needy_controls(self, _: Query) -> Answer:
+        """Clients take this route as the sign of a build that honours `ruleSeed`."""
+        return Answer(json.dumps({"protocolVersion": 1, "sessionId": "", "applied": None}), media_type=_JSON)
