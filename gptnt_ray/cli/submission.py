@@ -1,6 +1,77 @@
+from dataclasses import asdict
+from pathlib import Path
+
 import click
+
+from gptnt_ray.cli.printing import FAILED, json_option, show, show_json
+
+_DEFAULT_FOLDER = Path("output/submissions")
+_MOST_SHOWN = 20
 
 
 @click.group()
 def submission() -> None:
     """Check and make submission bundles."""
+
+
+@submission.command()
+@click.argument("path", default=_DEFAULT_FOLDER, type=click.Path(path_type=Path))
+@json_option
+def validate(path: Path, as_json: bool) -> None:
+    """Check a bundle, or every bundle below PATH (by default output/submissions)."""
+    from gptnt_ray.submissions.checking import check_bundle, find_bundles
+
+    reports = [check_bundle(folder) for folder in find_bundles(path)]
+    if as_json:
+        show_json([{**asdict(report), "valid": report.is_valid} for report in reports])
+    else:
+        for report in reports:
+            show(f"{'✓' if report.is_valid else '✗'} {report.bundle} ({report.games} games)")
+            for sign, findings in (("✗", report.failures), ("⚠", report.warnings)):
+                for finding in findings[:_MOST_SHOWN]:
+                    _show_under(f"{sign} {finding.check}: {finding.message}")
+                if len(findings) > _MOST_SHOWN:
+                    _show_under(f"and {len(findings) - _MOST_SHOWN} more, which --json lists.")
+        show(f"Valid: {sum(report.is_valid for report in reports)} of {len(reports)}.")
+    if not all(report.is_valid for report in reports):
+        raise click.exceptions.Exit(FAILED)
+
+
+@submission.command()
+@click.argument("directories", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN_DIR...")
+@click.option("--output-dir", default=_DEFAULT_FOLDER, type=click.Path(path_type=Path), show_default=True)
+@click.option("--suite", "suites", multiple=True, metavar="NAME[@REV]", help="Only this suite. Repeatable.")
+@click.option("--model", "models", multiple=True, metavar="NAME", help="Only this Defuser's games. Repeatable.")
+@click.option("--submitter.name", "name", help="Needed for the bundle to be valid.")
+@click.option("--submitter.contact", "contact", help="Needed for the bundle to be valid.")
+@click.option("--submitter.affiliation", "affiliation")
+@json_option
+def new(
+    directories: tuple[Path, ...],
+    output_dir: Path,
+    suites: tuple[str, ...],
+    models: tuple[str, ...],
+    as_json: bool,
+    **submitter: str | None,
+) -> None:
+    """Make a bundle for each Defuser and suite in run folders. They are not upstream-release results."""
+    from gptnt_ray.submissions.making import make_bundles
+
+    made = make_bundles(directories, output_dir, suites=suites, models=models, submitter=submitter)
+    if as_json:
+        show_json([asdict(each) for each in made])
+    else:
+        for each in made:
+            if each.error:
+                show(f"✗ No bundle for {each.defuser} in {each.suite}: {each.error}")
+            else:
+                show(f"✓ {each.bundle} ({each.games} games)")
+            for note in each.notes:
+                _show_under(f"⚠ {note}")
+    if any(each.error for each in made):
+        raise click.exceptions.Exit(FAILED)
+
+
+def _show_under(text: str) -> None:
+    """On one line, so that a bundle's own text cannot pass for a verdict."""
+    show("    " + text.replace("\n", " "))

@@ -1,0 +1,171 @@
+"""Check bundles. They are data: nothing in one is run, and whatever is wrong with one is a finding."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from gptnt_ray.experiments.suite import SuiteIdentity
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.reading import read_json
+from gptnt_ray.submissions import row_checks
+from gptnt_ray.submissions.manifest import (
+    GAMES,
+    LOCK,
+    MANIFEST,
+    METRICS,
+    Manifest,
+    fingerprint_of,
+    moment,
+    read_bundle_manifest,
+)
+from gptnt_ray.submissions.provenance import provenance_problems, provenance_warnings, row_provenance_problems
+from gptnt_ray.submissions.rows import Row, read_records, row_of
+from gptnt_ray.submissions.suites import FrozenSuite, bundled_suite, differs_from_shipped, find_suite
+
+Check = Literal["manifest", "payload", "naming", "submitter", "suite", "rows", "coverage", "outcomes", "provenance"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Check
+    message: str
+
+
+@dataclass
+class Report:
+    bundle: Path
+    games: int = 0
+    failures: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    @property
+    def is_valid(self) -> bool:
+        return not self.failures
+
+    def fail(self, check: Check, problems: Iterable[str], prefix: str = "") -> None:
+        with self.reading(check, prefix):
+            for problem in problems:
+                self.failures.append(Finding(check, prefix + problem))
+
+    @contextmanager
+    def reading(self, check: Check, prefix: str = "") -> Iterator[None]:
+        """What cannot be read fails this check, and the others go on."""
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            self.failures.extend(Finding(check, prefix + line) for line in str(error).splitlines() or [repr(error)])
+        except RecursionError:
+            self.failures.append(Finding(check, f"{prefix}it is nested too deeply to be read."))
+
+
+def find_bundles(path: Path) -> list[Path]:
+    """Any one of a bundle's files marks it, so that one which lost its manifest fails and is not passed over."""
+    root = path.parent if path.name in (MANIFEST, GAMES, LOCK) and path.is_file() else path
+    if not root.is_dir():
+        raise InputError(f"{path} is not a folder. Give a bundle, or a folder that holds bundles.")
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}.")
+
+    found, seen = [], {root.resolve()}
+    for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        if not {MANIFEST, GAMES, LOCK}.isdisjoint(files):
+            found.append(Path(parent))
+        inner = {Path(parent, name).resolve(): name for name in folders if not name.startswith(".")}
+        folders[:] = [name for real, name in inner.items() if real not in seen]
+        seen.update(inner)
+    if not found:
+        raise InputError(f"{path} holds no bundle: there is no {MANIFEST} in it or below it.")
+    return sorted(found)
+
+
+def check_bundle(folder: Path) -> Report:
+    report, manifest = Report(folder), None
+    with report.reading("manifest"):
+        manifest = read_bundle_manifest(folder / MANIFEST)
+    if manifest is None:
+        return report
+    report.fail("manifest", fingerprint_problems(manifest))
+    report.fail("naming", _naming_problems(folder, manifest))
+    blank = [key for key in ("name", "contact") if not getattr(manifest.submitter, key).strip()]
+    report.fail("submitter", (f"submitter.{key} is blank. Fill it in, in {MANIFEST}." for key in blank))
+    report.fail("provenance", provenance_problems(manifest))
+    report.warnings.extend(Finding("provenance", each) for each in provenance_warnings(manifest))
+    foreign = METRICS if isinstance(manifest.measured, SuiteIdentity) else GAMES
+    if os.path.lexists(folder / foreign):
+        report.fail("payload", [f"{foreign} belongs to the other kind of bundle."])
+    if isinstance(manifest.measured, SuiteIdentity):
+        _check_games(report, manifest, _suite(report, manifest, manifest.measured), _rows(report, manifest))
+    else:
+        report.fail("payload", _metrics_problems(folder / METRICS))
+    return report
+
+
+def fingerprint_problems(manifest: Manifest) -> Iterator[str]:
+    for index, player in enumerate(manifest.players):
+        actual = fingerprint_of(player.capabilities, manifest.schema_version, f"players.{index}.capabilities")
+        if actual != player.fingerprint:
+            yield f"players.{index}.fingerprint is {player.fingerprint}, but its capabilities give {actual}."
+
+
+def _naming_problems(folder: Path, manifest: Manifest) -> Iterator[str]:
+    if folder.resolve().name != manifest.folder_name:
+        yield f"the folder must be named {manifest.folder_name}."
+    if manifest.submission_id != manifest.derived_id:
+        yield f"submission_id must be {manifest.derived_id}."
+
+
+def _metrics_problems(path: Path) -> Iterator[str]:
+    if not path.is_file():
+        yield f"{METRICS} is missing."
+    elif not isinstance(metrics := read_json(path), dict) or not metrics:
+        yield f"{METRICS} holds no metrics."
+
+
+def _suite(report: Report, manifest: Manifest, wanted: SuiteIdentity) -> FrozenSuite | None:
+    frozen = None
+    with report.reading("suite"):
+        if manifest.schema_version == 1:
+            return find_suite(wanted, first_format_only=True)
+        frozen = bundled_suite(report.bundle, wanted)
+        if differs_from_shipped(wanted):
+            report.warnings.append(Finding("suite", f"the bundle's {wanted.target} differs from the official one."))
+    return frozen
+
+
+def _rows(report: Report, manifest: Manifest) -> dict[int, Row]:
+    """Those that can be read, by their number, from 1."""
+    rows = {}
+    with report.reading("payload"):
+        records = read_records(report.bundle / GAMES)
+        report.games = len(records)
+        for number, record in enumerate(records, 1):
+            with report.reading("payload"):
+                rows[number] = row_of(record, manifest.schema_version, f"row {number}")
+    return rows
+
+
+def _check_games(report: Report, manifest: Manifest, frozen: FrozenSuite | None, rows: dict[int, Row]) -> None:
+    schema = manifest.schema_version
+    shared = row_checks.suite_columns(frozen, schema) if frozen else {}
+    missions = row_checks.missions_by_key(frozen, schema) if frozen else {}
+    for number, row in rows.items():
+        prefix = f"row {number} ({row.mission_key}): "
+        report.fail("rows", row_checks.disagreements(row, shared, "the suite"), prefix)
+        report.fail("rows", row_checks.mission_problems(row, missions, schema), prefix)
+        report.fail("rows", row_checks.player_problems(row, manifest), prefix)
+        report.fail("outcomes", row_checks.outcome_problems(row, schema), prefix)
+        report.fail("provenance", row_provenance_problems(row, manifest), prefix)
+    if schema == 1:
+        loose = row_checks.loose_mission_warnings(rows.values(), missions)
+        report.warnings.extend(Finding("rows", each) for each in loose)
+    if not rows or len(rows) < report.games:  # a row that cannot be read has failed already, and is not missing
+        return
+    if frozen:
+        report.fail("coverage", row_checks.coverage_problems(list(rows.values()), manifest, frozen))
+    starts = [moment(row.start_time) for row in rows.values() if row.start_time]
+    if not manifest.gptnt_ray and (len(starts) < len(rows) or min(starts) != moment(manifest.run_date)):
+        report.fail("naming", ["every row needs a start_time, and run_date must be the earliest."])

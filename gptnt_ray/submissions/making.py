@@ -1,0 +1,90 @@
+"""Write bundles. Each is checked before it is put in place, and all games left out are accounted for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+import yaml
+
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.writing import write_whole
+from gptnt_ray.submissions.checking import Report, check_bundle
+from gptnt_ray.submissions.drafting import Draft, draft
+from gptnt_ray.submissions.gathering import Batch, gather
+from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, Manifest, Submitter, read_bundle_manifest
+
+
+@dataclass
+class Made:
+    suite: str
+    defuser: str
+    bundle: Path | None = None
+    games: int = 0
+    error: str | None = None
+    """Why there is no bundle."""
+    notes: list[str] = field(default_factory=list)
+
+
+def make_bundles(
+    directories: Sequence[Path],
+    output: Path,
+    *,
+    suites: Sequence[str] = (),
+    models: Sequence[str] = (),
+    submitter: Mapping[str, str | None],
+) -> list[Made]:
+    """A submitter's detail that is None stays as it is in a bundle that is being rebuilt."""
+    if any(path.exists() and not path.is_dir() for path in (output, *output.parents)):
+        raise InputError(f"{output} cannot be used as the output folder: a file is in the way.")
+    given = {key: value for key, value in submitter.items() if value is not None}
+    return [_make(batches, output, given) for batches in gather(directories, suites, models)]
+
+
+def _make(batches: list[Batch], output: Path, submitter: dict[str, str]) -> Made:
+    made = Made(batches[0].target, batches[0].setup.defuser)
+    if current := [batch for batch in batches if batch.planned]:
+        made.notes = [
+            f"left out: {len(batch.games)} games of the setup {batch.setup.setup_id[:8]}, from before the latest run."
+            for batch in batches
+            if not batch.planned
+        ]
+    try:
+        drafted = draft(current or batches)
+        folder = output / drafted.manifest.folder_name
+        report = _write(drafted, folder, _earlier_submitter(folder, drafted.manifest).model_copy(update=submitter))
+    except ValueError as error:
+        made.error = str(error)
+    else:
+        made.bundle, made.games = folder, report.games
+        made.notes += [finding.message for finding in (*report.warnings, *report.failures)]
+    return made
+
+
+def _earlier_submitter(folder: Path, manifest: Manifest) -> Submitter:
+    """A folder's name leaves out the back end, the clock and the prompts, so another bundle may have it."""
+    if not (folder / MANIFEST).exists():
+        return Submitter()
+    earlier = read_bundle_manifest(folder / MANIFEST)
+    before, now = ({s.setup_id for s in m.gptnt_ray.setups} if m.gptnt_ray else set() for m in (earlier, manifest))
+    if not before or not before <= now:
+        raise InputError(f"{folder} holds a bundle of other setups. Move it, or pass another --output-dir.")
+    return earlier.submitter
+
+
+def _write(drafted: Draft, folder: Path, submitter: Submitter) -> Report:
+    manifest = drafted.manifest.model_copy(update={"submitter": submitter}).model_dump(mode="json")
+    # Columns that are all null get a type, so that the files of several bundles concatenate.
+    table = pl.DataFrame(drafted.rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
+    with TemporaryDirectory() as scratch:
+        trial = Path(scratch, folder.name)
+        drafted.frozen.as_lock().dump_to_path(trial / LOCK)
+        table.cast({pl.Null: pl.String}).write_parquet(trial / GAMES)
+        write_whole(trial / MANIFEST, yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True))
+        report = check_bundle(trial)
+        if failures := [each.message for each in report.failures if each.check != "submitter"]:
+            raise InputError(f"it would fail {len(failures)} checks, first: {failures[0]}")
+        for name in (LOCK, GAMES, MANIFEST):
+            write_whole(folder / name, (trial / name).read_bytes())
+    return report

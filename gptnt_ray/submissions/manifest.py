@@ -1,0 +1,188 @@
+"""`submission.yaml`, in GPTNT's schemas 1 and 4, and our addition to schema 4."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from gptnt_ray.experiments.suite import SuiteIdentity
+from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity
+from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.reading import read_yaml
+from gptnt_ray.project.validation import validated
+
+MANIFEST, GAMES, LOCK, METRICS = "submission.yaml", "experiments.parquet", "suite.lock", "metrics.json"
+ADDITION_VERSION = 1
+OUR_MARK = "+gptnt.ray"
+"""It ends `gptnt_version`, so that ours is never read as one of GPTNT's."""
+_NEW_IN_SCHEMA_4 = {"coordinate_scale", "model_settings"}
+
+
+def moment(text: str) -> datetime:
+    try:
+        parsed = datetime.fromisoformat(text)
+        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"expected a time such as 2026-02-18T18:25:11Z, found {text!r}.") from None
+
+
+def _checked_time(text: str) -> str:
+    moment(text)
+    return text
+
+
+# YAML reads a time without quotes as a datetime, and a key with nothing after it as null.
+Time = Annotated[
+    str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, datetime) else v), AfterValidator(_checked_time)
+]
+_Blankable = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+
+
+class Submitter(Closed):
+    name: _Blankable = ""
+    contact: _Blankable = ""
+    affiliation: str | None = None
+
+
+class Entrant(Closed):
+    role: PlayerRole
+    capabilities: dict[str, JsonValue]
+    identity: PlayerIdentity
+    fingerprint: str
+
+    @property
+    def name(self) -> str:
+        return str(self.capabilities.get("player_name"))
+
+
+class StaticsIdentity(Closed):
+    """A single-turn evaluation on a data set, in place of a suite."""
+
+    task_name: str
+    hf_repo_id: str
+    dataset_split: str | None
+    requested_revision: str | None
+    resolved_revision: str | None
+
+    @property
+    def target(self) -> str:
+        return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
+
+
+class FirstProvenance(Closed):
+    gptnt_version: str
+    git_sha: str | None = None
+
+
+class ReleaseProvenance(Closed):
+    gptnt_version: str
+    release_commit: str | None = None
+    release_tag: str | None = None
+    release_protected_content_digest: str | None = None
+    protected_content_digest: str | None = None
+    protected_content_modified: bool | None = None
+
+
+class BundledSetup(Closed):
+    setup_id: str
+    expert_fingerprint: str | None
+    privileged: bool
+    ingredients: dict[str, JsonValue]
+    """What `setup_id` is the hash of."""
+
+
+class Addition(Closed):
+    """What GPTNT's format has no place for."""
+
+    format_version: Literal[1]
+    version: str
+    backend: str = Field(min_length=1)
+    clock: str
+    privileged: bool
+    setups: tuple[BundledSetup, ...] = Field(min_length=1)
+
+
+class Manifest(Closed):
+    schema_version: Literal[1, 4]
+    submission_id: str
+    measured: SuiteIdentity | StaticsIdentity
+    submitter: Submitter
+    players: tuple[Entrant, ...] = Field(min_length=1)
+    provenance: FirstProvenance | ReleaseProvenance
+    run_date: Time
+    gptnt_ray: Addition | None = None
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if [each.role for each in self.players] != ["defuser", *["expert"] * len(self.experts)]:
+            raise ValueError("players: there must be exactly one defuser, listed first.")
+        if len({each.fingerprint for each in self.experts}) < len(self.experts):
+            raise ValueError("players: an expert is listed twice.")
+        if self.gptnt_ray and (self.schema_version == 1 or isinstance(self.measured, StaticsIdentity)):
+            raise ValueError("gptnt_ray: this key belongs only to a suite's bundle in schema 4.")
+        return self
+
+    @property
+    def defuser(self) -> Entrant:
+        return self.players[0]
+
+    @property
+    def experts(self) -> tuple[Entrant, ...]:
+        return self.players[1:]
+
+    @property
+    def derived_id(self) -> str:
+        player = f"{_slug(self.defuser.name)}_{self.defuser.fingerprint[:8]}"
+        return f"{moment(self.run_date):%Y-%m-%d}_{player}_{self.measured.target}"
+
+    @property
+    def folder_name(self) -> str:
+        player = f"{_slug(self.defuser.identity.display_name)}_{self.defuser.fingerprint[:8]}"
+        name, _, revision = self.measured.target.rpartition("@")
+        return f"{moment(self.run_date):%Y%m%d}_{player}_{_slug(name)}_{_slug(revision)}"
+
+
+def read_bundle_manifest(path: Path) -> Manifest:
+    if not path.is_file():
+        raise InputError(f"{path} is missing.")
+    try:
+        data = read_yaml(path)
+    except (LookupError, AttributeError, TypeError):  # how PyYAML refuses a value such as `!!bool maybe`
+        raise InputError(f"{path}: broken YAML: a value does not fit its `!!` tag.") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected keys and values.")
+    schema, addition = data.get("schema_version"), data.get("gptnt_ray")
+    if str(schema) not in ("1", "4"):
+        raise InputError(f"{path}: schema_version: only 1 and 4 can be read, found {schema!r}.")
+    version = addition.get("format_version") if isinstance(addition, dict) else None
+    if isinstance(version, int) and version > ADDITION_VERSION:
+        raise InputError(f"{path}: gptnt_ray.format_version is {version}, from a newer release. Upgrade.")
+    # Each is read as the one shape that it can have, so that a slip gets one message.
+    is_statics = isinstance(data.get("measured"), dict) and "task_name" in data["measured"]
+    shapes: dict[str, type[Closed]] = {
+        "measured": StaticsIdentity if is_statics else SuiteIdentity,
+        "provenance": FirstProvenance if int(str(schema)) == 1 else ReleaseProvenance,
+    }
+    parts = {key: validated(shape, data[key], path, under=key) for key, shape in shapes.items() if key in data}
+    return validated(Manifest, {**data, **parts, "schema_version": int(str(schema))}, path)
+
+
+def fingerprint_of(capabilities: dict[str, Any], schema: int, source: object) -> str:
+    """By that schema's recipe. Usage limits are no part of it, and their keys vary with pydantic-ai's release."""
+    stated = {key: value for key, value in capabilities.items() if key != "usage_limits"}
+    if schema == 4:
+        return validated(PlayerCapabilities, stated, source).fingerprint
+    if later := sorted(_NEW_IN_SCHEMA_4 & stated.keys()):
+        raise InputError(f"{source}: {later[0]}: schema 1 has no such key.")
+    stated["coordinate_scale"] = 1000 if stated.get("coordinate_mode") == "normalised" else None
+    parsed = validated(PlayerCapabilities, stated, source)
+    return digest(parsed.model_dump(mode="json", exclude={"usage_limits", *_NEW_IN_SCHEMA_4}))
+
+
+def _slug(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")

@@ -1,0 +1,114 @@
+"""Read `experiments.parquet`. A row of either schema is given one shape."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt
+
+from gptnt_ray.experiments.manual_profile import ManualProfile
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.validation import validated
+from gptnt_ray.submissions.final_state import FinalState
+from gptnt_ray.submissions.manifest import Time
+
+MOST_ROWS = 100_000
+
+
+def _from_json(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"broken JSON: {error}.") from None
+
+
+_JSON = BeforeValidator(_from_json)
+
+
+class _Usage(BaseModel):
+    input_tokens: NonNegativeInt
+    output_tokens: NonNegativeInt
+
+
+class Row(BaseModel):
+    """Columns that only some bundles have are kept as they are, for `column`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    suite_name: str
+    suite_revision: int
+    mission_set: str
+    mission_key: str
+    mission_spec: Annotated[KtaneMissionSpec, _JSON]
+    manual_profile: Annotated[ManualProfile | None, _JSON] = None
+    seed: int
+    modules: list[str]
+    attempt: int
+    communication_style: str
+    defuser_has_manual: bool
+    start_time: Time | None
+    defuser_name: str
+    defuser_protocol: Annotated[PlayerProtocol, _JSON]
+    defuser_capabilities: Annotated[dict[str, Any], _JSON]
+    defuser_capability_fingerprint: str
+    defuser_usage: Annotated[_Usage, _JSON]
+    expert_name: str | None
+    expert_protocol: Annotated[PlayerProtocol | None, _JSON]
+    expert_capabilities: Annotated[dict[str, Any] | None, _JSON]
+    expert_capability_fingerprint: Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+    expert_usage: Annotated[_Usage | None, _JSON]
+    final_bomb_state: Annotated[FinalState, _JSON]
+    is_solved: bool
+    is_detonated: bool
+    is_timed_out: bool
+    is_strike_out: bool
+    is_hard_crash: bool
+    seconds_remaining: float
+    strike_count: int
+    num_modules_solved: int
+
+    def column(self, name: str) -> Any:
+        return getattr(self, name, None)
+
+
+class _Descriptor(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    experiment_spec: dict[str, Any]
+
+
+class _FirstRow(BaseModel):
+    experiment_descriptor: Annotated[_Descriptor, _JSON]
+    defuser_capabilities: Annotated[Any, _JSON]
+    expert_capabilities: Annotated[Any, _JSON]
+
+
+def read_records(path: Path) -> list[dict[str, Any]]:
+    if not path.is_file():
+        raise InputError(f"{path.name} is missing.")
+    try:
+        table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        count = table.select(pl.len()).collect().item()
+        records = table.collect().to_dicts() if count <= MOST_ROWS else []
+    except (Exception, pl.exceptions.PanicException) as error:  # damage shows as errors of many kinds
+        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
+    if not records:
+        raise InputError(f"{path.name} has {count:,} rows. It must have from 1 to {MOST_ROWS:,}.")
+    return records
+
+
+def row_of(record: dict[str, Any], schema: int, source: str) -> Row:
+    return validated(Row, _flattened(record, source) if schema == 1 else record, source)
+
+
+def _flattened(record: dict[str, Any], source: str) -> dict[str, Any]:
+    """Schema 1 nests the spec in a descriptor, and repeats some of it as columns."""
+    first = validated(_FirstRow, record, source)
+    columns = {**record, **first.model_dump(exclude={"experiment_descriptor"})}
+    nested = {**first.experiment_descriptor.experiment_spec, **(first.experiment_descriptor.model_extra or {})}
+    if unlike := [name for name in nested if name in columns and nested[name] != columns[name]]:
+        raise InputError(f"{source}: experiment_descriptor disagrees with the row about {', '.join(unlike)}.")
+    return nested | columns
