@@ -13,16 +13,21 @@ from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.submissions.checking import check_bundle, fingerprint_problems
 from gptnt_ray.submissions.manifest import read_bundle_manifest
 from gptnt_ray.submissions.provenance import provenance_problems
+from gptnt_ray.submissions.rows import read_records
 from tests.support.projects import cli, freeze_suite, plan_of, play_here, write
 from tests.support.shared import DATA, needs_shared_data
 
 PUBLISHED = DATA / "gptnt/v1/submissions"
-MISSIONS = [KtaneMissionSpec(seed=seed, time_limit=45, components=["Wires"], optional_widgets=1) for seed in (1, 2)]
+MISSIONS = [
+    KtaneMissionSpec(seed=seed, time_limit=limit, components=["Wires"], optional_widgets=1)
+    for seed, limit in ((1, 45), (2, 3))
+]
 PAIRS = {"suites": ["mine"], "players": ["reference", "test-expert"], "only": {}}
 SIGNED = ("--submitter.name", "Tests: é", "--submitter.contact", "007")
 OURS = "20260304_reference_*_mine_1"
@@ -247,7 +252,7 @@ def test_a_bundle_holds_the_runs_games(run):
 
 
 def test_a_solo_suite_makes_a_bundle():
-    freeze_suite(MISSIONS[:1], pairing="no_expert", defuser={"include_manual": True})
+    freeze_suite(MISSIONS[1:], pairing="no_expert", defuser={"include_manual": True})
     store_run("run", **{**PAIRS, "players": ["reference"]})
     [made] = new("run", *SIGNED)
     assert [player["role"] for player in manifest_of(Path(made["bundle"]))["players"]] == ["defuser"]
@@ -310,7 +315,7 @@ def test_a_releases_provenance_must_hold_together(bundle):
 
 
 def test_a_suite_that_only_has_an_official_name_is_pointed_out():
-    freeze_suite(MISSIONS[:1], name="multi-self-sync")
+    freeze_suite(MISSIONS[1:], name="multi-self-sync")
     store_run("run", suites=["multi-self-sync@1"], players=["reference"], only={})
     assert "the bundle's multi-self-sync@1 differs from the official one." in new("run")[0]["notes"]
 
@@ -339,6 +344,20 @@ def test_a_broken_file_fails_and_runs_nothing(bundle, name):
         result = cli("submission", "validate", ".")
         assert (result.exit_code, result.stdout.splitlines()[-1]) == (1, "Valid: 0 of 1.")
     assert not Path("ran").exists()
+
+
+def test_damage_inside_the_table_prints_no_trace(capfd):
+    path = Path("experiments.parquet")
+    pl.DataFrame({"seed": [1, 2], "modules": [["Wires"], []]}).write_parquet(path, statistics=False)
+    whole, seen = path.read_bytes(), set()
+    for place in range(4, len(whole), 3):
+        path.write_bytes(whole[:place] + b"\x7e" + whole[place + 1 :])
+        try:
+            read_records(path)
+        except InputError as error:
+            seen.add(type(error.__context__))
+    assert pl.exceptions.PanicException in seen
+    assert capfd.readouterr().err == ""
 
 
 def test_a_manifest_as_an_editor_saves_it_is_valid(bundle):

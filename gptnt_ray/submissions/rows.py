@@ -1,6 +1,9 @@
 """Read `experiments.parquet`. A row of either schema is given one shape."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,9 +93,10 @@ def read_records(path: Path) -> list[dict[str, Any]]:
     if not path.is_file():
         raise InputError(f"{path.name} is missing.")
     try:
-        table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-        count = table.select(pl.len()).collect().item()
-        records = table.collect().to_dicts() if count <= MOST_ROWS else []
+        with _without_stderr():
+            table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+            count = table.select(pl.len()).collect().item()
+            records = table.collect().to_dicts() if count <= MOST_ROWS else []
     except (Exception, pl.exceptions.PanicException) as error:  # damage shows as errors of many kinds
         raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
     if not records:
@@ -112,3 +116,16 @@ def _flattened(record: dict[str, Any], source: str) -> dict[str, Any]:
     if unlike := [name for name in nested if name in columns and nested[name] != columns[name]]:
         raise InputError(f"{source}: experiment_descriptor disagrees with the row about {', '.join(unlike)}.")
     return nested | columns
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """On some damage Polars panics, and Rust writes its own trace straight to the descriptor."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
