@@ -139,7 +139,7 @@ def test_packed_rooms_give_the_same_results():
         for folder in ("alone", "packed")
     )
     assert games_in("alone")["outcome"].to_list() == ["solved"] * 22
-    assert games_in("alone").equals(games_in("packed"))
+    assert games_in("alone").drop("started_at").equals(games_in("packed").drop("started_at"))
     assert alone.equals(packed)
 
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 from contextlib import chdir
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -51,11 +52,11 @@ def store_run(path, **keys):
         }
         for name, entry in plan.roster.items()
     }
-    provenance = {"gptnt_ray": "0.0.7", "started_at": "2026-03-04T23:59:00+00:00"}
+    stamps = {"release": "0.0.7", "started_at": datetime(2026, 3, 4, 23, 59, tzinfo=UTC)}
     folder = RunFolder(Path(path))
-    folder.write_record(RunRecord(provenance=provenance, manifest={}, players=players, plan=plan.setups()))
+    folder.write_record(RunRecord(provenance={}, manifest={}, players=players, plan=plan.setups()))
     for game, play in zip(plan.games.values(), play_here(**keys), strict=True):
-        folder.store(StoredGame(**dict(game), plays=[play]))
+        folder.store(StoredGame(**dict(game), plays=[play.model_copy(update=stamps)]))
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from time import perf_counter
 
+from gptnt_ray._version import __version__
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Sight
@@ -42,6 +44,7 @@ class MatchError(Exception):
 class Match:
     def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant], retries: int) -> None:
         self.game = game
+        self._started_at = datetime.now(UTC)
         self.roles = sorted(participants)  # the Defuser comes first
         self._participants = participants
         self._retrier = Retrier(retries)
@@ -113,6 +116,8 @@ class Match:
         return Play(
             outcome=outcome_of(state) if state and not failure else None,
             failure=failure,
+            started_at=self._started_at,
+            release=__version__,
             retries=self._retrier.count,
             steps=self._steps,
             modules=modules,

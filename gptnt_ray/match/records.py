@@ -1,5 +1,7 @@
 """What happened in one play of a game. These are stored, so fields may be added but never changed."""
 
+from datetime import datetime
+
 from pydantic import BaseModel
 
 from gptnt_ray.game.protocol import PlayerRole
@@ -53,6 +55,8 @@ class Play(BaseModel):
 
     outcome: Outcome | None = None
     failure: Failure | None = None
+    started_at: datetime | None = None
+    release: str | None = None
     retries: int = 0
     steps: list[Step] = []
     modules: list[ModuleResult] = []

@@ -31,7 +31,7 @@ def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
     folders = list(dict.fromkeys(directory.resolve() for directory in directories))
     games = pl.concat(_scored(folder, by_module="module" in splits) for folder in folders)
     # A copy of a folder holds the very same plays, which must not count twice.
-    games = games.unique(["game_id", "play", *splits], maintain_order=True)
+    games = games.unique(["game_id", "started_at", *splits], maintain_order=True)
     finished = pl.col("status") == "finished"
     games = games.filter(finished | ~finished.any().over("game_id"))
 
@@ -44,9 +44,7 @@ def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
 def _scored(folder: Path, *, by_module: bool) -> pl.LazyFrame:
     """By module, a game counts once for each type in it, and is a success if that type was solved."""
     tables = load(folder)
-    # Measured times differ between any two plays of a game, and never between copies of one.
-    plays = tables.steps.group_by("game_id").agg(play=pl.col("harness_seconds").max())
-    games = tables.games.drop("final_state").join(plays, on="game_id", how="left")
+    games = tables.games.drop("final_state")
     if not by_module:
         return games.with_columns(solved=pl.col("outcome") == "solved")
     modules = tables.modules.group_by("game_id", "module").agg(pl.col("solved").all(), pl.col("strikes").sum())

@@ -167,5 +167,5 @@ def _check_games(report: Report, manifest: Manifest, frozen: FrozenSuite | None,
     if frozen:
         report.fail("coverage", row_checks.coverage_problems(list(rows.values()), manifest, frozen))
     starts = [moment(row.start_time) for row in rows.values() if row.start_time]
-    if not manifest.gptnt_ray and (len(starts) < len(rows) or min(starts) != moment(manifest.run_date)):
+    if len(starts) < len(rows) or min(starts) != moment(manifest.run_date):
         report.fail("naming", ["every row needs a start_time, and run_date must be the earliest."])

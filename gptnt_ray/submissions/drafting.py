@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from gptnt_ray.experiments.spec import ExperimentSpec
@@ -20,12 +21,11 @@ from gptnt_ray.submissions.manifest import (
     Manifest,
     ReleaseProvenance,
     fingerprint_of,
-    moment,
 )
 from gptnt_ray.submissions.suites import FrozenSuite, find_suite
 
 # GPTNT's columns for what a run folder does not record. They are null, and never made up.
-_UNRECORDED = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid", "start_time")
+_UNRECORDED = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid")
 
 
 @dataclass(frozen=True)
@@ -106,13 +106,10 @@ def _entrant(batch: Batch, role: PlayerRole) -> Entrant:
 
 
 def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
-    records = {path: record for batch in batches for path, record in batch.records.items()}
-    for path, record in records.items():
-        if not {"gptnt_ray", "started_at"} <= record.provenance.keys():
-            raise InputError(f"{path / 'run.json'} does not say when it was run, and by which release.")
-    versions = sorted({record.provenance["gptnt_ray"] for record in records.values()})
+    games = [game for batch in batches for game in batch.games]
+    versions = sorted({game["release"] for game in games})
     if len(versions) > 1:
-        raise InputError(f"the runs are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
+        raise InputError(f"the games are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
     setups = [
         {
             **batch.setup.model_dump(include={"setup_id", "expert_fingerprint", "privileged"}),
@@ -120,7 +117,6 @@ def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
         }
         for batch in batches
     ]
-    started = min(moment(record.provenance["started_at"]) for record in records.values())
     stated = {
         "schema_version": 4,
         "submission_id": "",
@@ -128,7 +124,7 @@ def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
         "submitter": {},
         "players": [_entrant(batches[0], "defuser"), *(_entrant(b, "expert") for b in batches if b.setup.expert)],
         "provenance": ReleaseProvenance(gptnt_version=versions[0] + OUR_MARK),
-        "run_date": f"{started:%Y-%m-%dT%H:%M:%SZ}",
+        "run_date": _iso(min(game["started_at"] for game in games)),
         "gptnt_ray": {
             "format_version": ADDITION_VERSION,
             "version": versions[0],
@@ -159,6 +155,7 @@ def _row(game: dict[str, Any], mission: KtaneMissionSpec, manifest: Manifest, fr
     row = {
         **spec.model_dump(mode="json"),
         **dict.fromkeys(_UNRECORDED),
+        "start_time": _iso(game["started_at"]),
         "defuser_capabilities": manifest.defuser.capabilities,
         "expert_capabilities": expert.capabilities if expert else None,
         **dict(manifest.provenance),
@@ -178,3 +175,7 @@ def _row(game: dict[str, Any], mission: KtaneMissionSpec, manifest: Manifest, fr
         **{key: game[key] for key in ("game_id", "setup_id", "backend", "clock", "privileged", "retries", "replays")},
     }
     return {key: json.dumps(value) if isinstance(value, dict) else value for key, value in row.items()}
+
+
+def _iso(time: datetime) -> str:
+    return f"{time:%Y-%m-%dT%H:%M:%SZ}"
