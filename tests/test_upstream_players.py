@@ -103,6 +103,7 @@ def test_a_setting_that_would_move_a_score_is_refused(player, changes, words):
 def test_any_other_is_named_in_a_note(player, changes, words):
     edit(player, changes)
     [note] = profile().notes
+    assert note.startswith("configs/player/mock.yaml: ")
     assert words in note
 
 

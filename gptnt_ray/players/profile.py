@@ -97,7 +97,7 @@ def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> Pl
         model_identity=model,
         is_scripted=is_scripted,
         _config=config,
-        notes=(*notes, *_limit_notes(capabilities.usage_limits)),
+        notes=tuple(f"{source}: {note}" for note in (*notes, *_limit_notes(capabilities.usage_limits))),
     )
 
 

@@ -71,7 +71,7 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
         check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted)
         diagnosis.players.append(check)
         if profile and file is None:  # else the run plan names them
-            diagnosis.checks += [Check("Settings", "warn", f"{check.label}: {note}") for note in profile.notes]
+            diagnosis.checks += [Check("Settings", "warn", note) for note in profile.notes]
         if profile and not profile.is_scripted and not profile.capabilities.tokens_per_image:
             command = f"gptnt-ray measure-tokens-per-image {spec.player}"
             command += f" --provider {spec.provider}" if spec.provider else ""
