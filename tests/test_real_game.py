@@ -4,8 +4,10 @@ import asyncio
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,6 +20,7 @@ from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.ktane import client
 from gptnt_ray.ktane.launcher import real_game
 from gptnt_ray.ktane.marking import observation_of
 from gptnt_ray.ktane.settings import GameSettings
@@ -61,16 +64,29 @@ def launches():
     return [line.split(" ", 4) for line in Path("launches").read_text().splitlines()]
 
 
-def assert_no_game_survives():
-    def is_gone(process):
-        try:
-            while process.status() != psutil.STATUS_ZOMBIE:
-                psutil.wait_procs([process], timeout=0.05)
-        except psutil.NoSuchProcess:
-            pass
-        return True
+def eventually(condition):
+    """For what only the system can tell us. The limit is there to fail the test, not to pace it."""
+    for _ in range(1200):
+        if condition():
+            return True
+        threading.Event().wait(0.05)
+    return False
 
-    assert all(is_gone(psutil.Process(int(pid))) for pid, *_ in launches() if psutil.pid_exists(int(pid)))
+
+def has_launched():
+    return Path("launches").exists() and bool(launches())
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def assert_no_game_survives():
+    assert has_launched()
+    assert eventually(lambda: not any(is_running(pid) for pid, *_ in launches()))
 
 
 @pytest.mark.usefixtures("ray_instance")
@@ -101,9 +117,7 @@ def test_the_same_moves_give_the_same_games_as_in_the_simulator(provider):
         (display, "640", str(Path("KTANE").absolute())) for display in (":7", ":8")
     }
     assert Path("settings/progression.xml").exists()
-    assert not any(
-        psutil.pid_exists(int(pid)) and psutil.Process(int(pid)).status() != "zombie" for pid, *_ in launches()
-    )
+    assert not any(is_running(pid) for pid, *_ in launches())
 
 
 def test_a_running_game_is_reset_for_each_mission(mod):
@@ -131,8 +145,7 @@ def test_a_game_whose_port_stays_closed_shows_its_log_and_is_ended(mod, program,
 
 
 def test_no_game_outlives_an_owner_that_is_killed():
-    os.mkfifo("started")
-    settings = GameSettings(**write_install(f"(trap '' TERM; echo > {Path('started').absolute()}; sleep 999)"))
+    settings = GameSettings(**write_install("(trap '' TERM; sleep 999)"))
     code = (
         "import asyncio, sys; from tests.support.bench import mission;"
         "from gptnt_ray.ktane.launcher import GameSettings, real_game;"
@@ -142,10 +155,49 @@ def test_no_game_outlives_an_owner_that_is_killed():
     owner = subprocess.Popen(
         [sys.executable, "-c", code, settings.model_dump_json()], env=environment, start_new_session=True
     )
-    Path("started").read_text()
+    assert eventually(has_launched)
     os.killpg(owner.pid, 9)
     owner.wait()
     assert_no_game_survives()
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_game_outlives_its_guard(mod, signal_number):
+    def end_the_guard():
+        if eventually(has_launched):
+            guard = psutil.Process(int(launches()[0][0])).parent().parent()
+            assert str(Path("KTANE/ktane.x86_64").absolute()) in guard.cmdline()
+            assert any(part.endswith("guard.py") for part in guard.cmdline())
+            guard.send_signal(signal_number)
+
+    threading.Thread(target=end_the_guard).start()
+    with pytest.raises(GameError, match="ended by itself"):
+        played(mod, address=None, **write_install("sleep 999"))
+    assert_no_game_survives()
+
+
+@pytest.mark.parametrize(("clock", "outcome"), [("step", "solved"), ("wall", None)])
+def test_time_lost_to_a_slow_game_voids_only_a_running_bomb(mod, monkeypatch, clock, outcome):
+    now = [0]
+    monkeypatch.setattr(client, "monotonic", lambda: now[0])
+
+    async def slowly():
+        now[0] += 0.6
+        return Answer("", 408)
+
+    mod.faults["/buffer"] = [None, slowly, slowly]
+    assert played(mod, clock=clock).outcome == outcome
+
+
+def test_a_face_with_no_mask_is_the_games_fault(mod):
+    mod.faults["/buffer"] = [None, *[Answer(pack_buffer([Image.new("RGB", FRAME)], None))] * 4]
+    assert "no mask" in played(mod).failure.message
+
+
+def test_an_unknown_build_is_not_trusted_with_a_rule_seed(mod):
+    mod.faults["/needycontrols"] = [Answer("Error: boom")]
+    with pytest.raises(GameError, match="cannot be told"):
+        played(mod, spec=mission("Wires", rule_seed=1764))
 
 
 def test_a_rejected_mission_is_noticed(mod):
@@ -165,8 +217,8 @@ def test_time_is_set_running_when_a_scene_must_change(mod):
         speeds = [query["value"] for path, query in mod.requests if path == "/settimescale"]
         return await mod.truly("/health") if speeds[-1] == "1" else Answer("Transitioning")
 
-    mod.faults["/health"] = [stuck_while_paused] * 3
-    assert played(mod).outcome == "solved"
+    mod.faults["/health"] = [stuck_while_paused] * 10_000
+    assert played(mod, start_timeout_s=10).outcome == "solved"
 
 
 @pytest.mark.parametrize(("timeouts", "outcome"), [(3, "solved"), (4, None)])
@@ -283,6 +335,7 @@ def test_the_users_settings_are_backed_up_once():
             {"game": {"backend": "ktane", "command": ["no-such-program"]}},
             "game.command: 'no-such-program' cannot be run",
         ),
+        ({"game": {"backend": "ktane", "path": "nowhere", "command": ["sh"]}}, "the GPTNT mod is not in"),
         ({"game": {"path": "KTANE"}}, "Add `backend: ktane`"),
         ({"suites": ["single-self-sync@2"]}, "Give your own with `manual`"),
         ({"players": ["reference"]}, "only `game: simulator` can do"),

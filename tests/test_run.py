@@ -8,11 +8,13 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
 import gptnt_ray
 from gptnt_ray.cluster.orders import Rooms
+from gptnt_ray.project.lookup import SHIPPED
 from gptnt_ray.results.run_folder import RunFolder
-from tests.support.projects import KEY, cli, write_manifest, write_player
+from tests.support.projects import KEY, cli, write, write_manifest, write_player
 from tests.support.provider import WAIT, Fault, cuts_wires_234
 
 pytestmark = pytest.mark.usefixtures("ray_instance")
@@ -179,6 +181,15 @@ def test_a_dead_actor_costs_a_replay(provider, victim):
     provider.answer = answer
     assert cli("run", write_manifest(suites=["single-parametric-sync@1"])).exit_code == 0
     assert games_in().select("outcome", "turns", "replays").rows() == [("solved", 2, 1)]
+
+
+def test_a_fault_in_our_own_code_is_an_error_with_its_traceback():
+    profile = yaml.safe_load((SHIPPED / "configs/player/reference.yaml").read_text())
+    write("configs/player/broken.yaml", profile | {"script": {"_target_": "builtins.object"}})
+    assert cli("run", write_manifest(players=["broken"])).exit_code == 1
+    [error] = games_in()["error"]
+    assert error.startswith("the harness failed")
+    assert "has no attribute 'script'" in error
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])

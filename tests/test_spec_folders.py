@@ -46,6 +46,13 @@ def test_an_edited_spec_is_refused(provider):
     assert (result.exit_code, "mission_spec: it differs from the frozen suite" in result.stderr) == (2, True)
 
 
+def test_nothing_given_with_specs_is_silently_dropped(provider):
+    generate(provider)
+    assert "already decide this" in cli("run", SPECS, "attempts_per_mission=3").stderr
+    write(SPECS / "_manifest.yaml", "game ktane")
+    assert "_manifest.yaml: expected keys" in cli("run", SPECS).stderr
+
+
 def test_stale_specs_are_removed_only_by_force(provider):
     generate(provider, "attempts_per_mission=2")
     assert generate(provider).exit_code == 2

@@ -1,6 +1,7 @@
 """Runs games beside their pictures. It loads neither pydantic-ai nor Polars."""
 
 import os
+import re
 from collections.abc import Awaitable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
@@ -20,6 +21,7 @@ from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.simulator.simulator import Simulator
 
 ActorHandle = Any
+_STYLING = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class GameActor:
@@ -76,5 +78,5 @@ async def _reply_from(call: Awaitable[Reply | SeatError]) -> Reply:
 
 def describe(error: RayError) -> str:
     if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
-        return f"the harness failed: {error.traceback_str.strip()}"
+        return f"the harness failed: {_STYLING.sub('', str(error))}"
     return f"an actor was lost ({type(error).__name__})."

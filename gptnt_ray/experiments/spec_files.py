@@ -47,8 +47,9 @@ def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
     """The folder's own manifest, or else one that finds each player by its name."""
     suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
     names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
-    stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else None
-    stated = stated if isinstance(stated, dict) else {}
+    stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
+    if not isinstance(stated, dict):
+        raise InputError(f"{folder / _MANIFEST}: expected keys and values.")
     return {"rooms": 1, "players": [{"player": name} for name in names], **stated, "suites": suites, "only": None}
 
 
@@ -65,7 +66,8 @@ def _read_spec(path: Path, lock: SuiteLock) -> ExperimentSpec:
     frozen = {"suite_digest": entry.suite_digest, "manual_profile": entry.manual_profile}
     spec = validated(ExperimentSpec, frozen | stated, path)
     agreement = {
-        **{key: getattr(spec, key) == getattr(entry, key) for key in (*frozen, "defuser_protocol")},
+        **{key: getattr(spec, key) == getattr(entry, key) for key in (*frozen, "defuser_protocol", "mission_set")},
+        "expert_name": entry.matchup.pairing_type != "with_self" or spec.expert_name == spec.defuser_name,
         "expert_protocol": spec.expert_protocol
         == (None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol),
         "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from time import monotonic
 
 import httpx2
 
@@ -11,6 +12,7 @@ from gptnt_ray.ktane.wire import STAND_IN_HEADER, UNKNOWN_ROUTE, Buffer, unpack_
 
 _FAILURES = ("Error:", UNKNOWN_ROUTE, "invalid direction")
 _BUFFER_TRIES = 4
+_SLOWEST_NORMAL_S = 2
 
 
 class ModClient:
@@ -22,6 +24,8 @@ class ModClient:
         self._timeout_s = timeout_s
         self._one_at_a_time = asyncio.Lock()
         self.is_stand_in = False
+        self.seconds_lost = 0.0
+        """In answers that timed out, or that came far too slowly."""
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -30,11 +34,14 @@ class ModClient:
         """Never repeated here, since an action or a step may have happened all the same."""
         try:
             async with self._one_at_a_time, asyncio.timeout(self._timeout_s):
+                began = monotonic()
                 response = await self._http.get(route, params=parameters)
         except TimeoutError:
             raise GameError(f"the game did not answer {route} within {self._timeout_s:g} s.") from None
         except httpx2.HTTPError as error:
             raise GameError(f"the game cannot be reached for {route} ({type(error).__name__}).") from None
+        is_wasted = response.status_code == httpx2.codes.REQUEST_TIMEOUT
+        self.seconds_lost += max(0, monotonic() - began - (0 if is_wasted else _SLOWEST_NORMAL_S))
         self.is_stand_in = STAND_IN_HEADER in response.headers
         return response
 

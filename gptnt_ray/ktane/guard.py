@@ -22,16 +22,31 @@ def main(command: list[str]) -> None:
         if os.fork():
             return
         os.setsid()
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
     is_over = threading.Event()
+    for name in {"SIGTERM", "SIGINT", "SIGHUP"} & set(dir(signal)):
+        signal.signal(getattr(signal, name), lambda *_: is_over.set())
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+    _report(str(child.pid))
     for wait in (lambda: os.read(0, 1), child.wait):
         threading.Thread(target=_set_after, args=(wait, is_over), daemon=True).start()
     is_over.wait()
-    _end(child, gently=True)
+    _end(child.pid, gently=True)
     with suppress(subprocess.TimeoutExpired):
         child.wait(_GRACE_S)
-    _end(child, gently=False)
+    _end(child.pid, gently=False)
     child.wait()
+    _report(" ended")
+
+
+def end_if_unguarded(output: bytes) -> None:
+    """For the owner, given all of a guard's output: if the guard itself was killed, finish its work."""
+    if output.isdigit():
+        _end(int(output), gently=False)
+
+
+def _report(text: str) -> None:
+    with suppress(OSError):  # the owner may be dead
+        os.write(1, text.encode())
 
 
 def _set_after(wait: Callable[[], object], event: threading.Event) -> None:
@@ -39,12 +54,12 @@ def _set_after(wait: Callable[[], object], event: threading.Event) -> None:
     event.set()
 
 
-def _end(child: subprocess.Popen[bytes], *, gently: bool) -> None:
-    with suppress(ProcessLookupError, PermissionError):
+def _end(leader: int, *, gently: bool) -> None:
+    with suppress(OSError):
         if sys.platform == "win32":
-            child.kill()
+            os.kill(leader, signal.SIGTERM)
         else:
-            os.killpg(child.pid, signal.SIGTERM if gently else signal.SIGKILL)
+            os.killpg(leader, signal.SIGTERM if gently else signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,12 @@ def find_executable(folder: Path) -> Path:
         raise InputError(f"{folder} must hold exactly one {pattern}, and holds {len(found)}.")
     if not os.access(found[0], os.X_OK):
         raise InputError(f"{found[0]} cannot be run. Try: chmod +x '{found[0]}'")
+    return found[0]
+
+
+def check_mod(folder: Path) -> None:
     if not (folder / "mods" / "Gptnt Plays").is_dir():
         raise InputError(f"the GPTNT mod is not in {folder / 'mods' / 'Gptnt Plays'}.")
-    return found[0]
 
 
 def has_rule_modifier(folder: Path) -> bool:

@@ -9,16 +9,19 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.ktane import mission_start
 from gptnt_ray.ktane.client import ModClient
+from gptnt_ray.ktane.guard import end_if_unguarded
 from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier
 from gptnt_ray.ktane.real_game import RealGame
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.ktane.settings_files import write_settings
+from gptnt_ray.project.errors import InputError
 
 _LOG_TAIL_BYTES = 600
 _FRAME_SETTINGS = {"GAME_WIDTH": FRAME[0], "GAME_HEIGHT": FRAME[1], "VIDEO_BUFFER_SECONDS": 4, "VIDEO_CAPTURE_FPS": 4}
@@ -55,20 +58,11 @@ async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissio
 
 @asynccontextmanager
 async def _process(settings: GameSettings, port: int, display: int | None) -> AsyncIterator[Callable[[], bool]]:
-    command = settings.command
-    if settings.path is not None:
-        write_settings(settings.settings_folder or default_settings_folder())
-        command = command or [str(find_executable(settings.path))]
-    variables = {**_FRAME_SETTINGS, "port": port, **({} if display is None else {"DISPLAY": f":{display}"})}
     with TemporaryFile("a+b") as log:
-        guard = subprocess.Popen(
-            [sys.executable, "-I", Path(__file__).with_name("guard.py"), *(command or ())],
-            cwd=settings.path,  # or the mods do not load
-            env=os.environ | {name: str(value) for name, value in variables.items()},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-        )
+        try:
+            guard = _start(settings, port, display, log)
+        except (OSError, InputError) as error:
+            raise GameError(f"the game cannot be started: {error}", "stop") from None
         assert guard.stdin is not None
         assert guard.stdout is not None
         gone = asyncio.create_task(asyncio.to_thread(guard.stdout.read))
@@ -80,9 +74,24 @@ async def _process(settings: GameSettings, port: int, display: int | None) -> As
             raise GameError(f"{error} Its last output: {tail or 'none'}", error.remedy) from None
         finally:
             guard.stdin.close()
-            await gone
+            end_if_unguarded(await gone)
             guard.stdout.close()
             guard.wait()
+
+
+def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    command = settings.command or [str(find_executable(settings.path or Path()))]
+    if settings.path or settings.settings_folder:
+        write_settings(settings.settings_folder or default_settings_folder())
+    variables = {**_FRAME_SETTINGS, "port": port, **({} if display is None else {"DISPLAY": f":{display}"})}
+    return subprocess.Popen(
+        [sys.executable, "-I", Path(__file__).with_name("guard.py"), *command],
+        cwd=settings.path,  # or the mods do not load
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+    )
 
 
 def _free_port() -> int:

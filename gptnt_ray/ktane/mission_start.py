@@ -47,8 +47,11 @@ async def return_to_menu(client: ModClient, timeout_s: float) -> bool:
 
 async def check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule_modifier: bool) -> None:
     """The first build of the mod ignores `ruleSeed` without a word. It is known by a route that it lacks."""
-    if (await client.get("/needycontrols")).text != UNKNOWN_ROUTE:
+    answer = (await client.get("/needycontrols")).text
+    if "protocolVersion" in answer:
         return
+    if answer != UNKNOWN_ROUTE:
+        raise GameError(f"the mod's build cannot be told from its answer: {answer[:200]}")
     if mission.rule_seed != 1:
         problem = f"this build of the mod ignores rule seeds, and the mission needs {mission.rule_seed}."
         raise GameError(f"{problem} Update the mod, or play revision 1 of the suite.", "stop")
@@ -67,7 +70,8 @@ async def start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s:
     if set(mission.components).isdisjoint(NEEDY_MODULE_IDS):  # it is checked even where it means nothing
         settings["needyTime"] = min(mission.needy_time, mission.time_limit)
     if (answer := await client.text("/startmission", **settings)) != str(mission.seed):
-        raise GameError(f"the game rejected the mission: {answer[:200]}")
+        is_for_all = answer.startswith("Rule Seed Modifier")
+        raise GameError(f"the game rejected the mission: {answer[:200]}", "stop" if is_for_all else "replay")
     await reach(client, {"LightsOff", "LightsOn"}, timeout_s)
     await client.set_speed(1)
     await reach(client, {"LightsOn"}, timeout_s)

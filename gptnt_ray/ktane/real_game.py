@@ -1,5 +1,6 @@
 """The real game as a `Game`. Its end is read from `/state`, never from `/health`."""
 
+import asyncio
 from time import monotonic
 
 from httpx2 import codes
@@ -13,6 +14,9 @@ from gptnt_ray.ktane.client import ModClient, checked
 from gptnt_ray.ktane.marking import observation_of
 
 _MOST_FRAMES = 16
+_MASK_TRIES = 4
+_FRAME_S = 0.25
+_TOLERATED_LOSS_S = 1
 
 
 class RealGame:
@@ -21,6 +25,7 @@ class RealGame:
     def __init__(self, client: ModClient, step_ms: int) -> None:
         """The mission must have started, and be paused."""
         self._client = client
+        client.seconds_lost = 0
         self._step_s = step_ms / 1000
         self._banked_s = 0.0
         self._running_since: float | None = None
@@ -35,17 +40,25 @@ class RealGame:
         if self._final_state is not None:
             return self._final_state
         state = await self._client.state()
+        if self._running_since is not None and self._client.seconds_lost > _TOLERATED_LOSS_S:
+            raise GameError(f"slow answers cost the players {self._client.seconds_lost:.0f} s. Run fewer rooms.")
         if outcome_of(state):
             self._final_state = state
             self._bank_time()
         return state
 
     async def observe(self, sight: Sight) -> Observation:
-        focus = next((module["name"] for module in (await self.state())["modules"] if module["inFocus"]), None)
-        buffer = await self._client.buffer(min(sight.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1)
-        if not buffer.frames:
-            raise GameError("the game sent no frame.")
-        return observation_of(buffer, focus, sight)
+        for _ in range(_MASK_TRIES):
+            state = await self.state()
+            focus = next((module["name"] for module in state["modules"] if module["inFocus"]), None)
+            buffer = await self._client.buffer(
+                min(sight.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
+            )
+            faces = {"front" if module["onFront"] else "back" for module in state["modules"]}
+            if buffer.frames and (buffer.mask is not None or state["bombSide"] not in faces):
+                return observation_of(buffer, focus, sight)
+            await asyncio.sleep(0 if self._running_since is None else _FRAME_S)  # the bomb may be in mid-turn
+        raise GameError("the game sent no frame, or no mask for a face that has modules.")
 
     async def act(self, move: KtaneGameplayInput) -> None:
         point = move.location.model_dump() if move.location else {}

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.ktane.install import find_executable
+from gptnt_ray.ktane.install import check_mod, find_executable
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.simulator.bomb import check_playable
 from gptnt_ray.workflows.roster import Roster
+
+_LONGEST_STEP_MS = 8000
 
 
 def check_game_settings(file: ManifestFile, roster: Roster) -> None:
@@ -31,18 +33,22 @@ def check_game_settings(file: ManifestFile, roster: Roster) -> None:
 
 def located_game(file: ManifestFile) -> GameSettings:
     """The game's settings with whole paths, once it is sure to be there."""
-    game = file.manifest.game
-    if game.command and not game.path and not shutil.which(game.command[0]):
-        raise file.error("game.command", f"{game.command[0]!r} cannot be run.")
-    if game.path is None:
-        return game
-    paths = {key: _whole(path) for key in ("path", "settings_folder") if (path := getattr(game, key))}
-    if not game.command:
+    stated = file.manifest.game
+    paths = {key: _whole(path) for key in ("path", "settings_folder") if (path := getattr(stated, key))}
+    game = stated.model_copy(update=paths)
+    if game.path is not None:
         with file.blamed("game.path"):
-            find_executable(paths["path"])
-        if sys.platform == "linux" and game.label == "ktane" and not (file.manifest.displays or os.getenv("DISPLAY")):
-            raise file.error("displays", "the real game needs an X display. List some, or set DISPLAY.")
-    return game.model_copy(update=paths)
+            if not game.command:
+                find_executable(game.path)
+            check_mod(game.path)
+    if game.command:
+        program = game.command[0]
+        if not shutil.which(Path(game.path or "", program).absolute() if os.sep in program else program):
+            raise file.error("game.command", f"{program!r} cannot be run.")
+    is_shown = file.manifest.displays or os.getenv("DISPLAY")
+    if sys.platform == "linux" and game.label == "ktane" and game.path and not game.command and not is_shown:
+        raise file.error("displays", "the real game needs an X display. List some, or set DISPLAY.")
+    return game
 
 
 def check_missions(game: GameSettings, missions: Sequence[KtaneMissionSpec], *, with_built_in_manual: bool) -> None:
@@ -50,6 +56,8 @@ def check_missions(game: GameSettings, missions: Sequence[KtaneMissionSpec], *, 
         try:
             if game.label != "ktane":
                 check_playable(mission)
+            elif mission.time_step_size > _LONGEST_STEP_MS:
+                raise InputError(f"timeStepSize: the mod times out on steps much over {_LONGEST_STEP_MS} ms.")
             elif with_built_in_manual and (mission.rule_seed != 1 or not set(mission.components) <= set(MODULE_IDS)):
                 raise InputError(
                     "the built-in manual is known to match the real game only for the 11 standard modules under "
