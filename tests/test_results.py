@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import gptnt_ray
+from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.match.records import Failure, Play
-from gptnt_ray.results.intervals import interval
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, update_tables

@@ -12,7 +12,7 @@ from gptnt_ray.cli.score_table import show_footnotes, show_scores
 @json_option
 def results(directories: tuple[Path, ...], by: tuple[str, ...], as_json: bool) -> None:
     """Print solve rates, with 95% intervals, for run folders."""
-    from gptnt_ray.results.summary import SPLITS, summarise
+    from gptnt_ray.analysis.summary import SPLITS, summarise
 
     keys = [key for value in by for key in value.split(",")]
     rows = summarise(directories, keys)

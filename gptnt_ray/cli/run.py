@@ -24,8 +24,8 @@ def run(arguments: tuple[str, ...], output: Path | None, rooms: int | None, dry_
     name, overrides = split_arguments(arguments)
     file = read_manifest(name, [*overrides, *([f"rooms={rooms}"] if rooms else [])])
 
+    from gptnt_ray.analysis.summary import summarise
     from gptnt_ray.cli.progress import progress_bar
-    from gptnt_ray.results.summary import summarise
     from gptnt_ray.workflows.plan import make_plan
     from gptnt_ray.workflows.run import Run
     from gptnt_ray.workflows.status import status_rows

@@ -1,3 +1,3 @@
-"""The run folder, its tables and their statistics."""
+"""The run folder and its tables."""
 
 __all__: list[str] = []

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.results.intervals import interval
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import Setup
 from gptnt_ray.results.tables import load
