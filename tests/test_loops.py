@@ -142,7 +142,7 @@ def test_modules_are_credited_and_feedback_is_sent_only_if_asked_for():
     defuser = Stand(["A", "A", "D"])
     record = run("step", defuser, Stand(), receive_feedback_after_action=True)
     assert [dict(module) for module in record.modules] == [
-        {"module": "Wires", "solved": True, "strikes": 1, "seconds_to_solve": 6}
+        {"module": "Wires", "solved": True, "strikes": 1, "seconds_to_solve": 6, "edgework_seen": False}
     ]
     assert [turn.action_feedback for turn in defuser.turns] == [
         None,

@@ -20,6 +20,7 @@ from gptnt_ray.cli.serve_game import serve_game
 from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suite import suite
+from gptnt_ray.cli.why import why
 from gptnt_ray.project.errors import InputError
 
 
@@ -56,6 +57,7 @@ class _Commands(click.Group):
         status,
         submission,
         suite,
+        why,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

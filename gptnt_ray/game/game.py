@@ -2,6 +2,7 @@ from typing import Protocol
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Observation, Sight
+from gptnt_ray.game.referee import Referee
 from gptnt_ray.game.seat import Remedy
 from gptnt_ray.game.state import BombState
 
@@ -24,6 +25,10 @@ class Game(Protocol):
     @property
     def seconds(self) -> float:
         """Game time since play began. Strikes speed up the countdown, not this."""
+
+    @property
+    def referee(self) -> Referee | None:
+        """None where the rules are out of our sight, as in the real game."""
 
     async def state(self) -> BombState: ...
 

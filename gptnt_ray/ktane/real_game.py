@@ -21,6 +21,7 @@ _TOLERATED_LOSS_S = 1
 
 class RealGame:
     runs_by_itself = True
+    referee = None
 
     def __init__(self, client: ModClient, step_ms: int) -> None:
         """The mission must have started, and be paused."""

@@ -13,6 +13,7 @@ from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.game.seat import Reply, Seat, SeatError, Turn
 from gptnt_ray.game.state import BombState, Outcome, outcome_of
+from gptnt_ray.match.grading import graded_move
 from gptnt_ray.match.records import Failure, ModuleResult, Play, Step
 from gptnt_ray.match.retrying import ClockStopper, Retrier
 
@@ -33,6 +34,7 @@ class Answer:
     observed_at: float
     state: BombState | None = None
     harness_seconds: float = 0
+    correct_moves: tuple[str, ...] | None = None
 
 
 class MatchError(Exception):
@@ -63,6 +65,7 @@ class Match:
         began, observed_at, participant = perf_counter(), self.game.seconds, self._participants[role]
         is_defuser = role == "defuser"
         state = await self._state() if is_defuser else None
+        correct_moves = self.game.referee.correct_moves() if is_defuser and self.game.referee else None
         turn = Turn(
             messages=tuple(self._inboxes[role]),
             observation=await self.game.observe(participant.sight) if is_defuser else None,
@@ -74,20 +77,22 @@ class Match:
             reply, lost = await self._retrier.call(lambda: participant.seat.take_turn(turn), stop_clock)
         except SeatError as fault:
             raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
-        return Answer(role, reply, observed_at, state, max(0, perf_counter() - began - lost - reply.model_seconds))
+        harness_seconds = max(0, perf_counter() - began - lost - reply.model_seconds)
+        return Answer(role, reply, observed_at, state, harness_seconds, correct_moves)
 
     async def deliver(self, answer: Answer) -> None:
         reply, before = answer.reply, await self._state()
         too_late = outcome_of(before) is not None
-        self._record(answer, too_late=too_late)
+        step = self._record(answer, too_late=too_late)
         if too_late:
             return
         if reply.message is not None:
             for role in self.roles:
                 if role != answer.role:
                     self._inboxes[role].append(reply.message)
+        grade = await graded_move(self.game, reply.move)
+        step.grade = grade if answer.role == "defuser" else None
         if reply.move is not None:
-            await self.game.act(reply.move)
             self._give_feedback(reply.move, before, await self._state())
 
     async def reflect(self, outcome: Outcome) -> None:
@@ -104,12 +109,14 @@ class Match:
     def record(self, failure: Failure | None = None) -> Play:
         """From the latest state that was read, since a game that has failed can give no other."""
         state = self._latest_state
+        seen = self.game.referee.edgework_seen() if self.game.referee else None
         modules = [
             ModuleResult(
                 module=module["name"],
                 solved=module["isSolved"],
                 strikes=self._struck.count(index),
                 seconds_to_solve=self._solved_at.get(index),
+                edgework_seen=seen[index] if seen else None,
             )
             for index, module in enumerate(state["modules"] if state else ())
         ]
@@ -119,6 +126,7 @@ class Match:
             started_at=self._started_at,
             release=__version__,
             retries=self._retrier.count,
+            sight=self._participants["defuser"].sight,
             steps=self._steps,
             modules=modules,
             final_state=state,
@@ -147,7 +155,7 @@ class Match:
             if participant.protocol.receive_feedback_after_action:
                 self._feedback[role].append(report)
 
-    def _record(self, answer: Answer, *, too_late: bool = False, is_reflection: bool = False) -> None:
+    def _record(self, answer: Answer, *, too_late: bool = False, is_reflection: bool = False) -> Step:
         reply, move = answer.reply, answer.reply.move
         self._turns_taken[answer.role] += 1
         self._steps.append(
@@ -172,5 +180,7 @@ class Match:
                 model_seconds=reply.model_seconds,
                 harness_seconds=answer.harness_seconds,
                 state=answer.state,
+                correct_moves=answer.correct_moves,
             )
         )
+        return self._steps[-1]

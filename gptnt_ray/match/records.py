@@ -4,7 +4,9 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.game.referee import Grade
 from gptnt_ray.game.seat import OutputKind, Remedy
 from gptnt_ray.game.state import BombState, Outcome
 
@@ -34,6 +36,8 @@ class Step(BaseModel):
     model_seconds: float
     harness_seconds: float
     state: BombState | None
+    correct_moves: tuple[str, ...] | None = None
+    grade: Grade | None = None
 
 
 class ModuleResult(BaseModel):
@@ -41,6 +45,7 @@ class ModuleResult(BaseModel):
     solved: bool = False
     strikes: int = 0
     seconds_to_solve: float | None = None
+    edgework_seen: bool | None = None
 
 
 class Failure(BaseModel):
@@ -58,6 +63,8 @@ class Play(BaseModel):
     started_at: datetime | None = None
     release: str | None = None
     retries: int = 0
+    sight: Sight | None = None
+    """How the Defuser was shown the bomb, so that its frames can be drawn again."""
     steps: list[Step] = []
     modules: list[ModuleResult] = []
     final_state: BombState | None = None

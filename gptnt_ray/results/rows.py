@@ -8,6 +8,7 @@ import polars as pl
 
 from gptnt_ray.game.state import BombState, seconds_remaining
 from gptnt_ray.match.records import Step
+from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.results.stored import StoredGame
 
 T = TypeVar("T")
@@ -46,7 +47,10 @@ SCHEMAS = PerTable(
         (_NUMBER, "cost_usd"),
         (_WHOLE, "abandoned_tokens"),
         (_NUMBER, "abandoned_cost_usd"),
-        (_TEXT, "error final_state"),
+        (_NUMBER, "seconds_to_first_progress"),
+        (_WHOLE, "wasted_turns format_errors"),
+        (_FLAG, "recovered_after_strike edgework_seen"),
+        (_TEXT, "loss_reason error final_state"),
     ),
     steps=_schema(
         (_TEXT, "game_id role"),
@@ -59,9 +63,16 @@ SCHEMAS = PerTable(
         (_FLAG, "is_reflection too_late"),
         (_WHOLE, f"{' '.join(_TOKENS)} turns_dropped"),
         (_NUMBER, "cost_usd model_seconds harness_seconds"),
-        (_TEXT, "state"),
+        (_TEXTS, "correct_moves"),
+        (_TEXT, "grade state"),
     ),
-    modules=_schema((_TEXT, "game_id module"), (_FLAG, "solved"), (_WHOLE, "strikes"), (_NUMBER, "seconds_to_solve")),
+    modules=_schema(
+        (_TEXT, "game_id module"),
+        (_FLAG, "solved"),
+        (_WHOLE, "strikes"),
+        (_NUMBER, "seconds_to_solve"),
+        (_FLAG, "edgework_seen"),
+    ),
 )
 
 
@@ -72,7 +83,7 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
         rows.games.append(_game_row(game))
         if game.is_finished:
             key, play = {"game_id": game.game_id}, game.plays[-1]
-            rows.steps.extend({**key, **dict(s), "errors": list(s.errors), "state": _text(s.state)} for s in play.steps)
+            rows.steps.extend({**key, **_step_row(step)} for step in play.steps)
             rows.modules.extend({**key, **dict(module)} for module in play.modules)
     return PerTable(*(pl.DataFrame(each, schema) for each, schema in zip(rows, SCHEMAS, strict=True)))
 
@@ -108,8 +119,14 @@ def _game_row(game: StoredGame) -> dict[str, Any]:
         "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in play.steps),
         **{name: sum(getattr(step, name) for step in play.steps) for name in _TOKENS},
         "cost_usd": _cost(play.steps),
+        **vars(diagnose(play)),
         "final_state": _text(play.final_state),
     }
+
+
+def _step_row(step: Step) -> dict[str, Any]:
+    row = {name: list(value) if isinstance(value, tuple) else value for name, value in step}
+    return {**row, "state": _text(step.state)}
 
 
 def _cost(steps: Sequence[Step]) -> float | None:

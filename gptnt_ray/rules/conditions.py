@@ -1,8 +1,8 @@
 """The tests that rules are made of. Each one both decides and words itself, so game and manual agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -164,5 +164,33 @@ class Condition(RuleData):
     def holds(self, facts: Facts) -> bool:
         return all(test.holds(facts) for test in self.all)
 
+    def verdict(self, facts: Facts) -> bool | None:
+        """As `holds`, or None if that turns on edges which have not been seen."""
+        verdicts = {_verdict(test, facts) for test in self.all}
+        return False if False in verdicts else None if None in verdicts else True
+
     def phrase(self) -> str:
         return " and ".join(test.phrase() for test in self.all)
+
+
+RuleT = TypeVar("RuleT", bound=Condition)
+
+
+def possible_rules(rules: Sequence[RuleT], facts: Facts) -> Iterator[RuleT]:
+    """The rules that may be the first to hold, when only some edges have been seen."""
+    for rule in rules:
+        if (verdict := rule.verdict(facts)) is not False:
+            yield rule
+        if verdict:
+            return
+
+
+def _verdict(test: Test, facts: Facts) -> bool | None:
+    if isinstance(test, SerialLastDigit | SerialStartsWithLetter):
+        return test.holds(facts) if facts.edgework.serial else None
+    if facts.edgework.is_whole or not isinstance(test, BatteryCount | LitIndicator | HasPort | EmptyPortPlate):
+        return test.holds(facts)
+    # Another edge can only add widgets, so it may turn a no into a yes, and spoil an exact count.
+    if isinstance(test, BatteryCount) and test.op == "eq":
+        return False if facts.edgework.batteries > test.n else None
+    return test.holds(facts) or None

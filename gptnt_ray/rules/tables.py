@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from gptnt_ray.drawing.shapes import STEPS, Direction
-from gptnt_ray.rules.conditions import Condition, Facts, RuleData
+from gptnt_ray.rules.conditions import Condition, Facts, RuleData, possible_rules
 from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.rules.moments import Moment
 
@@ -52,6 +52,10 @@ class WiresRules(RuleData):
         facts = Facts(edgework, wires=wires)
         return next(rule for rule in self.rules_by_count[len(wires)] if rule.holds(facts)).cut.index_in(wires)
 
+    def possible_cuts(self, wires: Sequence[str], seen: Edgework) -> set[int]:
+        rules = possible_rules(self.rules_by_count[len(wires)], Facts(seen, wires=wires))
+        return {rule.cut.index_in(wires) for rule in rules}
+
 
 ButtonAction = Literal["tap", "hold", "tap_when_seconds_match"]
 
@@ -69,6 +73,9 @@ class ButtonRules(RuleData):
     def action_for(self, color: str, word: str, edgework: Edgework) -> ButtonAction:
         facts = Facts(edgework, button_color=color, button_word=word)
         return next(rule.action for rule in self.rules if rule.holds(facts))
+
+    def possible_actions(self, color: str, word: str, seen: Edgework) -> set[ButtonAction]:
+        return {rule.action for rule in possible_rules(self.rules, Facts(seen, button_color=color, button_word=word))}
 
 
 class KeypadRules(RuleData):
@@ -156,11 +163,12 @@ class VennRules(RuleData):
     table: tuple[VennRow, ...]
     cut_when: dict[str, Condition | None]
 
-    def is_due(self, colours: Sequence[str], star: bool, led: bool, edgework: Edgework) -> bool:
+    def is_due(self, colours: Sequence[str], star: bool, led: bool, edgework: Edgework) -> bool | None:
+        """None if that turns on edges which have not been seen."""
         wanted = ("red" in colours, "blue" in colours, star, led)
         row = next(row for row in self.table if (row.red, row.blue, row.star, row.led) == wanted)
         condition = self.cut_when[row.code]
-        return condition is not None and condition.holds(Facts(edgework))
+        return condition is not None and condition.verdict(Facts(edgework))
 
 
 class WireSequenceRules(RuleData):

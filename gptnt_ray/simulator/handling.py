@@ -25,7 +25,8 @@ class Handling:
         self._bomb = bomb
         self.orientation = Orientation()
         self.focus: Slot | None = None
-        self._pressed: AnyModule | None = None
+        self.advances = 0
+        self.held: AnyModule | None = None
         self._pending: deque[tuple[int, Callable[[], None]]] = deque()
         self._lottery = UnityRandom(~bomb.mission.seed)
 
@@ -101,15 +102,18 @@ class Handling:
         if isinstance(target, Slot):
             self._later(0, partial(self._zoom, target))
         elif self.focus and not self._bomb.is_over and not (module := self._bomb.modules[self.focus]).is_moving:
-            if module.can_be_held and module is not self._pressed:
+            if module.can_be_held and module is not self.held:
                 self._release()
-                self._pressed = module
+                self.held = module
+            self.advances += not module.is_solved and module.is_right(target)
             module.press(target)
 
     def _release(self) -> None:
-        if self._pressed is not None and not self._bomb.is_over:
-            self._pressed.release()
-        self._pressed = None
+        if self.held is not None and not self._bomb.is_over:
+            was_solved = self.held.is_solved
+            self.held.release()
+            self.advances += self.held.is_solved and not was_solved
+        self.held = None
 
     def _later(self, delay: int, change: Callable[[], None]) -> None:
         self._pending.append((self._bomb.now + delay, change))
@@ -131,6 +135,7 @@ class Handling:
                 self._do(GameActionType.zoom_out)
             elif not module.is_moving:
                 module.make_right_move()
+                self.advances += 1
             return
         slot = next(slot for slot, module in self._bomb.modules.items() if not module.is_solved)
         facing = Orientation(0 if slot.on_front else 2)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.palette import Colour
@@ -35,6 +35,16 @@ class Part:
     name: str
     shape: Shape
     colours: tuple[Colour, ...] = ()
+
+
+class Move(NamedTuple):
+    words: str
+    part: str | None = None
+    """What to press, unless the move is to wait or to let go."""
+
+
+def pressing(part: str, verb: str = "press") -> Move:
+    return Move(f"{verb} the {part}", part)
 
 
 class Host(Protocol):
@@ -92,8 +102,20 @@ class Module(ABC, Generic[LookT]):
         """The camera has arrived."""
 
     @abstractmethod
+    def right_moves(self) -> list[Move]:
+        """Every move that leads straight towards the solution, while the module is unsolved and at rest."""
+
+    def is_right(self, part: str) -> bool:
+        return any(move.part == part for move in self.right_moves())
+
     def make_right_move(self) -> None:
         """One step towards the solution, for the `magic` action."""
+        if part := self.right_moves()[0].part:
+            self.press(part)
+
+    def is_settled_by(self, seen: Edgework) -> bool:
+        """Whether this much of the edgework leaves only one answer."""
+        return True
 
     @abstractmethod
     def fields(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from gptnt_ray.game.state import BombState
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.handling import Handling
 from gptnt_ray.simulator.observing import Still, observation
+from gptnt_ray.simulator.refereeing import BombReferee
 
 SIMULATOR_VERSION = 1
 """Part of every game's identity. Raise it with any change to behaviour or pictures that can move a score."""
@@ -24,6 +25,7 @@ class Simulator:
     def __init__(self, mission: KtaneMissionSpec) -> None:
         self.bomb = Bomb(mission)
         self.handling = Handling(self.bomb)
+        self.referee = BombReferee(self.bomb, self.handling)
         self._is_filming = mission.requires_multiple_images_per_observation
         self._ring: deque[Still] = deque(maxlen=_RING_FRAMES)
         # The camera was already running while the bomb was picked up, so the ring starts full.
@@ -66,6 +68,7 @@ class Simulator:
         }
 
     async def observe(self, sight: Sight) -> Observation:
+        self.referee.note_look()
         return observation(self.film(sight.max_frames), sight)
 
     def film(self, most_frames: int) -> list[Still]:

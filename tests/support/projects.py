@@ -12,6 +12,8 @@ from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.players.host import PlayerHost
+from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.workflows.plan import make_plan
 from tests.support.provider import TOKENS_PER_IMAGE
@@ -125,6 +127,16 @@ def play_here(**keys):
         return [await play_one(plan.order(game)) for game in plan.games.values()]
 
     return asyncio.run(play_all())
+
+
+def stored_run(path="run", **keys):
+    """A run folder with every game of a manifest, played in this process."""
+    plan, folder = plan_of(**keys), RunFolder(Path(path))
+    folder.write_record(RunRecord(provenance={}, manifest={}, players={}, plan=plan.setups()))
+    games = [StoredGame(**dict(g), plays=[p]) for g, p in zip(plan.games.values(), play_here(**keys), strict=True)]
+    for game in games:
+        folder.store(game)
+    return games
 
 
 def turns_of(record, role="defuser"):

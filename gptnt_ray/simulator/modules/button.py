@@ -4,8 +4,10 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect
+from gptnt_ray.game.referee import WAIT
+from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.rules.moments import SecondsMatch
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 _DEALT_WORDS = ("Press", "Hold", "Abort", "Detonate")
@@ -31,6 +33,7 @@ class BigButton(Module[ButtonLook]):
         self._rules = self.host.rules.button
         self._word = random.pick(_DEALT_WORDS)
         self._color = random.pick(self._rules.colors)
+        self._action = self._rules.action_for(self._color, self._word, self.host.edgework)
         self._pressed_at: int | None = None
         self._next_strip = ""
 
@@ -45,17 +48,36 @@ class BigButton(Module[ButtonLook]):
             self._next_strip = self.host.random.pick(self._rules.colors)
 
     def release(self) -> None:
-        if self._pressed_at is None:
-            return
+        if self._pressed_at is not None:
+            self.judge(self._is_time_to_release())
+            self._pressed_at = None
+
+    def _is_time_to_release(self) -> bool:
         strip, timer = self._strip, self.host.countdown.text
-        self._pressed_at = None
-        match self._rules.action_for(self._color, self._word, self.host.edgework):
-            case "tap":
-                self.judge(strip is None)
-            case "tap_when_seconds_match":
-                self.judge(strip is None and SecondsMatch().holds(timer))
-            case "hold":
-                self.judge(strip is not None and self._rules.release_when[strip].holds(timer))
+        if self._action == "hold":
+            return strip is not None and self._rules.release_when[strip].holds(timer)
+        return strip is None and (self._action == "tap" or SecondsMatch().holds(timer))
+
+    def is_right(self, part: str) -> bool:
+        """A tap is judged when it ends, so only a hold is right from its start."""
+        return self._action == "hold" and self._pressed_at is None
+
+    def right_moves(self) -> list[Move]:
+        action, timer = self._action, self.host.countdown.text
+        if self._pressed_at is None:
+            if action == "tap_when_seconds_match" and not SecondsMatch().holds(timer):
+                return [Move(f"{WAIT}, and tap the button when {SecondsMatch().phrase()}")]
+            return [pressing("button", "hold" if action == "hold" else "tap")]
+        if self._is_time_to_release():
+            return [Move("release the button")]
+        if action != "hold":
+            return [Move("release the button and take the strike: it had to be tapped")]
+        if self._strip is None:
+            return [Move(f"{WAIT} for the strip to light")]
+        return [Move(f"{WAIT}, and release the button when {self._rules.release_when[self._strip].phrase()}")]
+
+    def is_settled_by(self, seen: Edgework) -> bool:
+        return len(self._rules.possible_actions(self._color, self._word, seen)) == 1
 
     def make_right_move(self) -> None:
         self._pressed_at = None

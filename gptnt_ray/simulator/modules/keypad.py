@@ -4,7 +4,7 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 KEY_NAMES = ("top left key", "top right key", "bottom left key", "bottom right key")
@@ -44,8 +44,8 @@ class Keypad(Module[KeypadLook]):
             self._red_until[part] = self.host.now + _RED_MS
             self.strike()
 
-    def make_right_move(self) -> None:
-        self.press(self._due[0])
+    def right_moves(self) -> list[Move]:
+        return [pressing(self._due[0])]
 
     def _lamp(self, key: str) -> str | None:
         if self.host.is_over:

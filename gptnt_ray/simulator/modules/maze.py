@@ -5,7 +5,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Direction, Point, Rect, arrow
 from gptnt_ray.rules.tables import Cell
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 _SIDE = 6
@@ -52,8 +52,8 @@ class Maze(Module[MazeLook]):
             self._square = step
             self.is_solved = step == self._goal
 
-    def make_right_move(self) -> None:
-        self.press(f"{self.layout.route(self._square, self._goal)[0]} arrow")
+    def right_moves(self) -> list[Move]:
+        return [pressing(f"{self.layout.route(self._square, self._goal)[0]} arrow")]
 
     def fields(self) -> dict[str, Any]:
         def position(cell: Cell) -> dict[str, int]:

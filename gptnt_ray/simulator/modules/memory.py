@@ -6,7 +6,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
 from gptnt_ray.rules.tables import ORDINALS, MemoryPress
 from gptnt_ray.simulator.fittings import paint_key, paint_stage_lamps
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 KEY_NAMES = tuple(f"{ordinal} key" for ordinal in ORDINALS[:4])
@@ -58,8 +58,8 @@ class Memory(Module[MemoryLook]):
             self.deal(self.host.random)
         self.moving_until = self.host.now + _CHANGE_MS
 
-    def make_right_move(self) -> None:
-        self.press(KEY_NAMES[self._due().position - 1])
+    def right_moves(self) -> list[Move]:
+        return [pressing(KEY_NAMES[self._due().position - 1])]
 
     def fields(self) -> dict[str, Any]:
         return {

@@ -5,7 +5,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect, arrow, line
 from gptnt_ray.simulator.fittings import paint_key
-from gptnt_ray.simulator.module import POWERED_AT, DealPhase, Module, Part
+from gptnt_ray.simulator.module import POWERED_AT, DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 UNIT_MS = 270
@@ -47,9 +47,9 @@ class Morse(Module[MorseLook]):
         else:
             self._stop = max(0, min(len(self._stops) - 1, self._stop + (1 if part == _RIGHT.name else -1)))
 
-    def make_right_move(self) -> None:
+    def right_moves(self) -> list[Move]:
         arrow_due = _RIGHT if self._frequency < self._answer else _LEFT
-        self.press((_TRANSMIT if self._frequency == self._answer else arrow_due).name)
+        return [pressing((_TRANSMIT if self._frequency == self._answer else arrow_due).name)]
 
     def fields(self) -> dict[str, Any]:
         return {

@@ -7,7 +7,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Direction, Rect, arrow
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.fittings import paint_key
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 WHEEL_SIZE = 6
@@ -57,11 +57,15 @@ class Password(Module[PasswordLook]):
         wheel, shift = self.wheels[index], 1 if direction == "down" else -1
         self.wheels[index] = wheel[shift:] + wheel[:shift]
 
-    def make_right_move(self) -> None:
+    def right_moves(self) -> list[Move]:
+        moves = []
         for index, wheel in enumerate(self.wheels):
-            if steps := wheel.index(self._goal[index]):
-                return self.press(turn_name(index, "down" if steps <= WHEEL_SIZE / 2 else "up"))
-        return self.press(SUBMIT)
+            steps = wheel.index(self._goal[index])
+            if 0 < steps <= WHEEL_SIZE / 2:
+                moves.append(pressing(turn_name(index, "down")))
+            if steps >= WHEEL_SIZE / 2:
+                moves.append(pressing(turn_name(index, "up")))
+        return moves or [pressing(SUBMIT)]
 
     def fields(self) -> dict[str, Any]:
         return {"currentWord": self.look().letters, "goalWord": self._goal}

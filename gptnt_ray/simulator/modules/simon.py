@@ -4,7 +4,8 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import diamond
-from gptnt_ray.simulator.module import POWERED_AT, DealPhase, Module, Part
+from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.simulator.module import POWERED_AT, DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 _CENTRES = {"red": (33, 62), "blue": (60, 35), "green": (60, 89), "yellow": (87, 62)}
@@ -67,8 +68,11 @@ class Simon(Module[SimonLook]):
             self._entered = self._position() + 1
             self._playback_at = self.host.now + _AFTER_PRESS_MS
 
-    def make_right_move(self) -> None:
-        self.press(self._due())
+    def right_moves(self) -> list[Move]:
+        return [pressing(self._due())]
+
+    def is_settled_by(self, seen: Edgework) -> bool:
+        return bool(seen.serial)
 
     def fields(self) -> dict[str, Any]:
         return {"beepSequence": list(self._flashes), "solveProgress": self._finished}

@@ -5,9 +5,10 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect, Stroke, star
+from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.rules.tables import VennRow
 from gptnt_ray.simulator.fittings import wire
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.modules.wires import wire_name
 from gptnt_ray.simulator.streams import UnityRandom
 
@@ -65,8 +66,11 @@ class Venn(Module[VennLook]):
         self._wires[part] = replace(self._wires[part], is_cut=True)
         self.is_solved = not self._due()
 
-    def make_right_move(self) -> None:
-        self.press(self._due()[0])
+    def right_moves(self) -> list[Move]:
+        return [pressing(name, "cut") for name in self._due()]
+
+    def is_settled_by(self, seen: Edgework) -> bool:
+        return all(self._rules.is_due(w.colours, w.has_star, w.is_led_on, seen) is not None for w in self.look())
 
     def fields(self) -> dict[str, Any]:
         present = {

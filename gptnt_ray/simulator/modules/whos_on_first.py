@@ -5,7 +5,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
 from gptnt_ray.simulator.fittings import paint_key, paint_stage_lamps
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 KEY_NAMES = tuple(f"{row} {side} key" for row in ("top", "middle", "bottom") for side in ("left", "right"))
@@ -51,8 +51,8 @@ class WhosOnFirst(Module[WhosOnFirstLook]):
             self._deal_board(self.host.random)
             self.moving_until = self.host.now + _CHANGE_MS
 
-    def make_right_move(self) -> None:
-        self.press(self._due())
+    def right_moves(self) -> list[Move]:
+        return [pressing(self._due())]
 
     def fields(self) -> dict[str, Any]:
         return {

@@ -6,7 +6,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Direction, Rect, Stroke, arrow
 from gptnt_ray.simulator.fittings import paint_key, paint_stage_lamps, wire
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 PER_PANEL = 3
@@ -89,8 +89,8 @@ class WireSequence(Module[WireSequenceLook]):
             self.moving_until = self.host.now + _CHANGE_MS
         self._panel = panel
 
-    def make_right_move(self) -> None:
-        self.press(next(iter(self._due()), "down arrow"))
+    def right_moves(self) -> list[Move]:
+        return [pressing(name, "cut") for name in self._due()] or [pressing("down arrow")]
 
     def fields(self) -> dict[str, Any]:
         present = {

@@ -5,9 +5,10 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect, Stroke
+from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.fittings import wire
-from gptnt_ray.simulator.module import DealPhase, Module, Part
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 _ROWS = (15, 33, 51, 69, 87, 105)
@@ -47,8 +48,11 @@ class Wires(Module[WiresLook]):
             self._wires[part] = replace(self._wires[part], is_cut=True)
             self.judge(part == self._answer)
 
-    def make_right_move(self) -> None:
-        self.press(self._answer)
+    def right_moves(self) -> list[Move]:
+        return [pressing(self._answer, "cut")]
+
+    def is_settled_by(self, seen: Edgework) -> bool:
+        return len(self.host.rules.wires.possible_cuts([each.color for each in self.look()], seen)) == 1
 
     def fields(self) -> dict[str, Any]:
         present = {w.position: {"position": w.position, "color": w.color, "isCut": w.is_cut} for w in self.look()}

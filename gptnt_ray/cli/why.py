@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gptnt_ray.cli.printing import json_option, show, show_json, show_table
+from gptnt_ray.cli.score_table import setup_cells, show_footnotes
+
+
+@click.command()
+@click.argument("directory", type=click.Path(path_type=Path), metavar="DIR")
+@json_option
+def why(directory: Path, as_json: bool) -> None:
+    """Say why a run's games were lost, and set each module's rate beside chance."""
+    from gptnt_ray.review.why import explain
+
+    rows = explain(directory)
+    if as_json:
+        show_json(rows)
+        return
+    for (suite, defuser, expert), row in zip(setup_cells(rows), rows, strict=True):
+        owed = f", {row['owed']} owed" * bool(row["owed"])
+        show(f"{suite}, Defuser {defuser}, Expert {expert}: {row['solved']} of {row['games']} solved{owed}\n")
+        if row["games"]:
+            _show_setup(row)
+    show("Chance: a blind player, who clicks a module's parts at random, on the same missions.")
+    show_footnotes(rows)
+
+
+def _show_setup(row: dict[str, Any]) -> None:
+    from gptnt_ray.results.diagnosis import LOSS_REASONS
+
+    if reasons := row["loss_reasons"]:
+        ungraded = "Not graded: the real game, or played by an older release."
+        lines = [(reason, count, LOSS_REASONS.get(reason, ungraded)) for reason, count in reasons.items()]
+        show_table(("Lost by", "Games", "Meaning"), lines, left=3, wrap_last=True)
+        show("")
+    show_table(("Play", ""), _figures(row), left=2)
+    show("")
+    modules = [
+        (
+            each["module"],
+            f"{each['solved']}/{each['games']}",
+            f"{each['rate']:.1%}",
+            f"{100 * each['ci_low']:.1f}-{100 * each['ci_high']:.1f}",
+            None if each["chance_rate"] is None else f"{each['chance_rate']:.1%}",
+        )
+        for each in row["modules"]
+        if each["games"]
+    ]
+    show_table(("Module", "Solved", "Rate", "95% CI", "Chance"), modules, left=1)
+    show("")
+
+
+def _figures(row: dict[str, Any]) -> list[tuple[str, str | None]]:
+    def share(part: str, whole: str, unit: str) -> str | None:
+        return f"{row[part]} of {row[whole]} {unit}" if row[whole] else None
+
+    seconds = row["median_seconds_to_first_progress"]
+    return [
+        ("Made progress", share("games_with_progress", "graded_games", "games")),
+        ("First progress", None if seconds is None else f"after {seconds:.1f} s (median)"),
+        ("Wasted turns", share("wasted_turns", "graded_turns", "Defuser turns")),
+        ("Recovered", share("recovered_after_strike", "games_with_strike", "games with a strike")),
+        ("Edgework seen", share("edgework_seen", "games_needing_edgework", "games that needed it")),
+        ("Format errors", f"{row['format_errors']} turns"),
+    ]

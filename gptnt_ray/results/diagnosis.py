@@ -1,0 +1,94 @@
+"""What the grades of one finished play say about how it went."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS
+from gptnt_ray.game.referee import WAIT
+from gptnt_ray.game.state import BombState
+from gptnt_ray.match.records import Play, Step
+
+LOSS_REASONS = {
+    "missed_edgework": "Struck out, with a strike on an unsolved module whose edgework had not been in view.",
+    "wrong_moves": "Struck out otherwise.",
+    "bad_format": "Timed out, and at least half of one player's turns were lost to replies that could not be used.",
+    "never_zoomed": "Timed out without zooming into any module.",
+    "no_progress": "Timed out without a correct move on any module.",
+    "stalled": "Timed out, with no correct move in the last quarter of the game.",
+    "too_slow": "Timed out while still making correct moves.",
+}
+"""A lost game is given the first that fits."""
+
+_NOT_THE_PLAYERS = frozenset({"guardrail_violation", "server_error"})
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    format_errors: int
+    seconds_to_first_progress: float | None = None
+    wasted_turns: int | None = None
+    recovered_after_strike: bool | None = None
+    edgework_seen: bool | None = None
+    loss_reason: str | None = None
+
+
+def diagnose(play: Play) -> Diagnosis:
+    """Only format errors are known of a play that had no referee."""
+    format_errors = sum(_is_malformed(step) and not step.is_reflection for step in play.steps)
+    turns = [step for step in play.steps if step.correct_moves is not None]
+    if not turns or play.final_state is None:
+        return Diagnosis(format_errors)
+    progress = [turn.game_time for turn in turns if turn.grade == "progress"]
+    needed = [module.edgework_seen for module in play.modules if module.edgework_seen is not None]
+    states = [*(turn.state or {} for turn in turns), play.final_state]
+    return Diagnosis(
+        format_errors,
+        seconds_to_first_progress=min(progress, default=None),
+        wasted_turns=sum(_is_wasted(turn, *around) for turn, around in zip(turns, pairwise(states), strict=True)),
+        recovered_after_strike=_recovered(play),
+        edgework_seen=all(needed) if needed else None,
+        loss_reason=None if play.outcome == "solved" else next(_loss_reasons(play, turns, progress)),
+    )
+
+
+def _is_malformed(step: Step) -> bool:
+    return not _NOT_THE_PLAYERS.issuperset(step.errors)
+
+
+def _in_focus(state: BombState | None) -> dict[str, Any] | None:
+    return next((module for module in (state or {}).get("modules", ()) if module["inFocus"]), None)
+
+
+def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
+    if turn.grade != "neutral" or turn.kind == "send_message" or not _NOT_THE_PLAYERS.isdisjoint(turn.errors):
+        return False
+    if turn.kind != "do_nothing":
+        return all(before[key] == after[key] for key in ("bombSide", "modules"))
+    focus = _in_focus(before)
+    is_watching = focus is not None and focus["name"] in BLINKING_MODULE_IDS and not focus["isSolved"]
+    return bool(turn.errors) or not (is_watching or any(move.startswith(WAIT) for move in turn.correct_moves or ()))
+
+
+def _recovered(play: Play) -> bool | None:
+    """Whether every module that gave a strike was solved. A first strike that ends the game leaves no chance."""
+    struck = [module.solved for module in play.modules if module.strikes]
+    had_no_chance = play.outcome == "strikeout" and sum(module.strikes for module in play.modules) == 1
+    return all(struck) if struck and not had_no_chance else None
+
+
+def _loss_reasons(play: Play, turns: list[Step], progress: list[float]) -> Iterator[str]:
+    if play.outcome == "strikeout":
+        if any(module.strikes and not module.solved and module.edgework_seen is False for module in play.modules):
+            yield "missed_edgework"
+        yield "wrong_moves"
+    for role in ("defuser", "expert"):
+        own = [step for step in play.steps if step.role == role and not step.is_reflection]
+        if own and 2 * sum(step.kind == "do_nothing" and _is_malformed(step) for step in own) >= len(own):
+            yield "bad_format"
+    if not any(_in_focus(state) for state in (*(turn.state for turn in turns), play.final_state)):
+        yield "never_zoomed"
+    if not progress:
+        yield "no_progress"
+    yield "stalled" if progress[-1] < 0.75 * play.steps[-1].game_time else "too_slow"

@@ -1,0 +1,59 @@
+"""How often each module is solved by luck alone.
+
+A blind player takes the modules in a random order, and spends one turn to reach each. It then picks
+evenly among the module's clickable parts every turn, until the module is solved or the bomb goes off. On
+a part that can be held, it picks evenly between a tap and a hold, and each turn lets a hold go with
+chance one half. It knows no rule, learns nothing from a strike and never talks. Turns are sync steps.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from random import Random
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.simulator.bomb import AnyModule, Bomb
+
+_PLAYS = 1000
+"""For each mix of modules, shared between its missions. The standard error is then at most 1.6 points."""
+
+
+def chance_rates(missions: Iterable[KtaneMissionSpec]) -> dict[str, float]:
+    """For each module type, the share of blind plays of these missions that solve it.
+
+    A mission weighs as often as it is given. Plays are seeded, so the same missions give the same rates.
+    """
+    weights = Counter(missions)
+    alike = Counter(frozenset(mission.components) for mission in weights)
+    solved, played = defaultdict[str, float](float), Counter[str]()
+    for mission, weight in weights.items():
+        for name, rate in _rates(mission, -(-_PLAYS // alike[frozenset(mission.components)])).items():
+            solved[name] += rate * weight
+            played[name] += weight
+    return {name: solved[name] / played[name] for name in sorted(played)}
+
+
+@lru_cache(maxsize=4096)
+def _rates(mission: KtaneMissionSpec, plays: int) -> dict[str, float]:
+    random, failures = Random(mission.mission_key), Counter[str]()
+    for _ in range(plays):
+        bomb = Bomb(mission)
+        for module in random.sample(list(bomb.modules.values()), len(bomb.modules)):
+            _fumble(bomb, module, random)
+        failures.update({module.name for module in bomb.modules.values() if not module.is_solved})
+    return {name: 1 - failures[name] / plays for name in mission.components}
+
+
+def _fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:
+    def end_turn() -> None:
+        bomb.run_for(max(bomb.mission.time_step_size, module.moving_until - bomb.now))
+
+    module.zoomed_into()
+    end_turn()
+    while not module.is_solved and not bomb.is_over:
+        module.press(random.choice(module.parts(module.look())).name)
+        while module.can_be_held and random.random() < 0.5:
+            end_turn()
+        if not bomb.is_over:
+            module.release()
+        end_turn()

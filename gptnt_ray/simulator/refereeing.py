@@ -1,0 +1,84 @@
+"""The simulator's referee. It only reads the bomb, so asking it changes no game."""
+
+from functools import cache
+
+from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.referee import WAIT
+from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.simulator.bomb import Bomb
+from gptnt_ray.simulator.edges import EDGE_LENGTHS, Edge
+from gptnt_ray.simulator.handling import Handling
+from gptnt_ray.simulator.orientation import ROTATIONS, Orientation
+
+_PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))
+_TURN_WORDS = {
+    GameActionType.rotate_left: "rotate the bomb left",
+    GameActionType.rotate_right: "rotate the bomb right",
+    GameActionType.flip: "flip the bomb",
+    GameActionType.roll_up: "roll the bomb up",
+    GameActionType.roll_down: "roll the bomb down",
+}
+
+
+class BombReferee:
+    def __init__(self, bomb: Bomb, handling: Handling) -> None:
+        self._bomb = bomb
+        self._handling = handling
+        self._edges_seen: set[Edge] = set()
+
+    @property
+    def advances(self) -> int:
+        return self._handling.advances
+
+    @property
+    def strikes(self) -> int:
+        return len(self._bomb.strikes)
+
+    def note_look(self) -> None:
+        if edge := self._handling.orientation.edge_in_view:
+            self._edges_seen.add(edge)
+
+    def correct_moves(self) -> tuple[str, ...]:
+        bomb, handling = self._bomb, self._handling
+        if bomb.is_over:
+            return ()
+        in_hand = bomb.modules[handling.focus] if handling.focus else None
+        if handling.held and not handling.held.is_solved:  # it can be let go from any view
+            in_hand = handling.held
+        if in_hand is None:
+            return self._ways_to_a_module()
+        if in_hand.is_solved:
+            return ("zoom out",)
+        if in_hand.is_moving:
+            return (f"{WAIT} until the module stops moving",)
+        return tuple(move.words for move in in_hand.right_moves())
+
+    def edgework_seen(self) -> list[bool | None]:
+        widgets = (mounted.widget for mounted in self._bomb.widgets if mounted.edge in self._edges_seen)
+        seen = Edgework.of(widgets, is_whole=self._edges_seen == EDGE_LENGTHS.keys())
+        nothing = Edgework.of((), is_whole=False)
+        modules = self._bomb.modules.values()
+        return [None if module.is_settled_by(nothing) else module.is_settled_by(seen) for module in modules]
+
+    def _ways_to_a_module(self) -> tuple[str, ...]:
+        orientation = self._handling.orientation
+        unsolved = [(slot, module) for slot, module in self._bomb.modules.items() if not module.is_solved]
+        zooms = tuple(
+            f"zoom into the {module.name} module at the {_PLACES[slot.number]}"
+            for slot, module in unsolved
+            if _face(slot.on_front) == orientation.side
+        )
+        return zooms or _turns_towards(orientation, frozenset(_face(slot.on_front) for slot, _ in unsolved))
+
+
+def _face(on_front: bool) -> str:
+    return "front" if on_front else "back"
+
+
+@cache
+def _turns_towards(start: Orientation, faces: frozenset[str]) -> tuple[str, ...]:
+    """The first turn of each shortest way to one of the faces."""
+    reached = {action: {start.turned(action)} for action in ROTATIONS}
+    while not (firsts := [action for action, ends in reached.items() if any(end.side in faces for end in ends)]):
+        reached = {first: {end.turned(then) for end in ends for then in ROTATIONS} for first, ends in reached.items()}
+    return tuple(_TURN_WORDS[action] for action in firsts)
