@@ -36,5 +36,6 @@ def _effective_games(rate: float, variance: float, games: Sequence[float]) -> fl
     if one_game == 0 or missions <= 1:
         return missions
     seen, evidence = variance / one_game, 4 * one_game * missions
-    blend = (evidence * seen * missions / (missions - 1) + _DOUBT / missions) / (evidence + _DOUBT)
-    return min(total, 1 / min(blend, max(seen, 1 / missions)))
+    worst = max(seen, 1 / missions)
+    blend = (evidence * seen * missions / (missions - 1) + _DOUBT * worst) / (evidence + _DOUBT)
+    return min(total, 1 / min(blend, worst))
