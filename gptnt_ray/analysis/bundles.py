@@ -65,8 +65,6 @@ def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
         pl.DataFrame(modules, SCHEMAS.modules),
         list(plan.values()),
         {each.setup.setup_id: each.ingredients for each in plan.values()},
-        {game_id: row.mission_spec for game_id, row in played.items()}.get,
-        is_bundle=True,
     )
 
 

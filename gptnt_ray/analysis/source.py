@@ -1,14 +1,12 @@
 """What analysis needs of one run folder or bundle, in the shape that both are given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import PlannedSetup
@@ -23,9 +21,8 @@ class Source:
     plan: Sequence[PlannedSetup]
     ingredients: Mapping[str, dict[str, Any]]
     """By `setup_id`."""
-    mission_of: Callable[[str], KtaneMissionSpec | None]
-    """By `game_id`."""
-    is_bundle: bool = False
+    folder: RunFolder | None = None
+    """None for a bundle."""
 
 
 def read_run(path: Path) -> Source:
@@ -37,10 +34,5 @@ def read_run(path: Path) -> Source:
         games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
-    files = cache(lambda: folder.files(finished=True))
-
-    def mission_of(game_id: str) -> KtaneMissionSpec | None:
-        return next((game.mission for game in folder.read([files()[game_id]] if game_id in files() else [])), None)
-
     ingredients = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
-    return Source(games, modules, record.plan, ingredients, mission_of)
+    return Source(games, modules, record.plan, ingredients, folder)

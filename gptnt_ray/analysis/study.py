@@ -16,7 +16,7 @@ IS_FINISHED = pl.col("status") == "finished"
 @dataclass(frozen=True)
 class Study:
     games: pl.DataFrame
-    """The games table, with `directory` and `source` as indexes, and with `module_results`, one for each type."""
+    """The games table, with the index of each game's `directory`, and its `module_results` by type."""
     sources: Sequence[Source]
     directories: int
 
@@ -28,10 +28,9 @@ class Study:
 
 def read_study(directories: Sequence[Path]) -> Study:
     found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
-    found.sort(key=lambda each: each[1].is_bundle)  # a run folder knows more of a game than its bundle does
+    found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
     games = pl.concat(
-        _with_modules(source).with_columns(directory=index, source=number, is_bundled=source.is_bundle)
-        for number, (index, source) in enumerate(found)
+        _with_modules(source).with_columns(directory=index, is_bundled=source.folder is None) for index, source in found
     )
     # A copy holds the very same plays. A bundle gives their times only to the second.
     is_first = pl.struct("game_id", "started_at").is_first_distinct()
