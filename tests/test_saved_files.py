@@ -76,7 +76,7 @@ def test_a_lock_as_typed():
     lock.dump_to_path("a.lock")
     text = re.sub(r"= ([\d.]+)\n", r'= "\1"\n', Path("a.lock").read_text())
     assert SuiteLock.from_lock_path(write("a.lock", text)) == lock
-    with pytest.raises(InputError, match="unknown value 'DEFUSER'. Did you mean 'defuser'"):
+    with pytest.raises(InputError, match=r"unknown value 'DEFUSER'\. Did you mean 'defuser'"):
         SuiteLock.from_lock_path(write("a.lock", text.replace('"defuser"', '"DEFUSER"')))
 
 

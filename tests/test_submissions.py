@@ -204,8 +204,8 @@ def test_a_row_that_is_missing_doubled_or_altered_fails(which, request):
         ("mission's modules", [with_json(row, "final_bomb_state", modules=[])]),
         ("mission's time limit", [with_json(row, "final_bomb_state", timerModule={"secondsRemaining": 999})]),
         ("defuser_capabilities", [with_json(row, "defuser_capabilities", tokens_per_image=9)]),
-        ("final_bomb_state: broken JSON", [{**row, "final_bomb_state": "{"}]),
-        ("final_bomb_state: broken JSON", [{**row, "final_bomb_state": "[" * 100_000}]),
+        ("final_bomb_state: its text: line 1, column 2: broken JSON", [{**row, "final_bomb_state": "{"}]),
+        ("final_bomb_state: its text: it is nested more", [{**row, "final_bomb_state": "[" * 100_000}]),
     ]:
         save_rows(folder, [*changed, *rest])
         assert expected in failures(folder)

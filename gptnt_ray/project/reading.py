@@ -131,7 +131,7 @@ class _CheckingLoader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         self._values = 0
         self._check(node, DEEPEST_NESTING)
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
     def _check(self, node: yaml.Node, levels: int) -> None:
         self._values += 1
