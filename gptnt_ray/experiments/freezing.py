@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
 from typing import Literal
 
 from gptnt_ray._version import __version__
@@ -83,14 +82,6 @@ def freeze_project(*, write: bool) -> Freeze:
 
 def visible_suites() -> SuiteLock:
     """Every suite that a run can name. The project's own hide shipped ones of the same name."""
-    shipped = _shipped_suites()
-    if not project_lock_path().exists():
-        return shipped
-    own = SuiteLock.from_lock_path()
+    own, shipped = SuiteLock.from_lock_path(), SuiteLock.from_lock_path(SHIPPED_LOCK)
     names = {entry.name for entry in own.suites}
     return own.append((entry for entry in shipped.suites if entry.name not in names), shipped.missions)
-
-
-@cache
-def _shipped_suites() -> SuiteLock:
-    return SuiteLock.from_lock_path(SHIPPED_LOCK)

@@ -1,6 +1,7 @@
 """The commands that a protocol offers: their schema, and reading one from JSON."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from gptnt_ray.game.inputs import GameActionType
@@ -35,6 +36,12 @@ def _constant(value: str) -> Schema:
     return {"type": "string", "const": value}
 
 
+@cache
+def _interaction_at(location_type: Any) -> Any:
+    """Kept, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again."""
+    return InteractGameAction.__class_getitem__(location_type)
+
+
 @dataclass(frozen=True)
 class _Command:
     model: type[PlayerOutputType]
@@ -51,7 +58,7 @@ class Commands:
             "action": {"type": "string", "enum": [action.value for action in GameActionType]},
             "location": {"anyOf": [location, {"type": "null"}]},
         }
-        interact: Any = InteractGameAction.__class_getitem__(capabilities.interact_location_type)
+        interact = _interaction_at(capabilities.interact_location_type)
         is_defuser = protocol.role == "defuser"
         offers = [
             (True, _Command(DoNothingAction, _object({}))),

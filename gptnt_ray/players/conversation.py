@@ -21,14 +21,14 @@ from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.protocol import PlayerProtocol
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.messages import last_response, without_tools
+from gptnt_ray.players.passage import Passage
 from gptnt_ray.rules.manual.manual import Manual
 
 _USABLE_SHARE = 0.9
 _CHARACTERS_PER_TOKEN = 4
 _PICTURE_GONE = "(The picture for this turn is no longer shown.)"
 
-_Turn = list[ModelMessage]
-_manual_messages: dict[tuple[str, Size], ModelRequest] = {}
+_manuals: dict[tuple[str, Size], tuple[ModelRequest, Passage]] = {}
 
 
 def estimated_tokens(texts: Iterable[str], images: int, capabilities: PlayerCapabilities) -> int:
@@ -44,19 +44,26 @@ def token_budget(capabilities: PlayerCapabilities) -> float:
 
 def manual_message(manual: Manual, capabilities: PlayerCapabilities) -> ModelRequest:
     """Each page's text and then its picture. It is printed once per process, and shared by all games."""
+    return _printed(manual, capabilities)[0]
+
+
+def _printed(manual: Manual, capabilities: PlayerCapabilities) -> tuple[ModelRequest, Passage]:
     size = (capabilities.image_dimensions.short_side, capabilities.image_dimensions.long_side)
-    if (manual.digest, size) not in _manual_messages:
+    if (manual.digest, size) not in _manuals:
         content: list[UserContent] = []
         for text, png in manual.printed(size):
             content += [*([text] if text.strip() else []), BinaryContent(png, media_type="image/png")]
-        _manual_messages[manual.digest, size] = ModelRequest([UserPromptPart(content)])
-    return _manual_messages[manual.digest, size]
+        message = ModelRequest([UserPromptPart(content)])
+        _manuals[manual.digest, size] = message, _with_cache_point([message])
+    return _manuals[manual.digest, size]
 
 
 class Conversation:
-    def __init__(self, pinned: Sequence[ModelMessage] = ()) -> None:
-        self._pinned = list(pinned)
-        self._turns: list[_Turn] = []
+    def __init__(self, pinned: Sequence[ModelMessage] | Passage = ()) -> None:
+        self._pinned = pinned if isinstance(pinned, Passage) else _with_cache_point(pinned)
+        self._turns: list[Passage] = []
+        self._unsettled = 0
+        """How many of the newest turns may still hold a picture."""
         self._dropped = 0
         self._tokens = 0
         """The size of the history: the provider's latest count, less what has been dropped since."""
@@ -75,30 +82,38 @@ class Conversation:
             return cls(pinned)
         if manual_artifact is None:
             raise ValueError("this protocol includes the manual: pass manual_artifact=built_in_manual(rule_seed).")
-        return cls([manual_message(manual_artifact, capabilities), *pinned])
+        manual, shared = _printed(manual_artifact, capabilities)
+        return cls([manual, *pinned] if pinned else shared)
 
     def record(self, new_messages: Sequence[ModelMessage]) -> None:
         if new_messages:
-            self._turns.append(without_tools(new_messages))
+            self._turns.append(Passage(without_tools(new_messages)))
+            self._unsettled += 1
         if (response := last_response(new_messages)) and response.usage.input_tokens:
             self._tokens = response.usage.input_tokens + response.usage.output_tokens
 
     def evict_observations(self, window: int) -> None:
         """The last `window` turns keep their final picture, and older ones none."""
-        for age, turn in enumerate(reversed(self._turns)):
+        for age in range(min(self._unsettled, len(self._turns))):
+            turn = self._turns[-1 - age]
             images = _images(turn)
             kept = images[-1:] if age < window else []
             if len(kept) < len(images):
-                turn[:] = _edited(turn, partial(_keeping, kept))
+                self._turns[-1 - age] = Passage(_edited(turn.messages, partial(_keeping, kept)))
+        self._unsettled = min(self._unsettled, window)
 
     def render(self, capabilities: PlayerCapabilities) -> list[ModelMessage]:
         """The history to send, with cache points after the pinned part and before the frame window."""
+        return [message for passage in self.passages(capabilities) for message in passage.messages]
+
+    def passages(self, capabilities: PlayerCapabilities) -> list[Passage]:
+        """What `render` gives, in stretches that are the same objects for as long as they stay unchanged."""
         self.make_room(capabilities)
         turns = list(self._turns)
         settled = next((n for n in reversed(range(len(turns))) if not _images(turns[n])), None)
         if settled is not None:
-            turns[settled] = _with_cache_point(turns[settled])
-        return [*_with_cache_point(self._pinned), *(message for turn in turns for message in turn)]
+            turns[settled] = _with_cache_point(turns[settled].messages)
+        return [self._pinned, *turns]
 
     def num_entries_dropped(self, capabilities: PlayerCapabilities) -> int:
         self.make_room(capabilities)
@@ -137,13 +152,13 @@ def _content(messages: Iterable[ModelMessage]) -> list[UserContent]:
     return items
 
 
-def _images(turn: _Turn) -> list[BinaryContent]:
-    return [item for item in _content(turn) if isinstance(item, BinaryContent)]
+def _images(turn: Passage) -> list[BinaryContent]:
+    return [item for item in _content(turn.messages) if isinstance(item, BinaryContent)]
 
 
-def _size(turn: _Turn, capabilities: PlayerCapabilities) -> int:
+def _size(turn: Passage, capabilities: PlayerCapabilities) -> int:
     return estimated_tokens(
-        (item for item in _content(turn) if isinstance(item, str)), len(_images(turn)), capabilities
+        (item for item in _content(turn.messages) if isinstance(item, str)), len(_images(turn)), capabilities
     )
 
 
@@ -152,7 +167,9 @@ def _keeping(images: Sequence[BinaryContent], content: list[UserContent]) -> lis
     return [*texts, *(image for image in images if any(image is item for item in content))] or [_PICTURE_GONE]
 
 
-def _edited(messages: Sequence[ModelMessage], edit: Callable[[list[UserContent]], list[UserContent]]) -> _Turn:
+def _edited(
+    messages: Sequence[ModelMessage], edit: Callable[[list[UserContent]], list[UserContent]]
+) -> list[ModelMessage]:
     """Copies of `messages`, with `edit` applied to the content of each user prompt."""
 
     def request(message: ModelRequest) -> ModelRequest:
@@ -167,7 +184,7 @@ def _edited(messages: Sequence[ModelMessage], edit: Callable[[list[UserContent]]
     return [request(message) if isinstance(message, ModelRequest) else message for message in messages]
 
 
-def _with_cache_point(messages: Sequence[ModelMessage]) -> _Turn:
+def _with_cache_point(messages: Sequence[ModelMessage]) -> Passage:
     last = max((n for n, message in enumerate(messages) if isinstance(message, ModelRequest)), default=0)
     marked = _edited(messages[last : last + 1], lambda content: [*content, CachePoint()])
-    return [*messages[:last], *marked, *messages[last + 1 :]]
+    return Passage([*messages[:last], *marked, *messages[last + 1 :]])

@@ -1,9 +1,73 @@
+"""No request waits for a connection, since the wait would count as the model's time."""
+
+import copy
+import sys
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 from pydantic_ai.models import create_async_httpx2_client
 
+_CALLS_PER_POOL = 8
+
 
 def http_client(provider: object = None, timeout: float = 120, connect: float = 5) -> Any:
     """Stands for GPTNT's retrying client. It does not retry: the match does, with the clock stopped."""
-    return create_async_httpx2_client(timeout=httpx2.Timeout(timeout, connect=connect))
+    return _widened(create_async_httpx2_client(timeout=httpx2.Timeout(timeout, connect=connect)))
+
+
+def lift_connection_limit(model: object) -> None:
+    """Before every call, since a provider needs a new client in a new event loop."""
+    if refresh := getattr(model, "_refresh_http_client", None):  # as `Agent.run` would, but too late for us
+        refresh()
+    for inner in getattr(model, "models", ()):  # a fallback's
+        lift_connection_limit(inner)
+    provider = getattr(model, "provider", None)
+    sdk = getattr(provider, "client", None)
+    for client in (getattr(sdk, "_client", None), getattr(provider, "_own_http_client", None)):
+        if isinstance(client, httpx2.AsyncClient):
+            _widened(client)
+
+
+def _widened(client: httpx2.AsyncClient) -> httpx2.AsyncClient:
+    def widened(transport: Any) -> Any:
+        return _Pools(transport) if type(transport) is httpx2.AsyncHTTPTransport else transport
+
+    if not isinstance(client._transport, _Pools):
+        client._transport = widened(client._transport)
+        client._mounts = {pattern: widened(proxy) for pattern, proxy in client._mounts.items()}
+    return client
+
+
+@dataclass
+class _Pool:
+    transport: httpx2.AsyncHTTPTransport
+    calls: int = 0
+
+
+class _Pools(httpx2.AsyncBaseTransport):
+    """As many small pools as are needed. One large pool looks over all its connections twice for each request."""
+
+    def __init__(self, pattern: httpx2.AsyncHTTPTransport) -> None:
+        self._pattern = pattern
+        self._pools: list[_Pool] = []
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        pool = next((pool for pool in self._pools if pool.calls < _CALLS_PER_POOL), None) or self._add_pool()
+        pool.calls += 1
+        try:
+            return await pool.transport.handle_async_request(request)
+        finally:
+            pool.calls -= 1
+
+    async def aclose(self) -> None:
+        for transport in (self._pattern, *(pool.transport for pool in self._pools)):
+            await transport.aclose()
+
+    def _add_pool(self) -> _Pool:
+        """A copy keeps the proxy and the certificates, and saves loading them again."""
+        transport = copy.copy(self._pattern)
+        transport._pool = copy.copy(transport._pool)
+        vars(transport._pool).update(_connections=[], _requests=[], _max_connections=sys.maxsize)
+        self._pools.append(_Pool(transport))
+        return self._pools[-1]

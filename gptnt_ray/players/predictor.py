@@ -1,5 +1,8 @@
+import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 from pydantic_ai import Agent, NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages
@@ -23,6 +26,8 @@ from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.commands import Commands
 from gptnt_ray.players.conversation import Conversation
 from gptnt_ray.players.endings import check_ending
+from gptnt_ray.players.fast_path import AgentRun, fast_path
+from gptnt_ray.players.http_client import lift_connection_limit
 from gptnt_ray.players.messages import text_of, usage_of, without_tools
 from gptnt_ray.players.parsers import (
     InnerMonologueReasoningParser,
@@ -70,10 +75,10 @@ class ActionPredictor:
         self.protocol = protocol
         self.conversation = conversation
         self._deps = PlayerDeps(self.capabilities, protocol)
-        self._instructions = self.prompts.instructions(self._deps)
+        self._instructions = sys.intern(self.prompts.instructions(self._deps))  # one copy for all seats
         self._output_type: Any = str
         if mode := self.capabilities.structured_output_mode:
-            self._output_type = _OUTPUT_MODES[mode](StructuredDict(Commands(self._deps).schema(), name="command"))
+            self._output_type = _structured_output(mode, json.dumps(Commands(self._deps).schema()))
 
     async def send_request_to_agent(self, *, message_input: AgentMessageInput) -> AgentCallResult[PlayerOutputType]:
         result = await self._ask(
@@ -144,19 +149,30 @@ class ActionPredictor:
     ) -> list[ModelResponse]:
         texts = [prompt] if isinstance(prompt, str) else [item for item in prompt if isinstance(item, str)]
         self.conversation.make_room(self.capabilities, texts)
-        history = self.conversation.render(self.capabilities)
+        agent = self.agent  # the caller may swap it at any time
+        lift_connection_limit(agent.model)
+        run = partial(
+            agent.run,
+            output_type=output_type,
+            instructions=self._instructions,
+            deps=self._deps,
+            model_settings=settings,
+            retries={"output": 0},
+            infer_name=False,
+        )
+        if chat := await fast_path(agent, (self._instructions, id(output_type), *settings.items()), run):
+            history = self.conversation.passages(self.capabilities)
+            if response := await chat.request(history, ModelRequest([UserPromptPart(prompt)])):
+                return [response]
+        return await self._through_agent(run, prompt)
+
+    async def _through_agent(self, run: AgentRun, prompt: AgentMessageInput) -> list[ModelResponse]:
         with capture_run_messages() as messages:
             verdict = None
             try:
-                await self.agent.run(
+                await run(
                     prompt,
-                    output_type=output_type,
-                    message_history=history,
-                    instructions=self._instructions,
-                    deps=self._deps,
-                    model_settings=settings,
-                    retries={"output": 0},
-                    infer_name=False,
+                    message_history=self.conversation.render(self.capabilities),
                     capabilities=[ReinjectSystemPrompt()],  # an agent's own, which our history does not hold
                 )
             except _VERDICTS as error:
@@ -166,6 +182,12 @@ class ActionPredictor:
         if not responses:
             raise verdict or ModelEmptyResponseError(self.model_name, "the provider sent no reply.")
         return responses
+
+
+@cache
+def _structured_output(mode: str, schema: str) -> Any:
+    """One object for all seats, and for good: the fast path knows it by its identity."""
+    return _OUTPUT_MODES[mode](StructuredDict(json.loads(schema), name="command"))
 
 
 def _holds_prompt(message: ModelMessage) -> bool:

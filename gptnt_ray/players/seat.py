@@ -15,6 +15,8 @@ from gptnt_ray.players.dispatch import OffScreenError, move_for, named_location
 from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
 from gptnt_ray.players.messages import text_of
 
+# Named here, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again.
+_Dispatched = DispatchedAgentCallResult[Any]
 NO_NEW_MESSAGES = "<no_new_messages>"
 OUTCOME_SENTENCES: dict[Outcome, str] = {
     "solved": "The bomb was defused.",
@@ -54,7 +56,7 @@ class PlayerSeat:
 
     async def take_turn(self, turn: Turn) -> Reply:
         spoken = await self._voice.answer(self._prompt(turn))
-        result = DispatchedAgentCallResult[Any].from_agent_call(spoken.result)
+        result = _Dispatched.from_agent_call(spoken.result)
         location, move = named_location(result.output), None
         try:
             move = move_for(result.output, turn.observation.marks if turn.observation else {}, self._deps.capabilities)

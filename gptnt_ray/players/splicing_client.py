@@ -1,0 +1,53 @@
+"""Stands in for OpenAI's client for one call. The real one still signs, sends and reads it."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, Self
+
+from openai import AsyncOpenAI, NotGiven, Omit, RequestOptions
+from openai.types.chat import ChatCompletion
+from pydantic_core import to_json
+
+_SHARED_BYTES = 2**16
+
+
+class SplicingClient:
+    def __init__(self, client: AsyncOpenAI, history: Sequence[bytes]) -> None:
+        """`history` is messages as JSON, each followed by a comma. It goes before the call's last message."""
+        self._real = client
+        self._history = history
+
+    def __getattr__(self, name: str) -> Any:
+        return self if name in ("chat", "completions") else getattr(self._real, name)
+
+    def with_options(self, **_: object) -> Self:
+        """pydantic-ai would copy the client to set its retries, which are always none here."""
+        return self
+
+    async def create(
+        self, *, messages: list[Any], extra_headers: Mapping[str, str], extra_body: Any, timeout: Any, **stated: Any
+    ) -> ChatCompletion:
+        given = {**stated, **(extra_body or {})}
+        rest = to_json({name: value for name, value in given.items() if not isinstance(value, NotGiven | Omit)})
+        *instructions, newest = map(to_json, messages)
+        head = b'{"messages":[' + b"".join(each + b"," for each in instructions)
+        body = _Body([head, *self._history, newest, b"],", rest[1:]])
+        options: RequestOptions = {
+            "headers": {**extra_headers, "Content-Length": str(body.size)},
+            "max_retries": 0,
+            "timeout": timeout,
+            "security": {"bearer_auth": True},
+        }
+        return await self._real.post("/chat/completions", cast_to=ChatCompletion, content=body, options=options)
+
+
+class _Body:
+    """Never joined whole, so a thousand requests in flight share one copy of the manual."""
+
+    def __init__(self, pieces: Sequence[bytes]) -> None:
+        self._pieces = pieces
+        self.size = sum(map(len, pieces))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for _, run in groupby(self._pieces, lambda piece: len(piece) > _SHARED_BYTES):
+            yield b"".join(run)
