@@ -1,0 +1,45 @@
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import click
+
+from scripts.benchmark import campaign, cpu, frames, load, start
+from scripts.benchmark.finding import Finding, Options
+
+ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
+    "round": cpu.whole_round,
+    "call": cpu.late_call,
+    "frames": frames.film,
+    "rooms-256": partial(load.throughput, rooms=256, latency=4, gigabytes=2),
+    "rooms-1000": partial(load.throughput, rooms=1000, latency=16, gigabytes=4),
+    "p99": partial(load.harness_time, rooms=64, latency=4),
+    "campaign": campaign.tenfold,
+    "start": start.start_up,
+}
+
+
+@click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.option("--small", is_flag=True, help="A quick check that the rows work. Its figures are not the targets'.")
+@click.option("--latency", type=click.FloatRange(min=0.01), help="The mock's seconds per call, for rooms-* and p99.")
+@click.option("--calls", type=click.IntRange(min=1), help="For how many calls per room the rooms-* rows measure.")
+@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Passed on to `run`.")
+def main(
+    rows: tuple[str, ...], small: bool, latency: float | None, calls: int | None, overrides: tuple[str, ...]
+) -> None:
+    """Measure the named rows, or all of them. The exit status is 1 if a target is missed."""
+    os.environ["PYDANTIC_AI_NO_BANNER"] = "1"
+    options, has_missed = Options(small, latency, calls, overrides), False
+    size = ", small sizes" if small else ""
+    click.echo(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}{size}")
+    for name in rows or ROWS:
+        for finding in ROWS[name](options):
+            click.echo(f"{name:<11}{finding}")
+            has_missed |= not finding.holds
+    sys.exit(has_missed)
+
+
+main()

@@ -1,0 +1,92 @@
+"""Send recorded conversations again: through each peer, and through our own predictor."""
+
+import asyncio
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic_ai import Agent, BinaryContent
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from gptnt_ray.players import ActionPredictor, Conversation, PlayerCapabilities, PlayerProtocol
+from scripts.benchmark.mock import ROOT, Mock
+from scripts.benchmark.project import CAPABILITIES
+from scripts.benchmark.recording import Message
+
+Request = list[Any]
+"""The instructions as text, and then pydantic-ai's messages."""
+
+_INSPECT = "inspect-ai==0.3.298"
+_PEER_PYTHON = ROOT / ".venv-bench/bin/python"
+
+
+def install_inspect() -> None:
+    if not _PEER_PYTHON.with_name("inspect").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", _PEER_PYTHON.parents[1]], check=True)
+        pins = ["--constraint", str(_PEER_PYTHON.with_name("pins.txt"))]
+        lines = (ROOT / "lockfiles/requirements.txt").read_text().splitlines(keepends=True)
+        Path(pins[1]).write_text("".join(line for line in lines if line.startswith("openai==")))  # the same SDK as ours
+        subprocess.run([_PEER_PYTHON, "-m", "pip", "install", "--quiet", *pins, _INSPECT, "openai"], check=True)
+
+
+def inspect_cpu(recording: Path, mock: Mock, at_once: int) -> float:
+    command = [str(_PEER_PYTHON), "-m", "scripts.benchmark.peer_inspect", str(recording), mock.url, str(at_once)]
+    return float(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
+
+
+def for_pydantic_ai(message: Message) -> Any:
+    match message["role"], message["content"]:
+        case "system", text:
+            return text
+        case "assistant", text:
+            return ModelResponse([TextPart(text)])
+        case _, parts:
+            content = [p["text"] if "text" in p else BinaryContent.from_data_uri(p["image_url"]["url"]) for p in parts]
+            return ModelRequest([UserPromptPart(content)])
+
+
+def new_agent(mock: Mock) -> Agent[Any, Any]:
+    model = OpenAIChatModel("mock", provider=OpenAIProvider(base_url=mock.url, api_key="none"))
+    return Agent(model, model_settings={"max_tokens": 1000, "temperature": 0.6})
+
+
+async def agent_call(agent: Agent[Any, Any], request: Request) -> None:
+    instructions, *history, newest = request
+    await agent.run(newest.parts[0].content, message_history=history, instructions=instructions)
+
+
+async def agent_cpu(conversations: Iterable[list[Request]], mock: Mock, at_once: int) -> float:
+    agent, waiting = new_agent(mock), iter(conversations)
+
+    async def work() -> None:
+        for requests in waiting:
+            for request in requests:
+                await agent_call(agent, request)
+
+    began = time.process_time()
+    await asyncio.gather(*(work() for _ in range(at_once)))
+    return time.process_time() - began
+
+
+class OurSeat:
+    """It is given a recorded conversation's prompts, and keeps its own history, as in a game."""
+
+    def __init__(self, mock: Mock, first: Request) -> None:
+        _, *manual, _ = first
+        self.role = "expert" if manual else "defuser"
+        terms = {"communication_style": "sync", "is_playing_alone": False, "include_manual": bool(manual)}
+        self._predictor = ActionPredictor(agent=new_agent(mock), capabilities=PlayerCapabilities(**CAPABILITIES))
+        self._predictor.configure_for_experiment(
+            protocol=PlayerProtocol(role=self.role, **terms), conversation=Conversation(manual)
+        )
+
+    async def call(self, request: Request) -> None:
+        predictor = self._predictor
+        result = await predictor.send_request_to_agent(message_input=request[-1].parts[0].content)
+        predictor.conversation.record(result.new_messages)
+        predictor.conversation.evict_observations(predictor.capabilities.preserve_last_frame_for_n_turns)
