@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -15,6 +16,10 @@ settings.load_profile("seeded")
 _PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AZURE_", "OPENROUTER_", "VLLM_", "CONFIGS")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection goes through all the libraries again
+
+
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     """An empty project folder as the working directory, and no real key within reach."""
@@ -22,6 +27,9 @@ def project(tmp_path, monkeypatch):
     for name in before:
         if name.startswith(_PROVIDER_VARIABLES):
             del os.environ[name]
+    # No test uses TLS, and each new client would spend longer on the system's certificates than on its requests.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ["SSL_CERT_DIR"] = str(tmp_path)
     monkeypatch.chdir(tmp_path)
     yield tmp_path
     os.environ.clear()

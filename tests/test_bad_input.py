@@ -42,7 +42,7 @@ def refusal(*arguments):
             "suites.0: unknown revision 'multi-self-sync@3'. Did you mean 'multi-self-sync@2'?",
         ),
         ({"suites": ["multi-self-sync@1@2"]}, "suites.0: expected a suite's name"),
-        ({"only": {"modules": ["wires"]}}, "only.modules: unknown module 'wires'. Did you mean 'Wires'?"),
+        ({"only": {"modules": ["Wire"]}}, "only.modules: unknown module 'Wire'. Did you mean 'Wires'?"),
         ({"only": {"seeds": [235]}}, "only.seeds: unknown seed 235. Did you mean '234'?"),
         ({"only": {"module": "Wires"}}, "only.module: unknown key 'module'. Did you mean 'modules'?"),
         ({"suites": ["multi-self-sync"], "only": {"modules": "Morse", "seeds": 110}}, "only: no mission"),

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -32,6 +33,7 @@ from gptnt_ray.players import PlayerProtocol
 from gptnt_ray.simulator.mod_api import Answer
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.targets import targets_in
+from gptnt_ray.workflows import doctor
 from tests.support.bench import Bench, mission, pixels
 from tests.support.projects import cli, freeze_suite, plan_of, write, write_manifest, write_player
 from tests.support.provider import WAIT, click, command
@@ -348,6 +350,38 @@ def test_what_the_real_game_cannot_do_is_refused_first(provider, keys, words):
     stated = {"rooms": 1, "game": {"backend": "ktane", "address": "localhost:9"}} | keys
     result = cli("run", write_manifest(**stated), "--dry-run")
     assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
+
+
+def doctors_verdict(monkeypatch, **game):
+    monkeypatch.setattr(doctor, "check_ray", str)
+    result = cli("doctor", write_manifest(rooms=1, game={"backend": "ktane", **game}), "--json")
+    [check] = [each for each in json.loads(result.stdout)["checks"] if each["name"] == "Game"]
+    assert result.exit_code == (check["verdict"] == "fail")
+    return f"{check['verdict']}: {check['note']}"
+
+
+def test_doctor_finds_the_game_without_launching_it(provider, monkeypatch):
+    write_player(provider)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    assert re.match("fail: .*game.path: .*must hold exactly one", doctors_verdict(monkeypatch, path="KTANE"))
+    write_install("true")
+    assert re.match("fail: .*needs an X display", doctors_verdict(monkeypatch, path="KTANE"))
+    monkeypatch.setenv("DISPLAY", ":7")
+    assert re.match("pass: The game and its mod are in .*KTANE", doctors_verdict(monkeypatch, path="KTANE"))
+    assert doctors_verdict(monkeypatch, command=["sh"]) == "pass: sh can be run. It was not launched."
+    assert not has_launched()
+
+
+def test_doctor_only_asks_a_running_game_for_its_state(provider, mod, monkeypatch):
+    write_player(provider)
+    game = {"address": mod.address, "stand_in": True}
+    assert re.match("pass: .* in the state Setup", doctors_verdict(monkeypatch, **game))
+    assert re.match("fail: this game is the simulator", doctors_verdict(monkeypatch, address=mod.address))
+    mod.faults["/health"] = [Answer("<html>")]
+    assert re.match("fail: .*does not answer as the GPTNT mod does", doctors_verdict(monkeypatch, **game))
+    assert {path for path, _ in mod.requests} == {"/health"}
+    mod.close()
+    assert re.match("fail: the game cannot be reached", doctors_verdict(monkeypatch, **game))
 
 
 def test_back_ends_are_never_pooled(provider):

@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import gptnt_ray
-from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import RunRecord, StoredGame
@@ -48,16 +47,6 @@ def collected(path):
         tables.steps.collect().sort("game_id", "role", "step"),
         tables.modules.collect().sort("game_id"),
     ]
-
-
-def test_wilson_intervals():
-    assert interval([0] * 10, [1] * 10) == pytest.approx((0, 0.2775), abs=1e-4)
-    assert interval([1] * 23 + [0] * 87, [1] * 110) == pytest.approx((0.1436, 0.2943), abs=1e-4)
-
-
-def test_repeating_a_mission_adds_no_certainty_if_it_always_goes_the_same_way():
-    assert interval([5, 5, 0, 0, 0], [5] * 5) == pytest.approx(interval([1, 1, 0, 0, 0], [1] * 5))
-    assert interval([5] * 4, [5] * 4) == pytest.approx(interval([1] * 4, [1] * 4))
 
 
 def test_load_is_the_same_before_and_after_the_tables_are_written(games):

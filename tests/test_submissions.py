@@ -52,7 +52,7 @@ def store_run(path, **keys):
         }
         for name, entry in plan.roster.items()
     }
-    stamps = {"release": "0.0.7", "started_at": datetime(2026, 3, 4, 23, 59, tzinfo=UTC)}
+    stamps = {"release": "0.0.7", "started_at": datetime(2026, 3, 4, 23, 59, 0, 250, tzinfo=UTC)}
     folder = RunFolder(Path(path))
     folder.write_record(RunRecord(provenance={}, manifest={}, players=players, plan=plan.setups()))
     for game, play in zip(plan.games.values(), play_here(**keys), strict=True):
@@ -204,8 +204,8 @@ def test_a_row_that_is_missing_doubled_or_altered_fails(which, request):
         ("mission's modules", [with_json(row, "final_bomb_state", modules=[])]),
         ("mission's time limit", [with_json(row, "final_bomb_state", timerModule={"secondsRemaining": 999})]),
         ("defuser_capabilities", [with_json(row, "defuser_capabilities", tokens_per_image=9)]),
-        ("final_bomb_state: broken JSON", [{**row, "final_bomb_state": "{"}]),
-        ("final_bomb_state: broken JSON", [{**row, "final_bomb_state": "[" * 100_000}]),
+        ("final_bomb_state: its text: line 1, column 2: broken JSON", [{**row, "final_bomb_state": "{"}]),
+        ("final_bomb_state: its text: it is nested more", [{**row, "final_bomb_state": "[" * 100_000}]),
     ]:
         save_rows(folder, [*changed, *rest])
         assert expected in failures(folder)
@@ -443,3 +443,13 @@ def test_a_run_under_the_first_digest_is_bundled_under_todays(run):
     shutil.rmtree("output")
     Path("lockfiles/suites.lock").unlink()
     assert "Run this in the project that froze it" in refusal("run")
+
+
+def test_a_bundle_scores_as_its_run_does_and_the_two_count_once(run):
+    def scores(*directories):
+        rows = json.loads(cli("results", *directories, "--json").stdout)
+        keys = ("setup_id", "backend", "privileged", "games", "solved", "owed", "ci_high", "modules_solved", "timeouts")
+        return [[row[key] for key in keys] for row in rows]
+
+    assert len(scores("run")) == 4
+    assert scores("made") == scores("run") == scores("made", "run")

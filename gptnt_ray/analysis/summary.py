@@ -1,5 +1,6 @@
 """Solve rates by setup. Unlike setups are never pooled, and errors stand beside a rate, never in it."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,76 +8,121 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.intervals import interval
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, settled
 from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import Setup
-from gptnt_ray.results.tables import load
 
-Row = dict[str, Any]
-_SETUP_KEYS = tuple(Setup.model_fields)
+SETUP_KEYS = tuple(Setup.model_fields)
 SPLITS = ("module", "seed", "mission_key", "attempt")
-_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id")
+_GROUPINGS = {"pairing": ("defuser", "expert"), **{key: (key,) for key in SETUP_KEYS}}
+"""Every setup has one value of these, so they only bring rows together."""
+_ORDER = ("suite", "suite_revision", "defuser", "expert", "condition", "setup_id")
+_PER_MISSION = ("solved", "games", "modules_solved", "modules_total")
+
+
+def _total(name: str) -> pl.Expr:
+    """Unknown unless it is known for every game."""
+    return pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
+
+
+_FIGURES = {
+    "timeouts": (pl.col("outcome") == "timeout").sum(),
+    "strikeouts": (pl.col("outcome") == "strikeout").sum(),
+    "mean_strikes": pl.col("strikes").mean(),
+    "mean_turns": pl.col("turns").mean(),
+    "mean_tokens": (pl.col("input_tokens") + pl.col("output_tokens")).mean(),
+    **{name: _total(name) for name in ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")},
+}
 _NO_GAMES = {
-    **dict.fromkeys(("games", "solved", "errors", "filtered_turns", "input_tokens", "output_tokens"), 0),
-    **dict.fromkeys(("rate", "ci_low", "ci_high", "mean_strikes", "mean_turns", "cost_usd")),
+    **dict.fromkeys(_FIGURES),
+    **dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0),
 }
 
 
 def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
+    return scores(read_study(directories), by)
+
+
+def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) -> list[Row]:
     """One row for each setup, split further by `by`. `games` counts finished games only."""
+    splits = splits_in(by)
+    keys, games = ["setup_id", *splits], settled(study.games)
+    games = _by_module(games) if "module" in splits else games.with_columns(solved=pl.col("outcome") == "solved")
+    finished = games.filter(IS_FINISHED)
+    missions = finished.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(
+        pl.col("solved", "modules_solved", "modules_total").sum(), games=pl.len()
+    )
+    counts = _keyed(missions.sort("mission_key").group_by(keys).agg(*_PER_MISSION), keys)
+    figures = _keyed(finished.group_by(keys).agg(**_FIGURES), keys)
+    groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), errors=(~IS_FINISHED).sum()), keys)
+    owed = {} if splits else _owed(study, finished)
+    for setup in (planned.setup for source in study.sources for planned in source.plan if not splits):
+        groups.setdefault((setup.setup_id,), {**dict(setup), "errors": 0})
+
+    rows = []
+    for key, group in groups.items():
+        count, figure = counts.get(key, dict.fromkeys(_PER_MISSION, ())), figures.get(key, _NO_GAMES)
+        rows.append(
+            {
+                **{name: group[name] for name in (*SETUP_KEYS, *splits)},
+                "games": sum(count["games"]),
+                "solved": sum(count["solved"]),
+                "errors": group["errors"],
+                **({} if splits else {"owed": len(owed.get(group["setup_id"], ()))}),
+                **_rate(count["solved"], count["games"], "rate", ""),
+                "missions": len(count["games"]),
+                "modules_total": sum(count["modules_total"]),
+                "modules_solved": sum(count["modules_solved"]),
+                **_rate(count["modules_solved"], count["modules_total"], "module_rate", "module_"),
+                **{name: figure[name] for name in _FIGURES},
+                **{
+                    name: value for k in pass_at for name, value in _pass_at(k, count["solved"], count["games"]).items()
+                },
+            }
+        )
+    order = [*(column for key in by for column in _GROUPINGS.get(key, ())), *_ORDER, *splits]
+    return sorted(rows, key=lambda row: [(row[key] is not None, row[key]) for key in order])
+
+
+def splits_in(by: Sequence[str]) -> list[str]:
     for key in by:
-        if key not in (*SPLITS, *_SETUP_KEYS):
-            raise InputError(f"--by: {unknown('key', key, SPLITS)}")
-    splits = [key for key in dict.fromkeys(by) if key in SPLITS]
-    folders = list(dict.fromkeys(directory.resolve() for directory in directories))
-    games = pl.concat(_scored(folder, by_module="module" in splits) for folder in folders)
-    # A copy of a folder holds the very same plays, which must not count twice.
-    games = games.unique(["game_id", "started_at", *splits], maintain_order=True)
-    finished = pl.col("status") == "finished"
-    games = games.filter(finished | ~finished.any().over("game_id"))
-
-    rows = [_row(group, splits) for group in games.collect().partition_by("setup_id", *splits)]
-    if not splits:
-        rows = _with_owed(rows, games, folders)
-    return sorted(rows, key=lambda row: [(row[key] is not None, row[key]) for key in (*_ORDER, *splits)])
+        if key not in (*SPLITS, *_GROUPINGS):
+            raise InputError(f"--by: {unknown('key', key, [*SPLITS, 'suite', 'pairing', 'condition'])}")
+    return [key for key in dict.fromkeys(by) if key in SPLITS]
 
 
-def _scored(folder: Path, *, by_module: bool) -> pl.LazyFrame:
-    """By module, a game counts once for each type in it, and is a success if that type was solved."""
-    tables = load(folder)
-    games = tables.games.drop("final_state")
-    if not by_module:
-        return games.with_columns(solved=pl.col("outcome") == "solved")
-    modules = tables.modules.group_by("game_id", "module").agg(pl.col("solved").all(), pl.col("strikes").sum())
-    by_type = games.drop("strikes").with_columns(module=pl.col("modules").list.unique()).explode("module")
-    return by_type.join(modules, on=["game_id", "module"], how="left")
+def _keyed(frame: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Row]:
+    return {tuple(row[key] for key in keys): row for row in frame.iter_rows(named=True)}
 
 
-def _row(group: pl.DataFrame, splits: Sequence[str]) -> Row:
-    finished = group.filter(status="finished")
-    missions = finished.group_by("mission_key").agg(pl.col("solved").sum(), games=pl.len()).sort("mission_key")
-    solved, costs = int(missions["solved"].sum()), finished["cost_usd"]
-    low, high = interval(list(missions["solved"]), list(missions["games"])) if len(finished) else (None, None)
-    return {
-        **group.select(*_SETUP_KEYS, *splits).row(0, named=True),
-        "games": len(finished),
-        "solved": solved,
-        "errors": len(group) - len(finished),
-        "rate": solved / len(finished) if len(finished) else None,
-        "ci_low": low,
-        "ci_high": high,
-        "mean_strikes": finished["strikes"].mean(),
-        "mean_turns": finished["turns"].mean(),
-        **{name: int(finished[name].sum()) for name in ("filtered_turns", "input_tokens", "output_tokens")},
-        "cost_usd": costs.sum() if len(costs) and not costs.has_nulls() else None,
-    }
+def _by_module(games: pl.DataFrame) -> pl.DataFrame:
+    """A game counts once for each type in it, and is a success if that type was solved."""
+    whole = games.drop("modules_total", "modules_solved", "strikes")
+    finished = whole.filter(IS_FINISHED).explode("module_results").unnest("module_results").drop_nulls("module")
+    failed = whole.filter(~IS_FINISHED).with_columns(module=pl.col("modules").list.unique()).explode("module")
+    by_type = pl.concat([finished, failed.drop("module_results")], how="diagonal")
+    return by_type.with_columns(solved=pl.col("modules_solved") == pl.col("modules_total"))
 
 
-def _with_owed(rows: list[Row], games: pl.LazyFrame, folders: Sequence[Path]) -> list[Row]:
-    """Add `owed`: planned games that are not finished, errors included. A setup with no game yet gets a row."""
-    done = set(games.filter(status="finished").select("game_id").collect().to_series())
-    by_setup, owed = {row["setup_id"]: row for row in rows}, dict[str, set[str]]()
-    for planned in (planned for folder in folders for planned in RunFolder(folder).record().plan):
+def _rate(solved: Sequence[float], games: Sequence[float], name: str, prefix: str) -> Row:
+    figures = (sum(solved) / sum(games), *interval(solved, games)) if sum(games) else (None, None, None)
+    return dict(zip((name, f"{prefix}ci_low", f"{prefix}ci_high"), figures, strict=True))
+
+
+def _pass_at(k: int, solved: Sequence[int], games: Sequence[int]) -> Row:
+    """The chance that one of k attempts wins, without bias, over the missions that have as many."""
+    enough = [(won, played) for won, played in zip(solved, games, strict=True) if played >= k]
+    chances = [1 - math.comb(played - won, k) / math.comb(played, k) for won, played in enough]
+    rounds = min((played // k for _, played in enough), default=0)
+    name = f"pass_at_{k}"
+    rate = _rate([chance * rounds for chance in chances], [rounds] * len(chances), name, f"{name}_")
+    return {**rate, f"{name}_missions": len(chances)}
+
+
+def _owed(study: Study, finished: pl.DataFrame) -> dict[str, set[str]]:
+    """Planned games that are not finished, errors included."""
+    done, owed = set(finished["game_id"]), dict[str, set[str]]()
+    for planned in (planned for source in study.sources for planned in source.plan):
         owed.setdefault(planned.setup.setup_id, set()).update(set(planned.game_ids) - done)
-        by_setup.setdefault(planned.setup.setup_id, {**dict(planned.setup), **_NO_GAMES})
-    return [{**row, "owed": len(owed.get(setup_id, ()))} for setup_id, row in by_setup.items()]
+    return owed

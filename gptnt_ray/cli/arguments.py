@@ -1,9 +1,13 @@
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 manifest_arguments = click.argument("arguments", nargs=-1, metavar="[MANIFEST] [KEY=VALUE]...")
+directory_arguments = click.argument(
+    "directories", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="DIR..."
+)
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:

@@ -1,21 +1,17 @@
 """Results go to stdout and all else to stderr. Text from users, models and providers stays text."""
 
 import json
-import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
 import click
 
+from gptnt_ray.project.plain_text import one_line
+from gptnt_ray.project.plain_text import plain as plain
+
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: object) -> str:
-    """With anything that a terminal would obey spelt out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def say(text: str) -> None:
@@ -35,7 +31,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
     """The first `left` columns are flush left. No figure is ever cut to fit the terminal."""
     import textwrap
 
-    cells = [list(header), *([plain("-" if cell is None else cell).replace("\n", " ") for cell in row] for row in rows)]
+    cells = [[one_line("-" if cell is None else cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     indent = sum(widths[:-1]) + 2 * (len(widths) - 1)
     for row in cells:

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
+from gptnt_ray.analysis.labels import Row, setup_columns
 from gptnt_ray.cli.arguments import split_arguments
 from gptnt_ray.cli.printing import FAILED, json_option, show, show_json, show_table
-from gptnt_ray.cli.score_table import SETUP_HEADER, Row, setup_cells
 
 output_option = click.option(
     "--output", type=click.Path(path_type=Path), metavar="DIR", help="The run folder. [default: output/MANIFEST]"
@@ -43,10 +43,9 @@ def show_status(rows: Sequence[Row], as_json: bool) -> None:
     if as_json:
         show_json(rows)
         return
-    table = [
-        [*cells, *(row[key] for key in _COUNTS.values())] for cells, row in zip(setup_cells(rows), rows, strict=True)
-    ]
-    show_table([*SETUP_HEADER, *_COUNTS], table, left=len(SETUP_HEADER))
+    header, names = setup_columns(rows)
+    table = [[*cells, *(row[key] for key in _COUNTS.values())] for cells, row in zip(names, rows, strict=True)]
+    show_table([*header, *_COUNTS], table, left=len(header))
     for cause in list(dict.fromkeys(cause for row in rows for cause in row["causes"]))[:5]:
         show(f"Failed: {cause}")
     if any(row["running"] for row in rows):

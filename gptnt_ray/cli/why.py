@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
+from gptnt_ray.analysis.labels import setup_columns
 from gptnt_ray.cli.printing import json_option, show, show_json, show_table
-from gptnt_ray.cli.score_table import setup_cells, show_footnotes
+from gptnt_ray.cli.score_table import show_footnotes
 
 
 @click.command()
@@ -18,9 +19,11 @@ def why(directory: Path, as_json: bool) -> None:
     if as_json:
         show_json(rows)
         return
-    for (suite, defuser, expert), row in zip(setup_cells(rows), rows, strict=True):
+    header, names = setup_columns(rows)
+    for (suite, *cells), row in zip(names, rows, strict=True):
+        who = ", ".join(f"{title} {cell}" for title, cell in zip(header[1:], cells, strict=True))
         owed = f", {row['owed']} owed" * bool(row["owed"])
-        show(f"{suite}, Defuser {defuser}, Expert {expert}: {row['solved']} of {row['games']} solved{owed}\n")
+        show(f"{suite}, {who}: {row['solved']} of {row['games']} solved{owed}\n")
         if row["games"]:
             _show_setup(row)
     show("Chance: a blind player, who clicks a module's parts at random, on the same missions.")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Literal
 
 from gptnt_ray._version import __version__
@@ -82,6 +83,14 @@ def freeze_project(*, write: bool) -> Freeze:
 
 def visible_suites() -> SuiteLock:
     """Every suite that a run can name. The project's own hide shipped ones of the same name."""
-    own, shipped = SuiteLock.from_lock_path(), SuiteLock.from_lock_path(SHIPPED_LOCK)
+    shipped = _shipped_suites()
+    if not project_lock_path().exists():
+        return shipped
+    own = SuiteLock.from_lock_path()
     names = {entry.name for entry in own.suites}
     return own.append((entry for entry in shipped.suites if entry.name not in names), shipped.missions)
+
+
+@cache
+def _shipped_suites() -> SuiteLock:
+    return SuiteLock.from_lock_path(SHIPPED_LOCK)

@@ -97,6 +97,8 @@ class SuiteLock(Closed):
         if not Path(path).exists():
             raise SuiteNotFrozenError(f"{path} does not exist. Freeze a suite with `gptnt-ray suite freeze`.")
         data = read_toml(Path(path))
+        if data.get("version") in ("2", "3"):
+            data["version"] = int(data["version"])
         if data.get("version") == 2:
             data = _from_first(validated(FirstLock, data, path))
         return validated(cls, data, path)
@@ -172,7 +174,7 @@ def _from_first(lock: FirstLock) -> dict[str, Any]:
 def _back_up_first(path: Path) -> Path | None:
     """An earlier backup is never replaced."""
     with suppress(InputError):  # a file that is absent, or is no lock
-        if read_toml(path).get("version") == 2:
+        if read_toml(path).get("version") in (2, "2"):
             content = path.read_bytes()
             places = (path.with_name(f"{path.name}.v2{f'.{number}' if number else ''}.bak") for number in count())
             backup = next(place for place in places if not place.exists() or place.read_bytes() == content)

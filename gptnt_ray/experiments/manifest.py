@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
-from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.project.closed import Closed
 
@@ -70,7 +70,7 @@ class Anchors(Closed):
 
 
 class Only(Closed):
-    modules: OneOrMore[str] | None = None
+    modules: OneOrMore[TypedModuleId] | None = None
     seeds: OneOrMore[Whole] | None = None
     limit: Count | None = None
 
@@ -93,7 +93,7 @@ class Limits(Closed):
 
 
 class RunManifest(Closed):
-    spec_version: Literal[2] = 2
+    spec_version: Annotated[Literal[2], BeforeValidator(lambda value: 2 if value == "2" else value)] = 2
     suites: OneOrMore[SuiteSelector]
     rooms: Count
     displays: OneOrMore[Whole] | None = None

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.reading import read_json
 from gptnt_ray.project.validation import validated
@@ -12,7 +12,7 @@ def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:
     paths = sorted(path for path in directory.glob("*.json") if not path.name.startswith("."))
     if not paths:
         raise FileNotFoundError(f"{directory} holds no mission (*.json) files.")
-    return {path: validated(KtaneMissionSpec, read_json(path), path) for path in paths}
+    return {path: _read_mission(path) for path in paths}
 
 
 def load_missions(directory: Path | str) -> list[KtaneMissionSpec]:
@@ -33,8 +33,18 @@ def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> lis
     return list(files)
 
 
+def _read_mission(path: Path) -> KtaneMissionSpec:
+    """Letter case is mended here and not in the class, since a lock's digests are of its names as they stand."""
+    stated = read_json(path)
+    mission = validated(KtaneMissionSpec, stated, path)
+    for name, field in KtaneMissionSpec.model_fields.items():
+        if name in stated and field.alias in stated and stated[name] != stated[field.alias]:
+            raise InputError(f"{path}: {name} and {field.alias} are one setting, with two values. Keep one of them.")
+    return mission.model_copy(update={"components": [standard_id(name) for name in mission.components]})
+
+
 def _holds(path: Path, mission: KtaneMissionSpec) -> bool:
     try:
-        return validated(KtaneMissionSpec, read_json(path), path) == mission
+        return _read_mission(path) == mission
     except InputError:
         return False

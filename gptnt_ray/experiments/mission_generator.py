@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from gptnt_ray.experiments.module_registry import ModuleFacts, module_registry
-from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec, TypedModuleId
 from gptnt_ray.project.closed import Closed
 from gptnt_ray.project.errors import unknown
+from gptnt_ray.project.limits import MOST_MODULES, check_count
 
 _KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
 _SECONDS_PER_TURN = 3
@@ -21,12 +22,12 @@ class MissionGeneratorConfig(Closed):
     time_limit: int | None = Field(gt=0)
     allow_back_placement: bool
     n_modules_min: int = Field(ge=1)
-    n_modules_max: int = Field(ge=1)
+    n_modules_max: int = Field(ge=1, le=MOST_MODULES)
     sample_from_modules: bool
     allow_repeat_module: bool
     min_optional_widgets: int = Field(default=1, ge=1)
     max_optional_widgets: int = Field(default=5, ge=1, le=10)
-    excluded_modules: frozenset[str] = frozenset(NEEDY_MODULE_IDS)
+    excluded_modules: frozenset[TypedModuleId] = frozenset(NEEDY_MODULE_IDS)
 
     @field_validator("excluded_modules")
     @classmethod
@@ -59,6 +60,7 @@ class MissionGeneratorConfig(Closed):
 
 class MissionGenerator:
     def __init__(self, *, config: MissionGeneratorConfig, num_seeds_per_mission: int = 3, seed: int = 42) -> None:
+        check_count(num_seeds_per_mission * config.expected_num_missions, "missions")
         self.spec = config
         self.seeds: list[int] = np.random.default_rng(seed).integers(100, 1000, num_seeds_per_mission).tolist()
 

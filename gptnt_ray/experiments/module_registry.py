@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pydantic import Field
 
-from gptnt_ray.game.mission import BLINKING_MODULE_IDS
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS, TypedModuleId
 from gptnt_ray.project.closed import Closed
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.project.reading import read_yaml
@@ -21,7 +21,7 @@ class ModuleFacts(Closed):
 
 
 class _Registry(Closed):
-    modules: dict[str, ModuleFacts | None]
+    modules: dict[TypedModuleId, ModuleFacts | None]
 
 
 _BUILT_IN = {

@@ -35,7 +35,11 @@ def generate_mission_set(name: str) -> list[Path]:
     path = recipes[name]
     settings = validated(_Recipe, _stated(path), path).generator
     home = _MISSIONS if path.parents[1] == homes[-1] else path.parents[1]
-    return write_missions(MissionGenerator(**dict(settings)).generate(), home / name)
+    try:
+        generator = MissionGenerator(**dict(settings))
+    except InputError as error:
+        raise InputError(f"{path}: generator.num_seeds_per_mission: {error}") from None
+    return write_missions(generator.generate(), home / name)
 
 
 def _stated(path: Path) -> object:

@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import BaseModel
 
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.limits import MOST_SPECS
 from gptnt_ray.project.reading import read_json, read_yaml
 from gptnt_ray.project.validation import validated
 from gptnt_ray.project.writing import write_whole
 
 _MANIFEST = "_manifest.yaml"
 """Ours alone. It keeps what specs do not say: providers, rooms, the game."""
+
+
+class _Origin(BaseModel):
+    suite_name: str
+    suite_revision: int
 
 
 def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: Path, *, force: bool) -> None:
@@ -37,10 +45,12 @@ def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: 
 
 def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
     """Every spec must agree with its frozen suite, or its result would be filed under a digest that it lacks."""
-    paths = sorted(folder.rglob("[!.]*.json"))
+    paths = list(islice(folder.rglob("[!.]*.json"), MOST_SPECS + 1))
+    if len(paths) > MOST_SPECS:
+        raise InputError(f"{folder} holds more than the limit of {MOST_SPECS:,} specs.")
     if not paths:
         raise InputError(f"{folder} holds no spec (*.json) files.")
-    return [_read_spec(path, lock) for path in paths]
+    return [_read_spec(path, lock) for path in sorted(paths)]
 
 
 def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
@@ -54,14 +64,14 @@ def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
 
 
 def _read_spec(path: Path, lock: SuiteLock) -> ExperimentSpec:
-    match stated := read_json(path):
-        case {"suite_name": str(name), "suite_revision": int(revision)}:
-            try:
-                entry = lock.select_entry(name, revision)
-            except InputError as error:
-                raise InputError(f"{path}: suite_name: {error}") from None
-        case _:
-            raise InputError(f"{path} is not a spec: it names no suite and revision.")
+    stated = read_json(path)
+    if not isinstance(stated, dict) or stated.keys().isdisjoint(_Origin.model_fields):
+        raise InputError(f"{path} is not a spec: it names no suite and revision.")
+    origin = validated(_Origin, stated, path)
+    try:
+        entry = lock.select_entry(origin.suite_name, origin.suite_revision)
+    except InputError as error:
+        raise InputError(f"{path}: suite_name: {error}") from None
     # Specs of GPTNT 1.x have neither of these keys.
     frozen = {"suite_digest": entry.suite_digest, "manual_profile": entry.manual_profile}
     spec = validated(ExperimentSpec, frozen | stated, path)
@@ -73,5 +83,5 @@ def _read_spec(path: Path, lock: SuiteLock) -> ExperimentSpec:
         "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),
     }
     for key in (key for key, agrees in agreement.items() if not agrees):
-        raise InputError(f"{path}: {key}: it differs from the frozen suite {name}@{revision}.")
+        raise InputError(f"{path}: {key}: it differs from the frozen suite {entry.name}@{entry.revision}.")
     return spec

@@ -1,6 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from gptnt_ray.project.digest import digest
 
@@ -10,6 +10,15 @@ MODULE_IDS = (
 )
 NEEDY_MODULE_IDS = ("NeedyCapacitor", "NeedyKnob", "NeedyVentGas")
 BLINKING_MODULE_IDS = ("Morse", "Simon")
+_BY_FOLDED_ID = {name.casefold(): name for name in (*MODULE_IDS, *NEEDY_MODULE_IDS)}
+
+
+def standard_id(name: str) -> str:
+    """A known module's id, in whatever letter case it was typed. Any other name stays as it is."""
+    return _BY_FOLDED_ID.get(name.strip().casefold(), name)
+
+
+TypedModuleId = Annotated[str, AfterValidator(standard_id)]
 
 
 class KtaneMissionSpec(BaseModel):

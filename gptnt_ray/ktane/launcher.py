@@ -46,10 +46,24 @@ async def real_game(settings: GameSettings, mission: KtaneMissionSpec, display: 
         yield await _begin(client, settings, mission)
 
 
-async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissionSpec) -> RealGame:
+async def running_state(address: str, settings: GameSettings) -> str:
+    """What a game that is already running says of itself. Nothing in it is changed. Raises GameError."""
+    async with aclosing(ModClient(address, settings.read_timeout_s)) as client:
+        state = await client.text("/health")
+    if not state.isalpha():
+        raise GameError(f"{address} does not answer as the GPTNT mod does: {state[:200]!r}")
+    _check_label(client, settings)
+    return state
+
+
+def _check_label(client: ModClient, settings: GameSettings) -> None:
     if client.is_stand_in != (settings.label != "ktane"):
         found, fix = ("the simulator", "true") if client.is_stand_in else ("not the simulator", "false")
         raise GameError(f"this game is {found}. Set game.stand_in to {fix}, so that the results say so.", "stop")
+
+
+async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissionSpec) -> RealGame:
+    _check_label(client, settings)
     has_modifier = settings.path is not None and has_rule_modifier(settings.path)
     await mission_start.check_rules(client, mission, has_rule_modifier=has_modifier)
     await mission_start.start_mission(client, mission, settings.start_timeout_s)

@@ -1,5 +1,6 @@
 """pydantic-ai ignores a setting that it does not know, so a slip would silently change the experiment."""
 
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -22,17 +23,30 @@ def check_settings(settings: dict[str, Any], source: str) -> None:
                 raise InputError(f"{place}: {unknown('setting', key, [*general, *known])} {hint}")
         elif value is not None:
             try:
-                TypeAdapter(general[key], config=ConfigDict(arbitrary_types_allowed=True)).validate_python(
-                    value, strict=True
-                )
+                _adapter(key).validate_python(value, strict=True)
             except ValidationError as error:
                 wanted = ", or ".join(each["msg"].removeprefix("Input should be ") for each in error.errors())
                 raise InputError(f"{place}: expected {wanted}, found {value!r}.") from None
 
 
+def unquoted(key: str, value: Any) -> Any:
+    """A number that came in quotes, or from a variable, as the number, if the setting takes one."""
+    if isinstance(value, str) and key in _general_types():
+        with suppress(ValueError):
+            number = int(value) if value.strip().lstrip("+-").isdecimal() else float(value)
+            _adapter(key).validate_python(number, strict=True)
+            return number
+    return value
+
+
 def with_text_keys(value: Any) -> Any:
     """As JSON will carry it: YAML reads the token ids of a `logit_bias` as numbers."""
     return {str(key): with_text_keys(inner) for key, inner in value.items()} if isinstance(value, dict) else value
+
+
+@cache
+def _adapter(key: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_general_types()[key], config=ConfigDict(arbitrary_types_allowed=True))
 
 
 @cache

@@ -14,7 +14,7 @@ from pydantic_ai.usage import UsageLimits
 
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
-from gptnt_ray.players.model_settings import check_settings, with_text_keys
+from gptnt_ray.players.model_settings import check_settings, unquoted, with_text_keys
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.upstream_targets import with_our_targets
 from gptnt_ray.players.upstream_wiring import WIRING_KEYS, wiring_notes
@@ -60,6 +60,8 @@ class PlayerProfile:
     def recipe(self) -> PlayerRecipe:
         """What an actor builds the player from. Unlike the rest of the profile, it needs the keys."""
         settings = resolved(self._config, "player.script" if self.is_scripted else _AGENT, self.source)
+        if stated := settings.get("model_settings"):
+            settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
         return PlayerRecipe(self.source, self.capabilities, self.is_scripted, settings)
 
 
@@ -135,7 +137,8 @@ def _model_settings(config: DictConfig, source: str) -> dict[str, Any]:
     """Those that can change an answer. Headers are not even resolved, since they may need a key."""
     place = f"{_AGENT}.model_settings"
     keys = (key for key in map(str, section(config, place, source) or ()) if key != "extra_headers")
-    return dict(with_text_keys(without_targets({key: resolved(config, f"{place}.{key}", source) for key in keys})))
+    stated = {key: unquoted(key, resolved(config, f"{place}.{key}", source)) for key in keys}
+    return dict(with_text_keys(without_targets(stated)))
 
 
 def _capabilities(

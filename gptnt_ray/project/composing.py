@@ -7,21 +7,24 @@ byte-order mark, and then files the settings under another key without a word.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from gptnt_ray.project.default_provider import without_default_provider
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.limits import LARGEST_YAML_MIB
 from gptnt_ray.project.lookup import YAML_SUFFIXES, config_folders
-from gptnt_ray.project.reading import read_text, read_yaml
+from gptnt_ray.project.reading import parse_yaml, read_text, read_yaml
 
 # Where a group's settings belong when its file has no header.
 _PACKAGES = {"player/provider": "player.action_predictor.agent.model", "suites": "_global_"}
@@ -36,13 +39,16 @@ def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
     for path in choices.values():
         if not isinstance(read_yaml(path), dict):
             raise InputError(f"{path}: expected keys and values.")
-    overrides = [f"{group}='{path.stem}'" for group, path in choices.items()]
+    overrides = [f"{group}={QuotedString(path.stem, Quote.single).with_quotes()}" for group, path in choices.items()]
     with TemporaryDirectory() as folder:
-        _copy_configs(Path(folder))
+        unreadable = _copy_configs(Path(folder))
         try:
             with initialize_config_dir(folder, version_base="1.3"):
                 return compose(root, overrides)
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            for copy, problem in unreadable.items():
+                if copy.as_posix() in str(error):
+                    raise problem from None
             cause = str(error).split("\n\n")[0].replace(folder, "configs")
             raise InputError(f"{', '.join(map(str, choices.values()))}: {cause}") from None
 
@@ -89,20 +95,28 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {field}: {cause}") from None
 
 
-def _copy_configs(target: Path) -> None:
+def _copy_configs(target: Path) -> dict[Path, InputError]:
+    """An unreadable file matters only if Hydra loads it. So its copy is one that Hydra fails on, and names."""
+    unreadable = {}
     for folder in reversed(config_folders()):
         for parent, _, names in os.walk(folder, followlinks=True):
             group = Path(parent).relative_to(folder)
             (target / group).mkdir(parents=True, exist_ok=True)
             for path in (Path(parent, name) for name in sorted(names, reverse=True)):
                 if path.suffix in YAML_SUFFIXES:
-                    with suppress(InputError):  # an unreadable file matters only if it is chosen
-                        text = _tidied(read_text(path), group.as_posix())
-                        (target / group / f"{path.stem}.yaml").write_text(text, encoding="utf-8")
+                    copy = target / group / f"{path.stem}.yaml"
+                    try:
+                        text = _tidied(read_text(path, LARGEST_YAML_MIB), group.as_posix(), path)
+                    except InputError as error:
+                        text, unreadable[copy.relative_to(target.parent)] = "!unreadable", error
+                    copy.write_text(text, encoding="utf-8")
+    return unreadable
 
 
-def _tidied(text: str, group: str) -> str:
+@lru_cache(maxsize=1024)
+def _tidied(text: str, group: str, source: Path) -> str:
     """Hydra heeds a header only at the very top, so put it there."""
+    parse_yaml(text, source)  # Hydra's own reader has no limits
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     package = header[1] if header else _PACKAGES.get(group)
     text = without_default_provider(text) if group == "player" else text

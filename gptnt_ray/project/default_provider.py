@@ -32,10 +32,7 @@ def default_provider(path: Path, _seen: tuple[Path, ...] = ()) -> str | None:
 
 def without_default_provider(text: str) -> str:
     """Edited as nodes, so that every other value keeps its spelling."""
-    try:
-        root = yaml.compose(text, yaml.SafeLoader) if "defaults" in text and "provider" in text else None
-    except yaml.YAMLError:
-        return text
+    root = yaml.compose(text, yaml.SafeLoader) if "defaults" in text and "provider" in text else None
     if not isinstance(root, yaml.MappingNode):
         return text
     for key, entries in root.value:

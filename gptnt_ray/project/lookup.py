@@ -21,13 +21,12 @@ def config_folders() -> tuple[Path, Path]:
 
 def yaml_files(*folders: Path) -> dict[str, Path]:
     """Files by name; an earlier folder wins. A leading `_` marks a template, and a leading `.` litter."""
-    files = {
-        path.stem: path
-        for folder in reversed(folders)
-        for suffix in reversed(YAML_SUFFIXES)
-        for path in folder.glob(f"*{suffix}")
-        if not path.name.startswith(("_", "."))
-    }
+    files: dict[str, Path] = {}
+    for folder in folders:
+        for path in (path for suffix in YAML_SUFFIXES for path in folder.glob(f"[!_.]*{suffix}")):
+            first = files.setdefault(path.stem, path)
+            if first != path and first.parent == folder:
+                raise InputError(f"{first} and {path} have the same name. Keep one of them.")
     return dict(sorted(files.items()))
 
 

@@ -54,7 +54,8 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
 def _types_at(model: type[BaseModel], location: Sequence[int | str]) -> list[Any]:
     types: list[Any] = [model]
     for step in location:
-        fields = [owner.model_fields[step] for owner in _models(types) if step in owner.model_fields]
+        named = (each for owner in _models(types) for each in owner.model_fields.items())
+        fields = [field for name, field in named if step in (name, field.alias)]
         if fields:  # any other step is a list index or a mapping's key
             types = [inner for field in fields for inner in _with_arguments(field.annotation)]
     return types

@@ -57,8 +57,6 @@ class Report:
             yield
         except (ValueError, OSError) as error:
             self.failures.extend(Finding(check, prefix + line) for line in str(error).splitlines() or [repr(error)])
-        except RecursionError:
-            self.failures.append(Finding(check, f"{prefix}it is nested too deeply to be read."))
 
 
 def find_bundles(path: Path) -> list[Path]:

@@ -150,10 +150,7 @@ class Manifest(Closed):
 def read_bundle_manifest(path: Path) -> Manifest:
     if not path.is_file():
         raise InputError(f"{path} is missing.")
-    try:
-        data = read_yaml(path)
-    except (LookupError, AttributeError, TypeError):  # how PyYAML refuses a value such as `!!bool maybe`
-        raise InputError(f"{path}: broken YAML: a value does not fit its `!!` tag.") from None
+    data = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values.")
     schema, addition = data.get("schema_version"), data.get("gptnt_ray")

@@ -1,6 +1,5 @@
 """Read `experiments.parquet`. A row of either schema is given one shape."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from gptnt_ray.experiments.manual_profile import ManualProfile
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.protocol import PlayerProtocol
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.reading import parse_json
 from gptnt_ray.project.validation import validated
 from gptnt_ray.submissions.final_state import FinalState
 from gptnt_ray.submissions.manifest import Time
@@ -22,10 +22,7 @@ MOST_ROWS = 100_000
 
 
 def _from_json(value: Any) -> Any:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"broken JSON: {error}.") from None
+    return parse_json(value, "its text") if isinstance(value, str) else value
 
 
 _JSON = BeforeValidator(_from_json)

@@ -11,15 +11,18 @@ from gptnt_ray.cluster.checkup import check_ray
 from gptnt_ray.experiments.freezing import freeze_project
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.seat import SeatError
+from gptnt_ray.ktane.launcher import running_state
 from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
 from gptnt_ray.project.composing import composed
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import config_files, project_configs, yaml_files
 from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.probing import QUESTION, probe
 
@@ -79,7 +82,7 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
     diagnosis.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
     diagnosis.checks += _check_suites()
     if not config_only:
-        diagnosis.checks += [_attempt("Game", _check_game), _attempt("Ray", check_ray)]
+        diagnosis.checks += [_check_game(file), _attempt("Ray", check_ray)]
     return diagnosis
 
 
@@ -134,7 +137,23 @@ def _check_suites() -> list[Check]:
     return checks or [Check("Suites", "pass", "Every suite is frozen as it stands.")]
 
 
-def _check_game() -> str:
+def _check_game(file: ManifestFile | None) -> Check:
+    if file is None or file.manifest.game.backend == "simulator":
+        return _attempt("Game", _check_simulator)
+    return _attempt("Game", lambda: _check_real_game(file))
+
+
+def _check_real_game(file: ManifestFile) -> str:
+    """No game is launched, which would replace its settings, and one that is running is left as it is."""
+    game = located_game(file)
+    if game.address:
+        return f"The mod answers at {game.address}, in the state {asyncio.run(running_state(game.address, game))}."
+    found = [f"{game.command[0]} can be run."] if game.command else []
+    found += [f"The game and its mod are in {game.path}."] if game.path else []
+    return " ".join([*found, "It was not launched."])
+
+
+def _check_simulator() -> str:
     for seed in RULE_SEEDS:
         mission = KtaneMissionSpec(seed=1, rule_seed=seed, time_limit=60, components=[*MODULE_IDS], optional_widgets=5)
         asyncio.run(Simulator(mission).observe(Sight()))
@@ -144,5 +163,7 @@ def _check_game() -> str:
 def _attempt(name: str, check: Callable[[], str]) -> Check:
     try:
         return Check(name, "pass", check())
+    except (InputError, GameError) as error:
+        return Check(name, "fail", str(error))
     except Exception as error:  # whatever is wrong with this machine, the report must still be printed
         return Check(name, "fail", f"{type(error).__name__}: {error}")

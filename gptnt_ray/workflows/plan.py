@@ -8,12 +8,13 @@ from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SuiteLock, SuiteNotFrozenError
 from gptnt_ray.experiments.manifest import SuiteSelector
 from gptnt_ray.experiments.manifest_file import ManifestFile
-from gptnt_ray.experiments.pairing import PairingGenerator
+from gptnt_ray.experiments.pairing import Pairing, PairingGenerator
 from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.players.host import PlayerKit
 from gptnt_ray.project.errors import unknown
+from gptnt_ray.project.limits import check_count
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.results.stored import PlannedGame, PlannedSetup
 from gptnt_ray.rules.manual.manual import Manual
@@ -84,6 +85,7 @@ def make_plan(file: ManifestFile) -> Plan:
     _check_only(file, [mission for _, missions in suites for mission in missions])
     plan = Plan(file, read_roster(file), Briefing(file))
     check_game_settings(file, plan.roster)
+    _check_size(plan, suites)
     for index, (suite, missions) in enumerate(suites):
         chosen, digest = file.manifest.only.select(missions), lock.select_entry(suite.name, suite.revision).suite_digest
         specs = _generated(plan, suite, digest, chosen) if file.specs is None else _given(plan, suite, chosen)
@@ -118,10 +120,21 @@ def _check_only(file: ManifestFile, missions: list[KtaneMissionSpec]) -> None:
         raise file.error("only", "no mission of these suites has one of these modules and one of these seeds.")
 
 
-def _generated(plan: Plan, suite: Suite, digest: str, missions: list[KtaneMissionSpec]) -> Iterator[ExperimentSpec]:
+def _check_size(plan: Plan, suites: list[tuple[Suite, list[KtaneMissionSpec]]]) -> None:
+    manifest = plan.file.manifest
+    if plan.file.specs is None:
+        count = sum(len(manifest.only.select(missions)) * len(_pairings(plan, suite)) for suite, missions in suites)
+        with plan.file.blamed("suites, players and attempts_per_mission"):
+            check_count(count * manifest.attempts_per_mission, "games")
+
+
+def _pairings(plan: Plan, suite: Suite) -> list[Pairing]:
     pairing_type = suite.matchup.pairing_type
     anchor = anchor_for(pairing_type, plan.file, plan.roster)
-    pairings = PairingGenerator(pairing_type=pairing_type, all_players=list(plan.roster), best_model=anchor)
+    return [*PairingGenerator(pairing_type=pairing_type, all_players=list(plan.roster), best_model=anchor).generate()]
+
+
+def _generated(plan: Plan, suite: Suite, digest: str, missions: list[KtaneMissionSpec]) -> Iterator[ExperimentSpec]:
     generator = ExperimentGenerator(
         mission_set=suite.mission_set,
         suite_name=suite.name,
@@ -132,7 +145,7 @@ def _generated(plan: Plan, suite: Suite, digest: str, missions: list[KtaneMissio
         expert_protocol=suite.expert_protocol,
         attempts_per_mission=plan.file.manifest.attempts_per_mission,
     )
-    return generator.generate(missions, pairings.generate())
+    return generator.generate(missions, _pairings(plan, suite))
 
 
 def _given(plan: Plan, suite: Suite, missions: list[KtaneMissionSpec]) -> Iterator[ExperimentSpec]:

@@ -1,0 +1,156 @@
+"""Give a submission bundle the tables of a run folder. What a bundle does not record is null."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gptnt_ray.analysis.source import Source
+from gptnt_ray.experiments.suite import SuiteIdentity
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.results.rows import SCHEMAS
+from gptnt_ray.results.stored import PlannedSetup, Setup
+from gptnt_ray.submissions.checking import find_bundles
+from gptnt_ray.submissions.final_state import VALID_OUTCOMES
+from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Entrant, Manifest, moment, read_bundle_manifest
+from gptnt_ray.submissions.row_checks import player_problems
+from gptnt_ray.submissions.rows import Row, read_records, row_of
+from gptnt_ray.submissions.suites import bundled_suite, find_suite
+
+
+def read_bundles(path: Path) -> list[Source]:
+    """Those at or below `path`. A statics bundle has no games, and is passed over."""
+    try:
+        folders = find_bundles(path)
+    except InputError as error:
+        raise InputError(f"{path} is not a run folder: it has no run.json. Nor is it a bundle: {error}") from None
+    sources = []
+    for folder in folders:
+        manifest = read_bundle_manifest(folder / MANIFEST)
+        if isinstance(manifest.measured, SuiteIdentity):
+            try:
+                sources.append(_read(folder, manifest, manifest.measured))
+            except InputError as error:
+                raise InputError(f"{folder}: {error}") from None
+    if not sources:
+        raise InputError(f"{path} holds only statics bundles, which have no games.")
+    return sources
+
+
+def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
+    records = enumerate(read_records(folder / GAMES), 1)
+    rows = [row_of(record, manifest.schema_version, f"{GAMES}, row {number}") for number, record in records]
+    by_expert = {row.expert_capability_fingerprint: row for row in rows}
+    for row in by_expert.values():
+        if problem := next(player_problems(row, manifest), None):
+            raise InputError(f"{GAMES}: {problem}")
+    experts: list[Entrant | None] = [*manifest.experts] or [None]
+    plan = {each.fingerprint if each else "": _planned(manifest, suite, each, rows[0]) for each in experts}
+    if not by_expert.keys() <= plan.keys():
+        raise InputError(f"{GAMES} has a game with no expert, but {MANIFEST} lists some.")
+
+    games = [_game(row, plan[row.expert_capability_fingerprint].setup) for row in rows]
+    wanted = _mission_keys(folder, manifest, suite)
+    for each in plan.values():
+        own = [game for game in games if game["setup_id"] == each.setup.setup_id]
+        missing = wanted - {game["mission_key"] for game in own}
+        each.game_ids = [*(game["game_id"] for game in own), *(_game_id(each.setup, key, 1) for key in missing)]
+    played = {game["game_id"]: row for game, row in zip(games, rows, strict=True)}
+    modules = [{"game_id": game_id, **module} for game_id, row in played.items() for module in _modules(row)]
+    return Source(
+        pl.DataFrame(games, SCHEMAS.games).drop("final_state"),
+        pl.DataFrame(modules, SCHEMAS.modules),
+        list(plan.values()),
+        {each.setup.setup_id: each.ingredients for each in plan.values()},
+    )
+
+
+def _planned(manifest: Manifest, suite: SuiteIdentity, expert: Entrant | None, sample: Row) -> PlannedSetup:
+    fingerprint, is_sync = expert.fingerprint if expert else None, sample.communication_style == "sync"
+    if ours := manifest.gptnt_ray:
+        stated = next((each for each in ours.setups if each.expert_fingerprint == fingerprint), None)
+        if stated is None:
+            raise InputError(f"{MANIFEST}: gptnt_ray.setups has no entry for {(expert or manifest.defuser).name}.")
+        ingredients: dict[str, Any] = stated.ingredients
+        setup_id, privileged, backend, clock = stated.setup_id, stated.privileged, ours.backend, ours.clock
+    else:
+        privileged, backend, clock = sample.defuser_protocol.allow_magic_actions, "ktane", "step" if is_sync else "wall"
+        release = manifest.provenance.gptnt_version
+        ingredients = {
+            "suite": [suite.suite_name, suite.suite_revision, suite.suite_digest],
+            "backend": [backend, "GPTNT"],
+            "clock": clock,
+            # A fingerprint leaves out the model's name, and in schema 1 its settings: two bundles may be unlike.
+            "defuser": {"version": release, "fingerprint": manifest.defuser.fingerprint, "bundle": manifest.run_date},
+            **({"expert": {"version": release, "fingerprint": fingerprint}} if expert else {}),
+        }
+        setup_id = digest(ingredients)
+    setup = Setup(
+        setup_id=setup_id,
+        suite=suite.suite_name,
+        suite_revision=suite.suite_revision,
+        suite_digest=suite.suite_digest,
+        style=sample.communication_style,
+        defuser=manifest.defuser.name,
+        expert=expert.name if expert else None,
+        defuser_model=manifest.defuser.name,
+        expert_model=expert.name if expert else None,
+        defuser_fingerprint=manifest.defuser.fingerprint,
+        expert_fingerprint=fingerprint,
+        privileged=privileged,
+        condition=condition if isinstance(condition := ingredients.get("condition"), str) else None,
+        backend=backend,
+        clock=clock,
+    )
+    return PlannedSetup(setup=setup, ingredients=ingredients, game_ids=[])
+
+
+def _mission_keys(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> set[str]:
+    """Those that the bundle owes, if its suite is at hand."""
+    try:
+        frozen = find_suite(suite) if manifest.schema_version == 1 else bundled_suite(folder, suite)
+    except InputError:
+        return set()
+    return {mission.mission_key for mission in frozen.missions}
+
+
+def _game_id(setup: Setup, mission_key: str, attempt: int) -> str:
+    return digest([setup.setup_id, mission_key, attempt])
+
+
+def _game(row: Row, setup: Setup) -> dict[str, Any]:
+    mission, state = row.mission_spec, row.final_bomb_state
+    game = {
+        **dict(setup),
+        "game_id": str(row.column("game_id") or _game_id(setup, mission.mission_key, row.attempt)),
+        "mission_key": mission.mission_key,
+        "seed": mission.seed,
+        "rule_seed": mission.rule_seed,
+        "modules": mission.components,
+        "attempt": row.attempt,
+        "started_at": moment(row.start_time) if row.start_time else None,
+    }
+    if row.is_hard_crash or state.outcome not in VALID_OUTCOMES:
+        return {**game, "status": "error", "error": f"It ended as {'a crash' if row.is_hard_crash else state.outcome}."}
+    usages = [usage for usage in (row.defuser_usage, row.expert_usage) if usage]
+    tokens = {name: sum(getattr(usage, name) for usage in usages) for name in ("input_tokens", "output_tokens")}
+    # GPTNT writes 0 where it has lost a model's usage.
+    is_counted = setup.privileged or all(usage.input_tokens for usage in usages)
+    return {
+        **game,
+        "status": "finished",
+        "outcome": state.outcome,
+        "strikes": len(state.strikes or ()),
+        "modules_solved": sum(module.is_solved for module in state.modules),
+        **(tokens if is_counted else {}),
+    }
+
+
+def _modules(row: Row) -> Iterator[dict[str, Any]]:
+    """A strike names only a type, so the first module of that type is given them all."""
+    strikes = Counter(row.final_bomb_state.strikes or ())
+    for module in row.final_bomb_state.modules:
+        yield {"module": module.name, "solved": module.is_solved, "strikes": strikes.pop(module.name, 0)}

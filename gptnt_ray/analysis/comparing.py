@@ -1,0 +1,76 @@
+"""The comparisons of a matching, as rows and as a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from gptnt_ray.analysis.labels import Row, Table, setup_columns
+from gptnt_ray.analysis.paired import POWER, compare_many
+from gptnt_ray.analysis.sides import Matching, Side, differences
+from gptnt_ray.analysis.study import IS_FINISHED, Study
+
+_SIDES = ("baseline", "candidate")
+
+
+def comparisons(study: Study, matching: Matching, *, detect: float, corrected: bool) -> list[Row]:
+    results = compare_many([(old.games, new.games) for old, new in matching.pairs], detect=detect, corrected=corrected)
+    return [
+        {
+            "baseline": _described(old),
+            "candidate": _described(new),
+            "differs_in": differences(study, old, new),
+            **asdict(result),
+            "verdict": result.verdict,
+        }
+        for (old, new), result in zip(matching.pairs, results, strict=True)
+    ]
+
+
+def comparison_lines(rows: Sequence[Row]) -> Iterator[Table | str]:
+    """For each comparison, its two sides and then what was found."""
+    header, names = setup_columns([row[side] for row in rows for side in _SIDES])
+    has_errors = any(row[side]["errors"] for row in rows for side in _SIDES)
+    for number, row in enumerate(rows):
+        cells = [
+            [
+                side.title(),
+                *name,
+                f"{row[f'{side}_solved']}/{row['pairs']}",
+                f"{row[f'{side}_solved'] / row['pairs']:.1%}",
+                *[str(row[side]["errors"])] * has_errors,
+            ]
+            for side, name in zip(_SIDES, names[2 * number :], strict=False)
+        ]
+        yield Table(["", *header, "Solved", "Rate", *["Errors"] * has_errors], cells, left=len(header) + 1)
+        yield from _findings(row)
+        yield ""
+
+
+def _described(side: Side) -> Row:
+    return {**side.setup, "errors": side.games.filter(~IS_FINISHED).height}
+
+
+def _findings(row: Row) -> Iterator[str]:
+    points = {key: f"{100 * row[key]:+.1f}" for key in ("difference", "ci_low", "ci_high")}
+    adjusted = f", corrected {_p(row['p_adjusted'])}" if row["p_adjusted"] != row["p_value"] else ""
+    verdict = "No difference is shown" if row["verdict"] == "undecided" else f"The candidate is {row['verdict']}"
+    yield (
+        f"{verdict}: {points['difference']} points ({100 * row['confidence']:.4g}% CI {points['ci_low']} to "
+        f"{points['ci_high']}), exact {_p(row['p_value'])}{adjusted}."
+    )
+    yield (
+        f"Of {row['missions']} shared missions it did better on {row['missions_better']} and worse on "
+        f"{row['missions_worse']}. The setups differ in: {', '.join(row['differs_in']) or 'nothing'}."
+    )
+    yield (
+        f"Finding a difference of {100 * row['detect']:g} points with {POWER:.0%} power takes about "
+        f"{row['games_needed']:,} games a side, on {row['missions_needed']:,} missions."
+    )
+    for side in _SIDES:
+        if missions := row[f"{side}_only"]:
+            yield f"Left out, since only the {side} finished them ({len(missions)}): {'  '.join(missions)}"
+    if row["surplus_games"]:
+        yield f"Attempts left out, since the other side made fewer at that mission: {row['surplus_games']}."
+
+
+def _p(value: float) -> str:
+    return "p < 0.0001" if value < 1e-4 else f"p = {value:.4f}"

@@ -1,0 +1,82 @@
+"""Write scores to a file. Names stay text in a spreadsheet and in rendered Markdown."""
+
+import csv
+import html
+import io
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from gptnt_ray.analysis.labels import Row, Table, footnotes
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.plain_text import one_line
+from gptnt_ray.project.writing import write_whole
+from gptnt_ray.results.rows import SCHEMAS
+
+_FORMAT_VERSION = 1
+_KEPT_BESIDE = {
+    "run.json": ("run.json", "games.parquet", "steps.parquet", "modules.parquet"),
+    "submission.yaml": ("experiments.parquet", "metrics.json"),
+}
+"""The files of a run folder and of a bundle, by the file that marks each."""
+
+
+def check_export(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"--export {path}: {unknown('ending', path.suffix, _WRITERS)}")
+    if any(path.name in names and path.with_name(marker).exists() for marker, names in _KEPT_BESIDE.items()):
+        raise InputError(f"--export {path}: that file belongs to the results in its folder. Choose another name.")
+
+
+def export(path: Path, rows: Sequence[Row], tables: Sequence[Table]) -> None:
+    """Markdown holds the tables, and every other format the rows."""
+    check_export(path)
+    versioned = [{**row, "format_version": _FORMAT_VERSION} for row in rows]
+    write_whole(path, _WRITERS[path.suffix.lower()](versioned, tables))
+
+
+def _csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    cells = [list(row) for row in rows[:1]] + [[_inert(value) for value in row.values()] for row in rows]
+    csv.writer(text).writerows(cells)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """An apostrophe keeps a formula from running, also after a semicolon, where some locales split cells."""
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""", r"\1'", one_line(value))
+
+
+def _parquet(rows: Sequence[Row]) -> bytes:
+    """A column has its type even if it is all null, so that exports can be joined."""
+    frame, content = pl.DataFrame(rows, infer_schema_length=None), io.BytesIO()
+    untyped = [name for name, kind in frame.schema.items() if kind == pl.Null]
+    frame.cast({name: SCHEMAS.games.get(name, pl.Float64()) for name in untyped}).write_parquet(content)
+    return content.getvalue()
+
+
+def _markdown(rows: Sequence[Row], tables: Sequence[Table]) -> str:
+    blocks = []
+    for table in tables:
+        rule = ["---" if number < table.left else "---:" for number in range(len(table.header))]
+        header, *body = ([_literal(cell) for cell in row] for row in (table.header, *table.rows))
+        blocks += [f"**{_literal(table.title)}**"] if table.title else []
+        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body)))
+    return "\n\n".join([*blocks, *map(_literal, footnotes(rows))]) + "\n"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", html.escape(one_line(text), quote=False))
+
+
+_WRITERS: dict[str, Callable[[Sequence[Row], Sequence[Table]], str | bytes]] = {
+    ".csv": lambda rows, _: _csv(rows),
+    ".json": lambda rows, _: json.dumps(rows, indent=1) + "\n",
+    ".parquet": lambda rows, _: _parquet(rows),
+    ".md": _markdown,
+}

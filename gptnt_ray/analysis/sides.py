@@ -1,0 +1,130 @@
+"""Choose which setups to compare with which. Each side of a comparison is one setup."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+
+from gptnt_ray.analysis.labels import Row, suite_of
+from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
+from gptnt_ray.analysis.summary import SETUP_KEYS
+from gptnt_ray.project.errors import InputError, unknown
+
+_NAMES: dict[str, Callable[[Row], Sequence[str | None]]] = {
+    "player": lambda setup: [setup["defuser"]] if setup["expert"] in (setup["defuser"], None) else [],
+    "defuser": lambda setup: [setup["defuser"]],
+    "expert": lambda setup: [setup["expert"]],
+    "condition": lambda setup: [setup["condition"]],
+    "suite": lambda setup: [setup["suite"], suite_of(setup)],
+    "backend": lambda setup: [setup["backend"]],
+    "clock": lambda setup: [setup["clock"]],
+    "setup": lambda setup: [setup["setup_id"][:6], setup["setup_id"]],
+}
+"""For each key of a selector, the values that a setup answers to."""
+_TRAITS = ("defuser", "expert", "condition", "backend", "clock", "setup_id")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    games: pl.DataFrame
+
+    @cached_property
+    def setup(self) -> Row:
+        return self.games.select(SETUP_KEYS).row(0, named=True)
+
+    @cached_property
+    def missions(self) -> frozenset[str]:
+        return frozenset(self.games.filter(IS_FINISHED)["mission_key"])
+
+
+@dataclass(frozen=True)
+class Matching:
+    pairs: list[tuple[Side, Side]]
+    left_out: list[Side]
+
+
+def match_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], only: Sequence[str]) -> Matching:
+    """With no selector: the first of two directories against the second, or else all setups in each suite."""
+    everyone = _sides(study.games)
+    if not everyone:
+        raise InputError("there are no games to compare yet.")
+    kept = _chosen(everyone, only, "--only")
+    if baseline or candidate:
+        old, new = _chosen(kept, baseline, "--baseline"), _chosen(kept, candidate, "--candidate")
+        if baseline:
+            new = [side for side in new if side not in old]
+        else:
+            old = [side for side in old if side not in new]
+    elif study.directories == 2:
+        games = study.games.filter(pl.col("setup_id").is_in([side.setup["setup_id"] for side in kept]))
+        old, new = (_sides(games.filter(directory=index)) for index in (0, 1))
+    else:
+        pairs = [pair for pair in combinations(kept, 2) if len(kept) == 2 or _distance(*pair)[0] == 0]
+        return _matching(pairs, kept)
+    if not old or not new:
+        raise InputError(f"the {'candidate' if old else 'baseline'} has no games that the other side does not hold.")
+    return _matching(_nearest(old, new), [*old, *new])
+
+
+def chosen_ids(study: Study, only: Sequence[str]) -> set[str]:
+    return {side.setup["setup_id"] for side in _chosen(_sides(study.games), only, "--only")}
+
+
+def differences(study: Study, one: Side, other: Side) -> list[str]:
+    """The ingredients in which two setups differ, such as `clock` or `expert.prompts`."""
+    first, second = (_flat(study.ingredients(side.setup["setup_id"])) for side in (one, other))
+    unlike = {key for key in first.keys() | second.keys() if first.get(key) != second.get(key)}
+    whole = {key for key in ("defuser", "expert", "condition") if one.setup[key] != other.setup[key]}
+    return sorted(whole | {key for key in unlike if key.partition(".")[0] not in whole})
+
+
+def _flat(ingredients: dict[str, Any]) -> dict[str, Any]:
+    nested = {key: value if isinstance(value, dict) else {"": value} for key, value in ingredients.items()}
+    return {f"{key}.{part}".rstrip("."): value for key, parts in nested.items() for part, value in parts.items()}
+
+
+def _sides(games: pl.DataFrame) -> list[Side]:
+    ordered = settled(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
+    return [Side(each) for each in ordered.partition_by("setup_id")]
+
+
+def _chosen(sides: list[Side], selectors: Sequence[str], option: str) -> list[Side]:
+    for selector in selectors:
+        key, equals, value = selector.partition("=")
+        if equals and key not in _NAMES:
+            raise InputError(f"{option}: {unknown('key', key, _NAMES)}")
+        keys, value = ([key], value) if equals else (["player", "condition"], selector)
+        found = {key: [side for side in sides if value in _NAMES[key](side.setup)] for key in keys}
+        if not equals and all(found.values()):
+            raise InputError(f"{option}: {value!r} is both. Write player={value} or condition={value}.")
+        if not any(found.values()):
+            valid = {name for key in keys for side in sides for name in _NAMES[key](side.setup) if name}
+            hint = " A player is one that plays alone or with itself: otherwise write defuser=NAME or expert=NAME."
+            raise InputError(f"{option}: {unknown(' or '.join(keys), value, valid)}{hint * ('player' in keys)}")
+        sides = [side for each in found.values() for side in each]
+    return sides
+
+
+def _distance(one: Side, other: Side) -> tuple[bool, int]:
+    return suite_of(one.setup) != suite_of(other.setup), sum(one.setup[key] != other.setup[key] for key in _TRAITS)
+
+
+def _nearest(old: list[Side], new: list[Side]) -> list[tuple[Side, Side]]:
+    """The pairs in which neither has a likelier counterpart, so that as little as possible differs."""
+    distances = {(one, other): _distance(one, other) for one in old for other in new}
+    least: dict[Side, tuple[bool, int]] = {}
+    for pair, distance in distances.items():
+        least |= {side: min(distance, least.get(side, distance)) for side in pair}
+    return [pair for pair, distance in distances.items() if all(least[side] == distance for side in pair)]
+
+
+def _matching(pairs: list[tuple[Side, Side]], sides: list[Side]) -> Matching:
+    if not pairs:
+        raise InputError("no two setups here are of one suite. Give two, or choose with --baseline and --candidate.")
+    shared = [(one, other) for one, other in pairs if one.missions & other.missions]
+    if not shared:
+        raise InputError("the sides have finished no mission in common. Missions match by seed, rule seed and modules.")
+    return Matching(shared, [side for side in sides if all(side not in pair for pair in shared)])

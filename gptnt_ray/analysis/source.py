@@ -1,0 +1,38 @@
+"""What analysis needs of one run folder or bundle, in the shape that both are given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.stored import PlannedSetup
+from gptnt_ray.results.tables import load
+
+
+@dataclass(frozen=True)
+class Source:
+    games: pl.DataFrame
+    """The games table, without `final_state`."""
+    modules: pl.DataFrame
+    plan: Sequence[PlannedSetup]
+    ingredients: Mapping[str, dict[str, Any]]
+    """By `setup_id`."""
+    folder: RunFolder | None = None
+    """None for a bundle."""
+
+
+def read_run(path: Path) -> Source:
+    """The steps table is not read."""
+    folder = RunFolder(path)
+    record = folder.record()
+    try:
+        tables = load(path)
+        games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
+    ingredients = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
+    return Source(games, modules, record.plan, ingredients, folder)

@@ -1,0 +1,66 @@
+"""The games of any mix of run folders and bundles, each counted once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gptnt_ray.analysis.source import Source, read_run
+from gptnt_ray.results.run_folder import RunFolder
+
+IS_FINISHED = pl.col("status") == "finished"
+
+
+@dataclass(frozen=True)
+class Study:
+    games: pl.DataFrame
+    """The games table, with the index of each game's `directory`, and its `module_results` by type."""
+    sources: Sequence[Source]
+    directories: int
+
+    def ingredients(self, setup_id: str) -> dict[str, Any]:
+        """What the id is the hash of. Where that is lost, the setup is like no other."""
+        known = (source.ingredients[setup_id] for source in self.sources if setup_id in source.ingredients)
+        return next(known, {"setup": setup_id})
+
+
+def read_study(directories: Sequence[Path]) -> Study:
+    found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
+    found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
+    games = pl.concat(
+        _with_modules(source).with_columns(directory=index, is_bundled=source.folder is None) for index, source in found
+    )
+    # A copy holds the very same plays. A bundle gives their times only to the second.
+    is_first = pl.struct("game_id", "started_at").is_first_distinct()
+    is_first_in_its_second = pl.struct("game_id", pl.col("started_at").dt.truncate("1s")).is_first_distinct()
+    games = games.filter(pl.when("is_bundled").then(is_first_in_its_second).otherwise(is_first))
+    return Study(games.drop("is_bundled"), [source for _, source in found], len(directories))
+
+
+def settled(games: pl.DataFrame) -> pl.DataFrame:
+    """A game is an error only until it is finished somewhere, and then only once."""
+    is_open = ~IS_FINISHED.any().over("game_id") & pl.col("game_id").is_last_distinct()
+    return games.filter(IS_FINISHED | is_open)
+
+
+def _sources(directory: Path) -> list[Source]:
+    # A folder of runs may hold bundles too. To read only those would pass the runs over in silence.
+    if RunFolder(directory).exists or any(directory.glob("*/run.json")):
+        return [read_run(directory)]
+    from gptnt_ray.analysis.bundles import read_bundles  # it loads the model libraries
+
+    return read_bundles(directory)
+
+
+def _with_modules(source: Source) -> pl.DataFrame:
+    by_type = source.modules.group_by("game_id", "module").agg(
+        modules_total=pl.len().cast(pl.Int64),
+        modules_solved=pl.col("solved").sum().cast(pl.Int64),
+        strikes=pl.col("strikes").sum(),
+    )
+    by_game = by_type.group_by("game_id").agg(
+        pl.col("modules_total").sum(), module_results=pl.struct("module", "modules_total", "modules_solved", "strikes")
+    )
+    return source.games.join(by_game, on="game_id", how="left", maintain_order="left")

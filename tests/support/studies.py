@@ -1,0 +1,68 @@
+"""Run folders with chosen outcomes, stored as a run stores them."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.match.records import Failure, ModuleResult, Play
+from gptnt_ray.project.digest import digest
+from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.stored import PlannedSetup, RunRecord, Setup, StoredGame
+from tests.support.projects import cli
+
+HOSTILE = ("<script>window.ran=1</script>", "\x1b[2Jwiped\x9b", "=1+1")
+_OUTCOMES = {"W": "solved", "T": "timeout", "X": "strikeout"}
+_moments = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=n) for n in count())
+
+
+def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="stock", **terms):
+    """One word for each mission, and one letter for each attempt.
+
+    W is a win, T a timeout, X a strikeout (the last module fails), E an error, and a dot is not yet played.
+    """
+    terms = {"suite": "mine", "backend": "simulator", "clock": "step", "privileged": False, "condition": None} | terms
+    players = {"defuser": defuser, "expert": expert}
+    ingredients = terms | {role: {"model": name, "prompts": prompts} for role, name in players.items() if name}
+    del ingredients["privileged"]
+    named = {role + ending: name for role, name in players.items() for ending in ("", "_model", "_fingerprint")}
+    setup = Setup(setup_id=digest(ingredients), suite_revision=1, suite_digest="d", style="sync", **terms, **named)
+    planned, games = PlannedSetup(setup=setup, ingredients=ingredients, game_ids=[]), []
+    for seed, word in enumerate(missions.split()):
+        mission = KtaneMissionSpec(seed=seed, time_limit=30, components=modules, optional_widgets=1)
+        for attempt, letter in enumerate(word, 1):
+            game_id = digest([setup.setup_id, seed, attempt])
+            planned.game_ids.append(game_id)
+            if letter != ".":
+                plays = [_play(letter, modules)]
+                games.append(StoredGame(game_id=game_id, setup=setup, mission=mission, attempt=attempt, plays=plays))
+    return planned, games
+
+
+def _play(letter, modules):
+    if letter == "E":
+        return Play(failure=Failure(message=" ".join(HOSTILE), remedy="retry"), started_at=next(_moments))
+    strikes = 3 * (letter == "X")
+    results = [ModuleResult(module=name, solved=True) for name in modules[:-1]]
+    results.append(ModuleResult(module=modules[-1], solved=letter == "W", strikes=strikes))
+    state = {"strikes": [modules[-1]] * strikes, "timerModule": {"secondsRemaining": 0}}
+    return Play(outcome=_OUTCOMES[letter], modules=results, final_state=state, started_at=next(_moments))
+
+
+def store(path, *setups):
+    folder = RunFolder(Path(path))
+    folder.write_record(RunRecord(provenance={}, manifest={}, players={}, plan=[planned for planned, _ in setups]))
+    for game in (game for _, games in setups for game in games):
+        folder.store(game)
+    return path
+
+
+def rows_of(*arguments):
+    result = cli(*arguments, "--json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def picked(rows, *keys):
+    return [tuple(row[key] for key in keys) for row in rows]
