@@ -1,10 +1,13 @@
 import gc
 import os
+from unittest.mock import patch
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
 from gptnt_ray.cluster.launcher import private_ray
+from tests.support.actors import actor_processes
 from tests.support.mod import Mod
 from tests.support.provider import Provider
 
@@ -45,8 +48,15 @@ def provider():
 
 @pytest.fixture(scope="module")
 def ray_instance():
-    with private_ray():
+    """It has four GPUs, which need not exist."""
+    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), private_ray():
         yield
+
+
+@pytest.fixture
+def no_actor_is_left():
+    yield
+    assert psutil.wait_procs(actor_processes("GameActor", "PlayerActor", "ModelServer"), timeout=60)[1] == []
 
 
 @pytest.fixture

@@ -53,10 +53,10 @@ def run(clock, defuser, expert, time_limit=9, retries=2, **terms):
         protocol = PlayerProtocol(
             role=role, communication_style="sync", is_playing_alone=False, include_manual=False, **terms
         )
-        return Participant(seat, protocol, Sight())
+        return Participant(seat, protocol, Sight(), retries)
 
     seats = {"expert": participant("expert", expert), "defuser": participant("defuser", defuser)}
-    return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats, retries), clock))
+    return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats), clock))
 
 
 def test_sync_rounds():

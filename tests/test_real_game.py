@@ -48,7 +48,7 @@ def played(mod, script=("A", "D"), spec=None, clock="step", **settings):
     async def run():
         stated = {"backend": "ktane", "address": mod.address, "stand_in": True, "start_timeout_s": 60} | settings
         async with real_game(GameSettings(**stated), spec or mission("Wires"), None) as game:
-            return await play(Match(game, {"defuser": Participant(Stand(list(script)), SOLO, Sight())}, 0), clock)
+            return await play(Match(game, {"defuser": Participant(Stand(list(script)), SOLO, Sight())}), clock)
 
     return asyncio.run(run())
 

@@ -32,7 +32,7 @@ def played(spec, clock, rule_seeds):
         deps = PlayerDeps(CAPABILITIES, protocol(role))
         voice = ScriptVoice(ReferencePlayer().script(deps.protocol, rule_set(rule_seed)), deps)
         participants[role] = Participant(PlayerSeat(deps, voice), deps.protocol, Sight(with_view=True))
-    return asyncio.run(play(Match(Simulator(spec), participants, 0), clock))
+    return asyncio.run(play(Match(Simulator(spec), participants), clock))
 
 
 @given(missions(max_modules=3, time_limit=1200), st.sampled_from(["step", "model"]))

@@ -6,18 +6,18 @@ import signal
 import threading
 from pathlib import Path
 
-import psutil
 import pytest
 import yaml
 
 import gptnt_ray
-from gptnt_ray.cluster.orders import Rooms
 from gptnt_ray.project.lookup import SHIPPED
 from gptnt_ray.results.run_folder import RunFolder
-from tests.support.projects import KEY, cli, write, write_manifest, write_player
+from gptnt_ray.workflows.staffing import player_order
+from tests.support.actors import actor_processes
+from tests.support.projects import KEY, cli, games_in, plan_of, write, write_manifest, write_player
 from tests.support.provider import WAIT, Fault, cuts_wires_234
 
-pytestmark = pytest.mark.usefixtures("ray_instance")
+pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 COLUMNS = {
     "games": "game_id setup_id suite suite_revision suite_digest mission_key seed rule_seed modules style defuser "
     "expert defuser_model expert_model defuser_fingerprint expert_fingerprint privileged condition attempt backend "
@@ -27,26 +27,6 @@ COLUMNS = {
     "input_tokens output_tokens model_seconds harness_seconds state",
     "modules": "game_id module solved strikes seconds_to_solve",
 }
-
-
-def games_in(folder="output/batch"):
-    return gptnt_ray.load(folder).games.collect()
-
-
-def actor_processes(name):
-    def is_actor(process):
-        try:
-            return " ".join(process.cmdline()).startswith(f"ray::{name}")
-        except psutil.Error:
-            return False
-
-    return [process for process in psutil.Process().children(recursive=True) if is_actor(process)]
-
-
-@pytest.fixture(autouse=True)
-def no_actor_is_left():
-    yield
-    assert psutil.wait_procs(actor_processes("GameActor") + actor_processes("PlayerActor"), timeout=60)[1] == []
 
 
 def test_reference_solves_every_official_mission_under_both_rule_seeds():
@@ -116,16 +96,17 @@ def test_each_room_and_each_copy_is_a_live_actor_in_its_own_process(provider):
 def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
     import ray
 
-    from gptnt_ray.cluster.crew import Crew
-    from tests.support.projects import plan_of
+    from gptnt_ray.cluster.game_actor import GameActor
+    from gptnt_ray.cluster.player_actor import PlayerActor
 
     plan = plan_of(players=["reference"])
-    crew = Crew(Rooms(1), {"reference": (plan.kit("reference"), 1)})
-    [room], player = crew.rooms, crew.least_busy("reference").actor
+    room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
+    player = ray.remote(PlayerActor).remote(player_order(plan, "reference").kit)
     order = plan.order(*plan.games.values())
-    assert ray.get(room.actor.play.remote(order, {"defuser": player, "expert": player})).outcome == "solved"
-    loaded = ray.get(room.actor.__ray_call__.remote(lambda _: list(__import__("sys").modules)))
-    crew.close()
+    assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player})).outcome == "solved"
+    loaded = ray.get(room.__ray_call__.remote(lambda _: list(__import__("sys").modules)))
+    for actor in (room, player):
+        ray.kill(actor)
     assert "gptnt_ray.simulator.simulator" in loaded
     assert not {"pydantic_ai", "polars", "hydra"} & set(loaded)
 
@@ -210,7 +191,9 @@ def test_an_interrupted_run_keeps_its_finished_games(provider, signal_number):
     result = cli("run", write_manifest(suites=["single-parametric-sync@1"], rooms=1, attempts_per_mission=3))
     run_has_ended.set()
     assert (result.exit_code, during) == (130, {"games": 1, "is_running": True})
+    assert "Stopping." in result.stderr
     assert "2 games are still owed" in result.stderr
+    assert games_in()["status"].to_list() == ["finished"]
     assert Path("output/batch/games.parquet").exists()
 
 

@@ -22,7 +22,7 @@ def test_a_folder_of_specs_plans_the_same_games_as_its_manifest(provider):
     assert generate(provider).exit_code == 0
     assert len(list(SPECS.glob("*.json"))) == 6  # a dot in a name makes no two files one
     assert games_of() == plan_of(**KEYS).games
-    assert [row["planned"] for row in json.loads(cli("run", SPECS, "--dry-run", "--json").stdout)] == [1] * 6
+    assert [row["planned"] for row in json.loads(cli("run", SPECS, "--dry-run", "--json").stdout)["setups"]] == [1] * 6
 
 
 def test_specs_as_gptnt_1_writes_them_are_played_just_as_they_are(provider):

@@ -40,3 +40,14 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
             room = max(40, shutil.get_terminal_size().columns - indent)
             padded[-1] = f"\n{' ' * indent}".join(textwrap.wrap(row[-1], room, break_on_hyphens=False))
         show("  ".join(padded).rstrip())
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.2g}" if usd >= 1e-4 else f"${usd:.6f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -5,16 +5,24 @@ import click
 from gptnt_ray.cli.arguments import manifest_arguments, split_arguments
 from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, say, show, show_json
 from gptnt_ray.cli.score_table import show_footnotes, show_scores
-from gptnt_ray.cli.status import output_option, show_status
+from gptnt_ray.cli.status import output_option
 
 
 @click.command()
 @manifest_arguments
 @output_option
 @click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number.")
-@click.option("--dry-run", is_flag=True, help="Check everything and print the plan, but play nothing.")
+@click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`.")
+@click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model.")
 @json_option
-def run(arguments: tuple[str, ...], output: Path | None, rooms: int | None, dry_run: bool, as_json: bool) -> None:
+def run(
+    arguments: tuple[str, ...],
+    output: Path | None,
+    rooms: int | None,
+    address: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Play the games that a manifest still owes. With no manifest, play the quickstart.
 
     KEY=VALUE sets a key of the manifest by its dotted path, such as only.modules=[Wires,Maze].
@@ -25,21 +33,23 @@ def run(arguments: tuple[str, ...], output: Path | None, rooms: int | None, dry_
     file = read_manifest(name, [*overrides, *([f"rooms={rooms}"] if rooms else [])])
 
     from gptnt_ray.analysis.summary import summarise
-    from gptnt_ray.cli.progress import progress_bar
+    from gptnt_ray.cli.progress import watching
     from gptnt_ray.workflows.plan import make_plan
     from gptnt_ray.workflows.run import Run
-    from gptnt_ray.workflows.status import status_rows
 
-    plan, directory = make_plan(file), output or file.default_output
-    job = Run(plan, directory)
+    plan = make_plan(file)
+    job = Run(plan, output or file.default_output, address)
+    directory = job.folder.path
     for note in plan.notes():
         say(f"Note: {note}")
     say(f"{job.tally.owed} of {job.tally.planned} games to play. Results go to {directory}.")
     if dry_run:
-        show_status(status_rows(plan.setups(), job.folder), as_json)
+        from gptnt_ray.cli.dry_run import show_dry_run
+
+        show_dry_run(plan, job, as_json)
         return
-    with progress_bar() as report:
-        job.play(report)
+    with watching() as progress:
+        job.play(progress)
 
     rows = summarise([directory])
     if as_json:

@@ -1,5 +1,7 @@
+import asyncio
+
 from gptnt_ray.cluster.launcher import private_ray
-from gptnt_ray.ktane.settings import GameSettings
+from gptnt_ray.cluster.orders import Rooms
 
 
 def check_ray() -> str:
@@ -7,10 +9,15 @@ def check_ray() -> str:
     with private_ray():
         import ray
 
-        from gptnt_ray.cluster.crew import Post
-        from gptnt_ray.cluster.game_actor import GameActor
+        from gptnt_ray.cluster.game_hosts import GameHosts
+        from gptnt_ray.cluster.nodes import Nodes
 
-        post = Post(GameActor, 1, GameSettings(), None)
-        ray.get(post.actor.process_id.remote(), timeout=120)
-        post.dismiss()
+        async def start_an_actor() -> None:
+            nodes = Nodes(note=print)
+            await nodes.survey()
+            hosts = GameHosts(Rooms(1), nodes)
+            await asyncio.wait_for(hosts.take().actor.process_id.remote(), 120)
+            hosts.close()
+
+        asyncio.run(start_an_actor())
         return f"Ray {ray.__version__} starts on loopback and runs an actor."

@@ -1,14 +1,16 @@
 """Runs games beside their pictures. It loads neither pydantic-ai nor Polars."""
 
+import asyncio
 import os
 import re
 from collections.abc import Awaitable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any
+from types import NoneType
+from typing import Any, TypeVar
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
-from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.cluster.orders import GameOrder, SeatOrder
 from gptnt_ray.game.game import Game, GameError
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.protocol import PlayerRole
@@ -20,6 +22,7 @@ from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.simulator.simulator import Simulator
 
+T = TypeVar("T")
 ActorHandle = Any
 _STYLING = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -32,19 +35,24 @@ class GameActor:
     async def process_id(self) -> int:
         return os.getpid()
 
-    async def play(self, order: GameOrder, players: Mapping[PlayerRole, ActorHandle]) -> Play:
-        seats = {role: _RemoteSeat(players[role], f"{order.game_id}/{role}") for role in order.seats}
-        participants = {role: Participant(seats[role], each.protocol, each.sight) for role, each in order.seats.items()}
+    async def live(self) -> None:
+        await asyncio.Event().wait()
+
+    async def play(self, order: GameOrder, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> Play:
+        """The driver frees the seats afterwards, since this actor may not live to."""
+        participants = {}
+        for role, each in order.seats.items():
+            seat = _RemoteSeat(players[role], seat_id(play_id, role))
+            try:
+                await seat.sit(play_id, each)
+            except SeatError as fault:
+                return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
+            participants[role] = Participant(seat, each.protocol, each.sight, each.retries, seat.admit)
         try:
-            for role, seat in seats.items():
-                await players[role].sit.remote(seat.seat_id, order.seats[role])
             async with self._game(order.mission) as game:
-                return await play(Match(game, participants, order.retries), order.clock)
+                return await play(Match(game, participants), order.clock, order.latency)
         except GameError as error:
             return Play(failure=Failure(message=str(error), remedy=error.remedy))
-        finally:
-            for role, seat in seats.items():
-                players[role].leave.remote(seat.seat_id)
 
     def _game(self, mission: KtaneMissionSpec) -> AbstractAsyncContextManager[Game]:
         if self._settings.backend == "simulator":
@@ -54,29 +62,42 @@ class GameActor:
         return real_game(self._settings, mission, self._display)
 
 
+def seat_id(play_id: str, role: PlayerRole) -> str:
+    return f"{play_id}/{role}"
+
+
 class _RemoteSeat:
     def __init__(self, player: ActorHandle, seat_id: str) -> None:
         self._player = player
-        self.seat_id = seat_id
+        self._id = seat_id
+
+    async def sit(self, play_id: str, order: SeatOrder) -> None:
+        await _answer(self._player.sit.remote(self._id, play_id, order), NoneType)
+
+    async def admit(self, wait: bool) -> bool:
+        return await _answer(self._player.admit.remote(self._id, wait), bool)
 
     async def take_turn(self, turn: Turn) -> Reply:
-        return await _reply_from(self._player.take_turn.remote(self.seat_id, turn))
+        return await _answer(self._player.take_turn.remote(self._id, turn), Reply)
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        return await _reply_from(self._player.reflect.remote(self.seat_id, outcome))
+        return await _answer(self._player.reflect.remote(self._id, outcome), Reply)
 
 
-async def _reply_from(call: Awaitable[Reply | SeatError]) -> Reply:
+async def _answer(call: Awaitable[object], expected: type[T]) -> T:
     try:
         answer = await call
     except RayError as error:
         raise SeatError(describe(error), "replay") from None
     if isinstance(answer, SeatError):
         raise answer
+    assert isinstance(answer, expected)
     return answer
 
 
 def describe(error: RayError) -> str:
+    if getattr(error, "actor_init_failed", False):
+        return f"an actor could not start: {_STYLING.sub('', str(error)).strip().splitlines()[-1]}"
     if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
         return f"the harness failed: {_STYLING.sub('', str(error))}"
     return f"an actor was lost ({type(error).__name__})."

@@ -10,10 +10,13 @@ from unittest.mock import patch
 GAME_RESOURCE = "ktane"
 """A node offers one for each real game that it can show. It is not a GPU, since those are for models."""
 
-_ENVIRONMENT = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route lookup; it works on Linux too
+SHARED_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or Ray would copy the project and build a second environment
+}
+_ENVIRONMENT = {
+    **SHARED_ENVIRONMENT,
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route lookup; it works on Linux too
     "RAY_AUTH_MODE": "token",
     "PYDANTIC_AI_NO_BANNER": "1",
 }
@@ -51,3 +54,7 @@ def private_ray() -> Iterator[None]:
                 yield
             finally:
                 ray.shutdown()
+
+
+def is_private() -> bool:
+    return os.environ.get("RAY_AUTH_TOKEN") == _TOKEN

@@ -2,12 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.ktane.settings import GameSettings
+from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.loops import ClockName
+
+if TYPE_CHECKING:  # a game actor loads this file, and has no use for these
+    from gptnt_ray.experiments.limits import CallLimits
+    from gptnt_ray.experiments.serving import Serving
+    from gptnt_ray.players.host import PlayerKit
 
 
 @dataclass(frozen=True)
@@ -17,15 +24,21 @@ class SeatOrder:
     sight: Sight
     rule_seed: int
     manual_digest: str | None
+    retries: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class GameOrder:
     game_id: str
+    setup_id: str
     mission: KtaneMissionSpec
     seats: Mapping[PlayerRole, SeatOrder]
     clock: ClockName
-    retries: int
+    latency: Latency | None
+
+    @property
+    def players(self) -> set[str]:
+        return {seat.player for seat in self.seats.values()}
 
 
 @dataclass(frozen=True)
@@ -34,3 +47,33 @@ class Rooms:
     per_actor: int | None = None
     game: GameSettings = field(default_factory=GameSettings)
     displays: Sequence[int | None] | None = None
+
+
+@dataclass(frozen=True)
+class PlayerOrder:
+    kit: "PlayerKit"
+    count: int
+    limits: "CallLimits"
+    address: str | None = field(repr=False)
+    """Players with the same one share its limits. A script has none."""
+    served_as: str | None = None
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    serving: "Serving"
+    name: str
+    """What requests call it."""
+    environment: Mapping[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Batch:
+    orders: Sequence[GameOrder]
+    """In the order in which they should start."""
+    rooms: Rooms
+    players: Mapping[str, PlayerOrder]
+    served: Mapping[str, ServedModel]
+
+    def served_for(self, order: GameOrder) -> frozenset[str]:
+        return frozenset(model for name in order.players if (model := self.players[name].served_as))

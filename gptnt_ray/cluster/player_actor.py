@@ -3,10 +3,15 @@
 A game actor loads this file with the handle that it is given, so pydantic-ai is imported only inside.
 """
 
+import asyncio
 import os
 from collections.abc import Awaitable
+from time import monotonic, process_time
 from typing import TYPE_CHECKING
 
+from gptnt_ray.cluster.limiter.gate import Gate
+from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
+from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
 from gptnt_ray.cluster.orders import SeatOrder
 from gptnt_ray.game.seat import Reply, Seat, SeatError, Turn
 from gptnt_ray.game.state import Outcome
@@ -19,14 +24,33 @@ class PlayerActor:
     def __init__(self, kit: "PlayerKit") -> None:
         from gptnt_ray.players.host import PlayerHost
 
+        os.environ.update(kit.environment)
         self._host = PlayerHost(kit)
+        self._gate = Gate()
         self._seats: dict[str, Seat] = {}
+        self._clocks = (monotonic(), process_time())
 
     async def process_id(self) -> int:
         return os.getpid()
 
-    async def sit(self, seat_id: str, order: SeatOrder) -> None:
-        self._seats[seat_id] = self._host.seat(order.protocol, order.rule_seed, order.manual_digest)
+    async def live(self) -> None:
+        await asyncio.Event().wait()
+
+    async def exchange(self, allowance: Allowance) -> Traffic:
+        traffic, (then, used) = self._gate.exchange(allowance), self._clocks
+        self._clocks = (monotonic(), process_time())
+        traffic.cpu_share = min(1, (self._clocks[1] - used) / max(self._clocks[0] - then, 1e-3))
+        return traffic
+
+    async def sit(self, seat_id: str, play_id: str, order: SeatOrder) -> None:
+        if self._host.kit.recipe.is_scripted:
+            self._seats[seat_id] = self._host.seat(order.protocol, order.rule_seed, order.manual_digest)
+        else:
+            self._seats[seat_id] = MeteredSeat(self._host, order, self._gate, play_id)
+
+    async def admit(self, seat_id: str, wait: bool) -> bool:
+        seat = self._seats[seat_id]
+        return not isinstance(seat, MeteredSeat) or await seat.admit(wait)
 
     async def take_turn(self, seat_id: str, turn: Turn) -> Reply | SeatError:
         return await _or_fault(self._seats[seat_id].take_turn(turn))
@@ -35,7 +59,8 @@ class PlayerActor:
         return await _or_fault(self._seats[seat_id].reflect(outcome))
 
     async def leave(self, seat_id: str) -> None:
-        self._seats.pop(seat_id, None)
+        if isinstance(seat := self._seats.pop(seat_id, None), MeteredSeat):
+            seat.leave()
 
 
 async def _or_fault(call: Awaitable[Reply]) -> Reply | SeatError:

@@ -1,78 +1,200 @@
 """Keep every room busy. The driver hears of a game only when it ends."""
 
 import asyncio
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from time import monotonic
+from typing import Protocol
 
 from ray.exceptions import RayError
 
-from gptnt_ray.cluster.crew import Crew, Post
-from gptnt_ray.cluster.game_actor import describe
-from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.cluster.budget import Budget
+from gptnt_ray.cluster.game_actor import describe, seat_id
+from gptnt_ray.cluster.game_hosts import GameHosts
+from gptnt_ray.cluster.game_queue import Entry, GameQueue
+from gptnt_ray.cluster.limiter.endpoint import Endpoint, endpoints_of
+from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
+from gptnt_ray.cluster.orders import Batch, GameOrder
+from gptnt_ray.cluster.player_copies import PlayerCopies, Services
+from gptnt_ray.cluster.post import Post
+from gptnt_ray.cluster.serving.fleet import Fleet
+from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
+from gptnt_ray.cluster.tasks import Tasks
+from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.match.records import Failure, Play
 
-_THE_GAME = "The game"
+_THE_GAME, _THE_RUN = "The game", "The run"
 _PLAYS_PER_GAME = 3
 _FAILED_GAMES_IN_A_ROW = 3
+_TICK_S, _SETTLING_S = 0.2, 0.5
+
+
+class Clerk(Protocol):
+    """Whoever keeps the run's records."""
+
+    stopped: dict[str, str]
+    """What had games left unplayed, with the reason."""
+
+    @property
+    def can_keep(self) -> bool: ...
+
+    def keep(self, order: GameOrder, plays: list[Play]) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None: ...
 
 
 class Scheduler:
-    def __init__(self, crew: Crew, orders: Iterable[GameOrder], keep: Callable[[GameOrder, list[Play]], None]) -> None:
-        self._crew = crew
-        # Long games first, so that no room is left playing alone at the end.
-        self._queue = deque(sorted(orders, key=lambda order: -order.mission.time_limit))
-        self._keep = keep
+    def __init__(self, batch: Batch, budget: Budget, clerk: Clerk) -> None:
+        self._batch, self._budget, self._clerk = batch, budget, clerk
+        self._queue = GameQueue(batch.orders)
+        self._nodes = Nodes(clerk.note)
+        self._fleet = Fleet(batch.served, self._nodes, clerk.note)
+        self._tasks = Tasks()
+        services = Services(self._nodes, self._fleet, budget, self._tasks)
+        endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count)
+        self._players = {name: PlayerCopies(order, endpoints[name], services) for name, order in batch.players.items()}
+        self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.address is not None))
         self._failed_in_a_row = Counter[str]()
-        self.stopped: dict[str, str] = {}
-        """Players whose games were left unplayed, with the reason."""
+        self._play_numbers = count()
+        self._a_game_ended = asyncio.Event()
+        self._nodes_seen_at = monotonic()
 
     async def run(self) -> None:
-        await self._crew.assemble()
-        await asyncio.gather(*map(self._run_room, self._crew.rooms))
-
-    async def _run_room(self, room: Post) -> None:
-        while self._queue:
-            order, plays = self._queue.popleft(), list[Play]()
-            try:
-                while self._is_worth_playing(order, plays):
-                    plays.append(await self._play(order, room))
-                    self._note(order, plays)
-            finally:
-                if plays:
-                    self._keep(order, plays)
-
-    def _is_worth_playing(self, order: GameOrder, plays: list[Play]) -> bool:
-        if not self.stopped.keys().isdisjoint(_involved(order)):
-            return False
-        return len(plays) < _PLAYS_PER_GAME and not (plays and plays[-1].outcome)
-
-    async def _play(self, order: GameOrder, room: Post) -> Play:
-        copies = {}
-        for role, seat in order.seats.items():
-            copies[role] = self._crew.least_busy(seat.player)
-            copies[role].games += 1
+        """Raises InputError if the cluster can never play this batch."""
+        await self._nodes.survey()
+        self._hosts = GameHosts(self._batch.rooms, self._nodes)
+        _waves(self._batch, self._nodes)
+        self._tasks.start(self._nodes.watch())
+        self._tasks.start(self._fleet.run(self._pairings_left))
         try:
-            play: Play = await room.actor.play.remote(order, {role: copy.actor for role, copy in copies.items()})
+            await self._play_all()
+        finally:
+            await self._wind_up()
+
+    async def _play_all(self) -> None:
+        while True:
+            self._tasks.raise_any_failure()
+            self._a_game_ended.clear()
+            self._drop_the_hopeless()
+            self._fill_rooms()
+            self._clerk.tick(len(self._queue.in_play), self._endpoints)
+            if not self._queue.in_play and not (self._queue.heads and self._clerk.can_keep):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_S):
+                    await self._a_game_ended.wait()
+
+    async def _wind_up(self) -> None:
+        ending = self._tasks.cancel()  # first, or the games in play would be stored as failures
+        self._hosts.close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SETTLING_S):
+                await asyncio.gather(*(copies.settle() for copies in self._players.values()))
+        for copies in self._players.values():
+            copies.close()
+        self._keep_failed(self._queue.in_play)
+        for head in self._queue.heads:
+            self._keep_failed(self._queue.drop_lane(head))
+        await ending
+
+    def _fill_rooms(self) -> None:
+        queue = self._queue
+        while len(queue.in_play) < self._batch.rooms.count and self._hosts.has_vacancy and self._clerk.can_keep:
+            if (entry := queue.next(self._is_ready, self._is_held_up)) is None:
+                return
+            if self._budget.can_start(entry.order):
+                self._begin(entry)
+            elif queue.in_play:  # a cheaper game may not go first, or the dearer setups would never be played
+                return
+            else:
+                left = max(0, self._budget.cap - self._budget.spent)
+                self._clerk.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd may not pay for another game."
+                self._keep_failed(queue.drop_lane(entry))
+
+    def _begin(self, entry: Entry) -> None:
+        play_id = str(next(self._play_numbers))
+        self._queue.begin(entry)
+        self._budget.open(play_id, entry.order)
+        copies = {role: self._players[seat.player].take() for role, seat in entry.order.seats.items()}
+        self._tasks.start(self._play(entry, play_id, self._hosts.take(), copies))
+
+    async def _play(self, entry: Entry, play_id: str, host: Post, copies: Mapping[PlayerRole, Post]) -> None:
+        order, posts = entry.order, (host, *copies.values())
+        try:
+            play: Play = await host.actor.play.remote(order, play_id, {role: c.actor for role, c in copies.items()})
         except RayError as error:
             play = Play(failure=Failure(message=describe(error), remedy="replay"))
-        for copy in copies.values():
-            copy.games -= 1
+        entry.plays.append(play)
+        self._budget.close(play_id, order, play)
+        for role, copy in copies.items():
+            copy.actor.leave.remote(seat_id(play_id, role))
         if play.failure:
-            await asyncio.gather(*(post.revive() for post in (room, *copies.values())))
-        return play
+            await asyncio.gather(*(post.check() for post in posts))
+        for post in posts:
+            post.games -= 1
+        self._judge(entry)
+        again = play.failure is not None and len(entry.plays) < _PLAYS_PER_GAME
+        self._queue.end(entry, again=again)
+        if not again:
+            self._clerk.keep(order, entry.plays)
+        self._a_game_ended.set()
 
-    def _note(self, order: GameOrder, plays: list[Play]) -> None:
+    def _judge(self, entry: Entry) -> None:
         """Stop a player, or the game, whose fault no replay can mend, or who has failed several games in a row."""
-        failure = plays[-1].failure
+        order, failure = entry.order, entry.plays[-1].failure
         if failure is None:
-            for name in _involved(order):
+            for name in (_THE_GAME, *order.players):
                 self._failed_in_a_row[name] = 0
             return
         name = _THE_GAME if failure.role is None else order.seats[failure.role].player
-        self._failed_in_a_row[name] += len(plays) == _PLAYS_PER_GAME
+        self._failed_in_a_row[name] += len(entry.plays) == _PLAYS_PER_GAME
         if failure.remedy == "stop" or self._failed_in_a_row[name] >= _FAILED_GAMES_IN_A_ROW:
-            self.stopped.setdefault(name, failure.message)
+            self._stop(name, failure.message)
+
+    def _stop(self, name: str, reason: str) -> None:
+        if name not in self._clerk.stopped:
+            self._clerk.stopped[name] = reason
+            self._clerk.note(f"No more games will start for {name.replace(_THE_GAME, 'anyone')}: {reason}")
+
+    def _drop_the_hopeless(self) -> None:
+        if self._hosts.has_vacancy or self._queue.in_play:
+            self._nodes_seen_at = monotonic()
+        elif monotonic() - self._nodes_seen_at > PATIENCE_S:
+            self._stop(_THE_GAME, f"no node has been able to play for {PATIENCE_S} s.")
+        for name, copies in self._players.items():
+            if copies.refusal:
+                self._stop(name, copies.refusal)
+        for head in self._queue.heads:
+            if not self._clerk.stopped.keys().isdisjoint((_THE_GAME, *head.order.players)):
+                self._keep_failed(self._queue.drop_lane(head))
+
+    def _keep_failed(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.plays:
+                self._clerk.keep(entry.order, entry.plays)
+
+    def _pairings_left(self) -> set[Models]:
+        return {self._batch.served_for(entry.order) for entry in (*self._queue.heads, *self._queue.in_play)}
+
+    def _is_ready(self, order: GameOrder) -> bool:
+        return all(map(self._fleet.replicas, self._batch.served_for(order)))
+
+    def _is_held_up(self, order: GameOrder) -> bool:
+        return any(self._players[name].endpoint.waiting for name in order.players)
 
 
-def _involved(order: GameOrder) -> list[str]:
-    return [_THE_GAME, *(seat.player for seat in order.seats.values())]
+async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:
+    """The waves of served models. Raises InputError if the cluster can never play this batch."""
+    nodes = Nodes(note)
+    await nodes.survey()
+    GameHosts(batch.rooms, nodes)
+    return _waves(batch, nodes)
+
+
+def _waves(batch: Batch, nodes: Nodes) -> list[Models]:
+    gpus = Gpus({name: model.serving for name, model in batch.served.items()}, nodes.gpus)
+    return list(plan_waves(set(map(batch.served_for, batch.orders)), gpus))

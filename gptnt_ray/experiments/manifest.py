@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
+from gptnt_ray.experiments.limits import Limits
+from gptnt_ray.experiments.numbers import Amount, Count, Whole
+from gptnt_ray.experiments.prices import Prices
+from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.project.closed import Closed
@@ -23,16 +27,8 @@ def _short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
-def _not_a_truth_value(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError(f"expected a number, found {str(value).lower()}.")
-    return value
-
-
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
-Whole = Annotated[int, BeforeValidator(_not_a_truth_value), Field(ge=0)]
-Count = Annotated[Whole, Field(ge=1)]
-ClockKind = Literal["model", "wall"]
+ClockKind = Literal["model", "tokens", "wall"]
 
 
 class SuiteSelector(Closed):
@@ -85,11 +81,19 @@ class Only(Closed):
 
 class Clock(Closed):
     kind: ClockKind = "model"
+    fixed_s: Amount = 0.4
+    input_token_s: Amount = 0.00002
+    output_token_s: Amount = 0.015
 
+    @model_validator(mode="after")
+    def _latency_needs_its_clock(self) -> Self:
+        if self.kind != "tokens" and (stated := sorted(self.model_fields_set - {"kind"})):
+            raise ValueError(f"{stated[0]} belongs to the tokens clock. Set kind to tokens, or remove it.")
+        return self
 
-class Limits(Closed):
-    retries: Whole = 5
-    deadline_s: float = Field(default=600, gt=0)
+    @model_serializer
+    def _without_what_is_unused(self) -> dict[str, Any]:
+        return dict(self) if self.kind == "tokens" else {"kind": self.kind}
 
 
 class RunManifest(Closed):
@@ -108,6 +112,9 @@ class RunManifest(Closed):
     clock: Annotated[Clock, _short_for("kind")] = Clock()
     rooms_per_actor: Count | None = None
     limits: Limits = Limits()
+    budget_usd: Amount | None = None
+    prices: dict[str, Prices] = Field(default_factory=dict)
+    serving: dict[str, Annotated[Serving, _short_for("model")]] = Field(default_factory=dict)
     prompts: Path | None = None
     manual: Path | None = None
 
@@ -124,7 +131,7 @@ class RunManifest(Closed):
         except RuntimeError:
             raise ValueError(f"{path} names no known home folder.") from None
 
-    @field_validator("anchors", "only", "limits", mode="before")
+    @field_validator("anchors", "only", "limits", "prices", "serving", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> Any:
         return {} if value is None else value

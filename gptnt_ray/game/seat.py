@@ -39,6 +39,8 @@ class Reply:
     usage: Usage = Usage()
     model_seconds: float = 0
     turns_dropped: int = 0
+    waited_seconds: float = 0
+    calls_in_flight: int | None = None
 
 
 class SeatError(Exception):
@@ -48,8 +50,11 @@ class SeatError(Exception):
     user has mended something.
     """
 
-    def __init__(self, message: str, remedy: Remedy, retry_after: float | None = None) -> None:
-        super().__init__(message, remedy, retry_after)
+    def __init__(
+        self, message: str, remedy: Remedy, retry_after: float | None = None, is_rate_limit: bool = False
+    ) -> None:
+        super().__init__(message, remedy, retry_after, is_rate_limit)
+        self.is_rate_limit = is_rate_limit
         self.message = message
         self.remedy = remedy
         self.retry_after = retry_after

@@ -1,10 +1,7 @@
 """One game process for one mission, on this machine. It never outlives the process that started it."""
 
-import asyncio
 import os
 import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
@@ -16,12 +13,12 @@ from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.ktane import mission_start
 from gptnt_ray.ktane.client import ModClient
-from gptnt_ray.ktane.guard import end_if_unguarded
 from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier
 from gptnt_ray.ktane.real_game import RealGame
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.ktane.settings_files import write_settings
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.guarded import Guarded
 
 _LOG_TAIL_BYTES = 600
 _FRAME_SETTINGS = {"GAME_WIDTH": FRAME[0], "GAME_HEIGHT": FRAME[1], "VIDEO_BUFFER_SECONDS": 4, "VIDEO_CAPTURE_FPS": 4}
@@ -74,38 +71,26 @@ async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissio
 async def _process(settings: GameSettings, port: int, display: int | None) -> AsyncIterator[Callable[[], bool]]:
     with TemporaryFile("a+b") as log:
         try:
-            guard = _start(settings, port, display, log)
+            process = _start(settings, port, display, log)
         except (OSError, InputError) as error:
             raise GameError(f"the game cannot be started: {error}", "stop") from None
-        assert guard.stdin is not None
-        assert guard.stdout is not None
-        gone = asyncio.create_task(asyncio.to_thread(guard.stdout.read))
         try:
-            yield lambda: not gone.done()
+            yield lambda: process.is_alive
         except GameError as error:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             tail = log.read().decode(errors="replace").strip()
             raise GameError(f"{error} Its last output: {tail or 'none'}", error.remedy) from None
         finally:
-            guard.stdin.close()
-            end_if_unguarded(await gone)
-            guard.stdout.close()
-            guard.wait()
+            await process.end()
 
 
-def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes]) -> subprocess.Popen[bytes]:
+def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes]) -> Guarded:
     command = settings.command or [str(find_executable(settings.path or Path()))]
     if settings.path or settings.settings_folder:
         write_settings(settings.settings_folder or default_settings_folder())
     variables = {**_FRAME_SETTINGS, "port": port, **({} if display is None else {"DISPLAY": f":{display}"})}
-    return subprocess.Popen(
-        [sys.executable, "-I", Path(__file__).with_name("guard.py"), *command],
-        cwd=settings.path,  # or the mods do not load
-        env=os.environ | {name: str(value) for name, value in variables.items()},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=log,
-    )
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    return Guarded(command, environment=environment, log=log, folder=settings.path)  # elsewhere the mods do not load
 
 
 def _free_port() -> int:

@@ -2,24 +2,32 @@
 
 import asyncio
 import heapq
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Literal
 
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.game.seat import Reply
+from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.match import Answer, Match, MatchError
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.match.wall_clock import WallClock
 
-ClockName = Literal["step", "model", "wall"]
+ClockName = Literal["step", "model", "tokens", "wall"]
 _BETWEEN_TURNS_MS = 500
 _DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
 
 
-async def play(match: Match, clock: ClockName) -> Play:
-    """Play to the end and reflect. A fault gives a record with no outcome."""
+async def play(match: Match, clock: ClockName, latency: Latency | None = None) -> Play:
+    """Play to the end and reflect. A fault gives a record with no outcome. `latency` is the tokens clock's."""
     try:
-        await _LOOPS[clock](match)
+        match clock:
+            case "step":
+                await _in_steps(match)
+            case "wall":
+                await _on_wall_time(match)
+            case "model" | "tokens":
+                await _on_virtual_time(match, latency.seconds if latency else lambda reply: reply.model_seconds)
     except MatchError as error:
         return match.record(error.failure)
     except GameError as error:
@@ -40,8 +48,8 @@ async def _in_steps(match: Match) -> None:
                 await match.game.step()
 
 
-async def _on_model_time(match: Match) -> None:
-    """Async play with no waiting: each turn takes as much game time as its model request took.
+async def _on_virtual_time(match: Match, seconds_for: Callable[[Reply], float]) -> None:
+    """Async play with no waiting: each turn takes the game time that its reply is charged.
 
     A reply is fetched at once but delivered when game time reaches it, so each player sees just what
     they would have seen in real time.
@@ -56,7 +64,7 @@ async def _on_model_time(match: Match) -> None:
             heapq.heappush(events, (time + _BETWEEN_TURNS_MS, _ASK, role))
         elif not await match.outcome():
             in_flight[role] = await match.ask(role)
-            heapq.heappush(events, (time + round(in_flight[role].reply.model_seconds * 1000), _DELIVER, role))
+            heapq.heappush(events, (time + round(seconds_for(in_flight[role].reply) * 1000), _DELIVER, role))
 
 
 async def _on_wall_time(match: Match) -> None:
@@ -85,10 +93,3 @@ async def _on_wall_time(match: Match) -> None:
                 players.create_task(keep_playing(role))
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-
-
-_LOOPS: dict[ClockName, Callable[[Match], Awaitable[None]]] = {
-    "step": _in_steps,
-    "model": _on_model_time,
-    "wall": _on_wall_time,
-}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from time import perf_counter
 
@@ -15,7 +15,7 @@ from gptnt_ray.game.seat import Reply, Seat, SeatError, Turn
 from gptnt_ray.game.state import BombState, Outcome, outcome_of
 from gptnt_ray.match.grading import graded_move
 from gptnt_ray.match.records import Failure, ModuleResult, Play, Step
-from gptnt_ray.match.retrying import ClockStopper, Retrier
+from gptnt_ray.match.retrying import Admit, ClockStopper, Retrier
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Participant:
     seat: Seat
     protocol: PlayerProtocol
     sight: Sight
+    retries: int = 0
+    admit: Admit | None = None
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,12 @@ class MatchError(Exception):
 
 
 class Match:
-    def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant], retries: int) -> None:
+    def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant]) -> None:
         self.game = game
         self._started_at = datetime.now(UTC)
         self.roles = sorted(participants)  # the Defuser comes first
         self._participants = participants
-        self._retrier = Retrier(retries)
+        self._retriers = {role: Retrier(each.retries, each.admit) for role, each in participants.items()}
         self._inboxes: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
         self._feedback: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
         self._turns_taken = dict.fromkeys(self.roles, 0)
@@ -74,10 +76,11 @@ class Match:
         self._inboxes[role].clear()
         self._feedback[role].clear()
         try:
-            reply, lost = await self._retrier.call(lambda: participant.seat.take_turn(turn), stop_clock)
+            reply, lost = await self._retriers[role].call(lambda: participant.seat.take_turn(turn), stop_clock)
         except SeatError as fault:
             raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
-        harness_seconds = max(0, perf_counter() - began - lost - reply.model_seconds)
+        reply = replace(reply, waited_seconds=reply.waited_seconds + lost)
+        harness_seconds = max(0, perf_counter() - began - reply.waited_seconds - reply.model_seconds)
         return Answer(role, reply, observed_at, state, harness_seconds, correct_moves)
 
     async def deliver(self, answer: Answer) -> None:
@@ -98,7 +101,7 @@ class Match:
     async def reflect(self, outcome: Outcome) -> None:
         async def reflection(role: PlayerRole) -> Answer:
             try:
-                reply, _ = await self._retrier.call(lambda: self._participants[role].seat.reflect(outcome))
+                reply, _ = await self._retriers[role].call(lambda: self._participants[role].seat.reflect(outcome))
             except SeatError as fault:  # the game is over, and its result stands
                 reply = Reply("send_message", message="<error>", raw_output=fault.message, errors=("server_error",))
             return Answer(role, reply, self.game.seconds)
@@ -125,7 +128,7 @@ class Match:
             failure=failure,
             started_at=self._started_at,
             release=__version__,
-            retries=self._retrier.count,
+            retries=sum(retrier.count for retrier in self._retriers.values()),
             sight=self._participants["defuser"].sight,
             steps=self._steps,
             modules=modules,
@@ -179,6 +182,8 @@ class Match:
                 turns_dropped=reply.turns_dropped,
                 model_seconds=reply.model_seconds,
                 harness_seconds=answer.harness_seconds,
+                waited_seconds=reply.waited_seconds,
+                calls_in_flight=reply.calls_in_flight,
                 state=answer.state,
                 correct_moves=answer.correct_moves,
             )

@@ -31,7 +31,8 @@ _LONGEST_MESSAGE = 600
 def seat_error(error: Exception, secrets: Iterable[str]) -> SeatError:
     cause, remedy = next((cause, remedy) for kind, cause, remedy in _KINDS if isinstance(error, kind))
     detail = redacted(encodable(str(error)), secrets)[:_LONGEST_MESSAGE] or type(error).__name__
-    return SeatError(f"{cause}: {detail}", remedy, getattr(error, "retry_after", None))
+    is_rate_limit = remedy == "retry" and isinstance(error, ai.ModelRateLimitError | ai.ModelOverloadedError)
+    return SeatError(f"{cause}: {detail}", remedy, getattr(error, "retry_after", None), is_rate_limit)
 
 
 def is_overflow(error: Exception) -> bool:

@@ -4,6 +4,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+from pydantic_ai import Agent
 from pydantic_ai.messages import ModelResponse
 
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
@@ -12,11 +13,17 @@ from gptnt_ray.players.faults import is_overflow, redacted, seat_error
 from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
 from gptnt_ray.players.seat import Prompt, Spoken
 
+Route = Callable[[], Agent[Any, Any]]
+"""Gives the agent for the next call, where a model has several servers."""
+
 
 class ModelVoice:
     """A model and its history. Every call has a deadline, and every failure becomes a `SeatError`."""
 
-    def __init__(self, predictor: ActionPredictor, deadline_s: float, secrets: Sequence[str]) -> None:
+    def __init__(
+        self, predictor: ActionPredictor, deadline_s: float, secrets: Sequence[str], route: Route | None = None
+    ) -> None:
+        self._route = route
         self._predictor = predictor
         self._deadline_s = deadline_s
         self._secrets = secrets
@@ -41,6 +48,8 @@ class ModelVoice:
 
     async def _call(self, request: Callable[[], Awaitable[AgentCallResult[Any]]]) -> Spoken:
         conversation, capabilities = self._predictor.conversation, self._predictor.capabilities
+        if self._route:
+            self._predictor.agent = self._route()
         began = perf_counter()
         try:
             async with asyncio.timeout(self._deadline_s):

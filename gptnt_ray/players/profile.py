@@ -1,5 +1,6 @@
 """Read a player's YAML, composed by Hydra over the base file and an optional provider file."""
 
+import copy
 import dataclasses
 import inspect
 import re
@@ -41,6 +42,8 @@ _TRANSPORT_KEYS = (
     *("model_settings", "retries", "end_strategy", "defer_model_check", "_convert_"),
 )
 _CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
+_CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
+_OPENAI, _VLLM = "pydantic_ai.providers.openai.OpenAIProvider", "pydantic_ai.providers.vllm.VLLMProvider"
 _FIRST_SCALE = 1000  # GPTNT 1.x had no other
 
 
@@ -57,12 +60,34 @@ class PlayerProfile:
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
 
-    def recipe(self) -> PlayerRecipe:
-        """What an actor builds the player from. Unlike the rest of the profile, it needs the keys."""
-        settings = resolved(self._config, "player.script" if self.is_scripted else _AGENT, self.source)
+    def recipe(self, served_as: str | None = None) -> PlayerRecipe:
+        """What an actor builds the player from. Unlike the rest of the profile, it needs the keys.
+
+        A model that the run serves needs none, and is asked for by the name `served_as`.
+        """
+        config = self._config if served_as is None else _served(self._config, served_as, self.source)
+        settings = resolved(config, "player.script" if self.is_scripted else _AGENT, self.source)
         if stated := settings.get("model_settings"):
             settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
-        return PlayerRecipe(self.source, self.capabilities, self.is_scripted, settings)
+        return PlayerRecipe(self.source, self.capabilities, self.is_scripted, settings, served_as is not None)
+
+
+def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
+    """The provider's class is kept, since it shapes requests. Its address and key are those of a replica."""
+    config, place = copy.deepcopy(config), f"{_AGENT}.model"
+    with naming(source):
+        model = OmegaConf.select(config, place)
+        model = model if isinstance(model, DictConfig) else OmegaConf.create({"_target_": _CHAT_MODEL})
+        if not str(model.get("_target_")).startswith("pydantic_ai.models.openai."):
+            raise InputError(f"{source}: action_predictor.agent.model: a served model needs _target_: {_CHAT_MODEL}.")
+        stated = model.get("provider")
+        kind = stated.get("_target_") if isinstance(stated, DictConfig) else None
+        provider = {"_target_": kind if kind == _OPENAI else _VLLM, "base_url": "http://127.0.0.1:9/v1", "api_key": "-"}
+        rest = OmegaConf.to_container(model)
+        assert isinstance(rest, dict)
+        replacement = {**rest, "model_name": model_name, "provider": provider}
+        OmegaConf.update(config, place, replacement, merge=False, force_add=True)
+    return config
 
 
 def find_profile(player: str, provider: str | None = None) -> dict[str, Path]:

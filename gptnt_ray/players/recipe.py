@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hydra.utils import instantiate
@@ -22,10 +22,17 @@ class PlayerRecipe:
     capabilities: PlayerCapabilities
     is_scripted: bool
     settings: dict[str, Any] = field(repr=False)
+    is_served: bool = False
 
     @property
     def secrets(self) -> tuple[str, ...]:
         return secrets_in(self.settings)
+
+    def at(self, url: str, key: str) -> "PlayerRecipe":
+        """A served player, wired to one replica."""
+        model = self.settings["model"]
+        provider = {**model["provider"], "base_url": url, "api_key": key}
+        return replace(self, settings={**self.settings, "model": {**model, "provider": provider}})
 
     def build(self) -> Any:
         """The script's factory, or else the agent."""

@@ -1,7 +1,9 @@
 """A game is stored whole, in a file of its own, or it is owed."""
 
 import gzip
+import json
 import logging
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -41,9 +43,19 @@ class RunFolder:
             raise InputError(f"{self._record_path} has format version {version}, from a newer release. Upgrade.")
         return validated(RunRecord, data, self._record_path)
 
+    def earlier_record(self) -> RunRecord | None:
+        """For a run that will write a new one, and so can do without one that a failing disk has torn."""
+        try:
+            json.loads(self._record_path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            if self.files(finished=True) or self._lock_path.exists():
+                return None
+        return self.record()
+
     def write_record(self, record: RunRecord) -> None:
-        if self.exists:
-            before = self.record()
+        if before := self.earlier_record():
             known = before.earlier_setups | {each.setup.setup_id: each.ingredients for each in before.plan}
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in known.items() if key not in current}
@@ -61,6 +73,7 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"{self.path} cannot be used as the run folder: {error.strerror}.") from None
         try:
+            self._clear_drafts()
             yield
         finally:
             lock.release()
@@ -98,6 +111,14 @@ class RunFolder:
                 continue
             except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):
                 _log.warning("%s is damaged, so its game is owed.", path)
+
+    def _clear_drafts(self) -> None:
+        """What a killed run was in the middle of writing."""
+        for pattern in (".*.tmp", "games/.*.tmp", "errors/.*.tmp"):
+            for draft in self.path.glob(pattern):
+                draft.unlink()
+        for scratch in self.path.glob(".tables-*"):
+            shutil.rmtree(scratch)
 
     def _file(self, game_id: str, *, finished: bool) -> Path:
         return self.path / ("games" if finished else "errors") / f"{game_id}{_SUFFIX}"

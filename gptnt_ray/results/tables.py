@@ -37,8 +37,10 @@ def load(directory: Path | str) -> RunTables:
 def finished_ids(folder: RunFolder) -> set[str]:
     if not folder.exists:
         return set()
-    finished = load(folder.path).games.filter(status="finished")
-    return set(finished.select("game_id").collect().to_series())
+    folder.earlier_record()  # a folder of another program's, or of a newer release, is refused
+    _, held = _held(folder)
+    newer = folder.read(path for game_id, path in folder.files(finished=True).items() if game_id not in held)
+    return held | {game.game_id for game in newer}
 
 
 def update_tables(folder: RunFolder) -> None:

@@ -13,6 +13,7 @@ from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.ktane.settings import REAL_GAME_VERSION
+from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.loops import ClockName
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.host import PLAYER_VERSION
@@ -36,6 +37,7 @@ class Cast:
     ingredients: dict[str, Any]
     seats: dict[PlayerRole, SeatOrder]
     clock: ClockName
+    latency: Latency | None
 
     def game_id(self, spec: ExperimentSpec) -> str:
         return digest([self.setup.setup_id, spec.mission_spec.digest, spec.attempt])
@@ -48,19 +50,25 @@ def cast_for(
     backend = manifest.game.label
     real_time = manifest.clock.kind if backend == "simulator" else "wall"
     clock: ClockName = "step" if spec.communication_style == "sync" else real_time
+    declared = manifest.clock
+    latency = Latency(declared.fixed_s, declared.input_token_s, declared.output_token_s) if clock == "tokens" else None
     seats, players = dict[PlayerRole, SeatOrder](), dict[str, Any]()
     for name, protocol in ((spec.defuser_name, spec.defuser_protocol), (spec.expert_name, spec.expert_protocol)):
         if name is not None and protocol is not None:
-            profile = roster[name].profile
+            entry, profile = roster[name], roster[name].profile
             read = manual if protocol.include_manual and not profile.is_scripted else None
-            seats[protocol.role] = SeatOrder(name, protocol, _sight(profile), rule_seed, read.digest if read else None)
+            seats[protocol.role] = SeatOrder(
+                name, protocol, _sight(profile), rule_seed, read.digest if read else None, entry.limits.retries
+            )
             players[protocol.role] = _player_ingredients(profile, protocol, prompts, read)
+            players[protocol.role] |= entry.serving.ingredients(profile.model_name) if entry.serving else {}
     ingredients = {
         "scheme": _IDENTITY_SCHEME,
         "suite": [spec.suite_name, spec.suite_revision, spec.suite_digest],
         "rules": rule_seed if backend == "ktane" else rule_set(rule_seed).digest,
         "backend": [backend, REAL_GAME_VERSION if backend == "ktane" else SIMULATOR_VERSION],
         "clock": clock,
+        **({"latency": vars(latency)} if latency else {}),
         **players,
     }
     defuser, expert = roster[spec.defuser_name].profile, roster[spec.expert_name].profile if spec.expert_name else None
@@ -80,7 +88,7 @@ def cast_for(
         backend=backend,
         clock=clock,
     )
-    return Cast(setup, ingredients, seats, clock)
+    return Cast(setup, ingredients, seats, clock, latency)
 
 
 def _sight(profile: PlayerProfile) -> Sight:

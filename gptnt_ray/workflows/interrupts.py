@@ -3,14 +3,15 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, Self
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupts:
-    def __init__(self) -> None:
+    def __init__(self, acknowledge: Callable[[], None]) -> None:
+        self._acknowledge = acknowledge
         self.happened = False
         self._is_cleaning_up = False
         self._task: asyncio.Task[None] | None = None
@@ -52,4 +53,5 @@ class Interrupts:
         if self._task is None:
             raise KeyboardInterrupt
         if not self._task.done():
-            self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+            for response in (self._acknowledge, self._task.cancel):
+                self._task.get_loop().call_soon_threadsafe(response)

@@ -12,7 +12,6 @@ from gptnt_ray.experiments.pairing import Pairing, PairingGenerator
 from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.players.host import PlayerKit
 from gptnt_ray.project.errors import unknown
 from gptnt_ray.project.limits import check_count
 from gptnt_ray.project.lookup import config_files
@@ -38,17 +37,7 @@ class Plan:
 
     def order(self, game: PlannedGame) -> GameOrder:
         cast = self.casts[game.setup.setup_id]
-        return GameOrder(game.game_id, game.mission, cast.seats, cast.clock, self.file.manifest.limits.retries)
-
-    def kit(self, name: str) -> PlayerKit:
-        """Raises InputError if the player cannot be built, as for want of a key."""
-        recipe = self.roster[name].profile.recipe()
-        recipe.build()
-        read = {
-            seat.manual_digest for cast in self.casts.values() for seat in cast.seats.values() if seat.player == name
-        }
-        manuals = {key: manual for key, manual in self.manuals.items() if key in read}
-        return PlayerKit(recipe, self.briefing.prompts, manuals, self.file.manifest.limits.deadline_s)
+        return GameOrder(game.game_id, game.setup.setup_id, game.mission, cast.seats, cast.clock, cast.latency)
 
     def setups(self) -> list[PlannedSetup]:
         planned = {
@@ -73,6 +62,8 @@ class Plan:
             yield "displays is not used: only a real game that we launch needs one."
         if manifest.game.label == "ktane" and manifest.game.path is None:
             yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
+        if manifest.serving and any(cast.clock == "model" for cast in self.casts.values()):
+            yield "On the model clock, queueing in your own servers costs the bomb time. clock: tokens is immune."
         if manifest.observability == "full":
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 

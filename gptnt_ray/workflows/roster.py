@@ -1,12 +1,19 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
+from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.experiments.manifest import Anchors
 from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.prices import Prices
+from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.project.reading import read_yaml
 from gptnt_ray.project.validation import validated
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -14,6 +21,9 @@ class RosterEntry:
     stem: str
     profile: PlayerProfile
     count: int
+    limits: CallLimits
+    prices: Prices | None
+    serving: Serving | None
 
 
 Roster = dict[str, RosterEntry]
@@ -21,8 +31,8 @@ Roster = dict[str, RosterEntry]
 
 
 def read_roster(file: ManifestFile) -> Roster:
-    roster: Roster = {}
-    for index, spec in enumerate(file.manifest.players):
+    manifest, roster = file.manifest, Roster()
+    for index, spec in enumerate(manifest.players):
         with file.blamed(f"players.{index}.player"):
             find_profile(spec.player)
         with file.blamed(f"players.{index}.provider"):
@@ -31,8 +41,29 @@ def read_roster(file: ManifestFile) -> Roster:
         name = profile.capabilities.player_name
         if name in roster:
             raise file.error(f"players.{index}", f"{name!r} is on the roster twice. For more copies, set count.")
-        roster[name] = RosterEntry(spec.player, profile, spec.count)
+        limits = manifest.limits.overridden_by(_own(manifest.limits.players, name, spec.player))
+        prices, serving = _own(manifest.prices, name, spec.player), _own(manifest.serving, name, spec.player)
+        if serving and profile.is_scripted:
+            raise file.error(f"serving.{name}", "this player is a script, and has no model to serve.")
+        roster[name] = RosterEntry(spec.player, profile, spec.count, limits, prices, serving)
+    _check_names(file, roster)
     return dict(sorted(roster.items()))
+
+
+def _own(by_player: Mapping[str, T], name: str, stem: str) -> T | None:
+    return by_player.get(name, by_player.get(stem))
+
+
+def _check_names(file: ManifestFile, roster: Roster) -> None:
+    manifest, names = file.manifest, {*roster, *(entry.stem for entry in roster.values())}
+    sections: dict[str, Mapping[str, object]] = {
+        "limits.players": manifest.limits.players,
+        "prices": manifest.prices,
+        "serving": manifest.serving,
+    }
+    for place, section in sections.items():
+        for name in sorted(section.keys() - names):
+            raise file.error(place, unknown("roster player", name, names))
 
 
 def anchor_for(pairing_type: str, file: ManifestFile, roster: Roster) -> str | None:

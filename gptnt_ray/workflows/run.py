@@ -1,91 +1,111 @@
 """Play what is owed."""
 
+import asyncio
 import platform
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from polars.exceptions import PolarsError
+
 from gptnt_ray._version import __version__
-from gptnt_ray.cluster.launcher import private_ray
-from gptnt_ray.cluster.orders import GameOrder, Rooms
-from gptnt_ray.match.records import Play
+from gptnt_ray.cluster.budget import Budget
+from gptnt_ray.cluster.connection import lasting, ray_at
+from gptnt_ray.cluster.orders import Batch, Rooms
+from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.results.stored import RunRecord, StoredGame
+from gptnt_ray.results.spending import read_spending
+from gptnt_ray.results.stored import PlannedGame, RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, update_tables
+from gptnt_ray.workflows.bookkeeping import Audience, Bookkeeper, Tally
+from gptnt_ray.workflows.forecast import Forecast, Forecaster
 from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.interrupts import Interrupts
 from gptnt_ray.workflows.plan import Plan
+from gptnt_ray.workflows.staffing import player_order, served_models
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
-
-
-@dataclass
-class Tally:
-    planned: int
-    finished: int
-    solved_now: int = 0
-    errors: list[str] = field(default_factory=list)
-    stopped: dict[str, str] = field(default_factory=dict)
-    was_interrupted: bool = False
-
-    @property
-    def owed(self) -> int:
-        return self.planned - self.finished
+_SAMPLE = 40
 
 
 class Run:
-    def __init__(self, plan: Plan, directory: Path) -> None:
+    def __init__(self, plan: Plan, directory: Path, address: str | None = None) -> None:
         """Check all that can be checked for free. Players with no game owed need no key."""
-        self._plan = plan
-        self.folder = RunFolder(directory)
-        self._find_owed()
-        names = sorted({seat.player for order in self._orders for seat in order.seats.values()})
-        self._game = located_game(plan.file) if self._orders else plan.file.manifest.game
-        self._players = {name: (plan.kit(name), plan.roster[name].count) for name in names}
+        self._plan, self._address = plan, address
+        self.folder = RunFolder(lasting(directory))
+        owed = self._owed()
+        names = sorted({name for game in owed for name in (game.setup.defuser, game.setup.expert) if name})
+        self._game = located_game(plan.file) if owed else plan.file.manifest.game
+        self._players = {name: player_order(plan, name) for name in names}
+        self._batch = self._batch_of(owed)
 
-    def _find_owed(self) -> None:
-        plan, done = self._plan, finished_ids(self.folder)
-        self._orders = [plan.order(game) for game in plan.games.values() if game.game_id not in done]
-        self.tally = Tally(len(plan.games), len(plan.games) - len(self._orders))
+    def forecast(self) -> Forecast:
+        samples = {key: [game.plays[-1] for game in games] for key, games in self._samples().items()}
+        return Forecaster(self._batch).forecast(samples)
 
-    def play(self, report: Callable[[Tally], None]) -> None:
-        with self.folder.locked(), Interrupts() as interrupts:
-            self._find_owed()  # again, now that no other run can add to the folder
+    def waves(self, note: Callable[[str], None]) -> list[Models]:
+        """Look at the cluster, where there is something to ask of it. Raises InputError if it can never do."""
+        if not (self._batch.served or self._address):
+            return []
+        with ray_at(self._address):
+            from gptnt_ray.cluster.scheduler import survey
+
+            return asyncio.run(survey(self._batch, note))
+
+    def spent_usd(self) -> float:
+        return read_spending(self.folder)
+
+    def play(self, audience: Audience) -> None:
+        with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
             self.folder.write_record(self._record())
-            report(self.tally)
+            update_tables(self.folder)  # so that what a killed run left is read once, and in batches
+            self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
+            if self._batch.orders:
+                self._schedule(signals, audience)
+        self.tally.was_interrupted = signals.happened
+
+    def _schedule(self, signals: Interrupts, audience: Audience) -> None:
+        budget = Budget(self.tally.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
+        for setup_id, games in self._samples().items() if self.tally.budget_usd else ():
+            for game in games:
+                budget.learn(setup_id, game.mission, game.plays[-1])
+        keeper = Bookkeeper(self._plan, self._batch.orders, self.folder, budget, self.tally, audience)
+        with ray_at(self._address):
+            from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
+
             try:
-                if self._orders:
-                    self._schedule(interrupts, report)
+                signals.run(Scheduler(self._batch, budget, keeper).run())
             finally:
-                update_tables(self.folder)
-        self.tally.was_interrupted = interrupts.happened
+                keeper.write()
+                keeper.tick(0, self.tally.endpoints)
+                # With a full disk the games' own files still hold everything, and the fault is raised below.
+                with suppress(*(OSError, PolarsError) if keeper.disk_fault else ()):
+                    update_tables(self.folder)
+        if fault := keeper.disk_fault:
+            problem = f"{self.folder.path} cannot be written: {fault.strerror}."
+            raise OSError(f"{problem} {self.tally.finished} games are safe. The same command will play the rest.")
 
-    def _schedule(self, interrupts: Interrupts, report: Callable[[Tally], None]) -> None:
-        def keep(order: GameOrder, plays: list[Play]) -> None:
-            self.folder.store(StoredGame(**dict(self._plan.games[order.game_id]), plays=plays))
-            if failure := plays[-1].failure:
-                self.tally.errors.append(failure.message)
-            else:
-                self.tally.finished += 1
-                self.tally.solved_now += plays[-1].outcome == "solved"
-            report(self.tally)
+    def _owed(self) -> list[PlannedGame]:
+        self._done = finished_ids(self.folder)
+        return [game for game in self._plan.games.values() if game.game_id not in self._done]
 
-        manifest = self._plan.file.manifest
-        with private_ray():
-            # Ray reads its settings when it is imported, so only now.
-            from gptnt_ray.cluster.crew import Crew
-            from gptnt_ray.cluster.scheduler import Scheduler
+    def _batch_of(self, owed: list[PlannedGame]) -> Batch:
+        plan, manifest = self._plan, self._plan.file.manifest
+        self.tally = Tally(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
+        rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
+        orders = [plan.order(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
+        return Batch(orders, rooms, self._players, served_models(plan, self._players.values()))
 
-            rooms = Rooms(
-                min(manifest.rooms, len(self._orders)), manifest.rooms_per_actor, self._game, manifest.displays
-            )
-            with closing(Crew(rooms, self._players)) as crew:
-                scheduler = Scheduler(crew, self._orders, keep)
-                self.tally.stopped = scheduler.stopped
-                interrupts.run(scheduler.run())
+    def _samples(self) -> dict[str, list[StoredGame]]:
+        """Some finished games of each setup. An id is a hash, so the lowest ones are a fair sample."""
+        files, samples = self.folder.files(finished=True), {}
+        for each in self._plan.setups():
+            ids = sorted(key for key in each.game_ids if key in files)[:_SAMPLE]
+            if not self._done.issuperset(each.game_ids):
+                samples[each.setup.setup_id] = list(self.folder.read(files[key] for key in ids))
+        return samples
 
     def _record(self) -> RunRecord:
         plan = self._plan
@@ -108,3 +128,18 @@ class Run:
             },
             plan=plan.setups(),
         )
+
+
+def _in_playing_order(games: Iterable[PlannedGame], *, is_capped: bool) -> list[PlannedGame]:
+    """Setups take turns on the same missions. Long games go first, so that no room is left playing alone at the end.
+
+    A run that may stop short of money is shuffled instead, so that what it buys is a fair sample.
+    """
+    digests: dict[int, str] = {}
+
+    def place(game: PlannedGame) -> tuple[int, int, str]:
+        if id(game.mission) not in digests:
+            digests[id(game.mission)] = game.mission.digest
+        return 0 if is_capped else -game.mission.time_limit, game.attempt, digests[id(game.mission)]
+
+    return sorted(games, key=place)

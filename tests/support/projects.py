@@ -7,6 +7,7 @@ import yaml
 from click.testing import CliRunner
 from omegaconf import OmegaConf
 
+import gptnt_ray
 from gptnt_ray.cli.main import main
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.match.loops import play
@@ -16,6 +17,7 @@ from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.workflows.plan import make_plan
+from gptnt_ray.workflows.staffing import player_order
 from tests.support.provider import TOKENS_PER_IMAGE
 
 KEY = "sk-made-up-0123456789"
@@ -114,14 +116,16 @@ def plan_of(**keys):
 def play_here(**keys):
     """Every game of a manifest, in this process and without Ray."""
     plan = plan_of(**keys)
-    hosts = {name: PlayerHost(plan.kit(name)) for name in plan.roster}
+    hosts = {name: PlayerHost(player_order(plan, name).kit) for name in plan.roster}
 
     async def play_one(order):
         participants = {
-            role: Participant(hosts[s.player].seat(s.protocol, s.rule_seed, s.manual_digest), s.protocol, s.sight)
+            role: Participant(
+                hosts[s.player].seat(s.protocol, s.rule_seed, s.manual_digest), s.protocol, s.sight, s.retries
+            )
             for role, s in order.seats.items()
         }
-        return await play(Match(Simulator(order.mission), participants, order.retries), order.clock)
+        return await play(Match(Simulator(order.mission), participants), order.clock, order.latency)
 
     async def play_all():
         return [await play_one(plan.order(game)) for game in plan.games.values()]
@@ -137,6 +141,10 @@ def stored_run(path="run", **keys):
     for game in games:
         folder.store(game)
     return games
+
+
+def games_in(folder="output/batch"):
+    return gptnt_ray.load(folder).games.collect()
 
 
 def turns_of(record, role="defuser"):

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKENS_PER_IMAGE = 100
+REFUSED = (401, {}, {"error": "Unauthorized"})
 
 
 def command(kind, **data):
@@ -45,6 +47,11 @@ class Fault:
     message: str = "The server is unwell."
     code: str | None = None
     headers: dict = field(default_factory=lambda: {"Retry-After": "0"})
+
+
+@dataclass
+class Drip:
+    """A reply that begins at once, and then comes a space at a time until the client gives up."""
 
 
 def _strings(value):
@@ -130,11 +137,20 @@ def _google(request, text, tool):
 _FORMATS = {"/chat/completions": _chat, "/responses": _responses, "/messages": _anthropic, ":generate": _google}
 
 
-class Provider:
-    """`answer(request)` gives a command, a `Text` or a `Fault`. A command is put in the form that is asked for."""
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
 
-    def __init__(self):
+    def handle_error(self, *details):
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(*details)
+
+
+class Provider:
+    """`answer(request)` gives a command, a `Text`, a `Fault` or a `Drip`. A command is put in the form asked for."""
+
+    def __init__(self, address=("127.0.0.1", 0), key=None):
         self.requests = []
+        self.closed = threading.Event()
         self.answer = lambda request: WAIT
         provider = self
 
@@ -142,10 +158,29 @@ class Provider:
             protocol_version = "HTTP/1.1"
             disable_nagle_algorithm = True
 
+            def do_GET(self):
+                self.send_json(*(REFUSED if self.is_locked_out() else (200, {}, {})))
+
             def do_POST(self):
-                request = Request(self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+                raw = self.rfile.read(length := int(self.headers["Content-Length"]))
+                if len(raw) < length:  # its client was ended
+                    return
+                request = Request(self.path, self.headers, raw)
                 provider.requests.append(request)
-                status, headers, body = provider.reply_to(request)
+                reply = REFUSED if self.is_locked_out() else provider.reply_to(request)
+                self.drip() if isinstance(reply, Drip) else self.send_json(*reply)
+
+            def is_locked_out(self):
+                return key and self.path != "/health" and self.headers["Authorization"] != f"Bearer {key}"
+
+            def drip(self):
+                self.close_connection = True
+                with suppress(ConnectionError):
+                    self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n")
+                    while not provider.closed.wait(0.05):
+                        self.wfile.write(b" ")
+
+            def send_json(self, status, headers, body):
                 content = json.dumps(body).encode()
                 self.send_response(status)
                 for name, value in {
@@ -161,12 +196,14 @@ class Provider:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(address, Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def reply_to(self, request):
         answer = self.answer(request)
+        if isinstance(answer, Drip):
+            return answer
         if isinstance(answer, Fault):
             return answer.status, answer.headers, {"error": {"message": answer.message, "code": answer.code}}
         if isinstance(answer, dict):
@@ -176,6 +213,7 @@ class Provider:
         return 200, {}, write(request, answer, tool and tool[1])
 
     def close(self):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 

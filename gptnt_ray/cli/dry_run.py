@@ -1,0 +1,69 @@
+"""What `run --dry-run` prints."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from gptnt_ray.cli.printing import dollars, duration, say, show, show_json
+from gptnt_ray.cli.status import show_status
+from gptnt_ray.workflows.forecast import Forecast
+from gptnt_ray.workflows.plan import Plan
+from gptnt_ray.workflows.run import Run
+from gptnt_ray.workflows.status import status_rows
+
+
+def _millions(tokens: float) -> str:
+    return f"{tokens / 1e6:,.1f} million" if tokens >= 1e6 else f"{tokens:,.0f}"
+
+
+_RANGES: dict[str, tuple[str, str, Callable[[float], str]]] = {
+    "calls": ("model_calls", "Model calls", _millions),
+    "input_tokens": ("input_tokens", "Input tokens", _millions),
+    "output_tokens": ("output_tokens", "Output tokens", _millions),
+    "usd": ("cost_usd", "Cost", dollars),
+    "seconds": ("seconds", "Time", duration),
+}
+
+
+def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
+    rows, forecast = status_rows(plan.setups(), job.folder), job.forecast()
+    if as_json:
+        waves = [sorted(wave) for wave in job.waves(say)]
+        show_json({"games": job.tally.owed, **_forecast_json(forecast), "waves": waves, "setups": rows})
+        return
+    show_status(rows, as_json=False)
+    show("\n".join(["", *_forecast_lines(job, forecast)]))
+    for line in _wave_lines(job.waves(say)):
+        show(line)
+
+
+def _forecast_json(forecast: Forecast) -> dict[str, Any]:
+    ranges = {key: [getattr(forecast.low, n), getattr(forecast.high, n)] for n, (key, _, _) in _RANGES.items()}
+    return {**ranges, **({"cost_usd": None} if forecast.unpriced else {}), "unpriced": forecast.unpriced}
+
+
+def _forecast_lines(job: Run, forecast: Forecast) -> list[str]:
+    lines = [f"Games: {job.tally.owed}"]
+    if not forecast.high.calls:
+        return lines
+    for name, (_, label, spelt) in _RANGES.items():
+        span = f"{spelt(getattr(forecast.low, name))} to {spelt(getattr(forecast.high, name))}"
+        if name == "usd" and forecast.unpriced:
+            rest = f" The others: {span}" if forecast.high.usd else ""
+            span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
+        lines.append(f"{label}: {span}")
+    if job.tally.budget_usd is not None:
+        lines.append(f"Budget: {dollars(job.tally.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
+    if forecast.measured_games < job.tally.owed:
+        lines.append(
+            "The range runs from quick wins to games that use up the timer at max_tokens a turn. "
+            "Play 5 games of each setup into this folder (only.limit=5) to narrow it."
+        )
+    return lines
+
+
+def _wave_lines(waves: Sequence[Collection[str]]) -> list[str]:
+    lines, loaded = [], set[str]()
+    for number, wave in enumerate(waves, 1):
+        lines.append(f"Wave {number}: {', '.join(sorted(wave))} (loads {', '.join(sorted({*wave} - loaded))})")
+        loaded = {*wave}
+    return lines

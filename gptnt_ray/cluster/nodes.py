@@ -1,0 +1,94 @@
+"""The nodes that may be given work: alive, and with the driver's own edition of the package."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from gptnt_ray.cluster.edition import edition
+from gptnt_ray.cluster.launcher import GAME_RESOURCE, is_private
+from gptnt_ray.project.errors import InputError
+
+PATIENCE_S = 300
+"""How long a run waits for lost nodes to come back."""
+_POLL_S, _FIRST_ANSWER_S = 1, 30
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    address: str
+    cpus: int
+    gpus: int
+    real_games: int
+
+
+def on(node_id: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node_id, soft=False)
+
+
+class Nodes:
+    def __init__(self, note: Callable[[str], None]) -> None:
+        self._note = note
+        self._checks: dict[str, asyncio.Task[None]] = {}
+        self._refusals: dict[str, str] = {}
+        self.usable: dict[str, Node] = {}
+
+    @property
+    def gpus(self) -> dict[str, int]:
+        return {node.id: node.gpus for node in self.usable.values()}
+
+    async def survey(self) -> None:
+        """Raises InputError if no node can play."""
+        await self._look()
+        if self._checks:
+            await asyncio.wait(self._checks.values(), timeout=_FIRST_ANSWER_S)
+        if not self.usable:
+            reason = " ".join(self._refusals.values()) or "Start a node with CPUs, and see `ray status`."
+            raise InputError(f"the run needs 1 node with a CPU, and 0 are available. {reason}")
+
+    async def watch(self) -> None:
+        while not is_private():
+            await asyncio.sleep(_POLL_S)
+            await self._look()
+
+    def doubt(self, node_id: str) -> None:
+        """An actor there was lost. Ray can take a while to notice a dead node, so it must answer again first."""
+        if not is_private():
+            self.usable.pop(node_id, None)
+
+    async def _look(self) -> None:
+        alive = {node.id: node for node in map(_node, await asyncio.to_thread(ray.nodes)) if node}
+        self.usable = {key: node for key, node in alive.items() if key in self.usable or is_private()}
+        for key in alive.keys() - self.usable.keys() - self._refusals.keys():
+            if key not in self._checks or self._checks[key].done():
+                self._checks[key] = asyncio.create_task(self._check(alive[key]))
+
+    async def _check(self, node: Node) -> None:
+        def its_edition() -> str:  # local, so that it travels by value to a node that lacks the package
+            try:
+                from gptnt_ray.cluster.edition import edition
+
+                return edition()
+            except Exception as error:
+                return f"no usable gptnt_ray ({error})"
+
+        task: Any = ray.remote(its_edition).options(num_cpus=0, max_retries=0, scheduling_strategy=on(node.id))
+        with suppress(RayError):
+            if (found := await task.remote()) == edition():
+                self.usable[node.id] = node
+            else:
+                self._refusals[node.id] = f"Node {node.address} is refused: it has {found}, and we have {edition()}."
+                self._note(self._refusals[node.id])
+
+
+def _node(record: dict[str, Any]) -> Node | None:
+    """A node started with no CPUs, as heads often are, is not meant for work."""
+    cpus, gpus, games = (int(record["Resources"].get(name, 0)) for name in ("CPU", "GPU", GAME_RESOURCE))
+    is_usable = record["Alive"] and (cpus or gpus or games)
+    return Node(record["NodeID"], record["NodeManagerAddress"], max(1, cpus), gpus, games) if is_usable else None

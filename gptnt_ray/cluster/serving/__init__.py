@@ -1,0 +1,3 @@
+"""Model servers on the run's own GPUs."""
+
+__all__: list[str] = []

@@ -1,0 +1,93 @@
+"""Loads the served models wave by wave, and says which replicas are up."""
+
+import asyncio
+import random
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import cycle
+from time import monotonic
+from typing import NamedTuple
+
+from gptnt_ray.cluster.limiter.terms import Replica
+from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
+from gptnt_ray.cluster.orders import ServedModel
+from gptnt_ray.cluster.serving.keeper import Keeper, Yard
+from gptnt_ray.cluster.serving.packing import pack
+from gptnt_ray.cluster.serving.waves import Gpus, Models, next_wave
+
+_POLL_S = 0.2
+_PORTS = range(20_000, 30_000)  # above those of Ray's workers, and below those that Linux hands out
+
+
+class Berth(NamedTuple):
+    number: int
+    node_id: str
+
+
+class Fleet:
+    def __init__(self, models: Mapping[str, ServedModel], nodes: Nodes, note: Callable[[str], None]) -> None:
+        self.models = models
+        self.wave = Models()
+        self.failures: dict[str, str] = {}
+        self._nodes = nodes
+        self._yard = Yard(nodes, note, cycle(random.sample(_PORTS, len(_PORTS))))
+        self._keepers: dict[tuple[str, int], Keeper] = {}
+        self._last_placed: dict[str, float] = {}
+
+    @property
+    def gpus(self) -> Gpus:
+        return Gpus({name: model.serving for name, model in self.models.items()}, self._nodes.gpus)
+
+    def replicas(self, model: str) -> dict[Berth, Replica]:
+        keepers = ((number, keeper) for (name, number), keeper in self._keepers.items() if name == model)
+        return {Berth(n, keeper.node_id): keeper.replica for n, keeper in keepers if keeper.replica and keeper.node_id}
+
+    async def run(self, pairings_left: Callable[[], Collection[Models]]) -> None:
+        """`pairings_left` gives the served models of each pairing that has a game owed or in play."""
+        try:
+            while self.models:
+                left = [models for models in pairings_left() if models]
+                if not any(models <= self.wave for models in left):
+                    await self._change_wave(left)
+                self._place_the_homeless()
+                self._notice_failures(left)
+                await asyncio.sleep(_POLL_S)
+        finally:
+            await self._unload(self.wave)
+
+    async def _change_wave(self, pairings: Collection[Models]) -> None:
+        gpus = self.gpus
+        fitting = [models for models in pairings if gpus.fit(models)]
+        wave = next_wave(fitting, self.wave, gpus) if fitting else Models()
+        await self._unload(self.wave - wave)
+        if (places := pack(gpus.demands(wave - self.wave), gpus.by_node, self._placed())) is None:
+            await self._unload(self.wave)  # those that stay have left the free GPUs in pieces too small
+            places = pack(gpus.demands(wave), gpus.by_node) or {}
+        for (name, number), node_id in places.items():
+            self._keepers[name, number] = Keeper(name, self.models[name], node_id, self._yard)
+        self.wave = wave
+
+    async def _unload(self, models: Models) -> None:
+        self.wave -= models
+        leaving = [self._keepers.pop(key) for key in list(self._keepers) if key[0] in models]
+        await asyncio.gather(*(keeper.close() for keeper in leaving))
+
+    def _placed(self) -> Iterator[tuple[str, float]]:
+        return ((keeper.node_id, keeper.gpus) for keeper in self._keepers.values() if keeper.node_id)
+
+    def _place_the_homeless(self) -> None:
+        for key, keeper in self._keepers.items():
+            is_homeless = keeper.node_id is None and keeper.failure is None
+            if is_homeless and (places := pack({key: keeper.gpus}, self._nodes.gpus, self._placed())):
+                keeper.move_to(places[key])
+
+    def _notice_failures(self, pairings: Collection[Models]) -> None:
+        """A model fails when all of its replicas have, or when lost nodes have left it no room for too long."""
+        for models in pairings:
+            for name in models:
+                keepers = [keeper for key, keeper in self._keepers.items() if key[0] == name]
+                if keepers and all(keeper.failure for keeper in keepers):
+                    self.failures.setdefault(name, f"its server failed: {keepers[0].failure}")
+                if any(keeper.node_id for keeper in keepers) or (self.wave and not keepers):  # or waits for its wave
+                    self._last_placed[name] = monotonic()
+                elif monotonic() - self._last_placed.setdefault(name, monotonic()) > PATIENCE_S:
+                    self.failures.setdefault(name, self.gpus.shortfall(models))

@@ -1,0 +1,72 @@
+"""A model server that the run starts and stops itself."""
+
+import shlex
+from pathlib import PurePosixPath
+from typing import Any, Literal, get_args
+
+from pydantic import Field, JsonValue, field_validator
+
+from gptnt_ray.experiments.numbers import Amount, Count, Positive
+from gptnt_ray.project.closed import Closed
+
+EngineName = Literal["vllm", "sglang", "transformers"]
+_SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")
+# They decide how fast a reply comes, or what is logged, and not what it says.
+_OPERATIONAL = (
+    *("tensor-parallel", "pipeline-parallel", "data-parallel", "tp", "dp", "distributed-", "device"),
+    *("gpu-memory-", "mem-fraction-", "swap-space", "cpu-offload-", "mm-processor-cache-", "kv-cache-memory"),
+    *("max-num-", "max-running-", "enforce-eager", "enable-prefix-caching", "no-enable-prefix-caching"),
+    *("enable-prompt-tokens-details", "enable-cache-report", "enable-log-", "disable-log-", "disable-access-log"),
+    *("log-level", "uvicorn-", "download-dir", "load-format", "trust-remote-code", "shutdown-timeout"),
+)
+
+
+class Serving(Closed):
+    model: str = Field(min_length=1)
+    replicas: Count = 1
+    gpus: Amount = 1
+    args: dict[str, JsonValue] = Field(default_factory=dict)
+    engine: EngineName | None = None
+    command: list[str] | None = Field(default=None, min_length=1)
+    start_timeout_s: Positive = 1800
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_or_a_share(cls, gpus: float) -> float:
+        if gpus > 1 and not gpus.is_integer():
+            raise ValueError(f"expected a whole number of GPUs, or a share of one such as 0.5, found {gpus:g}.")
+        if 0 < gpus < 0.01:
+            raise ValueError("the smallest share of a GPU is 0.01.")
+        return gpus
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _words(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            return [str(word) if isinstance(word, int | float) else word for word in value]
+        return shlex.split(value) if isinstance(value, str) else value
+
+    @field_validator("args")
+    @classmethod
+    def _as_flags(cls, args: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        flags = {name.lstrip("-").replace("_", "-"): value for name, value in args.items()}
+        if len(flags) < len(args):
+            raise ValueError("one flag is given twice, in two spellings.")
+        for name in flags.keys() & _SET_BY_THE_RUN:
+            raise ValueError(f"{name} is set by the run, for each replica. Remove it.")
+        if "hf-token" in flags:
+            raise ValueError("hf-token would show in the list of processes. Set HF_TOKEN in .env.")
+        return flags
+
+    @property
+    def engine_name(self) -> EngineName:
+        """As stated, or else as the command suggests."""
+        programs = [PurePosixPath(word).name.partition(".")[0] for word in self.command or ()]
+        named: list[EngineName] = [name for name in get_args(EngineName) if name in programs]
+        return self.engine or next(iter(named), "vllm")
+
+    def ingredients(self, model_name: str) -> dict[str, Any]:
+        """What can move a score, beyond the profile's own model. Weights in a folder go by its name, so it may move."""
+        weights = PurePosixPath(self.model).name if self.model.startswith(("/", ".", "~")) else self.model
+        args = {name: str(value) for name, value in self.args.items() if not name.startswith(_OPERATIONAL)}
+        return {**({} if self.model == model_name else {"weights": weights}), **({"engine_args": args} if args else {})}

@@ -1,0 +1,62 @@
+"""Turn roster entries into what actors are started with. This is where keys and prices are first needed."""
+
+import os
+from collections.abc import Collection
+
+from gptnt_ray.cluster.orders import PlayerOrder, ServedModel
+from gptnt_ray.cluster.serving.engines import request_name
+from gptnt_ray.players.host import PlayerKit
+from gptnt_ray.players.tariff import listed_prices, model_of, provider_variables
+from gptnt_ray.workflows.plan import Plan
+
+_ENGINE_VARIABLES = ("HF_TOKEN",)
+
+
+def player_order(plan: Plan, name: str) -> PlayerOrder:
+    """Raises InputError if the player cannot be built, as for want of a key, or cannot be held to the budget."""
+    entry, manifest = plan.roster[name], plan.file.manifest
+    profile, serving = entry.profile, entry.serving
+    recipe = profile.recipe(served_as=request_name(serving, profile.model_name) if serving else None)
+    built = recipe.build()
+    seats = [(cast, seat) for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name]
+    manuals = {seat.manual_digest: plan.manuals[seat.manual_digest] for _, seat in seats if seat.manual_digest}
+    if profile.is_scripted:
+        kit = PlayerKit(recipe, plan.briefing.prompts, manuals, entry.limits.deadline_s)
+        return PlayerOrder(kit, entry.count, entry.limits, address=None)
+
+    model, has_budget = model_of(built), manifest.budget_usd is not None
+    prices = entry.prices or (None if serving else listed_prices(model))
+    if has_budget and prices is None:
+        raise plan.file.error(
+            "budget_usd",
+            f"{name} has no known price. Add prices: {{{name}: {{input_per_million: X, output_per_million: Y}}}}, "
+            "in US dollars. 0 is allowed.",
+        )
+    is_on_token_time = any(cast.latency for cast, _ in seats)
+    kit = PlayerKit(
+        recipe,
+        plan.briefing.prompts,
+        manuals,
+        entry.limits.deadline_s,
+        prices=prices,
+        prices_are_own=entry.prices is not None,
+        needs_tokens_for="budget_usd" if has_budget else "the tokens clock" if is_on_token_time else None,
+        environment={} if serving else provider_variables(model),
+    )
+    served_as = _first_sharer(plan, name) if serving else None
+    return PlayerOrder(kit, entry.count, entry.limits, served_as or f"{model.base_url} {model.model_name}", served_as)
+
+
+def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, ServedModel]:
+    environment = {name: os.environ[name] for name in _ENGINE_VARIABLES if name in os.environ}
+    return {
+        name: ServedModel(entry.serving, request_name(entry.serving, entry.profile.model_name), environment)
+        for name, entry in plan.roster.items()
+        if entry.serving and any(player.served_as == name for player in players)
+    }
+
+
+def _first_sharer(plan: Plan, name: str) -> str:
+    """Players with the same model and the same `serving` share its replicas."""
+    models = {key: (entry.serving, entry.profile.model_name) for key, entry in plan.roster.items()}
+    return next(key for key, model in models.items() if model == models[name])
