@@ -1,0 +1,145 @@
+"""An endpoint's limits across several actors, with time and calls driven by the test."""
+
+import asyncio
+import math
+import random
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gptnt_ray.cluster.limiter.endpoint import Endpoint
+from gptnt_ray.cluster.limiter.gate import Gate, Ticket
+from gptnt_ray.cluster.limiter.terms import Allowance
+from gptnt_ray.experiments.limits import CallLimits
+from gptnt_ray.game.seat import SeatError, Usage
+
+RATE_LIMIT = SeatError("rate limit", "retry", None, True)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    for module in ("gate", "endpoint"):
+        monkeypatch.setattr(f"gptnt_ray.cluster.limiter.{module}.monotonic", lambda: clock.now)
+    loop = asyncio.new_event_loop()  # never run: an exchange does the work of its timers
+    monkeypatch.setattr(asyncio, "get_running_loop", lambda: loop)
+    yield clock
+    loop.close()
+
+
+class Crowd:
+    """Seats that ask again as soon as they are answered, by a server that takes `capacity` calls at once."""
+
+    def __init__(self, clock, seats, seed=0, **limits):
+        self.clock, self.dice = clock, random.Random(seed)
+        self.endpoint = Endpoint("model", [CallLimits(**limits), CallLimits()], most_calls=2 * sum(seats))
+        self.gates = [Gate() for _ in seats]
+        self.waiting, self.serving = [], []
+        self.capacity, self.peak, self.refused = math.inf, 0, 0
+        self.answered = dict.fromkeys(self.gates, 0)
+        for gate, count in zip(self.gates, seats, strict=True):
+            for _ in range(count):
+                self.ask(gate)
+
+    def ask(self, gate):
+        self.waiting.append((gate, ticket := Ticket("play", 1000, 0, self.clock.now)))
+        gate.queue(ticket)
+
+    def run(self, seconds):
+        """Gives the calls answered. One takes about 2 s."""
+        before, self.peak, self.refused = sum(self.answered.values()), 0, 0
+        for _ in range(4 * seconds):
+            self.clock.now += 0.25
+            for gate in self.dice.sample(self.gates, len(self.gates)):
+                self.endpoint.hear(gate, gate.exchange(self.endpoint.allow(gate)))
+                self.peak = max(self.peak, sum(each.calls_in_flight for each in self.gates))
+            for gate, ticket in [call for call in self.serving if self.dice.random() < 1 / 8]:
+                self.serving.remove((gate, ticket))
+                self.answered[gate] += 1
+                gate.note_reply(ticket, Usage(1500, 500))
+                self.end(gate, ticket)
+            for gate, ticket in [call for call in self.waiting if call[1].called.is_set()]:
+                self.waiting.remove((gate, ticket))
+                if len(self.serving) < self.capacity:
+                    self.serving.append((gate, ticket))
+                else:
+                    self.refused += 1
+                    gate.note_fault(ticket, RATE_LIMIT)
+                    self.end(gate, ticket)
+        return sum(self.answered.values()) - before
+
+    def end(self, gate, ticket):
+        gate.hand_back(ticket)
+        self.ask(gate)
+
+
+@given(seats=st.lists(st.integers(1, 12), min_size=1, max_size=5), limit=st.integers(1, 20), seed=st.integers(0, 99))
+def test_a_stated_limit_is_never_passed_and_starves_no_actor(clock, seats, limit, seed):
+    crowd = Crowd(clock, seats, seed, concurrency=limit)
+    crowd.run(60)
+    assert crowd.peak == min(limit, sum(seats))
+    assert all(crowd.answered.values())
+
+
+def test_the_limit_falls_to_what_the_endpoint_takes_and_recovers(clock):
+    crowd = Crowd(clock, [32, 32])
+    healthy = crowd.run(30)
+    assert (crowd.peak, crowd.endpoint.limit) == (64, None)
+
+    crowd.capacity = 8
+    crowd.run(20)
+    answered = crowd.run(300)
+    assert crowd.endpoint.limit <= 10
+    assert answered > 0.8 * (10 * healthy * 8 / 64)
+    assert crowd.refused < 0.06 * answered
+
+    crowd.capacity = math.inf
+    crowd.run(60)
+    assert (crowd.peak, crowd.endpoint.limit) == (64, None)
+
+
+@pytest.mark.parametrize("limits", [{"requests_per_minute": 60}, {"tokens_per_minute": 120_000}])
+def test_rates_hold_across_actors(clock, limits):
+    crowd = Crowd(clock, [20, 5, 1], **limits)
+    crowd.run(30)
+    assert 0.85 * 300 < crowd.run(300) <= 300 + 5
+
+
+def test_retry_after_pauses_every_actor(clock):
+    endpoint, gates = Endpoint("model", [CallLimits()], 8), [Gate(), Gate()]
+
+    def exchange():
+        for gate in gates * 2:
+            endpoint.hear(gate, gate.exchange(endpoint.allow(gate)))
+
+    exchange()
+    gates[0].queue(refused := Ticket("play", 0, 0))
+    gates[0].note_fault(refused, SeatError("rate limit", "retry", 20, True))
+    gates[0].hand_back(refused)
+    exchange()
+    gates[1].queue(later := Ticket("play", 0, 0, clock.now))
+    for clock.now, is_called in ((19.9, False), (20.1, True)):
+        exchange()
+        assert later.called.is_set() == is_called
+
+
+def test_an_endpoint_that_never_answers_is_given_up_but_not_one_that_has(clock):
+    for has_answered in (False, True):
+        endpoint, gate, ticket = Endpoint("model", [CallLimits()], 8), Gate(), Ticket("play", 0, 0)
+        if has_answered:
+            gate.note_reply(ticket, Usage())
+        for _ in range(8):
+            clock.now += 5
+            gate.note_fault(ticket, SeatError("no connection", "retry"))
+            endpoint.hear(gate, gate.exchange(endpoint.allow(gate)))
+        assert endpoint.refusal == (None if has_answered else "no connection (It has not answered once.)")
+
+
+def test_a_call_that_the_budget_cannot_pay_for_is_refused(clock):
+    gate, tickets = Gate(), [Ticket("play", 0, usd=0.4) for _ in range(3)]
+    gate.exchange(Allowance(usd=1))
+    for ticket in tickets:
+        gate.queue(ticket)
+    assert [ticket.refusal for ticket in tickets] == [None, None, "budget_usd is used up."]
