@@ -1,13 +1,15 @@
 import asyncio
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 
 import pytest
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Reply, SeatError
+from gptnt_ray.game.seat import Reply, SeatError, Usage
 from gptnt_ray.match import wall_clock
+from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.simulator.simulator import Simulator
@@ -48,7 +50,7 @@ class Stand:
         return [turn.messages for turn in self.turns]
 
 
-def run(clock, defuser, expert, time_limit=9, retries=2, **terms):
+def run(clock, defuser, expert, time_limit=9, retries=2, latency=None, **terms):
     def participant(role, seat):
         protocol = PlayerProtocol(
             role=role, communication_style="sync", is_playing_alone=False, include_manual=False, **terms
@@ -56,7 +58,7 @@ def run(clock, defuser, expert, time_limit=9, retries=2, **terms):
         return Participant(seat, protocol, Sight(), retries)
 
     seats = {"expert": participant("expert", expert), "defuser": participant("defuser", defuser)}
-    return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats), clock))
+    return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats), clock, latency))
 
 
 def test_sync_rounds():
@@ -76,6 +78,29 @@ def test_the_model_clock_charges_the_request_and_half_a_second():
     assert [(s.observed_at, s.game_time) for s in turns_of(record)] == [(0, 1), (1.5, 2.5), (3, 4), (4.5, 5.5), (6, 7)]
     assert defuser.heard == [(), (), (), ("e1",), ()]
     assert expert.heard == [(), ("d1", "d2", "d3")]
+
+
+def test_the_tokens_clock_charges_the_declared_latency_and_not_the_real_one():
+    class Counted(Stand):
+        async def take_turn(self, turn):
+            return replace(await super().take_turn(turn), usage=Usage(1000, 100))
+
+    record = run("tokens", Counted(["A", "D"], seconds=50), Stand(seconds=50), latency=Latency(0.4, 0.0001, 0.015))
+    assert (record.outcome, [s.game_time for s in record.steps if s.action]) == ("solved", [2, 4.5])
+
+
+def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
+    ahead = [0]
+    monkeypatch.setattr(wall_clock, "monotonic", lambda: time.monotonic() + ahead[0])
+
+    async def admit(wait):
+        ahead[0] += 1000 * wait
+        return wait
+
+    protocol = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
+    solo = {"defuser": Participant(Stand(["A", "D"], seconds=1), protocol, Sight(), admit=admit)}
+    record = asyncio.run(play(Match(Simulator(mission("Wires", time_limit=300)), solo), "wall"))
+    assert (record.outcome, record.retries, ahead) == ("solved", 0, [2000])
 
 
 def test_a_winning_move_that_arrives_after_the_blast_is_dropped():

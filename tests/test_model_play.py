@@ -10,7 +10,7 @@ from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.players import built_in_manual
 from tests.support.bench import Bench, mission, pixels
 from tests.support.projects import CLIENTS, KEY, client, freeze_suite, play_here, turns_of, write, write_player
-from tests.support.provider import WAIT, Fault, Text, click, command, cuts_wires_234, say, tagged
+from tests.support.provider import WAIT, Drip, Fault, Text, click, command, cuts_wires_234, say, tagged
 
 SOLO = ["single-parametric-sync@1"]
 PLAIN = {"thinking": False, "temperature": None}
@@ -302,3 +302,13 @@ def test_no_request_of_a_100_turn_game_passes_a_small_limit(provider):
 def test_an_overflow_trims_the_history_and_asks_again(provider):
     long_game(provider, limit=14_000, stated_limit=200_000)
     assert any(request.tokens > 14_000 for request in provider.requests)
+
+
+def test_a_dripping_reply_misses_its_deadline_and_is_asked_for_again(provider):
+    write_player(provider)
+    wins = cuts_wires_234()
+    provider.answer = lambda request: Drip() if len(provider.requests) == 2 else wins(request)
+    [record] = play_here(suites=["single-parametric-sync@1"], limits={"players": {"mock": {"deadline_s": 2}}})
+    assert (record.outcome, len(turns_of(record))) == ("solved", 2)
+    assert record.retries >= 1
+    assert turns_of(record)[1].waited_seconds >= 2

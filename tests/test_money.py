@@ -33,7 +33,7 @@ def test_cached_tokens_are_part_of_the_input():
 
 
 def test_listed_prices_are_those_that_a_call_is_billed_at(provider):
-    write_player(provider, model=client("anthropic", provider))
+    write_player(provider, model=client("anthropic", provider), settings={"temperature": None})
     provider.answer = lambda request: Text(tagged(say("Hello.")), cached_tokens=500)
     prices = player_order(plan_of(suites=SOLO), "mock").kit.prices
     step = play_here(suites=SOLO)[0].steps[0]

@@ -11,6 +11,7 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.match.records import Play
 
 _LONE_MARGIN = 2
+_LAST_TURN_S = 3
 
 
 @dataclass
@@ -96,7 +97,7 @@ def _at_full_length(play: Play, time_limit: int) -> float:
     for role in ("defuser", "expert"):
         turns = [step for step in play.steps if step.role == role and step.input_tokens and not step.is_reflection]
         if turns:
-            stretch = max(1, time_limit / max(3, *(step.game_time for step in play.steps)))
+            stretch = max(1, time_limit / (max(step.game_time for step in play.steps) + _LAST_TURN_S))
             growth = max(step.input_tokens for step in turns) / turns[0].input_tokens
             total += sum(step.cost_usd or 0 for step in turns) * stretch * (2 + (growth - 1) * stretch) / (1 + growth)
     return total

@@ -30,7 +30,7 @@ class _Manner(NamedTuple):
     async_turn_s: float
 
 
-_BRISK = _Manner(turns_per_module=2, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
+_BRISK = _Manner(turns_per_module=1, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
 _LABOURED = _Manner(math.inf, reply_tokens=math.inf, token_density=1.3, cached_share=0, call_s=20, async_turn_s=2)
 
 
