@@ -67,7 +67,7 @@ class Follower:
 def played(spec, *script):
     game = Simulator(spec)
     seat = Participant(Follower(game, script), SOLO, Sight(ImageDimensions(32, 24), 1, with_marks=False))
-    return asyncio.run(play(Match(game, {"defuser": seat}, 0), "step"))
+    return asyncio.run(play(Match(game, {"defuser": seat}), "step"))
 
 
 def wires(*, needs_edgework, **terms):
