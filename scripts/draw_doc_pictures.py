@@ -5,7 +5,9 @@
 
 import asyncio
 import io
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from PIL import Image
 
@@ -13,7 +15,10 @@ from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.players import built_in_manual
+from gptnt_ray.review.viewer import viewer_app
 from gptnt_ray.simulator.simulator import Simulator
+from tests.support.browser import chromium_page, served
+from tests.support.projects import stored_run
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
@@ -48,5 +53,16 @@ async def main() -> None:
     save_grid("modules.png", close_ups, 4)
 
 
+def photograph_viewer() -> None:
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        (game,) = stored_run(suites=["multi-self-sync@1"], players=["reference"], only={"seeds": [798]})
+        cut = next(step for step in game.plays[-1].steps if step.grade == "progress" and "cut" in step.correct_moves[0])
+        with served(viewer_app(Path("run"))) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
+            page.goto(f"{url}/#/{game.game_id}/defuser/{cut.step}")
+            page.wait_for_selector("#frame[src]")
+            page.screenshot(path=IMAGES / "viewer.png")
+
+
 if __name__ == "__main__":
     asyncio.run(main())
+    photograph_viewer()

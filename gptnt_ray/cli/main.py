@@ -15,12 +15,14 @@ from gptnt_ray.cli.manual import manual
 from gptnt_ray.cli.measure_tokens_per_image import measure_tokens_per_image
 from gptnt_ray.cli.new import new
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
+from gptnt_ray.cli.replay import replay
 from gptnt_ray.cli.results import results
 from gptnt_ray.cli.run import run
 from gptnt_ray.cli.serve_game import serve_game
 from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suite import suite
+from gptnt_ray.cli.view import view
 from gptnt_ray.cli.why import why
 from gptnt_ray.project.errors import InputError
 
@@ -53,12 +55,14 @@ class _Commands(click.Group):
         manual,
         measure_tokens_per_image,
         new,
+        replay,
         results,
         run,
         serve_game,
         status,
         submission,
         suite,
+        view,
         why,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -12,6 +12,8 @@ _SIDE = click.IntRange(64, 4096)
 def serve_game(port: int, width: int, height: int) -> None:
     """Serve the simulator behind the GPTNT mod's HTTP API, on loopback."""
     from gptnt_ray.simulator.mod_api import ModApi
-    from gptnt_ray.simulator.server import serve
+    from gptnt_ray.simulator.server import mod_app
+    from gptnt_ray.web.loopback import serve
 
-    serve(ModApi((width, height)), port, lambda bound: say(f"Serving the simulator at http://localhost:{bound}/"))
+    app = mod_app(ModApi((width, height)))
+    serve(app, port, lambda bound: say(f"Serving the simulator at http://localhost:{bound}/"))

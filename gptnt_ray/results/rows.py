@@ -80,7 +80,7 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
     """A failed game has a row in `games` only, so that no half-played game can enter a figure."""
     rows = PerTable[list[dict[str, Any]]]([], [], [])
     for game in games:
-        rows.games.append(_game_row(game))
+        rows.games.append(game_row(game))
         if game.is_finished:
             key, play = {"game_id": game.game_id}, game.plays[-1]
             rows.steps.extend({**key, **_step_row(step)} for step in play.steps)
@@ -88,7 +88,7 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
     return PerTable(*(pl.DataFrame(each, schema) for each, schema in zip(rows, SCHEMAS, strict=True)))
 
 
-def _game_row(game: StoredGame) -> dict[str, Any]:
+def game_row(game: StoredGame) -> dict[str, Any]:
     play, mission = game.plays[-1], game.mission
     abandoned = [step for each in game.plays if each.outcome is None for step in each.steps]
     row = {

@@ -5,7 +5,8 @@ import socket
 import threading
 
 from gptnt_ray.simulator.mod_api import ModApi
-from gptnt_ray.simulator.server import server_for
+from gptnt_ray.simulator.server import mod_app
+from gptnt_ray.web.loopback import server_for
 
 
 class Mod(ModApi):
@@ -16,7 +17,7 @@ class Mod(ModApi):
         self.faults, self.requests = {}, []
         listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"http://localhost:{listener.getsockname()[1]}"
-        self._server = server_for(self)
+        self._server = server_for(mod_app(self))
         self._thread = threading.Thread(target=asyncio.run, args=(self._server.serve([listener]),), daemon=True)
         self._thread.start()
 
