@@ -16,6 +16,7 @@ from gptnt_ray.cli.measure_tokens_per_image import measure_tokens_per_image
 from gptnt_ray.cli.new import new
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.replay import replay
+from gptnt_ray.cli.report import report
 from gptnt_ray.cli.results import results
 from gptnt_ray.cli.run import run
 from gptnt_ray.cli.serve_game import serve_game
@@ -56,6 +57,7 @@ class _Commands(click.Group):
         measure_tokens_per_image,
         new,
         replay,
+        report,
         results,
         run,
         serve_game,

@@ -31,6 +31,7 @@ def why(directory: Path, as_json: bool) -> None:
 
 
 def _show_setup(row: dict[str, Any]) -> None:
+    from gptnt_ray.analysis.losses import play_in_words
     from gptnt_ray.results.diagnosis import LOSS_REASONS
 
     if reasons := row["loss_reasons"]:
@@ -38,7 +39,7 @@ def _show_setup(row: dict[str, Any]) -> None:
         lines = [(reason, count, LOSS_REASONS.get(reason, ungraded)) for reason, count in reasons.items()]
         show_table(("Lost by", "Games", "Meaning"), lines, left=3, wrap_last=True)
         show("")
-    show_table(("Play", ""), _figures(row), left=2)
+    show_table(("Play", ""), play_in_words(row), left=2)
     show("")
     modules = [
         (
@@ -53,18 +54,3 @@ def _show_setup(row: dict[str, Any]) -> None:
     ]
     show_table(("Module", "Solved", "Rate", "95% CI", "Chance"), modules, left=1)
     show("")
-
-
-def _figures(row: dict[str, Any]) -> list[tuple[str, str | None]]:
-    def share(part: str, whole: str, unit: str) -> str | None:
-        return f"{row[part]} of {row[whole]} {unit}" if row[whole] else None
-
-    seconds = row["median_seconds_to_first_progress"]
-    return [
-        ("Made progress", share("games_with_progress", "graded_games", "games")),
-        ("First progress", None if seconds is None else f"after {seconds:.1f} s (median)"),
-        ("Wasted turns", share("wasted_turns", "graded_turns", "Defuser turns")),
-        ("Recovered", share("recovered_after_strike", "games_with_strike", "games with a strike")),
-        ("Edgework seen", share("edgework_seen", "games_needing_edgework", "games that needed it")),
-        ("Format errors", f"{row['format_errors']} turns"),
-    ]

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from gptnt_ray.analysis.losses import play_figures
 from gptnt_ray.analysis.summary import summarise
 from gptnt_ray.results.chance import chance_by_module
 from gptnt_ray.results.diagnosis import LOSS_REASONS
@@ -14,19 +15,6 @@ from gptnt_ray.results.tables import load
 
 Row = dict[str, Any]
 _RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
-_is_graded = pl.col("wasted_turns").is_not_null()
-_FIGURES = {
-    "graded_games": _is_graded.sum(),
-    "games_with_progress": pl.col("seconds_to_first_progress").count(),
-    "median_seconds_to_first_progress": pl.col("seconds_to_first_progress").median(),
-    "graded_turns": pl.col("turns").filter(_is_graded).sum(),
-    "wasted_turns": pl.col("wasted_turns").sum(),
-    "games_with_strike": pl.col("recovered_after_strike").count(),
-    "recovered_after_strike": pl.col("recovered_after_strike").sum(),
-    "games_needing_edgework": pl.col("edgework_seen").count(),
-    "edgework_seen": pl.col("edgework_seen").sum(),
-    "format_errors": pl.col("format_errors").sum(),
-}
 
 
 def explain(directory: Path) -> list[Row]:
@@ -41,7 +29,7 @@ def explain(directory: Path) -> list[Row]:
         rows.append(
             {
                 **{key: total[key] for key in (*Setup.model_fields, *_RATE_KEYS, "errors", "owed")},
-                **own.select(**_FIGURES).row(0, named=True),
+                **play_figures(own),
                 "loss_reasons": {reason: lost.count(reason) for reason in (*LOSS_REASONS, "unknown") if reason in lost},
                 "modules": [
                     {**{key: row[key] for key in ("module", *_RATE_KEYS)}, "chance_rate": chance.get(row["module"])}

@@ -1,0 +1,3 @@
+"""One self-contained HTML page of findings."""
+
+__all__: list[str] = []

@@ -1,0 +1,157 @@
+"""The report's charts, as inline SVG whose words are text."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from matplotlib import colormaps, style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from gptnt_ray.analysis.labels import Row, rate_with_span
+from gptnt_ray.analysis.report.markup import Markup
+from gptnt_ray.project.plain_text import one_line
+
+_INK, _FAINT, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"
+_WIDTH, _LETTER, _LINE, _LONGEST = 10.5, 0.074, 0.3, 60
+"""In inches, but for the longest name, in letters."""
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "report",
+    "text.parse_math": False,
+    "font.size": 9,
+    "text.color": _INK,
+    "axes.edgecolor": _FAINT,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": _FAINT,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+}
+
+
+class Tile(NamedTuple):
+    rate: float
+    text: str
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """In place of the user's own settings, which might hand names to LaTeX."""
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser draws the text
+        yield
+
+
+def leaderboard(names: Sequence[str], rows: Sequence[Row]) -> Markup:
+    axes = _with_rows(names, _LINE, right=2.9 if any(row["owed"] or row["errors"] for row in rows) else 1.9)
+    for place, row in enumerate(rows):
+        if row["games"]:
+            axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=_ACCENT, linewidth=2, clip_on=False)
+            axes.plot(row["rate"], place, "o", color=_ACCENT, mfc=_fill(row), clip_on=False)
+        beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row[key])
+        text = f"{row['solved']}/{row['games']}  {rate_with_span(row)}{beside}"
+        axes.text(1.02, place, text, va="center", fontsize=8.5)
+    _percent_across(axes, "Bombs solved, with 95% interval")
+    return _svg(axes)
+
+
+def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[int, int], Tile]) -> Markup:
+    """The colours always run from 0 to 100%, so that two maps can be compared by eye."""
+    room = _WIDTH - _margin(down) - 0.1
+    width = min(room / len(across), 1.8)
+    is_slanted = _margin(across) > width + 0.35
+    lines = 1 + max(tile.text.count("\n") for tile in tiles.values())
+    above = 0.3 + is_slanted * _margin(across) / 2
+    axes = _with_rows(down, 0.16 * lines + 0.16, right=0.1 + room - width * len(across), above=above, below=0.1)
+    for (row, column), tile in tiles.items():
+        axes.bar(column, 0.94, 0.97, row - 0.47, color=colormaps["Blues"](0.04 + 0.9 * tile.rate))
+        ink = "white" if tile.rate > 0.55 else _INK
+        axes.text(column, row, tile.text, ha="center", va="center", color=ink, fontsize=8 if width > 0.85 else 7)
+    axes.set_xlim(-0.5, len(across) - 0.5)
+    axes.xaxis.tick_top()
+    slant = {"rotation": -30, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    axes.set_xticks(range(len(across)), [_short(name) for name in across], **slant)
+    axes.spines[:].set_visible(False)
+    return _svg(axes)
+
+
+def cost_against_success(points: Mapping[int, tuple[float, Row]], unit: str) -> Markup:
+    """Each point bears its place on the leaderboard."""
+    axes = _axes(3.2, left=0.8, right=0.3, above=0.2, below=0.55)
+    for place, (cost, row) in points.items():
+        axes.plot([cost, cost], [row["ci_low"], row["ci_high"]], color=_ACCENT, alpha=0.4, linewidth=1.5)
+        axes.plot(cost, row["rate"], "o", color=_ACCENT, mfc=_fill(row), markersize=14, clip_on=False, zorder=3)
+        ink = _ACCENT if row["privileged"] else "white"
+        axes.text(cost, row["rate"], str(place), ha="center", va="center_baseline", color=ink, fontsize=8, zorder=3)
+    top = min(1.0, 1.1 * max(row["ci_high"] for _, row in points.values()))
+    axes.set(xlim=(0, 1.08 * max(cost for cost, _ in points.values())), ylim=(0, top))
+    axes.set(xlabel=f"{unit} for one game", ylabel="Bombs solved")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if axes.get_xlim()[1] >= 1000:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid()
+    return _svg(axes)
+
+
+def stacked_shares(names: Sequence[str], counts: Sequence[Mapping[str, int]], colours: Mapping[str, str]) -> Markup:
+    """Each bar is one setup's games, in the order of `colours`."""
+    kinds = [kind for kind in colours if any(count.get(kind) for count in counts)]
+    axes = _with_rows(names, _LINE, right=0.3, above=0.15 + 0.25 * math.ceil(len(kinds) / 5))
+    starts = [0.0] * len(names)
+    for kind in kinds:
+        shares = [count.get(kind, 0) / sum(count.values()) for count in counts]
+        bars = axes.barh(range(len(names)), shares, 0.8, starts, color=colours[kind], label=kind.replace("_", " "))
+        labels = [str(count[kind]) if share > 0.035 else "" for count, share in zip(counts, shares, strict=True)]
+        axes.bar_label(bars, labels, label_type="center", fontsize=8)
+        starts = [start + share for start, share in zip(starts, shares, strict=True)]
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0.2, handlelength=1)
+    _percent_across(axes, "Finished games")
+    return _svg(axes)
+
+
+def _fill(row: Row) -> str:
+    return "white" if row["privileged"] else _ACCENT
+
+
+def _short(name: str) -> str:
+    """The end is kept, since it holds the marks."""
+    text = one_line(name)
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 21]}…{text[-20:]}"
+
+
+def _margin(names: Sequence[str]) -> float:
+    return 0.2 + _LETTER * max(len(_short(name)) for name in names)
+
+
+def _axes(height: float, *, left: float, right: float, above: float, below: float) -> Axes:
+    whole = above + height + below
+    place = (left / _WIDTH, below / whole, 1 - (left + right) / _WIDTH, height / whole)
+    return Figure((_WIDTH, whole)).add_axes(place)
+
+
+def _with_rows(names: Sequence[str], line: float, *, right: float, above: float = 0.1, below: float = 0.5) -> Axes:
+    axes = _axes(line * len(names), left=_margin(names), right=right, above=above, below=below)
+    axes.set_yticks(range(len(names)), [_short(name) for name in names])
+    axes.tick_params(axis="y", pad=7)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    return axes
+
+
+def _percent_across(axes: Axes, label: str) -> None:
+    axes.set(xlim=(0, 1), xlabel=label)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="x")
+
+
+def _svg(axes: Axes) -> Markup:
+    drawing, figure = io.StringIO(), axes.get_figure(root=True)
+    assert figure is not None
+    figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Markup(drawing.getvalue()[drawing.getvalue().index("<svg") :])
