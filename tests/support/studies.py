@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.match.records import Failure, ModuleResult, Play
+from gptnt_ray.match.records import Failure, ModuleResult, Play, Step
 from gptnt_ray.project.digest import digest
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import PlannedSetup, RunRecord, Setup, StoredGame
@@ -14,10 +14,15 @@ from tests.support.projects import cli
 
 HOSTILE = ("<script>window.ran=1</script>", "\x1b[2Jwiped\x9b", "=1+1")
 _OUTCOMES = {"W": "solved", "T": "timeout", "X": "strikeout"}
+_BLANK_STEP = {
+    name: {int: 0, float: 0, bool: False, tuple[str, ...]: ()}.get(field.annotation)
+    for name, field in Step.model_fields.items()
+    if field.is_required()
+}
 _moments = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=n) for n in count())
 
 
-def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="stock", **terms):
+def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="stock", usage=None, **terms):
     """One word for each mission, and one letter for each attempt.
 
     W is a win, T a timeout, X a strikeout (the last module fails), E an error, and a dot is not yet played.
@@ -35,19 +40,20 @@ def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="st
             game_id = digest([setup.setup_id, seed, attempt])
             planned.game_ids.append(game_id)
             if letter != ".":
-                plays = [_play(letter, modules)]
+                plays = [_play(letter, modules, usage)]
                 games.append(StoredGame(game_id=game_id, setup=setup, mission=mission, attempt=attempt, plays=plays))
     return planned, games
 
 
-def _play(letter, modules):
+def _play(letter, modules, usage):
     if letter == "E":
         return Play(failure=Failure(message=" ".join(HOSTILE), remedy="retry"), started_at=next(_moments))
     strikes = 3 * (letter == "X")
     results = [ModuleResult(module=name, solved=True) for name in modules[:-1]]
     results.append(ModuleResult(module=modules[-1], solved=letter == "W", strikes=strikes))
     state = {"strikes": [modules[-1]] * strikes, "timerModule": {"secondsRemaining": 0}}
-    return Play(outcome=_OUTCOMES[letter], modules=results, final_state=state, started_at=next(_moments))
+    steps = [Step(**{**_BLANK_STEP, "role": "defuser", "kind": "do_nothing", **usage})] if usage else []
+    return Play(outcome=_OUTCOMES[letter], steps=steps, modules=results, final_state=state, started_at=next(_moments))
 
 
 def store(path, *setups):

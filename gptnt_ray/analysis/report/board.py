@@ -121,9 +121,8 @@ class Board:
         counts = [Counter(games["loss_reason"].fill_null(games["outcome"])) for games in self._finished.values()]
         yield element("h3", "Why games were lost")
         yield _figure(charts.stacked_shares(names, counts, _COLOURS))
-        totals = sum(counts, Counter[str]())
-        if lost := [[key.replace("_", " "), text, str(totals[key])] for key, text in _MEANINGS.items() if totals[key]]:
-            yield table_element(Table(["Reason", "Meaning", "Games"], lost, left=2))
+        if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
+            yield table_element(Table(["Reason", "Meaning"], lost, left=2))
         plays = zip(names, map(play_figures, self._finished.values()), strict=True)
         if graded := {name: dict(play_in_words(play)) for name, play in plays if play["graded_games"]}:
             rows = [[name, *(text or "-" for text in words.values())] for name, words in graded.items()]

@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib import colormaps, style
 from matplotlib.axes import Axes
@@ -50,14 +50,14 @@ def house_style() -> Iterator[None]:
 
 
 def leaderboard(names: Sequence[str], rows: Sequence[Row]) -> Markup:
-    axes = _with_rows(names, _LINE, right=2.9 if any(row["owed"] or row["errors"] for row in rows) else 1.9)
+    axes = _with_rows(names, _LINE, right=3.2 if any(row["owed"] or row["errors"] for row in rows) else 2.1)
     for place, row in enumerate(rows):
         if row["games"]:
             axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=_ACCENT, linewidth=2, clip_on=False)
             axes.plot(row["rate"], place, "o", color=_ACCENT, mfc=_fill(row), clip_on=False)
         beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row[key])
-        text = f"{row['solved']}/{row['games']}  {rate_with_span(row)}{beside}"
-        axes.text(1.02, place, text, va="center", fontsize=8.5)
+        score = f"{rate_with_span(row)}, {row['solved']}/{row['games']}" if row["games"] else "No games"
+        axes.text(1.02, place, score + beside, va="center", fontsize=8.5)
     _percent_across(axes, "Bombs solved, with 95% interval")
     return _svg(axes)
 
@@ -76,7 +76,7 @@ def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[in
         axes.text(column, row, tile.text, ha="center", va="center", color=ink, fontsize=8 if width > 0.85 else 7)
     axes.set_xlim(-0.5, len(across) - 0.5)
     axes.xaxis.tick_top()
-    slant = {"rotation": -30, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    slant: dict[str, Any] = {"rotation": -30, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
     axes.set_xticks(range(len(across)), [_short(name) for name in across], **slant)
     axes.spines[:].set_visible(False)
     return _svg(axes)
@@ -91,7 +91,7 @@ def cost_against_success(points: Mapping[int, tuple[float, Row]], unit: str) -> 
         ink = _ACCENT if row["privileged"] else "white"
         axes.text(cost, row["rate"], str(place), ha="center", va="center_baseline", color=ink, fontsize=8, zorder=3)
     top = min(1.0, 1.1 * max(row["ci_high"] for _, row in points.values()))
-    axes.set(xlim=(0, 1.08 * max(cost for cost, _ in points.values())), ylim=(0, top))
+    axes.set(xlim=(0, 1.08 * max(cost for cost, _ in points.values())), ylim=(-0.04 * top, top))
     axes.set(xlabel=f"{unit} for one game", ylabel="Bombs solved")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if axes.get_xlim()[1] >= 1000:

@@ -1,0 +1,88 @@
+import shutil
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.results.diagnosis import LOSS_REASONS
+from tests.support.projects import cli, freeze_suite, stored_run
+from tests.support.studies import HOSTILE, played, rows_of, store
+
+CHROMIUM = shutil.which("chromium")
+
+
+class Words(HTMLParser):
+    """The text of a page, piece by piece, under each of its third-level headings."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.under, self._heading = {}, ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_data(self, data):
+        if self.lasttag == "h3":
+            self._heading = data
+        elif data.strip():
+            self.under.setdefault(self._heading, []).append(data)
+
+
+def report_of(*directories):
+    assert cli("report", *directories).stdout == "report.html\n"
+    return Words("report.html").under
+
+
+def test_the_report_ranks_setups_and_draws_pairings_and_costs():
+    priced, unpriced = {"input_tokens": 900, "cost_usd": 0.25}, {"input_tokens": 4000}
+    pairs = [played("W T T E", "a", "a", usage=priced), played("W W W X", "a", "b", usage=priced, privileged=True)]
+    pairs += [played("T T T T", "b", "a", usage=unpriced), played("W W X T", "b", "b", usage=unpriced)]
+    under = report_of(store("run", *pairs, played(".", "c", None, condition="brief")))
+    ranks = ["1. a + b*", "2. b with itself", "3. a with itself", "4. b + a", "5. c alone (brief)"]
+    assert [text for text in under["Leaderboard"] if text in ranks] == ranks
+    assert {"33.3% (6.1-79.2), 1/3, errors 1, owed 1", "No games, owed 1"} <= set(under["Leaderboard"])
+    assert {"75.0%*", "30.1-95.4", "Rating"} <= set(under["Pairings"])
+    assert {"US dollars for one game", "Tokens for one game"} <= set(under["Cost against success"])
+    assert under["Cost against success"][0].endswith("Unknown for 2, 4.")
+    assert {"strikeout", "timeout"} <= set(under["Why games were lost"])
+    assert "Simulated games. These are not GPTNT leaderboard results." in under[""]
+
+
+def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
+    freeze_suite([KtaneMissionSpec(seed=1, time_limit=9, components=["Wires"], optional_widgets=1)])
+    stored_run(suites=["mine"], players=["reference"], only={})
+    [why], under = rows_of("why", "run"), report_of("run")
+    [reason], [module] = why["loss_reasons"], why["modules"]
+    assert {LOSS_REASONS[reason], "Wasted turns"} <= set(under["Why games were lost"])
+    assert module["chance_rate"] > 0
+    assert {"0/1", f"({module['chance_rate']:.0%})", f"{module['chance_rate']:.1%}"} <= set(under["Modules"])
+
+
+def test_every_reason_for_a_loss_is_drawn():
+    from gptnt_ray.analysis.report.board import _COLOURS
+
+    assert _COLOURS.keys() >= LOSS_REASONS.keys()
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+def test_in_a_browser_names_stay_text_and_nothing_is_fetched():
+    from playwright.sync_api import sync_playwright
+
+    script, escape, formula = HOSTILE
+    store("run", played("W E", script, formula, condition=r"$\oops$"), played("T T", escape, "</text>", suite=script))
+    assert cli("report", "run", "--title", f"</title>{script}").exit_code == 0
+    with sync_playwright() as playwright:
+        page, fetched = playwright.chromium.launch(executable_path=CHROMIUM).new_page(bypass_csp=True), []
+        page.on("request", lambda request: fetched.append(request.url))
+        page.goto(Path("report.html").resolve().as_uri())
+        assert (page.evaluate("[window.ran, document.scripts.length]"), len(fetched)) == ([None, 0], 1)
+        assert page.title() == f"</title>{script}"
+        drawn = page.locator("svg text").all_text_contents()
+        assert {rf"1. {script} + =1+1 ($\oops$)", r"1. \x1b[2Jwiped\x9b + </text>"} <= set(drawn)
+        assert rf"{script} \x1b[2Jwiped\x9b =1+1" in page.locator("td").all_text_contents()
+
+
+def test_a_missing_extra_is_named_with_its_remedy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = cli("report", store("run", played("W")))
+    assert (result.exit_code, result.stderr) == (2, "Error: the report needs Matplotlib. Run: pip install matplotlib\n")
