@@ -86,6 +86,7 @@ def test_names_stay_text_in_comparisons():
         (["run", "copy"], "the candidate has no games"),
         (["run", "maze"], "no mission in common"),
         (["maze"], "no two setups"),
+        (["run", "--detect", "nan"], "must be a fraction"),
         (["run", "--ratings"], "ratings need cross-play"),
     ],
 )

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from gptnt_ray.analysis.study import IS_FINISHED
+from gptnt_ray.project.errors import InputError
 
 ALPHA, POWER = 0.05, 0.8
 _quantile = NormalDist().inv_cdf
@@ -56,6 +57,8 @@ def compare(
     On each mission both sides keep as many of their first attempts as the other has. Only then is a lead
     as likely to fall to either side when they are equally good, which is what makes the test exact.
     """
+    if not 0 < detect <= 1:
+        raise InputError(f"the difference to detect must be a fraction above 0, such as 0.1. Found {detect}.")
     before, after = _wins_by_mission(baseline), _wins_by_mission(candidate)
     attempts = {key: min(len(before[key]), len(after[key])) for key in sorted(before.keys() & after.keys())}
     old, new = ([sum(side[key][:count]) for key, count in attempts.items()] for side in (before, after))
