@@ -86,3 +86,12 @@ def test_a_missing_extra_is_named_with_its_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = cli("report", store("run", played("W")))
     assert (result.exit_code, result.stderr) == (2, "Error: the report needs Matplotlib. Run: pip install matplotlib\n")
+
+
+@pytest.mark.parametrize("missions", [". .", "E ."])
+def test_a_run_with_nothing_finished_yet_has_no_rate(missions):
+    store("run", played(missions))
+    assert [(row["rate"], row["owed"]) for row in rows_of("results", "run", "--pass-at", 2)] == [(None, 2)]
+    assert all(row["rate"] is None for row in rows_of("results", "run", "--by", "module"))
+    assert any(text.startswith("No games") for text in report_of("run")["Leaderboard"])
+    assert cli("compare", "run").exit_code == cli("compare", "run", "--ratings").exit_code == 2
