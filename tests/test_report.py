@@ -58,6 +58,14 @@ def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
     assert {"0/1", f"({module['chance_rate']:.0%})", f"{module['chance_rate']:.1%}"} <= set(under["Modules"])
 
 
+def test_players_on_unlike_clocks_are_not_ranked_together():
+    slow, quick = played(".", "a", None, clock="tokens"), played(".", "b", None, clock="tokens")
+    slow[0].ingredients["clock"] = {"kind": "tokens", "fixed_s": 9}
+    under = report_of(store("run", slow, quick, played(".", "c", None, clock="model")))
+    assert {"1. a alone", "1. b alone", "1. c alone"} <= set(under["Leaderboard"])
+    assert cli("results", "run").stdout.split()[:4] == ["Suite", "Defuser", "Expert", "Clock"]
+
+
 def test_every_reason_for_a_loss_is_drawn():
     from gptnt_ray.analysis.report.board import _COLOURS
 

@@ -29,6 +29,7 @@ def setup_columns(setups: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The header, and each setup's cells. Those that would look alike are told apart by the start of their ids."""
     optional = {"Condition": "condition"} if any(setup["condition"] for setup in setups) else {}
     optional |= {"Back end": "backend"} if len({setup["backend"] for setup in setups}) > 1 else {}
+    optional |= {"Clock": "clock"} if len({setup["clock"] for setup in setups} - {"step"}) > 1 else {}
     keys = ("defuser", "expert", *optional.values())
     looks = [(suite_of(setup), *(setup[key] or "-" for key in keys)) for setup in setups]
     tags = id_tags(zip(looks, (setup["setup_id"] for setup in setups), strict=True))

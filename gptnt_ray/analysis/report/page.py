@@ -9,6 +9,7 @@ from gptnt_ray.analysis.report.charts import house_style
 from gptnt_ray.analysis.report.markup import Markup, element
 from gptnt_ray.analysis.study import Study
 from gptnt_ray.analysis.summary import scores
+from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 
 _HEAD = Markup(f"""
@@ -33,6 +34,8 @@ th, td { padding: .2rem .6rem; border-bottom: 1px solid #dde2e7; text-align: rig
 .note { color: #52606d }
 .caveat { padding: .2rem .7rem; border-left: 3px solid #d99a1b; background: #fdf6e6 }
 """)
+_SHARED = ("rules", "backend", "clock")
+"""The ingredients, with their versions and settings, that setups must share to be ranked together."""
 _METHOD = (
     "A setup is one Defuser and one Expert, named in that order, under one set of prompts and settings. Setups are "
     "never pooled. Errors and owed games are in no rate. Intervals are Wilson's, clustered by mission where missions "
@@ -46,7 +49,8 @@ def page(study: Study, title: str) -> str:
         raise InputError("there are no games to report yet.")
     boards = defaultdict(list)
     for row in rows:
-        boards[terms_of(row), row["suite_digest"]].append(row)
+        ingredients = study.ingredients(row["setup_id"])
+        boards[terms_of(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
     links, sections = [], []
     with house_style():
         for number, (((terms, _), own), tag) in enumerate(zip(boards.items(), id_tags(boards), strict=True), 1):
