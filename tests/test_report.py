@@ -60,7 +60,7 @@ def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
 
 def test_players_on_unlike_clocks_are_not_ranked_together():
     slow, quick = played(".", "a", None, clock="tokens"), played(".", "b", None, clock="tokens")
-    slow[0].ingredients["clock"] = {"kind": "tokens", "fixed_s": 9}
+    slow[0].ingredients["latency"] = {"fixed_s": 9}
     under = report_of(store("run", slow, quick, played(".", "c", None, clock="model")))
     assert {"1. a alone", "1. b alone", "1. c alone"} <= set(under["Leaderboard"])
     assert cli("results", "run").stdout.split()[:4] == ["Suite", "Defuser", "Expert", "Clock"]

@@ -34,7 +34,7 @@ th, td { padding: .2rem .6rem; border-bottom: 1px solid #dde2e7; text-align: rig
 .note { color: #52606d }
 .caveat { padding: .2rem .7rem; border-left: 3px solid #d99a1b; background: #fdf6e6 }
 """)
-_SHARED = ("rules", "backend", "clock")
+_SHARED = ("rules", "backend", "clock", "latency")
 """The ingredients, with their versions and settings, that setups must share to be ranked together."""
 _METHOD = (
     "A setup is one Defuser and one Expert, named in that order, under one set of prompts and settings. Setups are "
