@@ -31,7 +31,7 @@ def doctor(*arguments):
 def test_adding_a_model_from_an_empty_folder(provider):
     assert cli("new", "player", "mine").exit_code == cli("new", "provider", "box").exit_code == 0
     manifest = write_manifest(players=[{"player": "mine", "provider": "box"}])
-    assert doctor(manifest)[:2] == (1, {"mine@box": ("pass", "fail", "skip")})
+    assert doctor(manifest, "--config-only")[:2] == (1, {"mine@box": ("pass", "fail", "skip")})
 
     model = "model: {_target_: pydantic_ai.models.openai.OpenAIChatModel, model_name: served}"
     edit("configs/player/mine.yaml", ("model: ???", model), ("name: ???", "name: Mine"), ("tion: ???", "tion: Us"))
@@ -41,7 +41,7 @@ def test_adding_a_model_from_an_empty_folder(provider):
         ("key: none", "key: ${oc.env:BOX_KEY}"),
     )
     Path(".env").write_bytes(f"BOX_KEY={KEY}\r\n".encode("utf-8-sig"))
-    status, _, checks = doctor(manifest)
+    status, _, checks = doctor(manifest, "--config-only")
     assert (status, checks[0], provider.requests) == (1, ("Image tokens", "fail"), [])
 
     assert cli("measure-tokens-per-image", "mine", "--provider", "box").exit_code == 0
@@ -72,14 +72,13 @@ def test_one_broken_profile_hides_no_other(provider):
         ("pass", "warn", "skip"),
         ("pass", "pass", "skip"),
     ]
-    table = cli("doctor", "players=mock").stdout.splitlines()
+    table = cli("doctor", "players=mock", "--config-only").stdout.splitlines()
     assert (table[0].split()[1:4], table[1].split()[1:4]) == (["Exists", "Inst.", "Live"], ["✓", "✓", "⊘"])
 
 
-@pytest.mark.usefixtures("ray_instance")
 def test_doctor_says_when_a_setting_would_be_dropped(provider):
     write_player(provider, model={"model_name": "gpt-6.2-sol"})
-    result = cli("doctor", "players=mock", "--live")
+    result = cli("doctor", "players=mock", "--live", "--config-only")
     assert (result.exit_code, "⚠" in result.stdout, "['temperature']" in result.stdout) == (0, True, True)
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -18,15 +19,17 @@ KEYS["only"] = {"modules": ["Wires", "Keypad"], "seeds": [234]}
 FAULT = Play(failure=Failure(message="No answer.\x1b[2J", remedy="retry", role="defuser"))
 
 
+@cache
+def played():
+    return plan_of(**KEYS), play_here(**KEYS)
+
+
 @pytest.fixture
 def games():
     """Two missions for each of four pairings, of which only reference with itself wins."""
-    plan = plan_of(**KEYS)
+    plan, plays = played()
     RunFolder(Path("run")).write_record(RunRecord(provenance={}, manifest={}, players={}, plan=plan.setups()))
-    return [
-        StoredGame(**dict(game), plays=[play])
-        for game, play in zip(plan.games.values(), play_here(**KEYS), strict=True)
-    ]
+    return [StoredGame(**dict(game), plays=[play]) for game, play in zip(plan.games.values(), plays, strict=True)]
 
 
 def store(games):
