@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
+from gptnt_ray.cluster.heap import settle_heap
 from gptnt_ray.cluster.orders import GameOrder, SeatOrder
 from gptnt_ray.game.game import Game, GameError
 from gptnt_ray.game.mission import KtaneMissionSpec
@@ -31,6 +32,7 @@ class GameActor:
     def __init__(self, settings: GameSettings, display: int | None) -> None:
         self._settings = settings
         self._display = display
+        settle_heap()
 
     async def process_id(self) -> int:
         return os.getpid()

@@ -37,9 +37,12 @@ def private_ray() -> Iterator[None]:
             yield
             return
         # Even with the dashboard off, its process starts and asks cloud metadata services who we are.
-        # No setting prevents that, so it is not started. If Ray renames either name, this raises.
+        # No setting prevents that, so it is not started. If Ray renames any of these, this raises.
         with (
             patch("ray._private.node.Node.start_api_server"),
+            # One machine needs no autoscaler, and no log is forwarded. They would take 100 MB and 1.5 s of CPU.
+            patch("ray._private.node.Node.start_monitor"),
+            patch("ray._private.node.Node.start_log_monitor"),
             patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", new=False),
         ):
             try:

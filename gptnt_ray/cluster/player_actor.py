@@ -9,6 +9,7 @@ from collections.abc import Awaitable
 from time import monotonic, process_time
 from typing import TYPE_CHECKING
 
+from gptnt_ray.cluster.heap import settle_heap
 from gptnt_ray.cluster.limiter.gate import Gate
 from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
 from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
@@ -26,6 +27,7 @@ class PlayerActor:
 
         os.environ.update(kit.environment)
         self._host = PlayerHost(kit)
+        settle_heap()
         self._gate = Gate()
         self._seats: dict[str, Seat] = {}
         self._clocks = (monotonic(), process_time())

@@ -15,7 +15,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.palette import Colour
 from gptnt_ray.drawing.regions import Region, grown
 from gptnt_ray.drawing.shapes import Point, Polygon, Rect
-from gptnt_ray.drawing.sprites import Art, Sprite, stack
+from gptnt_ray.drawing.sprites import Art, Sprite, paste
 
 LABEL: Point = (20, 21)
 _LABEL_SPACING = 2
@@ -65,7 +65,8 @@ class Overlay:
         outlined = frame.copy()
         for colour, corner, pixels in self._outlines:
             outlined.paste(palette.index_of(colour) if frame.mode == "P" else colour, corner, pixels)
-        return stack(outlined, self._labels)
+        paste(outlined, self._labels)
+        return outlined
 
 
 def _label_box(region: Region, place: Placement) -> Rect:

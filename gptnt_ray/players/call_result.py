@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar, cast
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic_ai.messages import (
     BaseToolCallPart,
     BaseToolReturnPart,
@@ -29,6 +29,9 @@ class PlayerDeps:
 
 
 class AgentCallResult(BaseModel, Generic[OutputT]):
+    # The schema of a message is large, and would be built at import for each variant that an annotation names.
+    model_config = ConfigDict(defer_build=True)
+
     output: OutputT
     thoughts: str | None
     usage: RunUsage

@@ -106,12 +106,12 @@ class Conversation:
         """The history to send, with cache points after the pinned part and before the frame window."""
         return [message for passage in self.passages(capabilities) for message in passage.messages]
 
-    def passages(self, capabilities: PlayerCapabilities) -> list[Passage]:
+    def passages(self, capabilities: PlayerCapabilities, *, moves_cache_point: bool = True) -> list[Passage]:
         """What `render` gives, in stretches that are the same objects for as long as they stay unchanged."""
         self.make_room(capabilities)
         turns = list(self._turns)
         settled = next((n for n in reversed(range(len(turns))) if not _images(turns[n])), None)
-        if settled is not None:
+        if settled is not None and moves_cache_point:
             turns[settled] = _with_cache_point(turns[settled].messages)
         return [self._pinned, *turns]
 

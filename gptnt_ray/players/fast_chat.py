@@ -7,8 +7,7 @@ spliced in before it. That leans on protected names, so it is first rehearsed be
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
 from openai import AsyncOpenAI
@@ -75,6 +74,8 @@ class FastChat:
     parameters: ModelRequestParameters
     dialect: str
     """Models of one dialect word a passage alike."""
+    sends_cache_points: bool
+    _unpriced: set[str | None] = field(default_factory=set)
 
     async def request(self, history: Sequence[Passage], prompt: ModelRequest) -> ModelResponse | None:
         """None, with nothing sent, if this request is one for `Agent.run`."""
@@ -85,10 +86,17 @@ class FastChat:
         response = await model_request(
             splicer, [prompt], model_settings=self.settings, model_request_parameters=self.parameters
         )
-        if response.usage.cost is None:
-            with suppress(Exception):  # a price is unknown for many reasons, and none may cost the reply
-                response.usage.cost = response.cost().total_price
+        if response.usage.cost is None and response.model_name not in self._unpriced:
+            self._fill_in_cost(response)
         return response
+
+    def _fill_in_cost(self, response: ModelResponse) -> None:
+        try:
+            response.usage.cost = response.cost().total_price
+        except LookupError:  # which took a search of every known model
+            self._unpriced.add(response.model_name)
+        except Exception:  # a reply is never lost for want of a price
+            _log.debug("A reply could not be priced.", exc_info=True)
 
     async def encodings(self, history: Sequence[Passage]) -> list[bytes] | None:
         found = []
@@ -129,13 +137,15 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> FastChat | None:
     messages, settings, parameters = await _overheard(model, run)
     if isinstance({**(model.settings or {}), **(settings or {})}.get("cache"), dict):
         return None  # the cache options then depend on the whole history
-    chat = FastChat(model, settings, parameters, repr((model.model_name, model.system, model.base_url, model.profile)))
     final_settings, final_parameters = model.prepare_request(settings, parameters)
 
     async def worded(messages: list[ModelMessage]) -> list[Any]:
         return await model._map_messages(messages, final_parameters, model_settings=final_settings)
 
-    *instructions, newest = await worded(chat._prepared([ModelRequest([UserPromptPart(_SAMPLE_PROMPT)])]) or [])
+    prompt: list[ModelMessage] = [ModelRequest([UserPromptPart(_SAMPLE_PROMPT)])]
+    dialect = repr((model.model_name, model.system, model.base_url, model.profile))
+    chat = FastChat(model, settings, parameters, dialect, await worded(prompt) != await worded(_SAMPLE_HISTORY[0]))
+    *instructions, newest = await worded(chat._prepared(prompt) or [])
     history = b"".join(await chat.encodings([Passage(each) for each in _SAMPLE_HISTORY]) or [])
     ours = [*instructions, *from_json(b"[" + history + to_json(newest) + b"]")]
     return chat if ours == await worded(messages) else None

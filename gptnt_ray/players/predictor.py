@@ -161,7 +161,7 @@ class ActionPredictor:
             infer_name=False,
         )
         if chat := await fast_path(agent, (self._instructions, id(output_type), *settings.items()), run):
-            history = self.conversation.passages(self.capabilities)
+            history = self.conversation.passages(self.capabilities, moves_cache_point=chat.sends_cache_points)
             if response := await chat.request(history, ModelRequest([UserPromptPart(prompt)])):
                 return [response]
         return await self._through_agent(run, prompt)

@@ -1,8 +1,10 @@
 """Turn recent scenes into what the Defuser is shown."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import CloseUp, ModuleInView, Observation, Sight, View
 from gptnt_ray.simulator.camera import camera_for
@@ -17,7 +19,7 @@ Still = tuple[int, Scene]
 def observation(film: Sequence[Still], sight: Sight) -> Observation:
     size = (sight.dimensions.width, sight.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
-    encoded = {scene: png(picture(scene, size)) for scene in set(earlier)}
+    encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
     targets, last = targets_in(newest), picture(newest, size)
     marks = targets.marks() if sight.with_marks else {}
     if marks:
@@ -27,6 +29,12 @@ def observation(film: Sequence[Still], sight: Sight) -> Observation:
         marks={mark.letter: click_point(mark) for mark in marks.values()},
         view=_view(film, {name: mark.letter for name, mark in marks.items()}) if sight.with_view else None,
     )
+
+
+@lru_cache(maxsize=2048)
+def _unmarked(scene: Scene, size: Size) -> bytes:
+    """A film overlaps the one before it, and other attempts at a bomb show the same scenes."""
+    return png(picture(scene, size))
 
 
 def _view(film: Sequence[Still], letters: dict[str, str]) -> View:

@@ -1,6 +1,7 @@
 """Draw a scene at any size."""
 
 from collections.abc import Hashable, Iterator
+from functools import cache
 
 from PIL import Image
 
@@ -10,7 +11,7 @@ from gptnt_ray.drawing.shapes import Circle, Rect, Size
 from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
 from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
 from gptnt_ray.simulator.backdrops import edge_backdrop, face_backdrop
-from gptnt_ray.simulator.camera import camera_for, slot_box
+from gptnt_ray.simulator.camera import Camera, camera_for, slot_box
 from gptnt_ray.simulator.edges import EDGE_LENGTHS
 from gptnt_ray.simulator.module import PLATE
 from gptnt_ray.simulator.module_types import MODULE_TYPES
@@ -32,14 +33,18 @@ def picture(scene: Scene, size: Size) -> Image.Image:
 
 def _slot_sprites(scene: FaceScene) -> Iterator[Sprite]:
     camera, modules = camera_for(scene), {module.slot: module for module in scene.modules}
-    for slot in range(SLOTS_PER_FACE):
-        box = camera.box(slot_box(slot))
+    for slot, box in enumerate(_slot_boxes(camera)):
         if module := modules.get(slot):
             yield Sprite(Art(_paint_module, (module.name, module.look, module.lamp), PLATE, palette.RIB), box)
         elif scene.timer is not None and scene.timer.slot == slot:
             yield from timer_sprites(scene.timer, box)
         else:
             yield Sprite(Art(_paint_cover, (), PLATE, palette.RIB), box)
+
+
+@cache
+def _slot_boxes(camera: Camera) -> tuple[Rect, ...]:
+    return tuple(camera.box(slot_box(slot)) for slot in range(SLOTS_PER_FACE))
 
 
 def _paint_module(canvas: Canvas, name: str, look: Hashable, lamp: Lamp) -> None:

@@ -1,5 +1,7 @@
 """The timer, as a plate and one sprite per digit: its text changes in nearly every frame."""
 
+from functools import lru_cache
+
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Point, Polygon, Rect, line
@@ -24,7 +26,8 @@ _DIGITS = ("abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "
 _DOTS = {":": (14, 30), ".": (40,)}
 
 
-def timer_sprites(timer: TimerScene, box: Rect) -> list[Sprite]:
+@lru_cache(maxsize=2048)
+def timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
     sprites = [Sprite(Art(_paint_plate, (timer.strikes,), PLATE, palette.RIB), box)]
     cells = [_DIGIT if character.isdigit() else _SEPARATOR for character in timer.text]
     total, scale = sum(width for width, _ in cells), box.width / PLATE[0]
@@ -36,7 +39,7 @@ def timer_sprites(timer: TimerScene, box: Rect) -> list[Sprite]:
         art = Art(_paint_character, (character,), cell, palette.BLACK)
         sprites.append(Sprite(art, Rect(left, top, right, top + cell[1] * scale)))
         left = right
-    return sprites
+    return tuple(sprites)
 
 
 def _paint_plate(canvas: Canvas, strikes: int) -> None:
