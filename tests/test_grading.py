@@ -27,6 +27,7 @@ from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
 from tests.support.bench import Bench, done, mission, missions
+from tests.support.games import STRIKE_THEN_WIN, follows, short_run
 from tests.support.projects import cli, freeze_suite, stored_run
 from tests.support.shared import ROOT
 
@@ -145,6 +146,27 @@ def test_each_turn_has_its_correct_moves_and_a_grade():
     }
 
 
+def test_correct_moves_reach_no_prompt(provider):
+    (game,) = short_run(provider, follows(*STRIKE_THEN_WIN))
+    moves = {words for step in game.plays[-1].steps for words in step.correct_moves or ()}
+    assert "cut the fourth wire" in moves
+    assert not [words for words in moves for request in provider.requests if words in request.text]
+
+
+def test_a_solved_button_that_is_held_again_must_still_be_let_go_in_time():
+    bench = Bench.zoomed("BigButton", "Maze", seed=next(filter(is_hold_due, range(50))))
+    bench.turn("magic")
+    bench.touch("button", "hold")
+    while moves := bench.game.referee.correct_moves():
+        done(graded_move(bench.game, move_in(moves[0], bench.game)))
+        bench.wait(1)
+    assert (bench.state["isSolved"], bench.strikes) == (True, 0)
+
+
+def is_hold_due(seed):
+    return Bench.zoomed("BigButton", "Maze", seed=seed).game.referee.correct_moves() == ("hold the button",)
+
+
 def test_a_strikeout_is_put_down_to_edgework_only_if_it_was_needed_and_not_seen():
     spec, _, wrong = wires(needs_edgework=True)
     unseen, seen = diagnose(played(spec, "right", *wrong)), diagnose(played(spec, *TOUR, "right", *wrong))
@@ -186,9 +208,9 @@ def test_blind_play_finds_the_right_wire_as_often_as_arithmetic_says():
 
 
 def test_why_sets_each_module_beside_chance():
-    freeze_suite([mission("Wires", time_limit=30)], pairing="pairwise")
+    freeze_suite([mission("Wires", time_limit=30)], expert={"include_manual": False})
     stored_run(suites=["mine"], players=["reference", "test-expert"])
-    won, _, idle, _ = json.loads(cli("why", "run", "--json").stdout)
+    won, idle = json.loads(cli("why", "run", "--json").stdout)
     assert (won["loss_reasons"], won["games_with_progress"], won["wasted_turns"]) == ({}, 1, 0)
     assert (idle["loss_reasons"], idle["games_with_progress"]) == ({"never_zoomed": 1}, 0)
     assert 0.45 < idle["modules"][0]["chance_rate"] == won["modules"][0]["chance_rate"]

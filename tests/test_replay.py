@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 from random import Random
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -49,9 +48,9 @@ class Fidget:
 
 def check_replay(spec, clock, seat):
     sight = Sight(ImageDimensions(160, 120), max_frames=3)
-    record = asyncio.run(play(Match(Simulator(spec), {"defuser": Participant(seat, SOLO, sight)}, 0), clock))
+    record = asyncio.run(play(Match(Simulator(spec), {"defuser": Participant(seat, SOLO, sight)}), clock))
     archive = Archive(OLD)
-    game = archive.find("")
+    game = archive.find("ceab")
     game = game.model_copy(update={"mission": spec, "plays": [record]})
     game.setup.clock = clock
     replayed = asyncio.run(replay(type(game).model_validate_json(game.model_dump_json()), archive.record))
@@ -84,26 +83,25 @@ def test_replay_asks_no_model_and_writes_a_gif(provider):
         assert (gif.n_frames, gif.width, provider.requests) == (5, 320, [])
 
 
-@pytest.mark.parametrize(
-    ("change", "problem"),
-    [
-        (lambda play: play.steps[2].state.update(bombSide="\x1b[2J"), r'step 2: bombSide is "\u001b[2J" in the record'),
-        (lambda play: setattr(play.steps[2], "x", 0.01), 'step 2: grade is "strike" in the record, and "neutral"'),
-        (lambda play: play.final_state["modules"][0].update(isSolved=False), "the end: modules.0.isSolved is false"),
-        (lambda play: setattr(play, "outcome", "timeout"), 'the end: outcome is "timeout"'),
-    ],
-)
-def test_a_changed_record_is_caught_and_the_place_is_named(provider, change, problem):
+def test_a_changed_record_is_caught_and_the_place_is_named(provider):
+    changes = {
+        r'step 2: bombSide is "\u001b[2J" in the record': lambda play: play.steps[2].state.update(bombSide="\x1b[2J"),
+        'step 2: grade is "strike" in the record, and "neutral"': lambda play: setattr(play.steps[2], "x", 0.01),
+        "the end: modules.0.isSolved is false": lambda play: play.final_state["modules"][0].update(isSolved=False),
+        'the end: outcome is "timeout"': lambda play: setattr(play, "outcome", "timeout"),
+    }
     (game,) = short_run(provider, follows(*STRIKE_THEN_WIN))
-    change(game.plays[-1])
-    RunFolder(Path("run")).store(game)
-    result = cli("replay", "run")
-    assert (result.exit_code, problem in result.stdout, "0 of 1 games" in result.stdout) == (1, True, True)
+    for problem, change in changes.items():
+        changed = game.model_copy(deep=True)
+        change(changed.plays[-1])
+        RunFolder(Path("run")).store(changed)
+        result = cli("replay", "run")
+        assert (result.exit_code, problem in result.stdout, "0 of 1 games" in result.stdout) == (1, True, True), problem
 
 
 def test_what_cannot_be_replayed_is_named():
     shutil.copytree(OLD, "run")
-    folder, game = RunFolder(Path("run")), Archive(OLD).find("")
+    folder, game = RunFolder(Path("run")), Archive(OLD).find("ceab")
     game.game_id, game.setup.backend = "ce00", "ktane"
     folder.store(game)
     assert "Skipped 1 that" in cli("replay", "run").stdout

@@ -104,7 +104,7 @@ def test_the_server_is_closed_to_other_sites(headers, status):
 
 def test_the_list_is_paged_and_holds_failed_and_real_games_with_or_without_tables():
     shutil.copytree(OLD, "run")
-    folder, game = RunFolder(Path("run")), Archive(OLD).find("")
+    folder, game = RunFolder(Path("run")), Archive(OLD).find("ceab")
     for number in range(100):
         folder.store(game.model_copy(update={"game_id": f"{number:032}", "attempt": number + 2}))
     real = game.model_copy(update={"game_id": "a" * 32, "setup": game.setup.model_copy(update={"backend": "ktane"})})

@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,9 @@ from gptnt_ray.cli.printing import FAILED, json_option, say, show, show_json
 from gptnt_ray.project.errors import InputError
 
 if TYPE_CHECKING:
+    from gptnt_ray.game.protocol import PlayerRole
+    from gptnt_ray.results.stored import StoredGame
+    from gptnt_ray.review.archive import Archive
     from gptnt_ray.review.checking import Verdict
 
 
@@ -16,9 +19,22 @@ if TYPE_CHECKING:
 @click.argument("directory", type=click.Path(path_type=Path), metavar="DIR")
 @click.argument("game_id", required=False, metavar="[GAME]")
 @click.option("--gif", type=click.Path(dir_okay=False, path_type=Path), help="Write the game as an animation.")
+@click.option("--from-step", type=click.IntRange(1), metavar="N", help="Fork: play anew from the Defuser's step N.")
+@click.option("--defuser", metavar="PLAYER", help="Who takes over the bomb in a fork.")
+@click.option("--expert", metavar="PLAYER", help="Who takes over the manual in a fork.")
+@click.option("--provider", metavar="NAME", help="The provider of the players that take over.")
 @json_option
-def replay(directory: Path, game_id: str | None, gif: Path | None, as_json: bool) -> None:
-    """Play stored games again with no model call, and check every state.
+def replay(
+    directory: Path,
+    game_id: str | None,
+    gif: Path | None,
+    from_step: int | None,
+    defuser: str | None,
+    expert: str | None,
+    provider: str | None,
+    as_json: bool,
+) -> None:
+    """Play stored games again with no model call, and check every state. Or fork one.
 
     GAME is the start of a game's id. Without it, all finished games are checked.
     """
@@ -29,19 +45,54 @@ def replay(directory: Path, game_id: str | None, gif: Path | None, as_json: bool
     from gptnt_ray.review.checking import check_all, verdict_on
     from gptnt_ray.review.replay import replay as replay_game
 
+    if (gif or from_step) and game_id is None:
+        raise InputError(f"{'--gif' if gif else '--from-step'} needs one game. Give the start of its id after DIR.")
+    if (defuser or expert) and from_step is None:
+        raise InputError("--defuser and --expert need --from-step N, the step at which they take over.")
+    if provider and not (defuser or expert):
+        raise InputError("--provider needs --defuser or --expert.")
     archive = Archive(directory)
     if game_id is None:
-        if gif:
-            raise InputError("--gif needs one game. Give the start of its id after DIR.")
-        verdicts = list(check_all(archive))
-    else:
-        game = archive.find(game_id)
-        replayed = asyncio.run(replay_game(game, archive.record))
-        verdicts = [verdict_on(game, replayed)]
-        if gif and not replayed.mismatch:
-            write_gif(gif, game, replayed)
-            say(f"Wrote {gif}")
-    _show_verdicts(verdicts, as_json)
+        _show_verdicts(list(check_all(archive)), as_json)
+        return
+    game = archive.find(game_id)
+    if from_step:
+        game = _forked(archive, game, from_step, {"defuser": defuser, "expert": expert}, provider, as_json)
+    replayed = asyncio.run(replay_game(game, archive.record))
+    if gif and not replayed.mismatch:
+        write_gif(gif, game, replayed)
+        say(f"Wrote {gif}")
+    if not from_step:
+        _show_verdicts([verdict_on(game, replayed)], as_json)
+
+
+def _forked(
+    archive: "Archive",
+    parent: "StoredGame",
+    from_step: int,
+    names: Mapping["PlayerRole", str | None],
+    provider: str | None,
+    as_json: bool,
+) -> "StoredGame":
+    from gptnt_ray.experiments.manifest import PlayerSpec
+    from gptnt_ray.workflows.fork import Fork
+
+    newcomers = {role: PlayerSpec(player=name, provider=provider) for role, name in names.items() if name}
+    fork = Fork(archive, parent, from_step, newcomers)
+    for note in fork.notes():
+        say(f"Note: {note}")
+    say(f"Playing on from step {from_step}...")
+    game = fork.play()
+    outcome, failure, before = game.plays[-1].outcome, game.plays[-1].failure, parent.plays[-1].outcome
+    if as_json:
+        origin = {"game_id": game.game_id, "parent_id": parent.game_id, "from_step": from_step}
+        show_json({**origin, "outcome": outcome, "parent_outcome": before, "error": failure and failure.message})
+    elif outcome:
+        show(f"Fork {game.game_id}: {outcome} (the game itself: {before or 'error'}). It enters no score.")
+    if failure:
+        say(f"Error: fork {game.game_id} was cut short: {failure.message}")
+        raise SystemExit(FAILED)
+    return game
 
 
 def _show_verdicts(verdicts: Sequence["Verdict"], as_json: bool) -> None:

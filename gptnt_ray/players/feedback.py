@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,5 +30,8 @@ class NaughtyOutputBehaviourFeedbackGenerator:
     feedback_xml_tag: str = "execution-feedback"
 
     def generate(self, *, agent_call_result: AgentCallResult[Any]) -> str | None:
-        remarks = [REMARKS[flag] for flag in dict.fromkeys(agent_call_result.ai_response_error) if flag in REMARKS]
+        return self.remarks_on(agent_call_result.ai_response_error)
+
+    def remarks_on(self, errors: Iterable[Flag]) -> str | None:
+        remarks = [REMARKS[flag] for flag in dict.fromkeys(errors) if flag in REMARKS]
         return f"<{self.feedback_xml_tag}>{' '.join(remarks)}</{self.feedback_xml_tag}>" if remarks else None

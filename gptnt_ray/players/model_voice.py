@@ -5,9 +5,11 @@ from time import perf_counter
 from typing import Any
 
 from pydantic_ai import Agent
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
+from gptnt_ray.game.seat import Usage
 from gptnt_ray.players.call_result import AgentCallResult
 from gptnt_ray.players.faults import is_overflow, redacted, seat_error
 from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
@@ -39,6 +41,14 @@ class ModelVoice:
         predictor.conversation.record(spoken.result.new_messages)
         predictor.conversation.evict_observations(predictor.capabilities.preserve_last_frame_for_n_turns)
         return spoken
+
+    def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
+        conversation, capabilities = self._predictor.conversation, self._predictor.capabilities
+        conversation.make_room(capabilities, [item for item in prompt.content if isinstance(item, str)])
+        counted = RequestUsage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+        asked = ModelRequest([UserPromptPart(prompt.content)])
+        conversation.record([asked, ModelResponse([TextPart(text)], usage=counted)])
+        conversation.evict_observations(capabilities.preserve_last_frame_for_n_turns)
 
     async def reflect(self, outcome_sentence: str) -> Spoken:
         usual = (self._predictor.capabilities.model_settings or {}).get("max_tokens")

@@ -7,6 +7,7 @@ from pydantic_ai.usage import RunUsage
 
 from gptnt_ray.game.observation import View
 from gptnt_ray.game.outputs import SendMessageAction
+from gptnt_ray.game.seat import Usage
 from gptnt_ray.players.call_result import AgentCallResult, PlayerDeps
 from gptnt_ray.players.parsers import ReactStyleReasoningParser
 from gptnt_ray.players.seat import Prompt, Spoken
@@ -39,6 +40,9 @@ class ScriptVoice:
                 raw_output=reply.raw_output,
             )
         )
+
+    def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
+        self._script.reply(prompt.messages, prompt.view)
 
     async def reflect(self, outcome_sentence: str) -> Spoken:
         output = SendMessageAction(message=outcome_sentence)

@@ -14,6 +14,7 @@ from gptnt_ray.players.call_result import AgentCallResult, DispatchedAgentCallRe
 from gptnt_ray.players.dispatch import OffScreenError, move_for, named_location
 from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
 from gptnt_ray.players.messages import text_of
+from gptnt_ray.players.rewording import reworded
 
 # Named here, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again.
 _Dispatched = DispatchedAgentCallResult[Any]
@@ -46,6 +47,9 @@ class Voice(Protocol):
 
     async def reflect(self, outcome_sentence: str) -> Spoken: ...
 
+    def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
+        """Take in a turn that has already been played, as if `text` had been the answer."""
+
 
 class PlayerSeat:
     def __init__(self, deps: PlayerDeps, voice: Voice) -> None:
@@ -64,15 +68,28 @@ class PlayerSeat:
             result.output = DoNothingAction()
             result.ai_response_error = [*result.ai_response_error, error.flag]
 
-        # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.
-        self._unread = turn.messages if Flag.guardrail_violation in result.ai_response_error else ()
-        if self._deps.capabilities.enable_nobf_generation:
-            self._remarks = NaughtyOutputBehaviourFeedbackGenerator().generate(agent_call_result=result)
+        self._prepare_next(turn, result.ai_response_error)
         return _reply(result, spoken, move=move, location=location)
+
+    def recall(self, turn: Turn, reply: Reply, *, is_own: bool) -> None:
+        """Go through a recorded turn, with no request. Another player's is put in this one's form, less its faults."""
+        is_blocked = Flag.guardrail_violation in reply.errors
+        if is_own and not is_blocked:
+            self._voice.recall(self._prompt(turn), reply.raw_output or "", reply.usage)
+        elif not is_blocked:
+            text = reworded(reply, turn.observation.marks if turn.observation else {}, self._deps.capabilities)
+            self._voice.recall(self._prompt(turn), text, Usage())
+        self._prepare_next(turn, [Flag(error) for error in reply.errors] if is_own or is_blocked else [])
 
     async def reflect(self, outcome: Outcome) -> Reply:
         spoken = await self._voice.reflect(OUTCOME_SENTENCES[outcome])
         return _reply(spoken.result, spoken)
+
+    def _prepare_next(self, turn: Turn, errors: list[Flag]) -> None:
+        # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.
+        self._unread = turn.messages if Flag.guardrail_violation in errors else ()
+        if self._deps.capabilities.enable_nobf_generation:
+            self._remarks = NaughtyOutputBehaviourFeedbackGenerator().remarks_on(errors)
 
     def _prompt(self, turn: Turn) -> Prompt:
         messages = (*self._unread, *turn.messages)

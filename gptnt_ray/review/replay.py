@@ -12,6 +12,7 @@ from gptnt_ray.match.grading import graded_move
 from gptnt_ray.match.records import Step
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.stored import RunRecord, StoredGame
+from gptnt_ray.review.archive import StoredFork
 from gptnt_ray.simulator.observing import Still
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 
@@ -75,10 +76,15 @@ async def replay(game: StoredGame, record: RunRecord) -> Replay:
     return result
 
 
+def ingredients_of(game: StoredGame, record: RunRecord) -> dict[str, Any]:
+    """What the game's `setup_id` is the hash of. Empty if the run folder does not say."""
+    known = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
+    return game.ingredients if isinstance(game, StoredFork) else known.get(game.setup.setup_id, {})
+
+
 def redrawing_caveat(game: StoredGame, record: RunRecord) -> str | None:
     """Why frames drawn now may not be those that the Defuser saw, even where every state matches."""
-    known = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
-    _, version = known.get(game.setup.setup_id, {}).get("backend", (None, SIMULATOR_VERSION))
+    _, version = ingredients_of(game, record).get("backend", (None, SIMULATOR_VERSION))
     if version != SIMULATOR_VERSION:
         return f"Played on simulator version {version} and drawn by {SIMULATOR_VERSION}, so pictures may differ."
     if game.plays[-1].sight is None:

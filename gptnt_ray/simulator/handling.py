@@ -136,6 +136,8 @@ class Handling:
             elif not module.is_moving:
                 module.make_right_move()
                 self.advances += 1
+                if module is self.held:
+                    self.held = None
             return
         slot = next(slot for slot, module in self._bomb.modules.items() if not module.is_solved)
         facing = Orientation(0 if slot.on_front else 2)

@@ -42,12 +42,11 @@ class BombReferee:
         bomb, handling = self._bomb, self._handling
         if bomb.is_over:
             return ()
-        in_hand = bomb.modules[handling.focus] if handling.focus else None
-        if handling.held and not handling.held.is_solved:  # it can be let go from any view
-            in_hand = handling.held
+        # What is held comes first, solved or not: a click anywhere would let it go.
+        in_hand = handling.held or (bomb.modules[handling.focus] if handling.focus else None)
         if in_hand is None:
             return self._ways_to_a_module()
-        if in_hand.is_solved:
+        if in_hand.is_solved and not handling.held:
             return ("zoom out",)
         if in_hand.is_moving:
             return (f"{WAIT} until the module stops moving",)

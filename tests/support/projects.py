@@ -136,7 +136,8 @@ def play_here(**keys):
 def stored_run(path="run", **keys):
     """A run folder with every game of a manifest, played in this process."""
     plan, folder = plan_of(**keys), RunFolder(Path(path))
-    folder.write_record(RunRecord(provenance={}, manifest={}, players={}, plan=plan.setups()))
+    manifest = plan.file.manifest.model_dump(mode="json")
+    folder.write_record(RunRecord(provenance={}, manifest=manifest, players={}, plan=plan.setups()))
     games = [StoredGame(**dict(g), plays=[p]) for g, p in zip(plan.games.values(), play_here(**keys), strict=True)]
     for game in games:
         folder.store(game)
