@@ -33,7 +33,7 @@ GAMES = 40
 _BOOT = """
 set -e
 read -r _  # until its network has been plugged in
-ip link set lo up; ip addr add {address}/24 dev eth0; ip link set eth0 up; ip route add default dev eth0
+ip link set lo up; ip addr add {address}/24 dev eth0; ip link set eth0 up
 hostname {name}
 mount -t tmpfs none /run; mkdir /run/sshd /run/wheels /run/host
 mount --bind {work}/wheels /run/wheels; mount --bind {work}/{name} /run/host
@@ -189,8 +189,8 @@ def inside(work: Path) -> None:
         until(lambda: worker.runs("ray::IDLE"), "the worker to join again, and to be checked by the run")
         time.sleep(5)
         model.may_go_on.set()
-        until(lambda: worker.runs("ray::GameActor"), "a game on the worker")
-        confirm("a node that joins in the middle of a run is used", True)
+        until(lambda: worker.runs("ray::GameActor") or not head.runs("gptnt-ray run"), "a game on the worker")
+        confirm("a node that joins in the middle of a run is used", worker.runs("ray::GameActor"))
 
     job = "cd ~/project && ray job submit --working-dir . -- gptnt-ray run batch.yaml"
     play(provider, on_head(job), bring_the_worker_back, head.home / "output/batch")
