@@ -38,6 +38,7 @@ from gptnt_ray.players.parsers import (
 )
 from gptnt_ray.players.prompts import Prompts, built_in_prompts
 from gptnt_ray.players.recovery import ExceptionRecoveryChain
+from gptnt_ray.players.turnstile import pass_turnstile
 
 REFLECTION_TOKENS = 5000
 _OUTPUT_MODES: dict[str, Any] = {"prompted": PromptedOutput, "native": NativeOutput, "tool": ToolOutput}
@@ -160,7 +161,9 @@ class ActionPredictor:
             retries={"output": 0},
             infer_name=False,
         )
-        if chat := await fast_path(agent, (self._instructions, id(output_type), *settings.items()), run):
+        chat = await fast_path(agent, (self._instructions, id(output_type), *settings.items()), run)
+        await pass_turnstile()
+        if chat:
             history = self.conversation.passages(self.capabilities, moves_cache_point=chat.sends_cache_points)
             if response := await chat.request(history, ModelRequest([UserPromptPart(prompt)])):
                 return [response]
