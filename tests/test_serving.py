@@ -227,3 +227,9 @@ def test_bad_serving_is_refused(provider, serving, message):
     write_player(provider)
     result = cli("run", write_manifest(players=["mock", "reference"], serving=serving))
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_doctor_needs_no_address_for_a_served_model():
+    manifest = write_manifest(players=["qwen3-5-27b"], serving={"qwen3-5-27b": "Qwen/Qwen3.5-27B"})
+    result = cli("doctor", manifest, "--live", "--config-only")
+    assert (result.exit_code, "The run starts its server." in result.stdout) == (0, True)

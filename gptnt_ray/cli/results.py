@@ -4,7 +4,7 @@ import click
 
 from gptnt_ray.cli.arguments import directory_arguments
 from gptnt_ray.cli.printing import json_option, say, show_json
-from gptnt_ray.cli.score_table import show_footnotes, show_tables
+from gptnt_ray.cli.score_table import show_footnotes, show_tables, show_time_use
 
 
 @click.command()
@@ -59,5 +59,6 @@ def results(
     elif rows:
         show_tables(*tables)
         show_footnotes(rows)
+        show_time_use(directories)
     else:
         say("There are no games yet.")

@@ -4,7 +4,7 @@ import click
 
 from gptnt_ray.cli.arguments import manifest_arguments, split_arguments
 from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, say, show, show_json
-from gptnt_ray.cli.score_table import show_footnotes, show_scores
+from gptnt_ray.cli.score_table import show_footnotes, show_scores, show_time_use
 from gptnt_ray.cli.status import output_option
 
 
@@ -60,6 +60,7 @@ def run(
             show("")
         show_scores(rows)
         show_footnotes(rows)
+        show_time_use([directory])
     for player, reason in job.tally.stopped.items():
         say(f"{player} was stopped: {reason}")
     if job.tally.owed:

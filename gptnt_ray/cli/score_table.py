@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from pathlib import Path
 
 from gptnt_ray.analysis.labels import Row, Table, footnotes
 from gptnt_ray.analysis.score_tables import score_table
@@ -22,3 +23,12 @@ def show_footnotes(rows: Sequence[Row]) -> None:
     show("")
     for note in footnotes(rows):
         show(note)
+
+
+def show_time_use(directories: Sequence[Path]) -> None:
+    from gptnt_ray.analysis.time_use import time_use
+    from gptnt_ray.results.run_folder import RunFolder
+
+    for directory in dict.fromkeys(directories):
+        if RunFolder(directory).exists and (use := time_use(directory)):
+            show(f"Time in {directory}: {use}")

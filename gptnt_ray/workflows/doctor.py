@@ -2,7 +2,7 @@
 
 import asyncio
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Literal
@@ -69,9 +69,10 @@ class Diagnosis:
 def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False) -> Diagnosis:
     """With no manifest every profile is listed, but shipped ones can only warn and are sent no request."""
     diagnosis, own = Diagnosis(), yaml_files(project_configs() / "player")
+    served = file.manifest.serving if file else {}
     for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
         is_wanted = file is not None or spec.player in own
-        check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted)
+        check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted, served=served)
         diagnosis.players.append(check)
         if profile and file is None:  # else the run plan names them
             diagnosis.checks += [Check("Settings", "warn", note) for note in profile.notes]
@@ -86,7 +87,9 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
     return diagnosis
 
 
-def _check_player(spec: PlayerSpec, failure: Verdict, *, live: bool) -> tuple[PlayerCheck, PlayerProfile | None]:
+def _check_player(
+    spec: PlayerSpec, failure: Verdict, *, live: bool, served: Container[str]
+) -> tuple[PlayerCheck, PlayerProfile | None]:
     check, profile = PlayerCheck("@".join(filter(None, (spec.player, spec.provider)))), None
     try:
         check.exists = failure
@@ -98,10 +101,13 @@ def _check_player(spec: PlayerSpec, failure: Verdict, *, live: bool) -> tuple[Pl
         check.thinking_method = profile.capabilities.thinking_method
         check.structured_output_mode = profile.capabilities.structured_output_mode
         check.interaction_location_method = profile.capabilities.interaction_location_method
-        recipe = profile.recipe()
+        is_served = check.player_name in served or spec.player in served
+        recipe = profile.recipe(served_as=profile.model_name if is_served else None)
         recipe.build()
         check.instantiates = "pass"
-        if live and not profile.is_scripted:
+        if is_served:
+            check.note = "The run starts its server."
+        elif live and not profile.is_scripted:
             check.live, began = failure, perf_counter()
             # This is where pydantic-ai says that it drops a setting, or that a model is being retired.
             with warnings.catch_warnings(record=True) as raised:

@@ -75,6 +75,7 @@ class Endpoint:
             calls=share.granted,
             requests_per_second=self._requests_per_second * weight,
             tokens_per_second=self._tokens_per_second * weight,
+            calls_elsewhere=sum(other.traffic.in_flight for other in others),
             pause_s=max(0, self._paused_until - monotonic()),
             refusal=self.refusal,
         )

@@ -66,7 +66,7 @@ class MeteredSeat:
         try:
             if ticket.refusal:
                 raise SeatError(ticket.refusal, "stop")
-            waited, calls = monotonic() - began, self._gate.calls_in_flight
+            waited, calls = monotonic() - began, self._gate.calls_in_flight + self._gate.allowance.calls_elsewhere
             try:
                 reply = await request()
             except SeatError as fault:

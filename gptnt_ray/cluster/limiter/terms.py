@@ -18,6 +18,7 @@ class Allowance:
     calls: float = math.inf
     requests_per_second: float = math.inf
     tokens_per_second: float = math.inf
+    calls_elsewhere: int = 0
     pause_s: float = 0
     usd: float = math.inf
     replicas: tuple[Replica, ...] = ()

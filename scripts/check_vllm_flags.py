@@ -1,0 +1,50 @@
+"""Put the command lines that `serving` makes through vLLM's own parser. It needs no GPU.
+
+    .venv/bin/python -m scripts.check_vllm_flags PATH/TO/vllm MODEL
+
+`vllm launch render` takes the flags of `vllm serve`, but loads no weights, so this proves their spelling and not
+their effect. Each line is started as a run would start it, and must answer to its key and to no other.
+"""
+
+import asyncio
+import sys
+import urllib.error
+import urllib.request
+
+from gptnt_ray.cluster.serving.engine_process import EngineError, EngineProcess
+from gptnt_ray.experiments.serving import Serving
+
+ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "", "VLLM_TARGET_DEVICE": "cpu"}
+OWN = {"max-model-len": 2048, "limit-mm-per-prompt": {"image": 16}, "enable-prefix-caching": False}
+CASES = [({"gpus": 0.5, "args": OWN}, True), ({"gpus": 3}, True), ({"args": {"no-such-flag": 1}}, False)]
+
+
+def status(url: str, key: str) -> int:
+    try:
+        return urllib.request.urlopen(urllib.request.Request(url, headers={"Authorization": f"Bearer {key}"})).status
+    except urllib.error.HTTPError as refusal:
+        return refusal.code
+
+
+async def starts(serving: Serving) -> bool:
+    engine = EngineProcess(serving, "org/name", "a-made-up-key", ON_THE_CPU)
+    try:
+        replica = await engine.start("127.0.0.1", range(20_000, 20_100))
+        statuses = [status(f"{replica.url}/models", key) for key in (replica.key, "another")]
+        print(f"{serving.gpus} GPUs, {serving.args}: started. Its key gets {statuses[0]}, and another {statuses[1]}.")
+        return statuses == [200, 401]
+    except EngineError as error:
+        print(f"{serving.gpus} GPUs, {serving.args}: {error}")
+        return False
+    finally:
+        await engine.stop(keep_log=False)
+
+
+def main(vllm: str, model: str) -> None:
+    command = [vllm, "launch", "render"]
+    results = [asyncio.run(starts(Serving(model=model, command=command, **case))) for case, _ in CASES]
+    sys.exit(results != [expected for _, expected in CASES])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
