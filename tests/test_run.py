@@ -93,6 +93,25 @@ def test_each_room_and_each_copy_is_a_live_actor_in_its_own_process(provider):
     assert not any("polars" in libraries for libraries in seen["maps"])
 
 
+def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider, monkeypatch):
+    import ray
+
+    monkeypatch.setattr("gptnt_ray.cluster.player_copies._SATURATED", -1)
+    write_player(provider)
+    rooms, wins, seen = 3, cuts_wires_234(), []
+    all_rooms_are_playing = threading.Barrier(rooms, lambda: seen.extend(actor_processes("PlayerActor")), timeout=120)
+
+    def answer(request):
+        if not request.turn:
+            all_rooms_are_playing.wait()
+        return wins(request)
+
+    provider.answer = answer
+    manifest = write_manifest(suites=["single-parametric-sync@1"], rooms=rooms, attempts_per_mission=rooms)
+    assert cli("run", manifest).exit_code == 0
+    assert len(seen) == min(rooms, ray.cluster_resources()["CPU"])
+
+
 def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
     import ray
 

@@ -43,6 +43,10 @@ def finished_ids(folder: RunFolder) -> set[str]:
     return held | {game.game_id for game in newer}
 
 
+def tables_lag(folder: RunFolder) -> bool:
+    return not folder.files(finished=True).keys() <= _held(folder)[1]
+
+
 def update_tables(folder: RunFolder) -> None:
     """Only for the holder of the folder's lock. Memory stays level, however many games there are."""
     try:

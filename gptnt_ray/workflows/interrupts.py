@@ -25,7 +25,8 @@ class Interrupts:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         for number, handler in self._before.items():
             signal.signal(number, handler)
-        return kind is KeyboardInterrupt
+        self.happened |= kind is SystemExit  # while Ray starts it has a handler of its own, which exits
+        return kind in (KeyboardInterrupt, SystemExit)
 
     def run(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` until it ends or is interrupted. It is cancelled between steps, never in a write."""
@@ -51,6 +52,7 @@ class Interrupts:
         if not is_first or self._is_cleaning_up:
             return
         if self._task is None:
+            self._acknowledge()
             raise KeyboardInterrupt
         if not self._task.done():
             for response in (self._acknowledge, self._task.cancel):

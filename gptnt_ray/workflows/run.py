@@ -18,7 +18,7 @@ from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.stored import PlannedGame, RunRecord, StoredGame
-from gptnt_ray.results.tables import finished_ids, update_tables
+from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
 from gptnt_ray.workflows.bookkeeping import Audience, Bookkeeper, Tally
 from gptnt_ray.workflows.forecast import Forecast, Forecaster
 from gptnt_ray.workflows.game_checks import located_game
@@ -60,7 +60,8 @@ class Run:
     def play(self, audience: Audience) -> None:
         with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
             self.folder.write_record(self._record())
-            update_tables(self.folder)  # so that what a killed run left is read once, and in batches
+            if not self._batch.orders or tables_lag(self.folder):  # what a killed run left is read once, in batches
+                update_tables(self.folder)
             self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
             if self._batch.orders:
                 self._schedule(signals, audience)
