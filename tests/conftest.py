@@ -21,6 +21,7 @@ _PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AZURE_", 
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection goes through all the libraries again
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from gptnt_ray.experiments import (
     MissionGeneratorConfig,
     Pairing,
     PairingGenerator,
+    SuiteIdentity,
     SuiteLock,
     SuiteNotFrozenError,
     load_missions,
@@ -206,6 +207,21 @@ def test_specs_have_gptnts_names_and_order():
         (110, "a", 1),
     ]
     assert ExperimentSpec.model_validate_json(specs[0].model_dump_json()) == specs[0]
+
+
+def test_what_suites_and_specs_derive():
+    suite, missions = SuiteLock.from_lock_path().load_suite("multi-self-sync", 1)
+    assert suite.mission_keys[:2] == ["1028|1|Keypad,Maze,Password,WireSequence", "110|1|Keypad,Maze,Wires"]
+    assert [each.seed for each in missions if each.requires_multiple_images_per_observation] == [337, 412, 851, 990]
+    assert SuiteIdentity(suite_name="a", suite_revision=2, suite_digest=suite.digest).target == "a@2"
+    asking = suite.expert_protocol.model_copy(update={"receive_feedback_after_action": True})
+    terms = {"mission_set": "s", "suite_name": "a", "suite_revision": 1, "defuser_protocol": suite.defuser_protocol}
+    pairings = [Pairing("a", "b"), Pairing("a", None)]
+    pair, alone = ExperimentGenerator(**terms, expert_protocol=asking).generate(missions[:1], pairings)
+    assert [spec.get_player_protocol("expert") for spec in (pair, alone)] == [asking, None]
+    assert [spec.some_player_wants_feedback for spec in (pair, alone)] == [True, False]
+    with pytest.raises(ValueError, match="no expert_protocol"):
+        list(ExperimentGenerator(**terms, expert_protocol={}).generate(missions, pairings))
 
 
 def test_specs_without_a_digest_have_the_first_releases_names():

@@ -21,6 +21,7 @@ WIRING = {
     "redis._recursive_": False,
     f"{HANDLER}.image_resizer.target_width": "${oc.decode:${oc.env:KTANE_GAME_WIDTH,'640'}}",
     f"{PAINTER}.mark_type": "alphabet",
+    f"{PAINTER}.annotation_text_params.font_scale": "0.7",
 }
 
 
@@ -48,6 +49,12 @@ def test_the_wiring_changes_nothing_and_needs_no_note(player, project):
     (project / "configs/player.yaml").unlink()
     assert (theirs.capabilities, theirs.model_identity) == (profile().capabilities, profile().model_identity)
     assert theirs.notes == ()
+
+
+def test_gptnts_resolvers(player):
+    stated = {"budget": "${gptnt.floor_mul:1001,0.85}", "same": "${gptnt.eq:a,a}", "other": "${gptnt.eq:a,b}"}
+    edit(player, {"action_predictor.agent.model_settings.extra_body": stated})
+    assert profile().capabilities.model_settings["extra_body"] == {"budget": 850, "same": True, "other": False}
 
 
 def test_normalised_without_a_scale_means_1000(player):

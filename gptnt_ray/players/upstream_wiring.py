@@ -85,7 +85,7 @@ def _picture_notes(config: DictConfig, capabilities: PlayerCapabilities, source:
     sizes = (f"{_RESIZER}.target_width", f"{_RESIZER}.target_height")
     for place in ("observation_handler", "nobf_generator"):
         for field, value in _leaves(without_targets(resolved(config, f"player.{place}", source)), place):
-            if field in sizes or (field in base and value == base[field]):
+            if field in sizes or (field in base and value in (base[field], str(base[field]))):
                 continue
             if value is None and field in ("nobf_generator", "observation_handler", _RESIZER):
                 continue
