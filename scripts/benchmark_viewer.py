@@ -3,13 +3,15 @@
 .venv/bin/python -m scripts.benchmark_viewer
 """
 
-from collections.abc import Callable
-from contextlib import chdir
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, process_time
 
 from gptnt_ray.project.digest import digest
 from gptnt_ray.results.run_folder import RunFolder
@@ -22,38 +24,33 @@ GAMES = 5000
 
 
 def measure(title: str) -> None:
-    with chromium_page() as page:
-        began = perf_counter()
+    times: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
-        def seconds(action: Callable[[], object], until: str) -> float:
-            start = perf_counter()
-            action()
-            page.wait_for_function(f"() => {until}", timeout=600_000)
-            return perf_counter() - start
+    @contextmanager
+    def timed(name: str, element: str, text: str) -> Iterator[None]:
+        """Until the page shows the text. The server is a thread of this process."""
+        wall, cpu = perf_counter(), process_time()
+        yield
+        page.wait_for_function(f"() => document.getElementById('{element}').textContent.includes('{text}')", timeout=0)
+        times[name].append((perf_counter() - wall, process_time() - cpu))
 
-        def says(element: str, text: str) -> str:
-            return f"document.getElementById('{element}').textContent.includes('{text}')"
-
-        def listed(module: str) -> float:
-            return seconds(lambda: page.get_by_label("module", exact=True).select_option(module), says("games", module))
-
-        with served(viewer_app(Path("run"))) as url:
-            seconds(lambda: page.goto(url), says("count", "games"))
-            first = perf_counter() - began
-            seconds(lambda: None, says("count", f"of {GAMES:,} games"))
-            whole = perf_counter() - began
-            filtering = median(map(listed, ("Wires", "Venn", "Maze", "Simon", "Memory")))
-            opening = seconds(lambda: page.locator("#games a").first.dispatch_event("click"), says("caption", "step 1"))
-
-            def step(number: int) -> float:
-                return seconds(lambda: [page.keyboard.press("j") for _ in "jj"], says("caption", f"step {number}"))
-
-            page.evaluate("document.activeElement.blur()")
-            stepping = median(map(step, range(2, 11)))
-    print(
-        f"{title}: first list {first:.2f} s, whole list {whole:.2f} s, filter {filtering:.2f} s, "
-        f"open a game {opening:.2f} s, next frame {stepping:.2f} s"
-    )
+    with chromium_page() as page, ExitStack() as server:
+        with timed("whole list", "count", f"of {GAMES:,} games"), timed("first list", "count", "games"):
+            page.goto(server.enter_context(served(viewer_app(Path("run")))))
+        for module in ("Wires", "Venn", "Maze", "Simon", "Memory"):
+            with timed("filter", "games", module):
+                page.get_by_label("module", exact=True).select_option(module)
+        with timed("open a game", "caption", "step 1"):
+            page.locator("#games a").first.dispatch_event("click")
+        page.evaluate("document.activeElement.blur()")
+        for number in range(2, 11):
+            page.keyboard.press("j")  # the Expert's turn
+            with timed("next frame", "caption", f"step {number}"):
+                page.keyboard.press("j")
+    print(f"{title}, at a load average of {os.getloadavg()[0]:.0f}:")
+    for name, samples in times.items():
+        wall, cpu = map(median, zip(*samples, strict=True))
+        print(f"  {name}: {wall:.2f} s, with {cpu:.2f} s of the server's CPU")
 
 
 def main() -> None:

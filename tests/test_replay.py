@@ -64,10 +64,14 @@ def test_a_replay_gives_the_same_states_and_the_very_frames_that_were_sent(spec,
     check_replay(spec, clock, Fidget(random, longest=4))
 
 
-def test_so_does_one_of_a_blinking_module_on_the_wall_clock():
-    seat = Fidget(Random(3), longest=0)
-    check_replay(mission("Morse", time_limit=2), "wall", seat)
+def test_so_does_one_of_a_blinking_module():
+    seat = Fidget(Random(3), longest=1)
+    check_replay(mission("Morse", time_limit=5), "model", seat)
     assert max(map(len, seat.frames)) == 3
+
+
+def test_so_does_one_on_the_wall_clock():
+    check_replay(mission("Morse", time_limit=2), "wall", Fidget(Random(3), longest=0))
 
 
 def test_a_game_from_an_earlier_release_still_replays():

@@ -12,7 +12,7 @@ from gptnt_ray.match.records import Play, Step
 
 LOSS_REASONS = {
     "missed_edgework": "Struck out, with a strike on an unsolved module whose edgework had not been in view.",
-    "wrong_moves": "Struck out otherwise.",
+    "wrong_moves": "Struck out on wrong moves, with no edgework missing for them.",
     "bad_format": "Timed out, and at least half of one player's turns were lost to replies that could not be used.",
     "never_zoomed": "Timed out without zooming into any module.",
     "no_progress": "Timed out without a correct move on any module.",

@@ -47,7 +47,7 @@ def _slides(game: StoredGame, replayed: Replay) -> Iterator[tuple[Image.Image, i
 def _words(step: Step) -> str:
     if step.message is not None:
         return f"“{step.message}”"
-    return " ".join(filter(None, (step.action or "waits", step.location, *step.errors)))
+    return " ".join(filter(None, (step.action or "does nothing", step.location, *step.errors)))
 
 
 def _slide(frame: bytes, title: str, words: str, step: Step | None = None) -> Image.Image:

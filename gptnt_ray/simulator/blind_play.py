@@ -15,7 +15,7 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
 
 _PLAYS = 1000
-"""For each mix of modules, shared between its missions. The standard error is then at most 1.6 points."""
+"""For each mix of modules, shared between its missions."""
 
 
 def chance_rates(missions: Iterable[KtaneMissionSpec]) -> dict[str, float]:
@@ -30,7 +30,7 @@ def chance_rates(missions: Iterable[KtaneMissionSpec]) -> dict[str, float]:
         for name, rate in _rates(mission, -(-_PLAYS // alike[frozenset(mission.components)])).items():
             solved[name] += rate * weight
             played[name] += weight
-    return {name: solved[name] / played[name] for name in sorted(played)}
+    return {name: round(solved[name] / played[name], 6) for name in sorted(played)}
 
 
 @lru_cache(maxsize=4096)

@@ -76,7 +76,7 @@ function entry({ name, step }, index) {
     "div",
     { className: "head" },
     element("a", { href }, `${ROLES[step.role]} ${step.is_reflection ? "reflects" : step.step}`),
-    step.message === null && element("span", {}, step.action ?? "waits", " ", step.location),
+    step.message === null && element("span", {}, step.action ?? (step.errors.length ? "does nothing" : "waits"), " ", step.location),
     step.grade && step.grade !== "neutral" && badge(step.grade),
     step.too_late && badge("late", "too late"),
     step.errors.map((error) => badge("error", error)),
