@@ -157,7 +157,7 @@ def test_a_dry_run_plans_and_writes_nothing():
         "--dry-run",
         "--json",
     )
-    assert [row["planned"] for row in json.loads(result.stdout)] == [6]
+    assert [row["planned"] for row in json.loads(result.stdout)["setups"]] == [6]
     assert list(Path().iterdir()) == []
 
 
