@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,11 @@ _PEER_PYTHON = ROOT / ".venv-bench/bin/python"
 
 
 def install_inspect() -> None:
+    """With the same release of OpenAI's SDK as ours."""
     if not _PEER_PYTHON.with_name("inspect").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", _PEER_PYTHON.parents[1]], check=True)
-        pins = ["--constraint", str(_PEER_PYTHON.with_name("pins.txt"))]
-        lines = (ROOT / "lockfiles/requirements.txt").read_text().splitlines(keepends=True)
-        Path(pins[1]).write_text("".join(line for line in lines if line.startswith("openai==")))  # the same SDK as ours
-        subprocess.run([_PEER_PYTHON, "-m", "pip", "install", "--quiet", *pins, _INSPECT, "openai"], check=True)
+        uv, packages = [sys.executable, "-m", "uv", "--quiet"], [_INSPECT, f"openai=={version('openai')}"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, _PEER_PYTHON.parents[1]], check=True)
+        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", _PEER_PYTHON, *packages], check=True)
 
 
 def inspect_cpu(recording: Path, mock: Mock, at_once: int) -> float:

@@ -8,7 +8,7 @@ from scripts.benchmark.finding import Finding, Options
 from scripts.benchmark.mock import mock_model
 from scripts.benchmark.project import COMMAND, new_project
 
-# Through our launcher, since stock Ray contacts cloud metadata services. It also starts sooner than stock Ray.
+# Through our launcher, since stock Ray contacts cloud metadata services.
 _BARE_RAY = """
 import time
 from gptnt_ray.cluster.launcher import private_ray
