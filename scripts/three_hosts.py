@@ -49,7 +49,7 @@ def sh(command: str, *, check: bool = True) -> subprocess.CompletedProcess[str]:
     print(f"$ {command}", flush=True)
     result = subprocess.run(command, shell=True, text=True, stdin=subprocess.DEVNULL, capture_output=True)
     if check and result.returncode:
-        sys.exit(f"It failed with status {result.returncode}:\n{result.stdout}\n{result.stderr}")
+        sys.exit(f"It failed with status {result.returncode}:\n{result.stdout[-4000:]}\n{result.stderr[-2000:]}")
     return result
 
 
@@ -211,7 +211,7 @@ def outside() -> None:
         sh(f"{work}/checkout/scripts/setup --cluster")
         tools = f"{work}/checkout/.venv/bin"
         wanted = f"-r {ROOT}/lockfiles/requirements-cluster.txt -c {ROOT}/lockfiles/requirements-dev.txt"
-        sh(f"{tools}/python -m pip download --quiet --dest {work}/wheels {wanted} hatchling editables uv")
+        sh(f"{tools}/python -m pip wheel --quiet --wheel-dir {work}/wheels {wanted} hatchling editables uv")
         for name in ("home", "tmp"):
             (work / name).mkdir()
         environment = {"PATH": f"{tools}:{os.environ['PATH']}", "HOME": f"{work}/home", "RAY_TMPDIR": f"{work}/tmp"}
