@@ -49,7 +49,7 @@ class GameActor:
                 await seat.sit(play_id, each)
             except SeatError as fault:
                 return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
-            participants[role] = Participant(seat, each.protocol, each.sight, each.retries, seat.admit)
+            participants[role] = Participant(seat, each.protocol, each.sight, each.retries, seat.admit, each.is_human)
         try:
             async with self._game(order.mission) as game:
                 return await play(Match(game, participants), order.clock, order.latency)

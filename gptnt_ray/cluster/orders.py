@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # a game actor loads this file, and has no use for these
     from gptnt_ray.experiments.limits import CallLimits
     from gptnt_ray.experiments.serving import Serving
     from gptnt_ray.players.host import PlayerKit
+    from gptnt_ray.rules.manual.manual import Manual
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class SeatOrder:
     rule_seed: int
     manual_digest: str | None
     retries: int
+    is_human: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,10 @@ class GameOrder:
     @property
     def players(self) -> set[str]:
         return {seat.player for seat in self.seats.values()}
+
+    @property
+    def humans(self) -> set[str]:
+        return {seat.player for seat in self.seats.values() if seat.is_human}
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,13 @@ class PlayerOrder:
 
 
 @dataclass(frozen=True)
+class HumanOrder:
+    name: str
+    manuals: Mapping[str, "Manual"]
+    """By digest."""
+
+
+@dataclass(frozen=True)
 class ServedModel:
     serving: "Serving"
     name: str
@@ -74,6 +87,7 @@ class Batch:
     rooms: Rooms
     players: Mapping[str, PlayerOrder]
     served: Mapping[str, ServedModel]
+    humans: Mapping[str, HumanOrder] = field(default_factory=dict)
 
     def served_for(self, order: GameOrder) -> frozenset[str]:
-        return frozenset(model for name in order.players if (model := self.players[name].served_as))
+        return frozenset(model for name in order.players - order.humans if (model := self.players[name].served_as))

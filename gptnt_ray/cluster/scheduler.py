@@ -14,6 +14,7 @@ from gptnt_ray.cluster.budget import Budget
 from gptnt_ray.cluster.game_actor import describe, seat_id
 from gptnt_ray.cluster.game_hosts import GameHosts
 from gptnt_ray.cluster.game_queue import Entry, GameQueue
+from gptnt_ray.cluster.human_post import HumanPost
 from gptnt_ray.cluster.limiter.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
 from gptnt_ray.cluster.orders import Batch, GameOrder
@@ -55,8 +56,10 @@ class Scheduler:
         self._fleet = Fleet(batch.served, self._nodes, clerk.note)
         self._tasks = Tasks()
         services = Services(self._nodes, self._fleet, budget, self._tasks)
-        endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count)
+        endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count + len(batch.humans))
         self._players = {name: PlayerCopies(order, endpoints[name], services) for name, order in batch.players.items()}
+        self._humans = {n: HumanPost(order, self._nodes, self._tasks, clerk.note) for n, order in batch.humans.items()}
+        self._everyone: dict[str, PlayerCopies | HumanPost] = {**self._players, **self._humans}
         self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.address is not None))
         self._failed_in_a_row = Counter[str]()
         self._play_numbers = count()
@@ -93,8 +96,8 @@ class Scheduler:
         self._hosts.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(_SETTLING_S):
-                await asyncio.gather(*(copies.settle() for copies in self._players.values()))
-        for copies in self._players.values():
+                await asyncio.gather(*(copies.settle() for copies in self._everyone.values()))
+        for copies in self._everyone.values():
             copies.close()
         self._keep_failed(self._queue.in_play)
         for head in self._queue.heads:
@@ -103,7 +106,7 @@ class Scheduler:
 
     def _fill_rooms(self) -> None:
         queue = self._queue
-        while len(queue.in_play) < self._batch.rooms.count and self._hosts.has_vacancy and self._clerk.can_keep:
+        while self._hosts.has_vacancy and self._clerk.can_keep:
             if (entry := queue.next(self._is_ready, self._is_held_up)) is None:
                 return
             if self._budget.can_start(entry.order):
@@ -119,7 +122,7 @@ class Scheduler:
         play_id = str(next(self._play_numbers))
         self._queue.begin(entry)
         self._budget.open(play_id, entry.order)
-        copies = {role: self._players[seat.player].take() for role, seat in entry.order.seats.items()}
+        copies = {role: self._everyone[seat.player].take() for role, seat in entry.order.seats.items()}
         self._tasks.start(self._play(entry, play_id, self._hosts.take(), copies))
 
     async def _play(self, entry: Entry, play_id: str, host: Post, copies: Mapping[PlayerRole, Post]) -> None:
@@ -181,10 +184,19 @@ class Scheduler:
         return {self._batch.served_for(entry.order) for entry in (*self._queue.heads, *self._queue.in_play)}
 
     def _is_ready(self, order: GameOrder) -> bool:
-        return all(map(self._fleet.replicas, self._batch.served_for(order)))
+        return self._has_room(order) and all(map(self._fleet.replicas, self._batch.served_for(order)))
+
+    def _has_room(self, order: GameOrder) -> bool:
+        """A person is in one game at a time. On the simulator it is beside the rooms, so neither waits on the other."""
+        rooms, in_play = self._batch.rooms, self._queue.in_play
+        if any(self._humans[name].is_seated for name in order.humans):
+            return False
+        if not self._humans or rooms.game.backend != "simulator":
+            return len(in_play) < rooms.count
+        return bool(order.humans) or sum(not entry.order.humans for entry in in_play) < rooms.count
 
     def _is_held_up(self, order: GameOrder) -> bool:
-        return any(self._players[name].endpoint.waiting for name in order.players)
+        return any(self._players[name].endpoint.waiting for name in order.players - order.humans)
 
 
 async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:

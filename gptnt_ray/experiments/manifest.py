@@ -60,6 +60,11 @@ class PlayerSpec(Closed):
     count: Count = 1
 
 
+class StatedPairing(Closed):
+    defuser: str
+    expert: str | None = None
+
+
 class Anchors(Closed):
     best_expert: str | None = None
     best_defuser: str | None = None
@@ -108,6 +113,7 @@ class RunManifest(Closed):
     attempts_per_mission: Count = 1
 
     game: Annotated[GameSettings, _short_for("backend")] = GameSettings()
+    pairings: OneOrMore[StatedPairing] | None = None
     only: Only = Only()
     clock: Annotated[Clock, _short_for("kind")] = Clock()
     rooms_per_actor: Count | None = None

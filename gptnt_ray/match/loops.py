@@ -68,7 +68,10 @@ async def _on_virtual_time(match: Match, seconds_for: Callable[[Reply], float]) 
 
 
 async def _on_wall_time(match: Match) -> None:
-    """Async play in real time: each player loops on their own."""
+    """Async play in real time: each player loops on their own.
+
+    A person is shown the game many times a second, with no pause, and only what they do is recorded.
+    """
     clock = WallClock(match.game)
 
     async def keep_playing(role: PlayerRole) -> None:
@@ -84,8 +87,11 @@ async def _on_wall_time(match: Match) -> None:
                 raise
             # The clock may have been held for the partner's fault, which must not make this call free.
             await match.game.run_until(await clock.reading(at_least=answer.observed_at + answer.reply.model_seconds))
-            await match.deliver(answer)
-            await asyncio.sleep(_BETWEEN_TURNS_MS / 1000)
+            if role not in match.humans:
+                await match.deliver(answer)
+                await asyncio.sleep(_BETWEEN_TURNS_MS / 1000)
+            elif answer.reply.kind != "do_nothing":
+                await match.deliver(answer)
 
     try:
         async with asyncio.TaskGroup() as players:

@@ -25,6 +25,7 @@ class Participant:
     sight: Sight
     retries: int = 0
     admit: Admit | None = None
+    is_human: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Match:
         self.game = game
         self._started_at = datetime.now(UTC)
         self.roles = sorted(participants)  # the Defuser comes first
+        self.humans = {role for role, each in participants.items() if each.is_human}
         self._participants = participants
         self._retriers = {role: Retrier(each.retries, each.admit) for role, each in participants.items()}
         self._inboxes: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}

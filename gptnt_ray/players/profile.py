@@ -44,6 +44,13 @@ _TRANSPORT_KEYS = (
 _CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
 _CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
 _OPENAI, _VLLM = "pydantic_ai.providers.openai.OpenAIProvider", "pydantic_ai.providers.vllm.VLLMProvider"
+_HUMAN_MANNER = {
+    "thinking_method": "inner-monologue",
+    "structured_output_mode": None,
+    "interaction_location_method": "coordinates",
+    "usage_limits.input_tokens_limit": None,
+    "usage_limits.output_tokens_limit": None,
+}
 _FIRST_SCALE = 1000  # GPTNT 1.x had no other
 
 
@@ -59,6 +66,14 @@ class PlayerProfile:
     _config: DictConfig = dataclasses.field(repr=False)
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
+
+    @property
+    def is_human(self) -> bool:
+        return self.capabilities.player_type == "human"
+
+    @property
+    def is_model(self) -> bool:
+        return not (self.is_scripted or self.is_human)
 
     def recipe(self, served_as: str | None = None) -> PlayerRecipe:
         """What an actor builds the player from. Unlike the rest of the profile, it needs the keys.
@@ -108,8 +123,12 @@ def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> Pl
     config = with_our_targets(composed("player", files) if config is None else config, source)
     _check_sections(config, source)
     is_scripted = section(config, "player.script", source) is not None
-    model = _less_transport(config, "player.script" if is_scripted else _AGENT, source)
-    settings = {} if is_scripted else _model_settings(config, source)
+    if is_human := resolved(config, "player.capabilities.player_type", source) == "human":
+        _settle_human(config, source, is_scripted=is_scripted)
+    model = (
+        {"model": "human"} if is_human else _less_transport(config, "player.script" if is_scripted else _AGENT, source)
+    )
+    settings = {} if is_scripted or is_human else _model_settings(config, source)
     if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
         check_settings(settings, source)
     capabilities = _capabilities(config, settings, source, is_scripted=is_scripted)
@@ -126,6 +145,15 @@ def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> Pl
         _config=config,
         notes=tuple(f"{source}: {note}" for note in (*notes, *_limit_notes(capabilities.usage_limits))),
     )
+
+
+def _settle_human(config: DictConfig, source: str, *, is_scripted: bool) -> None:
+    """The base file leaves open what only a model needs to state."""
+    with naming(source):
+        if is_scripted or OmegaConf.select(config, f"{_AGENT}.model") is not None:
+            raise InputError(f"{source}: capabilities.player_type: a human player has no model and no script.")
+        for key, value in _HUMAN_MANNER.items():
+            OmegaConf.update(config, f"player.capabilities.{key}", value, force_add=True)
 
 
 def _fill_identity(config: DictConfig, name: str, source: str) -> list[str]:
@@ -178,8 +206,6 @@ def _capabilities(
         stated["coordinate_scale"] = _FIRST_SCALE
     stated["model_settings"] = fingerprint_model_settings(_without_secrets(settings))
     capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
-    if capabilities.player_type != "ai":
-        raise InputError(f"{source}: capabilities.player_type: only ai players can be run.")
     manner = (capabilities.thinking_method, capabilities.interaction_location_method)
     if is_scripted and manner != ("thinking-out-loud", "set-of-marks"):
         raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")

@@ -48,7 +48,8 @@ def cast_for(
 ) -> Cast:
     rule_seed = spec.mission_spec.rule_seed
     backend = manifest.game.label
-    real_time = manifest.clock.kind if backend == "simulator" else "wall"
+    has_human = any(roster[name].profile.is_human for name in (spec.defuser_name, spec.expert_name) if name)
+    real_time = manifest.clock.kind if backend == "simulator" and not has_human else "wall"
     clock: ClockName = "step" if spec.communication_style == "sync" else real_time
     declared = manifest.clock
     latency = Latency(declared.fixed_s, declared.input_token_s, declared.output_token_s) if clock == "tokens" else None
@@ -57,8 +58,9 @@ def cast_for(
         if name is not None and protocol is not None:
             entry, profile = roster[name], roster[name].profile
             read = manual if protocol.include_manual and not profile.is_scripted else None
+            sight, read_digest = _sight(profile, clock), read.digest if read else None
             seats[protocol.role] = SeatOrder(
-                name, protocol, _sight(profile), rule_seed, read.digest if read else None, entry.limits.retries
+                name, protocol, sight, rule_seed, read_digest, entry.limits.retries, profile.is_human
             )
             players[protocol.role] = _player_ingredients(profile, protocol, prompts, read)
             players[protocol.role] |= entry.serving.ingredients(profile.model_name) if entry.serving else {}
@@ -91,11 +93,11 @@ def cast_for(
     return Cast(setup, ingredients, seats, clock, latency)
 
 
-def _sight(profile: PlayerProfile) -> Sight:
+def _sight(profile: PlayerProfile, clock: ClockName) -> Sight:
     capabilities = profile.capabilities
     return Sight(
         capabilities.image_dimensions,
-        capabilities.max_observations_per_request,
+        1 if profile.is_human and clock == "wall" else capabilities.max_observations_per_request,  # they watch it live
         with_marks=capabilities.interaction_location_method == "set-of-marks",
         with_view=profile.is_scripted,
     )
@@ -108,6 +110,8 @@ def _player_ingredients(
     ingredients = {"version": PLAYER_VERSION, "fingerprint": capabilities.fingerprint, "model": profile.model_identity}
     if profile.is_scripted:
         return ingredients
+    if profile.is_human:
+        return {**ingredients, "manual": manual.digest if manual else None}
     deps = PlayerDeps(capabilities, protocol)
     instructions = prompts.instructions(deps)
     try:

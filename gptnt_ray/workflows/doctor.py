@@ -76,7 +76,7 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
         diagnosis.players.append(check)
         if profile and file is None:  # else the run plan names them
             diagnosis.checks += [Check("Settings", "warn", note) for note in profile.notes]
-        if profile and not profile.is_scripted and not profile.capabilities.tokens_per_image:
+        if profile and profile.is_model and not profile.capabilities.tokens_per_image:
             command = f"gptnt-ray measure-tokens-per-image {spec.player}"
             command += f" --provider {spec.provider}" if spec.provider else ""
             diagnosis.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
@@ -98,6 +98,9 @@ def _check_player(
         check.exists, check.instantiates = "pass", failure
         profile = read_profile(files, config)
         check.model, check.player_name = profile.model_name, profile.capabilities.player_name
+        if profile.is_human:
+            check.instantiates, check.note = "pass", "A person, in a browser."
+            return check, profile
         check.thinking_method = profile.capabilities.thinking_method
         check.structured_output_mode = profile.capabilities.structured_output_mode
         check.interaction_location_method = profile.capabilities.interaction_location_method
@@ -107,7 +110,7 @@ def _check_player(
         check.instantiates = "pass"
         if is_served:
             check.note = "The run starts its server."
-        elif live and not profile.is_scripted:
+        elif live and profile.is_model:
             check.live, began = failure, perf_counter()
             # This is where pydantic-ai says that it drops a setting, or that a model is being retired.
             with warnings.catch_warnings(record=True) as raised:

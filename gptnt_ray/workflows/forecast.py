@@ -70,6 +70,8 @@ class Forecaster:
             has_enough = len(plays := samples.get(setup_id, ())) >= _FEWEST_TO_GO_BY
             measured += has_enough * len(orders)
             for role, seat in orders[0].seats.items():
+                if seat.is_human:
+                    continue
                 for uses, sign, manner in ((lows, -1, _BRISK), (highs, 1, _LABOURED)):
                     if has_enough:
                         uses[seat.player].append(_extended([_used(play, role) for play in plays], len(orders), sign))
@@ -94,10 +96,9 @@ class Forecaster:
         return total._replace(seconds=max(spans))
 
     def _guess(self, order: GameOrder, seat: SeatOrder, manner: _Manner) -> Use:
-        kit, mission = self._batch.players[seat.player].kit, order.mission
-        if kit.recipe.is_scripted:
+        if seat.is_human or (kit := self._batch.players[seat.player].kit).recipe.is_scripted:
             return Use()
-        capabilities = kit.recipe.capabilities
+        capabilities, mission = kit.recipe.capabilities, order.mission
         turn_s = mission.time_step_size / 1000 if order.clock == "step" else manner.async_turn_s
         turns = math.ceil(min(manner.turns_per_module * len(mission.components), mission.time_limit / turn_s))
         calls = turns + 1  # with the reflection

@@ -43,6 +43,9 @@ class Fork:
         self._before = ingredients_of(parent, archive.record)
         self._plan = make_plan(self._manifest())
         (self._cast,) = self._plan.casts.values()
+        for role, seat in self._cast.seats.items():
+            if seat.is_human:
+                raise InputError(f"a fork has no seat for a person. Give {seat.player}'s to a model, with --{role}.")
         self._hosts = {name: PlayerHost(player_order(self._plan, name).kit) for name in self._plan.roster}
 
     def notes(self) -> Iterator[str]:

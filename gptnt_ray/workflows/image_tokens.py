@@ -38,8 +38,8 @@ def measure_tokens_per_image(player: str, provider: str | None, picture: Path | 
     """Two requests that differ by one picture. A shipped profile is first copied into the project."""
     files = find_profile(player, provider)
     profile, path = read_profile(files), files["player"]
-    if profile.is_scripted:
-        raise InputError(f"{path}: a scripted player uses no tokens.")
+    if not profile.is_model:
+        raise InputError(f"{path}: {'a person' if profile.is_human else 'a scripted player'} uses no tokens.")
     text, dimensions = read_text(path), profile.capabilities.image_dimensions
     _with_tokens(text, 1, path)  # before paying, be sure that the answer can be written down
     size = (dimensions.short_side, dimensions.long_side)

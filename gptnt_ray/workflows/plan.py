@@ -20,7 +20,7 @@ from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.workflows.briefing import Briefing
 from gptnt_ray.workflows.casting import Cast, cast_for
 from gptnt_ray.workflows.game_checks import check_game_settings, check_missions
-from gptnt_ray.workflows.roster import Roster, anchor_for, read_roster
+from gptnt_ray.workflows.roster import Roster, anchor_for, read_roster, stated_pairings
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Plan:
             yield from entry.profile.notes
             if name not in seated:
                 yield f"{name} is on the roster, but in no game."
-            elif not entry.profile.is_scripted and not entry.profile.capabilities.tokens_per_image:
+            elif entry.profile.is_model and not entry.profile.capabilities.tokens_per_image:
                 yield f"{name} counts pictures as free. Run: gptnt-ray measure-tokens-per-image {entry.stem}"
         if manifest.displays and (manifest.game.backend == "simulator" or manifest.game.address):
             yield "displays is not used: only a real game that we launch needs one."
@@ -121,6 +121,12 @@ def _check_size(plan: Plan, suites: list[tuple[Suite, list[KtaneMissionSpec]]]) 
 
 def _pairings(plan: Plan, suite: Suite) -> list[Pairing]:
     pairing_type = suite.matchup.pairing_type
+    if stated := stated_pairings(plan.file, plan.roster):
+        is_solo = pairing_type == "no_expert"
+        if fitting := [pairing for pairing in stated if (pairing.expert is None) == is_solo]:
+            return fitting
+        need = "is played alone, and every pairing has an expert" if is_solo else "needs an expert, and none is named"
+        raise plan.file.error("pairings", f"{suite.name} {need}.")
     anchor = anchor_for(pairing_type, plan.file, plan.roster)
     return [*PairingGenerator(pairing_type=pairing_type, all_players=list(plan.roster), best_model=anchor).generate()]
 
@@ -148,6 +154,17 @@ def _given(plan: Plan, suite: Suite, missions: list[KtaneMissionSpec]) -> Iterat
             yield spec
 
 
+def _check_seats(plan: Plan, spec: ExperimentSpec) -> None:
+    name = spec.defuser_name
+    if name == spec.expert_name and plan.roster[name].profile.is_human:
+        partner = next((other for other in plan.roster if other != name), "ANOTHER_PLAYER")
+        raise plan.file.error(
+            "pairings",
+            f"{name} is one person, and cannot take both seats of {spec.suite_name}. "
+            f"Say who plays with whom, as in pairings: [{{defuser: {name}, expert: {partner}}}]",
+        )
+
+
 def _add_suite(plan: Plan, suite: Suite, specs: list[ExperimentSpec], place: str) -> None:
     manifest, manual = plan.file.manifest, None
     is_read = any(each and each.include_manual for each in (suite.defuser_protocol, suite.expert_protocol))
@@ -160,6 +177,7 @@ def _add_suite(plan: Plan, suite: Suite, specs: list[ExperimentSpec], place: str
     casts: dict[str, Cast] = {}
     for spec in specs:
         if spec.pairing not in casts:
+            _check_seats(plan, spec)
             casts[spec.pairing] = cast_for(spec, manifest, plan.roster, plan.briefing.prompts, manual)
         cast = casts[spec.pairing]
         game_id = cast.game_id(spec)

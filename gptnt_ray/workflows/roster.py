@@ -5,6 +5,7 @@ from typing import TypeVar
 from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.experiments.manifest import Anchors
 from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.pairing import Pairing
 from gptnt_ray.experiments.prices import Prices
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
@@ -43,8 +44,9 @@ def read_roster(file: ManifestFile) -> Roster:
             raise file.error(f"players.{index}", f"{name!r} is on the roster twice. For more copies, set count.")
         limits = manifest.limits.overridden_by(_own(manifest.limits.players, name, spec.player))
         prices, serving = _own(manifest.prices, name, spec.player), _own(manifest.serving, name, spec.player)
-        if serving and profile.is_scripted:
-            raise file.error(f"serving.{name}", "this player is a script, and has no model to serve.")
+        if serving and not profile.is_model:
+            kind = "a person" if profile.is_human else "a script"
+            raise file.error(f"serving.{name}", f"this player is {kind}, and has no model to serve.")
         roster[name] = RosterEntry(spec.player, profile, spec.count, limits, prices, serving)
     _check_names(file, roster)
     return dict(sorted(roster.items()))
@@ -66,6 +68,22 @@ def _check_names(file: ManifestFile, roster: Roster) -> None:
             raise file.error(place, unknown("roster player", name, names))
 
 
+def stated_pairings(file: ManifestFile, roster: Roster) -> list[Pairing]:
+    """The manifest's `pairings`, by `player_name`."""
+    names, pairings = _names(roster), []
+    for index, stated in enumerate(file.manifest.pairings or ()):
+        for role, named in stated:
+            if named is not None and named not in names:
+                raise file.error(f"pairings.{index}.{role}", unknown("roster player", named, names))
+        pairings.append(Pairing(names[stated.defuser], None if stated.expert is None else names[stated.expert]))
+    return list(dict.fromkeys(pairings))
+
+
+def _names(roster: Roster) -> dict[str, str]:
+    """A player may also be called by its file's name."""
+    return {name: name for name in roster} | {entry.stem: name for name, entry in roster.items()}
+
+
 def anchor_for(pairing_type: str, file: ManifestFile, roster: Roster) -> str | None:
     """The player that a `with_best_*` suite pairs the others with: the manifest's, or else `anchors.yaml`'s."""
     if not pairing_type.startswith("with_best"):
@@ -74,7 +92,7 @@ def anchor_for(pairing_type: str, file: ManifestFile, roster: Roster) -> str | N
     named = getattr(file.manifest.anchors, key)
     if named is None and (path := config_files("").get("anchors")):
         named = getattr(validated(Anchors, read_yaml(path) or {}, path), key)
-    names = {name: name for name in roster} | {entry.stem: name for name, entry in roster.items()}
+    names = _names(roster)
     with file.blamed(f"anchors.{key}"):
         if named is None:
             raise InputError(f"a {pairing_type} suite needs this. Name one of: {', '.join(roster)}.")

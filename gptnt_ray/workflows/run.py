@@ -24,7 +24,7 @@ from gptnt_ray.workflows.forecast import Forecast, Forecaster
 from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.interrupts import Interrupts
 from gptnt_ray.workflows.plan import Plan
-from gptnt_ray.workflows.staffing import player_order, served_models
+from gptnt_ray.workflows.staffing import human_order, player_order, served_models
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
 _SAMPLE = 40
@@ -38,7 +38,8 @@ class Run:
         owed = self._owed()
         names = sorted({name for game in owed for name in (game.setup.defuser, game.setup.expert) if name})
         self._game = located_game(plan.file) if owed else plan.file.manifest.game
-        self._players = {name: player_order(plan, name) for name in names}
+        self._humans = {name: human_order(plan, name) for name in names if plan.roster[name].profile.is_human}
+        self._players = {name: player_order(plan, name) for name in names if name not in self._humans}
         self._batch = self._batch_of(owed)
 
     def forecast(self) -> Forecast:
@@ -97,7 +98,7 @@ class Run:
         self.tally = Tally(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
         rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
         orders = [plan.order(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
-        return Batch(orders, rooms, self._players, served_models(plan, self._players.values()))
+        return Batch(orders, rooms, self._players, served_models(plan, self._players.values()), self._humans)
 
     def _samples(self) -> dict[str, list[StoredGame]]:
         """Some finished games of each setup. An id is a hash, so the lowest ones are a fair sample."""

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Collection
 
-from gptnt_ray.cluster.orders import PlayerOrder, ServedModel
+from gptnt_ray.cluster.orders import HumanOrder, PlayerOrder, ServedModel
 from gptnt_ray.cluster.serving.engines import request_name
 from gptnt_ray.players.host import PlayerKit
 from gptnt_ray.players.tariff import listed_prices, model_of, provider_variables
+from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.workflows.plan import Plan
 
 _ENGINE_VARIABLES = ("HF_TOKEN",)
@@ -19,7 +20,7 @@ def player_order(plan: Plan, name: str) -> PlayerOrder:
     recipe = profile.recipe(served_as=request_name(serving, profile.model_name) if serving else None)
     built = recipe.build()
     seats = [(cast, seat) for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name]
-    manuals = {seat.manual_digest: plan.manuals[seat.manual_digest] for _, seat in seats if seat.manual_digest}
+    manuals = _manuals_of(plan, name)
     if profile.is_scripted:
         kit = PlayerKit(recipe, plan.briefing.prompts, manuals, entry.limits.deadline_s)
         return PlayerOrder(kit, entry.count, entry.limits, address=None)
@@ -47,6 +48,10 @@ def player_order(plan: Plan, name: str) -> PlayerOrder:
     return PlayerOrder(kit, entry.count, entry.limits, served_as or f"{model.base_url} {model.model_name}", served_as)
 
 
+def human_order(plan: Plan, name: str) -> HumanOrder:
+    return HumanOrder(name, _manuals_of(plan, name))
+
+
 def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, ServedModel]:
     environment = {name: os.environ[name] for name in _ENGINE_VARIABLES if name in os.environ}
     return {
@@ -54,6 +59,11 @@ def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, Ser
         for name, entry in plan.roster.items()
         if entry.serving and any(player.served_as == name for player in players)
     }
+
+
+def _manuals_of(plan: Plan, name: str) -> dict[str, Manual]:
+    seats = (seat for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name)
+    return {seat.manual_digest: plan.manuals[seat.manual_digest] for seat in seats if seat.manual_digest}
 
 
 def _first_sharer(plan: Plan, name: str) -> str:

@@ -1,0 +1,3 @@
+"""A seat for a person, in a browser."""
+
+__all__: list[str] = []

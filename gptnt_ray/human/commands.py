@@ -1,0 +1,57 @@
+"""What the page may ask for."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.observation import ImageDimensions
+from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import OutputKind, Reply, Usage
+from gptnt_ray.project.closed import Closed
+
+FREE = Usage(cost_usd=0)
+_AIDS: dict[str, OutputKind] = {"magic": "perform_magic", "lottery": "perform_lottery"}
+
+
+class RefusedError(Exception):
+    """A command that cannot be taken now. It costs no turn."""
+
+
+class Command(Closed):
+    """A move, or a message, or with neither a wait."""
+
+    turn: int
+    """The one that the page was showing, so that a double click or a second tab cannot spend the next."""
+    move: KtaneGameplayInput | None = None
+    message: str | None = Field(default=None, pattern=r"\S")
+
+    @model_validator(mode="after")
+    def _one_thing_a_turn(self) -> Self:
+        if self.move and self.message:
+            raise ValueError("a turn is a move or a message, and not both.")
+        return self
+
+    @property
+    def kind(self) -> OutputKind:
+        if self.move is None:
+            return "do_nothing" if self.message is None else "send_message"
+        return _AIDS.get(self.move.action, "interact_game")
+
+    def reply(self, size: ImageDimensions, seconds: float) -> Reply:
+        point, location = self.move.location if self.move else None, None
+        if point:
+            location = f"{int(point.x_pos * size.width)},{int(point.y_pos * size.height)}"
+        return Reply(self.kind, self.move, location, self.message, usage=FREE, model_seconds=seconds)
+
+
+def allowed_kinds(protocol: PlayerProtocol) -> list[OutputKind]:
+    is_defuser = protocol.role == "defuser"
+    kinds: dict[OutputKind, bool] = {
+        "do_nothing": protocol.communication_style == "sync",
+        "send_message": protocol.allow_message_output,
+        "interact_game": is_defuser,
+        "perform_magic": is_defuser and protocol.allow_magic_actions,
+        "perform_lottery": is_defuser and protocol.allow_lottery_actions,
+    }
+    return [kind for kind, is_allowed in kinds.items() if is_allowed]

@@ -1,0 +1,63 @@
+"""One person's games in a run, one after another."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from gptnt_ray.game.observation import ImageDimensions
+from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.human.commands import RefusedError
+from gptnt_ray.human.seat import HumanSeat
+from gptnt_ray.rules.manual.manual import Manual, PrintedPage
+
+_PAGE_SIZE = (960, 1280)
+
+
+class Desk:
+    def __init__(self, name: str, manuals: Mapping[str, Manual]) -> None:
+        """`manuals` are by digest."""
+        self._name, self._manuals = name, manuals
+        self._printed: dict[str | None, list[PrintedPage]] = {None: []}
+        self._seat: HumanSeat | None = None
+        self._games = 0
+        self._last_ending: str | None = None
+        self._is_closed = False
+        self._changed = asyncio.Event()
+
+    def seat(self, protocol: PlayerProtocol, size: ImageDimensions, manual_digest: str | None) -> HumanSeat:
+        if manual_digest and manual_digest not in self._printed:
+            self._printed[manual_digest] = self._manuals[manual_digest].printed(_PAGE_SIZE)
+        if self._seat:
+            self._last_ending = self._seat.ending or "fault"
+        self._games += 1
+        self._seat = HumanSeat(protocol, size, self._printed[manual_digest], self._tell)
+        self._tell()
+        return self._seat
+
+    def in_game(self, number: int) -> HumanSeat:
+        if self._seat is None or number != self._games:
+            raise RefusedError("That game is not being played.")
+        return self._seat
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._tell()
+
+    async def changes(self) -> AsyncIterator[dict[str, Any]]:
+        """All that the page shows: now, and again after each change, until the run ends."""
+        while True:
+            changed, is_last = self._changed, self._is_closed
+            yield {
+                "name": self._name,
+                "number": self._games,
+                "game": self._seat.shown() if self._seat else None,
+                "last_ending": self._last_ending,
+                "is_closed": is_last,
+            }
+            if is_last:
+                return
+            await changed.wait()
+
+    def _tell(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,33 @@
+// The server holds the game. The page draws whatever it was last sent, and asks for one thing at a time.
+
+import { complain } from "./viewer/page.js";
+
+export const desk = { number: 0, game: null };
+
+export const may = (kind) => Boolean(desk.game?.is_open && !desk.is_closed && desk.game.kinds.includes(kind));
+
+let lastPost = Promise.resolve();
+
+// Posts go in order, since in real time a release may closely follow its hold.
+export function post(path, body) {
+  const address = `api/games/${desk.number}/${path}`;
+  return (lastPost = lastPost.then(async () => {
+    const response = await fetch(address, { method: "POST", body: JSON.stringify(body) }).catch(() => null);
+    // 409 is a second click on a turn that is already spent, which the page is about to show.
+    if (response && !response.ok && response.status !== 409) complain(await response.text());
+    return Boolean(response?.ok);
+  }));
+}
+
+export const command = (what = {}) => post("command", { turn: desk.game.turn, ...what });
+
+export function follow(draw) {
+  const changes = new EventSource("api/changes");
+  changes.onerror = () => complain("The run does not answer. If it has stopped, run it again and open its new address.");
+  changes.onopen = () => complain(null);
+  changes.onmessage = ({ data }) => {
+    Object.assign(desk, JSON.parse(data));
+    if (desk.is_closed) changes.close();
+    draw();
+  };
+}

@@ -1,0 +1,41 @@
+import { desk } from "./desk.js";
+import { byId, element, fill } from "./viewer/page.js";
+
+let book = { number: 0, pages: [] };
+let current = 0;
+
+function drawContents() {
+  const wanted = byId("search").value.trim().toLowerCase();
+  const entries = book.pages.map((text, index) => {
+    const title = text.trim().split("\n")[0].replace(/^#+\s*/, "").slice(0, 60) || `Page ${index + 1}`;
+    const properties = { onclick: () => turnTo(index), ariaCurrent: index === current ? "page" : null };
+    return text.toLowerCase().includes(wanted) && element("button", properties, title);
+  });
+  fill(byId("contents"), entries.some(Boolean) ? entries : "No page has that.");
+}
+
+function turnTo(index) {
+  if (!book.pages.length) return;
+  localStorage.page = current = Math.max(0, Math.min(index, book.pages.length - 1));
+  byId("picture").src = `api/games/${book.number}/manual/${current}`;
+  fill(byId("words"), book.pages[current]);
+  byId("sheet").scrollTop = 0;
+  drawContents();
+}
+
+export async function drawManual() {
+  if (book.number === desk.number) return;
+  const wanted = (book = { number: desk.number, pages: [] });
+  const response = await fetch(`api/games/${wanted.number}/manual`);
+  if (response.ok) wanted.pages = await response.json();
+  turnTo(Number(localStorage.page ?? 0));
+}
+
+export function manualKey({ key }) {
+  const act = { p: () => turnTo(current - 1), n: () => turnTo(current + 1), "/": () => byId("search").focus() }[key];
+  act?.();
+  return Boolean(act);
+}
+
+byId("search").oninput = drawContents;
+byId("search").onkeydown = ({ key }) => key === "Enter" && byId("contents").querySelector("button")?.click();

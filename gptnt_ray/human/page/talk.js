@@ -1,0 +1,75 @@
+import { MOVES } from "./bomb.js";
+import { command, desk, may } from "./desk.js";
+import { byId, element, fill } from "./viewer/page.js";
+
+const draft = byId("draft");
+const waitButton = element("button", { id: "wait", onclick: wait }, "Wait", element("kbd", {}, "w"));
+let drawn = { number: 0, lines: 0 };
+let listening = null; // how many messages had come when the person chose to wait for another
+let isSending = false;
+
+export const partner = () => (desk.game.role === "defuser" ? "Expert" : "Defuser");
+const heard = () => desk.game.log.filter(({ by }) => by === "partner").length;
+
+function line({ by, text }) {
+  if (by === "hands") return element("li", { className: by }, MOVES[text]?.label ?? "Click");
+  if (by === "game") return element("li", { className: by }, text);
+  const [name, role] = by === "you" ? ["You", desk.game.role] : [partner(), partner().toLowerCase()];
+  return element("li", { className: `message ${by} ${role}` }, element("b", {}, name), element("span", {}, text));
+}
+
+function wait() {
+  if (may("do_nothing")) command();
+}
+
+function listen() {
+  listening = listening === null && desk.game.kinds.includes("send_message") ? heard() : null;
+  drawTalk();
+}
+
+async function send() {
+  const text = draft.value;
+  if (!may("send_message") || !text.trim() || isSending) return;
+  isSending = true;
+  const wasTaken = await command({ message: text.trim().toWellFormed() });
+  isSending = false;
+  if (!wasTaken || !draft.value.startsWith(text)) return;
+  localStorage.draft = draft.value = draft.value.slice(text.length);
+  if (desk.game.role === "defuser" && !draft.value) draft.blur(); // back to the bomb's keys
+}
+
+export function drawTalk() {
+  const { log, role, kinds, is_live } = desk.game;
+  if (drawn.number !== desk.number) {
+    [drawn, listening] = [{ number: desk.number, lines: 0 }, null];
+    fill(byId("log"));
+    (role === "defuser" ? byId("moves") : byId("send").parentNode).append(waitButton);
+    draft.placeholder = `Write to the ${partner()}`;
+  }
+  if (log.length > drawn.lines) {
+    byId("log").append(...log.slice(drawn.lines).map(line));
+    byId("log").scrollTop = byId("log").scrollHeight;
+    drawn.lines = log.length;
+  }
+  if (listening !== heard()) listening = null;
+  if (listening !== null) wait();
+  Object.assign(byId("listen"), { hidden: is_live, ariaPressed: listening !== null });
+  Object.assign(waitButton, { hidden: !kinds.includes("do_nothing"), disabled: !may("do_nothing") });
+  byId("send").disabled = !may("send_message");
+}
+
+export function talkKey({ key, repeat }) {
+  const act = { m: () => draft.focus(), w: wait, l: listen }[key];
+  if (!repeat) act?.();
+  return Boolean(act);
+}
+
+byId("send").onclick = send;
+byId("listen").onclick = listen;
+draft.value = localStorage.draft ?? "";
+draft.oninput = () => (localStorage.draft = draft.value);
+draft.onkeydown = (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  send();
+};

@@ -1,0 +1,95 @@
+"""A person in one game. All that the page shows is kept here, so a reload loses nothing."""
+
+import asyncio
+import base64
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from gptnt_ray.game.observation import ImageDimensions
+from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import Reply, Turn
+from gptnt_ray.game.state import Outcome
+from gptnt_ray.human.commands import FREE, Command, RefusedError, allowed_kinds
+from gptnt_ray.rules.manual.manual import PrintedPage
+
+_GLANCE_S = 0.08  # well under the shortest blink
+
+
+class HumanSeat:
+    def __init__(
+        self, protocol: PlayerProtocol, size: ImageDimensions, manual: Sequence[PrintedPage], tell: Callable[[], None]
+    ) -> None:
+        """`tell` is called whenever there is something new to show."""
+        self._protocol, self._size, self._tell = protocol, size, tell
+        self._is_live = protocol.communication_style == "async"
+        self._commands = asyncio.Queue[Command]()
+        self._frames: tuple[bytes, ...] = ()
+        self._log: list[dict[str, str]] = []
+        self._turn = 0
+        self._is_open = False
+        self.manual = manual
+        self.started = asyncio.Event()
+        self.ending: str | None = None
+
+    async def take_turn(self, turn: Turn) -> Reply:
+        """In real time this is only a glance, which soon ends in a wait unless the person has done something."""
+        began = monotonic()
+        self._show(turn)
+        command = Command(turn=self._turn)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GLANCE_S if self._is_live else None):
+                command = await self._commands.get()
+        return command.reply(self._size, monotonic() - began)
+
+    async def reflect(self, outcome: Outcome) -> Reply:
+        """Nothing is asked, so the game is stored at once even if they have walked away."""
+        self.end(outcome)
+        return Reply("do_nothing", usage=FREE)
+
+    def start(self) -> None:
+        self.started.set()
+        self._tell()
+
+    def end(self, ending: str) -> None:
+        self.ending, self._is_open = self.ending or ending, False
+        self._commands.put_nowait(Command(turn=self._turn))  # frees a turn whose game has died
+        self._tell()
+
+    def take(self, command: Command) -> None:
+        if not self._is_open or command.turn != self._turn:
+            raise RefusedError("It is not your turn.")
+        if command.kind not in allowed_kinds(self._protocol):
+            raise RefusedError(f"{command.kind} is not open to you in this game.")
+        if command.message:
+            self._log.append({"by": "you", "text": command.message})
+        elif command.move:
+            self._log.append({"by": "hands", "text": command.move.action})
+        self._is_open = self._is_live
+        self._commands.put_nowait(command)
+        self._tell()
+
+    def shown(self) -> dict[str, Any]:
+        return {
+            "role": self._protocol.role,
+            "is_live": self._is_live,
+            "kinds": allowed_kinds(self._protocol),
+            "has_manual": bool(self.manual),
+            "is_started": self.started.is_set(),
+            "is_open": self._is_open,
+            "turn": self._turn,
+            "frames": [base64.b64encode(frame).decode() for frame in self._frames],
+            "log": self._log,
+            "ending": self.ending,
+        }
+
+    def _show(self, turn: Turn) -> None:
+        frames = turn.observation.frames if turn.observation else ()
+        news = [{"by": "game", "text": turn.action_feedback}] if turn.action_feedback else []
+        news += [{"by": "partner", "text": message} for message in turn.messages]
+        if self.ending is None and (news or frames != self._frames or not self._is_open):
+            self._turn += not self._is_open
+            self._frames, self._is_open = frames, True
+            self._log += news
+            self._tell()
