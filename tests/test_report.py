@@ -1,4 +1,3 @@
-import shutil
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -7,10 +6,9 @@ import pytest
 
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.diagnosis import LOSS_REASONS
+from tests.support.browser import chromium_page
 from tests.support.projects import cli, freeze_suite, stored_run
 from tests.support.studies import HOSTILE, played, rows_of, store
-
-CHROMIUM = shutil.which("chromium")
 
 
 class Words(HTMLParser):
@@ -72,15 +70,12 @@ def test_every_reason_for_a_loss_is_drawn():
     assert _COLOURS.keys() >= LOSS_REASONS.keys()
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
 def test_in_a_browser_names_stay_text_and_nothing_is_fetched():
-    from playwright.sync_api import sync_playwright
-
     script, escape, formula = HOSTILE
     store("run", played("W E", script, formula, condition=r"$\oops$"), played("T T", escape, "</text>", suite=script))
     assert cli("report", "run", "--title", f"</title>{script}").exit_code == 0
-    with sync_playwright() as playwright:
-        page, fetched = playwright.chromium.launch(executable_path=CHROMIUM).new_page(bypass_csp=True), []
+    with chromium_page(bypass_csp=True) as page:
+        fetched = []
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(Path("report.html").resolve().as_uri())
         assert (page.evaluate("[window.ran, document.scripts.length]"), len(fetched)) == ([None, 0], 1)

@@ -53,7 +53,7 @@ def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFi
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values, such as suites, rooms and players.")
     for override in overrides:
-        if specs is not None and override.startswith(("attempts_per_mission", "anchors", "suites")):
+        if specs is not None and override.startswith(("attempts_per_mission", "anchors", "pairings", "suites")):
             raise InputError(f"{override}: the specs in {path} already decide this. Generate them again.")
         _apply(override, data)
     source = f"{path} (with {' '.join(overrides)})" if overrides else str(path)

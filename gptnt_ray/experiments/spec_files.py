@@ -50,20 +50,26 @@ def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
         raise InputError(f"{folder} holds more than the limit of {MOST_SPECS:,} specs.")
     if not paths:
         raise InputError(f"{folder} holds no spec (*.json) files.")
-    return [_read_spec(path, lock) for path in sorted(paths)]
+    has_own_pairings = bool(_stated_in(folder).get("pairings"))
+    return [_read_spec(path, lock, has_own_pairings=has_own_pairings) for path in sorted(paths)]
 
 
 def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
     """The folder's own manifest, or else one that finds each player by its name."""
     suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
     names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
-    stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
-    if not isinstance(stated, dict):
-        raise InputError(f"{folder / _MANIFEST}: expected keys and values.")
+    stated = _stated_in(folder)
     return {"rooms": 1, "players": [{"player": name} for name in names], **stated, "suites": suites, "only": None}
 
 
-def _read_spec(path: Path, lock: SuiteLock) -> ExperimentSpec:
+def _stated_in(folder: Path) -> dict[str, Any]:
+    stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
+    if not isinstance(stated, dict):
+        raise InputError(f"{folder / _MANIFEST}: expected keys and values.")
+    return stated
+
+
+def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> ExperimentSpec:
     stated = read_json(path)
     if not isinstance(stated, dict) or stated.keys().isdisjoint(_Origin.model_fields):
         raise InputError(f"{path} is not a spec: it names no suite and revision.")
@@ -75,9 +81,10 @@ def _read_spec(path: Path, lock: SuiteLock) -> ExperimentSpec:
     # Specs of GPTNT 1.x have neither of these keys.
     frozen = {"suite_digest": entry.suite_digest, "manual_profile": entry.manual_profile}
     spec = validated(ExperimentSpec, frozen | stated, path)
+    is_self_play = entry.matchup.pairing_type == "with_self" and not has_own_pairings
     agreement = {
         **{key: getattr(spec, key) == getattr(entry, key) for key in (*frozen, "defuser_protocol", "mission_set")},
-        "expert_name": entry.matchup.pairing_type != "with_self" or spec.expert_name == spec.defuser_name,
+        "expert_name": not is_self_play or spec.expert_name == spec.defuser_name,
         "expert_protocol": spec.expert_protocol
         == (None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol),
         "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),

@@ -26,6 +26,9 @@ from gptnt_ray.project.lookup import SHIPPED, find_config
 from gptnt_ray.project.targets import as_data
 from gptnt_ray.project.validation import validated
 
+HUMAN_MODEL = "human"
+"""What the tables give as a person's model."""
+
 _AGENT = "player.action_predictor.agent"
 _KNOWN_KEYS = {
     "player": ("identity", "capabilities", "action_predictor", "script", *WIRING_KEYS),
@@ -44,10 +47,11 @@ _TRANSPORT_KEYS = (
 _CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
 _CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
 _OPENAI, _VLLM = "pydantic_ai.providers.openai.OpenAIProvider", "pydantic_ai.providers.vllm.VLLMProvider"
-_HUMAN_MANNER = {
+_HUMAN_DEFAULTS = {
     "thinking_method": "inner-monologue",
     "structured_output_mode": None,
     "interaction_location_method": "coordinates",
+    "max_observations_per_request": 12,  # one step's, or a click could be aimed at a frame from before the zoom
     "usage_limits.input_tokens_limit": None,
     "usage_limits.output_tokens_limit": None,
 }
@@ -126,7 +130,9 @@ def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> Pl
     if is_human := resolved(config, "player.capabilities.player_type", source) == "human":
         _settle_human(config, source, is_scripted=is_scripted)
     model = (
-        {"model": "human"} if is_human else _less_transport(config, "player.script" if is_scripted else _AGENT, source)
+        {"model": HUMAN_MODEL}
+        if is_human
+        else _less_transport(config, "player.script" if is_scripted else _AGENT, source)
     )
     settings = {} if is_scripted or is_human else _model_settings(config, source)
     if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
@@ -152,8 +158,9 @@ def _settle_human(config: DictConfig, source: str, *, is_scripted: bool) -> None
     with naming(source):
         if is_scripted or OmegaConf.select(config, f"{_AGENT}.model") is not None:
             raise InputError(f"{source}: capabilities.player_type: a human player has no model and no script.")
-        for key, value in _HUMAN_MANNER.items():
-            OmegaConf.update(config, f"player.capabilities.{key}", value, force_add=True)
+        for key, value in _HUMAN_DEFAULTS.items():
+            place = f"player.capabilities.{key}"
+            OmegaConf.update(config, place, OmegaConf.select(config, place, default=value), force_add=True)
 
 
 def _fill_identity(config: DictConfig, name: str, source: str) -> list[str]:

@@ -14,7 +14,7 @@ from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.players.host import PlayerHost
-from gptnt_ray.players.profile import find_profile, read_profile
+from gptnt_ray.players.profile import HUMAN_MODEL, find_profile, read_profile
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.validation import validated
@@ -36,6 +36,8 @@ class Fork:
             raise InputError(f"{parent.game_id} is a fork itself. Fork its game, {parent.parent_id}.")
         if "expert" in newcomers and parent.setup.expert is None:
             raise InputError(f"--expert: game {parent.game_id} was played alone.")
+        if parent.setup.clock == "wall" and HUMAN_MODEL in (parent.setup.defuser_model, parent.setup.expert_model):
+            raise InputError(f"a person played game {parent.game_id} in real time, so it has no turns to fork from.")
         if mismatch := asyncio.run(replay(parent, archive.record)).mismatch:
             raise InputError(f"game {parent.game_id} does not replay as recorded, at {mismatch}")
         self._archive, self._parent, self._from_step, self._newcomers = archive, parent, from_step, newcomers

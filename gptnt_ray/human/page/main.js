@@ -44,7 +44,8 @@ function drawSeat() {
   const { game } = desk;
   const has = { bomb: game.role === "defuser", manual: game.has_manual, talk: !isAlone() };
   for (const [pane, isThere] of Object.entries(has)) byId(pane).hidden = byId(`${pane}-keys`).hidden = !isThere;
-  fill(byId("title"), `${desk.name} is the ${title(game.role)}`);
+  fill(byId("title"), `You are the ${title(game.role)}`);
+  fill(byId("count"), `${desk.name} · game ${desk.number}`);
   const news = isAlone() && game.log.at(-1)?.by === "game" && game.log.at(-1).text;
   const now = fill(byId("status").cloneNode(), status(game), news && ` ${news}`);
   if (!now.isEqualNode(byId("status"))) fill(byId("status"), [...now.childNodes]); // or it is read out on every frame

@@ -43,7 +43,8 @@ export function drawTalk() {
   if (drawn.number !== desk.number) {
     [drawn, listening] = [{ number: desk.number, lines: 0 }, null];
     fill(byId("log"));
-    (role === "defuser" ? byId("moves") : byId("send").parentNode).append(waitButton);
+    if (role === "defuser") byId("moves").append(waitButton);
+    else byId("send").after(waitButton);
     draft.placeholder = `Write to the ${partner()}`;
   }
   if (log.length > drawn.lines) {
