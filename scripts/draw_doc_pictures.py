@@ -14,6 +14,11 @@ from PIL import Image
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import Turn
+from gptnt_ray.human.app import desk_app
+from gptnt_ray.human.commands import Command
+from gptnt_ray.human.desk import Desk
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.review.viewer import viewer_app
 from gptnt_ray.simulator.simulator import Simulator
@@ -63,6 +68,31 @@ def photograph_viewer() -> None:
             page.screenshot(path=IMAGES / "viewer.png")
 
 
+async def seat_at_wires(desk: Desk) -> None:
+    """A staged turn, which is left open."""
+    game, sight = bomb("Wires", "Keypad", "Maze", "BigButton", "Simon"), Sight(with_marks=False)
+    terms = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=False, include_manual=False)
+    seat = desk.seat(terms, sight.dimensions, None)
+    seat.start()
+    for number, message in enumerate(["Which modules do you see?", "Start with the wires. What are their colours?"], 1):
+        await game.step()
+        turn = asyncio.create_task(seat.take_turn(Turn((message,), await game.observe(sight))))
+        await asyncio.sleep(0)
+        if number == 1:
+            seat.take(Command(turn=number, message="Some wires, four symbols, a maze, a button and coloured pads."))
+            await turn
+
+
+def photograph_seat() -> None:
+    desk = Desk("human", {})
+    asyncio.run(seat_at_wires(desk))
+    with served(desk_app(desk)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
+        page.goto(url)
+        page.wait_for_selector("#frame[src]")
+        page.screenshot(path=IMAGES / "human.png")
+
+
 if __name__ == "__main__":
     asyncio.run(main())
     photograph_viewer()
+    photograph_seat()
