@@ -16,7 +16,7 @@ import pytest
 import gptnt_ray
 from scripts import chaos
 from tests.support.projects import KEY, cli, games_in, write_manifest, write_player
-from tests.support.provider import WAIT, Fault, cuts_wires_234
+from tests.support.provider import WAIT, Fault, Text, cuts_wires_234
 from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
@@ -127,7 +127,7 @@ def test_a_budget_holds_over_resumes_and_cuts_no_game_short(provider):
 
 def test_spending_on_a_game_that_left_no_record_counts_and_the_cap_is_hard(provider):
     write_player(provider)
-    provider.answer = lambda request: WAIT
+    provider.answer = lambda request: WAIT if len(provider.requests) != 3 else Text("", finish="abort")
     prices = {"mock": {"input_per_million": 0, "output_per_million": 5000}}  # 10 cents a call
     manifest = write_manifest(suites=SOLO, prices=prices, budget_usd=1.05)
     result = cli("run", manifest)

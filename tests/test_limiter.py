@@ -37,7 +37,7 @@ class Crowd:
         self.endpoint = Endpoint("model", [CallLimits(**limits), CallLimits()], most_calls=2 * sum(seats))
         self.gates = [Gate() for _ in seats]
         self.waiting, self.serving = [], []
-        self.capacity, self.peak, self.refused = math.inf, 0, 0
+        self.capacity, self.stray_share, self.peak, self.refused = math.inf, 0, 0, 0
         self.answered = dict.fromkeys(self.gates, 0)
         for gate, count in zip(self.gates, seats, strict=True):
             for _ in range(count):
@@ -62,7 +62,7 @@ class Crowd:
                 self.end(gate, ticket)
             for gate, ticket in [call for call in self.waiting if call[1].called.is_set()]:
                 self.waiting.remove((gate, ticket))
-                if len(self.serving) < self.capacity:
+                if len(self.serving) < self.capacity and self.dice.random() >= self.stray_share:
                     self.serving.append((gate, ticket))
                 else:
                     self.refused += 1
@@ -100,6 +100,14 @@ def test_the_limit_falls_to_what_the_endpoint_takes_and_recovers(clock):
     assert (crowd.peak, crowd.endpoint.limit) == (64, None)
 
 
+@pytest.mark.parametrize("stray_share", [0.01, 0.05])
+def test_refusals_that_have_nothing_to_do_with_load_do_not_throttle(clock, stray_share):
+    crowd = Crowd(clock, [64, 64])
+    healthy = crowd.run(100)
+    crowd.stray_share = stray_share
+    assert crowd.run(100) > 0.85 * healthy
+
+
 @pytest.mark.parametrize("limits", [{"requests_per_minute": 60}, {"tokens_per_minute": 120_000}])
 def test_rates_hold_across_actors(clock, limits):
     crowd = Crowd(clock, [20, 5, 1], **limits)
@@ -126,15 +134,19 @@ def test_retry_after_pauses_every_actor(clock):
 
 
 def test_an_endpoint_that_never_answers_is_given_up_but_not_one_that_has(clock):
-    for has_answered in (False, True):
+    for has_answered, is_thinking in ((False, False), (True, False), (False, True)):
         endpoint, gate, ticket = Endpoint("model", [CallLimits()], 8), Gate(), Ticket("play", 0, 0)
         if has_answered:
             gate.note_reply(ticket, Usage())
+        if is_thinking:
+            gate.queue(ticket)
         for _ in range(8):
             clock.now += 5
             gate.note_fault(ticket, SeatError("no connection", "retry"))
             endpoint.hear(gate, gate.exchange(endpoint.allow(gate)))
-        assert endpoint.refusal == (None if has_answered else "no connection (It has not answered once.)")
+        assert endpoint.refusal == (
+            None if has_answered or is_thinking else "no connection (It has not answered once.)"
+        )
 
 
 def test_a_call_that_the_budget_cannot_pay_for_is_refused(clock):

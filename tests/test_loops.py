@@ -158,6 +158,18 @@ def test_a_lasting_fault_leaves_no_outcome(clock):
     assert (record.outcome, record.failure.role, record.failure.message, record.retries) == (None, "expert", "busy", 2)
 
 
+def test_a_short_retry_after_grows_and_a_long_one_is_kept(monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    faults = [SeatError("busy", "retry", seconds) for seconds in (1, 1, 1, 20, 90)]
+    assert run("step", Stand([*faults, "A", "D"]), Stand(), retries=5).outcome == "solved"
+    assert waits == [1, 2, 4, 60, 90]
+
+
 def test_a_failed_reflection_changes_no_result():
     record = run("step", Stand(["A", "D"], reflection=BUSY), Stand())
     assert (record.outcome, record.steps[-2].message) == ("solved", "<error>")

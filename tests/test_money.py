@@ -1,15 +1,19 @@
 """Forecasts, prices and the budget's arithmetic. No Ray, and no call to a model unless a game is played."""
 
+import asyncio
 import json
 
 import pytest
 
 from gptnt_ray.cluster.budget import Budget
-from gptnt_ray.cluster.limiter.terms import Traffic
+from gptnt_ray.cluster.limiter.gate import Gate
+from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
+from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
 from gptnt_ray.experiments.prices import Prices
 from gptnt_ray.game.seat import Usage
+from gptnt_ray.players.host import PlayerHost
 from gptnt_ray.workflows.staffing import player_order
-from tests.support.projects import cli, client, plan_of, play_here, write_manifest, write_player
+from tests.support.projects import cli, client, plan_of, play_here, stored_run, write_manifest, write_player
 from tests.support.provider import WAIT, Text, cuts_wires_234, say, tagged
 
 PRICES = {"input_per_million": 2, "output_per_million": 10}
@@ -91,3 +95,24 @@ def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(pro
     assert budget.spent == pytest.approx(1 + cost(play))
     budget.hear("actor", half)  # a call whose game actor did not live to record it
     assert budget.spent == pytest.approx(1 + 1.5 * cost(play))
+
+
+def test_games_that_were_played_with_no_price_are_forecast_at_todays(provider):
+    write_player(provider)
+    provider.answer = cuts_wires_234()
+    [game, *_] = stored_run("output/batch", suites=SOLO, attempts_per_mission=5)
+    manifest = write_manifest(suites=SOLO, attempts_per_mission=15, prices={"mock": PRICES})
+    forecast = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
+    assert forecast["cost_usd"] == pytest.approx([10 * cost(priced(game.plays[0]))] * 2)
+
+
+def test_a_seats_first_call_is_expected_to_be_as_long_as_its_briefing(provider):
+    write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
+    plan, gate = plan_of(), Gate()
+    host, order = PlayerHost(player_order(plan, "mock").kit), plan.order(*plan.games.values()).seats["expert"]
+
+    async def admitted():
+        gate.exchange(Allowance(tokens_per_second=1))
+        return [await MeteredSeat(host, order, gate, "play").admit(wait=False) for _ in range(3)]
+
+    assert asyncio.run(admitted()) == [True, False, False]

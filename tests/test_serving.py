@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import threading
 from itertools import combinations, pairwise
@@ -21,7 +22,7 @@ from gptnt_ray.experiments.serving import Serving
 from tests.support.actors import actor_processes
 from tests.support.bench import mission
 from tests.support.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player
-from tests.support.provider import cuts_wires_234
+from tests.support.provider import Drip, cuts_wires_234
 from tests.support.shared import ROOT
 
 SOLO = ["single-parametric-sync@1"]
@@ -122,6 +123,19 @@ def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider):
     assert (result.exit_code, provider.left, len(events("engine"))) == (130, [], 2)
 
 
+def test_sigterm_to_the_whole_process_group_ends_a_serving_run_cleanly(provider):
+    """As `timeout` and systemd send it, so Ray's own processes die at the same moment."""
+    write_player(provider, "own")
+    write_player(provider, "hosted")
+    freeze_suite([mission("Wires")], pairing="with_best_defuser")
+    keys = {"players": ["own", "hosted"], "anchors": {"best_defuser": "own"}, "serving": {"own": served("own", gpus=0)}}
+    command = [sys.executable, "-m", "gptnt_ray", "run", write_manifest(suites=["mine"], only=None, **keys)]
+    with subprocess.Popen(command, start_new_session=True) as run:
+        provider.answer = lambda request: os.killpg(run.pid, signal.SIGTERM) or Drip()
+    assert (run.returncode, Path("output/batch/games.parquet").exists()) == (130, True)
+    assert psutil.wait_procs(survivors(), timeout=60)[1] == []
+
+
 def test_more_gpus_than_there_are_fails_at_once(cluster, provider):
     write_player(provider)
     result = cli("run", write_manifest(serving={"mock": served("m", gpus=2, replicas=3)}))
@@ -210,8 +224,15 @@ def test_only_what_can_move_a_score_is_part_of_a_served_game(provider):
         return set(plan_of(serving={"mock": {"model": "mock", **serving}} if serving else {}).games)
 
     assert ids() == ids(replicas=3, gpus=2, args={"max-num-seqs": 8}, command="/elsewhere/vllm serve")
-    assert ids(model="/here/weights") == ids(model="/there/weights") != ids()
-    assert ids(args={"quantization": "fp8"}) != ids()
+    unlike = [
+        {},
+        {"model": "/sft/final"},
+        {"model": "/rl/final"},
+        {"engine": "sglang"},
+        {"command": "vllm serve -q fp8"},
+    ]
+    unlike += [{"args": {"quantization": "fp8"}}, {"args": {"load-format": "dummy"}}]
+    assert len({ids(**serving).pop() for serving in unlike}) == len(unlike)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from gptnt_ray.cluster.awaiting import answer, off_loop
 from gptnt_ray.cluster.edition import edition
 from gptnt_ray.cluster.launcher import GAME_RESOURCE, is_private
 from gptnt_ray.project.errors import InputError
@@ -63,7 +64,7 @@ class Nodes:
             self.usable.pop(node_id, None)
 
     async def _look(self) -> None:
-        alive = {node.id: node for node in map(_node, await asyncio.to_thread(ray.nodes)) if node}
+        alive = {node.id: node for node in map(_node, await off_loop(ray.nodes)) if node}
         self.usable = {key: node for key, node in alive.items() if key in self.usable or is_private()}
         for key in alive.keys() - self.usable.keys() - self._refusals.keys():
             if key not in self._checks or self._checks[key].done():
@@ -80,7 +81,7 @@ class Nodes:
 
         task: Any = ray.remote(its_edition).options(num_cpus=0, max_retries=0, scheduling_strategy=on(node.id))
         with suppress(RayError):
-            if (found := await task.remote()) == edition():
+            if (found := await answer(task.remote())) == edition():
                 self.usable[node.id] = node
             else:
                 self._refusals[node.id] = f"Node {node.address} is refused: it has {found}, and we have {edition()}."

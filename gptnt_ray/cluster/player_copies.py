@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from ray.exceptions import RayError
 
+from gptnt_ray.cluster.awaiting import answer
 from gptnt_ray.cluster.budget import Budget
 from gptnt_ray.cluster.limiter.endpoint import Endpoint
 from gptnt_ray.cluster.limiter.terms import Allowance
@@ -101,7 +102,7 @@ class PlayerCopies:
 
     async def _exchange(self, copy: _Copy) -> None:
         with suppress(RayError):  # its post notices
-            traffic = await copy.post.actor.exchange.remote(self._allowance(copy))
+            traffic = await answer(copy.post.actor.exchange.remote(self._allowance(copy)))
             self.endpoint.hear(copy, traffic)
             self._services.budget.hear(copy, traffic)
             copy.cpu_share += _SMOOTHING * (traffic.cpu_share - copy.cpu_share)

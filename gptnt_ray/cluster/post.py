@@ -1,10 +1,10 @@
 import asyncio
-from collections.abc import Awaitable
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
 
+from gptnt_ray.cluster.awaiting import answer
 from gptnt_ray.cluster.game_actor import ActorHandle
 from gptnt_ray.cluster.nodes import Nodes, on
 
@@ -38,9 +38,9 @@ class Post:
         self._vigil.cancel()
         ray.kill(self.actor)
 
-    async def _expect(self, answer: Awaitable[object]) -> None:
+    async def _expect(self, reference: object) -> None:
         try:
-            await answer
+            await answer(reference)
         except RayError:
             if not self.is_gone:
                 self._nodes.doubt(self.node_id)

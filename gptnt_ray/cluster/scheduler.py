@@ -10,6 +10,7 @@ from typing import Protocol
 
 from ray.exceptions import RayError
 
+from gptnt_ray.cluster.awaiting import answer
 from gptnt_ray.cluster.budget import Budget
 from gptnt_ray.cluster.game_actor import describe, seat_id
 from gptnt_ray.cluster.game_hosts import GameHosts
@@ -128,7 +129,7 @@ class Scheduler:
     async def _play(self, entry: Entry, play_id: str, host: Post, copies: Mapping[PlayerRole, Post]) -> None:
         order, posts = entry.order, (host, *copies.values())
         try:
-            play: Play = await host.actor.play.remote(order, play_id, {role: c.actor for role, c in copies.items()})
+            play: Play = await answer(host.actor.play.remote(order, play_id, {r: c.actor for r, c in copies.items()}))
         except RayError as error:
             play = Play(failure=Failure(message=describe(error), remedy="replay"))
         entry.plays.append(play)
@@ -184,7 +185,7 @@ class Scheduler:
         return {self._batch.served_for(entry.order) for entry in (*self._queue.heads, *self._queue.in_play)}
 
     def _is_ready(self, order: GameOrder) -> bool:
-        return self._has_room(order) and all(map(self._fleet.replicas, self._batch.served_for(order)))
+        return self._has_room(order) and all(map(self._can_serve_more, self._batch.served_for(order)))
 
     def _has_room(self, order: GameOrder) -> bool:
         """A person is in one game at a time. On the simulator it is beside the rooms, so neither waits on the other."""
@@ -194,6 +195,13 @@ class Scheduler:
         if not self._humans or rooms.game.backend != "simulator":
             return len(in_play) < rooms.count
         return bool(order.humans) or sum(not entry.order.humans for entry in in_play) < rooms.count
+
+    def _can_serve_more(self, model: str) -> bool:
+        """A conversation stays where it begins, so the first replica that is up may not take them all."""
+        if (share := self._fleet.share_up(model)) in (0, 1):
+            return bool(share)
+        playing = sum(model in self._batch.served_for(entry.order) for entry in self._queue.in_play)
+        return playing < share * self._batch.rooms.count
 
     def _is_held_up(self, order: GameOrder) -> bool:
         return any(self._players[name].endpoint.waiting for name in order.players - order.humans)

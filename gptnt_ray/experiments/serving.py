@@ -1,6 +1,7 @@
 """A model server that the run starts and stops itself."""
 
 import shlex
+from itertools import dropwhile
 from pathlib import PurePosixPath
 from typing import Any, Literal, get_args
 
@@ -17,7 +18,7 @@ _OPERATIONAL = (
     *("gpu-memory-", "mem-fraction-", "swap-space", "cpu-offload-", "mm-processor-cache-", "kv-cache-memory"),
     *("max-num-", "max-running-", "enforce-eager", "enable-prefix-caching", "no-enable-prefix-caching"),
     *("enable-prompt-tokens-details", "enable-cache-report", "enable-log-", "disable-log-", "disable-access-log"),
-    *("log-level", "uvicorn-", "download-dir", "load-format", "trust-remote-code", "shutdown-timeout"),
+    *("log-level", "uvicorn-", "download-dir", "trust-remote-code", "shutdown-timeout"),
 )
 
 
@@ -66,7 +67,11 @@ class Serving(Closed):
         return self.engine or next(iter(named), "vllm")
 
     def ingredients(self, model_name: str) -> dict[str, Any]:
-        """What can move a score, beyond the profile's own model. Weights in a folder go by its name, so it may move."""
-        weights = PurePosixPath(self.model).name if self.model.startswith(("/", ".", "~")) else self.model
-        args = {name: str(value) for name, value in self.args.items() if not name.startswith(_OPERATIONAL)}
-        return {**({} if self.model == model_name else {"weights": weights}), **({"engine_args": args} if args else {})}
+        """What can move a score, beyond the profile's own model. Where the engine is installed cannot."""
+        found = {
+            "weights": None if self.model == model_name else self.model,
+            "engine": None if self.engine_name == "vllm" else self.engine_name,
+            "engine_args": {name: str(value) for name, value in self.args.items() if not name.startswith(_OPERATIONAL)},
+            "command_flags": list(dropwhile(lambda word: not word.startswith("-"), self.command or ())),
+        }
+        return {key: value for key, value in found.items() if value}

@@ -50,6 +50,8 @@ class Retrier:
 
 def _wait(fault: SeatError, failures: int) -> float:
     if fault.retry_after is not None:
-        return min(fault.retry_after, LONGEST_RETRY_AFTER_S)
+        # It grows too, or a server that always says one second would use up the retries in a short outage.
+        grown = min(fault.retry_after * 2.0 ** min(failures, 16), _LONGEST_WAIT_S)
+        return min(max(fault.retry_after, grown), LONGEST_RETRY_AFTER_S)
     # Jitter keeps many rooms from coming back at the same instant.
     return min(_FIRST_WAIT_S * 2.0 ** min(failures, 16), _LONGEST_WAIT_S) * random.uniform(0.75, 1.25)

@@ -1,16 +1,18 @@
 """One copy of a player, which can sit in any number of games at once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from pydantic_ai import Agent
 
 from gptnt_ray.experiments.prices import Prices
 from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import Usage
 from gptnt_ray.players.call_result import PlayerDeps
-from gptnt_ray.players.conversation import Conversation, manual_message
-from gptnt_ray.players.model_voice import ModelVoice, Route
+from gptnt_ray.players.conversation import Conversation, estimated_tokens, manual_message
+from gptnt_ray.players.model_voice import Charge, ModelVoice, Route
 from gptnt_ray.players.predictor import ActionPredictor
 from gptnt_ray.players.prompts import Prompts
 from gptnt_ray.players.recipe import PlayerRecipe
@@ -38,10 +40,21 @@ class PlayerKit:
     needs_tokens_for: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    def priced(self, usage: Usage) -> Usage:
+        is_settled = not usage.input_tokens or (usage.cost_usd is not None and not self.prices_are_own)
+        return usage if is_settled or self.prices is None else replace(usage, cost_usd=self.prices.cost(usage))
+
+    def opening_tokens(self, protocol: PlayerProtocol, manual_digest: str | None) -> int:
+        """About how long the instructions and the manual are."""
+        capabilities, pages = self.recipe.capabilities, self.manuals[manual_digest].texts if manual_digest else []
+        instructions = self.prompts.instructions(PlayerDeps(capabilities, protocol))
+        return estimated_tokens([instructions, *pages], len(pages), capabilities)
+
 
 class PlayerHost:
     def __init__(self, kit: PlayerKit) -> None:
         self.kit = kit
+        self.opening_tokens = cache(kit.opening_tokens)
         self._built = kit.recipe.build()
         self._secrets = list(kit.recipe.secrets)
         self._agents: dict[tuple[str, str], Agent[Any, Any]] = {}
@@ -55,7 +68,12 @@ class PlayerHost:
         return self._agents[url, key]
 
     def seat(
-        self, protocol: PlayerProtocol, rule_seed: int, manual_digest: str | None, route: Route | None = None
+        self,
+        protocol: PlayerProtocol,
+        rule_seed: int,
+        manual_digest: str | None,
+        route: Route | None = None,
+        charge: Charge | None = None,
     ) -> PlayerSeat:
         kit, capabilities = self.kit, self.kit.recipe.capabilities
         deps = PlayerDeps(capabilities, protocol)
@@ -65,4 +83,4 @@ class PlayerHost:
         predictor = ActionPredictor(agent=self._built, capabilities=capabilities, prompts=kit.prompts)
         conversation = Conversation.begin(capabilities=capabilities, protocol=protocol, manual_artifact=manual)
         predictor.configure_for_experiment(protocol=protocol, conversation=conversation)
-        return PlayerSeat(deps, ModelVoice(predictor, kit.deadline_s, self._secrets, route))
+        return PlayerSeat(deps, ModelVoice(predictor, kit.deadline_s, self._secrets, route, charge))

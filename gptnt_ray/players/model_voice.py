@@ -11,21 +11,29 @@ from pydantic_ai.usage import RequestUsage
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.players.call_result import AgentCallResult
+from gptnt_ray.players.endings import Unfinished
 from gptnt_ray.players.faults import is_overflow, redacted, seat_error
 from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
-from gptnt_ray.players.seat import Prompt, Spoken
+from gptnt_ray.players.seat import Prompt, Spoken, counted
 
 Route = Callable[[], Agent[Any, Any]]
 """Gives the agent for the next call, where a model has several servers."""
+Charge = Callable[[Usage], None]
+"""Is told of a reply that was billed, but is no turn."""
 
 
 class ModelVoice:
     """A model and its history. Every call has a deadline, and every failure becomes a `SeatError`."""
 
     def __init__(
-        self, predictor: ActionPredictor, deadline_s: float, secrets: Sequence[str], route: Route | None = None
+        self,
+        predictor: ActionPredictor,
+        deadline_s: float,
+        secrets: Sequence[str],
+        route: Route | None = None,
+        charge: Charge | None = None,
     ) -> None:
-        self._route = route
+        self._route, self._charge = route, charge
         self._predictor = predictor
         self._deadline_s = deadline_s
         self._secrets = secrets
@@ -65,6 +73,8 @@ class ModelVoice:
             async with asyncio.timeout(self._deadline_s):
                 result = await request()
         except Exception as error:
+            if self._charge and isinstance(error, Unfinished):
+                self._charge(counted(error.usage))
             if is_overflow(error) and conversation.drop_older_half(capabilities):
                 return await self._call(request)
             raise seat_error(error, self._secrets) from None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pydantic_ai.messages import BinaryContent, ModelResponse
+from pydantic_ai.usage import RequestUsage, RunUsage
 
 from gptnt_ray.game.observation import View
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
@@ -106,21 +107,25 @@ class PlayerSeat:
 
 
 def _reply(result: AgentCallResult[Any], spoken: Spoken, **aim: Any) -> Reply:
-    usage, written = result.usage, [text_of(m) for m in result.new_messages if isinstance(m, ModelResponse)]
+    written = [text_of(m) for m in result.new_messages if isinstance(m, ModelResponse)]
     return Reply(
         kind=result.output.kind,
         message=result.output.message if isinstance(result.output, SendMessageAction) else None,
         thoughts=result.thoughts,
         raw_output=written[-1] if written else result.raw_output,
         errors=tuple(flag.value for flag in result.ai_response_error),
-        usage=Usage(
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cached_input_tokens=usage.cache_read_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-            cost_usd=None if usage.cost is None else float(usage.cost),
-        ),
+        usage=counted(result.usage),
         model_seconds=spoken.seconds,
         turns_dropped=spoken.turns_dropped,
         **aim,
+    )
+
+
+def counted(usage: RequestUsage | RunUsage) -> Usage:
+    return Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cached_input_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        cost_usd=None if usage.cost is None else float(usage.cost),
     )

@@ -10,8 +10,6 @@ from typing import NamedTuple
 from gptnt_ray.cluster.orders import Batch, GameOrder, SeatOrder
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.match.records import Play
-from gptnt_ray.players.call_result import PlayerDeps
-from gptnt_ray.players.conversation import estimated_tokens
 from gptnt_ray.players.host import PlayerKit
 
 _FEWEST_TO_GO_BY = 5
@@ -118,10 +116,7 @@ class Forecaster:
 
     def _briefing(self, order: GameOrder, seat: SeatOrder, kit: PlayerKit) -> int:
         if (key := (order.setup_id, seat.protocol.role)) not in self._briefings:
-            capabilities = kit.recipe.capabilities
-            pages = kit.manuals[seat.manual_digest].texts if seat.manual_digest else []
-            instructions = kit.prompts.instructions(PlayerDeps(capabilities, seat.protocol))
-            self._briefings[key] = estimated_tokens([instructions, *pages], len(pages), capabilities)
+            self._briefings[key] = kit.opening_tokens(seat.protocol, seat.manual_digest)
         return self._briefings[key]
 
 

@@ -1,6 +1,7 @@
 """The first Ctrl-C or SIGTERM starts the clean-up, and no later one can break it."""
 
 import asyncio
+import atexit
 import signal
 import threading
 from collections.abc import Callable, Coroutine
@@ -25,6 +26,8 @@ class Interrupts:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         for number, handler in self._before.items():
             signal.signal(number, handler)
+            if self.happened:  # so that one more cannot change the exit status
+                atexit.register(signal.signal, number, signal.SIG_IGN)
         self.happened |= kind is SystemExit  # while Ray starts it has a handler of its own, which exits
         return kind in (KeyboardInterrupt, SystemExit)
 

@@ -3,7 +3,6 @@
 import asyncio
 import platform
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +14,7 @@ from gptnt_ray.cluster.budget import Budget
 from gptnt_ray.cluster.connection import lasting, ray_at
 from gptnt_ray.cluster.orders import Batch, Rooms
 from gptnt_ray.cluster.serving.waves import Models
+from gptnt_ray.game.seat import Usage
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.stored import PlannedGame, RunRecord, StoredGame
@@ -62,7 +62,7 @@ class Run:
         with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
             self.folder.write_record(self._record())
             if not self._batch.orders or tables_lag(self.folder):  # what a killed run left is read once, in batches
-                update_tables(self.folder)
+                self._update_tables()
             self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
             if self._batch.orders:
                 self._schedule(signals, audience)
@@ -82,12 +82,19 @@ class Run:
             finally:
                 keeper.write()
                 keeper.tick(0, self.tally.endpoints)
-                # With a full disk the games' own files still hold everything, and the fault is raised below.
-                with suppress(*(OSError, PolarsError) if keeper.disk_fault else ()):
-                    update_tables(self.folder)
+                self._update_tables()
         if fault := keeper.disk_fault:
-            problem = f"{self.folder.path} cannot be written: {fault.strerror}."
-            raise OSError(f"{problem} {self.tally.finished} games are safe. The same command will play the rest.")
+            raise self._unwritable(fault.strerror)
+
+    def _update_tables(self) -> None:
+        try:
+            update_tables(self.folder)
+        except (OSError, PolarsError) as fault:  # on a full disk, Polars may complain only of what it then reads
+            raise self._unwritable(getattr(fault, "strerror", None) or f"is the disk full? ({fault})") from None
+
+    def _unwritable(self, cause: str | None) -> OSError:
+        safe = f"{self.tally.finished} games are safe. The same command will go on from there."
+        return OSError(f"{self.folder.path} cannot be written: {cause}. {safe}")
 
     def _owed(self) -> list[PlannedGame]:
         self._done = finished_ids(self.folder)
@@ -106,8 +113,17 @@ class Run:
         for each in self._plan.setups():
             ids = sorted(key for key in each.game_ids if key in files)[:_SAMPLE]
             if not self._done.issuperset(each.game_ids):
-                samples[each.setup.setup_id] = list(self.folder.read(files[key] for key in ids))
+                samples[each.setup.setup_id] = [self._repriced(g) for g in self.folder.read(files[key] for key in ids)]
         return samples
+
+    def _repriced(self, game: StoredGame) -> StoredGame:
+        """At today's prices: it may have been played before there were any."""
+        names = {"defuser": game.setup.defuser, "expert": game.setup.expert}
+        for step in game.plays[-1].steps:
+            if player := self._players.get(names[step.role] or ""):
+                usage = Usage(**{name: getattr(step, name) for name in vars(Usage())})
+                step.cost_usd = player.kit.priced(usage).cost_usd
+        return game
 
     def _record(self) -> RunRecord:
         plan = self._plan

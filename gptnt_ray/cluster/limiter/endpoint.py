@@ -9,8 +9,10 @@ from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
 from gptnt_ray.cluster.orders import PlayerOrder
 from gptnt_ray.experiments.limits import CallLimits
 
-_FIRST_RISE = 0.25
-_SHORTEST_ROUND = 10
+_FIRST_RISE, _SMALLEST_RISE = 1 / 4, 1 / 256
+_ROUND_REPLIES, _ROUND_S = 10, 10
+# Each reply excuses a tenth of a refusal, so that those that have nothing to do with our load do not throttle it.
+_EXCUSE_PER_REPLY, _MOST_EXCUSES = 0.1, 3
 _SILENT_FAULTS, _SILENT_S = 6, 30
 
 
@@ -36,10 +38,13 @@ class Endpoint:
         self._most_calls = most_calls
         self._shares: dict[Hashable, _Share] = {}
         self._limit = self._ceiling
-        self._rise, self._round = _FIRST_RISE, 0.0
+        self._rise = self._first_rise = _FIRST_RISE
+        self._round, self._round_began, self._fell_to = 0, 0.0, math.inf
         self._paused_until = 0.0
         self._first_fault_at = math.inf
         self._latest_fault = ""
+        self._excuses = 0.0
+        self.refusal: str | None = None
         self.answered = self.rate_limits = self.other_faults = 0
 
     @property
@@ -53,13 +58,6 @@ class Endpoint:
     @property
     def waiting(self) -> int:
         return sum(share.traffic.waiting for share in self._shares.values())
-
-    @property
-    def refusal(self) -> str | None:
-        """A wrong address looks like an outage, but is not worth waiting out."""
-        if self.answered or self.other_faults < _SILENT_FAULTS or monotonic() - self._first_fault_at < _SILENT_S:
-            return None
-        return f"{self._latest_fault} (It has not answered once.)"
 
     def allow(self, actor: Hashable) -> Allowance:
         """An actor is given only what no other may still be using, so the sum never passes the limit."""
@@ -76,6 +74,7 @@ class Endpoint:
             requests_per_second=self._requests_per_second * weight,
             tokens_per_second=self._tokens_per_second * weight,
             calls_elsewhere=sum(other.traffic.in_flight for other in others),
+            stray_refusals=int(self._excuses),
             pause_s=max(0, self._paused_until - monotonic()),
             refusal=self.refusal,
         )
@@ -88,30 +87,39 @@ class Endpoint:
         self.other_faults += traffic.other_faults
         if traffic.other_faults:
             self._first_fault_at, self._latest_fault = min(self._first_fault_at, monotonic()), traffic.latest_fault
-        if traffic.rate_limits:
-            self._fall(traffic)
+        self._excuses += _EXCUSE_PER_REPLY * traffic.answered - traffic.rate_limits
+        if self._excuses < 0:
+            self._fall(math.ceil(-self._excuses), traffic.pause_s)
         elif self._limit < self._ceiling:
             self._recover(traffic.answered)
+        self._excuses = min(max(0, self._excuses), _MOST_EXCUSES)
+        # A wrong address looks like an outage, but is not worth waiting out. A call in flight may yet be answered.
+        is_silent = not (self.answered or self.in_flight) and self.other_faults >= _SILENT_FAULTS
+        if is_silent and monotonic() - self._first_fault_at > _SILENT_S:
+            self.refusal = f"{self._latest_fault} (It has not answered once.)"
 
     def forget(self, actor: Hashable) -> None:
         self._shares.pop(actor, None)
 
-    def _fall(self, traffic: Traffic) -> None:
+    def _fall(self, refused: int, pause_s: float) -> None:
         """By one for each refused call, which leaves about as many as the endpoint did take."""
         peak = sum(share.traffic.peak for share in self._shares.values())
-        self._limit = max(1, min(self._limit, peak) - traffic.rate_limits)
-        self._rise, self._round = _FIRST_RISE, 0
-        self._paused_until = max(self._paused_until, monotonic() + traffic.pause_s)
+        if self._fell_to + 1 <= self._limit <= 2 * self._fell_to + 2:  # the same cap again, so try it less often
+            self._first_rise = max(self._first_rise / 4, _SMALLEST_RISE)
+        self._limit = self._fell_to = max(1, int(min(self._limit, peak)) - refused)
+        self._rise, self._round, self._round_began = self._first_rise, 0, monotonic()
+        self._paused_until = max(self._paused_until, monotonic() + pause_s)
 
     def _recover(self, answered: int) -> None:
         """Each round of replies doubles the rise: a real cap is probed gently, and a lifted one soon forgotten."""
         self._round += answered
-        while self._round >= (length := max(self._limit, _SHORTEST_ROUND)):
-            self._round -= length
-            self._limit = min(self._limit + self._rise, self._ceiling)
+        is_long = self._round >= _ROUND_REPLIES or monotonic() - self._round_began > _ROUND_S
+        if self._round >= self._limit and is_long:
+            self._round, self._round_began = 0, monotonic()
+            self._limit += self._rise
             self._rise = min(2 * self._rise, self._limit)
-        if self._limit > self._most_calls:
-            self._limit = self._ceiling
+        if self._limit > min(self._most_calls, self._ceiling):
+            self._limit, self._first_rise, self._fell_to = self._ceiling, _FIRST_RISE, math.inf
 
     def _fair_share(self, wanted: _Share, limit: int) -> int:
         """Small demands are met in full, and odd places go to whoever has waited longest."""

@@ -49,7 +49,6 @@ class _Pace:
 class Gate:
     def __init__(self) -> None:
         self.allowance = Allowance(calls=0)
-        self.latest_usage = Usage()
         self._calls = 0.0
         self._usd_left = math.inf
         self._requests, self._tokens = _Pace(), _Pace()
@@ -62,7 +61,8 @@ class Gate:
     def exchange(self, allowance: Allowance) -> Traffic:
         traffic, self._traffic = self._traffic, Traffic(peak=len(self._in_flight))
         # The allowance was worked out before the driver heard of this traffic.
-        self._calls = min(allowance.calls, self._calls) if traffic.rate_limits else allowance.calls
+        has_slowed = traffic.rate_limits > self.allowance.stray_refusals
+        self._calls = min(allowance.calls, self._calls) if has_slowed else allowance.calls
         self._usd_left = allowance.usd - sum(traffic.usd_by_play.values())
         self._requests.rate, self._tokens.rate = allowance.requests_per_second, allowance.tokens_per_second
         self._paused_until = max(self._paused_until, monotonic() + allowance.pause_s)
@@ -85,9 +85,11 @@ class Gate:
     def note_reply(self, ticket: Ticket, usage: Usage) -> None:
         self._traffic.answered += 1
         self._tokens.use(usage.input_tokens + usage.output_tokens - ticket.tokens)
-        self.latest_usage = usage
+        self.charge(ticket.play_id, usage)
+
+    def charge(self, play_id: str, usage: Usage) -> None:
         if usage.cost_usd:
-            self._traffic.usd_by_play[ticket.play_id] += usage.cost_usd
+            self._traffic.usd_by_play[play_id] += usage.cost_usd
             self._usd_left -= usage.cost_usd
 
     def note_fault(self, ticket: Ticket, fault: SeatError) -> None:
@@ -98,9 +100,10 @@ class Gate:
             return
         traffic.rate_limits += 1
         self._tokens.use(-ticket.tokens)
-        self._calls = min(self._calls, max(1, len(self._in_flight) - 1))
         traffic.pause_s = max(traffic.pause_s, pause_s := min(fault.retry_after or 0, LONGEST_RETRY_AFTER_S))
-        self._paused_until = max(self._paused_until, monotonic() + pause_s)
+        if traffic.rate_limits > self.allowance.stray_refusals:
+            self._calls = min(self._calls, max(1, len(self._in_flight) - 1))
+            self._paused_until = max(self._paused_until, monotonic() + pause_s)
 
     def hand_back(self, ticket: Ticket) -> None:
         self._in_flight.discard(ticket)

@@ -25,14 +25,17 @@ class MeteredSeat:
         self._play_id = play_id
         self._replica: Replica | None = None
         self._ticket: Ticket | None = None
-        self._latest_usage: Usage | None = None
+        self._latest_usage = self._kit.priced(Usage(host.opening_tokens(order.protocol, order.manual_digest)))
 
         def agent_now() -> "Agent[Any, Any]":
             replica = self._choose_replica()
             return host.agent_at(replica.url, replica.key)
 
+        def charge(usage: Usage) -> None:
+            gate.charge(play_id, self._kit.priced(usage))
+
         route = agent_now if self._kit.recipe.is_served else None
-        self._seat = host.seat(order.protocol, order.rule_seed, order.manual_digest, route)
+        self._seat = host.seat(order.protocol, order.rule_seed, order.manual_digest, route, charge)
 
     async def take_turn(self, turn: Turn) -> Reply:
         return await self._call(lambda: self._seat.take_turn(turn))
@@ -54,7 +57,7 @@ class MeteredSeat:
 
     def _queued(self) -> Ticket:
         if self._ticket is None:
-            like = self._latest_usage or self._gate.latest_usage
+            like = self._latest_usage
             self._ticket = Ticket(self._play_id, like.input_tokens + like.output_tokens, like.cost_usd or 0)
             self._gate.queue(self._ticket)
         return self._ticket
@@ -79,14 +82,10 @@ class MeteredSeat:
             self._gate.hand_back(ticket)
 
     def _priced(self, reply: Reply) -> Usage:
-        kit, usage = self._kit, reply.usage
-        if not usage.input_tokens:
-            if kit.needs_tokens_for and "guardrail_violation" not in reply.errors:
-                raise SeatError(f"its replies count no tokens, and {kit.needs_tokens_for} needs them.", "stop")
-            return usage
-        if kit.prices is None or (usage.cost_usd is not None and not kit.prices_are_own):
-            return usage
-        return replace(usage, cost_usd=kit.prices.cost(usage))
+        need = self._kit.needs_tokens_for
+        if need and not reply.usage.input_tokens and "guardrail_violation" not in reply.errors:
+            raise SeatError(f"its replies count no tokens, and {need} needs them.", "stop")
+        return self._kit.priced(reply.usage)
 
     def _choose_replica(self) -> Replica:
         """A conversation stays where its prefix is cached, for as long as that replica lives."""

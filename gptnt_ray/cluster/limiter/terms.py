@@ -19,6 +19,8 @@ class Allowance:
     requests_per_second: float = math.inf
     tokens_per_second: float = math.inf
     calls_elsewhere: int = 0
+    stray_refusals: int = 0
+    """How many rate limits are no reason to slow down."""
     pause_s: float = 0
     usd: float = math.inf
     replicas: tuple[Replica, ...] = ()

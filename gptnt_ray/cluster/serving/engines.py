@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import JsonValue
 
@@ -54,7 +55,7 @@ _BLANK = re.compile(r"\{(model|name|host|port|key_file)\}")
 
 def command_line(serving: Serving, **blanks: object) -> list[str]:
     """`blanks` are name, host, port and key_file. A command that places {port} itself gets no flags of ours."""
-    engine, values = _ENGINES[serving.engine_name], {**blanks, "model": serving.model}
+    engine, values = _ENGINES[serving.engine_name], {**blanks, "model": _expanded(serving.model)}
     words, flags = serving.command or engine.program.split(), serving.args
     if not any("{port}" in word for word in words):
         words, flags = [*words, *engine.arguments.split()], engine.flags(serving.gpus, flags) | flags
@@ -67,6 +68,10 @@ def request_name(serving: Serving, profile_name: str) -> str:
     is_own_template = any("{port}" in word for word in serving.command or ())
     template = " ".join(serving.command or ()) if is_own_template else engine.arguments
     return profile_name if "{name}" in template else serving.model
+
+
+def _expanded(model: str) -> str:
+    return str(Path(model).expanduser()) if model.startswith("~/") else model
 
 
 def _spelt(flags: Mapping[str, JsonValue]) -> Iterator[str]:

@@ -41,6 +41,11 @@ class Fleet:
         keepers = ((number, keeper) for (name, number), keeper in self._keepers.items() if name == model)
         return {Berth(n, keeper.node_id): keeper.replica for n, keeper in keepers if keeper.replica and keeper.node_id}
 
+    def share_up(self, model: str) -> float:
+        """Of the replicas that are up or on their way."""
+        expected = sum(name == model and keeper.node_id is not None for (name, _), keeper in self._keepers.items())
+        return len(self.replicas(model)) / (expected or 1)
+
     async def run(self, pairings_left: Callable[[], Collection[Models]]) -> None:
         """`pairings_left` gives the served models of each pairing that has a game owed or in play."""
         try:

@@ -15,6 +15,7 @@ from ray.exceptions import RayError
 from ray.util.placement_group import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
+from gptnt_ray.cluster.awaiting import answer, off_loop
 from gptnt_ray.cluster.game_actor import ActorHandle, describe
 from gptnt_ray.cluster.limiter.terms import Replica
 from gptnt_ray.cluster.nodes import Nodes
@@ -25,7 +26,7 @@ from gptnt_ray.cluster.serving.server_actor import ModelServer
 _STARTS = 4
 _STEADY_S = 900
 """A replica that has run this long has its earlier deaths forgiven."""
-_RESERVING_S, _STOPPING_S = 20, 10
+_RESERVING_S, _STOPPING_S, _RELEASING_S = 20, 6, 1
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,12 @@ class Keeper:
         """Return why it died."""
         async with self._server(node_id) as server:
             async with self._yard.turns[node_id] if 0 < self.gpus < 1 else nullcontext():
-                started = await server.start.remote(list(islice(self._yard.ports, 8)))
+                started = await answer(server.start.remote(list(islice(self._yard.ports, 8))))
             if isinstance(started, EngineError):
                 raise started
             self.replica, self._has_been_up = started, True
             try:
-                return str(await server.death.remote())
+                return str(await answer(server.death.remote()))
             finally:
                 self.replica = None
 
@@ -108,13 +109,14 @@ class Keeper:
             if server:
                 is_closing = bool(self._task.cancelling())
                 with suppress(RayError, TimeoutError):
-                    await asyncio.wait_for(server.stop.remote(keep_log=not is_closing), _STOPPING_S)
+                    await asyncio.wait_for(answer(server.stop.remote(keep_log=not is_closing)), _STOPPING_S)
                 ray.kill(server)
-            remove_placement_group(group)
+            with suppress(RayError, TimeoutError):
+                await asyncio.wait_for(off_loop(lambda: remove_placement_group(group)), _RELEASING_S)
 
     async def _reserve(self, group: Any, node_id: str) -> None:
         try:
-            await asyncio.wait_for(group.ready(), _RESERVING_S)
+            await asyncio.wait_for(answer(group.ready()), _RESERVING_S)
         except TimeoutError:
             node = self._yard.nodes.usable.get(node_id)
             free = ray.available_resources().get("GPU", 0)
