@@ -20,10 +20,13 @@ from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.seat import Turn
 from gptnt_ray.human.app import desk_app
 from gptnt_ray.human.desk import Desk
+from gptnt_ray.match.records import Play
+from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.workflows.plan import make_plan
+from tests.support.bench import mission
 from tests.support.browser import chromium_page
-from tests.support.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player
+from tests.support.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player, write_suite
 from tests.support.provider import WAIT, click, say
 from tests.support.shared import ROOT
 from tests.support.studies import HOSTILE
@@ -33,6 +36,7 @@ TEAM = {"players": ["human", "mock"], "pairings": [DEFUSES, ADVISES]}
 PRICED = {"budget_usd": 50, "prices": {"mock": {"input_per_million": 0.001, "output_per_million": 0.001}}}
 ADVICE, NASTY = "Cut the fourth wire.", " ".join(HOSTILE)
 SPELT = r"<script>window.ran=1</script> \x1b[2Jwiped\x9b =1+1"
+WINDOW = {"width": 920, "height": 480}
 expect.set_options(timeout=30_000)
 
 
@@ -111,6 +115,18 @@ def defuse_live(page, module, wire):
     press(page, wire)
 
 
+def watch_alone(page):
+    """The bomb is Simon, and has time for two turns."""
+    at_turn(page, 1)
+    for key in ["Shift+ArrowRight"] * 13 + ["Shift+ArrowUp"] * 6 + ["c"]:
+        page.keyboard.press(key)
+    at_turn(page, 2)
+    expect(page.locator("#film")).to_have_js_property("max", 11)
+    expect(page.locator("#frame")).not_to_have_attribute("src", page.get_attribute("#frame", "src"))
+    assert [page.is_visible(pane) for pane in ("#bomb", "#manual", "#talk")] == [True, True, False]
+    page.click("#wait")
+
+
 def advise(page):
     page.locator("#status", has_text=re.compile("Your turn|Live")).wait_for()
     page.keyboard.press("l")
@@ -127,33 +143,37 @@ def advise(page):
 def test_both_seats_are_won_in_turns_and_in_real_time(provider):
     write_player(provider)
     provider.answer = partner
-    bomb, live = next(iter(plan_of().games.values())).mission, {"communication_style": "async"}
-    freeze_suite([bomb.model_copy(update={"time_limit": 900})], defuser=live, expert=live)
+    bomb, live = mission("Wires", time_limit=900), {"communication_style": "async"}
+    write_suite([mission("Simon", time_limit=6)], name="solo", pairing="no_expert", defuser={"include_manual": True})
+    write_suite([bomb], name="turns")
+    freeze_suite([bomb], name="live", defuser=live, expert=live)
     with ThreadPoolExecutor() as pool:  # Playwright has this thread's loop
         places = pool.submit(asyncio.run, module_and_wire(bomb)).result()
-    pairings = [DEFUSES, ADVISES, {"defuser": "mock", "expert": "mock"}]
-    keys = {"suites": ["single-self-sync@1", "mine"], "rooms": 1, **TEAM, "pairings": pairings, **PRICED}
+    pairings = [DEFUSES, ADVISES, {"defuser": "mock", "expert": "mock"}, {"defuser": "human"}]
+    keys = {"suites": ["turns", "live", "solo"], "only": None, "rooms": 1, **TEAM, "pairings": pairings, **PRICED}
 
-    with running(write_manifest(**keys)) as run, chromium_page(bypass_csp=True) as page:
+    with running(write_manifest(**keys)) as run, chromium_page(bypass_csp=True, viewport=WINDOW) as page:
         # The models' two games end while the person is still away.
-        address = re.search(r"human plays at (\S+)", lines_up_to(run, "human plays at", "2/6 done"))[1]
+        address = re.search(r"human plays at (\S+)", lines_up_to(run, "human plays at", "2/7 done"))[1]
         assert httpx2.get(address, headers={"Origin": "http://elsewhere.test"}, trust_env=False).status_code == 403
         page.goto(address)
-        for number in range(1, 5):
+        for number in range(1, 6):
             expect(page.locator("#next")).to_contain_text(f"Game {number}")
             offer = page.inner_text("#lobby")
             page.click("#start")
-            if "you are the Expert" in offer:
+            if is_alone := "alone" in offer:
+                watch_alone(page)
+            elif "you are the Expert" in offer:
                 advise(page)
             else:
                 (defuse_live if "real time" in offer else defuse_in_turns)(page, *places)
             expect(page.locator("#lobby")).to_be_visible()
-            expect(page.locator("#ending")).to_have_text("The bomb is defused.")
+            expect(page.locator("#ending")).to_have_text("The timer ran out." if is_alone else "The bomb is defused.")
         expect(page.locator("#next")).to_contain_text("The run has ended")
         assert page.evaluate("[window.ran, document.scripts.length]") == [None, 1]
         assert run.wait() == 0
 
-    games = games_in().filter(defuser_model="human").sort("clock")
+    games = games_in().filter(defuser_model="human", expert="mock").sort("clock")
     assert games.select("clock", "outcome", "turns", "strikes", "privileged").rows() == [
         ("step", "solved", 10, 0, False),
         ("wall", "solved", 2, 0, False),
@@ -166,7 +186,7 @@ def test_both_seats_are_won_in_turns_and_in_real_time(provider):
     assert steps["action"].to_list() == ["left", "right", "up", "down", "out", "release", None, "hold", None, "click"]
     assert (steps["message"][8], steps["input_tokens"].sum(), steps["cost_usd"].sum()) == (NASTY, 0, 0)
     assert steps["game_time"].to_list() == list(range(0, 30, 3))
-    assert "6 of 6 games match" in cli("replay", "output/batch").stdout
+    assert "7 of 7 games match" in cli("replay", "output/batch").stdout
 
     fork = ("replay", "output/batch", in_turns, "--from-step", 10)
     assert "Give human's to a model, with --defuser" in cli(*fork).stderr
@@ -198,6 +218,10 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
         return await turn
 
     assert asyncio.run(play()).move.action == "flip"
+
+
+def test_a_person_who_never_moves_in_real_time_has_a_reason_for_the_loss():
+    assert diagnose(Play(outcome="timeout")).loss_reason == "never_zoomed"
 
 
 def test_checks_and_forecasts_count_only_the_partner(provider):

@@ -37,6 +37,8 @@ class Diagnosis:
 def diagnose(play: Play) -> Diagnosis:
     """Only format errors are known of a play that had no referee."""
     format_errors = sum(_is_malformed(step) and not step.is_reflection for step in play.steps)
+    if play.outcome == "timeout" and all(step.is_reflection or step.role != "defuser" for step in play.steps):
+        return Diagnosis(format_errors, loss_reason="never_zoomed")  # in real time a person's waiting leaves no step
     turns = [step for step in play.steps if step.correct_moves is not None]
     if not turns or play.final_state is None:
         return Diagnosis(format_errors)
