@@ -1,5 +1,6 @@
 import asyncio
 import json
+from uuid import uuid4
 
 import pytest
 from pydantic import ValidationError
@@ -18,6 +19,7 @@ from gptnt_ray.players import (
     DispatchedAgentCallResult,
     DoNothingAction,
     ExceptionRecoveryChain,
+    ExperimentInstance,
     InteractGameAction,
     NaughtyOutputBehaviourFeedbackGenerator,
     PlayerCapabilities,
@@ -27,6 +29,7 @@ from gptnt_ray.players import (
     fingerprint_model_settings,
 )
 from gptnt_ray.players.profile import find_profile, read_profile
+from tests.support.projects import plan_of
 from tests.support.provider import say, tagged
 
 TEAM = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=False, include_manual=False)
@@ -251,3 +254,12 @@ def test_history_is_dropped_in_a_block_and_never_comes_back():
 def test_a_protocol_with_the_manual_needs_one():
     with pytest.raises(ValueError, match="manual_artifact"):
         Conversation.begin(capabilities=capabilities(), protocol=TEAM.model_copy(update={"include_manual": True}))
+
+
+def test_an_experiment_instance_keeps_its_specs_fingerprint_and_its_nanoseconds():
+    [spec] = plan_of(players=["reference"]).specs.values()
+    ids = dict.fromkeys(("session_id", "defuser_uuid", "expert_uuid", "game_uuid"), str(uuid4()))
+    able = {key: {"player_name": "p", "player_type": "ai"} for key in ("defuser_capabilities", "expert_capabilities")}
+    began = "2026-05-01T12:00:00.123456789Z"
+    instance = ExperimentInstance.model_validate({**spec.model_dump(mode="json"), **ids, **able, "start_time": began})
+    assert (instance.fingerprint, instance.model_dump(mode="json")["start_time"]) == (spec.fingerprint, began)

@@ -1,5 +1,6 @@
 """Missions, suites, locks, pairings, specs and manifests, under GPTNT's own names."""
 
+from gptnt_ray.experiments.bomb_outcome import BombOutcome
 from gptnt_ray.experiments.lock import MissionReference, SuiteLock, SuiteLockEntry, SuiteNotFrozenError
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest, SuiteSelector
 from gptnt_ray.experiments.manual_profile import (
@@ -17,6 +18,7 @@ from gptnt_ray.experiments.suite import Suite, SuiteIdentity, SuiteMatchup
 from gptnt_ray.game.mission import KtaneMissionSpec
 
 __all__ = [
+    "BombOutcome",
     "ExperimentGenerator",
     "ExperimentSpec",
     "KtaneContentAppendix",

@@ -33,6 +33,7 @@ from gptnt_ray.players.capabilities import (
 )
 from gptnt_ray.players.conversation import Conversation
 from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
+from gptnt_ray.players.instance import ExperimentInstance
 from gptnt_ray.players.offline_models import (
     DummyDefuserModel,
     DummyExpertModel,
@@ -68,6 +69,7 @@ __all__ = [
     "DummyExpertModel",
     "ExceededMaxOutputTokensError",
     "ExceptionRecoveryChain",
+    "ExperimentInstance",
     "GameActionType",
     "ImageDimensions",
     "InnerMonologueReasoningParser",

@@ -42,13 +42,17 @@ def token_budget(capabilities: PlayerCapabilities) -> float:
     return math.inf if limit is None else _USABLE_SHARE * limit - frames
 
 
+def page_size(capabilities: PlayerCapabilities) -> Size:
+    return capabilities.image_dimensions.short_side, capabilities.image_dimensions.long_side
+
+
 def manual_message(manual: Manual, capabilities: PlayerCapabilities) -> ModelRequest:
     """Each page's text and then its picture. It is printed once per process, and shared by all games."""
     return _printed(manual, capabilities)[0]
 
 
 def _printed(manual: Manual, capabilities: PlayerCapabilities) -> tuple[ModelRequest, Passage]:
-    size = (capabilities.image_dimensions.short_side, capabilities.image_dimensions.long_side)
+    size = page_size(capabilities)
     if (manual.digest, size) not in _manuals:
         content: list[UserContent] = []
         for text, png in manual.printed(size):

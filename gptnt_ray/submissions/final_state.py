@@ -5,6 +5,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from gptnt_ray.experiments.bomb_outcome import BombOutcome
+
 VALID_OUTCOMES = ("solved", "timeout", "strikeout")
 
 
@@ -31,19 +33,19 @@ class FinalState(_Part):
     modules: list[_Module]
 
     @property
-    def outcome(self) -> str:
+    def outcome(self) -> BombOutcome:
         if self.is_solved or (self.modules and all(module.is_solved for module in self.modules)):
-            return "solved"
+            return BombOutcome.solved
         if not self.is_detonated:
-            return "incomplete"
+            return BombOutcome.incomplete
         if self.timer_module.seconds_remaining <= 0:
-            return "timeout"
-        return "strikeout" if len(self.strikes or ()) >= self.max_strikes else "detonated"
+            return BombOutcome.timeout
+        return BombOutcome.strikeout if len(self.strikes or ()) >= self.max_strikes else BombOutcome.detonated
 
     @property
     def columns(self) -> dict[str, Any]:
         return {
-            "outcome": self.outcome,
+            "outcome": self.outcome.value,
             "is_solved": self.outcome == "solved",
             "is_detonated": self.outcome in ("timeout", "strikeout", "detonated"),
             "is_timed_out": self.outcome == "timeout",

@@ -3,6 +3,8 @@
 import asyncio
 import platform
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -24,7 +26,7 @@ from gptnt_ray.workflows.forecast import Forecast, Forecaster
 from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.interrupts import Interrupts
 from gptnt_ray.workflows.plan import Plan
-from gptnt_ray.workflows.staffing import human_order, player_order, served_models
+from gptnt_ray.workflows.staffing import human_order, player_order, served_models, with_printed_manuals
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
 _SAMPLE = 40
@@ -74,17 +76,23 @@ class Run:
             for game in games:
                 budget.learn(setup_id, game.mission, game.plays[-1])
         keeper = Bookkeeper(self._plan, self._batch.orders, self.folder, budget, self.tally, audience)
-        with ray_at(self._address):
-            from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
-
-            try:
-                signals.run(Scheduler(self._batch, budget, keeper).run())
-            finally:
-                keeper.write()
-                keeper.tick(0, self.tally.endpoints)
-                self._update_tables()
+        with ThreadPoolExecutor(1) as printer:  # it works while we wait for Ray
+            printing = {name: printer.submit(with_printed_manuals, order) for name, order in self._players.items()}
+            with ray_at(self._address):
+                batch = replace(self._batch, players={name: each.result() for name, each in printing.items()})
+                self._play_batch(batch, budget, keeper, signals)
         if fault := keeper.disk_fault:
             raise self._unwritable(fault.strerror)
+
+    def _play_batch(self, batch: Batch, budget: Budget, keeper: Bookkeeper, signals: Interrupts) -> None:
+        from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
+
+        try:
+            signals.run(Scheduler(batch, budget, keeper).run())
+        finally:
+            keeper.write()
+            keeper.tick(0, self.tally.endpoints)
+            self._update_tables()
 
     def _update_tables(self) -> None:
         try:

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 
 from gptnt_ray.cluster.orders import HumanOrder, PlayerOrder, ServedModel
 from gptnt_ray.cluster.serving.engines import request_name
+from gptnt_ray.players.conversation import page_size
 from gptnt_ray.players.host import PlayerKit
 from gptnt_ray.players.tariff import listed_prices, model_of, provider_variables
 from gptnt_ray.rules.manual.manual import Manual
+from gptnt_ray.rules.manual.printing import printed_at
 from gptnt_ray.workflows.plan import Plan
 
 _ENGINE_VARIABLES = ("HF_TOKEN",)
@@ -50,6 +53,12 @@ def player_order(plan: Plan, name: str) -> PlayerOrder:
 
 def human_order(plan: Plan, name: str) -> HumanOrder:
     return HumanOrder(name, _manuals_of(plan, name))
+
+
+def with_printed_manuals(order: PlayerOrder) -> PlayerOrder:
+    size = page_size(order.kit.recipe.capabilities)
+    manuals = {key: printed_at(manual, size) for key, manual in order.kit.manuals.items()}
+    return replace(order, kit=replace(order.kit, manuals=manuals))
 
 
 def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, ServedModel]:

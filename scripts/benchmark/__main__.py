@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from scripts.benchmark import campaign, cpu, frames, load, start
+from scripts.benchmark import campaign, cpu, frames, load, sameness, start
 from scripts.benchmark.finding import Finding, Options
 
 ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
@@ -18,6 +18,7 @@ ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
     "p99": partial(load.harness_time, rooms=64, latency=4),
     "campaign": campaign.tenfold,
     "start": start.start_up,
+    "tokens": sameness.any_number_of_rooms,
 }
 
 
@@ -32,6 +33,7 @@ def main(
 ) -> None:
     """Measure the named rows, or all of them. The exit status is 1 if a target is missed."""
     os.environ["PYDANTIC_AI_NO_BANNER"] = "1"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process would compile the package again
     options, has_missed = Options(small, latency, calls, overrides), False
     size = ", small sizes" if small else ""
     click.echo(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}{size}")
