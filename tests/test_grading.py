@@ -200,6 +200,13 @@ def test_watching_a_blinking_module_is_not_a_wasted_turn():
     assert wasted == [0, 3]
 
 
+def test_turning_a_tilted_bomb_is_not_a_wasted_turn():
+    left, up = "rotate the bomb left", "roll the bomb up"
+    record = played(mission("Maze", time_limit=12), left, up, up, "rotate the bomb right")
+    assert "rotate the bomb right" in record.steps[3].correct_moves
+    assert diagnose(record).wasted_turns == 1  # it can roll no further
+
+
 def test_blind_play_finds_the_right_wire_as_often_as_arithmetic_says():
     spec, _, wrong = wires(needs_edgework=False)
     one_strike = spec.model_copy(update={"num_strikes_allowed": 1})

@@ -114,6 +114,7 @@ def test_what_cannot_be_replayed_is_named():
         (["ce"], "2 games' ids begin with 'ce'"),
         (["f"], "has no game 'f'"),
         (["--gif", "a.gif"], "needs one game"),
+        (["ceab", "--gif", "run/run.json"], "must end in .gif"),
     ]:
         result = cli("replay", "run", *arguments)
         assert (result.exit_code, problem in result.stderr) == (2, True)

@@ -56,6 +56,14 @@ def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
     assert {"0/1", f"({module['chance_rate']:.0%})", f"{module['chance_rate']:.1%}"} <= set(under["Modules"])
 
 
+def test_a_leaderboard_says_when_its_setups_played_different_missions():
+    def is_warned(folder, *missions):
+        store(folder, *(played(words, name, None) for words, name in zip(missions, "abc", strict=False)))
+        return any("did not all finish the same missions" in text for text in report_of(folder)["Leaderboard"])
+
+    assert (is_warned("unlike", "W", "W T T"), is_warned("alike", "W T", "WT TE", "E .")) == (True, False)
+
+
 def test_players_on_unlike_clocks_are_not_ranked_together():
     slow, quick = played(".", "a", None, clock="tokens"), played(".", "b", None, clock="tokens")
     slow[0].ingredients["latency"] = {"fixed_s": 9}

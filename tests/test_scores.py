@@ -139,6 +139,25 @@ def test_bad_input_to_results_is_named(arguments, message):
     assert picked(rows_of("results", "runs/one"), "solved") == [(1,)]
 
 
+@needs_shared_data
+@pytest.mark.parametrize("run", ["all/one", "all/march/week/one"])
+def test_a_run_beside_bundles_is_never_passed_over(run):
+    shutil.copytree(*PUBLISHED.glob("*gemini*multi-self-sync*"), "all/bundle")
+    store(run, played("W"))
+    result = cli("results", "all")
+    assert (result.exit_code, f"Did you mean {run}?" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("command", "table"), [("results", "steps"), ("why", "modules")])
+def test_damage_inside_a_table_is_named(command, table):
+    update_tables(RunFolder(Path(store("run", played("W T", usage={"calls_in_flight": 1})))))
+    content = Path(f"run/{table}.parquet").read_bytes()
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    Path(f"run/{table}.parquet").write_bytes(content[:4].ljust(footer, b"\xff") + content[footer:])
+    result = cli(command, "run")
+    assert (result.exit_code, "a table is damaged" in result.stderr) == (2, True)
+
+
 def test_scoring_a_run_needs_no_heavy_library():
     update_tables(RunFolder(Path(store("run", played("WT WW TT")))))
     code = (

@@ -1,6 +1,7 @@
 """What analysis needs of one run folder or bundle, in the shape that both are given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,10 +30,17 @@ def read_run(path: Path) -> Source:
     """The steps table is not read."""
     folder = RunFolder(path)
     record = folder.record()
-    try:
+    with naming_damage(path):
         tables = load(path)
         games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
     ingredients = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
     return Source(games, modules, record.plan, ingredients, folder)
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Damage inside a run's table shows only when that part is read."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None

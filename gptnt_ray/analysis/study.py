@@ -1,5 +1,6 @@
 """The games of any mix of run folders and bundles, each counted once."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.source import Source, read_run
+from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.run_folder import RunFolder
 
 IS_FINISHED = pl.col("status") == "finished"
@@ -46,12 +48,27 @@ def settled(games: pl.DataFrame) -> pl.DataFrame:
 
 
 def _sources(directory: Path) -> list[Source]:
-    # A folder of runs may hold bundles too. To read only those would pass the runs over in silence.
-    if RunFolder(directory).exists or any(directory.glob("*/run.json")):
+    if RunFolder(directory).exists:
         return [read_run(directory)]
+    # A folder of runs may hold bundles too. To read only those would pass the runs over in silence.
+    if runs := _runs_below(directory):
+        raise InputError(f"{directory} is not a run folder: it has no run.json. Did you mean {' or '.join(runs)}?")
     from gptnt_ray.analysis.bundles import read_bundles  # it loads the model libraries
 
     return read_bundles(directory)
+
+
+def _runs_below(directory: Path) -> list[str]:
+    """Wherever the search for bundles goes."""
+    found, seen = [], {directory.resolve()}
+    for parent, folders, files in os.walk(directory, followlinks=True):
+        if "run.json" in files:
+            found.append(parent)
+            folders.clear()
+        inner = {Path(parent, name).resolve(): name for name in folders if not name.startswith(".")}
+        folders[:] = [name for real, name in inner.items() if real not in seen]
+        seen.update(inner)
+    return sorted(found)
 
 
 def _with_modules(source: Source) -> pl.DataFrame:

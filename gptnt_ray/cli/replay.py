@@ -47,6 +47,8 @@ def replay(
 
     if (gif or from_step) and game_id is None:
         raise InputError(f"{'--gif' if gif else '--from-step'} needs one game. Give the start of its id after DIR.")
+    if gif and gif.suffix.lower() != ".gif":
+        raise InputError(f"--gif {gif}: the name must end in .gif.")
     if (defuser or expert) and from_step is None:
         raise InputError("--defuser and --expert need --from-step N, the step at which they take over.")
     if provider and not (defuser or expert):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS
 from gptnt_ray.game.referee import WAIT
 from gptnt_ray.game.state import BombState
@@ -22,6 +23,8 @@ LOSS_REASONS = {
 """A lost game is given the first that fits."""
 
 _NOT_THE_PLAYERS = frozenset({"guardrail_violation", "server_error"})
+_SPINS = (GameActionType.rotate_left, GameActionType.rotate_right)
+"""These always change the view, though `bombSide` does not show it while the bomb is tilted."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def _in_focus(state: BombState | None) -> dict[str, Any] | None:
 
 def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
     if turn.grade != "neutral" or turn.kind == "send_message" or not _NOT_THE_PLAYERS.isdisjoint(turn.errors):
+        return False
+    if turn.action in _SPINS:
         return False
     if turn.kind != "do_nothing":
         return all(before[key] == after[key] for key in ("bombSide", "modules"))

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.losses import play_figures
-from gptnt_ray.analysis.summary import summarise
+from gptnt_ray.analysis.study import IS_FINISHED, read_study
+from gptnt_ray.analysis.summary import scores
 from gptnt_ray.results.chance import chance_by_module
 from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import Setup
-from gptnt_ray.results.tables import load
 
 Row = dict[str, Any]
 _RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
@@ -19,10 +19,11 @@ _RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
 
 def explain(directory: Path) -> list[Row]:
     """One row for each setup, over its finished games."""
-    games = load(directory).games.filter(status="finished").drop("final_state").collect()
-    by_module = summarise([directory], ["module"])
+    RunFolder(directory).record()  # a bundle has no grades
+    study = read_study([directory])  # once, so that the figures agree while a run goes on
+    games, by_module = study.games.filter(IS_FINISHED), scores(study, ["module"])
     rows = []
-    for total in summarise([directory]):
+    for total in scores(study):
         own = games.filter(setup_id=total["setup_id"])
         chance = chance_by_module([RunFolder(directory)], own)
         lost = own.filter(pl.col("outcome") != "solved")["loss_reason"].fill_null("unknown").to_list()

@@ -35,6 +35,10 @@ _COLOURS = {
     "timeout": "#b4c4e4",
 }
 _MOST_CAUSES = 5
+_UNLIKE_MISSIONS = (
+    "These setups did not all finish the same missions, so their order may reflect which ones each played. "
+    "gptnt-ray compare uses only those that two setups share."
+)
 
 
 class Board:
@@ -49,6 +53,8 @@ class Board:
 
     def parts(self) -> Iterator[Markup]:
         yield element("h3", "Leaderboard")
+        if len({frozenset(games["mission_key"]) for games in self._finished.values()}) > 1:
+            yield element("p", _UNLIKE_MISSIONS, class_="caveat")
         yield _figure(charts.leaderboard(list(self._names.values()), self._rows))
         yield _folded("All figures", score_table(self._rows))
         yield from self._errors()
