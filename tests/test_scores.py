@@ -43,6 +43,18 @@ def test_a_bundles_crashed_and_missing_games_stand_beside_its_rate():
 
 
 @needs_shared_data
+@pytest.mark.parametrize(("other", "column"), [("*qwen*solo*", "defuser_name"), ("*gemini*parametric*", "suite_name")])
+def test_a_row_of_another_player_or_suite_is_not_pooled_with_a_bundles_own(other, column):
+    [stranger], [bundle] = PUBLISHED.glob(other), PUBLISHED.glob("*gemini*solo*")
+    Path("mixed").mkdir()
+    shutil.copyfile(bundle / "submission.yaml", "mixed/submission.yaml")
+    tables = [pl.read_parquet(each / "experiments.parquet").head(1) for each in (bundle, stranger, bundle)]
+    pl.concat(tables, how="diagonal_relaxed").write_parquet("mixed/experiments.parquet")
+    result = cli("results", "mixed")
+    assert (result.exit_code, f"row 2: {column} is" in result.stderr) == (2, True)
+
+
+@needs_shared_data
 def test_usage_that_a_bundle_has_lost_is_unknown_and_not_nothing():
     [row] = rows_of("results", *PUBLISHED.glob("*gemini*single-self-async*"))
     assert (row["input_tokens"], row["cost_usd"], round(row["mean_tokens"])) == (None, None, 881_979)

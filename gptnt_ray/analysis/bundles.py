@@ -1,7 +1,8 @@
 """Give a submission bundle the tables of a run folder. What a bundle does not record is null."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from gptnt_ray.results.stored import PlannedSetup, Setup
 from gptnt_ray.submissions.checking import find_bundles
 from gptnt_ray.submissions.final_state import VALID_OUTCOMES
 from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Entrant, Manifest, moment, read_bundle_manifest
-from gptnt_ray.submissions.row_checks import player_problems
+from gptnt_ray.submissions.row_checks import disagreements, player_problems
 from gptnt_ray.submissions.rows import Row, read_records, row_of
 from gptnt_ray.submissions.suites import bundled_suite, find_suite
 
@@ -43,13 +44,10 @@ def read_bundles(path: Path) -> list[Source]:
 def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
     records = enumerate(read_records(folder / GAMES), 1)
     rows = [row_of(record, manifest.schema_version, f"{GAMES}, row {number}") for number, record in records]
-    by_expert = {row.expert_capability_fingerprint: row for row in rows}
-    for row in by_expert.values():
-        if problem := next(player_problems(row, manifest), None):
-            raise InputError(f"{GAMES}: {problem}")
+    _refuse_strangers(rows, manifest, suite)
     experts: list[Entrant | None] = [*manifest.experts] or [None]
     plan = {each.fingerprint if each else "": _planned(manifest, suite, each, rows[0]) for each in experts}
-    if not by_expert.keys() <= plan.keys():
+    if any(row.expert_capability_fingerprint not in plan for row in rows):
         raise InputError(f"{GAMES} has a game with no expert, but {MANIFEST} lists some.")
 
     games = [_game(row, plan[row.expert_capability_fingerprint].setup) for row in rows]
@@ -66,6 +64,15 @@ def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
         list(plan.values()),
         {each.setup.setup_id: each.ingredients for each in plan.values()},
     )
+
+
+def _refuse_strangers(rows: Sequence[Row], manifest: Manifest, suite: SuiteIdentity) -> None:
+    """A row of another suite or player would be pooled with the bundle's own."""
+    expected = {"suite_name": suite.suite_name, "suite_revision": suite.suite_revision}
+    expected |= {} if manifest.schema_version == 1 else {"suite_digest": suite.suite_digest}
+    for number, row in enumerate(rows, 1):
+        for problem in chain(disagreements(row, expected, "the manifest"), player_problems(row, manifest)):
+            raise InputError(f"{GAMES}, row {number}: {problem}")
 
 
 def _planned(manifest: Manifest, suite: SuiteIdentity, expert: Entrant | None, sample: Row) -> PlannedSetup:
