@@ -16,6 +16,7 @@ def test_eight_discordant_pairs_to_none():
     assert picked([row], "p_value", "difference", "pairs", "verdict") == [(pytest.approx(1 / 128), 0.8, 10, "better")]
     assert (row["baseline_only"], row["candidate_only"]) == (["10|1|Wires"], ["11|1|Wires", "12|1|Wires"])
     assert (row["baseline"]["errors"], row["differs_in"]) == (1, ["defuser", "expert"])
+    assert (row["baseline"]["owed"], row["candidate"]["owed"]) == (2, 1)
     text = cli("compare", "run", "--candidate", "a", "--detect", 0.3).stdout
     assert "The candidate is worse: -80.0 points (95% CI -100.0 to -31.4), exact p = 0.0078." in text
     assert ("11|1|Wires  12|1|Wires" in text, "difference of 30 points" in text) == (True, True)

@@ -7,16 +7,18 @@ from gptnt_ray.analysis.labels import Row, Table, setup_columns
 from gptnt_ray.analysis.paired import POWER, compare_many
 from gptnt_ray.analysis.sides import Matching, Side, differences
 from gptnt_ray.analysis.study import IS_FINISHED, Study
+from gptnt_ray.analysis.summary import owed_by_setup
 
 _SIDES = ("baseline", "candidate")
 
 
 def comparisons(study: Study, matching: Matching, *, detect: float, corrected: bool) -> list[Row]:
     results = compare_many([(old.games, new.games) for old, new in matching.pairs], detect=detect, corrected=corrected)
+    owed = owed_by_setup(study)
     return [
         {
-            "baseline": _described(old),
-            "candidate": _described(new),
+            "baseline": _described(old, owed),
+            "candidate": _described(new, owed),
             "differs_in": differences(study, old, new),
             **asdict(result),
             "verdict": result.verdict,
@@ -28,7 +30,7 @@ def comparisons(study: Study, matching: Matching, *, detect: float, corrected: b
 def comparison_lines(rows: Sequence[Row]) -> Iterator[Table | str]:
     """For each comparison, its two sides and then what was found."""
     header, names = setup_columns([row[side] for row in rows for side in _SIDES])
-    has_errors = any(row[side]["errors"] for row in rows for side in _SIDES)
+    beside = [key for key in ("errors", "owed") if any(row[side][key] for row in rows for side in _SIDES)]
     for number, row in enumerate(rows):
         cells = [
             [
@@ -36,17 +38,18 @@ def comparison_lines(rows: Sequence[Row]) -> Iterator[Table | str]:
                 *name,
                 f"{row[f'{side}_solved']}/{row['pairs']}",
                 f"{row[f'{side}_solved'] / row['pairs']:.1%}",
-                *[str(row[side]["errors"])] * has_errors,
+                *(str(row[side][key]) for key in beside),
             ]
             for side, name in zip(_SIDES, names[2 * number :], strict=False)
         ]
-        yield Table(["", *header, "Solved", "Rate", *["Errors"] * has_errors], cells, left=len(header) + 1)
+        yield Table(["", *header, "Solved", "Rate", *map(str.title, beside)], cells, left=len(header) + 1)
         yield from _findings(row)
         yield ""
 
 
-def _described(side: Side) -> Row:
-    return {**side.setup, "errors": side.games.filter(~IS_FINISHED).height}
+def _described(side: Side, owed: dict[str, set[str]]) -> Row:
+    errors = side.games.filter(~IS_FINISHED).height
+    return {**side.setup, "errors": errors, "owed": len(owed.get(side.setup["setup_id"], ()))}
 
 
 def _findings(row: Row) -> Iterator[str]:

@@ -56,7 +56,7 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
     counts = _keyed(missions.sort("mission_key").group_by(keys).agg(*_PER_MISSION), keys)
     figures = _keyed(finished.group_by(keys).agg(**_FIGURES), keys)
     groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), errors=(~IS_FINISHED).sum()), keys)
-    owed = {} if splits else _owed(study, finished)
+    owed = {} if splits else owed_by_setup(study)
     for setup in (planned.setup for source in study.sources for planned in source.plan if not splits):
         groups.setdefault((setup.setup_id,), {**dict(setup), "errors": 0})
 
@@ -120,9 +120,9 @@ def _pass_at(k: int, solved: Sequence[int], games: Sequence[int]) -> Row:
     return {**rate, f"{name}_missions": len(chances)}
 
 
-def _owed(study: Study, finished: pl.DataFrame) -> dict[str, set[str]]:
+def owed_by_setup(study: Study) -> dict[str, set[str]]:
     """Planned games that are not finished, errors included."""
-    done, owed = set(finished["game_id"]), dict[str, set[str]]()
+    done, owed = set(study.games.filter(IS_FINISHED)["game_id"]), dict[str, set[str]]()
     for planned in (planned for source in study.sources for planned in source.plan):
         owed.setdefault(planned.setup.setup_id, set()).update(set(planned.game_ids) - done)
     return owed

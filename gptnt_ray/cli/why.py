@@ -22,7 +22,7 @@ def why(directory: Path, as_json: bool) -> None:
     header, names = setup_columns(rows)
     for (suite, *cells), row in zip(names, rows, strict=True):
         who = ", ".join(f"{title} {cell}" for title, cell in zip(header[1:], cells, strict=True))
-        owed = f", {row['owed']} owed" * bool(row["owed"])
+        owed = "".join(f", {row[key]} {key}" for key in ("errors", "owed") if row[key])
         show(f"{suite}, {who}: {row['solved']} of {row['games']} solved{owed}\n")
         if row["games"]:
             _show_setup(row)
