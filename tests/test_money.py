@@ -86,13 +86,14 @@ def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(pro
     write_player(provider)
     plan, provider.answer = plan_of(suites=SOLO), cuts_wires_234()
     order, play = plan.order(*plan.games.values()), priced(*play_here(suites=SOLO))
-    budget, half = Budget(None, 1, guess=None), Traffic(usd_by_play={"play": cost(play) / 2})
+    budget, half = Budget(10, 1, guess=lambda _: (0, 0)), Traffic(usd_by_play={"play": cost(play) / 2})
     budget.open("play", order)
     budget.hear("actor", half)
     budget.close("play", order, play)
     assert budget.spent == pytest.approx(1 + cost(play))
+    assert budget.left_for("actor") == pytest.approx(9 - cost(play) / 2)  # it will take off the rest itself
     budget.hear("actor", half)
-    assert budget.spent == pytest.approx(1 + cost(play))
+    assert (budget.spent, budget.left_for("actor")) == pytest.approx((1 + cost(play), 9 - cost(play)))
     budget.hear("actor", half)  # a call whose game actor did not live to record it
     assert budget.spent == pytest.approx(1 + 1.5 * cost(play))
 

@@ -35,6 +35,8 @@ class Budget:
         self._reported = defaultdict[str, float](float)
         self._recorded: dict[str, float] = {}
         self._in_flight: dict[Hashable, float] = {}
+        self._unreported = 0.0
+        """What `spent` holds from records alone. An actor takes that off its allowance by itself."""
 
     def can_start(self, order: GameOrder) -> bool:
         if self.cap == math.inf:
@@ -51,7 +53,9 @@ class Budget:
         """The record has what a dead player actor did not report, and the reports what a dead game actor lost."""
         del self._reserved[play_id]
         self._recorded[play_id] = _cost(play)
-        self.spent += max(0, self._recorded[play_id] - self._reported[play_id])
+        unreported = max(0, self._recorded[play_id] - self._reported[play_id])
+        self.spent += unreported
+        self._unreported += unreported
         self.learn(order.setup_id, order.mission, play)
 
     def learn(self, setup_id: str, mission: KtaneMissionSpec, play: Play) -> None:
@@ -66,13 +70,17 @@ class Budget:
         for play_id, usd in traffic.usd_by_play.items():
             counted = max(self._reported[play_id], self._recorded.get(play_id, 0))
             self._reported[play_id] += usd
-            self.spent += max(0, self._reported[play_id] - counted)
+            new = max(0, self._reported[play_id] - counted)
+            self.spent += new
+            self._unreported = max(0, self._unreported - (usd - new))
 
     def forget(self, actor: Hashable) -> None:
         self._in_flight.pop(actor, None)
+        self._unreported = 0  # it may never be reported now
 
     def left_for(self, actor: Hashable) -> float:
-        return self.cap - self.spent - sum(usd for other, usd in self._in_flight.items() if other is not actor)
+        elsewhere = sum(usd for other, usd in self._in_flight.items() if other is not actor)
+        return self.cap - self.spent + self._unreported - elsewhere
 
     def _worst_case(self, order: GameOrder) -> float:
         known = self._experience[order.setup_id]
