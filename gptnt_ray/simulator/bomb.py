@@ -6,7 +6,7 @@ from typing import Any
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.rules.edgework import Edgework
-from gptnt_ray.rules.rule_set import rule_set
+from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.simulator.countdown import Countdown
 from gptnt_ray.simulator.edges import deal_widgets
 from gptnt_ray.simulator.module import DealPhase, Module
@@ -32,10 +32,11 @@ def check_playable(mission: KtaneMissionSpec) -> None:
 
 
 class Bomb:
-    def __init__(self, mission: KtaneMissionSpec) -> None:
+    def __init__(self, mission: KtaneMissionSpec, rules: RuleSet | None = None) -> None:
+        """`rules` stand in for those of the mission's rule seed."""
         check_playable(mission)
         self.mission = mission
-        self.rules = rule_set(mission.rule_seed)
+        self.rules = rules or rule_set(mission.rule_seed)
         self.random = UnityRandom(mission.seed)
         self.countdown = Countdown(mission.time_limit)
         self.strikes: list[str] = []

@@ -6,6 +6,7 @@ from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Observation, Sight
 from gptnt_ray.game.state import BombState
+from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.handling import Handling
 from gptnt_ray.simulator.observing import Still, observation
@@ -22,8 +23,8 @@ _SETTLE_CHECK_MS = 100
 class Simulator:
     runs_by_itself = False
 
-    def __init__(self, mission: KtaneMissionSpec) -> None:
-        self.bomb = Bomb(mission)
+    def __init__(self, mission: KtaneMissionSpec, rules: RuleSet | None = None) -> None:
+        self.bomb = Bomb(mission, rules)
         self.handling = Handling(self.bomb)
         self.referee = BombReferee(self.bomb, self.handling)
         self._is_filming = mission.requires_multiple_images_per_observation
