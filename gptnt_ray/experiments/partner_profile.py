@@ -1,0 +1,210 @@
+"""What stored games say about a player as a partner, and the file in which that is frozen."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from gptnt_ray.experiments.numbers import Amount, Count, Whole
+from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
+from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.reading import read_json
+from gptnt_ray.project.validation import validated
+
+FORMAT_VERSION = 1
+FOLDER = Path("partners")
+LONGEST_SUMMARY = 1200
+_SUFFIX = ".json"
+_TITLES = {
+    "BigButton": "Button",
+    "Morse": "Morse Code",
+    "Simon": "Simon Says",
+    "Venn": "Complicated Wires",
+    "WhosOnFirst": "Who's on First",
+    "WireSequence": "Wire Sequence",
+}
+"""Where a module's id is not what a player would call it."""
+
+
+class PlayedMission(Closed):
+    """The rule seed is left out: under other rules, the same seed and modules are still a bomb seen before."""
+
+    seed: Whole
+    modules: Annotated[tuple[TypedModuleId, ...], AfterValidator(lambda names: tuple(sorted(names)))]
+
+
+class ModuleFigures(Closed):
+    """Both players have a part in these."""
+
+    module: TypedModuleId
+    dealt: Count
+    solved: Whole
+    strikes: Whole
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        _check_parts(self, "dealt", "solved")
+        return self
+
+
+class RoleFigures(Closed):
+    games: Count
+    solved: Whole
+    teammates: tuple[str, ...]
+    turns: Whole
+    waits: Whole
+    format_errors: Whole
+    messages: Whole
+    median_words: Amount | None
+    """Of the `messages`."""
+    timed_turns: Whole
+    median_seconds: Amount | None
+    """From one turn to the next, over the `timed_turns`. Only real-time play has any."""
+    modules: tuple[ModuleFigures, ...]
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        _check_parts(self, "games", "solved")
+        _check_parts(self, "turns", "waits", "format_errors", "messages", "timed_turns")
+        return self
+
+
+class PartnerSummary(Closed):
+    text: str = Field(min_length=1, max_length=LONGEST_SUMMARY)
+    player: str
+    model: str
+    messages: Whole
+    """How many the model was shown."""
+
+
+class PartnerProfile(Closed):
+    """One player's finished games with a teammate, all on one condition, back end and clock."""
+
+    format_version: Literal[1] = 1
+    player: str
+    model: str
+    fingerprint: str
+    condition: str | None
+    backend: str
+    clock: Literal["step", "model", "tokens", "wall"]
+    defuser: RoleFigures | None
+    expert: RoleFigures | None
+    summary: PartnerSummary | None = None
+    missions: tuple[PlayedMission, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        if not self.roles:
+            raise ValueError("a profile needs figures for defuser, for expert or for both.")
+        return self
+
+    @property
+    def roles(self) -> dict[PlayerRole, RoleFigures]:
+        """Those that the player has played."""
+        both: dict[PlayerRole, RoleFigures | None] = {"defuser": self.defuser, "expert": self.expert}
+        return {role: figures for role, figures in both.items() if figures}
+
+    def prompt_text(self, role: PlayerRole) -> str | None:
+        """What a model is told when this player is its partner in `role`. Games' identities depend on every byte."""
+        return " ".join(self._sentences(role, self.roles[role])) if role in self.roles else None
+
+    def overlap(self, missions: Iterable[KtaneMissionSpec]) -> int:
+        """How many of these distinct missions it was built from."""
+        return len({PlayedMission(seed=m.seed, modules=tuple(m.components)) for m in missions} & set(self.missions))
+
+    def _sentences(self, role: PlayerRole, seen: RoleFigures) -> Iterator[str]:
+        manner = "turn by turn" if self.clock == "step" else "in real time"
+        yield (
+            f"Your partner was the {role.capitalize()} in {_counted(seen.games, 'earlier game')}, played {manner}, "
+            f"and the team won {seen.solved}."
+        )
+        if seen.turns:
+            yield (
+                f"They took {_counted(seen.turns, 'turn')}, or {_number(seen.turns / seen.games)} a game: "
+                f"they sent a message in {seen.messages} and chose to wait in {seen.waits}."
+            )
+            yield f"Their reply broke the format in {seen.format_errors} of those turns."
+        if seen.median_seconds is not None:
+            yield (
+                f"The median time from one turn to their next was {_counted(seen.median_seconds, 'second')}, "
+                f"over {_counted(seen.timed_turns, 'turn')}."
+            )
+        if seen.median_words is not None:
+            yield (
+                f"Their median message had {_counted(seen.median_words, 'word')}, "
+                f"over {_counted(seen.messages, 'message')}."
+            )
+        if seen.modules:
+            yield f"The team's record by module: {'; '.join(map(_record, seen.modules))}."
+        yield "Small counts say little, and this game may go differently."
+        if self.summary:
+            yield (
+                f"A model that read the figures and {self.summary.messages} of your partner's messages "
+                f"described them so: {' '.join(self.summary.text.split())}"
+            )
+
+
+def frozen_files() -> dict[str, Path]:
+    """The working directory's profiles, by name."""
+    return {unicodedata.normalize("NFC", path.stem): path for path in sorted(FOLDER.glob(f"[!.]*{_SUFFIX}"))}
+
+
+def is_path(name_or_path: str | Path) -> bool:
+    return isinstance(name_or_path, Path) or name_or_path.lower().endswith(_SUFFIX) or "/" in name_or_path
+
+
+def path_for(name: str) -> Path:
+    name = unicodedata.normalize("NFC", name)  # editors differ in how they store an accent
+    return frozen_files().get(name, FOLDER / f"{name}{_SUFFIX}")
+
+
+def read_partner_profile(name_or_path: str | Path) -> PartnerProfile:
+    """A name is `partners/NAME.json`. Text that ends in `.json` or holds a slash is a path."""
+    path = Path(name_or_path) if is_path(name_or_path) else path_for(str(name_or_path))
+    if not is_path(name_or_path) and path not in (known := frozen_files()).values():
+        hint = f"Profiles are kept in {FOLDER}/. To make one, run: gptnt-ray partners freeze PLAYER DIR"
+        raise InputError(f"{unknown('partner profile', name_or_path, known)} {hint}")
+    data = read_json(path)
+    if not isinstance(data, dict) or "format_version" not in data:
+        raise InputError(f"{path} is not a partner profile: it has no format_version.")
+    if isinstance(version := data["format_version"], int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, from a newer release. Upgrade.")
+    return validated(PartnerProfile, data, path)
+
+
+def list_frozen() -> list[dict[str, object]]:
+    profiles = {name: read_partner_profile(path) for name, path in frozen_files().items()}
+    return [
+        {
+            "name": name,
+            **profile.model_dump(include={"player", "model", "fingerprint", "condition", "backend", "clock"}),
+            "defuser_games": profile.defuser.games if profile.defuser else 0,
+            "expert_games": profile.expert.games if profile.expert else 0,
+            "missions": len(profile.missions),
+            "summary_by": profile.summary.model if profile.summary else None,
+        }
+        for name, profile in profiles.items()
+    ]
+
+
+def _check_parts(figures: Closed, whole: str, *parts: str) -> None:
+    for part in parts:
+        if getattr(figures, part) > getattr(figures, whole):
+            raise ValueError(f"{part} ({getattr(figures, part)}) is more than {whole} ({getattr(figures, whole)}).")
+
+
+def _record(each: ModuleFigures) -> str:
+    title = _TITLES.get(each.module, each.module)
+    return f"{title}, {each.solved} of {each.dealt} solved with {_counted(each.strikes, 'strike')}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0")
+
+
+def _counted(value: float, noun: str) -> str:
+    return f"{_number(value)} {noun}{'s' * (_number(value) != '1')}"
