@@ -14,6 +14,7 @@ from gptnt_ray.cli.list import list_names
 from gptnt_ray.cli.manual import manual
 from gptnt_ray.cli.measure_tokens_per_image import measure_tokens_per_image
 from gptnt_ray.cli.new import new
+from gptnt_ray.cli.partners import partners
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.replay import replay
 from gptnt_ray.cli.report import report
@@ -56,6 +57,7 @@ class _Commands(click.Group):
         manual,
         measure_tokens_per_image,
         new,
+        partners,
         replay,
         report,
         results,
