@@ -19,6 +19,7 @@ from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.replay import replay
 from gptnt_ray.cli.report import report
 from gptnt_ray.cli.results import results
+from gptnt_ray.cli.rules import rules
 from gptnt_ray.cli.run import run
 from gptnt_ray.cli.serve_game import serve_game
 from gptnt_ray.cli.status import status
@@ -61,6 +62,7 @@ class _Commands(click.Group):
         replay,
         report,
         results,
+        rules,
         run,
         serve_game,
         status,

@@ -1,6 +1,6 @@
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -16,7 +16,9 @@ RULE_SEEDS = tuple(sorted(_FILES))
 
 class RuleSet(RuleData):
     format_version: Literal[1]
-    rule_seed: int
+    stated_name: str | None = Field(default=None, alias="name")
+    rule_seed: int | None = None
+    """Only the shipped sets have one."""
     edgework: tables.EdgeworkRules
     wires: tables.WiresRules = Field(alias="Wires")
     button: tables.ButtonRules = Field(alias="BigButton")
@@ -30,10 +32,23 @@ class RuleSet(RuleData):
     maze: tables.MazeRules = Field(alias="Maze")
     password: tables.PasswordRules = Field(alias="Password")
 
+    @property
+    def name(self) -> str:
+        return self.stated_name or ("unnamed" if self.rule_seed is None else f"seed-{self.rule_seed}")
+
     @cached_property
     def digest(self) -> str:
+        """Of the content: a name cannot move a score."""
         # As text, because the order of keys decides deals.
-        return digest(self.model_dump_json(by_alias=True, exclude_unset=True))
+        return digest(self.model_dump_json(by_alias=True, exclude_unset=True, exclude={"stated_name"}))
+
+    def as_json(self) -> str:
+        """`model_validate_json` reads it back with the same name and digest."""
+        return self.model_dump_json(by_alias=True, exclude_unset=True)
+
+    def as_tables(self) -> dict[str, Any]:
+        """The rules as plain data, without anything that names them."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"stated_name", "rule_seed"})
 
     def simon_presses(self, edgework: Edgework, strikes: int) -> dict[str, str]:
         return self.simon.presses(any(vowel in edgework.serial for vowel in self.edgework.vowels), strikes)

@@ -1,15 +1,18 @@
 """Each module's tables, and the answers that follow from them. List order matters: deals index into it."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement
 from typing import Literal, NamedTuple
 
 from gptnt_ray.drawing.shapes import STEPS, Direction
 from gptnt_ray.rules.conditions import Condition, Facts, RuleData, possible_rules
 from gptnt_ray.rules.edgework import Edgework
-from gptnt_ray.rules.moments import Moment
+from gptnt_ray.rules.moments import Moment, SecondsMatch
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+MOST_LETTERS_IN_A_PLACE = 21
+"""Of Password's words. A deal may strike 20 letters off a wheel, and still fill it from the rest."""
 Cell = tuple[int, int]
 """Row and column, from 0 at the top left."""
 
@@ -19,6 +22,10 @@ class EdgeworkRules(RuleData):
     batteries_per_holder: dict[str, int]
     port_plate_families: tuple[tuple[str, ...], ...]
     vowels: str
+
+    @property
+    def ports(self) -> list[str]:
+        return [port for family in self.port_plate_families for port in family]
 
 
 class Cut(RuleData):
@@ -56,8 +63,15 @@ class WiresRules(RuleData):
         rules = possible_rules(self.rules_by_count[len(wires)], Facts(seen, wires=wires))
         return {rule.cut.index_in(wires) for rule in rules}
 
+    def cases(self, count: int) -> Iterator[tuple[tuple[str, ...], WiresRule]]:
+        """Every mix of `count` wires that tests can tell apart, with each rule that may decide it on some bomb."""
+        unseen = Edgework("", is_whole=False)
+        for upper in combinations_with_replacement(self.colors, count - 1):
+            for wires in ((*upper, lowest) for lowest in self.colors):
+                yield from ((wires, rule) for rule in possible_rules(self.rules_by_count[count], Facts(unseen, wires)))
 
-ButtonAction = Literal["tap", "hold", "tap_when_seconds_match"]
+
+ButtonAction = Literal["tap", "hold", "tap_when_seconds_match", "timed_tap"]
 
 
 class ButtonRule(Condition):
@@ -69,6 +83,12 @@ class ButtonRules(RuleData):
     words: tuple[str, ...]
     rules: tuple[ButtonRule, ...]
     release_when: dict[str, Moment]
+    tap_when: Moment | None = None
+    """The moment of a `timed_tap`."""
+
+    def tap_moment(self, action: ButtonAction) -> Moment | None:
+        """None if the action does not wait for one."""
+        return {"tap_when_seconds_match": SecondsMatch(), "timed_tap": self.tap_when}.get(action)
 
     def action_for(self, color: str, word: str, edgework: Edgework) -> ButtonAction:
         facts = Facts(edgework, button_color=color, button_word=word)
@@ -197,16 +217,20 @@ class MazeLayout(RuleData):
         return (self.wall_right if one[0] == other[0] else self.wall_below)[row][column] == "1"
 
     def route(self, start: Cell, goal: Cell) -> list[Direction]:
+        return self.routes_from(start)[goal]
+
+    def routes_from(self, start: Cell) -> dict[Cell, list[Direction]]:
+        """The shortest way to every cell that can be reached, nearest first."""
         routes: dict[Cell, list[Direction]] = {start: []}
         frontier = deque([start])
-        while goal not in routes:
+        while frontier:
             cell = frontier.popleft()
             for direction in STEPS:
                 step = self.neighbour(cell, direction)
                 if step is not None and step not in routes and not self.has_wall(cell, step):
                     routes[step] = [*routes[cell], direction]
                     frontier.append(step)
-        return routes[goal]
+        return routes
 
 
 class MazeRules(RuleData):

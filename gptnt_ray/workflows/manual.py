@@ -11,8 +11,9 @@ from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.manifest import SuiteSelector
 from gptnt_ray.project.validation import validated
 from gptnt_ray.project.writing import replacing, write_whole
-from gptnt_ray.rules.manual.manual import built_in_manual
+from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import PAGE
+from gptnt_ray.rules.rule_set import RuleSet
 
 _SHARPNESS = 2
 _PAGE = """<!doctype html>
@@ -24,18 +25,19 @@ _PAGE = """<!doctype html>
 _PICTURE = '<p><img src="pages/{number:04}.png" width="720" style="max-width: 100%" alt="{text}"></p>'
 
 
-def write_manual(rule_seed: int, directory: Path) -> list[Path]:
+def write_manual(rules: RuleSet, directory: Path) -> list[Path]:
     """A web page, a PDF, the text, and each page's text and picture in the layout that `manual:` reads."""
-    pages = built_in_manual(rule_seed).printed((PAGE[0] * _SHARPNESS, PAGE[1] * _SHARPNESS))
-    title = f"Manual for rule seed {rule_seed}"
+    pages = BuiltInManual(rules).printed((PAGE[0] * _SHARPNESS, PAGE[1] * _SHARPNESS))
+    title = f"Manual for {rules.name}" if rules.rule_seed is None else f"Manual for rule seed {rules.rule_seed}"
+    about = {"format_version": 1, "rule_seed": rules.rule_seed, "rules": rules.name, "rules_digest": rules.digest}
     for number, page in enumerate(pages, 1):
         write_whole(directory / "pages" / f"{number:04}.txt", page.text)
         write_whole(directory / "pages" / f"{number:04}.png", page.png)
-    write_whole(directory / "manifest.json", json.dumps({"format_version": 1, "rule_seed": rule_seed}) + "\n")
+    write_whole(directory / "manifest.json", json.dumps(about) + "\n")
 
     web, document, text = (directory / name for name in ("index.html", "manual.pdf", "manual.md"))
     pictures = (_PICTURE.format(number=n, text=html.escape(page.text)) for n, page in enumerate(pages, 1))
-    write_whole(web, _PAGE.format(title=title, pictures="\n".join(pictures)))
+    write_whole(web, _PAGE.format(title=html.escape(title), pictures="\n".join(pictures)))
     write_whole(text, "\n\n".join(page.text for page in pages) + "\n")
     first, *others = (Image.open(io.BytesIO(page.png)).convert("RGB") for page in pages)
     with replacing(document) as draft:

@@ -66,7 +66,7 @@ class BuiltInManual:
                 raise InputError(unknown("document", name, DOCUMENT_IDS))
 
     @property
-    def rule_seed(self) -> int:
+    def rule_seed(self) -> int | None:
         return self.rules.rule_seed
 
     @property

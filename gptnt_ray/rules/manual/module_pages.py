@@ -6,15 +6,8 @@ from itertools import zip_longest
 from gptnt_ray.rules.conditions import Condition
 from gptnt_ray.rules.manual.blocks import Block, Figures, Heading, Page, Paragraph, Table
 from gptnt_ray.rules.manual.figures import maze_figure
-from gptnt_ray.rules.moments import SecondsMatch
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.rules.tables import ORDINALS
-
-_BUTTON_ACTIONS = {
-    "tap": "tap it",
-    "hold": "hold it",
-    "tap_when_seconds_match": f"tap it at a moment when {SecondsMatch().phrase()}",
-}
+from gptnt_ray.rules.tables import ORDINALS, ButtonAction
 
 
 def _page(title: str, *blocks: Block | str) -> Page:
@@ -54,12 +47,16 @@ def wires(rules: RuleSet) -> list[Page]:
 
 
 def button(rules: RuleSet) -> list[Page]:
+    def order(action: ButtonAction) -> str:
+        moment = rules.button.tap_moment(action)
+        return f"tap it at a moment when {moment.phrase()}" if moment else f"{action} it"
+
     return [
         _page(
             "The Button",
             "One large round button with a word on it, and a narrow dark strip to its right. It is either "
             "tapped (pressed and let go at once) or held. Obey the first line that fits.",
-            *_first_that_fits((rule, _BUTTON_ACTIONS[rule.action]) for rule in rules.button.rules),
+            *_first_that_fits((rule, order(rule.action)) for rule in rules.button.rules),
             Heading("Letting go after a hold"),
             "While the button is down, the strip lights up, in a colour that is drawn afresh for each hold. "
             "Keep holding until the timer fits the row for that colour, then let go.",

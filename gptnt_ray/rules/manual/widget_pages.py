@@ -50,7 +50,7 @@ def batteries(rules: RuleSet) -> list[Block]:
 
 
 def ports(rules: RuleSet) -> list[Block]:
-    names = [port for family in rules.edgework.port_plate_families for port in family]
+    names = rules.edgework.ports
     return [
         Heading("Ports"),
         Paragraph("Ports sit on grey plates. A plate may hold several, or none at all."),

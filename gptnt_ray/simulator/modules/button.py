@@ -6,7 +6,6 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect
 from gptnt_ray.game.referee import WAIT
 from gptnt_ray.rules.edgework import Edgework
-from gptnt_ray.rules.moments import SecondsMatch
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
@@ -34,6 +33,7 @@ class BigButton(Module[ButtonLook]):
         self._word = random.pick(_DEALT_WORDS)
         self._color = random.pick(self._rules.colors)
         self._action = self._rules.action_for(self._color, self._word, self.host.edgework)
+        self._tap_moment = self._rules.tap_moment(self._action)
         self._pressed_at: int | None = None
         self._next_strip = ""
 
@@ -56,7 +56,7 @@ class BigButton(Module[ButtonLook]):
         strip, timer = self._strip, self.host.countdown.text
         if self._action == "hold":
             return strip is not None and self._rules.release_when[strip].holds(timer)
-        return strip is None and (self._action == "tap" or SecondsMatch().holds(timer))
+        return strip is None and (self._tap_moment is None or self._tap_moment.holds(timer))
 
     def is_right(self, part: str) -> bool:
         """A tap is judged when it ends, so only a hold is right from its start."""
@@ -65,8 +65,8 @@ class BigButton(Module[ButtonLook]):
     def right_moves(self) -> list[Move]:
         action, timer = self._action, self.host.countdown.text
         if self._pressed_at is None:
-            if action == "tap_when_seconds_match" and not SecondsMatch().holds(timer):
-                return [Move(f"{WAIT}, and tap the button when {SecondsMatch().phrase()}")]
+            if self._tap_moment and not self._tap_moment.holds(timer):
+                return [Move(f"{WAIT}, and tap the button when {self._tap_moment.phrase()}")]
             return [pressing("button", "hold" if action == "hold" else "tap")]
         if self._is_time_to_release():
             return [Move("release the button")]

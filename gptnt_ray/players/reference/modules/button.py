@@ -3,7 +3,7 @@ import re
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.players.reference.desk import Desk
 from gptnt_ray.players.reference.hands import Hands, Turns
-from gptnt_ray.rules.moments import Moment, SecondsDigitSum, SecondsLastDigit, SecondsMatch, TimerContains
+from gptnt_ray.rules.moments import Moment, SecondsBetween, SecondsDigitSum, SecondsEndIn, SecondsMatch, TimerContains
 from gptnt_ray.simulator.modules.button import ButtonLook
 
 
@@ -29,11 +29,11 @@ def advise(message: str, desk: Desk) -> str | None:
         return f"Let go when {desk.rules.button.release_when[report[1]].phrase()}."
     if not (report := re.search(r"One big (\w+) button says (\w+)\.", message)):
         return None
-    return {
-        "tap": "Tap it.",
-        "tap_when_seconds_match": f"Tap it when {SecondsMatch().phrase()}.",
-        "hold": "Hold it down, and tell me the colour of the strip.",
-    }[desk.rules.button.action_for(report[1], report[2], desk.edgework)]
+    action = desk.rules.button.action_for(report[1], report[2], desk.edgework)
+    if action == "hold":
+        return "Hold it down, and tell me the colour of the strip."
+    moment = desk.rules.button.tap_moment(action)
+    return f"Tap it when {moment.phrase()}." if moment else "Tap it."
 
 
 def _moment_in(advice: str) -> Moment | None:
@@ -42,7 +42,8 @@ def _moment_in(advice: str) -> Moment | None:
     if numbers:
         guesses += [
             TimerContains(digit=numbers[0]),
-            SecondsLastDigit(digit=numbers[0]),
+            SecondsEndIn(digits=numbers),
+            SecondsBetween(low=numbers[0], high=numbers[-1]),
             SecondsDigitSum(sums=numbers),
         ]
     return next((moment for moment in guesses if moment.phrase() in advice), None)

@@ -1,0 +1,92 @@
+"""A rule set as a file for a person to edit. Layout, key order and nulls change neither its digest nor a deal."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.reading import read_json, read_text, read_yaml
+from gptnt_ray.project.validation import validated
+from gptnt_ray.project.writing import write_whole
+from gptnt_ray.rules.checks.playable import check_rules
+from gptnt_ray.rules.rule_set import RULE_SEEDS, RuleSet, rule_set
+
+SUFFIXES = (".json", ".yaml", ".yml")
+_KEYS = [field.alias or name for name, field in RuleSet.model_fields.items()]
+_WIDTH = 160
+
+
+def read_rules(path: Path) -> RuleSet:
+    stated = _stated_in(path)
+    name, tables = stated.stated_name or path.stem, _tidy_tables(stated)
+    if not name.isprintable() or not name.strip():
+        raise InputError(f"{path}: name: {name!r} is not one line of visible text.")
+    shipped = next((rules for rules in map(rule_set, RULE_SEEDS) if tables == _tidy_tables(rules)), None)
+    if stated.rule_seed is not None and (shipped is None or shipped.rule_seed != stated.rule_seed):
+        raise InputError(f"{path}: rule_seed: these are not the rules of seed {stated.rule_seed}. Remove this key.")
+    if shipped:
+        return RuleSet.model_validate({**json.loads(shipped.as_json()), "name": name})
+    check_rules(stated, path)
+    return RuleSet.model_validate({**tables, "name": name})
+
+
+def same_tables(one: RuleSet, other: RuleSet) -> bool:
+    return _tidy_tables(one) == _tidy_tables(other)
+
+
+def editable_json(rules: RuleSet) -> str:
+    """With a line for each rule, and no name, so that the file goes by its own."""
+    return _laid_out(rules.as_tables(), "") + "\n"
+
+
+def write_rules(rules: RuleSet, path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: the name must end in {', '.join(SUFFIXES)}, or it cannot be given as rules.")
+    text = editable_json(rules)
+    if path.exists() and read_text(path) != text:
+        raise InputError(f"{path} exists, and may hold your edits. Remove it, or choose another name.")
+    write_whole(path, text)
+
+
+def _stated_in(path: Path) -> RuleSet:
+    is_json = path.suffix.lower() == ".json"
+    data = read_json(path) if is_json else read_yaml(path)
+    for key in data if isinstance(data, dict) else ():
+        if key not in _KEYS:
+            raise InputError(f"{path}: {unknown('key', key, _KEYS)}")
+    try:
+        return validated(RuleSet, data, path)
+    except InputError as error:
+        if is_json or "valid string" not in str(error):
+            raise
+        raise InputError(f"{error}\nIn YAML, put quotes around YES, NO and text that is all digits.") from None
+
+
+def _tidy_tables(rules: RuleSet) -> dict[str, Any]:
+    tables: dict[str, Any] = _in_order_of(rule_set(1).as_tables(), rules.as_tables())
+    morse, password = tables["Morse"], tables["Password"]
+    morse["frequency"] = {word.lower(): stop for word, stop in sorted(morse["frequency"].items(), key=lambda e: e[1])}
+    password["words"] = [word.lower() for word in password["words"]]
+    return tables
+
+
+def _in_order_of(model: Any, value: Any) -> Any:
+    """Keys come in the order that they have in `model`, and then any others alphabetically."""
+    if isinstance(value, list):
+        return [_in_order_of(model[0] if model else None, each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    model = model or {}
+    keys = [*(key for key in model if key in value), *sorted(value.keys() - model.keys())]
+    return {key: _in_order_of(model.get(key), value[key]) for key in keys}
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    flat, inner = json.dumps(value, ensure_ascii=False), indent + "  "
+    is_flat_list = isinstance(value, list) and not any(isinstance(each, dict | list) for each in value)
+    if is_flat_list or not isinstance(value, dict | list) or len(indent + flat) <= _WIDTH:
+        return flat
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + _laid_out(each, inner) for each in value) + f"\n{indent}]"
+    lines = (f"{inner}{_laid_out(key, inner)}: {_laid_out(each, inner)}" for key, each in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
