@@ -12,25 +12,29 @@ from gptnt_ray.players import built_in_manual, read_manual
 from gptnt_ray.rules.manual.figures import maze_figure
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import Layout
-from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
+from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules import keypad, memory, whos_on_first
-from tests.support.bench import Bench, pixels
+from tests.support.bench import FRESH, Bench, pixels
 from tests.support.projects import cli
 
-pytestmark = pytest.mark.parametrize("rule_seed", RULE_SEEDS)
+
+@pytest.fixture(params=[*(f"seed-{seed}" for seed in RULE_SEEDS), *FRESH])
+def rules(request):
+    return rules_named(request.param)
 
 
-def page(rule_seed, title):
-    return "\n".join(text for text in built_in_manual(rule_seed).texts if text.startswith(f"# {title}"))
+def page(rules, title):
+    return "\n".join(text for text in BuiltInManual(rules).texts if text.startswith(f"# {title}"))
 
 
 def rows(text):
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|")]
 
 
-def benches(name, rule_seed, count=25):
-    return (Bench.zoomed(name, seed=seed, rule_seed=rule_seed, optional_widgets=5) for seed in range(count))
+def benches(name, rules, count=25):
+    return (Bench.zoomed(name, seed=seed, rules=rules, optional_widgets=5) for seed in range(count))
 
 
 def is_true(clause, bench):
@@ -70,10 +74,10 @@ def assert_solved_cleanly(bench):
     assert (bench.state["isSolved"], bench.strikes) == (True, 0), bench.state
 
 
-def test_wires(rule_seed):
-    for bench in benches("Wires", rule_seed, 120):
+def test_wires(rules):
+    for bench in benches("Wires", rules, 120):
         colours = [wire["color"] for wire in bench.module["wires"] if wire]
-        section = page(rule_seed, "Wires").split(f"## With {len(colours)} wires")[1]
+        section = page(rules, "Wires").split(f"## With {len(colours)} wires")[1]
         which, *colour = first_that_fits(section, bench).split()[2:-1]
         fitting = [n for n, each in enumerate(colours) if each in (colour or colours)]
         index = {"highest": fitting[0], "lowest": fitting[-1]}.get(which)
@@ -81,17 +85,19 @@ def test_wires(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_button(rule_seed):
+def test_button(rules):
     def has_come(moment, timer):
         numbers, seconds = re.findall(r"\d+", moment), timer[-2:]
         if "are the same" in moment:
             return seconds[0] == seconds[1]
         if "add up to" in moment:
             return str(int(seconds[0]) + int(seconds[1])) in numbers
-        return numbers[0] in (seconds[1] if "end in" in moment else timer)
+        if "at least" in moment:
+            return int(numbers[0]) <= int(seconds) <= int(numbers[1])
+        return seconds[1] in numbers if "end in" in moment else numbers[0] in timer
 
-    text = page(rule_seed, "The Button")
-    for bench in benches("BigButton", rule_seed, 60):
+    text = page(rules, "The Button")
+    for bench in benches("BigButton", rules, 60):
         action, _, moment = first_that_fits(text, bench).partition(" at a moment when ")
         if action == "hold it":
             bench.touch("button", "hold")
@@ -103,18 +109,18 @@ def test_button(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_keypad(rule_seed):
-    columns = list(zip(*rows(page(rule_seed, "Keypad")), strict=True))
-    for bench in benches("Keypad", rule_seed):
+def test_keypad(rules):
+    columns = list(zip(*rows(page(rules, "Keypad")), strict=True))
+    for bench in benches("Keypad", rules):
         keys = dict(zip((key.character for key in bench.scene.focus.look), keypad.KEY_NAMES, strict=True))
         [column] = [column for column in columns if keys.keys() <= set(column)]
         bench.press(*(keys[symbol] for symbol in column if symbol in keys))
         assert_solved_cleanly(bench)
 
 
-def test_simon(rule_seed):
-    _, with_vowel, without = page(rule_seed, "Simon Says").split("## ")
-    for bench in benches("Simon", rule_seed):
+def test_simon(rules):
+    _, with_vowel, without = page(rules, "Simon Says").split("## ")
+    for bench in benches("Simon", rules):
         has_vowel = set(bench.state["widgets"][0]["serialNumber"]) & set("AEIOU")
         header, _, no_strikes, *_ = rows(with_vowel if has_vowel else without)
         presses = [no_strikes[header.index(f"{flash} flashes")].split()[1] for flash in bench.module["beepSequence"]]
@@ -123,10 +129,10 @@ def test_simon(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_whos_on_first(rule_seed):
-    places = {row[n]: row[n + 1] for row in rows(page(rule_seed, "Who's on First, step 1")) for n in (0, 2)}
-    lists = dict(rows(page(rule_seed, "Who's on First, step 2")))
-    for bench in benches("WhosOnFirst", rule_seed):
+def test_whos_on_first(rules):
+    places = {row[n]: row[n + 1] for row in rows(page(rules, "Who's on First, step 1")) for n in (0, 2)}
+    lists = dict(rows(page(rules, "Who's on First, step 2")))
+    for bench in benches("WhosOnFirst", rules):
         for _ in range(3):
             words = dict(zip(whos_on_first.KEY_NAMES, bench.module["buttonWords"], strict=True))
             order = lists[words[places[bench.module["displayWord"] or "(no text at all)"] + " key"]].split(", ")
@@ -134,9 +140,9 @@ def test_whos_on_first(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_memory(rule_seed):
-    table = {(stage, shown): what for stage, shown, what in rows(page(rule_seed, "Memory"))}
-    for bench in benches("Memory", rule_seed):
+def test_memory(rules):
+    table = {(stage, shown): what for stage, shown, what in rows(page(rules, "Memory"))}
+    for bench in benches("Memory", rules):
         notes = {}
         for stage in "12345":
             what, labels = table[stage, bench.module["displayNumber"]], bench.module["buttonNumbers"]
@@ -148,18 +154,18 @@ def test_memory(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_morse_and_password(rule_seed):
-    for bench in benches("Morse", rule_seed):
+def test_morse_and_password(rules):
+    for bench in benches("Morse", rules):
         module = bench.module
-        assert f"| {module['sequence']} | 3.{module['correctFrequency']:.0f} MHz |" in page(rule_seed, "Morse")
-    assert "| B | — • • • |" in page(rule_seed, "Morse")
-    for bench in benches("Password", rule_seed):
-        assert f"| {bench.module['goalWord']} |" in page(rule_seed, "Password")
+        assert f"| {module['sequence']} | 3.{module['correctFrequency']:.0f} MHz |" in page(rules, "Morse")
+    assert "| B | — • • • |" in page(rules, "Morse")
+    for bench in benches("Password", rules):
+        assert f"| {bench.module['goalWord']} |" in page(rules, "Password")
 
 
-def test_venn(rule_seed):
-    table = {tuple(row[:3]): row[3] for row in rows(page(rule_seed, "Complicated Wires"))}
-    for bench in benches("Venn", rule_seed):
+def test_venn(rules):
+    table = {tuple(row[:3]): row[3] for row in rows(page(rules, "Complicated Wires"))}
+    for bench in benches("Venn", rules):
         for number, wire in enumerate(filter(None, bench.module["wires"])):
             colour = wire["color"].replace(", white", "").replace(", ", " and ")
             what = table[colour, "star" if wire["hasStar"] else "none", "lit" if wire["isLedOn"] else "unlit"]
@@ -169,9 +175,9 @@ def test_venn(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_wire_sequence(rule_seed):
-    header, _, *table = rows(page(rule_seed, "Wire Sequence"))
-    for bench in benches("WireSequence", rule_seed):
+def test_wire_sequence(rules):
+    header, _, *table = rows(page(rules, "Wire Sequence"))
+    for bench in benches("WireSequence", rules):
         seen = []
         for terminal, wire in enumerate(bench.module["wires"], 1):
             if wire:
@@ -182,20 +188,21 @@ def test_wire_sequence(rule_seed):
         assert_solved_cleanly(bench)
 
 
-def test_a_maze_picture_has_ink_just_where_the_walls_are(rule_seed):
-    for maze in rule_set(rule_seed).maze.mazes:
+def test_a_maze_picture_has_ink_just_where_the_walls_are(rules):
+    for maze in rules.maze.mazes:
         grey = np.asarray(rendered(maze_figure(maze), (144, 144)).convert("L"))
         middles, borders = [14 + 23 * n for n in range(6)], [26 + 23 * n for n in range(5)]
         assert ["".join(str(int(grey[y, x] < 99)) for x in borders) for y in middles] == list(maze.wall_right)
         assert ["".join(str(int(grey[y, x] < 99)) for x in middles) for y in borders] == list(maze.wall_below)
 
 
-def test_every_page_fits_and_is_printed_at_the_size_asked(rule_seed):
-    manual = BuiltInManual(rule_set(rule_seed))
+def test_every_page_fits_and_is_printed_at_the_size_asked(rules):
+    manual = BuiltInManual(rules)
     assert not any(Layout(each).overflows for each in manual.pages)
     assert {pixels(each.png).shape for each in manual.printed((300, 400))} == {(400, 300, 3)}
 
 
+@pytest.mark.parametrize("rule_seed", RULE_SEEDS)
 def test_the_manual_command_writes_what_a_manifest_can_read_back(rule_seed):
     assert cli("manual", "--rule-seed", rule_seed, "--output", "book").exit_code == 0
     folder, pdf = read_manual("book"), read_manual("book/manual.pdf")

@@ -36,7 +36,7 @@ def same_tables(one: RuleSet, other: RuleSet) -> bool:
 
 def editable_json(rules: RuleSet) -> str:
     """With a line for each rule, and no name, so that the file goes by its own."""
-    return _laid_out(rules.as_tables(), "") + "\n"
+    return _laid_out(json.loads(json.dumps(rules.as_tables()), object_hook=_kind_first), "") + "\n"
 
 
 def write_rules(rules: RuleSet, path: Path) -> None:
@@ -79,6 +79,10 @@ def _in_order_of(model: Any, value: Any) -> Any:
     model = model or {}
     keys = [*(key for key in model if key in value), *sorted(value.keys() - model.keys())]
     return {key: _in_order_of(model.get(key), value[key]) for key in keys}
+
+
+def _kind_first(entry: dict[str, Any]) -> dict[str, Any]:
+    return dict(sorted(entry.items(), key=lambda item: "op" in entry and item[0] != "test"))
 
 
 def _laid_out(value: Any, indent: str) -> str:

@@ -13,6 +13,9 @@ from gptnt_ray.game.observation import Sight
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
 
+FRESH = ("fresh-0", "fresh-1")
+"""Between them they have every kind of rule that the generator makes."""
+
 
 def done(coroutine):
     """The simulator never waits, so its coroutines need no event loop."""
@@ -43,12 +46,12 @@ def pixels(png):
 
 
 class Bench:
-    def __init__(self, spec):
-        self.game = Simulator(spec)
+    def __init__(self, spec, rules=None):
+        self.game = Simulator(spec, rules)
 
     @classmethod
-    def zoomed(cls, *components, **settings):
-        bench = cls(mission(*components, **settings))
+    def zoomed(cls, *components, rules=None, **settings):
+        bench = cls(mission(*components, **settings), rules)
         bench.zoom()
         return bench
 
