@@ -14,6 +14,7 @@ from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, read_partner_
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.match.records import Step
 from gptnt_ray.workflows.partners import freeze_partner
+from tests.support.games import SMALL
 from tests.support.projects import KEY, cli, games_in, stored_run, write, write_player
 from tests.support.provider import Fault, Text, cuts_wires_234
 from tests.support.shared import ROOT
@@ -95,7 +96,7 @@ def test_the_figures_are_those_counted_from_the_script():
 
 
 def test_played_games_give_both_roles_and_a_time_only_in_real_time(provider):
-    write_player(provider)
+    write_player(provider, capabilities=SMALL)
     provider.answer = cuts_wires_234()
     stored_run("sync")
     clock = {"kind": "tokens", "fixed_s": 2, "input_token_s": 0, "output_token_s": 0}
@@ -118,6 +119,11 @@ def test_a_copy_counts_once_and_a_game_played_again_counts_again():
     twice = freeze_partner("a", "run", "copy", store("again", three_games()), name="twice")
     assert (twice.defuser.games, twice.defuser.turns, twice.defuser.median_seconds) == (4, 12, 4)
     assert twice.missions == once.missions
+
+
+def test_an_old_run_folder_is_read_without_its_fork():
+    profile = freeze_partner("reference", ROOT / "tests/stored/version-1")
+    assert (profile.defuser.games, profile.defuser.turns) == (1, games_in(ROOT / "tests/stored/version-1")["turns"][0])
 
 
 def test_teammates_and_suites_are_pooled_and_solo_games_are_left_out():
@@ -293,6 +299,8 @@ def test_a_file_saved_on_windows_is_the_same_profile(encoding):
     [
         ('"format_version": 1', '"format_version": 2, "new": 1', "format version 2, from a newer release. Upgrade"),
         ('"format_version": 1,', "", "not a partner profile"),
+        ('"format_version": 1', '"format_version": "1"', "a number without quotes"),
+        ('"median_words": 3.0', '"median_words": null', "median_words must be null if messages is 0"),
         ('"waits"', '"wait"', "Did you mean 'waits'"),
         ('"turns": 6', '"turns": 4', r"timed_turns \(5\) is more than turns \(4\)"),
         ('"games": 2', '"games": 0', "defuser.games"),

@@ -70,6 +70,9 @@ class RoleFigures(Closed):
     def _check_counts(self) -> Self:
         _check_parts(self, "games", "solved")
         _check_parts(self, "turns", "waits", "format_errors", "messages", "timed_turns")
+        for median, sample in (("median_words", "messages"), ("median_seconds", "timed_turns")):
+            if (getattr(self, median) is None) != (getattr(self, sample) == 0):
+                raise ValueError(f"{median} must be null if {sample} is 0, and a number otherwise.")
         return self
 
 
@@ -171,7 +174,9 @@ def read_partner_profile(name_or_path: str | Path) -> PartnerProfile:
     data = read_json(path)
     if not isinstance(data, dict) or "format_version" not in data:
         raise InputError(f"{path} is not a partner profile: it has no format_version.")
-    if isinstance(version := data["format_version"], int) and version > FORMAT_VERSION:
+    if not isinstance(version := data["format_version"], int | float):
+        raise InputError(f"{path}: format_version: expected a number without quotes, found {version!r}.")
+    if version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, from a newer release. Upgrade.")
     return validated(PartnerProfile, data, path)
 
