@@ -14,8 +14,8 @@ from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, read_partner_
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.match.records import Step
 from gptnt_ray.workflows.partners import freeze_partner
-from tests.support.games import SMALL
-from tests.support.projects import KEY, cli, games_in, stored_run, write, write_player
+from tests.support.games import short_run
+from tests.support.projects import KEY, cli, games_in, write, write_player
 from tests.support.provider import Fault, Text, cuts_wires_234
 from tests.support.shared import ROOT
 from tests.support.studies import HOSTILE, played, rows_of, store
@@ -95,20 +95,23 @@ def test_the_figures_are_those_counted_from_the_script():
     assert (expert.games, expert.turns, expert.median_words, expert.median_seconds) == (2, 1, 5, 3)
 
 
-def test_played_games_give_both_roles_and_a_time_only_in_real_time(provider):
-    write_player(provider, capabilities=SMALL)
-    provider.answer = cuts_wires_234()
-    stored_run("sync")
+def test_a_played_game_gives_both_roles_and_the_declared_pace(provider):
     clock = {"kind": "tokens", "fixed_s": 2, "input_token_s": 0, "output_token_s": 0}
-    stored_run("async", suites=["single-self-async@1"], clock=clock)
-    assert "--only clock=step" in refusal("freeze", "mock", "sync", "async")
-    sync = freeze_partner("mock", "sync", "async", only="clock=step")
-    assert (sync.defuser.solved, sync.defuser.turns, sync.defuser.messages) == (1, 2, 0)
-    assert (sync.expert.messages, sync.expert.median_words, sync.expert.median_seconds) == (1, 4, None)
-    assert "second" not in sync.prompt_text("expert")
-    assert sync.overlap([mission(234, "Wires")]) == 1
-    timed = freeze_partner("mock", "async", name="timed").defuser
-    assert (timed.timed_turns, timed.median_seconds) == (2, 2.25)  # 2 s, then 2 s and the pause of 0.5 s
+    short_run(provider, cuts_wires_234(), style="async", clock=clock)
+    profile = freeze_partner("mock", "run")
+    defuser, expert = profile.defuser, profile.expert
+    assert (defuser.solved, defuser.turns, defuser.messages) == (1, 2, 0)
+    assert (defuser.timed_turns, defuser.median_seconds) == (2, 2.25)  # 2 s, then 2 s and the pause of 0.5 s
+    assert (expert.messages, expert.median_words) == (2, 4)
+    assert profile.overlap([mission(234, "Wires")]) == 1
+
+
+def test_sync_play_has_no_time_and_is_kept_apart_from_real_time():
+    store("run", three_games(), talking(played("W", "a", "b"), [turn(3, "Hello."), turn(6)]))
+    assert "--only clock=step" in refusal("freeze", "a", "run")
+    profile = freeze_partner("a", "run", only="clock=step")
+    assert (profile.defuser.turns, profile.defuser.timed_turns, profile.defuser.median_seconds) == (2, 0, None)
+    assert "second" not in profile.prompt_text("defuser")
 
 
 def test_a_copy_counts_once_and_a_game_played_again_counts_again():
