@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING, Any
 from gptnt_ray._version import __version__
 
 if TYPE_CHECKING:
+    from gptnt_ray.experiments.directives import Directives
+    from gptnt_ray.players.player import Player
     from gptnt_ray.project.errors import InputError
     from gptnt_ray.results.tables import RunTables, load
+    from gptnt_ray.sdk import arena, play, run
 
-__all__ = ["InputError", "RunTables", "__version__", "load"]
+__all__ = ["Directives", "InputError", "Player", "RunTables", "__version__", "arena", "load", "play", "run"]
 
 # Loaded on first use: every actor imports this package, and most never need Polars.
 _HOMES = {
+    "Directives": "gptnt_ray.experiments.directives",
     "InputError": "gptnt_ray.project.errors",
-    "RunTables": "gptnt_ray.results.tables",
-    "load": "gptnt_ray.results.tables",
+    "Player": "gptnt_ray.players.player",
+    **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
+    **dict.fromkeys(("arena", "play", "run"), "gptnt_ray.sdk"),
 }
 
 
@@ -23,3 +28,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -257,7 +257,7 @@ def test_a_protocol_with_the_manual_needs_one():
 
 
 def test_an_experiment_instance_keeps_its_specs_fingerprint_and_its_nanoseconds():
-    [spec] = plan_of(players=["reference"]).specs.values()
+    [spec] = plan_of(players=["reference"]).specs
     ids = dict.fromkeys(("session_id", "defuser_uuid", "expert_uuid", "game_uuid"), str(uuid4()))
     able = {key: {"player_name": "p", "player_type": "ai"} for key in ("defuser_capabilities", "expert_capabilities")}
     began = "2026-05-01T12:00:00.123456789Z"

@@ -12,8 +12,9 @@ from gptnt_ray.analysis.summary import owed_by_setup
 _SIDES = ("baseline", "candidate")
 
 
-def comparisons(study: Study, matching: Matching, *, detect: float, corrected: bool) -> list[Row]:
-    results = compare_many([(old.games, new.games) for old, new in matching.pairs], detect=detect, corrected=corrected)
+def comparisons(study: Study, matching: Matching, *, detect: float, corrected: bool, family: int = 0) -> list[Row]:
+    pairs = [(old.games, new.games) for old, new in matching.pairs]
+    results = compare_many(pairs, detect=detect, corrected=corrected, family=family)
     owed = owed_by_setup(study)
     return [
         {

@@ -28,6 +28,7 @@ def mark(setup: Row) -> str:
 def setup_columns(setups: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The header, and each setup's cells. Those that would look alike are told apart by the start of their ids."""
     optional = {"Condition": "condition"} if any(setup["condition"] for setup in setups) else {}
+    optional |= {"Rules": "rules"} if any(setup["rules"] for setup in setups) else {}
     optional |= {"Back end": "backend"} if len({setup["backend"] for setup in setups}) > 1 else {}
     optional |= {"Clock": "clock"} if len({setup["clock"] for setup in setups} - {"step"}) > 1 else {}
     keys = ("defuser", "expert", *optional.values())
@@ -45,7 +46,8 @@ def id_tags(looks_and_ids: Iterable[tuple[object, str]]) -> list[str]:
 
 
 def terms_of(setup: Row) -> str:
-    return f"{suite_of(setup)}, {setup['backend']}, {setup['clock']} clock"
+    rules = f", rules {setup['rules']}" if setup["rules"] else ""
+    return f"{suite_of(setup)}{rules}, {setup['backend']}, {setup['clock']} clock"
 
 
 def figure(value: float | None, form: str) -> str:

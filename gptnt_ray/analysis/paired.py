@@ -93,14 +93,18 @@ def compare(
 
 
 def compare_many(
-    pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]], *, detect: float = 0.1, corrected: bool = True
+    pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]], *, detect: float = 0.1, corrected: bool = True, family: int = 0
 ) -> list[Comparison]:
-    """When corrected, the 5% risk is for all together: Holm's p-values, and Bonferroni's intervals."""
-    results = [compare(*pair, detect=detect, alpha=ALPHA / len(pairs) if corrected else ALPHA) for pair in pairs]
+    """When corrected, the 5% risk is for all together: Holm's p-values, and Bonferroni's intervals.
+
+    `family` is the number of comparisons that were planned, if not all of them can be made yet.
+    """
+    family = max(family, len(pairs))
+    results = [compare(*pair, detect=detect, alpha=ALPHA / family if corrected else ALPHA) for pair in pairs]
     if corrected:
         adjusted = 0.0
         for rank, index in enumerate(sorted(range(len(results)), key=lambda each: results[each].p_value)):
-            adjusted = min(1.0, max(adjusted, (len(results) - rank) * results[index].p_value))
+            adjusted = min(1.0, max(adjusted, (family - rank) * results[index].p_value))
             results[index] = replace(results[index], p_adjusted=adjusted)
     return results
 

@@ -19,12 +19,13 @@ _NAMES: dict[str, Callable[[Row], Sequence[str | None]]] = {
     "expert": lambda setup: [setup["expert"]],
     "condition": lambda setup: [setup["condition"]],
     "suite": lambda setup: [setup["suite"], suite_of(setup)],
+    "rules": lambda setup: [setup["rules"]],
     "backend": lambda setup: [setup["backend"]],
     "clock": lambda setup: [setup["clock"]],
     "setup": lambda setup: [setup["setup_id"][:6], setup["setup_id"]],
 }
 """For each key of a selector, the values that a setup answers to."""
-_TRAITS = ("defuser", "expert", "condition", "backend", "clock", "setup_id")
+_TRAITS = ("defuser", "expert", "condition", "rules", "backend", "clock", "setup_id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Matching:
 
 def match_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], only: Sequence[str]) -> Matching:
     """With no selector: the first of two directories against the second, or else all setups in each suite."""
-    everyone = _sides(study.games)
+    everyone = sides_of(study.games)
     if not everyone:
         raise InputError("there are no games to compare yet.")
     kept = _chosen(everyone, only, "--only")
@@ -60,7 +61,7 @@ def match_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str],
             old = [side for side in old if side not in new]
     elif study.directories == 2:
         games = study.games.filter(pl.col("setup_id").is_in([side.setup["setup_id"] for side in kept]))
-        old, new = (_sides(games.filter(directory=index)) for index in (0, 1))
+        old, new = (sides_of(games.filter(directory=index)) for index in (0, 1))
     else:
         pairs = [pair for pair in combinations(kept, 2) if len(kept) == 2 or _distance(*pair)[0] == 0]
         return _matching(pairs, kept)
@@ -70,7 +71,7 @@ def match_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str],
 
 
 def chosen_ids(study: Study, only: Sequence[str]) -> set[str]:
-    return {side.setup["setup_id"] for side in _chosen(_sides(study.games), only, "--only")}
+    return {side.setup["setup_id"] for side in _chosen(sides_of(study.games), only, "--only")}
 
 
 def differences(study: Study, one: Side, other: Side) -> list[str]:
@@ -86,7 +87,7 @@ def _flat(ingredients: dict[str, Any]) -> dict[str, Any]:
     return {f"{key}.{part}".rstrip("."): value for key, parts in nested.items() for part, value in parts.items()}
 
 
-def _sides(games: pl.DataFrame) -> list[Side]:
+def sides_of(games: pl.DataFrame) -> list[Side]:
     ordered = settled(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
     return [Side(each) for each in ordered.partition_by("setup_id")]
 

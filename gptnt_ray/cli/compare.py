@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from gptnt_ray.analysis.labels import footnotes, setup_columns
+from gptnt_ray.analysis.labels import Row, footnotes, setup_columns
 from gptnt_ray.cli.arguments import directory_arguments
 from gptnt_ray.cli.printing import json_option, say, show, show_json
 from gptnt_ray.cli.score_table import show_footnotes, show_tables
@@ -39,7 +39,7 @@ def compare(
     """Compare players, conditions or runs, paired on the same missions.
 
     A SELECTOR is the name of a player or a condition, or KEY=VALUE with one of the keys player, defuser,
-    expert, condition, suite, backend, clock and setup. Repeat an option to narrow it. With none, the first
+    expert, condition, suite, rules, backend, clock and setup. Repeat an option to narrow it. With none, the first
     of two DIRs is the baseline; otherwise every two setups of a suite are compared.
     """
     if ratings:
@@ -47,7 +47,7 @@ def compare(
             raise InputError("--ratings rates every player, so it takes no --baseline or --candidate. Use --only.")
         _show_ratings(directories, only, as_json)
         return
-    from gptnt_ray.analysis.comparing import comparison_lines, comparisons
+    from gptnt_ray.analysis.comparing import comparisons
     from gptnt_ray.analysis.sides import match_sides
     from gptnt_ray.analysis.study import read_study
 
@@ -59,15 +59,21 @@ def compare(
     if as_json:
         show_json(rows)
         return
+    show_comparisons(rows)
+    if len(rows) > 1:
+        show(f"{'Not corrected' if uncorrected else 'Corrected'} for {len(rows)} comparisons.")
+    for note in footnotes([side.setup for pair in matching.pairs for side in pair]):
+        show(note)
+
+
+def show_comparisons(rows: Sequence[Row]) -> None:
+    from gptnt_ray.analysis.comparing import comparison_lines
+
     for line in comparison_lines(rows):
         if isinstance(line, str):
             show(line)
         else:
             show_tables(line)
-    if len(rows) > 1:
-        show(f"{'Not corrected' if uncorrected else 'Corrected'} for {len(rows)} comparisons.")
-    for note in footnotes([side.setup for pair in matching.pairs for side in pair]):
-        show(note)
 
 
 def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: bool) -> None:

@@ -23,5 +23,5 @@ def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -
 
     file = read_manifest(*split_arguments(arguments))
     specs, folder = make_plan(file).specs, output_dir or Path("output", "experiment_specs", file.name)
-    write_specs(specs.values(), file.manifest, folder, force=force)
+    write_specs(specs, file.manifest, folder, force=force)
     show(f"Wrote {len(specs)} specs to {folder}.")

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gptnt_ray._version import __version__
+from gptnt_ray.cli.arena import arena
 from gptnt_ray.cli.compare import compare
 from gptnt_ray.cli.doctor import doctor
 from gptnt_ray.cli.generate import generate
@@ -50,6 +51,7 @@ class _Commands(click.Group):
     "gptnt-ray",
     cls=_Commands,
     commands=[
+        arena,
         compare,
         doctor,
         generate,

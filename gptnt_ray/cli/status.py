@@ -32,7 +32,8 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
         from gptnt_ray.workflows.plan import make_plan
 
         file = read_manifest(name, overrides)
-        folder, planned = RunFolder(output or file.default_output), make_plan(file).setups()
+        folder = RunFolder(output or file.default_output)
+        planned = make_plan(file, folder=folder.path).setups()
     rows = status_rows(planned, folder)
     show_status(rows, as_json)
     if any(row["owed"] for row in rows):

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from types import NoneType
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
+from gptnt_ray.match.events import Event
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.simulator.simulator import Simulator
 
@@ -42,26 +42,25 @@ class GameActor:
 
     async def play(self, order: GameOrder, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> Play:
         """The driver frees the seats afterwards, since this actor may not live to."""
-        participants = {}
-        for role, each in order.seats.items():
-            seat = _RemoteSeat(players[role], seat_id(play_id, role))
+        seats = {role: _RemoteSeat(players[role], seat_id(play_id, role)) for role in order.seats}
+        for role, seat in seats.items():
             try:
-                await seat.sit(play_id, each)
+                await seat.sit(play_id, order.seats[role])
             except SeatError as fault:
                 return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
-            participants[role] = Participant(seat, each.protocol, each.sight, each.retries, seat.admit, each.is_human)
         try:
-            async with self._game(order.mission) as game:
-                return await play(Match(game, participants), order.clock, order.latency)
+            async with self._game(order) as game:
+                match = order.match(game, seats, {role: seat.admit for role, seat in seats.items()})
+                return await play(match, order.clock, order.latency)
         except GameError as error:
             return Play(failure=Failure(message=str(error), remedy=error.remedy))
 
-    def _game(self, mission: KtaneMissionSpec) -> AbstractAsyncContextManager[Game]:
+    def _game(self, order: GameOrder) -> AbstractAsyncContextManager[Game]:
         if self._settings.backend == "simulator":
-            return nullcontext(Simulator(mission))
+            return nullcontext(Simulator(order.mission, order.rules))
         from gptnt_ray.ktane.launcher import real_game  # its HTTP client would slow every simulator's start
 
-        return real_game(self._settings, mission, self._display)
+        return real_game(self._settings, order.mission, self._display)
 
 
 def seat_id(play_id: str, role: PlayerRole) -> str:
@@ -81,6 +80,9 @@ class _RemoteSeat:
 
     async def take_turn(self, turn: Turn) -> Reply:
         return await _answer(self._player.take_turn.remote(self._id, turn), Reply)
+
+    async def notice(self, events: Sequence[Event]) -> None:
+        await _answer(self._player.notice.remote(self._id, events), NoneType)
 
     async def reflect(self, outcome: Outcome) -> Reply:
         return await _answer(self._player.reflect.remote(self._id, outcome), Reply)

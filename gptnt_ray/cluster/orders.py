@@ -2,8 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+from gptnt_ray.game.game import Game
+from gptnt_ray.game.seat import Seat
+from gptnt_ray.match.events import Event
+from gptnt_ray.match.match import Match, Participant
+from gptnt_ray.match.oracle import OracleSeat
+from gptnt_ray.match.retrying import Admit
+from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
@@ -18,15 +25,22 @@ if TYPE_CHECKING:  # a game actor loads this file, and has no use for these
     from gptnt_ray.rules.manual.manual import Manual
 
 
+class Sitter(Seat, Protocol):
+    async def notice(self, events: Sequence[Event]) -> None: ...
+
+
 @dataclass(frozen=True)
 class SeatOrder:
     player: str
     protocol: PlayerProtocol
     sight: Sight
-    rule_seed: int
+    rules: RuleSet | int
+    """What a script plays by: a set of its own, or a rule seed's."""
     manual_digest: str | None
     retries: int
     is_human: bool = False
+    variant: str | None = None
+    has_hooks: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +51,28 @@ class GameOrder:
     seats: Mapping[PlayerRole, SeatOrder]
     clock: ClockName
     latency: Latency | None
+    rules: RuleSet | None = None
+    """In place of those of the mission's rule seed."""
+    has_oracle: bool = False
+    """The oracle Expert sits beside the game, so it is in no player's seat."""
+
+    def match(self, game: Game, seats: Mapping[PlayerRole, Sitter], admits: Mapping[PlayerRole, Admit] = {}) -> Match:
+        participants = {
+            role: Participant(
+                seats[role],
+                each.protocol,
+                each.sight,
+                each.retries,
+                admits.get(role),
+                each.is_human,
+                seats[role].notice if each.has_hooks else None,
+            )
+            for role, each in self.seats.items()
+        }
+        if self.has_oracle:
+            protocol = self.seats["defuser"].protocol.model_copy(update={"role": "expert"})
+            participants["expert"] = Participant(OracleSeat(game, takes_turns=self.clock == "step"), protocol, Sight())
+        return Match(game, participants, self.mission)
 
     @property
     def players(self) -> set[str]:

@@ -141,7 +141,7 @@ class Scheduler:
         for post in posts:
             post.games -= 1
         self._judge(entry)
-        again = play.failure is not None and len(entry.plays) < _PLAYS_PER_GAME
+        again = play.failure is not None and not _is_given_up(entry)
         self._queue.end(entry, again=again)
         if not again:
             self._clerk.keep(order, entry.plays)
@@ -155,7 +155,7 @@ class Scheduler:
                 self._failed_in_a_row[name] = 0
             return
         name = _THE_GAME if failure.role is None else order.seats[failure.role].player
-        self._failed_in_a_row[name] += len(entry.plays) == _PLAYS_PER_GAME
+        self._failed_in_a_row[name] += _is_given_up(entry)
         if failure.remedy == "stop" or self._failed_in_a_row[name] >= _FAILED_GAMES_IN_A_ROW:
             self._stop(name, failure.message)
 
@@ -205,6 +205,11 @@ class Scheduler:
 
     def _is_held_up(self, order: GameOrder) -> bool:
         return any(self._players[name].endpoint.waiting for name in order.players - order.humans)
+
+
+def _is_given_up(entry: Entry) -> bool:
+    failure = entry.plays[-1].failure
+    return len(entry.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
 
 
 async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
+from gptnt_ray.experiments.changes import Changes, Condition
+from gptnt_ray.experiments.shorthand import OneOrMore, short_for
 from gptnt_ray.experiments.limits import Limits
 from gptnt_ray.experiments.numbers import Amount, Count, Whole
 from gptnt_ray.experiments.prices import Prices
@@ -14,20 +16,6 @@ from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.project.closed import Closed
 
-T = TypeVar("T")
-
-
-def _as_list(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",")]
-    return [value] if isinstance(value, int | dict) else value
-
-
-def _short_for(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
-
-
-OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 ClockKind = Literal["model", "tokens", "wall"]
 
 
@@ -52,12 +40,18 @@ class SuiteSelector(Closed):
         return self.name if self.revision is None else f"{self.name}@{self.revision}"
 
 
-class PlayerSpec(Closed):
+class PlayerSpec(Changes):
     """One entry of the roster."""
 
     player: str
+    """A profile's name, an import path such as `my_agent:careful`, or a bundle's file."""
     provider: str | None = None
     count: Count = 1
+    name: str | None = Field(default=None, min_length=1, exclude_if=lambda name: name is None)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.model_fields_set <= {"player", "provider", "count"}
 
 
 class StatedPairing(Closed):
@@ -106,23 +100,36 @@ class RunManifest(Closed):
     suites: OneOrMore[SuiteSelector]
     rooms: Count
     displays: OneOrMore[Whole] | None = None
-    players: OneOrMore[Annotated[PlayerSpec, _short_for("player")]]
+    players: OneOrMore[Annotated[PlayerSpec, short_for("player")]]
     anchors: Anchors = Anchors()
     source: Literal["local", "wandb"] = "local"
     observability: Literal["full", "limited", "off"] = "limited"
     attempts_per_mission: Count = 1
 
-    game: Annotated[GameSettings, _short_for("backend")] = GameSettings()
+    game: Annotated[GameSettings, short_for("backend")] = GameSettings()
     pairings: OneOrMore[StatedPairing] | None = None
     only: Only = Only()
-    clock: Annotated[Clock, _short_for("kind")] = Clock()
+    clock: Annotated[Clock, short_for("kind")] = Clock()
     rooms_per_actor: Count | None = None
     limits: Limits = Limits()
     budget_usd: Amount | None = None
     prices: dict[str, Prices] = Field(default_factory=dict)
-    serving: dict[str, Annotated[Serving, _short_for("model")]] = Field(default_factory=dict)
+    serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)
     prompts: Path | None = None
     manual: Path | None = None
+    rules: str | None = None
+    conditions: dict[str, Condition] = Field(default_factory=dict)
+    directives_model: Annotated[PlayerSpec, short_for("player")] | None = None
+
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _names_are_text(cls, value: Any) -> Any:
+        for name in value if isinstance(value, dict) else ():
+            if not isinstance(name, str):
+                raise ValueError(f"YAML reads one of the names as {name!r}, which is not text. Put it in quotes.")
+            if not name.strip():
+                raise ValueError("a condition needs a name.")
+        return value
 
     @field_validator("observability", mode="before")
     @classmethod
@@ -137,7 +144,7 @@ class RunManifest(Closed):
         except RuntimeError:
             raise ValueError(f"{path} names no known home folder.") from None
 
-    @field_validator("anchors", "only", "limits", "prices", "serving", mode="before")
+    @field_validator("anchors", "only", "limits", "prices", "serving", "conditions", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> Any:
         return {} if value is None else value

@@ -68,6 +68,7 @@ class View:
     widgets: tuple[Widget, ...] = ()
     modules: tuple[ModuleInView, ...] = ()
     close_up: CloseUp | None = None
+    is_edge: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,5 @@ class Observation:
     """PNG files, oldest first. Only the last one carries marks."""
     marks: Mapping[str, RelativeCoordinate] = field(default_factory=dict)
     view: View | None = None
+    description: str | None = None
+    """Words that a model is given beside the frames, or in their place."""

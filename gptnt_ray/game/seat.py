@@ -8,7 +8,7 @@ from gptnt_ray.game.observation import Observation
 from gptnt_ray.game.state import Outcome
 
 OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
-Remedy = Literal["retry", "replay", "stop"]
+Remedy = Literal["retry", "replay", "fail", "stop"]
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Reply:
 class SeatError(Exception):
     """A provider or the harness failed. It is never a move, and it leaves the seat as it was.
 
-    The remedy is the first thing worth trying: the call again, the game again, or nothing until the
-    user has mended something.
+    The remedy is the first thing worth trying: the call again, the game again, the other games
+    without this one, or nothing until the user has mended something.
     """
 
     def __init__(

@@ -28,11 +28,13 @@ async def play(match: Match, clock: ClockName, latency: Latency | None = None) -
                 await _on_wall_time(match)
             case "model" | "tokens":
                 await _on_virtual_time(match, latency.seconds if latency else lambda reply: reply.model_seconds)
+        if outcome := await match.outcome():
+            await match.announce_end(outcome)
     except MatchError as error:
         return match.record(error.failure)
     except GameError as error:
         return match.record(Failure(message=str(error), remedy=error.remedy))
-    if outcome := await match.outcome():
+    if outcome:
         await match.reflect(outcome)
     return match.record()
 

@@ -9,10 +9,12 @@ from time import perf_counter
 from gptnt_ray._version import __version__
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.game.seat import Reply, Seat, SeatError, Turn
 from gptnt_ray.game.state import BombState, Outcome, outcome_of
+from gptnt_ray.match.events import Event, GameEnd, GameStart, Message, Notify, Strike
 from gptnt_ray.match.grading import graded_move
 from gptnt_ray.match.records import Failure, ModuleResult, Play, Step
 from gptnt_ray.match.retrying import Admit, ClockStopper, Retrier
@@ -26,6 +28,7 @@ class Participant:
     retries: int = 0
     admit: Admit | None = None
     is_human: bool = False
+    notify: Notify | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class MatchError(Exception):
 
 
 class Match:
-    def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant]) -> None:
+    def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant], mission: KtaneMissionSpec | None = None) -> None:
+        """Hooks are told of `mission`."""
         self.game = game
         self._started_at = datetime.now(UTC)
         self.roles = sorted(participants)  # the Defuser comes first
@@ -61,11 +65,15 @@ class Match:
         self._latest_state: BombState | None = None
         self._struck: list[int] = []
         self._solved_at: dict[int, float] = {}
+        self._news: dict[PlayerRole, list[Event]] = {
+            role: [GameStart(mission, role)] if mission else [] for role in self.roles if participants[role].notify
+        }
 
     async def outcome(self) -> Outcome | None:
         return outcome_of(await self._state())
 
     async def ask(self, role: PlayerRole, stop_clock: ClockStopper | None = None) -> Answer:
+        await self._pass_on_news()
         began, observed_at, participant = perf_counter(), self.game.seconds, self._participants[role]
         is_defuser = role == "defuser"
         state = await self._state() if is_defuser else None
@@ -89,9 +97,11 @@ class Match:
         reply, before = answer.reply, await self._state()
         too_late = outcome_of(before) is not None
         step = self._record(answer, too_late=too_late)
+        self._announce(step, to=answer.role)
         if too_late:
             return
         if reply.message is not None:
+            self._announce(Message(answer.role, reply.message, self.game.seconds))
             for role in self.roles:
                 if role != answer.role:
                     self._inboxes[role].append(reply.message)
@@ -99,6 +109,10 @@ class Match:
         step.grade = grade if answer.role == "defuser" else None
         if reply.move is not None:
             self._give_feedback(reply.move, before, await self._state())
+
+    async def announce_end(self, outcome: Outcome) -> None:
+        self._announce(GameEnd(outcome, len((await self._state())["strikes"]), self.game.seconds))
+        await self._pass_on_news()
 
     async def reflect(self, outcome: Outcome) -> None:
         async def reflection(role: PlayerRole) -> Answer:
@@ -141,7 +155,8 @@ class Match:
         """Strikes and solves are credited whenever they are first seen: in the real game some come late."""
         state = await self.game.state()
         before = self._latest_state or state
-        for name in state["strikes"][len(before["strikes"]) :]:
+        for count, name in enumerate(state["strikes"][len(before["strikes"]) :], len(before["strikes"]) + 1):
+            self._announce(Strike(name, count, self.game.seconds))
             # The state names only the type, so of two alike the one in focus is taken. A needy one is not listed.
             if alike := [index for index, module in enumerate(before["modules"]) if module["name"] == name]:
                 self._struck.append(max(alike, key=lambda index: before["modules"][index]["inFocus"]))
@@ -150,6 +165,19 @@ class Match:
                 self._solved_at.setdefault(index, self.game.seconds)
         self._latest_state = state
         return state
+
+    def _announce(self, event: Event, to: PlayerRole | None = None) -> None:
+        for role, news in self._news.items():
+            news += [event] if to in (None, role) else []
+
+    async def _pass_on_news(self) -> None:
+        for role in self._news:
+            news, self._news[role] = self._news[role], []
+            if news and (notify := self._participants[role].notify):
+                try:
+                    await notify(news)
+                except SeatError as fault:
+                    raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
 
     def _give_feedback(self, move: KtaneGameplayInput, before: BombState, after: BombState) -> None:
         modules = zip(before["modules"], after["modules"], strict=True)

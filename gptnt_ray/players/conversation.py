@@ -56,7 +56,8 @@ def _printed(manual: Manual, capabilities: PlayerCapabilities) -> tuple[ModelReq
     if (manual.digest, size) not in _manuals:
         content: list[UserContent] = []
         for text, png in manual.printed(size):
-            content += [*([text] if text.strip() else []), BinaryContent(png, media_type="image/png")]
+            content += [text] if text.strip() else []
+            content += [BinaryContent(png, media_type="image/png")] if png else []
         message = ModelRequest([UserPromptPart(content)])
         _manuals[manual.digest, size] = message, _with_cache_point([message])
     return _manuals[manual.digest, size]
@@ -139,6 +140,9 @@ class Conversation:
     def forget_newest(self) -> None:
         self._dropped += len(self._turns[-1:])
         del self._turns[-1:]
+
+    def forget_all(self) -> None:
+        self._turns, self._unsettled, self._tokens = [], 0, 0
 
     def _drop(self, tokens: float, capabilities: PlayerCapabilities) -> None:
         while tokens > 0 and len(self._turns) > 1:

@@ -16,10 +16,13 @@ from gptnt_ray.players.model_voice import Charge, ModelVoice, Route
 from gptnt_ray.players.predictor import ActionPredictor
 from gptnt_ray.players.prompts import Prompts
 from gptnt_ray.players.recipe import PlayerRecipe
-from gptnt_ray.players.script_voice import ScriptVoice
-from gptnt_ray.players.seat import PlayerSeat
+from gptnt_ray.players.script_voice import Script, ScriptVoice
+from gptnt_ray.players.seat import PlayerSeat, Voice
+from gptnt_ray.players.manner import Manner
+from gptnt_ray.players.own.seat import OwnSeat
+from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.rules.manual.manual import Manual
-from gptnt_ray.rules.rule_set import rule_set
+from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
 PLAYER_VERSION = 1
 """Part of every game's identity. Raise it with any change to parsing, feedback, history or the scripted player."""
@@ -39,6 +42,12 @@ class PlayerKit:
     """Whether they replace a cost that the provider or pydantic-ai gives, or only fill in for a missing one."""
     needs_tokens_for: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    manner: Manner = field(default_factory=Manner)
+    variants: Mapping[str, "PlayerKit"] = field(default_factory=dict)
+    """The same player as instructions, parts and conditions make it for some seats."""
+
+    def variant(self, key: str | None) -> "PlayerKit":
+        return self if key is None else self.variants[key]
 
     def priced(self, usage: Usage) -> Usage:
         is_settled = not usage.input_tokens or (usage.cost_usd is not None and not self.prices_are_own)
@@ -60,6 +69,10 @@ class PlayerHost:
         self._agents: dict[tuple[str, str], Agent[Any, Any]] = {}
         for manual in kit.manuals.values():  # now, so that printing delays no request in flight
             manual_message(manual, kit.recipe.capabilities)
+        self._variants = {key: PlayerHost(each) for key, each in kit.variants.items()}
+
+    def variant(self, key: str | None) -> "PlayerHost":
+        return self if key is None else self._variants[key]
 
     def agent_at(self, url: str, key: str) -> Agent[Any, Any]:
         if (url, key) not in self._agents:
@@ -70,17 +83,30 @@ class PlayerHost:
     def seat(
         self,
         protocol: PlayerProtocol,
-        rule_seed: int,
+        rules: RuleSet | int,
         manual_digest: str | None,
         route: Route | None = None,
         charge: Charge | None = None,
     ) -> PlayerSeat:
-        kit, capabilities = self.kit, self.kit.recipe.capabilities
-        deps = PlayerDeps(capabilities, protocol)
+        """`rules` may be given by their rule seed. Raises SeatError if one of the user's own parts cannot be made."""
+        kit, deps = self.kit, PlayerDeps(self.kit.recipe.capabilities, protocol)
+        voice: Voice
         if kit.recipe.is_scripted:
-            return PlayerSeat(deps, ScriptVoice(self._built.script(protocol, rule_set(rule_seed)), deps))
-        manual = kit.manuals[manual_digest] if manual_digest else None
-        predictor = ActionPredictor(agent=self._built, capabilities=capabilities, prompts=kit.prompts)
-        conversation = Conversation.begin(capabilities=capabilities, protocol=protocol, manual_artifact=manual)
-        predictor.configure_for_experiment(protocol=protocol, conversation=conversation)
-        return PlayerSeat(deps, ModelVoice(predictor, kit.deadline_s, self._secrets, route, charge))
+            voice = ScriptVoice(self._script(protocol, rule_set(rules) if isinstance(rules, int) else rules), deps)
+        else:
+            voice = ModelVoice(self._predictor(deps, manual_digest), kit.deadline_s, self._secrets, route, charge)
+        if kit.manner.fitted.pieces or kit.manner.reads_words:
+            return OwnSeat(deps, voice, kit.manner, kit.deadline_s, self._secrets, charge)
+        return PlayerSeat(deps, voice)
+
+    def _script(self, protocol: PlayerProtocol, rules: RuleSet) -> Script:
+        directives = self.kit.manner.directives
+        script: Script = self._built.script(protocol, rules, *[directives] * (directives != Directives()))
+        return script
+
+    def _predictor(self, deps: PlayerDeps, manual_digest: str | None) -> ActionPredictor:
+        manual = self.kit.manuals[manual_digest] if manual_digest else None
+        predictor = ActionPredictor(agent=self._built, capabilities=deps.capabilities, prompts=self.kit.prompts)
+        conversation = Conversation.begin(capabilities=deps.capabilities, protocol=deps.protocol, manual_artifact=manual)
+        predictor.configure_for_experiment(protocol=deps.protocol, conversation=conversation)
+        return predictor

@@ -58,6 +58,9 @@ class ModelVoice:
         conversation.record([asked, ModelResponse([TextPart(text)], usage=counted)])
         conversation.evict_observations(capabilities.preserve_last_frame_for_n_turns)
 
+    def forget(self) -> None:
+        self._predictor.conversation.forget_all()
+
     async def reflect(self, outcome_sentence: str) -> Spoken:
         usual = (self._predictor.capabilities.model_settings or {}).get("max_tokens")
         limit = max(REFLECTION_TOKENS, usual if isinstance(usual, int) else 0)

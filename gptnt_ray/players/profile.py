@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ from pydantic_ai.usage import UsageLimits
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
 from gptnt_ray.players.model_settings import check_settings, unquoted, with_text_keys
+from gptnt_ray.experiments.changes import Changes
+from gptnt_ray.players.own.portable import Portable
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.upstream_targets import with_our_targets
 from gptnt_ray.players.upstream_wiring import WIRING_KEYS, wiring_notes
-from gptnt_ray.project.composing import composed, naming, resolved, section, without_targets
+from gptnt_ray.project.composing import composed, literal, naming, resolved, section, without_targets
 from gptnt_ray.project.default_provider import default_provider
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import SHIPPED, find_config
@@ -45,7 +48,7 @@ _TRANSPORT_KEYS = (
     *("model_settings", "retries", "end_strategy", "defer_model_check", "_convert_"),
 )
 _CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
-_CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
+CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
 _OPENAI, _VLLM = "pydantic_ai.providers.openai.OpenAIProvider", "pydantic_ai.providers.vllm.VLLMProvider"
 _HUMAN_DEFAULTS = {
     "thinking_method": "inner-monologue",
@@ -55,6 +58,10 @@ _HUMAN_DEFAULTS = {
     "usage_limits.input_tokens_limit": None,
     "usage_limits.output_tokens_limit": None,
 }
+_FORM_OF_REPLIES = (
+    *("thinking_method", "structured_output_mode"),
+    *("interaction_location_method", "coordinate_mode", "coordinate_scale"),
+)
 _FIRST_SCALE = 1000  # GPTNT 1.x had no other
 
 
@@ -70,6 +77,7 @@ class PlayerProfile:
     _config: DictConfig = dataclasses.field(repr=False)
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
+    own_model: Portable | None = None
 
     @property
     def is_human(self) -> bool:
@@ -84,11 +92,30 @@ class PlayerProfile:
 
         A model that the run serves needs none, and is asked for by the name `served_as`.
         """
+        if served_as is not None and self.own_model:
+            raise InputError(f"{self.source}: a served model is given by name, not as a Python object.")
         config = self._config if served_as is None else _served(self._config, served_as, self.source)
         settings = resolved(config, "player.script" if self.is_scripted else _AGENT, self.source)
         if stated := settings.get("model_settings"):
             settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
-        return PlayerRecipe(self.source, self.capabilities, self.is_scripted, settings, served_as is not None)
+        is_served = served_as is not None
+        return PlayerRecipe(self.source, self.capabilities, self.is_scripted, settings, is_served, self.own_model)
+
+    def changed(self, changes: Sequence[Changes], name: str | None = None) -> "PlayerProfile":
+        """With their capabilities and model settings. A script keeps the form of its replies."""
+        updates: list[tuple[str, Any]] = [("player.capabilities.player_name", name)] if name else []
+        for each in changes:
+            kept = {k: v for k, v in each.capabilities.items() if not (self.is_scripted and k in _FORM_OF_REPLIES)}
+            updates += [("player.capabilities", kept)] if kept else []
+            updates += [(f"{_AGENT}.model_settings", each.model_settings)] * bool(each.model_settings and self.is_model)
+        if not updates:
+            return self
+        config = copy.deepcopy(self._config)
+        with naming(self.source):
+            for place, value in updates:
+                OmegaConf.update(config, place, literal(value), force_add=True)
+        profile = _profile_in(config, self.source, is_shipped=True)
+        return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model)
 
 
 def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
@@ -96,9 +123,9 @@ def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
     config, place = copy.deepcopy(config), f"{_AGENT}.model"
     with naming(source):
         model = OmegaConf.select(config, place)
-        model = model if isinstance(model, DictConfig) else OmegaConf.create({"_target_": _CHAT_MODEL})
+        model = model if isinstance(model, DictConfig) else OmegaConf.create({"_target_": CHAT_MODEL})
         if not str(model.get("_target_")).startswith("pydantic_ai.models.openai."):
-            raise InputError(f"{source}: action_predictor.agent.model: a served model needs _target_: {_CHAT_MODEL}.")
+            raise InputError(f"{source}: action_predictor.agent.model: a served model needs _target_: {CHAT_MODEL}.")
         stated = model.get("provider")
         kind = stated.get("_target_") if isinstance(stated, DictConfig) else None
         provider = {"_target_": kind if kind == _OPENAI else _VLLM, "base_url": "http://127.0.0.1:9/v1", "api_key": "-"}
@@ -125,6 +152,10 @@ def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> Pl
     """`config` is the files as composed, for a caller that has done so already."""
     source = " + ".join(map(str, files.values()))
     config = with_our_targets(composed("player", files) if config is None else config, source)
+    return _profile_in(config, source, is_shipped=files["player"].is_relative_to(SHIPPED))
+
+
+def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerProfile:
     _check_sections(config, source)
     is_scripted = section(config, "player.script", source) is not None
     if is_human := resolved(config, "player.capabilities.player_type", source) == "human":
@@ -138,7 +169,7 @@ def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> Pl
     if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
         check_settings(settings, source)
     capabilities = _capabilities(config, settings, source, is_scripted=is_scripted)
-    notes = wiring_notes(config, capabilities, source, is_shipped=files["player"].is_relative_to(SHIPPED))
+    notes = wiring_notes(config, capabilities, source, is_shipped=is_shipped)
     notes += _fill_identity(config, capabilities.player_name, source)
     identity = as_data(resolved(config, "player.identity", source), source, "identity")
     return PlayerProfile(

@@ -28,13 +28,15 @@ _ADDITIONS = (
 class Prompts:
     pieces: Mapping[str, str]
     source: str = "the built-in prompts"
+    overlay: str = ""
+    """What a player or a condition adds at the end."""
 
     def instructions(self, deps: PlayerDeps) -> str:
         capabilities = deps.capabilities
         text = "\n".join(self._piece(name, deps) for name in self._chosen(deps)).strip()
         if capabilities.include_schema_in_instructions and capabilities.structured_output_mode != "prompted":
             text += f"\n\nEvery command must fit this JSON schema:\n{json.dumps(Commands(deps).schema())}"
-        return text
+        return f"{text}\n\n{self.overlay}" if self.overlay else text
 
     def reflection(self, deps: PlayerDeps) -> str:
         text = self._piece("reflection_solo" if deps.protocol.is_playing_alone else "reflection", deps).strip()

@@ -10,6 +10,7 @@ from pydantic_ai import Agent
 
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.faults import redacted, secrets_in
+from gptnt_ray.players.own.portable import Portable, blaming
 from gptnt_ray.project.errors import InputError
 
 _EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")
@@ -23,6 +24,8 @@ class PlayerRecipe:
     is_scripted: bool
     settings: dict[str, Any] = field(repr=False)
     is_served: bool = False
+    own_model: Portable | None = None
+    """In place of the one that the settings name."""
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -42,12 +45,18 @@ class PlayerRecipe:
             stated = (settings.get("model_settings") or {}).items()
             kept = {key: value for key, value in stated if value is not None and not key.startswith("_")}
             settings["model_settings"] = {**kept, "max_retries": 0}  # retries are ours alone, so they are counted
+        if self.own_model:
+            settings["model"] = None
         try:
             built = instantiate(_literally(settings), _convert_="all")
         except Exception as error:
             raise InputError(f"{self.source}: {redacted(_remedy(error), self.secrets)}") from None
         if not self.is_scripted and not isinstance(built, Agent):
             raise InputError(f"{self.source}: action_predictor.agent must be a pydantic_ai.Agent.")
+        if self.own_model:
+            with blaming(f"{self.own_model.name} failed"), self.own_model.imports():
+                model = self.own_model.new()
+                built.model = model() if callable(model) else model
         return built
 
 

@@ -20,13 +20,13 @@ Marks = Mapping[str, RelativeCoordinate]
 
 
 def reworded(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> str:
-    command = _command(reply, marks, capabilities).text_part_dump()
+    command = command_of(reply, marks, capabilities).text_part_dump()
     if capabilities.thinking_method != "thinking-out-loud":
         return command
     return f"<thought>{reply.thoughts or '...'}</thought><action>{command}</action>"
 
 
-def _command(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> PlayerOutputType:
+def command_of(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> PlayerOutputType:
     if reply.move is None:
         return DoNothingAction() if reply.message is None else SendMessageAction(message=reply.message)
     action, point = reply.move.action, reply.move.location

@@ -44,6 +44,9 @@ class ScriptVoice:
     def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
         self._script.reply(prompt.messages, prompt.view)
 
+    def forget(self) -> None:
+        """A script has no history."""
+
     async def reflect(self, outcome_sentence: str) -> Spoken:
         output = SendMessageAction(message=outcome_sentence)
         return Spoken(AgentCallResult(output=output, thoughts=None, usage=RunUsage(cost=_FREE), new_messages=[]))

@@ -1,5 +1,6 @@
 """A player in one game. Models and scripts alike are parsed, dispatched and given feedback here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import Reply, Turn, Usage
 from gptnt_ray.game.state import Outcome
+from gptnt_ray.match.events import Event
 from gptnt_ray.players.call_result import AgentCallResult, DispatchedAgentCallResult, PlayerDeps
 from gptnt_ray.players.dispatch import OffScreenError, move_for, named_location
 from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
@@ -51,6 +53,9 @@ class Voice(Protocol):
     def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
         """Take in a turn that has already been played, as if `text` had been the answer."""
 
+    def forget(self) -> None:
+        """Drop the history."""
+
 
 class PlayerSeat:
     def __init__(self, deps: PlayerDeps, voice: Voice) -> None:
@@ -60,19 +65,12 @@ class PlayerSeat:
         self._unread: tuple[str, ...] = ()
 
     async def take_turn(self, turn: Turn) -> Reply:
-        spoken = await self._voice.answer(self._prompt(turn))
-        result = _Dispatched.from_agent_call(spoken.result)
-        location, move = named_location(result.output), None
-        try:
-            move = move_for(result.output, turn.observation.marks if turn.observation else {}, self._deps.capabilities)
-        except OffScreenError as error:
-            result.output = DoNothingAction()
-            result.ai_response_error = [*result.ai_response_error, error.flag]
+        return self._dispatch(turn, await self._voice.answer(self._prompt(turn)))
 
-        self._prepare_next(turn, result.ai_response_error)
-        return _reply(result, spoken, move=move, location=location)
+    async def notice(self, events: Sequence[Event]) -> None:
+        """Only a seat with hooks is told of any."""
 
-    def recall(self, turn: Turn, reply: Reply, *, is_own: bool) -> None:
+    async def recall(self, turn: Turn, reply: Reply, *, is_own: bool) -> None:
         """Go through a recorded turn, with no request. Another player's is put in this one's form, less its faults."""
         is_blocked = Flag.guardrail_violation in reply.errors
         if is_own and not is_blocked:
@@ -85,6 +83,18 @@ class PlayerSeat:
     async def reflect(self, outcome: Outcome) -> Reply:
         spoken = await self._voice.reflect(OUTCOME_SENTENCES[outcome])
         return _reply(spoken.result, spoken)
+
+    def _dispatch(self, turn: Turn, spoken: Spoken) -> Reply:
+        result = _Dispatched.from_agent_call(spoken.result)
+        location, move = named_location(result.output), None
+        try:
+            move = move_for(result.output, turn.observation.marks if turn.observation else {}, self._deps.capabilities)
+        except OffScreenError as error:
+            result.output = DoNothingAction()
+            result.ai_response_error = [*result.ai_response_error, error.flag]
+
+        self._prepare_next(turn, result.ai_response_error)
+        return _reply(result, spoken, move=move, location=location)
 
     def _prepare_next(self, turn: Turn, errors: list[Flag]) -> None:
         # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.
@@ -102,6 +112,8 @@ class PlayerSeat:
         content: list[str | BinaryContent] = ["\n".join(lines)] if lines else []
         if turn.observation is None:
             return Prompt(content, messages, None)
+        if turn.observation.description:
+            content.append(f"<view>\n{turn.observation.description}\n</view>")
         content += [BinaryContent(frame, media_type="image/png") for frame in turn.observation.frames]
         return Prompt(content, messages, turn.observation.view)
 

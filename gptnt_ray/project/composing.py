@@ -71,6 +71,15 @@ def section(config: DictConfig, key: str, source: object) -> DictConfig | None:
     return value
 
 
+def literal(value: Any) -> Any:
+    """`value` in the form in which a config holds it as it is, with no `${...}` looked up."""
+    if isinstance(value, dict):
+        return {key: literal(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [literal(inner) for inner in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
 def without_targets(value: Any) -> Any:
     """`value` less Hydra's own keys: for settings that are data, whatever class the file names."""
     if isinstance(value, dict):

@@ -56,6 +56,7 @@ class RunFolder:
 
     def write_record(self, record: RunRecord) -> None:
         if before := self.earlier_record():
+            record.rule_sets = before.rule_sets | record.rule_sets
             known = before.earlier_setups | {each.setup.setup_id: each.ingredients for each in before.plan}
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in known.items() if key not in current}

@@ -28,6 +28,9 @@ class Setup(BaseModel):
     condition: str | None = None
     backend: str
     clock: str
+    ablation: str | None = None
+    rules: str | None = None
+    """The name of the rule set, where it is not that of the missions' rule seed."""
 
 
 class PlannedGame(BaseModel):
@@ -65,3 +68,5 @@ class RunRecord(BaseModel):
     """The games that the latest `run` asked for."""
     earlier_setups: dict[str, dict[str, Any]] = {}
     """The ingredients of setups that only earlier runs in this folder asked for."""
+    rule_sets: dict[str, str] = {}
+    """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""

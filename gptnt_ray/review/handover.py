@@ -1,13 +1,14 @@
 """A seat that repeats recorded turns, and then lets a player go on as if it had played them."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from typing import Literal
 
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.seat import Reply, Turn, Usage
 from gptnt_ray.game.state import Outcome
+from gptnt_ray.match.events import Event
 from gptnt_ray.match.records import Step
 from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.project.errors import InputError
@@ -43,8 +44,11 @@ class Handover:
         step = self._steps.popleft()
         reply = _reply_of(step)
         if self._memory != "none":
-            self._seat.recall(turn, reply, is_own=self._memory == "own")
+            await self._seat.recall(turn, reply, is_own=self._memory == "own")
         return replace(reply, model_seconds=max(0, step.game_time - self._game.seconds)) if self._game else reply
+
+    async def notice(self, events: Sequence[Event]) -> None:
+        await self._seat.notice(events)
 
     async def reflect(self, outcome: Outcome) -> Reply:
         return await self._seat.reflect(outcome)

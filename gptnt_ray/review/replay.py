@@ -14,6 +14,7 @@ from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.review.archive import StoredFork
 from gptnt_ray.simulator.observing import Still
+from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 
 Film = list[Still]
@@ -45,7 +46,7 @@ def move_of(step: Step) -> KtaneGameplayInput | None:
 async def replay(game: StoredGame, record: RunRecord) -> Replay:
     if not can_replay(game):
         raise InputError(f"game {game.game_id} was played on {game.setup.backend}. Only the simulator repeats itself.")
-    play, simulator = game.plays[-1], Simulator(game.mission)
+    play, simulator = game.plays[-1], Simulator(game.mission, rules_of(game, record))
     result, is_sync = Replay(play.sight or _sight_in(record, game)), game.setup.clock == "step"
 
     def matches(place: str, recorded: Any, replayed: Any) -> bool:
@@ -80,6 +81,15 @@ def ingredients_of(game: StoredGame, record: RunRecord) -> dict[str, Any]:
     """What the game's `setup_id` is the hash of. Empty if the run folder does not say."""
     known = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
     return game.ingredients if isinstance(game, StoredFork) else known.get(game.setup.setup_id, {})
+
+
+def rules_of(game: StoredGame, record: RunRecord) -> RuleSet | None:
+    """None if they are those of the mission's rule seed."""
+    if game.setup.rules is None:
+        return None
+    if (stored := record.rule_sets.get(ingredients_of(game, record).get("rules", ""))) is None:
+        raise InputError(f"game {game.game_id} was played by the rules {game.setup.rules}, which run.json has lost.")
+    return RuleSet.model_validate_json(stored)
 
 
 def redrawing_caveat(game: StoredGame, record: RunRecord) -> str | None:

@@ -40,7 +40,7 @@ def _unmarked(scene: Scene, size: Size) -> bytes:
 def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
     scene = film[-1][1]
     if isinstance(scene, EdgeScene):
-        return View(widgets=tuple(mounted.widget for mounted in scene.widgets))
+        return View(widgets=tuple(mounted.widget for mounted in scene.widgets), is_edge=True)
     timer = scene.timer if scene.timer and camera_for(scene).shows_whole(scene.timer.slot) else None
     text, strikes = (timer.text, timer.strikes) if timer else (None, None)
     if (focus := scene.focus) is None:

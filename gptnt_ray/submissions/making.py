@@ -51,7 +51,7 @@ def _make(batches: list[Batch], output: Path, submitter: dict[str, str]) -> Made
             if not batch.planned
         ]
     try:
-        drafted = draft(current or batches)
+        drafted = draft(_as_the_suite_has_it(current or batches, made.notes))
         folder = output / drafted.manifest.folder_name
         report = _write(drafted, folder, _earlier_submitter(folder, drafted.manifest).model_copy(update=submitter))
     except ValueError as error:
@@ -60,6 +60,15 @@ def _make(batches: list[Batch], output: Path, submitter: dict[str, str]) -> Made
         made.bundle, made.games = folder, report.games
         made.notes += [finding.message for finding in (*report.warnings, *report.failures)]
     return made
+
+
+def _as_the_suite_has_it(batches: list[Batch], notes: list[str]) -> list[Batch]:
+    """A bundle has no way to say that a game was played under a condition, or by other rules than its suite's."""
+    varied = [batch for batch in batches if batch.setup.condition or batch.setup.rules]
+    if len(varied) == len(batches):
+        raise InputError("games that were played under `conditions` or `rules` cannot be submitted.")
+    notes += [f"left out: {len(batch.games)} games under {batch.setup.condition or batch.setup.rules}." for batch in varied]
+    return [batch for batch in batches if batch not in varied]
 
 
 def _earlier_submitter(folder: Path, manifest: Manifest) -> Submitter:

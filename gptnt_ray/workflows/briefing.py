@@ -2,14 +2,16 @@
 
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.manual_profile import KtaneContentDocument, OfficialDocument
-from gptnt_ray.experiments.suite import Suite
+from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.rules.manual.text_manual import TextManual
+from gptnt_ray.workflows.variants import Terms
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.conversation import estimated_tokens, token_budget
 from gptnt_ray.players.prompts import built_in_prompts, read_prompts
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.rules.manual.manual import BuiltInManual, Manual
 from gptnt_ray.rules.manual.own_manual import read_manual
-from gptnt_ray.rules.rule_set import rule_set
+from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
 
 class Briefing:
@@ -22,15 +24,19 @@ class Briefing:
         self._own_rule_seed = self._own_manual.rule_seed if self._own_manual else None
         self.notes: list[str] = []
 
-    def manual_for(self, suite: Suite) -> Manual:
+    def manual_for(self, spec: ExperimentSpec, terms: Terms) -> Manual:
+        rule_seed, in_words = spec.mission_spec.rule_seed, "text-view" in terms.ablations
         if self._own_manual is None:
-            return _built_in_for(suite)
+            built_in = _built_in_for(spec, terms.rules or rule_set(rule_seed))
+            return TextManual(built_in) if in_words else built_in
+        if in_words or terms.rules:
+            raise InputError(f"{'text-view' if in_words else '`rules`'} needs the built-in manual. Remove `manual`.")
         if self._own_rule_seed is None:
-            self._own_rule_seed = suite.manual_rule_seed
+            self._own_rule_seed = rule_seed
             self.notes.append(f"Your manual does not state its rule seed. It must be for {self._own_rule_seed}.")
-        if self._own_rule_seed != suite.manual_rule_seed:
+        if self._own_rule_seed != rule_seed:
             raise InputError(
-                f"{suite.name}@{suite.revision} plays rule seed {suite.manual_rule_seed}, and `manual` serves rule "
+                f"{spec.suite_name}@{spec.suite_revision} plays rule seed {rule_seed}, and `manual` serves rule "
                 f"seed {self._own_rule_seed}. Choose a revision or a manual so that they agree."
             )
         return self._own_manual
@@ -50,10 +56,10 @@ def check_room(capabilities: PlayerCapabilities, instructions: str, manual: Manu
         )
 
 
-def _built_in_for(suite: Suite) -> Manual:
+def _built_in_for(spec: ExperimentSpec, rules: RuleSet) -> BuiltInManual:
     names = []
-    for document in suite.manual_profile.documents:
+    for document in spec.manual_profile.documents:
         if not isinstance(document, KtaneContentDocument | OfficialDocument) or document.language != "en":
             raise InputError(f"the built-in manual has no page for {document!r}. Give your own with `manual`.")
         names.append(document.id)
-    return BuiltInManual(rule_set(suite.manual_rule_seed), tuple(names))
+    return BuiltInManual(rules, tuple(names))

@@ -7,7 +7,11 @@ release adds must enter it only when it is not at its default, or stored games w
 from dataclasses import dataclass
 from typing import Any
 
-from gptnt_ray.cluster.orders import SeatOrder
+from gptnt_ray.cluster.orders import GameOrder, SeatOrder
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.match.oracle import ORACLE, ORACLE_VERSION
+from gptnt_ray.workflows.directive_reader import DirectiveReader
+from gptnt_ray.workflows.variants import Terms, Variant, variant_of
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.observation import Sight
@@ -25,7 +29,7 @@ from gptnt_ray.results.stored import Setup
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION
-from gptnt_ray.workflows.briefing import check_room
+from gptnt_ray.workflows.briefing import Briefing, check_room
 from gptnt_ray.workflows.roster import Roster
 
 _IDENTITY_SCHEME = 1
@@ -36,70 +40,122 @@ class Cast:
     setup: Setup
     ingredients: dict[str, Any]
     seats: dict[PlayerRole, SeatOrder]
+    variants: dict[PlayerRole, Variant]
     clock: ClockName
     latency: Latency | None
+    terms: Terms
 
     def game_id(self, spec: ExperimentSpec) -> str:
         return digest([self.setup.setup_id, spec.mission_spec.digest, spec.attempt])
 
+    def order(self, game_id: str, mission: KtaneMissionSpec) -> GameOrder:
+        rules, has_oracle = self.terms.rules, "oracle-expert" in self.terms.ablations
+        return GameOrder(game_id, self.setup.setup_id, mission, self.seats, self.clock, self.latency, rules, has_oracle)
 
-def cast_for(
-    spec: ExperimentSpec, manifest: RunManifest, roster: Roster, prompts: Prompts, manual: Manual | None
-) -> Cast:
-    rule_seed = spec.mission_spec.rule_seed
-    backend = manifest.game.label
-    has_human = any(roster[name].profile.is_human for name in (spec.defuser_name, spec.expert_name) if name)
-    real_time = manifest.clock.kind if backend == "simulator" and not has_human else "wall"
-    clock: ClockName = "step" if spec.communication_style == "sync" else real_time
-    declared = manifest.clock
-    latency = Latency(declared.fixed_s, declared.input_token_s, declared.output_token_s) if clock == "tokens" else None
-    seats, players = dict[PlayerRole, SeatOrder](), dict[str, Any]()
-    for name, protocol in ((spec.defuser_name, spec.defuser_protocol), (spec.expert_name, spec.expert_protocol)):
-        if name is not None and protocol is not None:
-            entry, profile = roster[name], roster[name].profile
-            read = manual if protocol.include_manual and not profile.is_scripted else None
-            sight, read_digest = _sight(profile, clock), read.digest if read else None
-            seats[protocol.role] = SeatOrder(
-                name, protocol, sight, rule_seed, read_digest, entry.limits.retries, profile.is_human
+
+class Casting:
+    def __init__(self, manifest: RunManifest, roster: Roster, briefing: Briefing, reader: DirectiveReader) -> None:
+        self._manifest, self._roster, self._briefing, self._reader = manifest, roster, briefing, reader
+        self._variants: dict[tuple[str, PlayerProtocol, str | None], Variant] = {}
+        self.manuals: dict[str, Manual] = {}
+        """By digest."""
+
+    def cast(self, spec: ExperimentSpec, terms: Terms) -> Cast:
+        seated, backend, rule_seed = _seated(spec, terms), self._manifest.game.label, spec.mission_spec.rule_seed
+        variants = {protocol.role: self._variant(name, protocol, terms) for name, protocol in seated}
+        clock, latency = self._clock(spec, has_human=any(each.profile.is_human for each in variants.values()))
+        manual = self._briefing.manual_for(spec, terms) if any(each.include_manual for _, each in seated) else None
+        seats, players = dict[PlayerRole, SeatOrder](), dict[str, Any]()
+        for name, protocol in seated:
+            entry, variant = self._roster[name], variants[protocol.role]
+            read = manual if protocol.include_manual and not variant.profile.is_scripted else None
+            self.manuals |= {read.digest: read} if read else {}
+            made_of = _player_ingredients(variant.profile, protocol, variant.prompts, read) | variant.ingredients
+            made_of |= entry.serving.ingredients(variant.profile.model_name) if entry.serving else {}
+            is_plain = variant.profile is entry.profile and not (variant.ingredients or variant.prompts.overlay)
+            players[protocol.role], seats[protocol.role] = made_of, SeatOrder(
+                player=name,
+                protocol=protocol,
+                sight=_sight(variant, clock),
+                rules=terms.rules if terms.rules and variant.profile.is_scripted else rule_seed,
+                manual_digest=read.digest if read else None,
+                retries=entry.limits.retries,
+                is_human=variant.profile.is_human,
+                variant=None if is_plain else digest([made_of, terms.name]),
+                has_hooks=bool(variant.manner.fitted.hooks),
             )
-            players[protocol.role] = _player_ingredients(profile, protocol, prompts, read)
-            players[protocol.role] |= entry.serving.ingredients(profile.model_name) if entry.serving else {}
-    ingredients = {
-        "scheme": _IDENTITY_SCHEME,
-        "suite": [spec.suite_name, spec.suite_revision, spec.suite_digest],
-        "rules": rule_seed if backend == "ktane" else rule_set(rule_seed).digest,
-        "backend": [backend, REAL_GAME_VERSION if backend == "ktane" else SIMULATOR_VERSION],
-        "clock": clock,
-        **({"latency": vars(latency)} if latency else {}),
-        **players,
-    }
-    defuser, expert = roster[spec.defuser_name].profile, roster[spec.expert_name].profile if spec.expert_name else None
-    setup = Setup(
-        setup_id=digest(ingredients),
-        suite=spec.suite_name,
-        suite_revision=spec.suite_revision,
-        suite_digest=spec.suite_digest,
-        style=spec.communication_style,
-        defuser=spec.defuser_name,
-        expert=spec.expert_name,
-        defuser_model=defuser.model_name,
-        expert_model=expert.model_name if expert else None,
-        defuser_fingerprint=defuser.capabilities.fingerprint,
-        expert_fingerprint=expert.capabilities.fingerprint if expert else None,
-        privileged=any(roster[s.player].profile.is_scripted or s.protocol.allow_magic_actions for s in seats.values()),
-        backend=backend,
-        clock=clock,
-    )
-    return Cast(setup, ingredients, seats, clock, latency)
+        has_oracle, ablation = "oracle-expert" in terms.ablations, "+".join(sorted(terms.ablations)) or None
+        ingredients = {
+            "scheme": _IDENTITY_SCHEME,
+            "suite": [spec.suite_name, spec.suite_revision, spec.suite_digest],
+            "rules": rule_seed if backend == "ktane" else (terms.rules or rule_set(rule_seed)).digest,
+            "backend": [backend, REAL_GAME_VERSION if backend == "ktane" else SIMULATOR_VERSION],
+            "clock": clock,
+            **({"latency": vars(latency)} if latency else {}),
+            **({"condition": terms.name} if terms.name else {}),
+            **({"ablation": ablation} if ablation else {}),
+            **({"expert": {"model": ORACLE, "version": ORACLE_VERSION}} if has_oracle else {}),
+            **players,
+        }
+        defuser, expert = variants["defuser"].profile, variants["expert"].profile if "expert" in variants else None
+        no_expert = ORACLE if has_oracle else None
+        is_given_more = (s.sight.with_view or s.protocol.allow_magic_actions for s in seats.values())
+        setup = Setup(
+            setup_id=digest(ingredients),
+            suite=spec.suite_name,
+            suite_revision=spec.suite_revision,
+            suite_digest=spec.suite_digest,
+            style=spec.communication_style,
+            defuser=spec.defuser_name,
+            expert=spec.expert_name if expert else no_expert,
+            defuser_model=defuser.model_name,
+            expert_model=expert.model_name if expert else no_expert,
+            defuser_fingerprint=defuser.capabilities.fingerprint,
+            expert_fingerprint=expert.capabilities.fingerprint if expert else None,
+            privileged=has_oracle or any(is_given_more) or any(v.manner.fitted.is_privileged for v in variants.values()),
+            condition=terms.name,
+            backend=backend,
+            clock=clock,
+            ablation=ablation,
+            rules=terms.rules.name if terms.rules and terms.rules.digest != rule_set(rule_seed).digest else None,
+        )
+        return Cast(setup, ingredients, seats, variants, clock, latency, terms)
+
+    def _variant(self, name: str, protocol: PlayerProtocol, terms: Terms) -> Variant:
+        if (key := (name, protocol, terms.name)) not in self._variants:
+            self._variants[key] = variant_of(self._roster[name], protocol, terms, self._briefing.prompts, self._reader)
+        if self._variants[key].manner.fitted.needs_view and self._manifest.game.backend != "simulator":
+            raise InputError(f"a part of {name} has needs_view, which only `game: simulator` can give.")
+        return self._variants[key]
+
+    def _clock(self, spec: ExperimentSpec, *, has_human: bool) -> tuple[ClockName, Latency | None]:
+        stated = self._manifest.clock
+        if spec.communication_style == "sync":
+            return "step", None
+        if has_human or self._manifest.game.label != "simulator":
+            return "wall", None
+        latency = Latency(stated.fixed_s, stated.input_token_s, stated.output_token_s)
+        return stated.kind, latency if stated.kind == "tokens" else None
 
 
-def _sight(profile: PlayerProfile, clock: ClockName) -> Sight:
-    capabilities = profile.capabilities
+def _seated(spec: ExperimentSpec, terms: Terms) -> list[tuple[str, PlayerProtocol]]:
+    defuser = spec.defuser_name, spec.defuser_protocol
+    if "solo" in terms.ablations:
+        return [(spec.defuser_name, defuser[1].model_copy(update={"is_playing_alone": True, "include_manual": True}))]
+    if spec.expert_name is None or spec.expert_protocol is None:
+        if "oracle-expert" in terms.ablations:
+            raise InputError("it is played alone, so there is no Expert for the oracle to stand in for.")
+        return [defuser]
+    return [defuser] if "oracle-expert" in terms.ablations else [defuser, (spec.expert_name, spec.expert_protocol)]
+
+
+def _sight(variant: Variant, clock: ClockName) -> Sight:
+    profile, manner, capabilities = variant.profile, variant.manner, variant.profile.capabilities
     return Sight(
         capabilities.image_dimensions,
         1 if profile.is_human and clock == "wall" else capabilities.max_observations_per_request,  # they watch it live
         with_marks=capabilities.interaction_location_method == "set-of-marks",
-        with_view=profile.is_scripted,
+        with_view=profile.is_scripted or manner.reads_words or bool(manner.fitted.needs_view),
     )
 
 

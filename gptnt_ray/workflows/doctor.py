@@ -23,6 +23,7 @@ from gptnt_ray.project.lookup import config_files, project_configs, yaml_files
 from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.workflows.game_checks import located_game
+from gptnt_ray.workflows.entrants import entrant, is_profile_name
 from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.probing import QUESTION, probe
 
@@ -76,7 +77,7 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
         diagnosis.players.append(check)
         if profile and file is None:  # else the run plan names them
             diagnosis.checks += [Check("Settings", "warn", note) for note in profile.notes]
-        if profile and profile.is_model and not profile.capabilities.tokens_per_image:
+        if profile and profile.is_model and not profile.capabilities.tokens_per_image and is_profile_name(spec.player):
             command = f"gptnt-ray measure-tokens-per-image {spec.player}"
             command += f" --provider {spec.provider}" if spec.provider else ""
             diagnosis.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
@@ -93,10 +94,14 @@ def _check_player(
     check, profile = PlayerCheck("@".join(filter(None, (spec.player, spec.provider)))), None
     try:
         check.exists = failure
-        files = find_profile(spec.player, spec.provider)
-        config = composed("player", files)
-        check.exists, check.instantiates = "pass", failure
-        profile = read_profile(files, config)
+        if is_profile_name(spec.player):
+            files = find_profile(spec.player, spec.provider)
+            config = composed("player", files)
+            check.exists, check.instantiates = "pass", failure
+            profile = read_profile(files, config) if spec.is_plain else entrant(spec, {}).profile
+        else:
+            profile = entrant(spec, {}).profile
+            check.exists, check.instantiates = "pass", failure
         check.model, check.player_name = profile.model_name, profile.capabilities.player_name
         if profile.is_human:
             check.instantiates, check.note = "pass", "A person, in a browser."
@@ -126,7 +131,7 @@ def _check_player(
 
 def _check_plan(file: ManifestFile) -> list[Check]:
     try:
-        plan = make_plan(file)
+        plan = make_plan(file, folder=file.default_output)
     except InputError as error:
         return [Check("Run plan", "fail", str(error))]
     summary = f"Games: {len(plan.games)}. Setups: {len(plan.casts)}. Rooms: {file.manifest.rooms}."

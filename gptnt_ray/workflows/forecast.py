@@ -94,7 +94,7 @@ class Forecaster:
         return total._replace(seconds=max(spans))
 
     def _guess(self, order: GameOrder, seat: SeatOrder, manner: _Manner) -> Use:
-        if seat.is_human or (kit := self._batch.players[seat.player].kit).recipe.is_scripted:
+        if seat.is_human or (kit := self._batch.players[seat.player].kit.variant(seat.variant)).recipe.is_scripted:
             return Use()
         capabilities, mission = kit.recipe.capabilities, order.mission
         turn_s = mission.time_step_size / 1000 if order.clock == "step" else manner.async_turn_s

@@ -12,9 +12,10 @@ from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
+from gptnt_ray.match.oracle import ORACLE
 from gptnt_ray.players.host import PlayerHost
-from gptnt_ray.players.profile import HUMAN_MODEL, find_profile, read_profile
+from gptnt_ray.players.profile import HUMAN_MODEL
+from gptnt_ray.workflows.entrants import entrant
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.validation import validated
@@ -36,6 +37,8 @@ class Fork:
             raise InputError(f"{parent.game_id} is a fork itself. Fork its game, {parent.parent_id}.")
         if "expert" in newcomers and parent.setup.expert is None:
             raise InputError(f"--expert: game {parent.game_id} was played alone.")
+        if "expert" in newcomers and parent.setup.expert_model == ORACLE:
+            raise InputError(f"--expert: game {parent.game_id} had the oracle, and so has its fork.")
         if parent.setup.clock == "wall" and HUMAN_MODEL in (parent.setup.defuser_model, parent.setup.expert_model):
             raise InputError(f"a person played game {parent.game_id} in real time, so it has no turns to fork from.")
         if mismatch := asyncio.run(replay(parent, archive.record)).mismatch:
@@ -43,8 +46,10 @@ class Fork:
         self._archive, self._parent, self._from_step, self._newcomers = archive, parent, from_step, newcomers
         self._kept = steps_before(parent, from_step)
         self._before = ingredients_of(parent, archive.record)
-        self._plan = make_plan(self._manifest())
+        self._plan = make_plan(self._manifest(), folder=archive.folder.path)
         (self._cast,) = self._plan.casts.values()
+        if self._before and self._cast.ingredients["rules"] != self._before["rules"]:
+            raise InputError(f"the rules {parent.setup.rules} have changed since game {parent.game_id} was played.")
         for role, seat in self._cast.seats.items():
             if seat.is_human:
                 raise InputError(f"a fork has no seat for a person. Give {seat.player}'s to a model, with --{role}.")
@@ -59,14 +64,13 @@ class Fork:
 
     def play(self) -> StoredFork:
         """A fork that a fault cuts short is stored too, with no outcome."""
-        parent, cast, game = self._parent, self._cast, Simulator(self._parent.mission)
-        participants = {}
-        for role, order in cast.seats.items():
-            seat = self._hosts[order.player].seat(order.protocol, order.rule_seed, order.manual_digest)
+        parent, cast = self._parent, self._cast
+        order, game, seats = cast.order(parent.game_id, parent.mission), Simulator(parent.mission, cast.terms.rules), {}
+        for role, each in cast.seats.items():
+            seat = self._hosts[each.player].variant(each.variant).seat(each.protocol, each.rules, each.manual_digest)
             kept = (step for step in self._kept if step.role == role)
-            handover = Handover(seat, kept, self._memory(role), game if parent.setup.clock == "wall" else None)
-            participants[role] = Participant(handover, order.protocol, order.sight, order.retries)
-        record = asyncio.run(play(Match(game, participants), cast.clock, cast.latency))
+            seats[role] = Handover(seat, kept, self._memory(role), game if parent.setup.clock == "wall" else None)
+        record = asyncio.run(play(order.match(game, seats), cast.clock, cast.latency))
         fork = StoredFork(
             game_id=digest([parent.game_id, self._from_step, cast.setup.setup_id, str(record.started_at)]),
             setup=cast.setup.model_copy(update={"privileged": cast.setup.privileged or parent.setup.privileged}),
@@ -92,7 +96,7 @@ class Fork:
         """A plan of one game, with the run's own prompts, manual and patience."""
         setup, run = self._parent.setup, self._archive.record.manifest
         names: dict[PlayerRole, str | None] = {"defuser": setup.defuser, "expert": setup.expert}
-        seated = {role: self._seated(role, name) for role, name in names.items() if name}
+        seated = {role: self._seated(role, name) for role, name in names.items() if name and name != self._stand_in}
         players = dict(seated[role] for role in sorted(seated, key=self._newcomers.__contains__))
         latency = self._before.get("latency")
         data = {
@@ -101,16 +105,28 @@ class Fork:
             "players": list(players.values()),
             "clock": {"kind": "tokens", **latency} if latency else "model",
             "limits": {key: value for key, value in run.get("limits", {}).items() if key in ("retries", "deadline_s")},
-            **{key: run.get(key) for key in ("prompts", "manual")},
+            **{key: run.get(key) for key in ("prompts", "manual", "directives_model")},
+            "rules": run.get("rules") if setup.rules else None,
+            "conditions": self._condition(),
         }
         path, source = self._archive.folder.path / "run.json", f"the fork of {self._parent.game_id[:8]}"
         spec = self._spec({role: name for role, (name, _) in seated.items()})
         return ManifestFile(validated(RunManifest, data, source), path, source, [spec])
 
+    @property
+    def _stand_in(self) -> str | None:
+        return ORACLE if self._parent.setup.expert_model == ORACLE else None
+
+    def _condition(self) -> dict[str, Any]:
+        name, stated = self._parent.setup.condition, self._archive.record.manifest.get("conditions", {})
+        if name is not None and name not in stated:
+            raise InputError(f"the latest run in this folder has no condition {name!r}, so its games cannot be forked.")
+        return {} if name is None else {name: stated[name]}
+
     def _seated(self, role: PlayerRole, recorded_name: str) -> tuple[str, PlayerSpec]:
         """A player's name and files. Its provider is the run's, unless another is given."""
         run: dict[str, Any] = self._archive.record.manifest
-        roster = [PlayerSpec(player=each["player"], provider=each["provider"]) for each in run.get("players", ())]
+        roster = [validated(PlayerSpec, each, self._archive.folder.path / "run.json") for each in run.get("players", ())]
         if spec := self._newcomers.get(role):
             spec = next((each for each in roster if each.player == spec.player and not spec.provider), spec)
         else:
@@ -137,19 +153,20 @@ class Fork:
             manual_profile=suite.manual_profile,
             defuser_protocol=suite.defuser_protocol,
             defuser_name=names["defuser"],
-            expert_protocol=suite.expert_protocol if "expert" in names else None,
-            expert_name=names.get("expert"),
+            expert_protocol=suite.expert_protocol,
+            # Where an ablation takes the Expert away, any name will do.
+            expert_name=names.get("expert", names["defuser"]) if suite.expert_protocol else None,
         )
 
 
 def _name_of(spec: PlayerSpec) -> str:
-    return read_profile(find_profile(spec.player, spec.provider)).capabilities.player_name
+    return entrant(spec, {}).profile.capabilities.player_name
 
 
 def _with_name(name: str, roster: list[PlayerSpec]) -> PlayerSpec:
     """A game knows its players by `player_name`, which need not be the name of their files."""
     for spec in sorted(roster, key=lambda spec: spec.player != name):
         with suppress(InputError):
-            if spec.player == name or _name_of(spec) == name:
+            if (spec.player == name and spec.is_plain) or _name_of(spec) == name:
                 return spec
     return PlayerSpec(player=name)

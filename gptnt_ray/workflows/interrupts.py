@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Self
 
+from gptnt_ray.project.blocking import run_to_end
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -36,13 +38,13 @@ class Interrupts:
 
         async def cancellable() -> None:
             self._task = asyncio.create_task(work)
-            self._listen()  # again, since Ray puts its own handler in when it starts
             await asyncio.wait([self._task])
             if not self._task.cancelled():
                 self._task.result()
 
+        self._listen()  # again, since Ray puts its own handler in when it starts
         try:
-            asyncio.run(cancellable())
+            run_to_end(cancellable())
         finally:
             self._is_cleaning_up = True
 

@@ -1,7 +1,9 @@
 """From a manifest to games. Everything that can be checked for free is checked here, before Ray starts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from gptnt_ray.cluster.orders import GameOrder
 from gptnt_ray.experiments.freezing import visible_suites
@@ -18,7 +20,10 @@ from gptnt_ray.project.lookup import config_files
 from gptnt_ray.results.stored import PlannedGame, PlannedSetup
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.workflows.briefing import Briefing
-from gptnt_ray.workflows.casting import Cast, cast_for
+from gptnt_ray.workflows.casting import Cast, Casting
+from gptnt_ray.workflows.directive_reader import DirectiveReader
+from gptnt_ray.workflows.variants import Terms, read_terms
+from gptnt_ray.players.player import Player
 from gptnt_ray.workflows.game_checks import check_game_settings, check_missions
 from gptnt_ray.workflows.roster import Roster, anchor_for, read_roster, stated_pairings
 
@@ -28,16 +33,22 @@ class Plan:
     file: ManifestFile
     roster: Roster
     briefing: Briefing
+    reader: DirectiveReader
+    conditions: list[Terms]
     games: dict[str, PlannedGame] = field(default_factory=dict)
     casts: dict[str, Cast] = field(default_factory=dict)
     """By setup id."""
-    specs: dict[str, ExperimentSpec] = field(default_factory=dict)
-    """By game id."""
-    manuals: dict[str, Manual] = field(default_factory=dict)
+    specs: list[ExperimentSpec] = field(default_factory=list)
+    """Before any condition."""
+    contests: list[list[str]] = field(default_factory=list)
+    """For each pairing in each suite, the id of its setup under each condition."""
+
+    @cached_property
+    def casting(self) -> Casting:
+        return Casting(self.file.manifest, self.roster, self.briefing, self.reader)
 
     def order(self, game: PlannedGame) -> GameOrder:
-        cast = self.casts[game.setup.setup_id]
-        return GameOrder(game.game_id, game.setup.setup_id, game.mission, cast.seats, cast.clock, cast.latency)
+        return self.casts[game.setup.setup_id].order(game.game_id, game.mission)
 
     def setups(self) -> list[PlannedSetup]:
         planned = {
@@ -51,13 +62,14 @@ class Plan:
         """What the user should know, though it does not stop the run."""
         manifest = self.file.manifest
         yield from self.briefing.notes
+        yield from self.notes_on_play()
         seated = {seat.player for cast in self.casts.values() for seat in cast.seats.values()}
         for name, entry in self.roster.items():
             yield from entry.profile.notes
             if name not in seated:
                 yield f"{name} is on the roster, but in no game."
             elif entry.profile.is_model and not entry.profile.capabilities.tokens_per_image:
-                yield f"{name} counts pictures as free. Run: gptnt-ray measure-tokens-per-image {entry.stem}"
+                yield from self._free_pictures(name)
         if manifest.displays and (manifest.game.backend == "simulator" or manifest.game.address):
             yield "displays is not used: only a real game that we launch needs one."
         if manifest.game.label == "ktane" and manifest.game.path is None:
@@ -67,20 +79,57 @@ class Plan:
         if manifest.observability == "full":
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 
+    def notes_on_play(self) -> Iterator[str]:
+        """Instructions, parts and profiles that will not work as their author may think."""
+        yield from self.reader.notes
+        yield from dict.fromkeys(note for c in self.casts.values() for v in c.variants.values() for note in v.notes)
+        yield from dict.fromkeys(self._profile_warnings())
 
-def make_plan(file: ManifestFile) -> Plan:
+    def _free_pictures(self, name: str) -> Iterator[str]:
+        seated = (c.variants[role] for c in self.casts.values() for role, s in c.seats.items() if s.player == name)
+        if any(not (each.manner.reads_words or each.profile.capabilities.tokens_per_image) for each in seated):
+            yield f"{name} counts pictures as free. {self.roster[name].image_tokens_advice}"
+
+    def _profile_warnings(self) -> Iterator[str]:
+        for key, cast in self.casts.items():
+            for role, variant in cast.variants.items():
+                if (partner := variant.partner) is None:
+                    continue
+                missions = {game.mission for game in self.games.values() if game.setup.setup_id == key}
+                if shared := partner.overlap(missions):
+                    yield (
+                        f"The profile of {partner.player} was built from {shared} of the {len(missions)} missions "
+                        f"being scored, which may flatter it. Build it from other missions."
+                    )
+                names = {seat: each.profile.capabilities.player_name for seat, each in cast.variants.items()}
+                actual = next((name for seat, name in names.items() if seat != role), cast.setup.expert)
+                if partner.player not in (actual, str(actual).partition("+")[0]):
+                    yield f"{names[role]} is given the profile of {partner.player}, and plays with {actual}."
+
+
+def empty_plan(
+    file: ManifestFile, roster: Roster, folder: Path | None = None, *, may_ask: bool = False
+) -> Plan:
+    reader = DirectiveReader(file.manifest.directives_model, folder, may_ask=may_ask)
+    return Plan(file, roster, Briefing(file), reader, read_terms(file))
+
+
+def make_plan(
+    file: ManifestFile, given: Mapping[str, Player] = {}, folder: Path | None = None, *, may_ask: bool = False
+) -> Plan:
+    """`folder` is the run's. It keeps what `directives_model` has read, and only with `may_ask` is that called."""
     if file.manifest.source != "local":
         raise file.error("source", "wandb is not supported. Use local: finished games are found in the run folder.")
     lock = visible_suites()
     suites = [_load(lock, selector, file, f"suites.{n}") for n, selector in enumerate(file.manifest.suites)]
     _check_only(file, [mission for _, missions in suites for mission in missions])
-    plan = Plan(file, read_roster(file), Briefing(file))
+    plan = empty_plan(file, read_roster(file, given), folder, may_ask=may_ask)
     check_game_settings(file, plan.roster)
     _check_size(plan, suites)
     for index, (suite, missions) in enumerate(suites):
         chosen, digest = file.manifest.only.select(missions), lock.select_entry(suite.name, suite.revision).suite_digest
         specs = _generated(plan, suite, digest, chosen) if file.specs is None else _given(plan, suite, chosen)
-        _add_suite(plan, suite, list(specs), f"suites.{index}")
+        add_games(plan, list(specs), f"suites.{index}: {suite.name}@{suite.revision}")
     if not plan.games:
         raise file.error("players", "these suites pair an anchor with other players, and the roster has no others.")
     return plan
@@ -116,7 +165,7 @@ def _check_size(plan: Plan, suites: list[tuple[Suite, list[KtaneMissionSpec]]]) 
     if plan.file.specs is None:
         count = sum(len(manifest.only.select(missions)) * len(_pairings(plan, suite)) for suite, missions in suites)
         with plan.file.blamed("suites, players and attempts_per_mission"):
-            check_count(count * manifest.attempts_per_mission, "games")
+            check_count(count * manifest.attempts_per_mission * len(plan.conditions), "games")
 
 
 def _pairings(plan: Plan, suite: Suite) -> list[Pairing]:
@@ -165,23 +214,30 @@ def _check_seats(plan: Plan, spec: ExperimentSpec) -> None:
         )
 
 
-def _add_suite(plan: Plan, suite: Suite, specs: list[ExperimentSpec], place: str) -> None:
-    manifest, manual = plan.file.manifest, None
-    is_read = any(each and each.include_manual for each in (suite.defuser_protocol, suite.expert_protocol))
-    with plan.file.blamed(f"{place}: {suite.name}@{suite.revision}"):
+def add_games(plan: Plan, specs: list[ExperimentSpec], place: str) -> None:
+    """The specs of one suite, under every condition."""
+    manifest = plan.file.manifest
+    firsts = {spec.pairing: spec for spec in reversed(specs)}
+    protocols = [each for spec in firsts.values() for each in (spec.defuser_protocol, spec.expert_protocol) if each]
+    is_read = any(protocol.include_manual for protocol in protocols)
+    for spec in firsts.values():
+        _check_seats(plan, spec)
+    with plan.file.blamed(place):
         missions = list(dict.fromkeys(spec.mission_spec for spec in specs))
         check_missions(manifest.game, missions, with_built_in_manual=is_read and manifest.manual is None)
-        if specs and is_read:
-            manual = plan.briefing.manual_for(suite)
-            plan.manuals[manual.digest] = manual
-    casts: dict[str, Cast] = {}
+    casts = {pairing: _casts(plan, spec, place) for pairing, spec in reversed(firsts.items())}
+    plan.casts |= {cast.setup.setup_id: cast for each in casts.values() for cast in each}
+    plan.contests += [[cast.setup.setup_id for cast in each] for each in casts.values()]
+    plan.specs += specs
     for spec in specs:
-        if spec.pairing not in casts:
-            _check_seats(plan, spec)
-            casts[spec.pairing] = cast_for(spec, manifest, plan.roster, plan.briefing.prompts, manual)
-        cast = casts[spec.pairing]
-        game_id = cast.game_id(spec)
-        plan.casts[cast.setup.setup_id], plan.specs[game_id] = cast, spec
-        plan.games[game_id] = PlannedGame(
-            game_id=game_id, setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt
-        )
+        for cast in casts[spec.pairing]:
+            key = cast.game_id(spec)
+            plan.games[key] = PlannedGame(game_id=key, setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt)
+
+
+def _casts(plan: Plan, spec: ExperimentSpec, place: str) -> list[Cast]:
+    casts = []
+    for terms in plan.conditions:
+        with plan.file.blamed(f"{place}: conditions.{terms.name}" if terms.name else place):
+            casts.append(plan.casting.cast(spec, terms))
+    return casts

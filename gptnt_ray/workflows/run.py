@@ -13,7 +13,7 @@ from polars.exceptions import PolarsError
 
 from gptnt_ray._version import __version__
 from gptnt_ray.cluster.budget import Budget
-from gptnt_ray.cluster.connection import lasting, ray_at
+from gptnt_ray.cluster.connection import ray_at
 from gptnt_ray.cluster.orders import Batch, Rooms
 from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.game.seat import Usage
@@ -26,7 +26,7 @@ from gptnt_ray.workflows.forecast import Forecast, Forecaster
 from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.interrupts import Interrupts
 from gptnt_ray.workflows.plan import Plan
-from gptnt_ray.workflows.staffing import human_order, player_order, served_models, with_printed_manuals
+from gptnt_ray.workflows.staffing import check_travels, human_order, player_order, served_models, with_printed_manuals
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
 _SAMPLE = 40
@@ -36,12 +36,15 @@ class Run:
     def __init__(self, plan: Plan, directory: Path, address: str | None = None) -> None:
         """Check all that can be checked for free. Players with no game owed need no key."""
         self._plan, self._address = plan, address
-        self.folder = RunFolder(lasting(directory))
+        self.folder = RunFolder(directory)
         owed = self._owed()
-        names = sorted({name for game in owed for name in (game.setup.defuser, game.setup.expert) if name})
+        casts = [plan.casts[key] for key in {game.setup.setup_id for game in owed}]
+        names = sorted({seat.player for cast in casts for seat in cast.seats.values()})
         self._game = located_game(plan.file) if owed else plan.file.manifest.game
         self._humans = {name: human_order(plan, name) for name in names if plan.roster[name].profile.is_human}
         self._players = {name: player_order(plan, name) for name in names if name not in self._humans}
+        for order in self._players.values():
+            check_travels(order)
         self._batch = self._batch_of(owed)
 
     def forecast(self) -> Forecast:
@@ -153,6 +156,7 @@ class Run:
                 for name, entry in plan.roster.items()
             },
             plan=plan.setups(),
+            rule_sets={terms.rules.digest: terms.rules.as_json() for terms in plan.conditions if terms.rules},
         )
 
 

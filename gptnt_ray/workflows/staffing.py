@@ -4,7 +4,12 @@ import os
 from collections.abc import Collection
 from dataclasses import replace
 
-from gptnt_ray.cluster.orders import HumanOrder, PlayerOrder, ServedModel
+from gptnt_ray.cluster.orders import HumanOrder, PlayerOrder, SeatOrder, ServedModel
+from gptnt_ray.experiments.serving import Serving
+from gptnt_ray.players.profile import PlayerProfile
+from gptnt_ray.players.recipe import PlayerRecipe
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.workflows.casting import Cast
 from gptnt_ray.cluster.serving.engines import request_name
 from gptnt_ray.players.conversation import page_size
 from gptnt_ray.players.host import PlayerKit
@@ -18,13 +23,40 @@ _ENGINE_VARIABLES = ("HF_TOKEN",)
 
 def player_order(plan: Plan, name: str) -> PlayerOrder:
     """Raises InputError if the player cannot be built, as for want of a key, or cannot be held to the budget."""
+    order, variants = _as_it_comes(plan, name), {}
+    for cast, seat in _seats_of(plan, name):
+        if seat.variant is not None and seat.variant not in variants:
+            variant = cast.variants[seat.protocol.role]
+            recipe = _recipe(variant.profile, plan.roster[name].serving)
+            manuals = _manuals_of(plan, name, seat.variant)
+            variants[seat.variant] = replace(order.kit, recipe=recipe, prompts=variant.prompts, manuals=manuals, manner=variant.manner)
+    return replace(order, kit=replace(order.kit, variants=variants))
+
+
+def check_travels(order: PlayerOrder) -> None:
+    for kit in (order.kit, *order.kit.variants.values()):
+        model = kit.recipe.own_model
+        if model and model.obstacle:
+            raise InputError(
+                f"{model.name} cannot be sent to Ray: {model.obstacle}. Give a function that makes the model, as in "
+                "model=lambda: OpenAIChatModel(...)."
+            )
+        for piece in (each for each in kit.manner.fitted.pieces if each.obstacle):
+            raise InputError(
+                f"{piece.name} cannot be sent to Ray: {piece.obstacle}. Give the class in place of an instance, and "
+                "open files and connections in its __init__."
+            )
+
+
+def _recipe(profile: PlayerProfile, serving: Serving | None) -> PlayerRecipe:
+    return profile.recipe(served_as=request_name(serving, profile.model_name) if serving else None)
+
+
+def _as_it_comes(plan: Plan, name: str) -> PlayerOrder:
     entry, manifest = plan.roster[name], plan.file.manifest
-    profile, serving = entry.profile, entry.serving
-    recipe = profile.recipe(served_as=request_name(serving, profile.model_name) if serving else None)
-    built = recipe.build()
-    seats = [(cast, seat) for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name]
-    manuals = _manuals_of(plan, name)
-    if profile.is_scripted:
+    serving, recipe = entry.serving, _recipe(entry.profile, entry.serving)
+    built, manuals = recipe.build(), _manuals_of(plan, name)
+    if recipe.is_scripted:
         kit = PlayerKit(recipe, plan.briefing.prompts, manuals, entry.limits.deadline_s)
         return PlayerOrder(kit, entry.count, entry.limits, address=None)
 
@@ -36,7 +68,7 @@ def player_order(plan: Plan, name: str) -> PlayerOrder:
             f"{name} has no known price. Add prices: {{{name}: {{input_per_million: X, output_per_million: Y}}}}, "
             "in US dollars. 0 is allowed.",
         )
-    is_on_token_time = any(cast.latency for cast, _ in seats)
+    is_on_token_time = any(cast.latency for cast, _ in _seats_of(plan, name))
     kit = PlayerKit(
         recipe,
         plan.briefing.prompts,
@@ -56,9 +88,12 @@ def human_order(plan: Plan, name: str) -> HumanOrder:
 
 
 def with_printed_manuals(order: PlayerOrder) -> PlayerOrder:
-    size = page_size(order.kit.recipe.capabilities)
-    manuals = {key: printed_at(manual, size) for key, manual in order.kit.manuals.items()}
-    return replace(order, kit=replace(order.kit, manuals=manuals))
+    return replace(order, kit=_printed(order.kit))
+
+
+def _printed(kit: PlayerKit) -> PlayerKit:
+    manuals = {key: printed_at(manual, page_size(kit.recipe.capabilities)) for key, manual in kit.manuals.items()}
+    return replace(kit, manuals=manuals, variants={key: _printed(each) for key, each in kit.variants.items()})
 
 
 def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, ServedModel]:
@@ -70,9 +105,13 @@ def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, Ser
     }
 
 
-def _manuals_of(plan: Plan, name: str) -> dict[str, Manual]:
-    seats = (seat for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name)
-    return {seat.manual_digest: plan.manuals[seat.manual_digest] for seat in seats if seat.manual_digest}
+def _seats_of(plan: Plan, name: str) -> list[tuple[Cast, SeatOrder]]:
+    return [(cast, seat) for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name]
+
+
+def _manuals_of(plan: Plan, name: str, variant: str | None = None) -> dict[str, Manual]:
+    digests = (seat.manual_digest for _, seat in _seats_of(plan, name) if seat.variant == variant)
+    return {key: plan.casting.manuals[key] for key in digests if key}
 
 
 def _first_sharer(plan: Plan, name: str) -> str:

@@ -17,7 +17,7 @@ from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.workflows.plan import make_plan
-from gptnt_ray.workflows.staffing import player_order
+from gptnt_ray.workflows.in_process import hosts_of, play_in_process
 from tests.support.provider import TOKENS_PER_IMAGE
 
 KEY = "sk-made-up-0123456789"
@@ -116,19 +116,10 @@ def plan_of(**keys):
 def play_here(**keys):
     """Every game of a manifest, in this process and without Ray."""
     plan = plan_of(**keys)
-    hosts = {name: PlayerHost(player_order(plan, name).kit) for name in plan.roster}
-
-    async def play_one(order):
-        participants = {
-            role: Participant(
-                hosts[s.player].seat(s.protocol, s.rule_seed, s.manual_digest), s.protocol, s.sight, s.retries
-            )
-            for role, s in order.seats.items()
-        }
-        return await play(Match(Simulator(order.mission), participants), order.clock, order.latency)
+    hosts = hosts_of(plan)
 
     async def play_all():
-        return [await play_one(plan.order(game)) for game in plan.games.values()]
+        return [await play_in_process(plan.order(game), hosts) for game in plan.games.values()]
 
     return asyncio.run(play_all())
 
@@ -137,7 +128,8 @@ def stored_run(path="run", **keys):
     """A run folder with every game of a manifest, played in this process."""
     plan, folder = plan_of(**keys), RunFolder(Path(path))
     manifest = plan.file.manifest.model_dump(mode="json")
-    folder.write_record(RunRecord(provenance={}, manifest=manifest, players={}, plan=plan.setups()))
+    rules = {terms.rules.digest: terms.rules.as_json() for terms in plan.conditions if terms.rules}
+    folder.write_record(RunRecord(provenance={}, manifest=manifest, players={}, plan=plan.setups(), rule_sets=rules))
     games = [StoredGame(**dict(g), plays=[p]) for g, p in zip(plan.games.values(), play_here(**keys), strict=True)]
     for game in games:
         folder.store(game)

@@ -1,7 +1,7 @@
 """A model's seat whose calls pass the gate, go to one replica, and are priced."""
 
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from gptnt_ray.cluster.limiter.terms import Replica
 from gptnt_ray.cluster.orders import SeatOrder
 from gptnt_ray.game.seat import Reply, SeatError, Turn, Usage
 from gptnt_ray.game.state import Outcome
+from gptnt_ray.match.events import Event
 
 if TYPE_CHECKING:
     from pydantic_ai import Agent
@@ -35,13 +36,16 @@ class MeteredSeat:
             gate.charge(play_id, self._kit.priced(usage))
 
         route = agent_now if self._kit.recipe.is_served else None
-        self._seat = host.seat(order.protocol, order.rule_seed, order.manual_digest, route, charge)
+        self._seat = host.seat(order.protocol, order.rules, order.manual_digest, route, charge)
 
     async def take_turn(self, turn: Turn) -> Reply:
         return await self._call(lambda: self._seat.take_turn(turn))
 
     async def reflect(self, outcome: Outcome) -> Reply:
         return await self._call(lambda: self._seat.reflect(outcome))
+
+    async def notice(self, events: Sequence[Event]) -> None:
+        await self._seat.notice(events)
 
     async def admit(self, wait: bool) -> bool:
         """Take a place in the queue for the next call, and say whether its turn has come."""

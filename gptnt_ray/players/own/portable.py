@@ -1,0 +1,127 @@
+"""A user's object together with its code, so that it has an identity and can be made again on any node."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import coroutine
+from typing import Any
+
+import cloudpickle
+
+from gptnt_ray.experiments.changes import name_of
+from gptnt_ray.players.own.code import Code, users_traceback
+from gptnt_ray.players.own.content import Content
+from gptnt_ray.players.own.sources import gather, is_installed, source_of
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError, unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Portable:
+    name: str
+    digest: str
+    code: Code
+    pickled: bytes | None = field(repr=False)
+    obstacle: str | None
+    """Why it cannot leave this process."""
+    original: Any = field(repr=False)
+    """Used as it is in the process that made it. None anywhere else, where each game gets a copy."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "original": None}
+
+    def new(self) -> Any:
+        with self.imports():
+            value = cloudpickle.loads(self.pickled) if self.original is None else self.original
+            return value() if isinstance(value, type) else value
+
+    async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with self.imports():
+            result = function(*arguments)
+        return await self._stepped(result) if inspect.isawaitable(result) else result
+
+    def imports(self) -> AbstractContextManager[None]:
+        return self.code.active() if self.original is None else nullcontext()
+
+    @coroutine
+    def _stepped(self, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
+        """Its modules are in place whenever it runs, and not while other games do."""
+        steps = awaitable.__await__()
+        resume: Callable[[Any], Any] = steps.send
+        value = None
+        while True:
+            with self.imports():
+                try:
+                    signal = resume(value)
+                except StopIteration as end:
+                    return end.value
+            try:
+                resume, value = steps.send, (yield signal)
+            except BaseException as error:
+                resume, value = steps.throw, error
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a set of objects came from."""
+
+    modules: Sequence[str] = ()
+    """Those that were imported to get them."""
+    is_ours_to_keep: bool = True
+    """False for a bundle's, whose modules do not stay in this process."""
+
+
+def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watches: bool = False) -> Portable:
+    """A hook that only watches cannot move a score, so what it has gathered so far is no part of its identity."""
+    content, owner = Content(), value if hasattr(value, "__qualname__") else type(value)
+    pickled, obstacle = None, None
+    try:
+        pickled = cloudpickle.dumps(value)
+    except Exception as error:
+        obstacle = str(error)
+    made_of = content.of(value if pickled else owner)
+    code = gather([*content.modules, *origin.modules], files)
+    identity = [Content().of(owner) if only_watches else made_of, code.digest, _installed_source(owner.__module__)]
+    if obstacle and not origin.is_ours_to_keep:
+        raise InputError(f"{name_of(value)} cannot be copied: {obstacle}")
+    original = value if origin.is_ours_to_keep else None
+    return Portable(name_of(value), digest(identity), code, pickled, obstacle, original)
+
+
+def _installed_source(module: str) -> str | None:
+    """An installed part does not travel, but a new version of it is still another player."""
+    path = None if module.partition(".")[0] in ("gptnt_ray", *sys.stdlib_module_names) else source_of(module)
+    return Code({path.name: path.read_bytes()}).digest if path and is_installed(module, path) else None
+
+
+def imported(path: str, origin: Origin) -> tuple[Any, str]:
+    """What `module:name` or `folder/file.py:name` stands for, and its module's name."""
+    place, _, name = path.strip().rpartition(":")
+    module_name = ".".join(Path(place).with_suffix("").parts) if place.endswith(".py") else place
+    if not all(step.isidentifier() for step in (*module_name.split("."), *name.split("."))):
+        raise InputError(f"expected module:name for a module in this folder, such as my_agent:Terse, found {path!r}.")
+    if origin.is_ours_to_keep and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # last, so that no file there can stand in for a library
+    with blaming(f"{module_name} cannot be imported"):
+        importlib.invalidate_caches()
+        found = importlib.import_module(module_name)
+    for step in name.split("."):
+        if not hasattr(found, step):
+            raise InputError(f"{path}: {unknown('name', step, (key for key in dir(found) if key[0] != '_'))}")
+        found = getattr(found, step)
+    return found, module_name
+
+
+@contextmanager
+def blaming(failure: str) -> Iterator[None]:
+    """What a user's code raises before any game is bad input, and is shown with their traceback."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{failure}:\n{users_traceback(error)}") from None

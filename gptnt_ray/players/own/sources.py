@@ -1,0 +1,77 @@
+"""Find a user's modules, and every module of theirs that those import."""
+
+import ast
+import importlib.util
+import sysconfig
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gptnt_ray.players.own.code import Code
+from gptnt_ray.project.errors import InputError
+
+_LARGEST_MIB = 32
+_LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib"))
+
+
+def gather(modules: Iterable[str], data_files: Iterable[str] = ()) -> Code:
+    """Installed packages are left out: a node has to have those itself."""
+    files = dict(map(_data_file, data_files))
+    waiting, seen = list(modules), set[str]()
+    while waiting:
+        if (name := waiting.pop()) in seen:
+            continue
+        seen.add(name)
+        if "." in name:
+            waiting.append(name.rpartition(".")[0])
+        if (path := source_of(name)) and not is_installed(name, path):
+            is_package = path.name == "__init__.py"
+            source = files[name.replace(".", "/") + ("/__init__.py" if is_package else ".py")] = path.read_bytes()
+            waiting += _imports(source, package=name if is_package else name.rpartition(".")[0])
+    if sum(map(len, files.values())) > _LARGEST_MIB * 2**20:
+        raise InputError(f"this code and its files are larger than {_LARGEST_MIB} MiB. Install them on every node.")
+    return Code(dict(sorted(files.items())))
+
+
+def source_of(module: str) -> Path | None:
+    """Nothing is imported to find it."""
+    top, *inner = module.split(".")
+    try:
+        spec = importlib.util.find_spec(top) if top != "__main__" else None
+    except (ImportError, ValueError):
+        return None
+    if spec is None:
+        return None
+    if not inner:
+        return Path(spec.origin) if spec.origin and spec.origin.endswith(".py") else None
+    places = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
+    return next((p for place in places for p in (place / "__init__.py", place.with_suffix(".py")) if p.is_file()), None)
+
+
+def is_installed(module: str, path: Path) -> bool:
+    if module.partition(".")[0] == "gptnt_ray" or not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return True
+    return any(map(path.resolve().is_relative_to, _LIBRARIES))
+
+
+def _imports(source: bytes, package: str) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):  # Python will say so, if the module is ever imported
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                with suppress(ImportError):
+                    base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                    yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+def _data_file(name: str) -> tuple[str, bytes]:
+    path = Path(name)
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(f"files: {name} must be a path inside the project folder.")
+    if path.name.startswith(".env"):
+        raise InputError(f"files: {name} holds keys, which never travel with code.")
+    try:
+        return path.as_posix(), path.read_bytes()
+    except OSError as error:
+        raise InputError(f"files: {name}: {error.strerror}.") from None

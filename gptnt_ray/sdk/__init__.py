@@ -1,0 +1,48 @@
+"""Write a player in Python, play it here or on Ray, and compare its variants."""
+
+from gptnt_ray.experiments.directives import Directives
+from gptnt_ray.experiments.partner_profile import PartnerProfile
+from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.observation import Observation, View
+from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, SendMessageAction
+from gptnt_ray.match.events import GameEnd, GameStart, Message, Strike
+from gptnt_ray.match.records import Step
+from gptnt_ray.players.own.parts import Actor, Command, Hooks, Memory, Observer, PastTurn, Situation, Speaker
+from gptnt_ray.players.player import Player
+from gptnt_ray.players.text_view import in_words
+from gptnt_ray.sdk.played_game import GameFailedError, PlayedGame
+from gptnt_ray.sdk.playing import play
+from gptnt_ray.sdk.running import arena, run
+
+__all__ = [
+    "Actor",
+    "Command",
+    "Directives",
+    "DoNothingAction",
+    "GameActionType",
+    "GameEnd",
+    "GameFailedError",
+    "GameStart",
+    "Hooks",
+    "InteractGameAction",
+    "KtaneMissionSpec",
+    "Memory",
+    "Message",
+    "Observation",
+    "Observer",
+    "PartnerProfile",
+    "PastTurn",
+    "PlayedGame",
+    "Player",
+    "SendMessageAction",
+    "Situation",
+    "Speaker",
+    "Step",
+    "Strike",
+    "View",
+    "arena",
+    "in_words",
+    "play",
+    "run",
+]

@@ -1,0 +1,79 @@
+"""What the `run` and `arena` commands do, for players from Python."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gptnt_ray.cluster.connection import lasting
+from gptnt_ray.project.plain_text import plain
+from gptnt_ray.results.tables import RunTables, load
+from gptnt_ray.sdk.requests import Entry, Request, warn_of
+from gptnt_ray.workflows.arena import check_arena, verdict_table, verdicts
+from gptnt_ray.workflows.bookkeeping import Tally
+from gptnt_ray.workflows.plan import Plan, make_plan
+from gptnt_ray.workflows.run import Run
+
+_USUAL = {"suites": "single-self-sync", "rooms": 4}
+
+
+def run(
+    players: Entry | Sequence[Entry], *, output: str | Path = "output/run", address: str | None = None, **settings: Any
+) -> RunTables:
+    """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`."""
+    plan = _plan("gptnt_ray.run", players, folder := lasting(Path(output)), settings)
+    return load(_play(plan, folder, address))
+
+
+def arena(
+    players: Entry | Sequence[Entry],
+    conditions: Mapping[str, Any],
+    *,
+    output: str | Path = "output/arena",
+    address: str | None = None,
+    **settings: Any,
+) -> pl.DataFrame:
+    """Play every condition on the same missions. Each row compares one of them with the first."""
+    plan = _plan("gptnt_ray.arena", players, folder := lasting(Path(output)), {**settings, "conditions": conditions})
+    check_arena(plan.file)
+    return verdict_table(verdicts(plan, _play(plan, folder, address)).rows)
+
+
+def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings: dict[str, Any]) -> Plan:
+    request = Request(source)
+    roster = players if isinstance(players, list | tuple) else [players]
+    settings = {**_USUAL, **settings, "players": [request.named(entry) for entry in roster]}
+    if isinstance(pairings := settings.get("pairings"), list | tuple):
+        settings["pairings"] = [
+            {role: request.named(player) for role, player in each.items()} if isinstance(each, dict) else each
+            for each in pairings
+        ]
+    plan = make_plan(request.file(settings), request.given, output, may_ask=True)
+    warn_of(plan.notes(), depth=4)
+    return plan
+
+
+def _play(plan: Plan, output: Path, address: str | None) -> Path:
+    job = Run(plan, output, address)
+    job.play(_Log())
+    if job.tally.was_interrupted:
+        raise KeyboardInterrupt
+    notes = [f"{player} was stopped: {reason}" for player, reason in job.tally.stopped.items()]
+    notes += [f"{job.tally.owed} games are still owed. The same call will play them."] * bool(job.tally.owed)
+    warn_of(notes, depth=4)
+    return job.folder.path
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._tenths = 0
+
+    def show(self, tally: Tally) -> None:
+        if (tenths := 10 * tally.finished // tally.planned) != self._tenths:
+            self._tenths = tenths
+            self.note(f"{tally.finished}/{tally.planned} games done")
+
+    def note(self, text: str) -> None:
+        print(plain(text), file=sys.stderr)

@@ -1,0 +1,122 @@
+"""From what a roster entry names, whether a profile or Python, to a profile and the changes laid over it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+from pydantic_ai.models import Model
+
+from gptnt_ray.experiments.changes import Changes, name_of
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.experiments.partner_profile import PartnerProfile, read_partner_profile
+from gptnt_ray.players.own.fitting import Fitted, fit
+from gptnt_ray.players.own.portable import Origin, blaming, imported, portable
+from gptnt_ray.players.player import Player
+from gptnt_ray.players.profile import CHAT_MODEL, PlayerProfile, find_profile, read_profile
+from gptnt_ray.project.composing import composed, literal
+from gptnt_ray.project.digest import digest
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.lookup import SHIPPED, config_files
+
+_CREATED = SHIPPED / "configs/player/_created.yaml"
+_COMPATIBLE = "pydantic_ai.providers.vllm.VLLMProvider"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Changes, with all that they name looked up."""
+
+    changes: Changes
+    fitted: Fitted
+    partner: PartnerProfile | None
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """Empty if it changes nothing."""
+        stated = self.changes.model_dump(mode="json", include={*Changes.model_fields} - {"parts", "partner_profile"})
+        stated["instructions"] = self.changes.instructions.model_dump(exclude_defaults=True)
+        stated |= {"parts": self.fitted.ingredients, "partner": self.partner and self.partner.model_dump(mode="json")}
+        return {key: value for key, value in stated.items() if value}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    profile: PlayerProfile
+    """With the layers' capabilities and model settings, and its name."""
+    layers: tuple[Layer, ...]
+
+
+def entrant(spec: PlayerSpec, given: Mapping[str, Player], origin: Origin = Origin()) -> Entrant:  # noqa: B008
+    """`given` are players from Python, by the name that stands for them in the roster."""
+    if spec.player in given:
+        return _of_player(given[spec.player], spec, origin, origin)
+    if not is_profile_name(spec.player):
+        player, module = imported(spec.player, origin)
+        if callable(player) and not isinstance(player, type):
+            with blaming(f"{spec.player} failed"):
+                player = player()
+        if not isinstance(player, Player):
+            raise InputError(f"{spec.player} must be a gptnt_ray.Player or return one, and is {player!r:.100}.")
+        return _of_player(player, spec, origin, replace(origin, modules=[module]))
+    return _changed(read_profile(find_profile(spec.player, spec.provider)), [layer_of(spec, origin)], spec.name)
+
+
+def is_profile_name(name: str) -> bool:
+    return ":" not in name or name in config_files("player")
+
+
+def layer_of(changes: Changes, origin: Origin = Origin()) -> Layer:  # noqa: B008
+    partner = changes.partner_profile
+    if not isinstance(partner, PartnerProfile | str | Path | None):
+        raise InputError(f"partner_profile: expected a frozen profile's name, found {partner!r}.")
+    try:
+        fitted = fit(changes.parts, origin)
+    except InputError as error:
+        raise InputError(f"parts.{error}") from None
+    return Layer(changes, fitted, read_partner_profile(partner) if isinstance(partner, str | Path) else partner)
+
+
+def _of_player(player: Player, spec: PlayerSpec, spec_origin: Origin, origin: Origin) -> Entrant:
+    layers = [layer_of(player.changes(), origin), layer_of(spec, spec_origin)]
+    return _changed(_profile_of(player, spec.provider or player.provider, origin), layers, spec.name or player.name)
+
+
+def _changed(profile: PlayerProfile, layers: list[Layer], name: str | None) -> Entrant:
+    """A changed player that has no name of its own gets a tag, so that no table passes it off as the original."""
+    layers = [layer for layer in layers if layer.content]
+    if layers and profile.is_human:
+        raise InputError("this player is a person, and takes no instructions, settings or parts.")
+    if layers and not name:
+        name = f"{profile.capabilities.player_name}+{digest([layer.content for layer in layers])[:4]}"
+    return Entrant(profile.changed([layer.changes for layer in layers], name), tuple(layers))
+
+
+def _profile_of(player: Player, provider: str | None, origin: Origin) -> PlayerProfile:
+    model = "reference" if player.model is None else player.model
+    if player.base_url is None and player.api_key is not None:
+        raise InputError("api_key goes with base_url. For a hosted model, put its key in .env or the environment.")
+    if player.base_url is not None:
+        if not isinstance(player.model, str) or provider:
+            raise InputError("base_url needs the server's name for the model as `model`, and no provider.")
+        server = {"_target_": _COMPATIBLE, "base_url": player.base_url, "api_key": player.api_key or "none"}
+        return _created(player.model, {"_target_": CHAT_MODEL, "model_name": player.model, "provider": server})
+    if isinstance(model, str) and is_profile_name(model):
+        return read_profile(find_profile(model, provider))
+    if provider:
+        raise InputError("provider goes with a player profile's name. For a server of your own, give base_url.")
+    if isinstance(model, str):
+        return _created(model.partition(":")[2], model)
+    with blaming(f"{name_of(model)} failed"):
+        built = model() if callable(model) else model
+    if not isinstance(built, Model):
+        raise InputError(f"model: expected a name, a pydantic-ai model or a function that returns one, found {built!r}.")
+    return replace(_created(built.model_name, f"own:{built.model_name}"), own_model=portable(model, origin, player.files))
+
+
+def _created(name: str, model: object) -> PlayerProfile:
+    config = composed("player", {"player": _CREATED})
+    for key, value in {"capabilities.player_name": name, "action_predictor.agent.model": model}.items():
+        OmegaConf.update(config, f"player.{key}", literal(value), merge=False, force_add=True)
+    return replace(read_profile({"player": _CREATED}, config), source=f"the player {name}")

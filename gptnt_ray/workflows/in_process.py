@@ -1,0 +1,30 @@
+"""Play planned games on the simulator in this process, with no Ray, limits or budget."""
+
+from collections.abc import Mapping
+
+from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.game.seat import SeatError
+from gptnt_ray.match.loops import play
+from gptnt_ray.match.records import Failure, Play
+from gptnt_ray.players.host import PlayerHost
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.workflows.plan import Plan
+from gptnt_ray.workflows.staffing import player_order
+
+
+def hosts_of(plan: Plan) -> dict[str, PlayerHost]:
+    names = sorted({seat.player for cast in plan.casts.values() for seat in cast.seats.values()})
+    for name in (name for name in names if plan.roster[name].profile.is_human):
+        raise InputError(f"the {name} is a person, and a person's seat needs `run`.")
+    return {name: PlayerHost(player_order(plan, name).kit) for name in names}
+
+
+async def play_in_process(order: GameOrder, hosts: Mapping[str, PlayerHost]) -> Play:
+    seats = {}
+    for role, each in order.seats.items():
+        try:
+            seats[role] = hosts[each.player].variant(each.variant).seat(each.protocol, each.rules, each.manual_digest)
+        except SeatError as fault:
+            return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
+    return await play(order.match(Simulator(order.mission, order.rules), seats), order.clock, order.latency)

@@ -1,0 +1,140 @@
+"""A roster player as it sits in one role under one condition."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from gptnt_ray.experiments.changes import Ablation, Changes, Condition
+from gptnt_ray.experiments.directives import Directives
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.partner_profile import PartnerProfile
+from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
+from gptnt_ray.players.manner import Manner
+from gptnt_ray.players.own.fitting import Fitted
+from gptnt_ray.players.profile import PlayerProfile
+from gptnt_ray.players.prompts import Prompts
+from gptnt_ray.players.text_view import TEXT_VIEW_PROMPT, TEXT_VIEW_VERSION
+from gptnt_ray.project.errors import InputError
+from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.workflows.directive_reader import DirectiveReader
+from gptnt_ray.workflows.entrants import Layer, layer_of
+from gptnt_ray.workflows.roster import RosterEntry
+
+_ROLES: tuple[PlayerRole, ...] = ("defuser", "expert")
+_PARTNER: dict[PlayerRole, PlayerRole] = {"defuser": "expert", "expert": "defuser"}
+_IN_WORDS = Changes(
+    capabilities={
+        "tokens_per_image": 0,
+        "interaction_location_method": "set-of-marks",
+        "coordinate_mode": "absolute",
+        "coordinate_scale": None,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One condition, with all that it names looked up. A run without conditions has one with no name."""
+
+    name: str | None
+    layers: dict[PlayerRole, tuple[Layer, ...]]
+    ablations: frozenset[Ablation]
+    rules: RuleSet | None
+    """In place of those of the suite's rule seed."""
+
+
+def read_terms(file: ManifestFile) -> list[Terms]:
+    manifest, found = file.manifest, []
+    with file.blamed("rules"):
+        usual_rules = rules_named(manifest.rules) if manifest.rules else None
+    conditions: dict[Any, Condition] = manifest.conditions or {None: Condition()}
+    for name, condition in conditions.items():
+        with file.blamed(f"conditions.{name}"):
+            both = layer_of(condition)
+            layers = {role: (both, layer_of(getattr(condition, role) or Changes())) for role in _ROLES}
+            rules = rules_named(condition.rules) if condition.rules else usual_rules
+        if manifest.game.backend != "simulator" and (rules or condition.ablation):
+            place = "rules" if rules else f"conditions.{name}.ablation"
+            raise file.error(place, "this needs `game: simulator`.")
+        found.append(Terms(name, layers, frozenset(condition.ablation), rules))
+    return found
+
+
+@dataclass(frozen=True)
+class Variant:
+    profile: PlayerProfile
+    prompts: Prompts
+    manner: Manner
+    partner: PartnerProfile | None = None
+    """The profile that its prompt holds."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ingredients(self) -> dict[str, Any]:
+        """What its profile and its prompts do not already say. It is empty for a player as it comes."""
+        manner, model = self.manner, self.profile.own_model
+        found = {
+            "directives": manner.directives.model_dump(exclude_defaults=True),
+            "parts": manner.fitted.ingredients,
+            "text_view": TEXT_VIEW_VERSION if manner.reads_words else None,
+            "model_code": model.digest if model else None,
+        }
+        return {key: value for key, value in found.items() if value}
+
+
+def variant_of(
+    entry: RosterEntry, protocol: PlayerProtocol, terms: Terms, prompts: Prompts, reader: DirectiveReader
+) -> Variant:
+    role, name, in_words = protocol.role, entry.profile.capabilities.player_name, "text-view" in terms.ablations
+    stated = [layer for layer in terms.layers[role] if layer.content]
+    if entry.profile.is_human:
+        if in_words:
+            raise InputError(f"{name} is a person, and text-view is for models.")
+        return Variant(entry.profile, prompts, Manner(), notes=(f"{name} is a person: no change applies.",) * bool(stated))
+    layers = [*entry.layers, *stated]
+    profile = entry.profile.changed([layer.changes for layer in stated] + [_IN_WORDS] * (in_words and entry.profile.is_model))
+    fitted = reduce(Fitted.under, (layer.fitted for layer in layers), Fitted())
+    fitted = fitted.without(*["observer"] * (role == "expert"), *["speaker"] * protocol.is_playing_alone)
+    if profile.is_scripted:
+        directives = _directives(layers, role, reader)
+        manner = Manner(directives, fitted.without("memory"))
+        return Variant(profile, prompts, manner, notes=_unused_by_script(name, layers, role, directives, in_words))
+
+    partner = next((layer.partner for layer in reversed(layers) if layer.partner), None)
+    about = partner.prompt_text(_PARTNER[role]) if partner and not protocol.is_playing_alone else None
+    advice = "\n".join(text for layer in layers if (text := layer.changes.text_for(role)))
+    overlay = [TEXT_VIEW_PROMPT * in_words, advice and f"# Further instructions\n{advice}", about]
+    notes = [f"{name} is a model: it gets instructions, and not directives."] * any(
+        layer.changes.directives and not layer.changes.text_for(role) for layer in layers
+    )
+    if partner and not about and not protocol.is_playing_alone:
+        notes.append(f"The profile of {partner.player} has no games as {_PARTNER[role]}, so {name}'s {role} gets none.")
+    prompts = replace(prompts, overlay="\n\n".join(filter(None, overlay)))
+    return Variant(profile, prompts, Manner(fitted=fitted, reads_words=in_words), partner if about else None, (*notes,))
+
+
+def _directives(layers: list[Layer], role: PlayerRole, reader: DirectiveReader) -> Directives:
+    directives = Directives()
+    for changes in (layer.changes for layer in layers):
+        if changes.directives is not None:
+            directives = directives.updated_by(changes.directives)
+        elif text := changes.text_for(role):
+            directives = directives.updated_by(reader.read(text))
+    return directives
+
+
+def _unused_by_script(
+    name: str, layers: list[Layer], role: PlayerRole, directives: Directives, in_words: bool
+) -> tuple[str, ...]:
+    for_expert_alone = role == "expert" and any(
+        layer.changes.instructions.expert not in ("", layer.changes.instructions.defuser) for layer in layers
+    )
+    unused = {
+        "model_settings": any(layer.changes.model_settings for layer in layers),
+        "a memory part": any("memory" in layer.fitted.parts for layer in layers),
+        "a partner profile": any(layer.partner for layer in layers),
+        "text-view": in_words,
+        "any directive for its Expert but `brief`": for_expert_alone and directives.model_fields_set - {"brief"},
+    }
+    return tuple(f"{name} is a script, and has no use for {what}." for what, is_given in unused.items() if is_given)
