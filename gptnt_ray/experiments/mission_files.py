@@ -12,7 +12,7 @@ def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:
     paths = sorted(path for path in directory.glob("*.json") if not path.name.startswith("."))
     if not paths:
         raise FileNotFoundError(f"{directory} holds no mission (*.json) files.")
-    return {path: _read_mission(path) for path in paths}
+    return {path: read_mission(path) for path in paths}
 
 
 def load_missions(directory: Path | str) -> list[KtaneMissionSpec]:
@@ -33,7 +33,7 @@ def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> lis
     return list(files)
 
 
-def _read_mission(path: Path) -> KtaneMissionSpec:
+def read_mission(path: Path) -> KtaneMissionSpec:
     """Letter case is mended here and not in the class, since a lock's digests are of its names as they stand."""
     stated = read_json(path)
     mission = validated(KtaneMissionSpec, stated, path)
@@ -45,6 +45,6 @@ def _read_mission(path: Path) -> KtaneMissionSpec:
 
 def _holds(path: Path, mission: KtaneMissionSpec) -> bool:
     try:
-        return _read_mission(path) == mission
+        return read_mission(path) == mission
     except InputError:
         return False

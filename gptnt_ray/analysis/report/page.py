@@ -6,7 +6,8 @@ from gptnt_ray._version import __version__
 from gptnt_ray.analysis.labels import footnotes, id_tags, terms_of
 from gptnt_ray.analysis.report.board import Board
 from gptnt_ray.analysis.report.charts import house_style
-from gptnt_ray.analysis.report.markup import Markup, element
+from gptnt_ray.analysis.report.markup import Markup, element, table_element
+from gptnt_ray.analysis.ablations import ablation_tables
 from gptnt_ray.analysis.study import Study
 from gptnt_ray.analysis.summary import scores
 from gptnt_ray.project.digest import digest
@@ -41,6 +42,10 @@ _METHOD = (
     "never pooled. Errors and owed games are in no rate. Intervals are Wilson's, clustered by mission where missions "
     "repeat. Whether two setups differ is for a paired test to say, not for their intervals: see gptnt-ray compare."
 )
+_ABLATIONS = (
+    "Each ablation takes one difficulty away. Where the rate rises, that difficulty was losing games. Differences are "
+    "paired by mission, and corrected for the comparisons in their table. A * marks privileged play."
+)
 
 
 def page(study: Study, title: str) -> str:
@@ -65,8 +70,16 @@ def page(study: Study, title: str) -> str:
         element("p", f"Setups: {len(rows):,}. Finished games: {games:,}. Errors: {errors:,}. Owed: {owed:,}."),
         element("p", _METHOD, class_="note"),
         *([element("nav", element("ul", *links))] if len(links) > 1 else []),
+        *_ablations(study),
         *sections,
         element("footer", element("p", f"Made by gptnt_ray {__version__}.", class_="note")),
     )
     head = element("head", _HEAD, element("title", title), element("style", _CSS))
     return f"<!doctype html>\n{element('html', head, body, lang='en')}\n"
+
+
+def _ablations(study: Study) -> list[Markup]:
+    parts = [part for each in ablation_tables(study) for part in (element("h3", each.title or ""), table_element(each))]
+    if not parts:
+        return []
+    return [element("section", element("h2", "Ablations"), element("p", _ABLATIONS, class_="note"), *parts)]
