@@ -59,10 +59,16 @@ def test_every_change_is_in_the_identity_and_an_unchanged_condition_keeps_its_ga
         ({"conditions": {True: {}}}, "Put it in quotes"),
         ({"conditions": {"a": {"capabilities": {"player_name": "x"}}}}, "player_name cannot be changed here"),
         ({"conditions": {"a": {"model_settings": {"extra_headers": {}}}}}, "may hold a key"),
-        ({"conditions": {"a": {"capabilities": {"coordinate_mode": "polar"}}}}, "conditions.a: .*unknown value 'polar'"),
+        (
+            {"conditions": {"a": {"capabilities": {"coordinate_mode": "polar"}}}},
+            "conditions.a: .*unknown value 'polar'",
+        ),
         ({"conditions": {"a": {"rules": "1764"}}}, "conditions.a: .*fresh-"),
         ({"conditions": {"a": {"ablation": "oracle-expert"}}, "suites": "single-solo-player-sync"}, "played alone"),
-        ({"rules": "fresh-1", "game": {"backend": "ktane", "address": "http://127.0.0.1:9"}}, "needs `game: simulator`"),
+        (
+            {"rules": "fresh-1", "game": {"backend": "ktane", "address": "http://127.0.0.1:9"}},
+            "needs `game: simulator`",
+        ),
     ],
 )
 def test_a_condition_that_cannot_be_played_is_refused(provider, keys, problem):

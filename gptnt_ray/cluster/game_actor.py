@@ -13,13 +13,12 @@ from ray.exceptions import RayActorError, RayError, RayTaskError
 from gptnt_ray.cluster.heap import settle_heap
 from gptnt_ray.cluster.orders import GameOrder, SeatOrder
 from gptnt_ray.game.game import Game, GameError
-from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.match.loops import play
 from gptnt_ray.match.events import Event
+from gptnt_ray.match.loops import play
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.simulator.simulator import Simulator
 

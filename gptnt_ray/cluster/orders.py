@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from gptnt_ray.game.game import Game
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.game.seat import Seat
+from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.match.events import Event
+from gptnt_ray.match.latency import Latency
+from gptnt_ray.match.loops import ClockName
 from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.match.oracle import OracleSeat
 from gptnt_ray.match.retrying import Admit
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
-from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
-from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.match.latency import Latency
-from gptnt_ray.match.loops import ClockName
 
 if TYPE_CHECKING:  # a game actor loads this file, and has no use for these
     from gptnt_ray.experiments.limits import CallLimits

@@ -14,9 +14,9 @@ from gptnt_ray.cluster.limiter.gate import Gate
 from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
 from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
 from gptnt_ray.cluster.orders import SeatOrder, Sitter
-from gptnt_ray.match.events import Event
-from gptnt_ray.game.seat import Reply, Seat, SeatError, Turn
+from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
+from gptnt_ray.match.events import Event
 
 if TYPE_CHECKING:
     from gptnt_ray.players.host import PlayerKit

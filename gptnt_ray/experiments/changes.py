@@ -49,13 +49,17 @@ class Instructions(_Sparse):
     expert: Text = ""
 
 
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 class Parts(_Sparse):
     observer: Named | None = None
     speaker: Named | None = None
     actor: Named | None = None
     memory: Named | None = None
-    hooks: Annotated[list[Named], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])] = []
-    files: Several[str] = []
+    hooks: Annotated[list[Named], BeforeValidator(_listed)] = Field(default_factory=list)
+    files: Several[str] = Field(default_factory=list)
     """Data that their code reads, and that must travel with it."""
 
 
@@ -104,7 +108,7 @@ class Condition(Changes):
 
     defuser: Changes | None = None
     expert: Changes | None = None
-    ablation: Several[Ablation] = []
+    ablation: Several[Ablation] = Field(default_factory=list)
     rules: str | None = None
 
     @model_validator(mode="after")

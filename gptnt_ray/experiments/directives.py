@@ -50,7 +50,12 @@ _FIRST = r"\b(?:(?:start|begin) (?:with|on) (?:the )?(?:{0})|(?:{0})(?: says| co
 # A pattern, its directive, the value, and the value if the clause is negated. None means that it says nothing then.
 _KEYWORDS: tuple[tuple[str, str, Any, Any], ...] = (
     (rf"\b(?:skip|ignore)\w*\b.*\b{_EDGES}\b", "edges_first", False, True),
-    (rf"\b{_EDGES}\b.*\b(?:only|last|later|until|unless|when|if)\b|\bonly\b.*\b{_EDGES}\b", "edges_first", False, False),
+    (
+        rf"\b{_EDGES}\b.*\b(?:only|last|later|until|unless|when|if)\b|\bonly\b.*\b{_EDGES}\b",
+        "edges_first",
+        False,
+        False,
+    ),
     (rf"\b(?:check|look|read|inspect|scan|survey|start|begin)\w*\b.*\b{_EDGES}\b", "edges_first", True, False),
     (rf"\b{_EDGES} first\b", "edges_first", True, False),
     (rf"\b(?:skip|without)\b.*{_READ_BACK}", "read_back", "never", None),

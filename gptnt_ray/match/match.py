@@ -50,7 +50,9 @@ class MatchError(Exception):
 
 
 class Match:
-    def __init__(self, game: Game, participants: Mapping[PlayerRole, Participant], mission: KtaneMissionSpec | None = None) -> None:
+    def __init__(
+        self, game: Game, participants: Mapping[PlayerRole, Participant], mission: KtaneMissionSpec | None = None
+    ) -> None:
         """Hooks are told of `mission`."""
         self.game = game
         self._started_at = datetime.now(UTC)

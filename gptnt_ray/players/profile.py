@@ -14,10 +14,10 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from pydantic_ai import Agent
 from pydantic_ai.usage import UsageLimits
 
+from gptnt_ray.experiments.changes import Changes
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
 from gptnt_ray.players.model_settings import check_settings, unquoted, with_text_keys
-from gptnt_ray.experiments.changes import Changes
 from gptnt_ray.players.own.portable import Portable
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.upstream_targets import with_our_targets

@@ -12,7 +12,6 @@ from gptnt_ray.simulator.modules import keypad, maze, memory, morse, simon, venn
 TEXT_VIEW_VERSION = 1
 """Part of the identity of games that are played on it. Raise it with any change to the wording."""
 TEXT_VIEW_PROMPT = """\
-# Words in place of pictures
 In this game you are shown no pictures, neither of the bomb nor in the manual. Wherever these instructions speak of \
 a picture, the Defuser is given a true and complete description inside <view>, which ends with the letter of each \
 thing that can be clicked."""
@@ -87,13 +86,13 @@ def _button(look: Any) -> str:
 
 
 def _keypad(look: keypad.KeypadLook) -> str:
-    keys = zip(keypad.KEY_NAMES, look, strict=True)
-    return f"Symbols: {_listed((f'{n} {k.character}' + (f' (lamp {k.lamp})' if k.lamp else '') for n, k in keys), '; ')}."
+    keys = (key.character + (f" (lamp {key.lamp})" if key.lamp else "") for key in look)
+    return f"Symbols: {_listed(map(' '.join, zip(keypad.KEY_NAMES, keys, strict=True)), '; ')}."
 
 
 def _maze(look: maze.MazeLook) -> str:
     return (
-        f"A grid of 6 by 6 dots, counted from the top left, has green rings at {' and '.join(map(_place, look.rings))}, "
+        f"From the top left, a grid of 6 by 6 dots has green rings at {' and '.join(map(_place, look.rings))}, "
         f"a white square at {_place(look.square)} and a red triangle at {_place(look.triangle)}."
     )
 

@@ -13,8 +13,8 @@ from gptnt_ray.match.records import Step
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.stored import RunRecord, StoredGame
 from gptnt_ray.review.archive import StoredFork
-from gptnt_ray.simulator.observing import Still
 from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.simulator.observing import Still
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 
 Film = list[Still]

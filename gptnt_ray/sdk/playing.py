@@ -20,8 +20,8 @@ from gptnt_ray.results.stored import StoredGame
 from gptnt_ray.sdk.played_game import GameFailedError, PlayedGame
 from gptnt_ray.sdk.requests import Entry, Request, warn_of
 from gptnt_ray.workflows.in_process import hosts_of, play_in_process
-from gptnt_ray.workflows.roster import roster_entry
 from gptnt_ray.workflows.plan import add_games, empty_plan
+from gptnt_ray.workflows.roster import roster_entry
 
 _SECONDS_PER_MODULE = 300
 _WIDGETS = 5

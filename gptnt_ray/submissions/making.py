@@ -67,7 +67,7 @@ def _as_the_suite_has_it(batches: list[Batch], notes: list[str]) -> list[Batch]:
     varied = [batch for batch in batches if batch.setup.condition or batch.setup.rules]
     if len(varied) == len(batches):
         raise InputError("games that were played under `conditions` or `rules` cannot be submitted.")
-    notes += [f"left out: {len(batch.games)} games under {batch.setup.condition or batch.setup.rules}." for batch in varied]
+    notes += [f"left out: {len(b.games)} games under {b.setup.condition or b.setup.rules}." for b in varied]
     return [batch for batch in batches if batch not in varied]
 
 

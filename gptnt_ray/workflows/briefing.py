@@ -3,15 +3,15 @@
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.manual_profile import KtaneContentDocument, OfficialDocument
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.rules.manual.text_manual import TextManual
-from gptnt_ray.workflows.variants import Terms
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.conversation import estimated_tokens, token_budget
 from gptnt_ray.players.prompts import built_in_prompts, read_prompts
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.rules.manual.manual import BuiltInManual, Manual
 from gptnt_ray.rules.manual.own_manual import read_manual
+from gptnt_ray.rules.manual.text_manual import TextManual
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
+from gptnt_ray.workflows.variants import Terms
 
 
 class Briefing:

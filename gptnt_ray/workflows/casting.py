@@ -8,17 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.cluster.orders import GameOrder, SeatOrder
-from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.match.oracle import ORACLE, ORACLE_VERSION
-from gptnt_ray.workflows.directive_reader import DirectiveReader
-from gptnt_ray.workflows.variants import Terms, Variant, variant_of
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.ktane.settings import REAL_GAME_VERSION
 from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.loops import ClockName
+from gptnt_ray.match.oracle import ORACLE, ORACLE_VERSION
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.host import PLAYER_VERSION
 from gptnt_ray.players.profile import PlayerProfile
@@ -30,7 +28,9 @@ from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION
 from gptnt_ray.workflows.briefing import Briefing, check_room
+from gptnt_ray.workflows.directive_reader import DirectiveReader
 from gptnt_ray.workflows.roster import Roster
+from gptnt_ray.workflows.variants import Terms, Variant, variant_of
 
 _IDENTITY_SCHEME = 1
 
@@ -73,16 +73,19 @@ class Casting:
             made_of = _player_ingredients(variant.profile, protocol, variant.prompts, read) | variant.ingredients
             made_of |= entry.serving.ingredients(variant.profile.model_name) if entry.serving else {}
             is_plain = variant.profile is entry.profile and not (variant.ingredients or variant.prompts.overlay)
-            players[protocol.role], seats[protocol.role] = made_of, SeatOrder(
-                player=name,
-                protocol=protocol,
-                sight=_sight(variant, clock),
-                rules=terms.rules if terms.rules and variant.profile.is_scripted else rule_seed,
-                manual_digest=read.digest if read else None,
-                retries=entry.limits.retries,
-                is_human=variant.profile.is_human,
-                variant=None if is_plain else digest([made_of, terms.name]),
-                has_hooks=bool(variant.manner.fitted.hooks),
+            players[protocol.role], seats[protocol.role] = (
+                made_of,
+                SeatOrder(
+                    player=name,
+                    protocol=protocol,
+                    sight=_sight(variant, clock),
+                    rules=terms.rules if terms.rules and variant.profile.is_scripted else rule_seed,
+                    manual_digest=read.digest if read else None,
+                    retries=entry.limits.retries,
+                    is_human=variant.profile.is_human,
+                    variant=None if is_plain else digest([made_of, terms.name]),
+                    has_hooks=bool(variant.manner.fitted.hooks),
+                ),
             )
         has_oracle, ablation = "oracle-expert" in terms.ablations, "+".join(sorted(terms.ablations)) or None
         ingredients = {
@@ -99,7 +102,8 @@ class Casting:
         }
         defuser, expert = variants["defuser"].profile, variants["expert"].profile if "expert" in variants else None
         no_expert = ORACLE if has_oracle else None
-        is_given_more = (s.sight.with_view or s.protocol.allow_magic_actions for s in seats.values())
+        given_more = [seat.sight.with_view or seat.protocol.allow_magic_actions for seat in seats.values()]
+        given_more += [variant.manner.fitted.is_privileged for variant in variants.values()]
         setup = Setup(
             setup_id=digest(ingredients),
             suite=spec.suite_name,
@@ -112,7 +116,7 @@ class Casting:
             expert_model=expert.model_name if expert else no_expert,
             defuser_fingerprint=defuser.capabilities.fingerprint,
             expert_fingerprint=expert.capabilities.fingerprint if expert else None,
-            privileged=has_oracle or any(is_given_more) or any(v.manner.fitted.is_privileged for v in variants.values()),
+            privileged=has_oracle or any(given_more),
             condition=terms.name,
             backend=backend,
             clock=clock,

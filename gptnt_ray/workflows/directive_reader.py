@@ -55,7 +55,9 @@ class DirectiveReader:
         known = self._stored.by_model.setdefault(self._model.player, {})
         if text not in known:
             if not self._may_ask:
-                self.notes[f"{self._model.player} reads the instructions when the run starts. Keywords stand in."] = None
+                self.notes[f"{self._model.player} reads the instructions when the run starts. Keywords stand in."] = (
+                    None
+                )
                 return read_by_keywords(text)
             known[text] = _asked(self._model, text)
             if self._path:  # a second reading might differ, and every game would then be played again

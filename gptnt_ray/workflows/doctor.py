@@ -22,8 +22,8 @@ from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import config_files, project_configs, yaml_files
 from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.entrants import entrant, is_profile_name
+from gptnt_ray.workflows.game_checks import located_game
 from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.probing import QUESTION, probe
 

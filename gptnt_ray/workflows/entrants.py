@@ -111,8 +111,11 @@ def _profile_of(player: Player, provider: str | None, origin: Origin) -> PlayerP
     with blaming(f"{name_of(model)} failed"):
         built = model() if callable(model) else model
     if not isinstance(built, Model):
-        raise InputError(f"model: expected a name, a pydantic-ai model or a function that returns one, found {built!r}.")
-    return replace(_created(built.model_name, f"own:{built.model_name}"), own_model=portable(model, origin, player.files))
+        raise InputError(
+            f"model: expected a name, a pydantic-ai model or a function that returns one, found {built!r}."
+        )
+    profile = _created(built.model_name, f"own:{built.model_name}")
+    return replace(profile, own_model=portable(model, origin, player.files))
 
 
 def _created(name: str, model: object) -> PlayerProfile:

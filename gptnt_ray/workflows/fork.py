@@ -15,7 +15,6 @@ from gptnt_ray.match.loops import play
 from gptnt_ray.match.oracle import ORACLE
 from gptnt_ray.players.host import PlayerHost
 from gptnt_ray.players.profile import HUMAN_MODEL
-from gptnt_ray.workflows.entrants import entrant
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.validation import validated
@@ -24,6 +23,7 @@ from gptnt_ray.review.archive import Archive, StoredFork
 from gptnt_ray.review.handover import Handover, Memory, steps_before
 from gptnt_ray.review.replay import ingredients_of, replay
 from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.workflows.entrants import entrant
 from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.staffing import player_order
 
@@ -126,7 +126,9 @@ class Fork:
     def _seated(self, role: PlayerRole, recorded_name: str) -> tuple[str, PlayerSpec]:
         """A player's name and files. Its provider is the run's, unless another is given."""
         run: dict[str, Any] = self._archive.record.manifest
-        roster = [validated(PlayerSpec, each, self._archive.folder.path / "run.json") for each in run.get("players", ())]
+        roster = [
+            validated(PlayerSpec, each, self._archive.folder.path / "run.json") for each in run.get("players", ())
+        ]
         if spec := self._newcomers.get(role):
             spec = next((each for each in roster if each.player == spec.player and not spec.provider), spec)
         else:

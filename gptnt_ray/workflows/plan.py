@@ -14,18 +14,17 @@ from gptnt_ray.experiments.pairing import Pairing, PairingGenerator
 from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.players.player import Player
 from gptnt_ray.project.errors import unknown
 from gptnt_ray.project.limits import check_count
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.results.stored import PlannedGame, PlannedSetup
-from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.workflows.briefing import Briefing
 from gptnt_ray.workflows.casting import Cast, Casting
 from gptnt_ray.workflows.directive_reader import DirectiveReader
-from gptnt_ray.workflows.variants import Terms, read_terms
-from gptnt_ray.players.player import Player
 from gptnt_ray.workflows.game_checks import check_game_settings, check_missions
 from gptnt_ray.workflows.roster import Roster, anchor_for, read_roster, stated_pairings
+from gptnt_ray.workflows.variants import Terms, read_terms
 
 
 @dataclass
@@ -107,9 +106,7 @@ class Plan:
                     yield f"{names[role]} is given the profile of {partner.player}, and plays with {actual}."
 
 
-def empty_plan(
-    file: ManifestFile, roster: Roster, folder: Path | None = None, *, may_ask: bool = False
-) -> Plan:
+def empty_plan(file: ManifestFile, roster: Roster, folder: Path | None = None, *, may_ask: bool = False) -> Plan:
     reader = DirectiveReader(file.manifest.directives_model, folder, may_ask=may_ask)
     return Plan(file, roster, Briefing(file), reader, read_terms(file))
 
@@ -232,7 +229,9 @@ def add_games(plan: Plan, specs: list[ExperimentSpec], place: str) -> None:
     for spec in specs:
         for cast in casts[spec.pairing]:
             key = cast.game_id(spec)
-            plan.games[key] = PlannedGame(game_id=key, setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt)
+            plan.games[key] = PlannedGame(
+                game_id=key, setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt
+            )
 
 
 def _casts(plan: Plan, spec: ExperimentSpec, place: str) -> list[Cast]:

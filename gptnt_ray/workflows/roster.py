@@ -9,13 +9,13 @@ from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.pairing import Pairing
 from gptnt_ray.experiments.prices import Prices
 from gptnt_ray.experiments.serving import Serving
-from gptnt_ray.players.profile import PlayerProfile, find_profile
 from gptnt_ray.players.player import Player
-from gptnt_ray.workflows.entrants import Entrant, Layer, entrant, is_profile_name
+from gptnt_ray.players.profile import PlayerProfile, find_profile
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.project.reading import read_yaml
 from gptnt_ray.project.validation import validated
+from gptnt_ray.workflows.entrants import Entrant, Layer, entrant, is_profile_name
 
 T = TypeVar("T")
 

@@ -5,17 +5,17 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from gptnt_ray.cluster.orders import HumanOrder, PlayerOrder, SeatOrder, ServedModel
-from gptnt_ray.experiments.serving import Serving
-from gptnt_ray.players.profile import PlayerProfile
-from gptnt_ray.players.recipe import PlayerRecipe
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.workflows.casting import Cast
 from gptnt_ray.cluster.serving.engines import request_name
+from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.players.conversation import page_size
 from gptnt_ray.players.host import PlayerKit
+from gptnt_ray.players.profile import PlayerProfile
+from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.tariff import listed_prices, model_of, provider_variables
+from gptnt_ray.project.errors import InputError
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.manual.printing import printed_at
+from gptnt_ray.workflows.casting import Cast
 from gptnt_ray.workflows.plan import Plan
 
 _ENGINE_VARIABLES = ("HF_TOKEN",)
@@ -29,7 +29,9 @@ def player_order(plan: Plan, name: str) -> PlayerOrder:
             variant = cast.variants[seat.protocol.role]
             recipe = _recipe(variant.profile, plan.roster[name].serving)
             manuals = _manuals_of(plan, name, seat.variant)
-            variants[seat.variant] = replace(order.kit, recipe=recipe, prompts=variant.prompts, manuals=manuals, manner=variant.manner)
+            variants[seat.variant] = replace(
+                order.kit, recipe=recipe, prompts=variant.prompts, manuals=manuals, manner=variant.manner
+            )
     return replace(order, kit=replace(order.kit, variants=variants))
 
 

@@ -1,5 +1,6 @@
 """A roster player as it sits in one role under one condition."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -68,7 +69,7 @@ class Variant:
     manner: Manner
     partner: PartnerProfile | None = None
     """The profile that its prompt holds."""
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
 
     @property
     def ingredients(self) -> dict[str, Any]:
@@ -91,27 +92,34 @@ def variant_of(
     if entry.profile.is_human:
         if in_words:
             raise InputError(f"{name} is a person, and text-view is for models.")
-        return Variant(entry.profile, prompts, Manner(), notes=(f"{name} is a person: no change applies.",) * bool(stated))
-    layers = [*entry.layers, *stated]
-    profile = entry.profile.changed([layer.changes for layer in stated] + [_IN_WORDS] * (in_words and entry.profile.is_model))
-    fitted = reduce(Fitted.under, (layer.fitted for layer in layers), Fitted())
-    fitted = fitted.without(*["observer"] * (role == "expert"), *["speaker"] * protocol.is_playing_alone)
-    if profile.is_scripted:
-        directives = _directives(layers, role, reader)
-        manner = Manner(directives, fitted.without("memory"))
-        return Variant(profile, prompts, manner, notes=_unused_by_script(name, layers, role, directives, in_words))
+        notes = [f"{name} is a person, so no condition changes how they play."] if stated else []
+        return Variant(entry.profile, prompts, Manner(), notes=notes)
 
-    partner = next((layer.partner for layer in reversed(layers) if layer.partner), None)
-    about = partner.prompt_text(_PARTNER[role]) if partner and not protocol.is_playing_alone else None
-    advice = "\n".join(text for layer in layers if (text := layer.changes.text_for(role)))
-    overlay = [TEXT_VIEW_PROMPT * in_words, advice and f"# Further instructions\n{advice}", about]
-    notes = [f"{name} is a model: it gets instructions, and not directives."] * any(
-        layer.changes.directives and not layer.changes.text_for(role) for layer in layers
-    )
-    if partner and not about and not protocol.is_playing_alone:
+    layers, changes = [*entry.layers, *stated], [layer.changes for layer in stated]
+    fitted = reduce(Fitted.under, (layer.fitted for layer in layers), Fitted())
+    is_idle = {"observer": role == "expert", "speaker": protocol.is_playing_alone, "memory": entry.profile.is_scripted}
+    fitted = fitted.without(*(slot for slot in is_idle if is_idle[slot]))
+    if entry.profile.is_scripted:
+        directives = _directives(layers, role, reader)
+        notes = _unused_by_script(name, layers, role, directives, in_words)
+        return Variant(entry.profile.changed(changes), prompts, Manner(directives, fitted), notes=notes)
+
+    partners = [layer.partner for layer in layers if layer.partner and not protocol.is_playing_alone]
+    partner = partners[-1] if partners else None
+    about = partner.prompt_text(_PARTNER[role]) if partner else None
+    sections = {
+        "Words in place of pictures": TEXT_VIEW_PROMPT if in_words else None,
+        "Your partner": about,
+        "Further instructions": "\n".join(text for layer in layers if (text := layer.changes.text_for(role))),
+    }
+    prompts = replace(prompts, overlay="\n\n".join(f"# {title}\n{text}" for title, text in sections.items() if text))
+    notes = []
+    if any(layer.changes.directives and not layer.changes.text_for(role) for layer in layers):
+        notes.append(f"{name} is a model, and has no use for directives. Give it instructions.")
+    if partner and not about:
         notes.append(f"The profile of {partner.player} has no games as {_PARTNER[role]}, so {name}'s {role} gets none.")
-    prompts = replace(prompts, overlay="\n\n".join(filter(None, overlay)))
-    return Variant(profile, prompts, Manner(fitted=fitted, reads_words=in_words), partner if about else None, (*notes,))
+    profile = entry.profile.changed([*changes, _IN_WORDS] if in_words else changes)
+    return Variant(profile, prompts, Manner(fitted=fitted, reads_words=in_words), partner if about else None, notes)
 
 
 def _directives(layers: list[Layer], role: PlayerRole, reader: DirectiveReader) -> Directives:
@@ -126,7 +134,7 @@ def _directives(layers: list[Layer], role: PlayerRole, reader: DirectiveReader) 
 
 def _unused_by_script(
     name: str, layers: list[Layer], role: PlayerRole, directives: Directives, in_words: bool
-) -> tuple[str, ...]:
+) -> list[str]:
     for_expert_alone = role == "expert" and any(
         layer.changes.instructions.expert not in ("", layer.changes.instructions.defuser) for layer in layers
     )
@@ -137,4 +145,4 @@ def _unused_by_script(
         "text-view": in_words,
         "any directive for its Expert but `brief`": for_expert_alone and directives.model_fields_set - {"brief"},
     }
-    return tuple(f"{name} is a script, and has no use for {what}." for what, is_given in unused.items() if is_given)
+    return [f"{name} is a script, and has no use for {what}." for what, is_given in unused.items() if is_given]

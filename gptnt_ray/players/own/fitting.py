@@ -58,7 +58,9 @@ def fit(stated: Parts, origin: Origin) -> Fitted:
     hooks = [found("hooks", given) for given in stated.hooks]
     origin, playing = replace(origin, modules=modules), {id(part) for part in parts.values()}
     values = {id(value): value for value in (*parts.values(), *hooks)}
-    packed = {key: portable(each, origin, stated.files, only_watches=key not in playing) for key, each in values.items()}
+    packed = {
+        key: portable(each, origin, stated.files, only_watches=key not in playing) for key, each in values.items()
+    }
     return Fitted(
         {slot: packed[id(part)] for slot, part in parts.items()},
         tuple(packed[id(hook)] for hook in hooks),

@@ -16,14 +16,14 @@ from gptnt_ray.match.events import Event
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.commands import Commands
 from gptnt_ray.players.faults import redacted
+from gptnt_ray.players.manner import Manner
 from gptnt_ray.players.messages import encodable
 from gptnt_ray.players.own.code import users_traceback
-from gptnt_ray.players.manner import Manner
-from gptnt_ray.players.text_view import in_words
 from gptnt_ray.players.own.parts import HOOK_NAMES, PART_METHODS, Command, PastTurn, Situation
 from gptnt_ray.players.own.portable import Portable
 from gptnt_ray.players.rewording import command_of
 from gptnt_ray.players.seat import PlayerSeat, Prompt, Voice, counted
+from gptnt_ray.players.text_view import in_words
 
 _PNG = b"\x89PNG"
 

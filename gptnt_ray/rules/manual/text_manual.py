@@ -39,7 +39,9 @@ def _maze_lines(rules: MazeRules) -> Iterator[str]:
         rings = " and ".join(f"r{row + 1}c{column + 1}" for row, column in sorted(maze.markers, key=lambda c: c[::-1]))
         yield f"\n## Rings {rings}"
         ways = {
-            cell: "".join(w[0].upper() for w in STEPS if (to := maze.neighbour(cell, w)) and not maze.has_wall(cell, to))
+            cell: "".join(
+                w[0].upper() for w in STEPS if (to := maze.neighbour(cell, w)) and not maze.has_wall(cell, to)
+            )
             for cell in product(range(rules.rows), range(rules.columns))
         }
         for row in range(rules.rows):
