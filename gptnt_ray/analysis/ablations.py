@@ -44,7 +44,7 @@ def _belongs(side: Side, normal: Side) -> bool:
     if setup["ablation"] is None:
         return setup["expert"] is None
     has_its_expert = setup["ablation"] != "text-view" or setup["expert"] == normal.setup["expert"]
-    return has_its_expert and setup["suite_digest"] == normal.setup["suite_digest"]
+    return bool(has_its_expert and setup["suite_digest"] == normal.setup["suite_digest"])
 
 
 def _kind(side: Side) -> list[str]:

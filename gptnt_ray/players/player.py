@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 from pydantic_ai.models import Model
 
@@ -14,7 +14,7 @@ from gptnt_ray.players.own.parts import Actor, Hooks, Memory, Observer, Speaker
 from gptnt_ray.project.validation import validated
 
 T = TypeVar("T")
-Part = T | type[T] | Callable[..., Any] | str | None
+Part: TypeAlias = T | type[T] | Callable[..., Any] | str | None
 """A class is made anew for each game. Text is an import path."""
 _PARTS = ("observer", "speaker", "actor", "memory", "hooks", "files")
 

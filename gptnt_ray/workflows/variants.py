@@ -1,6 +1,6 @@
 """A roster player as it sits in one role under one condition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -39,7 +39,7 @@ class Terms:
     """One condition, with all that it names looked up. A run without conditions has one with no name."""
 
     name: str | None
-    layers: dict[PlayerRole, tuple[Layer, ...]]
+    layers: Mapping[PlayerRole, tuple[Layer, ...]]
     ablations: frozenset[Ablation]
     rules: RuleSet | None
     """In place of those of the suite's rule seed."""

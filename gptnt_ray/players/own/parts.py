@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 from gptnt_ray.game.observation import Observation
 from gptnt_ray.game.outputs import PlayerOutputType
@@ -11,7 +11,7 @@ from gptnt_ray.match.events import GameEnd, GameStart, Message, Strike
 from gptnt_ray.match.records import Step
 
 T = TypeVar("T")
-Given = T | Awaitable[T]
+Given: TypeAlias = T | Awaitable[T]
 Command = PlayerOutputType
 
 
