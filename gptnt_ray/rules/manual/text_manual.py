@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.drawing.shapes import STEPS, Size
 from gptnt_ray.project.digest import digest
 from gptnt_ray.rules.manual.manual import BuiltInManual, PrintedPage
-from gptnt_ray.rules.tables import STEPS, MazeRules
+from gptnt_ray.rules.tables import MazeRules
 
 
 @dataclass(frozen=True)
