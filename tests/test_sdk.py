@@ -82,7 +82,7 @@ def test_an_observer_changes_what_the_model_sees_and_is_asked_once_per_turn(mode
 
     def halve(observation):
         seen.append(observation)
-        Image.open(io.BytesIO(observation.frames[-1])).reduce(2).save(small := io.BytesIO(), "PNG")
+        Image.open(io.BytesIO(observation.frames[-1])).convert("RGB").reduce(2).save(small := io.BytesIO(), "PNG")
         return replace(observation, frames=(small.getvalue(),), description="Half size.")
 
     answers = iter([Fault(500), click("A"), click("D")])
