@@ -4,6 +4,7 @@ Hydra reads a tidied copy of both trees. Left to itself it misses a `# @package`
 byte-order mark, and then files the settings under another key without a word.
 """
 
+import copy
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -40,17 +41,33 @@ def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
         if not isinstance(read_yaml(path), dict):
             raise InputError(f"{path}: expected keys and values.")
     overrides = [f"{group}={QuotedString(path.stem, Quote.single).with_quotes()}" for group, path in choices.items()]
+    texts, unreadable = _config_texts()
+    try:
+        return copy.deepcopy(_composed(root, (*overrides,), (*texts.items(),)))
+    except _CompositionError as error:
+        for name, problem in unreadable.items():
+            if f"configs/{name}" in str(error):
+                raise problem from None
+        cause = str(error).split("\n\n")[0]
+        raise InputError(f"{', '.join(map(str, choices.values()))}: {cause}") from None
+
+
+class _CompositionError(Exception):
+    pass
+
+
+@lru_cache(maxsize=64)
+def _composed(root: str, overrides: tuple[str, ...], texts: tuple[tuple[str, str], ...]) -> DictConfig:
+    """Hydra takes a fifth of a second, which is longer than a scripted game."""
     with TemporaryDirectory() as folder:
-        unreadable = _copy_configs(Path(folder))
+        for name, text in texts:
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(text, encoding="utf-8")
         try:
             with initialize_config_dir(folder, version_base="1.3"):
-                return compose(root, overrides)
+                return compose(root, list(overrides))
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            for copy, problem in unreadable.items():
-                if copy.as_posix() in str(error):
-                    raise problem from None
-            cause = str(error).split("\n\n")[0].replace(folder, "configs")
-            raise InputError(f"{', '.join(map(str, choices.values()))}: {cause}") from None
+            raise _CompositionError(str(error).replace(folder, "configs")) from None
 
 
 def resolved(config: DictConfig, key: str, source: object) -> Any:
@@ -104,22 +121,20 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {field}: {cause}") from None
 
 
-def _copy_configs(target: Path) -> dict[Path, InputError]:
+def _config_texts() -> tuple[dict[str, str], dict[str, InputError]]:
     """An unreadable file matters only if Hydra loads it. So its copy is one that Hydra fails on, and names."""
-    unreadable = {}
+    texts, unreadable = {}, {}
     for folder in reversed(config_folders()):
         for parent, _, names in os.walk(folder, followlinks=True):
             group = Path(parent).relative_to(folder)
-            (target / group).mkdir(parents=True, exist_ok=True)
             for path in (Path(parent, name) for name in sorted(names, reverse=True)):
                 if path.suffix in YAML_SUFFIXES:
-                    copy = target / group / f"{path.stem}.yaml"
+                    name = (group / f"{path.stem}.yaml").as_posix()
                     try:
-                        text = _tidied(read_text(path, LARGEST_YAML_MIB), group.as_posix(), path)
+                        texts[name] = _tidied(read_text(path, LARGEST_YAML_MIB), group.as_posix(), path)
                     except InputError as error:
-                        text, unreadable[copy.relative_to(target.parent)] = "!unreadable", error
-                    copy.write_text(text, encoding="utf-8")
-    return unreadable
+                        texts[name], unreadable[name] = "!unreadable", error
+    return texts, unreadable
 
 
 @lru_cache(maxsize=1024)
