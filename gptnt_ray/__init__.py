@@ -10,9 +10,20 @@ if TYPE_CHECKING:
     from gptnt_ray.players.player import Player
     from gptnt_ray.project.errors import InputError
     from gptnt_ray.results.tables import RunTables, load
-    from gptnt_ray.sdk import arena, play, run
+    from gptnt_ray.sdk import arena, freeze_partner, play, run
 
-__all__ = ["Directives", "InputError", "Player", "RunTables", "__version__", "arena", "load", "play", "run"]
+__all__ = [
+    "Directives",
+    "InputError",
+    "Player",
+    "RunTables",
+    "__version__",
+    "arena",
+    "freeze_partner",
+    "load",
+    "play",
+    "run",
+]
 
 # Loaded on first use: every actor imports this package, and most never need Polars.
 _HOMES = {
@@ -20,7 +31,7 @@ _HOMES = {
     "InputError": "gptnt_ray.project.errors",
     "Player": "gptnt_ray.players.player",
     **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
-    **dict.fromkeys(("arena", "play", "run"), "gptnt_ray.sdk"),
+    **dict.fromkeys(("arena", "freeze_partner", "play", "run"), "gptnt_ray.sdk"),
 }
 
 

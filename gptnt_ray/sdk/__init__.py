@@ -14,6 +14,7 @@ from gptnt_ray.players.text_view import in_words
 from gptnt_ray.sdk.played_game import GameFailedError, PlayedGame
 from gptnt_ray.sdk.playing import play
 from gptnt_ray.sdk.running import arena, run
+from gptnt_ray.workflows.partners import freeze_partner
 
 __all__ = [
     "Actor",
@@ -42,6 +43,7 @@ __all__ = [
     "Strike",
     "View",
     "arena",
+    "freeze_partner",
     "in_words",
     "play",
     "run",
