@@ -103,7 +103,7 @@ def test_a_suite_class_of_ones_own_is_not_silently_ignored(first_project):
 
 @pytest.mark.parametrize(
     ("modules", "rule_seed", "named"),
-    [(["MorseV2"], 1, "'MorseV2'"), (["NeedyKnob"], 1, "Knob"), (["Wires"], 2, "seed 2")],
+    [(["MorseV2"], 1, "'MorseV2'"), (["Wires"], 2, "seed 2")],
 )
 def test_what_only_the_real_game_has_can_be_frozen(modules, rule_seed, named):
     write_suite([mission(*modules)], rule_seed=rule_seed)

@@ -10,6 +10,7 @@ import polars as pl
 from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, settled
+from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.results.stored import Setup
 
@@ -101,6 +102,7 @@ def _by_module(games: pl.DataFrame) -> pl.DataFrame:
     whole = games.drop("modules_total", "modules_solved", "strikes")
     finished = whole.filter(IS_FINISHED).explode("module_results").unnest("module_results").drop_nulls("module")
     failed = whole.filter(~IS_FINISHED).with_columns(module=pl.col("modules").list.unique()).explode("module")
+    failed = failed.filter(~pl.col("module").is_in(NEEDY_MODULE_IDS))  # they are never solved, so have no row
     by_type = pl.concat([finished, failed.drop("module_results")], how="diagonal")
     return by_type.with_columns(solved=pl.col("modules_solved") == pl.col("modules_total"))
 

@@ -16,7 +16,7 @@ from gptnt_ray.project.lookup import find_path
 from gptnt_ray.project.reading import read_json
 from gptnt_ray.project.targets import as_data
 from gptnt_ray.project.validation import refuse_unknown_keys, validated
-from gptnt_ray.simulator.bomb import check_playable
+from gptnt_ray.simulator.bomb import check_playable, check_solvable
 
 
 def read_suite(path: Path) -> Suite:
@@ -68,6 +68,7 @@ def _check_components(mission: KtaneMissionSpec, declared: Collection[str]) -> N
                 f"components: unknown module {name!r}. Did you mean {meant!r}? "
                 "If it is a community module, list it in configs/module_registry.yaml."
             )
+    check_solvable(mission)
     if mission.force_modules_to_front or not mission.components:  # otherwise the real game may have a larger case
         check_playable(
             mission.model_copy(update={"components": [MODULE_IDS[0]] * len(mission.components), "rule_seed": 1})

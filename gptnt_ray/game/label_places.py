@@ -25,6 +25,7 @@ _PLACES: dict[str, tuple[Placement, ...]] = {
     "Venn": _each(22, "below"),
     "Maze": _each(2, "above", "left", "right", "below"),
     "Password": _each(4, "above", "above", "above", "above", "above", "below"),
+    "NeedyKnob": _each(35, "left"),
 }
 _DEFAULT = _each(5, "below")
 

@@ -47,6 +47,15 @@ class ModuleInView:
 
 
 @dataclass(frozen=True)
+class NeedyInView:
+    name: str
+    slot: int
+    letter: str
+    """Empty while the view is zoomed in."""
+    look: Any
+
+
+@dataclass(frozen=True)
 class CloseUp:
     """The module that is zoomed into."""
 
@@ -61,7 +70,7 @@ class CloseUp:
 
 @dataclass(frozen=True)
 class View:
-    """What the frames show, as data, and nothing else. Only privileged players get it."""
+    """What the frames show, as data, and one sound. Only privileged players get it."""
 
     timer: str | None = None
     strikes: int | None = None
@@ -69,6 +78,12 @@ class View:
     modules: tuple[ModuleInView, ...] = ()
     close_up: CloseUp | None = None
     is_edge: bool = False
+    needy: tuple[NeedyInView, ...] = ()
+    """Those that are wholly in the frame. They are not among `modules`."""
+    is_beeping: bool = False
+    """Whether a needy module is awake, in view or not."""
+    time: int = 0
+    """Of the newest frame, in milliseconds."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Literal, Protocol
 
-Grade = Literal["progress", "neutral", "strike"]
+Grade = Literal["progress", "upkeep", "neutral", "strike"]
 WAIT = "wait"
 """How a correct move begins when it is to let time pass."""
 
@@ -13,10 +13,15 @@ class Referee(Protocol):
         """How many correct moves have been made on modules. Handling the bomb is not one."""
 
     @property
-    def strikes(self) -> int: ...
+    def upkeep(self) -> int:
+        """How many correct moves have been made on needy modules. They bring no solution nearer."""
+
+    @property
+    def strikes(self) -> int:
+        """Those that a press has earned count at once, even if the module takes a moment to give them."""
 
     def correct_moves(self) -> tuple[str, ...]:
-        """Every move that leads straight towards a solution now, in plain words."""
+        """Every move that leads straight towards a solution now, or to a needy module's care, in plain words."""
 
     def edgework_seen(self) -> list[bool | None]:
         """For each module, whether the edges shown so far settle its answer. None if it needs no edgework."""

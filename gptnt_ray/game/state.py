@@ -10,6 +10,12 @@ def seconds_remaining(state: BombState) -> float:
     return max(0.0, float(state["timerModule"]["secondsRemaining"]))
 
 
+def module_in_focus(state: BombState) -> dict[str, Any] | None:
+    """Only the simulator says so of a needy module."""
+    modules = (*state.get("modules", ()), *(state.get("needyStatuses") or ()))
+    return next((module for module in modules if module.get("inFocus")), None)
+
+
 def timer_rate(strikes: int) -> float:
     """Seconds off the timer for each second of game time."""
     return 1 + min(strikes, 4) / 4

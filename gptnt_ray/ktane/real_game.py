@@ -9,7 +9,7 @@ from gptnt_ray.game.game import GameError
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS
 from gptnt_ray.game.observation import Observation, Sight
-from gptnt_ray.game.state import BombState, outcome_of, seconds_remaining, timer_rate
+from gptnt_ray.game.state import BombState, module_in_focus, outcome_of, seconds_remaining, timer_rate
 from gptnt_ray.ktane.client import ModClient, checked
 from gptnt_ray.ktane.marking import observation_of
 
@@ -51,7 +51,7 @@ class RealGame:
     async def observe(self, sight: Sight) -> Observation:
         for _ in range(_MASK_TRIES):
             state = await self.state()
-            focus = next((module["name"] for module in state["modules"] if module["inFocus"]), None)
+            focus = (module_in_focus(state) or {}).get("name")
             buffer = await self._client.buffer(
                 min(sight.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
             )

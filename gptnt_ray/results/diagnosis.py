@@ -6,12 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 from gptnt_ray.game.inputs import GameActionType
-from gptnt_ray.game.mission import BLINKING_MODULE_IDS
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS, NEEDY_MODULE_IDS
 from gptnt_ray.game.referee import WAIT
-from gptnt_ray.game.state import BombState
+from gptnt_ray.game.state import BombState, module_in_focus
 from gptnt_ray.match.records import Play, Step
 
 LOSS_REASONS = {
+    "needy_strikes": "Struck out, with at least half of the strikes from needy modules.",
     "missed_edgework": "Struck out, with a strike on an unsolved module whose edgework had not been in view.",
     "wrong_moves": "Struck out on wrong moves, with no edgework missing for them.",
     "bad_format": "Timed out, and at least half of one player's turns were lost to replies that could not be used.",
@@ -62,8 +63,13 @@ def _is_malformed(step: Step) -> bool:
     return not _NOT_THE_PLAYERS.issuperset(step.errors)
 
 
-def _in_focus(state: BombState | None) -> dict[str, Any] | None:
-    return next((module for module in (state or {}).get("modules", ()) if module["inFocus"]), None)
+def _within_reach(state: BombState) -> list[Any]:
+    """What a move can change. A needy module changes by itself, so only its focus counts."""
+    return [state["bombSide"], state["modules"], [each.get("inFocus") for each in state.get("needyStatuses", ())]]
+
+
+def _strikes(play: Play) -> list[str]:
+    return list((play.final_state or {}).get("strikes", ()))
 
 
 def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
@@ -72,8 +78,8 @@ def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
     if turn.action in _SPINS:
         return False
     if turn.kind != "do_nothing":
-        return all(before[key] == after[key] for key in ("bombSide", "modules"))
-    focus = _in_focus(before)
+        return _within_reach(before) == _within_reach(after)
+    focus = module_in_focus(before)
     is_watching = focus is not None and focus["name"] in BLINKING_MODULE_IDS and not focus["isSolved"]
     return bool(turn.errors) or not (is_watching or any(move.startswith(WAIT) for move in turn.correct_moves or ()))
 
@@ -81,12 +87,14 @@ def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
 def _recovered(play: Play) -> bool | None:
     """Whether every module that gave a strike was solved. A first strike that ends the game leaves no chance."""
     struck = [module.solved for module in play.modules if module.strikes]
-    had_no_chance = play.outcome == "strikeout" and sum(module.strikes for module in play.modules) == 1
+    had_no_chance = play.outcome == "strikeout" and set(_strikes(play)[:-1]) <= set(NEEDY_MODULE_IDS)
     return all(struck) if struck and not had_no_chance else None
 
 
 def _loss_reasons(play: Play, turns: list[Step], progress: list[float]) -> Iterator[str]:
     if play.outcome == "strikeout":
+        if 2 * sum(name in NEEDY_MODULE_IDS for name in _strikes(play)) >= max(1, len(_strikes(play))):
+            yield "needy_strikes"
         if any(module.strikes and not module.solved and module.edgework_seen is False for module in play.modules):
             yield "missed_edgework"
         yield "wrong_moves"
@@ -94,7 +102,7 @@ def _loss_reasons(play: Play, turns: list[Step], progress: list[float]) -> Itera
         own = [step for step in play.steps if step.role == role and not step.is_reflection]
         if own and 2 * sum(step.kind == "do_nothing" and _is_malformed(step) for step in own) >= len(own):
             yield "bad_format"
-    if not any(_in_focus(state) for state in (*(turn.state for turn in turns), play.final_state)):
+    if not any(module_in_focus(state or {}) for state in (*(turn.state for turn in turns), play.final_state)):
         yield "never_zoomed"
     if not progress:
         yield "no_progress"

@@ -17,7 +17,7 @@ from gptnt_ray.simulator.observing import observation
 
 _MOVE_MS, _TALK_MS, _END_MS = 900, 2200, 3000
 _LINES = 4
-_GRADE_COLOURS = {"progress": palette.LAMP_GREEN, "strike": palette.LAMP_RED}
+_GRADE_COLOURS = {"progress": palette.LAMP_GREEN, "upkeep": palette.LAMP_GREEN, "strike": palette.LAMP_RED}
 
 
 def write_gif(path: Path, game: StoredGame, replayed: Replay) -> None:

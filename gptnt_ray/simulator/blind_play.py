@@ -4,6 +4,7 @@ A blind player takes the modules in a random order, and spends one turn to reach
 evenly among the module's clickable parts every turn, until the module is solved or the bomb goes off. On
 a part that can be held, it picks evenly between a tap and a hold, and each turn lets a hold go with
 chance one half. It knows no rule, learns nothing from a strike and never talks. Turns are sync steps.
+It pays no heed to needy modules, which strike as they will and have no rate of their own.
 """
 
 from collections import Counter, defaultdict
@@ -11,7 +12,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from random import Random
 
-from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
 
 _PLAYS = 1000
@@ -38,10 +39,10 @@ def _rates(mission: KtaneMissionSpec, plays: int) -> dict[str, float]:
     random, failures = Random(mission.mission_key), Counter[str]()
     for _ in range(plays):
         bomb = Bomb(mission)
-        for module in random.sample(list(bomb.modules.values()), len(bomb.modules)):
+        for module in random.sample(list(bomb.solvable.values()), len(bomb.solvable)):
             _fumble(bomb, module, random)
-        failures.update({module.name for module in bomb.modules.values() if not module.is_solved})
-    return {name: 1 - failures[name] / plays for name in mission.components}
+        failures.update({module.name for module in bomb.solvable.values() if not module.is_solved})
+    return {name: 1 - failures[name] / plays for name in mission.components if name not in NEEDY_MODULE_IDS}
 
 
 def _fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:

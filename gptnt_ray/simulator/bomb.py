@@ -3,18 +3,25 @@
 from collections.abc import Hashable
 from typing import Any
 
-from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.needy import WAKE_AFTER_SOLVE_MS, WAKE_AFTER_STRIKE_MS
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.simulator.countdown import Countdown
 from gptnt_ray.simulator.edges import deal_widgets
 from gptnt_ray.simulator.module import DealPhase, Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.needy_module import NeedyModule
 from gptnt_ray.simulator.slots import SLOTS_PER_FACE, Slot, deal_slots, placement_order
 from gptnt_ray.simulator.streams import UnityRandom
 
 AnyModule = Module[Hashable]
+
+
+def check_solvable(mission: KtaneMissionSpec) -> None:
+    if mission.components and set(mission.components) <= set(NEEDY_MODULE_IDS):
+        raise InputError("components: needy modules are never solved, so a bomb needs a module of another kind too.")
 
 
 def check_playable(mission: KtaneMissionSpec) -> None:
@@ -22,6 +29,7 @@ def check_playable(mission: KtaneMissionSpec) -> None:
     for name in mission.components:
         if name not in MODULE_TYPES:
             raise InputError(f"components: {unknown('module', name, MODULE_TYPES)}")
+    check_solvable(mission)
     room = SLOTS_PER_FACE * (1 if mission.force_modules_to_front else 2) - 1
     if not 1 <= len(mission.components) <= room:
         raise InputError(f"components: this bomb holds 1 to {room} modules, not {len(mission.components)}.")
@@ -59,11 +67,15 @@ class Bomb:
         for _ in range(len(names) if len(names) > 1 else 0):
             self.random.draw()  # the game spends these on something else
         deal(DealPhase.AT_LIGHTS_ON)
+        deal(DealPhase.LAST)
         self.modules: dict[Slot, AnyModule] = {slot: dealt[slot] for slot in slots}
+        self.needy = {slot: module for slot in slots if isinstance(module := dealt[slot], NeedyModule)}
+        self.solvable = {slot: module for slot, module in self.modules.items() if slot not in self.needy}
+        self._solves_heard = self._strikes_heard = 0
 
     @property
     def is_solved(self) -> bool:
-        return all(module.is_solved for module in self.modules.values())
+        return all(module.is_solved for module in self.solvable.values())
 
     @property
     def is_detonated(self) -> bool:
@@ -75,5 +87,25 @@ class Bomb:
         return self.is_detonated or self.is_solved
 
     def run_for(self, milliseconds: int) -> None:
-        if not self.is_over:
-            self.now += self.countdown.run(milliseconds, len(self.strikes))
+        end = self.now + milliseconds
+        while self.now < end and not self.is_over:
+            if self.needy:
+                self._run_to_needy_event(end)
+            else:
+                self._run_to(end)
+
+    def _run_to(self, end: int) -> None:
+        self.now += self.countdown.run(end - self.now, len(self.strikes))
+
+    def _run_to_needy_event(self, end: int) -> None:
+        solves, strikes = sum(module.is_solved for module in self.solvable.values()), len(self.strikes)
+        delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_heard)
+        delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_heard)
+        self._solves_heard, self._strikes_heard = solves, strikes
+        for module in self.needy.values():
+            for delay in delays:
+                module.disturb(delay)
+        self._run_to(min(end, *(module.next_due or end for module in self.needy.values())))
+        for module in self.needy.values():
+            while module.next_due == self.now and not self.is_over:
+                module.come_due()

@@ -9,6 +9,7 @@ from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
 from gptnt_ray.simulator.camera import camera_for, slot_box
+from gptnt_ray.simulator.needy_module import NeedyModule
 from gptnt_ray.simulator.orientation import ROTATIONS, Orientation
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, ModuleScene, Scene, TimerScene
 from gptnt_ray.simulator.slots import Slot
@@ -26,6 +27,7 @@ class Handling:
         self.orientation = Orientation()
         self.focus: Slot | None = None
         self.advances = 0
+        self.upkeep = 0
         self.held: AnyModule | None = None
         self._pending: deque[tuple[int, Callable[[], None]]] = deque()
         self._lottery = UnityRandom(~bomb.mission.seed)
@@ -45,7 +47,9 @@ class Handling:
         elif move.action == "lottery":
             self._draw_lot()
         else:
-            self._do(move.action, self._target_at(move.location) if move.location else None)
+            target = self._target_at(move.location) if move.location else None
+            self.upkeep += self._is_upkeep(move.action, target)
+            self._do(move.action, target)
 
     def scene(self) -> Scene:
         bomb = self._bomb
@@ -70,6 +74,8 @@ class Handling:
         return self.orientation.side == "front"
 
     def _lamp(self, module: AnyModule) -> Lamp:
+        if isinstance(module, NeedyModule):
+            return "off"  # it has none
         if module.struck_at is not None and self._bomb.now - module.struck_at < _RED_LAMP_MS:
             return "red"
         return "green" if module.is_solved else "off"
@@ -84,6 +90,14 @@ class Handling:
         spot, camera = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0), camera_for(scene)
         others = (module.slot for module in scene.modules if module is not scene.focus)
         return next((Slot(self._facing_front, n) for n in others if camera.box(slot_box(n)).overlaps(spot)), None)
+
+    def _is_upkeep(self, action: GameActionType, target: Slot | str | None) -> bool:
+        if action == GameActionType.release:
+            return isinstance(self.held, NeedyModule) and self.held.is_awake
+        module = self._bomb.needy.get(self.focus) if self.focus else None
+        if module is None or not action.needs_location or not isinstance(target, str):
+            return False
+        return module.is_right(target) and (action == GameActionType.hold or not module.can_be_held)
 
     def _do(self, action: GameActionType, target: Slot | str | None = None) -> None:
         if action.needs_location and target is not None:
@@ -105,7 +119,7 @@ class Handling:
             if module.can_be_held and module is not self.held:
                 self._release()
                 self.held = module
-            self.advances += not module.is_solved and module.is_right(target)
+            self.advances += self.focus in self._bomb.solvable and not module.is_solved and module.is_right(target)
             module.press(target)
 
     def _release(self) -> None:
@@ -119,6 +133,8 @@ class Handling:
         self._pending.append((self._bomb.now + delay, change))
 
     def _zoom(self, slot: Slot | None) -> None:
+        if isinstance(self.held, NeedyModule):  # or a lever could be kept down for the whole game
+            self._release()
         in_view = slot is not None and self.orientation.side == ("front" if slot.on_front else "back")
         self.focus = slot if in_view else None
         if self.focus:
@@ -128,10 +144,16 @@ class Handling:
         self.orientation = self.orientation.turned(action)
 
     def _magic(self) -> None:
-        """One move of an oracle that takes the modules in order, from wherever the bomb has been left."""
+        """One move of an oracle that takes the modules in order, from wherever the bomb has been left.
+
+        It also sees to every needy module, at no cost.
+        """
+        for needy in self._bomb.needy.values():
+            if needy.is_awake:
+                needy.make_right_move()
         if self.focus:
             module = self._bomb.modules[self.focus]
-            if module.is_solved:
+            if module.is_solved or self.focus in self._bomb.needy:
                 self._do(GameActionType.zoom_out)
             elif not module.is_moving:
                 module.make_right_move()
@@ -139,7 +161,7 @@ class Handling:
                 if module is self.held:
                     self.held = None
             return
-        slot = next(slot for slot, module in self._bomb.modules.items() if not module.is_solved)
+        slot = next(slot for slot, module in self._bomb.solvable.items() if not module.is_solved)
         facing = Orientation(0 if slot.on_front else 2)
         if self.orientation == facing:
             self._press(slot)

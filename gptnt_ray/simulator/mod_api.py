@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
-from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.ktane.wire import UNKNOWN_ROUTE, pack_buffer
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.simulator.module_types import MODULE_TYPES
@@ -163,12 +163,14 @@ class ModApi:
         return Answer("Detonated bomb successfully")
 
     async def _solve(self, _: Query) -> Answer:
-        for module in self._require("Cannot solve bomb in", "LightsOn").bomb.modules.values():
+        for module in self._require("Cannot solve bomb in", "LightsOn").bomb.solvable.values():
             module.is_solved = True
         return Answer("Solved bomb successfully")
 
     async def _modules(self, _: Query) -> Answer:
-        return Answer(json.dumps([{"id": n, "displayName": n, "isMod": False} for n in MODULE_TYPES]), media_type=_JSON)
+        names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
+        listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
+        return Answer(json.dumps(listing), media_type=_JSON)
 
     async def _needy_controls(self, _: Query) -> Answer:
         """Clients take this route as the sign of a build that honours `ruleSeed`."""

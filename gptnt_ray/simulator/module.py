@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.palette import Colour
 from gptnt_ray.drawing.shapes import Point, Shape
+from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.countdown import Countdown
@@ -26,6 +27,7 @@ class DealPhase(Enum):
     BEFORE_WIDGETS = auto()
     AFTER_WIDGETS = auto()
     AT_LIGHTS_ON = auto()
+    LAST = auto()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def pressing(part: str, verb: str = "press") -> Move:
 class Host(Protocol):
     """What a module may know of its bomb. Times are milliseconds of game time."""
 
+    mission: KtaneMissionSpec
     rules: RuleSet
     random: UnityRandom
     edgework: Edgework

@@ -1,13 +1,15 @@
 """Turn recent scenes into what the Defuser is shown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from gptnt_ray.drawing.palette import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.label_places import click_point
-from gptnt_ray.game.observation import CloseUp, ModuleInView, Observation, Sight, View
+from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, Sight, View
 from gptnt_ray.simulator.camera import camera_for
+from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Scene
 from gptnt_ray.simulator.targets import targets_in
@@ -16,7 +18,7 @@ Still = tuple[int, Scene]
 """A scene and its time in milliseconds."""
 
 
-def observation(film: Sequence[Still], sight: Sight) -> Observation:
+def observation(film: Sequence[Still], sight: Sight, *, is_beeping: bool = False) -> Observation:
     size = (sight.dimensions.width, sight.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
     encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
@@ -24,10 +26,11 @@ def observation(film: Sequence[Still], sight: Sight) -> Observation:
     marks = targets.marks() if sight.with_marks else {}
     if marks:
         last = targets.overlay(size).drawn_on(last)
+    letters = {name: mark.letter for name, mark in marks.items()}
     return Observation(
         frames=(*(encoded[scene] for scene in earlier), png(last)),
         marks={mark.letter: click_point(mark) for mark in marks.values()},
-        view=_view(film, {name: mark.letter for name, mark in marks.items()}) if sight.with_view else None,
+        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if sight.with_view else None,
     )
 
 
@@ -43,9 +46,15 @@ def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
         return View(widgets=tuple(mounted.widget for mounted in scene.widgets), is_edge=True)
     timer = scene.timer if scene.timer and camera_for(scene).shows_whole(scene.timer.slot) else None
     text, strikes = (timer.text, timer.strikes) if timer else (None, None)
+    needy = tuple(
+        NeedyInView(m.name, m.slot, "" if scene.focus else letters.get(str(m.slot), ""), m.look)
+        for m in scene.modules
+        if isinstance(m.look, NeedyLook) and camera_for(scene).shows_whole(m.slot)
+    )
     if (focus := scene.focus) is None:
-        modules = (ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in scene.modules)
-        return View(text, strikes, modules=tuple(modules))
+        solvable = (m for m in scene.modules if not isinstance(m.look, NeedyLook))
+        modules = (ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in solvable)
+        return View(text, strikes, modules=tuple(modules), needy=needy)
     looks = tuple(
         (time, still.focus.look)
         for time, still in film
@@ -53,4 +62,5 @@ def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
         and still.focus
         and (still.focus.slot, still.focus.name) == (focus.slot, focus.name)
     )
-    return View(text, strikes, close_up=CloseUp(focus.name, focus.lamp == "green", focus.look, letters, looks))
+    close_up = CloseUp(focus.name, focus.lamp == "green", focus.look, letters, looks)
+    return View(text, strikes, close_up=close_up, needy=needy)

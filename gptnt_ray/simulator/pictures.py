@@ -15,6 +15,7 @@ from gptnt_ray.simulator.camera import Camera, camera_for, slot_box
 from gptnt_ray.simulator.edges import EDGE_LENGTHS
 from gptnt_ray.simulator.module import PLATE
 from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, Scene
 from gptnt_ray.simulator.slots import SLOTS_PER_FACE
 from gptnt_ray.simulator.timer_art import timer_sprites
@@ -50,7 +51,8 @@ def _slot_boxes(camera: Camera) -> tuple[Rect, ...]:
 def _paint_module(canvas: Canvas, name: str, look: Hashable, lamp: Lamp) -> None:
     canvas.fill(Rect(1, 1, 119, 119, 4), palette.PLATE, palette.PLATE_EDGE)
     MODULE_TYPES[name].paint(canvas, look)
-    canvas.fill(STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
+    if not isinstance(look, NeedyLook):
+        canvas.fill(STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
 
 
 def _paint_cover(canvas: Canvas) -> None:

@@ -1,6 +1,8 @@
 """The simulator's referee. It only reads the bomb, so asking it changes no game."""
 
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.referee import WAIT
@@ -8,7 +10,10 @@ from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.edges import EDGE_LENGTHS, Edge
 from gptnt_ray.simulator.handling import Handling
+from gptnt_ray.simulator.module import Module
+from gptnt_ray.simulator.needy_module import NeedyModule
 from gptnt_ray.simulator.orientation import ROTATIONS, Orientation
+from gptnt_ray.simulator.slots import Slot
 
 _PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))
 _TURN_WORDS = {
@@ -31,8 +36,12 @@ class BombReferee:
         return self._handling.advances
 
     @property
+    def upkeep(self) -> int:
+        return self._handling.upkeep
+
+    @property
     def strikes(self) -> int:
-        return len(self._bomb.strikes)
+        return len(self._bomb.strikes) + sum(module.is_about_to_strike for module in self._bomb.needy.values())
 
     def note_look(self) -> None:
         if edge := self._handling.orientation.edge_in_view:
@@ -44,30 +53,36 @@ class BombReferee:
             return ()
         # What is held comes first, solved or not: a click anywhere would let it go.
         in_hand = handling.held or (bomb.modules[handling.focus] if handling.focus else None)
+        calling = {slot: module for slot, module in bomb.needy.items() if module.needs_care}
         if in_hand is None:
-            return self._ways_to_a_module()
+            unsolved = {slot: module for slot, module in bomb.solvable.items() if not module.is_solved}
+            return tuple(dict.fromkeys((*self._ways_to(calling), *self._ways_to(unsolved))))
+        if isinstance(in_hand, NeedyModule):
+            return tuple(move.words for move in in_hand.right_moves()) or ("zoom out",)
         if in_hand.is_solved and not handling.held:
             return ("zoom out",)
+        leaving = ("zoom out",) if calling and not handling.held else ()
         if in_hand.is_moving:
-            return (f"{WAIT} until the module stops moving",)
-        return tuple(move.words for move in in_hand.right_moves())
+            return (*leaving, f"{WAIT} until the module stops moving")
+        return (*leaving, *(move.words for move in in_hand.right_moves()))
 
     def edgework_seen(self) -> list[bool | None]:
         widgets = (mounted.widget for mounted in self._bomb.widgets if mounted.edge in self._edges_seen)
         seen = Edgework.of(widgets, is_whole=self._edges_seen == EDGE_LENGTHS.keys())
         nothing = Edgework.of((), is_whole=False)
-        modules = self._bomb.modules.values()
+        modules = self._bomb.solvable.values()
         return [None if module.is_settled_by(nothing) else module.is_settled_by(seen) for module in modules]
 
-    def _ways_to_a_module(self) -> tuple[str, ...]:
+    def _ways_to(self, modules: Mapping[Slot, Module[Any]]) -> tuple[str, ...]:
+        if not modules:
+            return ()
         orientation = self._handling.orientation
-        unsolved = [(slot, module) for slot, module in self._bomb.modules.items() if not module.is_solved]
         zooms = tuple(
             f"zoom into the {module.name} module at the {_PLACES[slot.number]}"
-            for slot, module in unsolved
+            for slot, module in modules.items()
             if _face(slot.on_front) == orientation.side
         )
-        return zooms or _turns_towards(orientation, frozenset(_face(slot.on_front) for slot, _ in unsolved))
+        return zooms or _turns_towards(orientation, frozenset(_face(slot.on_front) for slot in modules))
 
 
 def _face(on_front: bool) -> str:

@@ -1,6 +1,7 @@
 """The simulator as a `Game`. The same mission and timed actions always give the same states and pixels."""
 
 from collections import deque
+from typing import Any
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, KtaneMissionSpec
@@ -11,6 +12,7 @@ from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.handling import Handling
 from gptnt_ray.simulator.observing import Still, observation
 from gptnt_ray.simulator.refereeing import BombReferee
+from gptnt_ray.simulator.slots import Slot
 
 SIMULATOR_VERSION = 1
 """Part of every game's identity. Raise it with any change to behaviour or pictures that can move a score."""
@@ -40,6 +42,7 @@ class Simulator:
 
     async def state(self) -> BombState:
         bomb, timer = self.bomb, self.bomb.timer_slot
+        needy = [self._entry(slot, isBeingNeedy=module.is_awake) for slot, module in bomb.needy.items()]
         return {
             "seed": bomb.mission.seed,
             "maxStrikes": bomb.mission.num_strikes_allowed,
@@ -55,22 +58,25 @@ class Simulator:
                 "secondsRemaining": bomb.countdown.seconds,
             },
             "widgets": [mounted.state() for mounted in bomb.widgets],
-            "modules": [
-                {
-                    "name": module.name,
-                    "onFront": slot.on_front,
-                    "index": slot.number,
-                    "isSolved": module.is_solved,
-                    "inFocus": slot == self.handling.focus,
-                    **module.fields(),
-                }
-                for slot, module in bomb.modules.items()
-            ],
+            "modules": [self._entry(slot, isSolved=module.is_solved) for slot, module in bomb.solvable.items()],
+            **({"needyStatuses": needy} if needy else {}),
+        }
+
+    def _entry(self, slot: Slot, **status: bool) -> dict[str, Any]:
+        module = self.bomb.modules[slot]
+        return {
+            "name": module.name,
+            "onFront": slot.on_front,
+            "index": slot.number,
+            **status,
+            "inFocus": slot == self.handling.focus,
+            **module.fields(),
         }
 
     async def observe(self, sight: Sight) -> Observation:
         self.referee.note_look()
-        return observation(self.film(sight.max_frames), sight)
+        is_beeping = any(module.is_awake for module in self.bomb.needy.values())
+        return observation(self.film(sight.max_frames), sight, is_beeping=is_beeping)
 
     def film(self, most_frames: int) -> list[Still]:
         """The present scene, after the ones that led up to it if the module in focus blinks."""

@@ -11,7 +11,7 @@ from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.ktane.install import check_mod, find_executable
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.project.errors import InputError
-from gptnt_ray.simulator.bomb import check_playable
+from gptnt_ray.simulator.bomb import check_playable, check_solvable
 from gptnt_ray.workflows.roster import Roster
 
 _LONGEST_STEP_MS = 8000
@@ -54,6 +54,7 @@ def located_game(file: ManifestFile) -> GameSettings:
 def check_missions(game: GameSettings, missions: Sequence[KtaneMissionSpec], *, with_built_in_manual: bool) -> None:
     for mission in missions:
         try:
+            check_solvable(mission)
             if game.label != "ktane":
                 check_playable(mission)
             elif mission.time_step_size > _LONGEST_STEP_MS:

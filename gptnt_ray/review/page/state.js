@@ -33,7 +33,7 @@ export function drawState(parent, state) {
   fill(
     parent,
     element("h2", {}, "True state"),
-    state.modules.map(drawModule),
+    [...state.modules, ...(state.needyStatuses ?? [])].map(drawModule),
     element("h3", {}, "Edgework"),
     definitions(state.widgets.map((widget) => [widget.name, `${brief(widget)} (${widget.position})`])),
     element("details", { open }, element("summary", {}, "JSON"), element("pre", {}, JSON.stringify(state, null, 1))),

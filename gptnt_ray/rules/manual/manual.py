@@ -1,5 +1,5 @@
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -7,7 +7,7 @@ from gptnt_ray.drawing.palette import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.rules.manual import module_pages, widget_pages
+from gptnt_ray.rules.manual import module_pages, needy_pages, widget_pages
 from gptnt_ray.rules.manual.blocks import Block, Page
 from gptnt_ray.rules.manual.typesetting import page_picture
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
@@ -34,6 +34,12 @@ _WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[Block]]] = {
     "PortWidget": widget_pages.ports,
 }
 DOCUMENT_IDS = (*_MODULE_PAGES, *_WIDGET_SECTIONS)
+EXTRA_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
+    "NeedyVentGas": needy_pages.vent_gas,
+    "NeedyCapacitor": needy_pages.capacitor,
+    "NeedyKnob": needy_pages.knob,
+}
+"""They are in a manual only where its profile or its missions call for them."""
 
 
 class PrintedPage(NamedTuple):
@@ -62,8 +68,13 @@ class BuiltInManual:
 
     def __post_init__(self) -> None:
         for name in self.documents:
-            if name not in DOCUMENT_IDS:
-                raise InputError(unknown("document", name, DOCUMENT_IDS))
+            if name not in (known := (*DOCUMENT_IDS, *EXTRA_PAGES)):
+                raise InputError(unknown("document", name, known))
+
+    def covering(self, modules: Iterable[str]) -> "BuiltInManual":
+        """With a page for each of these modules that the standard manual leaves out."""
+        missing = EXTRA_PAGES.keys() & set(modules) - set(self.documents)
+        return replace(self, documents=(*self.documents, *sorted(missing))) if missing else self
 
     @property
     def rule_seed(self) -> int | None:
@@ -71,7 +82,8 @@ class BuiltInManual:
 
     @property
     def pages(self) -> list[Page]:
-        pages = [page for name in self.documents if name in _MODULE_PAGES for page in _MODULE_PAGES[name](self.rules)]
+        writers = _MODULE_PAGES | EXTRA_PAGES
+        pages = [page for name in self.documents if name in writers for page in writers[name](self.rules)]
         edges = [b for name in self.documents if name in _WIDGET_SECTIONS for b in _WIDGET_SECTIONS[name](self.rules)]
         return [*pages, Page("On the bomb's edges", tuple(edges))] if edges else pages
 
@@ -87,6 +99,6 @@ class BuiltInManual:
         return [PrintedPage(page.text, png(page_picture(page, size))) for page in self.pages]
 
 
-def built_in_manual(rule_seed: int = 1) -> Manual:
-    """The whole manual for a rule seed."""
-    return BuiltInManual(rule_set(rule_seed))
+def built_in_manual(rule_seed: int = 1, modules: Iterable[str] = ()) -> Manual:
+    """The standard manual for a rule seed, and the pages of any other `modules`, such as a mission's components."""
+    return BuiltInManual(rule_set(rule_seed)).covering(modules)
