@@ -1,8 +1,12 @@
 """What players are given to read, and whether it fits their context."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.manual_profile import KtaneContentDocument, OfficialDocument
 from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.conversation import estimated_tokens, token_budget
 from gptnt_ray.players.prompts import built_in_prompts, read_prompts
@@ -22,15 +26,27 @@ class Briefing:
         with file.blamed("manual"):
             self._own_manual = read_manual(manifest.manual) if manifest.manual else None
         self._own_rule_seed = self._own_manual.rule_seed if self._own_manual else None
+        self._unusual_modules = defaultdict[tuple[str, int], set[str]](set)
         self.notes: list[str] = []
+
+    def expect(self, suite: str, revision: int, missions: Iterable[KtaneMissionSpec]) -> None:
+        """The suite's manual must cover these missions, also where they go beyond the standard modules."""
+        names = (name for mission in missions for name in mission.components)
+        self._unusual_modules[suite, revision].update(name for name in names if name not in MODULE_IDS)
 
     def manual_for(self, spec: ExperimentSpec, terms: Terms) -> Manual:
         rule_seed, in_words = spec.mission_spec.rule_seed, "text-view" in terms.ablations
+        unusual = sorted(self._unusual_modules[spec.suite_name, spec.suite_revision])
         if self._own_manual is None:
-            built_in = _built_in_for(spec, terms.rules or rule_set(rule_seed))
+            listed = _built_in_for(spec, terms.rules or rule_set(rule_seed))
+            built_in = listed.covering(unusual)
+            if added := built_in.documents[len(listed.documents) :]:
+                self._note(f"The manual profile of {spec.suite_name} lacks {', '.join(added)}. The pages were added.")
             return TextManual(built_in) if in_words else built_in
         if in_words or terms.rules:
             raise InputError(f"{'text-view' if in_words else '`rules`'} needs the built-in manual. Remove `manual`.")
+        if unusual:
+            self._note(f"Your manual must also cover {', '.join(unusual)}, for {spec.suite_name}.")
         if self._own_rule_seed is None:
             self._own_rule_seed = rule_seed
             self.notes.append(f"Your manual does not state its rule seed. It must be for {self._own_rule_seed}.")
@@ -40,6 +56,10 @@ class Briefing:
                 f"seed {self._own_rule_seed}. Choose a revision or a manual so that they agree."
             )
         return self._own_manual
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
 
 def check_room(capabilities: PlayerCapabilities, instructions: str, manual: Manual | None) -> None:

@@ -126,6 +126,7 @@ def make_plan(
     for index, (suite, missions) in enumerate(suites):
         chosen, digest = file.manifest.only.select(missions), lock.select_entry(suite.name, suite.revision).suite_digest
         specs = _generated(plan, suite, digest, chosen) if file.specs is None else _given(plan, suite, chosen)
+        plan.briefing.expect(suite.name, suite.revision, missions)  # all, so that `only` does not change the manual
         add_games(plan, list(specs), f"suites.{index}: {suite.name}@{suite.revision}")
     if not plan.games:
         raise file.error("players", "these suites pair an anchor with other players, and the roster has no others.")
@@ -222,6 +223,8 @@ def add_games(plan: Plan, specs: list[ExperimentSpec], place: str) -> None:
     with plan.file.blamed(place):
         missions = list(dict.fromkeys(spec.mission_spec for spec in specs))
         check_missions(manifest.game, missions, with_built_in_manual=is_read and manifest.manual is None)
+    for spec in firsts.values():
+        plan.briefing.expect(spec.suite_name, spec.suite_revision, missions)
     casts = {pairing: _casts(plan, spec, place) for pairing, spec in reversed(firsts.items())}
     plan.casts |= {cast.setup.setup_id: cast for each in casts.values() for cast in each}
     plan.contests += [[cast.setup.setup_id for cast in each] for each in casts.values()]
