@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator, Sequence
+from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from gptnt_ray.game.inputs import GameActionType
@@ -10,6 +11,7 @@ from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, PlayerOu
 
 T = TypeVar("T")
 _PATIENCE_TURNS = 20
+_HOLD_TURNS = 8
 
 
 class Intent(NamedTuple):
@@ -39,13 +41,24 @@ class Hands:
         """Every look of the module in close-up since zooming in, by time."""
         self.news = ""
         """Goes before the next question."""
+        self.errand: Callable[[int], Turns[bool]] | None = None
+        """Sees to the needy modules unless they can wait so many turns, comes back, and says whether it went."""
+        self._answers: dict[str, str] = {}
+        self._is_holding = False
+        self._reserved_until = 0
+        self._came_back_at = 0
+        self._zoomed_out_at = 0
+        self._film_from = -inf
 
     def take_in(self, messages: Sequence[str], view: View) -> None:
         self._inbox += messages
         self.view = view
         self.turns += 1
         self.strikes = self.strikes if view.strikes is None else view.strikes
-        self.film = {**self.film, **dict(view.close_up.film)} if view.close_up else {}
+        if view.close_up is None:
+            self.film, self._zoomed_out_at = {}, view.time
+        else:
+            self.film |= {time: look for time, look in view.close_up.film if time > self._film_from}
 
     @property
     def close_up(self) -> CloseUp:
@@ -53,18 +66,29 @@ class Hands:
             raise LostSightError
         return self.view.close_up
 
+    def reserve(self, turns: int) -> Turns[bool]:
+        """Make sure of so many turns in a row on this module. True if that took a break, which restarts the film."""
+        went = yield from self._mind_needy(turns)
+        self._reserved_until = max(self._reserved_until, self.turns + turns)
+        return went
+
     def wait(self, why: str) -> Turns[None]:
-        yield Intent(why, DoNothingAction())
+        # One turn more, so that no break comes between the awaited moment and the move.
+        if not (yield from self._mind_needy(2)):
+            yield Intent(why, DoNothingAction())
 
     def do(self, action: GameActionType, why: str, letter: str | None = None) -> Turns[None]:
+        self._is_holding = action == GameActionType.hold
         yield Intent(why, InteractGameAction[str](action=action, location=letter))
 
     def click(self, part: str, action: GameActionType = GameActionType.click_release) -> Turns[None]:
         if letter := self.close_up.letters.get(part):
+            yield from self._mind_needy(_HOLD_TURNS if action == GameActionType.hold else 1)
             yield from self.do(action, f"The {part} carries mark {letter}.", letter)
 
     def ask(self, description: str) -> Turns[str]:
         """The Expert's answer, or nothing if none comes."""
+        yield from self.reserve(2)
         question, self.news = f"{self.news} {description}".strip(), ""
         if self._adviser is not None:
             return self._adviser(question)
@@ -73,14 +97,34 @@ class Hands:
         for _ in range(_PATIENCE_TURNS):
             if self._inbox:
                 break
-            yield from self.wait("No answer has come yet.")
+            yield Intent("No answer has come yet.", DoNothingAction())
         return " ".join(self._inbox)
+
+    def ask_once(self, description: str) -> Turns[str]:
+        """For a question whose answer never changes."""
+        if not self._answers.get(description):
+            self._answers[description] = yield from self.ask(description)
+        return self._answers[description]
 
     def consult(self, description: str) -> Turns[None]:
         """Describe the module, and click the parts that the answer names, in its order."""
-        advice = yield from self.ask(description)
+        yield from self.follow((yield from self.ask(description)))
+
+    def follow(self, advice: str) -> Turns[None]:
         names = "|".join(sorted(map(re.escape, self.close_up.letters), key=len, reverse=True))
         spelling = {name.lower(): name for name in self.close_up.letters}
         for name, times in re.findall(rf"\b({names})\b(?: (\d\d?) times)?", advice, re.IGNORECASE | re.ASCII):
             for _ in range(int(times or 1)):
                 yield from self.click(spelling[name.lower()])
+
+    def _mind_needy(self, turns: int) -> Turns[bool]:
+        is_settled = self._is_holding or self.turns == self._came_back_at or self.turns + turns <= self._reserved_until
+        if (errand := self.errand) is None or is_settled:
+            return False
+        self.errand = None  # an errand is not itself broken off
+        if went := (yield from errand(turns)):
+            self._came_back_at = self.turns
+            self._film_from = self._zoomed_out_at
+            self.film = {time: look for time, look in self.film.items() if time > self._film_from}
+        self.errand = errand
+        return went

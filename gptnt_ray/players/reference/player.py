@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
 
 from gptnt_ray.game.inputs import GameActionType as Action
 from gptnt_ray.game.observation import View
@@ -10,43 +10,12 @@ from gptnt_ray.game.widgets import Widget
 from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError
 from gptnt_ray.players.reference.edge_talk import describe_edges, read_edges
 from gptnt_ray.players.reference.hands import Hands, Intent, LostSightError, Turns
-from gptnt_ray.players.reference.modules import (
-    button,
-    keypad,
-    maze,
-    memory,
-    morse,
-    password,
-    simon,
-    venn,
-    whos_on_first,
-    wire_sequence,
-    wires,
-)
+from gptnt_ray.players.reference.rounds import Rounds
+from gptnt_ray.players.reference.skills import SKILLS, skill_for
 from gptnt_ray.players.script_voice import Script
 from gptnt_ray.rules.edgework import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 
-
-class _Skill(NamedTuple):
-    work: Callable[[Hands], Turns[None]]
-    advise: Callable[[str, Desk], str | None]
-    """None if the message is about another module."""
-
-
-_SKILLS = {
-    "BigButton": _Skill(button.work, button.advise),
-    "Keypad": _Skill(keypad.work, keypad.advise),
-    "Maze": _Skill(maze.work, maze.advise),
-    "Memory": _Skill(memory.work, memory.advise),
-    "Morse": _Skill(morse.work, morse.advise),
-    "Password": _Skill(password.work, password.advise),
-    "Simon": _Skill(simon.work, simon.advise),
-    "Venn": _Skill(venn.work, venn.advise),
-    "WhosOnFirst": _Skill(whos_on_first.work, whos_on_first.advise),
-    "WireSequence": _Skill(wire_sequence.work, wire_sequence.advise),
-    "Wires": _Skill(wires.work, wires.advise),
-}
 # Right edge, left edge, bottom, top, and level again on the left edge.
 _TOUR = (Action.rotate_right, Action.flip, Action.roll_up, Action.flip, Action.roll_up)
 
@@ -75,7 +44,7 @@ class _Expert:
     def advice(self, message: str) -> str:
         try:
             self._desk.known_edgework = read_edges(message) or self._desk.known_edgework
-            answers = (skill.advise(message, self._desk) for skill in _SKILLS.values())
+            answers = (skill.advise(message, self._desk) for skill in SKILLS.values())
             return next(filter(None, answers), "I did not follow that. Describe one module, part by part.")
         except EdgesUnknownError:
             return "First tell me the serial number, the batteries, the lit indicators and the ports."
@@ -88,16 +57,19 @@ class _Defuser:
 
     def __init__(self, adviser: Callable[[str], str] | None) -> None:
         self._hands = Hands(adviser)
+        self._rounds = Rounds(self._hands)
         self._turns = self._play()
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
         self._hands.take_in(messages, view or View())
+        self._rounds.take_in(self._hands.view)
         return next(self._turns).as_reply()
 
     def _play(self) -> Turns[None]:
         hands = self._hands
         yield from self._read_edges()
         while True:
+            yield from self._rounds.make_room(2)
             unsolved = [module for module in hands.view.modules if not module.is_solved]
             if not unsolved:
                 yield from hands.do(Action.flip, "Nothing is left on this face.")
@@ -105,7 +77,9 @@ class _Defuser:
             # The button's moment can go out of reach once another module has shifted the seconds.
             module = min(unsolved, key=lambda module: module.name != "BigButton")
             yield from hands.do(Action.click_release, "This module is unsolved.", module.letter)
+            hands.errand = partial(self._rounds.make_room, letter=module.letter)
             yield from self._solve_close_up()
+            hands.errand = None
             if len(unsolved) > 1:
                 yield from hands.do(Action.zoom_out, "There is more to do on this face.")
 
@@ -125,6 +99,6 @@ class _Defuser:
         with suppress(LostSightError):
             while True:
                 turns = hands.turns
-                yield from _SKILLS[hands.close_up.name].work(hands)
+                yield from skill_for(hands.close_up.name).work(hands)
                 if hands.turns == turns:
                     yield from hands.wait("I need to watch it for longer.")

@@ -14,6 +14,8 @@ _SIGNS = {".": "short", "-": "long"}
 def work(hands: Hands) -> Turns[None]:
     reported: list[str] = []
     while True:
+        if (yield from hands.reserve(2)):
+            reported = []
         look: MorseLook = hands.close_up.look
         groups = _groups(hands.film)
         if len(groups) < len(reported) + 2:

@@ -18,6 +18,7 @@ def work(hands: Hands) -> Turns[None]:
                 yield from hands.wait(f"I have seen {len(flashes)} of {length} flashes.")
             if not all(pad_name(answers.get(flash, "")) in pads for flash in flashes):
                 return
+            yield from hands.reserve(length)  # zooming back in would restart the round
             for flash in flashes:
                 last_press = max(hands.film)
                 yield from hands.click(pad_name(answers[flash]))

@@ -1,0 +1,109 @@
+"""The scripted Defuser's rounds of the needy modules: it leaves its puzzle as late as is safe, and comes back."""
+
+from dataclasses import dataclass
+from math import inf
+
+from gptnt_ray.game.inputs import GameActionType as Action
+from gptnt_ray.game.observation import NeedyInView, View
+from gptnt_ray.players.reference.hands import Hands, Turns
+from gptnt_ray.players.reference.skills import SKILLS
+from gptnt_ray.rules.needy import REST_MS, ROUND_MS
+
+_CAPACITOR = "NeedyCapacitor"
+_TURNS = {"NeedyVentGas": (1, 2), "NeedyKnob": (3, 4), _CAPACITOR: (1, 3)}
+"""Once zoomed in, the most turns until it is safe, and until the visit is over."""
+_SPARE_MS = 2500
+"""For an answer to register, and for the Expert's to come."""
+_LEAST_WORK_TURNS = 4
+
+
+@dataclass
+class _Charge:
+    seen: NeedyInView
+    on_timer_face: bool
+    seen_at: int = 0
+    safe_until: float = 0
+    """The first moment at which it might strike."""
+    cared_for_until: float = 0
+    """The end of the round that has been dealt with."""
+
+
+class Rounds:
+    def __init__(self, hands: Hands) -> None:
+        self._hands = hands
+        self._charges: dict[tuple[bool, int], _Charge] = {}
+        self._faces_seen: set[bool] = set()
+        self._on_timer_face = False
+        self._now = 0
+        self._turn_ms = 0
+
+    def take_in(self, view: View) -> None:
+        self._turn_ms, self._now = view.time - self._now, view.time
+        if view.close_up is None:  # an edge passes for the other face, but no round begins there
+            self._on_timer_face = view.timer is not None
+            if view.timer or view.modules or view.needy:
+                self._faces_seen.add(self._on_timer_face)
+        for seen in view.needy:
+            charge = self._charges.setdefault((self._on_timer_face, seen.slot), _Charge(seen, self._on_timer_face))
+            charge.seen, charge.seen_at = seen, self._now
+            if seen.name == _CAPACITOR and seen.look.is_burnt_out:
+                charge.safe_until = inf
+            elif seen.look.seconds is None:
+                charge.safe_until = max(charge.safe_until, self._now + ROUND_MS[seen.name])
+            elif self._now >= charge.cared_for_until:
+                charge.safe_until = self._now + 1000 * (seen.look.seconds - 1)
+
+    def make_room(self, turns: int, letter: str | None = None) -> Turns[bool]:
+        """Go round, unless all can wait for `turns`, and come back to this face and to the module at `letter`."""
+        hands, home, began = self._hands, self._on_timer_face, self._hands.turns
+        if hands.view.is_beeping and len(self._faces_seen) < 2:
+            yield from hands.do(Action.flip, "Something is beeping, and I have not seen the other face.")
+            self._faces_seen = {True, False}
+        elif self._can_wait(turns):
+            return False
+        for _ in range(2 * len(self._charges)):  # so that the puzzle gets its turn, however much they ask
+            if self._can_wait(2 + max(turns, _LEAST_WORK_TURNS)):
+                break
+            yield from self._visit(min(self._charges.values(), key=lambda charge: charge.safe_until))
+        if hands.turns == began:
+            return False
+        yield from self._face(home)
+        if letter:
+            yield from hands.do(Action.click_release, "Back to the module that I left.", letter)
+        return True
+
+    def _can_wait(self, turns: int) -> bool:
+        """Whether a round that sets out after `turns`, most urgent first, reaches each in time."""
+        for charge in sorted(self._charges.values(), key=lambda charge: charge.safe_until):
+            until_safe, until_over = _TURNS[charge.seen.name]
+            turns += 2  # to leave or flip, and to zoom in
+            if self._now + (turns + until_safe) * self._turn_ms + _SPARE_MS > charge.safe_until:
+                return False
+            turns += until_over
+        return True
+
+    def _visit(self, charge: _Charge) -> Turns[None]:
+        hands, name = self._hands, charge.seen.name
+        if charge.seen_at < self._now or self._is_calling(charge):
+            yield from self._face(charge.on_timer_face)
+        if not self._is_calling(charge):
+            return
+        yield from hands.do(Action.click_release, "This module's own countdown is running.", charge.seen.letter)
+        if (seconds := charge.seen.look.seconds) is None:
+            return
+        ends_at = self._now + 1000 * seconds
+        yield from SKILLS[name].work(hands)
+        if name != _CAPACITOR:
+            # The knob's round runs to its end, and the vent's ends with the answer.
+            over_at = ends_at if name == "NeedyKnob" else self._now - self._turn_ms
+            charge.cared_for_until = over_at + REST_MS[0] / 2
+            charge.safe_until = over_at - 1000 + REST_MS[0] + ROUND_MS[name]
+
+    def _is_calling(self, charge: _Charge) -> bool:
+        return charge.seen.look.seconds is not None and self._now >= charge.cared_for_until
+
+    def _face(self, on_timer_face: bool) -> Turns[None]:
+        if on_timer_face != self._on_timer_face:
+            yield from self._hands.do(Action.flip, "What I need is on the other face.")
+        elif self._hands.view.close_up:
+            yield from self._hands.do(Action.zoom_out, "I need the whole face in view.")
