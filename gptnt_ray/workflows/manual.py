@@ -3,6 +3,7 @@
 import html
 import io
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from PIL import Image
@@ -25,9 +26,9 @@ _PAGE = """<!doctype html>
 _PICTURE = '<p><img src="pages/{number:04}.png" width="720" style="max-width: 100%" alt="{text}"></p>'
 
 
-def write_manual(rules: RuleSet, directory: Path) -> list[Path]:
+def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -> list[Path]:
     """A web page, a PDF, the text, and each page's text and picture in the layout that `manual:` reads."""
-    pages = BuiltInManual(rules).printed((PAGE[0] * _SHARPNESS, PAGE[1] * _SHARPNESS))
+    pages = BuiltInManual(rules).covering(modules).printed((PAGE[0] * _SHARPNESS, PAGE[1] * _SHARPNESS))
     title = f"Manual for {rules.name}" if rules.rule_seed is None else f"Manual for rule seed {rules.rule_seed}"
     about = {"format_version": 1, "rule_seed": rules.rule_seed, "rules": rules.name, "rules_digest": rules.digest}
     for number, page in enumerate(pages, 1):
@@ -45,6 +46,12 @@ def write_manual(rules: RuleSet, directory: Path) -> list[Path]:
             draft, "PDF", save_all=True, append_images=others, resolution=60 * _SHARPNESS, title=title, quality=92
         )
     return [web, document, text]
+
+
+def modules_of(suite: str) -> set[str]:
+    selector = validated(SuiteSelector, suite, "--suite")
+    _, missions = visible_suites().load_suite(selector.name, selector.revision)
+    return {name for mission in missions for name in mission.components}
 
 
 def rule_seed_of(suite: str) -> int:
