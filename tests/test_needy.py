@@ -19,6 +19,7 @@ from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.players import PlayerDeps, ReferencePlayer, built_in_manual
 from gptnt_ray.players.script_voice import ScriptVoice
 from gptnt_ray.players.seat import PlayerSeat
+from gptnt_ray.players.text_view import in_words
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.rules.manual.typesetting import Layout
@@ -32,7 +33,7 @@ from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
 from tests.support.bench import Bench, done, mission
-from tests.support.projects import cli, freeze_suite, plan_of, stored_run, write_suite
+from tests.support.projects import cli, freeze_suite, plan_of, stored_run, write_player, write_suite
 from tests.test_grading import move_in, played
 from tests.test_pictures import assert_all_differ, close_up
 from tests.test_reference import CAPABILITIES, protocol
@@ -232,6 +233,15 @@ def test_the_first_correct_move_keeps_it_quiet_and_so_does_magic(name):
     assert (bench.state["isSolved"], bench.strikes) == (True, 0)
 
 
+@pytest.mark.parametrize(("name", "words"), [(VENT, '"VENT?"'), (CAPACITOR, "lever, which is up"), (KNOB, "points up")])
+def test_the_text_view_tells_of_it(name, words):
+    bench = at_needy(name)
+    assert words in in_words(bench.observe(with_view=True)).description
+    bench.turn("out")
+    face = in_words(bench.observe(with_view=True)).description
+    assert re.search(rf"{name} module is in view, .* reads (37|42)\.\nMarks: .*[AB] = {name}", face)
+
+
 def test_a_loss_is_put_down_to_the_needy_module_and_its_care_is_not_progress():
     ignored = played(with_needy(VENT, time_limit=600))
     assert (ignored.outcome, diagnose(ignored).loss_reason) == ("strikeout", "needy_strikes")
@@ -291,15 +301,16 @@ def test_the_shipped_suite_is_won_replayed_and_scored_without_its_needy_modules(
     assert cli("replay", "run").exit_code == 0
 
 
-def test_a_built_in_manual_always_has_the_pages_of_its_suites_needy_modules():
+def test_a_built_in_manual_always_has_the_pages_of_its_suites_needy_modules(provider):
+    write_player(provider)
     freeze_suite([with_needy(KNOB), mission("Maze", seed=1)])
     for only in (None, {"seeds": [1]}):
-        plan = plan_of(suites=["mine"], players=["reference"], only=only)
-        [manual] = plan.manuals.values()
+        plan = plan_of(suites=["mine"], only=only)
+        [manual] = plan.casting.manuals.values()
         assert manual.digest == built_in_manual(1, [KNOB]).digest != built_in_manual(1).digest
         assert any("lacks NeedyKnob" in note for note in plan.notes())
-    plan = plan_of(suites=["needy-self-sync"], players=["reference"], only=None)
-    [manual] = plan.manuals.values()
+    plan = plan_of(suites=["needy-self-sync"], only=None)
+    [manual] = plan.casting.manuals.values()
     assert (sum(text.startswith("# Needy") for text in manual.texts), list(plan.notes())) == (3, [])
     assert not any(Layout(page).overflows for page in manual.pages)
 

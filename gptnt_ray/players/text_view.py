@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.game.observation import CloseUp, Observation, View
 from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
 from gptnt_ray.rules.tables import ORDINALS, Cell
@@ -29,17 +30,27 @@ def _lines(view: View) -> Iterator[str]:
     if view.timer is not None:
         yield f"The timer reads {view.timer}. Strikes: {view.strikes}."
     if view.close_up:
+        yield from _countdowns(view)
         yield from _close_up(view.close_up)
-    elif view.modules:
+    elif view.modules or view.needy:
         states = (f"{m.name}, {'solved' if m.is_solved else 'unsolved'}" for m in view.modules)
-        yield f"You see a face of the bomb. Its modules, in reading order: {_listed(states, '; ')}."
-        yield _marks((f"{module.name} module", module.letter) for module in view.modules)
+        yield f"You see a face of the bomb. Its modules, in reading order: {_listed(states, '; ') or 'none to solve'}."
+        yield from _countdowns(view)
+        letters = [(m.name, m.letter) for m in view.modules] + [(m.name, m.letter) for m in view.needy]
+        yield _marks((f"{name} module", letter) for name, letter in letters)
     else:
         yield "You see a face of the bomb. It has no modules."
 
 
+def _countdowns(view: View) -> Iterator[str]:
+    for module in view.needy:
+        reading = "is dark" if module.look.seconds is None else f"reads {module.look.seconds}"
+        yield f"A {module.name} module is in view, with a countdown of its own that {reading}."
+
+
 def _close_up(module: CloseUp) -> Iterator[str]:
-    yield f"You are zoomed into the {module.name} module. It is {'solved' if module.is_solved else 'unsolved'}."
+    state = "has no lamp" if module.name in NEEDY_MODULE_IDS else "is solved" if module.is_solved else "is unsolved"
+    yield f"You are zoomed into the {module.name} module. It {state}."
     yield _LOOKS.get(module.name, _any_look)(module.look)
     if module.name in _FRAMES:
         frames = _listed(_FRAMES[module.name](look) for _, look in module.film)
@@ -132,6 +143,23 @@ def _wire_sequence(look: wire_sequence.WireSequenceLook) -> str:
     return f"{panel} Stage lamps lit: {look.panels_done}."
 
 
+def _capacitor(look: Any) -> str:
+    gauge = "A burnt-out gauge" if look.is_burnt_out else "A gauge"
+    return f"{gauge} stands beside a lever, which is {'down' if look.is_held else 'up'}."
+
+
+def _knob(look: Any) -> str:
+    return (
+        f"A knob points {look.pointer}. Seen from the knob, a label that says UP lies {look.label}. "
+        f"From the left, with 1 for lit, the upper lamps are {look.lamps[0]} and the lower are {look.lamps[1]}."
+    )
+
+
+def _vent_gas(look: Any) -> str:
+    screen = f'reads "{" ".join(look.lines)}"' if look.lines else "is blank"
+    return f"A screen above a Y key and an N key {screen}."
+
+
 def _any_look(look: Any) -> str:
     """A user's module type: its look holds only what is visible."""
     return f"It shows: {look!r}."
@@ -144,6 +172,9 @@ _LOOKS: dict[str, Callable[[Any], str]] = {
     "Maze": _maze,
     "Memory": _memory,
     "Morse": _morse,
+    "NeedyCapacitor": _capacitor,
+    "NeedyKnob": _knob,
+    "NeedyVentGas": _vent_gas,
     "Password": lambda look: f"Five letters, each between an up and a down arrow, read {look.letters}.",
     "Simon": _simon,
     "Venn": _venn,

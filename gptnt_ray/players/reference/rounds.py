@@ -39,10 +39,9 @@ class Rounds:
 
     def take_in(self, view: View) -> None:
         self._turn_ms, self._now = view.time - self._now, view.time
-        if view.close_up is None:  # an edge passes for the other face, but no round begins there
+        if view.close_up is None and not view.is_edge:
             self._on_timer_face = view.timer is not None
-            if view.timer or view.modules or view.needy:
-                self._faces_seen.add(self._on_timer_face)
+            self._faces_seen.add(self._on_timer_face)
         for seen in view.needy:
             charge = self._charges.setdefault((self._on_timer_face, seen.slot), _Charge(seen, self._on_timer_face))
             charge.seen, charge.seen_at = seen, self._now
@@ -58,7 +57,6 @@ class Rounds:
         hands, home, began = self._hands, self._on_timer_face, self._hands.turns
         if hands.view.is_beeping and len(self._faces_seen) < 2:
             yield from hands.do(Action.flip, "Something is beeping, and I have not seen the other face.")
-            self._faces_seen = {True, False}
         elif self._can_wait(turns):
             return False
         for _ in range(2 * len(self._charges)):  # so that the puzzle gets its turn, however much they ask
