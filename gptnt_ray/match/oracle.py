@@ -20,7 +20,7 @@ class OracleSeat:
         referee = self._game.referee
         assert referee is not None
         moves = referee.correct_moves()
-        position = (moves, referee.advances, referee.strikes, (await self._game.state())["bombSide"])
+        position = (moves, referee.advances, referee.upkeep, referee.strikes, (await self._game.state())["bombSide"])
         # In real time, advice that is repeated while the Defuser still thinks would be followed twice.
         if not moves or (position == self._advised_on and not self._takes_turns):
             return Reply("do_nothing", usage=_FREE)
