@@ -7,12 +7,13 @@ import asyncio
 import io
 from contextlib import chdir
 from pathlib import Path
+from runpy import run_path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
 
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
-from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol
 from gptnt_ray.game.seat import Turn
@@ -56,6 +57,17 @@ async def main() -> None:
     save_grid("game.png", [await frame(bomb("Keypad", "Wires", "Maze", "BigButton", "Simon")), page], 2)
     close_ups = [(await frame(bomb(name), "A")).crop((210, 130, 430, 350)) for name in MODULE_IDS]
     save_grid("modules.png", close_ups, 4)
+    await draw_extra_modules()
+
+
+async def draw_extra_modules() -> None:
+    needy = bomb("Wires", *NEEDY_MODULE_IDS)
+    await needy.run_until(75)
+    save_grid("needy.png", [(await frame(needy)).crop((96, 84, 552, 404))], 1)
+    run_path(str(IMAGES.parents[1] / "examples" / "new_module.py"))
+    page = Image.open(io.BytesIO(built_in_manual(1, ["Tanks"]).printed((480, 640))[-2].png)).convert("RGB")
+    close_up = (await frame(bomb("Tanks"), "A")).crop((210, 130, 430, 350))
+    save_grid("new-module.png", [close_up, page.crop((0, 0, 480, 220))], 2)
 
 
 def photograph_viewer() -> None:

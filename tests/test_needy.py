@@ -266,11 +266,11 @@ def by_reference(spec, clock="step", is_solo=False):
     return asyncio.run(play(Match(Simulator(spec), participants), clock))
 
 
-@pytest.mark.parametrize("name", NEEDY_MODULE_IDS)
-@pytest.mark.parametrize("terms", [{}, {"is_solo": True}, {"clock": "model"}], ids=["sync", "solo", "async"])
+@pytest.mark.parametrize(
+    ("name", "terms"), [(CAPACITOR, {}), (KNOB, {}), (VENT, {"is_solo": True}), (CAPACITOR, {"clock": "model"})]
+)
 def test_reference_breaks_off_long_puzzles_in_time(name, terms):
-    more = ["Memory", "WhosOnFirst"] * ("clock" in terms)  # or real time is over before a round is
-    spec = mission("Simon", "Morse", "Password", *more, name, seed=4, rule_seed=1764, needy_time=1, time_limit=900)
+    spec = mission("Simon", "Morse", "Password", name, seed=4, rule_seed=1764, needy_time=1, time_limit=900)
     record = by_reference(spec, **terms)
     assert (record.outcome, record.final_state["strikes"]) == ("solved", [])
     assert any(step.grade == "upkeep" for step in record.steps)

@@ -66,7 +66,7 @@ class Host(Protocol):
 
 class Module(ABC, Generic[LookT]):
     name: ClassVar[str]
-    deal_phase: ClassVar[DealPhase]
+    deal_phase: ClassVar[DealPhase] = DealPhase.LAST
     needs_timer_in_view: ClassVar[bool] = False
     can_be_held: ClassVar[bool] = False
 

@@ -11,7 +11,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Polygon, Rect
 from gptnt_ray.rules.needy import REST_MS, ROUND_MS, WAKE_CHANCES
-from gptnt_ray.simulator.module import DealPhase, Host, Module, Move
+from gptnt_ray.simulator.module import Host, Module, Move
 from gptnt_ray.simulator.streams import UnityRandom
 
 _SCREEN = Rect(42, 5, 78, 28, 2)
@@ -27,8 +27,6 @@ NeedyLookT = TypeVar("NeedyLookT", bound=NeedyLook)
 
 
 class NeedyModule(Module[NeedyLookT]):
-    deal_phase = DealPhase.LAST
-
     def __init__(self, host: Host) -> None:
         # A stream of its own, so that play on the other modules does not move its draws.
         self.random = UnityRandom(host.random.draw())

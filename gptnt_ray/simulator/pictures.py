@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cache
+from typing import Any
 
 from PIL import Image
 
@@ -13,7 +14,7 @@ from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNu
 from gptnt_ray.simulator.backdrops import edge_backdrop, face_backdrop
 from gptnt_ray.simulator.camera import Camera, camera_for, slot_box
 from gptnt_ray.simulator.edges import EDGE_LENGTHS
-from gptnt_ray.simulator.module import PLATE
+from gptnt_ray.simulator.module import PLATE, Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
 from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, Scene
@@ -36,7 +37,9 @@ def _slot_sprites(scene: FaceScene) -> Iterator[Sprite]:
     camera, modules = camera_for(scene), {module.slot: module for module in scene.modules}
     for slot, box in enumerate(_slot_boxes(camera)):
         if module := modules.get(slot):
-            yield Sprite(Art(_paint_module, (module.name, module.look, module.lamp), PLATE, palette.RIB), box)
+            yield Sprite(
+                Art(_paint_module, (MODULE_TYPES[module.name], module.look, module.lamp), PLATE, palette.RIB), box
+            )
         elif scene.timer is not None and scene.timer.slot == slot:
             yield from timer_sprites(scene.timer, box)
         else:
@@ -48,9 +51,9 @@ def _slot_boxes(camera: Camera) -> tuple[Rect, ...]:
     return tuple(camera.box(slot_box(slot)) for slot in range(SLOTS_PER_FACE))
 
 
-def _paint_module(canvas: Canvas, name: str, look: Hashable, lamp: Lamp) -> None:
+def _paint_module(canvas: Canvas, module: type[Module[Any]], look: Hashable, lamp: Lamp) -> None:
     canvas.fill(Rect(1, 1, 119, 119, 4), palette.PLATE, palette.PLATE_EDGE)
-    MODULE_TYPES[name].paint(canvas, look)
+    module.paint(canvas, look)
     if not isinstance(look, NeedyLook):
         canvas.fill(STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
 
