@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray import InputError, Player, play
+from gptnt_ray import InputError, Player, freeze_partner, play
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.rules.manual.manual import built_in_manual
 from gptnt_ray.rules.manual.text_manual import TextManual
@@ -189,3 +189,23 @@ def test_games_under_a_condition_are_never_submitted():
     result = cli("submission", "new", "run")
     assert result.exit_code != 0
     assert "under `conditions` or `rules` cannot be submitted" in result.output
+
+
+def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missions_draw_a_warning(provider):
+    write_player(provider)
+    provider.answer = cuts_wires_234()
+    stored_run()
+    profile = freeze_partner("mock", "run")
+    informed = {"players": [{"player": "mock", "name": "mock", "partner_profile": "mock"}]}
+    provider.requests.clear()
+    play_here(**informed)
+    assert provider.requests[0].texts[0].endswith(f"# Your partner\n{profile.prompt_text('expert')}")
+    assert provider.requests[1].texts[0].endswith(profile.prompt_text("defuser"))
+
+    plan = plan_of(**informed)
+    assert "built from 1 of the 1 missions being scored" in " ".join(plan.notes())
+    assert not list(plan_of(**informed, only={"seeds": 286}).notes())
+    assert plan.games.keys().isdisjoint(plan_of().games)
+    frozen = Path("partners/mock.json")
+    frozen.write_text(frozen.read_text().replace('"solved": 1', '"solved": 0'))
+    assert plan.games.keys().isdisjoint(plan_of(**informed).games)
