@@ -9,6 +9,7 @@ import click
 from gptnt_ray.cli.arguments import manifest_arguments, split_arguments
 from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, say
 from gptnt_ray.cli.status import output_option
+from gptnt_ray.project.heap import expect_imports, settle_heap
 
 if TYPE_CHECKING:
     from gptnt_ray.experiments.manifest_file import ManifestFile
@@ -31,6 +32,7 @@ def batch_options(command: Callable[..., Any]) -> Any:
 
 
 def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
+    expect_imports()
     from gptnt_ray.experiments.manifest_file import read_manifest
 
     name, overrides = split_arguments(arguments)
@@ -62,6 +64,7 @@ def play_batch(
 
         show_dry_run(plan, job, as_json)
         return
+    settle_heap()
     with watching() as progress:
         job.play(progress)
 

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
-from gptnt_ray.cluster.heap import settle_heap
 from gptnt_ray.cluster.orders import GameOrder, SeatOrder
 from gptnt_ray.game.game import Game, GameError
 from gptnt_ray.game.protocol import PlayerRole
@@ -20,6 +19,7 @@ from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.match.events import Event
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.records import Failure, Play
+from gptnt_ray.project.heap import settle_heap
 from gptnt_ray.simulator.simulator import Simulator
 
 T = TypeVar("T")

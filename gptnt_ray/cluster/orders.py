@@ -41,6 +41,8 @@ class SeatOrder:
     is_human: bool = False
     variant: str | None = None
     has_hooks: bool = False
+    is_timed: bool = False
+    """Whether the time that its requests take is charged to the bomb."""
 
 
 @dataclass(frozen=True, slots=True)

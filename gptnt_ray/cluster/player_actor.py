@@ -5,11 +5,11 @@ A game actor loads this file with the handle that it is given, so pydantic-ai is
 
 import asyncio
 import os
+import pickle
 from collections.abc import Awaitable, Sequence
 from time import monotonic, process_time
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from gptnt_ray.cluster.heap import settle_heap
 from gptnt_ray.cluster.limiter.gate import Gate
 from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
 from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
@@ -17,23 +17,25 @@ from gptnt_ray.cluster.orders import SeatOrder, Sitter
 from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.match.events import Event
-
-if TYPE_CHECKING:
-    from gptnt_ray.players.host import PlayerKit
+from gptnt_ray.project.heap import expect_imports, settle_heap
 
 T = TypeVar("T")
+_BETWEEN_STARTS_S = 0.06
 
 
 class PlayerActor:
-    def __init__(self, kit: "PlayerKit") -> None:
+    def __init__(self, pickled_kit: bytes) -> None:
+        expect_imports()
         from gptnt_ray.players.host import PlayerHost
 
+        kit = pickle.loads(pickled_kit)
         os.environ.update(kit.environment)
         self._host = PlayerHost(kit)
         settle_heap()
         self._gate = Gate()
         self._seats: dict[str, Sitter] = {}
         self._clocks = (monotonic(), process_time())
+        self._next_start = 0.0
 
     async def process_id(self) -> int:
         return os.getpid()
@@ -56,7 +58,14 @@ class PlayerActor:
                 self._seats[seat_id] = MeteredSeat(host, order, self._gate, play_id)
         except SeatError as fault:
             return fault
+        if order.is_timed and order.protocol.role == "defuser":
+            await self._wait_to_start()
         return None
+
+    async def _wait_to_start(self) -> None:
+        """Games that begin together stay in step, and their replies then queue for the CPU at the bomb's cost."""
+        self._next_start = max(self._next_start + _BETWEEN_STARTS_S, monotonic())
+        await asyncio.sleep(self._next_start - monotonic())
 
     async def admit(self, seat_id: str, wait: bool) -> bool:
         seat = self._seats[seat_id]

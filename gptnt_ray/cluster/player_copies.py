@@ -2,9 +2,11 @@
 
 import asyncio
 import math
+import pickle
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ray.exceptions import RayError
 
@@ -82,12 +84,17 @@ class PlayerCopies:
         if 0 < len(self._copies) < cpus and all(copy.cpu_share > _SATURATED for copy in self._copies):
             self._wanted = len(self._copies) + 1
 
+    @cached_property
+    def _pickled_kit(self) -> bytes:
+        """By us and not by Ray, so that the actor is running before the model libraries are loaded."""
+        return pickle.dumps(self._order.kit)
+
     def _start(self, berth: Berth | None) -> None:
         nodes, crowd = self._services.nodes, Counter(copy.post.node_id for copy in self._copies)
         # Each player begins its round of the nodes elsewhere, or all first copies would share one.
         spread = sorted(nodes.usable, key=lambda node_id: hash((node_id, self._order.kit.recipe.source)))
         node_id = berth.node_id if berth else min(spread, key=lambda key: crowd[key] / nodes.usable[key].cpus)
-        self._copies.append(copy := _Copy(Post(nodes, node_id, PlayerActor, self._order.kit), berth))
+        self._copies.append(copy := _Copy(Post(nodes, node_id, PlayerActor, self._pickled_kit), berth))
         self._services.tasks.start(self._tend(copy))
 
     async def _tend(self, copy: _Copy) -> None:

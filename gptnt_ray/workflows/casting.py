@@ -85,6 +85,7 @@ class Casting:
                     is_human=variant.profile.is_human,
                     variant=None if is_plain else digest([made_of, terms.name]),
                     has_hooks=bool(variant.manner.fitted.hooks),
+                    is_timed=variant.profile.is_model and clock in ("model", "wall"),
                 ),
             )
         has_oracle, ablation = "oracle-expert" in terms.ablations, "+".join(sorted(terms.ablations)) or None

@@ -1,0 +1,13 @@
+"""Full collections go over every library that is loaded. That was a fifth of a start, and 0.1 s each time after it."""
+
+import gc
+
+
+def expect_imports() -> None:
+    gc.set_threshold(1_000_000)
+
+
+def settle_heap() -> None:
+    """For a process that has loaded all it needs."""
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 10)
