@@ -17,6 +17,7 @@ PRINTS = {
     "first_game.py": "Outcome: solved. Strikes: 0.",
     "hooks.py": "- expert: Cut the fourth wire.",
     "instructions.py": 'Reading back: "Cut the fourth wire."',
+    "new_module.py": "solved",
     "partner_profile.py": "Your partner was the Expert in 3 earlier games",
     "swapped_part.py": "Expert 1: Cut the fourth wire. Over.",
 }

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from gptnt_ray.experiments.changes import Ablation
-from gptnt_ray.experiments.manual_profile import VANILLA, KtaneContentDocument
 from gptnt_ray.experiments.mission_files import read_mission
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec, standard_id
+from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
 from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol
 from gptnt_ray.project.blocking import run_to_end
 from gptnt_ray.project.errors import InputError
@@ -82,15 +81,12 @@ def _spec(mission: KtaneMissionSpec, style: str) -> ExperimentSpec:
         terms = {"communication_style": style, "is_playing_alone": False, "include_manual": role == "expert"}
         return validated(PlayerProtocol, {"role": role, **terms}, "gptnt_ray.play")
 
-    others = dict.fromkeys(name for name in mission.components if name not in MODULE_IDS)
-    pages = (KtaneContentDocument(source="ktanecontent", id=name, language="en") for name in others)
     return ExperimentSpec(
         mission_spec=mission,
         mission_set="none",
         suite_name="none",
         suite_revision=1,
         suite_digest="none",
-        manual_profile=VANILLA.model_copy(update={"documents": (*VANILLA.documents, *pages)}),
         defuser_protocol=protocol("defuser"),
         defuser_name="defuser",
         expert_protocol=protocol("expert"),

@@ -1,4 +1,4 @@
-"""How directives change the way that the scripted pair talks."""
+"""How directives change the way that the scripted pair talks and acts."""
 
 import re
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.outputs import SendMessageAction
 from gptnt_ray.players.reference.hands import Hands, Intent, Turns
+from gptnt_ray.project.digest import digest
 
 EDGES_FIRST = "First tell me the serial number, the batteries, the lit indicators and the ports."
 _READ_BACK = re.compile(r'Reading back: "(.*)" Is that right\?', re.DOTALL)
@@ -39,13 +40,13 @@ class EdgesNeededError(Exception):
     """The Expert has asked for the edges, which the Defuser had put off."""
 
 
-def shortened(intent: Intent) -> Intent:
-    if not isinstance(intent.output, SendMessageAction):
-        return intent
+def worded(intent: Intent, directives: Directives) -> str:
+    if not directives.brief or not isinstance(intent.output, SendMessageAction):
+        return intent.as_reply()
     message = intent.output.message
     for long, short in _SHORT_FORMS.items():
         message = message.replace(long, short)
-    return intent._replace(output=SendMessageAction(message=message))
+    return intent._replace(output=SendMessageAction(message=message)).as_reply()
 
 
 def expanded(message: str) -> str:
@@ -58,6 +59,13 @@ def answer_to_read_back(message: str, last_advice: str) -> str | None:
     if not (heard := _READ_BACK.search(message)):
         return None
     return _CONFIRMED if heard[1] == last_advice else _CORRECTED + last_advice
+
+
+def guess(hands: Hands) -> Turns[None]:
+    """By dice that the game itself seeds, so that it plays the same way every time."""
+    if parts := sorted(hands.close_up.letters):
+        roll = int(digest([hands.turns, hands.view.timer, repr(hands.close_up.look)]), 16)
+        yield from hands.click(parts[roll % len(parts)])
 
 
 class ObedientHands(Hands):

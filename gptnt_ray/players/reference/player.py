@@ -2,14 +2,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.inputs import GameActionType as Action
-from gptnt_ray.game.observation import View
+from gptnt_ray.game.observation import ModuleInView, View
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.protocol import PlayerProtocol
 from gptnt_ray.game.widgets import Widget
 from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError
 from gptnt_ray.players.reference.edge_talk import describe_edges, read_edges
-from gptnt_ray.players.reference.hands import Hands, Intent, LostSightError, Turns
+from gptnt_ray.players.reference.hands import Intent, LostSightError, Turns
+from gptnt_ray.players.reference.obedience import (
+    EDGES_FIRST,
+    EdgesNeededError,
+    ObedientHands,
+    answer_to_read_back,
+    expanded,
+    guess,
+    worded,
+)
 from gptnt_ray.players.reference.rounds import Rounds
 from gptnt_ray.players.reference.skills import SKILLS, skill_for
 from gptnt_ray.players.script_voice import Script
@@ -23,23 +33,28 @@ _TOUR = (Action.rotate_right, Action.flip, Action.roll_up, Action.flip, Action.r
 class ReferencePlayer:
     """The scripted player, as a profile's `script` names it."""
 
-    def script(self, protocol: PlayerProtocol, rules: RuleSet) -> Script:
+    def script(self, protocol: PlayerProtocol, rules: RuleSet, directives: Directives | None = None) -> Script:
+        directives = directives or Directives()
         if protocol.role == "expert":
-            return _Expert(rules)
-        return _Defuser(_Expert(rules).advice if protocol.is_playing_alone else None)
+            return _Expert(rules, directives)
+        return _Defuser(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
 
 
 class _Expert:
     """It has the rules and its partner's words, and understands only the scripted Defuser's wording."""
 
-    def __init__(self, rules: RuleSet) -> None:
+    def __init__(self, rules: RuleSet, directives: Directives) -> None:
         self._desk = Desk(rules)
+        self._directives = directives
+        self._last_advice = ""
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
         if not messages:
             return Intent("Nothing new has come.", DoNothingAction()).as_reply()
-        answers = [self.advice(message) for message in messages]
-        return Intent("The manual has the answer.", SendMessageAction(message=answers[-1])).as_reply()
+        for message in map(expanded, messages):
+            if (answer := answer_to_read_back(message, self._last_advice)) is None:
+                answer = self._last_advice = self.advice(message)
+        return worded(Intent("The manual has the answer.", SendMessageAction(message=answer or "")), self._directives)
 
     def advice(self, message: str) -> str:
         try:
@@ -47,7 +62,7 @@ class _Expert:
             answers = (skill.advise(message, self._desk) for skill in SKILLS.values())
             return next(filter(None, answers), "I did not follow that. Describe one module, part by part.")
         except EdgesUnknownError:
-            return "First tell me the serial number, the batteries, the lit indicators and the ports."
+            return EDGES_FIRST
         except (LookupError, RuntimeError, StopIteration, ValueError):  # a table has no such entry
             return "That matches nothing in my manual. Please look again."
 
@@ -55,19 +70,23 @@ class _Expert:
 class _Defuser:
     """It has what is in view, and its memory of earlier views."""
 
-    def __init__(self, adviser: Callable[[str], str] | None) -> None:
-        self._hands = Hands(adviser)
+    def __init__(self, adviser: Callable[[str], str] | None, directives: Directives) -> None:
+        self._directives = directives
+        self._hands = ObedientHands(adviser, directives)
         self._rounds = Rounds(self._hands)
         self._turns = self._play()
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
-        self._hands.take_in(messages, view or View())
+        self._hands.take_in([expanded(message) for message in messages], view or View())
         self._rounds.take_in(self._hands.view)
-        return next(self._turns).as_reply()
+        return worded(next(self._turns), self._directives)
 
     def _play(self) -> Turns[None]:
-        hands = self._hands
-        yield from self._read_edges()
+        hands, favourite = self._hands, self._directives.start_with
+        if self._directives.edges_first:
+            yield from self._read_edges()
+        if favourite and all(module.name != favourite for module in hands.view.modules):
+            yield from hands.do(Action.flip, "The module that I am to start with may be on the other face.")
         while True:
             yield from self._rounds.make_room(2)
             unsolved = [module for module in hands.view.modules if not module.is_solved]
@@ -75,13 +94,30 @@ class _Defuser:
                 yield from hands.do(Action.flip, "Nothing is left on this face.")
                 continue
             # The button's moment can go out of reach once another module has shifted the seconds.
-            module = min(unsolved, key=lambda module: module.name != "BigButton")
-            yield from hands.do(Action.click_release, "This module is unsolved.", module.letter)
-            hands.errand = partial(self._rounds.make_room, letter=module.letter)
-            yield from self._solve_close_up()
-            hands.errand = None
+            module = min(unsolved, key=lambda module: (module.name != favourite, module.name != "BigButton"))
+            try:
+                yield from self._take_on(module)
+            except EdgesNeededError:
+                yield from self._fetch_edges()
+                continue
             if len(unsolved) > 1:
                 yield from hands.do(Action.zoom_out, "There is more to do on this face.")
+
+    def _take_on(self, module: ModuleInView) -> Turns[None]:
+        hands = self._hands
+        yield from hands.do(Action.click_release, "This module is unsolved.", module.letter)
+        hands.errand = partial(self._rounds.make_room, letter=module.letter)
+        try:
+            yield from self._solve_close_up()
+        finally:
+            hands.errand = None
+
+    def _fetch_edges(self) -> Turns[None]:
+        yield from self._hands.do(Action.zoom_out, "The Expert needs the edges after all.")
+        was_on_timer_face = self._hands.view.timer is not None
+        yield from self._read_edges()
+        if not was_on_timer_face:
+            yield from self._hands.do(Action.flip, "Back to the face that I left.")
 
     def _read_edges(self) -> Turns[None]:
         hands = self._hands
@@ -90,7 +126,7 @@ class _Defuser:
         for turn in _TOUR[:-1]:
             yield from hands.do(turn, "I read the four edges first.")
             widgets += hands.view.widgets
-        hands.news = describe_edges(Edgework.of(widgets))
+        hands.news, hands.has_read_edges = describe_edges(Edgework.of(widgets)), True
         yield from hands.do(_TOUR[-1], "I have seen every edge.")
         yield from hands.do(to_timer_face, "A button is always on the timer's face, so I start there.")
 
@@ -99,6 +135,6 @@ class _Defuser:
         with suppress(LostSightError):
             while True:
                 turns = hands.turns
-                yield from skill_for(hands.close_up.name).work(hands)
+                yield from (guess if self._directives.guess else skill_for(hands.close_up.name).work)(hands)
                 if hands.turns == turns:
                     yield from hands.wait("I need to watch it for longer.")
