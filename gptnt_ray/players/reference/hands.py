@@ -43,6 +43,8 @@ class Hands:
         """Goes before the next question."""
         self.errand: Callable[[int], Turns[bool]] | None = None
         """Sees to the needy modules unless they can wait so many turns, comes back, and says whether it went."""
+        self.answer_turns = 1
+        """How long the latest question took, which in real time is more than one turn."""
         self._answers: dict[str, str] = {}
         self._is_holding = False
         self._reserved_until = 0
@@ -88,14 +90,16 @@ class Hands:
 
     def ask(self, description: str) -> Turns[str]:
         """The Expert's answer, or nothing if none comes."""
-        yield from self.reserve(2)
+        yield from self.reserve(1 + self.answer_turns)
         question, self.news = f"{self.news} {description}".strip(), ""
         if self._adviser is not None:
             return self._adviser(question)
         self._inbox.clear()
+        asked_at = self.turns
         yield Intent("The Expert needs to know what I see.", SendMessageAction(message=question))
         for _ in range(_PATIENCE_TURNS):
             if self._inbox:
+                self.answer_turns = self.turns - asked_at
                 break
             yield Intent("No answer has come yet.", DoNothingAction())
         return " ".join(self._inbox)

@@ -13,7 +13,7 @@ _CAPACITOR = "NeedyCapacitor"
 _TURNS = {"NeedyVentGas": (1, 2), "NeedyKnob": (3, 4), _CAPACITOR: (1, 3)}
 """Once zoomed in, the most turns until it is safe, and until the visit is over."""
 _SPARE_MS = 2500
-"""For an answer to register, and for the Expert's to come."""
+"""For the vent's answer to register."""
 _LEAST_WORK_TURNS = 4
 
 
@@ -74,7 +74,7 @@ class Rounds:
         """Whether a round that sets out after `turns`, most urgent first, reaches each in time."""
         for charge in sorted(self._charges.values(), key=lambda charge: charge.safe_until):
             until_safe, until_over = _TURNS[charge.seen.name]
-            turns += 2  # to leave or flip, and to zoom in
+            turns += 2 + self._hands.answer_turns - 1  # to leave or flip, to zoom in, and for a slow answer
             if self._now + (turns + until_safe) * self._turn_ms + _SPARE_MS > charge.safe_until:
                 return False
             turns += until_over

@@ -14,7 +14,7 @@ _SIGNS = {".": "short", "-": "long"}
 def work(hands: Hands) -> Turns[None]:
     reported: list[str] = []
     while True:
-        if (yield from hands.reserve(2)):
+        if (yield from hands.reserve(1 + hands.answer_turns)):
             reported = []
         look: MorseLook = hands.close_up.look
         groups = _groups(hands.film)
