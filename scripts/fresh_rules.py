@@ -19,7 +19,7 @@ from typing import NamedTuple
 from gptnt_ray.cli.printing import show_table
 from gptnt_ray.experiments import load_missions
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ImageDimensions, Sight
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
@@ -35,6 +35,7 @@ from gptnt_ray.simulator.simulator import Simulator
 
 MISSIONS = Path(__file__).parents[1] / "missions"
 _BLIND_PLAYS = 40
+_SIGHT = Sight(ImageDimensions(width=160, height=120), with_view=True)  # it reads the view, so frames can be cheap
 _ROLES: tuple[PlayerRole, ...] = ("defuser", "expert")
 _CAPABILITIES = PlayerCapabilities(
     player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
@@ -60,7 +61,7 @@ def played(mission: KtaneMissionSpec, rules: RuleSet, manual: RuleSet) -> Play:
         )
         deps = PlayerDeps(_CAPABILITIES, protocol)
         voice = ScriptVoice(ReferencePlayer().script(protocol, manual), deps)
-        participants[role] = Participant(PlayerSeat(deps, voice), protocol, Sight(with_view=True))
+        participants[role] = Participant(PlayerSeat(deps, voice), protocol, _SIGHT)
     record = asyncio.run(play(Match(Simulator(mission, rules), participants), "step"))
     if record.outcome is None:
         raise RuntimeError(f"{rules.name}, {mission.mission_key}: {record.failure}")

@@ -55,7 +55,12 @@ def _rules(dice: Dice, standard: RuleSet) -> list[dict[str, Any]]:
     )
     actions = redrawn(lambda: dice.shuffled(_ACTIONS), until=lambda drawn: drawn[-1] != "hold")
     rules = [
-        {"all": [first, next(seconds)] if dice.chance(50) else [first], "action": action}
+        {"all": _button_first(first, next(seconds)) if dice.chance(50) else [first], "action": action}
         for first, action in zip(dice.sample(firsts, len(actions)), actions, strict=True)
     ]
     return [*rules, {"all": [], "action": "hold"}]
+
+
+def _button_first(*tests: dict[str, Any]) -> list[dict[str, Any]]:
+    """After a port plate, "the word on it" would seem to be on the plate."""
+    return sorted(tests, key=lambda test: not test["test"].startswith("button"))
