@@ -1,6 +1,7 @@
 """A user's rule set is played as written, or refused with the field that is at fault."""
 
 import json
+import unicodedata
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -53,9 +54,10 @@ def test_edits_are_never_written_over():
 
 def test_a_file_as_typed_has_the_digest_of_a_clean_one():
     rules = rules_named("fresh-7")
-    tables = rules.model_dump(mode="json", by_alias=True) | {"name": "My rules"}  # with every null spelt out
+    tables = rules.model_dump(mode="json", by_alias=True) | {"name": "My rules", "format_version": "1"}
     tables["Password"]["words"] = [word.upper() for word in rules.password.words]
-    Path("typed.YML").write_bytes(yaml.safe_dump(tables, sort_keys=True).replace("\n", "\r\n").encode("utf-16"))
+    text = yaml.safe_dump(tables, sort_keys=True, allow_unicode=True)  # with every null spelt out
+    Path("typed.YML").write_bytes(unicodedata.normalize("NFD", text).replace("\n", "\r\n").encode("utf-16"))
     typed = rules_named("typed.YML")
     assert (typed.name, typed.digest) == ("My rules", rules.digest)
     write("bare.yaml", yaml.safe_dump(tables).replace("'YES'", "YES"))
@@ -89,6 +91,10 @@ def test_an_edited_file_is_played_as_written():
 )
 def test_a_file_cannot_pass_for_another_set(path, claim):
     assert "would pass for" in refusal(edited({"Password.words.0": "zebra", **claim}, path))
+
+
+def test_symbols_that_differ_only_in_size_are_refused():
+    assert "looks the same" in refusal(edited({"Keypad.symbols.star": "o", "Keypad.symbols.omega": "O"}))
 
 
 def test_a_file_may_claim_only_what_it_is():

@@ -1,6 +1,7 @@
 """A rule set as a file for a person to edit. Layout, key order and nulls change neither its digest nor a deal."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def _stated_in(path: Path) -> RuleSet:
     try:
         return validated(RuleSet, data, path)
     except InputError as error:
-        if is_json or "valid string" not in str(error):
+        if is_json or not re.search(r"valid string, found (True|False|\d)", str(error)):
             raise
         raise InputError(f"{error}\nIn YAML, put quotes around YES, NO and text that is all digits.") from None
 

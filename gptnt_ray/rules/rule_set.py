@@ -1,8 +1,8 @@
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError, unknown
@@ -15,7 +15,7 @@ RULE_SEEDS = tuple(sorted(_FILES))
 
 
 class RuleSet(RuleData):
-    format_version: Literal[1]
+    format_version: Annotated[Literal[1], BeforeValidator(lambda stated: 1 if stated == "1" else stated)]
     stated_name: str | None = Field(default=None, alias="name")
     rule_seed: int | None = None
     """Only the shipped sets have one."""

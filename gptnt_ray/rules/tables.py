@@ -1,9 +1,12 @@
 """Each module's tables, and the answers that follow from them. List order matters: deals index into it."""
 
+import unicodedata
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import AfterValidator
 
 from gptnt_ray.drawing.shapes import STEPS, Direction
 from gptnt_ray.rules.conditions import Condition, Facts, RuleData, possible_rules
@@ -98,9 +101,14 @@ class ButtonRules(RuleData):
         return {rule.action for rule in possible_rules(self.rules, Facts(seen, button_color=color, button_word=word))}
 
 
+def _composed(text: str) -> str:
+    """Some editors save a letter and its accent as two characters."""
+    return unicodedata.normalize("NFC", text)
+
+
 class KeypadRules(RuleData):
     columns: tuple[tuple[str, ...], ...]
-    symbols: dict[str, str]
+    symbols: dict[str, Annotated[str, AfterValidator(_composed)]]
     """The character that pictures each symbol."""
 
     def in_order(self, symbols: Sequence[str]) -> list[str]:

@@ -20,8 +20,8 @@ from gptnt_ray.rules.rule_set import RuleSet
 _NO_CHARACTER = "\U0010ffff"
 _SEPARATORS = ",.|"
 _GLYPH_PIXELS = 30
-_LEAST_DIFFERENCE = 0.03
-"""The share of their pixels in which two symbols must differ."""
+_LEAST_DIFFERENCE = 0.11
+"""The share of their pixels in which two symbols must differ. An o and an O, which fill a key alike, differ in 0.10."""
 _WORD = re.compile(r"[A-Z0-9'?!-]+(?: [A-Z0-9'?!-]+)*")
 _WIDEST_LABEL, _WIDEST_DISPLAY = "NOTHING?", "THEY ARE NOT"
 _MOST_SHRINKING = 1.2
