@@ -75,9 +75,10 @@ def assert_solved_cleanly(bench):
 
 
 def test_wires(rules):
+    text = page(rules, "Wires")
     for bench in benches("Wires", rules, 120):
         colours = [wire["color"] for wire in bench.module["wires"] if wire]
-        section = page(rules, "Wires").split(f"## With {len(colours)} wires")[1]
+        section = text.split(f"## With {len(colours)} wires")[1]
         which, *colour = first_that_fits(section, bench).split()[2:-1]
         fitting = [n for n, each in enumerate(colours) if each in (colour or colours)]
         index = {"highest": fitting[0], "lowest": fitting[-1]}.get(which)
@@ -196,8 +197,9 @@ def test_a_maze_picture_has_ink_just_where_the_walls_are(rules):
         assert ["".join(str(int(grey[y, x] < 99)) for x in middles) for y in borders] == list(maze.wall_below)
 
 
-def test_every_page_fits_and_is_printed_at_the_size_asked(rules):
-    manual = BuiltInManual(rules)
+@pytest.mark.parametrize("rule_seed", RULE_SEEDS)
+def test_every_page_fits_and_is_printed_at_the_size_asked(rule_seed):
+    manual = built_in_manual(rule_seed)
     assert not any(Layout(each).overflows for each in manual.pages)
     assert {pixels(each.png).shape for each in manual.printed((300, 400))} == {(400, 300, 3)}
 
