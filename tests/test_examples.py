@@ -1,13 +1,22 @@
 """Every example runs as it stands, with no key."""
 
+import importlib
 import runpy
 import shutil
+import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+import gptnt_ray
+from gptnt_ray.modules import adding
+from gptnt_ray.players.reference.skills import SKILLS
 from gptnt_ray.project.lookup import SHIPPED
-from tests.support.projects import cli
+from gptnt_ray.rules.manual.manual import EXTRA_PAGES
+from gptnt_ray.sdk import KtaneMissionSpec
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from tests.support.projects import cli, freeze_suite, plan_of, write
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 EXAMPLES = SHIPPED / "examples"
@@ -23,6 +32,12 @@ PRINTS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_module_type_is_left():
+    with patch.dict(MODULE_TYPES), patch.dict(EXTRA_PAGES), patch.dict(SKILLS), patch.dict(adding._added):
+        yield
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.*")))
 def test_example(name, capsys):
     copy = Path(shutil.copy(EXAMPLES / name, name))
@@ -34,3 +49,22 @@ def test_example(name, capsys):
         assert result.exit_code == 0
         printed = result.stdout
     assert PRINTS[name] in printed
+
+
+@pytest.mark.parametrize("run_name", ["__main__", "tanks"])
+def test_a_new_module_type_reaches_ray_and_its_code_is_in_the_identity(run_name, monkeypatch):
+    source = (EXAMPLES / "new_module.py").read_text().partition('if __name__ == "__main__"')[0]
+    freeze_suite([KtaneMissionSpec(seed=1, components=["Tanks"], time_limit=90, optional_widgets=3)])
+    monkeypatch.syspath_prepend(Path.cwd())
+
+    def add(text):
+        write("tanks.py", text)
+        sys.modules.pop("tanks", None)
+        importlib.import_module("tanks") if run_name == "tanks" else runpy.run_path("tanks.py", run_name=run_name)
+        return plan_of(suites="mine", only=None, players=["reference"]).games.keys()
+
+    other, ids = add(source.replace("Press the", "Open the")), add(source)
+    with pytest.warns(UserWarning, match="lacks Tanks"):
+        games = gptnt_ray.run("reference", suites="mine").games.collect()
+    assert games.select("game_id", "outcome").rows() == [(*ids, "solved")]
+    assert ids != other

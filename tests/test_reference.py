@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import gptnt_ray
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
@@ -76,3 +77,10 @@ def test_reference_plays_alone_and_in_real_time(suite):
     records = play_here(suites=[suite], players=["reference"], only={"seeds": [561]})
     assert [record.outcome for record in records] == ["solved"] * 11
     assert any(step.message for record in records for step in turns_of(record)) == ("async" in suite)
+
+
+@pytest.mark.parametrize("seconds", [0.4, 1.3])
+def test_simon_is_won_when_replies_take_time(seconds):
+    clock = {"kind": "tokens", "fixed_s": seconds}
+    games = [gptnt_ray.play(f"Simon-{seed}", style="async", clock=clock) for seed in range(6)]
+    assert [(game.outcome, game.strikes) for game in games] == [("solved", 0)] * 6

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
-from gptnt_ray.cluster.orders import GameOrder, SeatOrder
+from gptnt_ray.cluster.orders import GameOrder, SeatOrder, learn_modules
 from gptnt_ray.game.game import Game, GameError
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.game.seat import Reply, SeatError, Turn
@@ -41,6 +41,7 @@ class GameActor:
 
     async def play(self, order: GameOrder, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> Play:
         """The driver frees the seats afterwards, since this actor may not live to."""
+        learn_modules(order)
         seats = {role: _RemoteSeat(players[role], seat_id(play_id, role)) for role in order.seats}
         for role, seat in seats.items():
             try:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # a game actor loads this file, and has no use for these
     from gptnt_ray.experiments.limits import CallLimits
     from gptnt_ray.experiments.serving import Serving
     from gptnt_ray.players.host import PlayerKit
+    from gptnt_ray.players.own.portable import Portable
     from gptnt_ray.rules.manual.manual import Manual
 
 
@@ -43,6 +44,7 @@ class SeatOrder:
     has_hooks: bool = False
     is_timed: bool = False
     """Whether the time that its requests take is charged to the bomb."""
+    own_modules: tuple["Portable", ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,8 @@ class GameOrder:
     """In place of those of the mission's rule seed."""
     has_oracle: bool = False
     """The oracle Expert sits beside the game, so it is in no player's seat."""
+    own_modules: tuple["Portable", ...] = ()
+    """The module types that the user has added."""
 
     def match(self, game: Game, seats: Mapping[PlayerRole, Sitter], admits: Mapping[PlayerRole, Admit] = {}) -> Match:
         participants = {
@@ -83,6 +87,13 @@ class GameOrder:
     @property
     def humans(self) -> set[str]:
         return {seat.player for seat in self.seats.values() if seat.is_human}
+
+
+def learn_modules(order: GameOrder | SeatOrder) -> None:
+    if order.own_modules:
+        from gptnt_ray.modules.carrying import unpack  # only then does a game actor load the players' libraries
+
+        unpack(order.own_modules)
 
 
 @dataclass(frozen=True)

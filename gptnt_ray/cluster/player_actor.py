@@ -13,7 +13,7 @@ from typing import TypeVar
 from gptnt_ray.cluster.limiter.gate import Gate
 from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
 from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
-from gptnt_ray.cluster.orders import SeatOrder, Sitter
+from gptnt_ray.cluster.orders import SeatOrder, Sitter, learn_modules
 from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.match.events import Event
@@ -50,6 +50,7 @@ class PlayerActor:
         return traffic
 
     async def sit(self, seat_id: str, play_id: str, order: SeatOrder) -> SeatError | None:
+        learn_modules(order)
         host = self._host.variant(order.variant)
         try:
             if host.kit.recipe.is_scripted:

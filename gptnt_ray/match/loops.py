@@ -14,7 +14,7 @@ from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.match.wall_clock import WallClock
 
 ClockName = Literal["step", "model", "tokens", "wall"]
-_BETWEEN_TURNS_MS = 500
+BETWEEN_TURNS_MS = 500
 _DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
 
 
@@ -63,7 +63,7 @@ async def _on_virtual_time(match: Match, seconds_for: Callable[[Reply], float]) 
         await match.game.run_until(time / 1000)
         if event == _DELIVER:
             await match.deliver(in_flight.pop(role))
-            heapq.heappush(events, (time + _BETWEEN_TURNS_MS, _ASK, role))
+            heapq.heappush(events, (time + BETWEEN_TURNS_MS, _ASK, role))
         elif not await match.outcome():
             in_flight[role] = await match.ask(role)
             heapq.heappush(events, (time + round(seconds_for(in_flight[role].reply) * 1000), _DELIVER, role))
@@ -91,7 +91,7 @@ async def _on_wall_time(match: Match) -> None:
             await match.game.run_until(await clock.reading(at_least=answer.observed_at + answer.reply.model_seconds))
             if role not in match.humans:
                 await match.deliver(answer)
-                await asyncio.sleep(_BETWEEN_TURNS_MS / 1000)
+                await asyncio.sleep(BETWEEN_TURNS_MS / 1000)
             elif answer.reply.kind != "do_nothing":
                 await match.deliver(answer)
 

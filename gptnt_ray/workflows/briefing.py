@@ -34,9 +34,12 @@ class Briefing:
         names = (name for mission in missions for name in mission.components)
         self._unusual_modules[suite, revision].update(name for name in names if name not in MODULE_IDS)
 
+    def unusual_modules(self, spec: ExperimentSpec) -> list[str]:
+        return sorted(self._unusual_modules[spec.suite_name, spec.suite_revision])
+
     def manual_for(self, spec: ExperimentSpec, terms: Terms) -> Manual:
         rule_seed, in_words = spec.mission_spec.rule_seed, "text-view" in terms.ablations
-        unusual = sorted(self._unusual_modules[spec.suite_name, spec.suite_revision])
+        unusual = self.unusual_modules(spec)
         if self._own_manual is None:
             listed = _built_in_for(spec, terms.rules or rule_set(rule_seed))
             built_in = listed.covering(unusual)

@@ -17,8 +17,10 @@ from gptnt_ray.ktane.settings import REAL_GAME_VERSION
 from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.loops import ClockName
 from gptnt_ray.match.oracle import ORACLE, ORACLE_VERSION
+from gptnt_ray.modules.carrying import packed
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.host import PLAYER_VERSION
+from gptnt_ray.players.own.portable import Portable
 from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.prompts import Prompts
 from gptnt_ray.project.digest import digest
@@ -44,13 +46,24 @@ class Cast:
     clock: ClockName
     latency: Latency | None
     terms: Terms
+    own_modules: tuple[Portable, ...]
 
     def game_id(self, spec: ExperimentSpec) -> str:
         return digest([self.setup.setup_id, spec.mission_spec.digest, spec.attempt])
 
     def order(self, game_id: str, mission: KtaneMissionSpec) -> GameOrder:
         rules, has_oracle = self.terms.rules, "oracle-expert" in self.terms.ablations
-        return GameOrder(game_id, self.setup.setup_id, mission, self.seats, self.clock, self.latency, rules, has_oracle)
+        return GameOrder(
+            game_id,
+            self.setup.setup_id,
+            mission,
+            self.seats,
+            self.clock,
+            self.latency,
+            rules,
+            has_oracle,
+            self.own_modules,
+        )
 
 
 class Casting:
@@ -65,6 +78,7 @@ class Casting:
         variants = {protocol.role: self._variant(name, protocol, terms) for name, protocol in seated}
         clock, latency = self._clock(spec, has_human=any(each.profile.is_human for each in variants.values()))
         manual = self._briefing.manual_for(spec, terms) if any(each.include_manual for _, each in seated) else None
+        own_modules = packed(self._briefing.unusual_modules(spec))
         seats, players = dict[PlayerRole, SeatOrder](), dict[str, Any]()
         for name, protocol in seated:
             entry, variant = self._roster[name], variants[protocol.role]
@@ -85,6 +99,7 @@ class Casting:
                     is_human=variant.profile.is_human,
                     variant=None if is_plain else digest([made_of, terms.name]),
                     has_hooks=bool(variant.manner.fitted.hooks),
+                    own_modules=own_modules if variant.profile.is_scripted else (),
                     is_timed=variant.profile.is_model and clock in ("model", "wall"),
                 ),
             )
@@ -97,6 +112,7 @@ class Casting:
             "clock": clock,
             **({"latency": vars(latency)} if latency else {}),
             **({"condition": terms.name} if terms.name else {}),
+            **({"modules": [each.digest for each in own_modules]} if own_modules else {}),
             **({"ablation": ablation} if ablation else {}),
             **({"expert": {"model": ORACLE, "version": ORACLE_VERSION}} if has_oracle else {}),
             **players,
@@ -124,7 +140,7 @@ class Casting:
             ablation=ablation,
             rules=terms.rules.name if terms.rules and terms.rules.digest != rule_set(rule_seed).digest else None,
         )
-        return Cast(setup, ingredients, seats, variants, clock, latency, terms)
+        return Cast(setup, ingredients, seats, variants, clock, latency, terms, own_modules)
 
     def _variant(self, name: str, protocol: PlayerProtocol, terms: Terms) -> Variant:
         if (key := (name, protocol, terms.name)) not in self._variants:

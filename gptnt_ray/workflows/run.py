@@ -17,6 +17,7 @@ from gptnt_ray.cluster.connection import ray_at
 from gptnt_ray.cluster.orders import Batch, Rooms
 from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.game.seat import Usage
+from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.stored import PlannedGame, RunRecord, StoredGame
@@ -43,6 +44,8 @@ class Run:
         self._game = located_game(plan.file) if owed else plan.file.manifest.game
         self._humans = {name: human_order(plan, name) for name in names if plan.roster[name].profile.is_human}
         self._players = {name: player_order(plan, name) for name in names if name not in self._humans}
+        for each in (each for cast in casts for each in cast.own_modules if each.obstacle):
+            raise InputError(f"a module type of yours cannot be sent to Ray: {each.obstacle}.")
         for order in self._players.values():
             check_travels(order)
         self._batch = self._batch_of(owed)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.observation import CloseUp, View
 from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, PlayerOutputType, SendMessageAction
+from gptnt_ray.match.loops import BETWEEN_TURNS_MS
 
 T = TypeVar("T")
 _PATIENCE_TURNS = 20
@@ -34,6 +35,7 @@ class Hands:
         """`adviser` answers at once, for solo play. Without one, questions go to the partner."""
         self._adviser = adviser
         self._inbox: list[str] = []
+        self.is_in_real_time = False
         self.view = View()
         self.turns = 0
         self.strikes = 0
@@ -67,6 +69,10 @@ class Hands:
         if self.view.close_up is None or self.view.close_up.is_solved:
             raise LostSightError
         return self.view.close_up
+
+    def time_of_last_move(self, looked_at: int) -> int:
+        """In real time a move lands when the reply does, which is one pause before the next look."""
+        return max(looked_at, self.view.time - BETWEEN_TURNS_MS) if self.is_in_real_time else looked_at
 
     def reserve(self, turns: int) -> Turns[bool]:
         """Make sure of so many turns in a row on this module. True if that took a break, which restarts the film."""

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -37,7 +37,9 @@ class ReferencePlayer:
         directives = directives or Directives()
         if protocol.role == "expert":
             return _Expert(rules, directives)
-        return _Defuser(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
+        hands = ObedientHands(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
+        hands.is_in_real_time = protocol.communication_style == "async"
+        return _Defuser(hands, directives)
 
 
 class _Expert:
@@ -70,9 +72,9 @@ class _Expert:
 class _Defuser:
     """It has what is in view, and its memory of earlier views."""
 
-    def __init__(self, adviser: Callable[[str], str] | None, directives: Directives) -> None:
+    def __init__(self, hands: ObedientHands, directives: Directives) -> None:
         self._directives = directives
-        self._hands = ObedientHands(adviser, directives)
+        self._hands = hands
         self._rounds = Rounds(self._hands)
         self._turns = self._play()
 

@@ -20,8 +20,9 @@ def work(hands: Hands) -> Turns[None]:
                 return
             yield from hands.reserve(length)  # zooming back in would restart the round
             for flash in flashes:
-                last_press = max(hands.film)
+                looked_at = max(hands.film)
                 yield from hands.click(pad_name(answers[flash]))
+                last_press = hands.time_of_last_move(looked_at)
                 if hands.strikes != strikes:
                     break
             else:
