@@ -8,10 +8,14 @@ import pytest
 
 from gptnt_ray import InputError, Player, freeze_partner, play
 from gptnt_ray.game.mission import MODULE_IDS
+from gptnt_ray.results.chance import chance_by_module
+from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.rules.manual.manual import built_in_manual
 from gptnt_ray.rules.manual.text_manual import TextManual
+from gptnt_ray.rules.named import rules_named
 from gptnt_ray.rules.rule_set import rule_set
-from tests.support.projects import KEY, cli, plan_of, play_here, stored_run, write_manifest, write_player
+from gptnt_ray.simulator.blind_play import chance_rates
+from tests.support.projects import KEY, cli, games_in, plan_of, play_here, stored_run, write_manifest, write_player
 from tests.support.provider import WAIT, click, command, cuts_wires_234
 
 
@@ -209,3 +213,10 @@ def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missi
     frozen = Path("partners/mock.json")
     frozen.write_text(frozen.read_text().replace('"solved": 1', '"solved": 0'))
     assert plan.games.keys().isdisjoint(plan_of(**informed).games)
+
+
+def test_the_chance_rate_is_that_of_the_rules_that_were_played():
+    [game] = stored_run(players=["reference"], only={"modules": "Venn", "seeds": 234}, rules="fresh-4")
+    fresh, usual = (chance_rates([game.mission], rules)["Venn"] for rules in (rules_named("fresh-4"), None))
+    assert chance_by_module([RunFolder(Path("run"))], games_in("run")) == {"Venn": fresh}
+    assert abs(fresh - usual) > 0.05

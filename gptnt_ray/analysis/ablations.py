@@ -8,9 +8,9 @@ from gptnt_ray.analysis.sides import Side, sides_of
 from gptnt_ray.analysis.study import Study
 from gptnt_ray.analysis.summary import scores
 
-_TAKES_AWAY = {"text-view": "seeing", "oracle-expert": "describing and rule reading", "solo": "talking"}
+_TAKES_AWAY = {"text-view": "seeing", "oracle-expert": "describing, rule reading", "solo": "talking"}
 _ALIKE = ("defuser", "style", "backend", "clock", "rules")
-_HEADER = ("Play", "Takes away", "Solved", "Rate (95% CI)", "Shared missions", "Against normal, points", "Verdict")
+_HEADER = ("Play", "Takes away", "Solved", "Rate (95% CI)", "Missions", "Change, points", "Verdict")
 
 
 def ablation_tables(study: Study) -> Iterator[Table]:
@@ -31,7 +31,10 @@ def ablation_tables(study: Study) -> Iterator[Table]:
             cells = []
             for side, result in zip((normal, *others), (None, *results), strict=True):
                 row = rows[side.setup["setup_id"]]
-                cells.append([*_kind(side), f"{row['solved']}/{row['games']}", rate_with_span(row), *_change(result)])
+                beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row[key])
+                cells.append(
+                    [*_kind(side), f"{row['solved']}/{row['games']}{beside}", rate_with_span(row), *_change(result)]
+                )
             title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {terms_of(normal.setup)}"
             yield Table(_HEADER, cells, left=2, title=title)
 
@@ -52,7 +55,7 @@ def _kind(side: Side) -> list[str]:
     kinds = setup["ablation"].split("+") if setup["ablation"] else [] if setup["expert"] else ["solo"]
     name = " + ".join(kinds) or "normal"
     source = setup["condition"] if setup["ablation"] or setup["expert"] else suite_of(setup)
-    taken = "; ".join(_TAKES_AWAY[kind] for kind in kinds) or "nothing"
+    taken = ", ".join(_TAKES_AWAY[kind] for kind in kinds) or "nothing"
     return [name + (f" ({source})" if source not in (None, name) else "") + mark(setup), taken]
 
 

@@ -33,8 +33,7 @@ def read_run(path: Path) -> Source:
     with naming_damage(path):
         tables = load(path)
         games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
-    ingredients = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
-    return Source(games, modules, record.plan, ingredients, folder)
+    return Source(games, modules, record.plan, record.ingredients, folder)
 
 
 @contextmanager

@@ -18,7 +18,13 @@ def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[
         if not folders or (game := next(folders[0].read(paths), None)) is None:
             return {}
         missions += [game.mission] * len(attempts)
+    rules = None
+    if missions and games["rules"][0] is not None:
+        records = (folder.record() for folder in folders)
+        found = (record.rules_in(record.ingredients.get(games["setup_id"][0], {})) for record in records)
+        if (rules := next(filter(None, found), None)) is None:
+            return {}
     try:
-        return chance_rates(missions)
+        return chance_rates(missions, rules)
     except InputError:
         return {}

@@ -57,9 +57,8 @@ class RunFolder:
     def write_record(self, record: RunRecord) -> None:
         if before := self.earlier_record():
             record.rule_sets = before.rule_sets | record.rule_sets
-            known = before.earlier_setups | {each.setup.setup_id: each.ingredients for each in before.plan}
             current = {each.setup.setup_id for each in record.plan}
-            record.earlier_setups = {key: value for key, value in known.items() if key not in current}
+            record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
         write_whole(self._record_path, record.model_dump_json(indent=1) + "\n")
 
     @contextmanager

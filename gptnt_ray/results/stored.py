@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.match.records import Play
+from gptnt_ray.rules.rule_set import RuleSet
 
 FORMAT_VERSION = 1
 
@@ -70,3 +71,12 @@ class RunRecord(BaseModel):
     """The ingredients of setups that only earlier runs in this folder asked for."""
     rule_sets: dict[str, str] = {}
     """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""
+
+    @property
+    def ingredients(self) -> dict[str, dict[str, Any]]:
+        """Of every setup that the folder knows, by id."""
+        return self.earlier_setups | {each.setup.setup_id: each.ingredients for each in self.plan}
+
+    def rules_in(self, ingredients: dict[str, Any]) -> RuleSet | None:
+        stored = self.rule_sets.get(ingredients.get("rules", ""))
+        return None if stored is None else RuleSet.model_validate_json(stored)

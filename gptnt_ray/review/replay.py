@@ -79,21 +79,25 @@ async def replay(game: StoredGame, record: RunRecord) -> Replay:
 
 def ingredients_of(game: StoredGame, record: RunRecord) -> dict[str, Any]:
     """What the game's `setup_id` is the hash of. Empty if the run folder does not say."""
-    known = record.earlier_setups | {each.setup.setup_id: each.ingredients for each in record.plan}
-    return game.ingredients if isinstance(game, StoredFork) else known.get(game.setup.setup_id, {})
+    return game.ingredients if isinstance(game, StoredFork) else record.ingredients.get(game.setup.setup_id, {})
 
 
 def rules_of(game: StoredGame, record: RunRecord) -> RuleSet | None:
     """None if they are those of the mission's rule seed."""
     if game.setup.rules is None:
         return None
-    if (stored := record.rule_sets.get(ingredients_of(game, record).get("rules", ""))) is None:
+    if (rules := record.rules_in(ingredients_of(game, record))) is None:
         raise InputError(f"game {game.game_id} was played by the rules {game.setup.rules}, which run.json has lost.")
-    return RuleSet.model_validate_json(stored)
+    return rules
 
 
 def redrawing_caveat(game: StoredGame, record: RunRecord) -> str | None:
     """Why frames drawn now may not be those that the Defuser saw, even where every state matches."""
+    defuser = ingredients_of(game, record).get("defuser", {})
+    if "observer" in defuser.get("parts", ()):
+        return "The Defuser had an observer of its own. These are the pictures before it changed them."
+    if "text_view" in defuser:
+        return "The Defuser was given the text view, and not these pictures."
     _, version = ingredients_of(game, record).get("backend", (None, SIMULATOR_VERSION))
     if version != SIMULATOR_VERSION:
         return f"Played on simulator version {version} and drawn by {SIMULATOR_VERSION}, so pictures may differ."

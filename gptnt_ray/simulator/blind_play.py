@@ -13,13 +13,14 @@ from functools import lru_cache
 from random import Random
 
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
 
 _PLAYS = 1000
 """For each mix of modules, shared between its missions."""
 
 
-def chance_rates(missions: Iterable[KtaneMissionSpec]) -> dict[str, float]:
+def chance_rates(missions: Iterable[KtaneMissionSpec], rules: RuleSet | None = None) -> dict[str, float]:
     """For each module type, the share of blind plays of these missions that solve it.
 
     A mission weighs as often as it is given. Plays are seeded, so the same missions give the same rates.
@@ -28,21 +29,24 @@ def chance_rates(missions: Iterable[KtaneMissionSpec]) -> dict[str, float]:
     alike = Counter(frozenset(mission.components) for mission in weights)
     solved, played = defaultdict[str, float](float), Counter[str]()
     for mission, weight in weights.items():
-        for name, rate in _rates(mission, -(-_PLAYS // alike[frozenset(mission.components)])).items():
+        plays = -(-_PLAYS // alike[frozenset(mission.components)])
+        for name, rate in (blind_rates(mission, plays, rules) if rules else _usual_rates(mission, plays)).items():
             solved[name] += rate * weight
             played[name] += weight
     return {name: round(solved[name] / played[name], 6) for name in sorted(played)}
 
 
-@lru_cache(maxsize=4096)
-def _rates(mission: KtaneMissionSpec, plays: int) -> dict[str, float]:
+def blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = None) -> dict[str, float]:
     random, failures = Random(mission.mission_key), Counter[str]()
     for _ in range(plays):
-        bomb = Bomb(mission)
+        bomb = Bomb(mission, rules)
         for module in random.sample(list(bomb.solvable.values()), len(bomb.solvable)):
             _fumble(bomb, module, random)
         failures.update({module.name for module in bomb.solvable.values() if not module.is_solved})
     return {name: 1 - failures[name] / plays for name in mission.components if name not in NEEDY_MODULE_IDS}
+
+
+_usual_rates = lru_cache(maxsize=4096)(blind_rates)
 
 
 def _fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:
