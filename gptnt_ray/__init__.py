@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gptnt_ray.players.player import Player
     from gptnt_ray.project.errors import InputError
     from gptnt_ray.results.tables import RunTables, load
-    from gptnt_ray.sdk import arena, freeze_partner, play, run
+    from gptnt_ray.sdk import arena, check_player, freeze_partner, play, run
 
 __all__ = [
     "Directives",
@@ -19,6 +19,7 @@ __all__ = [
     "RunTables",
     "__version__",
     "arena",
+    "check_player",
     "freeze_partner",
     "load",
     "play",
@@ -31,7 +32,7 @@ _HOMES = {
     "InputError": "gptnt_ray.project.errors",
     "Player": "gptnt_ray.players.player",
     **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
-    **dict.fromkeys(("arena", "freeze_partner", "play", "run"), "gptnt_ray.sdk"),
+    **dict.fromkeys(("arena", "check_player", "freeze_partner", "play", "run"), "gptnt_ray.sdk"),
 }
 
 

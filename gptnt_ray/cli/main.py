@@ -7,6 +7,7 @@ import click
 
 from gptnt_ray._version import __version__
 from gptnt_ray.cli.arena import arena
+from gptnt_ray.cli.check_player import check_player
 from gptnt_ray.cli.compare import compare
 from gptnt_ray.cli.doctor import doctor
 from gptnt_ray.cli.generate import generate
@@ -15,6 +16,7 @@ from gptnt_ray.cli.list import list_names
 from gptnt_ray.cli.manual import manual
 from gptnt_ray.cli.measure_tokens_per_image import measure_tokens_per_image
 from gptnt_ray.cli.new import new
+from gptnt_ray.cli.package import package
 from gptnt_ray.cli.partners import partners
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.replay import replay
@@ -52,6 +54,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         arena,
+        check_player,
         compare,
         doctor,
         generate,
@@ -60,6 +63,7 @@ class _Commands(click.Group):
         manual,
         measure_tokens_per_image,
         new,
+        package,
         partners,
         replay,
         report,

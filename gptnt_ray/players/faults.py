@@ -53,6 +53,10 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and len(value) >= _SHORTEST_SECRET
+
+
 def secrets_in(settings: object) -> tuple[str, ...]:
     """Values with a secret-sounding name, in `settings` or in the environment. The longest come first."""
 

@@ -18,6 +18,7 @@ from gptnt_ray.experiments.changes import Changes
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
 from gptnt_ray.players.model_settings import check_settings, unquoted, with_text_keys
+from gptnt_ray.players.own.code import NO_CODE, Code
 from gptnt_ray.players.own.portable import Portable
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.upstream_targets import with_our_targets
@@ -78,6 +79,7 @@ class PlayerProfile:
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
     own_model: Portable | None = None
+    code: Code = NO_CODE
 
     @property
     def is_human(self) -> bool:
@@ -99,7 +101,13 @@ class PlayerProfile:
         if stated := settings.get("model_settings"):
             settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
         is_served = served_as is not None
-        return PlayerRecipe(self.source, self.capabilities, self.is_scripted, settings, is_served, self.own_model)
+        return PlayerRecipe(
+            self.source, self.capabilities, self.is_scripted, settings, is_served, self.own_model, self.code
+        )
+
+    def as_written(self) -> Any:
+        """Its files as composed, with no reference resolved. It may hold keys."""
+        return OmegaConf.to_container(self._config)
 
     def changed(self, changes: Sequence[Changes], name: str | None = None) -> "PlayerProfile":
         """With their capabilities and model settings. A script keeps the form of its replies."""
@@ -115,7 +123,7 @@ class PlayerProfile:
             for place, value in updates:
                 OmegaConf.update(config, place, literal(value), force_add=True)
         profile = _profile_in(config, self.source, is_shipped=True)
-        return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model)
+        return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model, code=self.code)
 
 
 def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:

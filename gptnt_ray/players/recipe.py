@@ -10,6 +10,7 @@ from pydantic_ai import Agent
 
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.faults import redacted, secrets_in
+from gptnt_ray.players.own.code import NO_CODE, Code
 from gptnt_ray.players.own.portable import Portable, blaming
 from gptnt_ray.project.errors import InputError
 
@@ -26,6 +27,8 @@ class PlayerRecipe:
     is_served: bool = False
     own_model: Portable | None = None
     """In place of the one that the settings name."""
+    code: Code = NO_CODE
+    """Where a bundle's own `_target_`s are imported from."""
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -48,7 +51,8 @@ class PlayerRecipe:
         if self.own_model:
             settings["model"] = None
         try:
-            built = instantiate(_literally(settings), _convert_="all")
+            with self.code.active():
+                built = instantiate(_literally(settings), _convert_="all")
         except Exception as error:
             raise InputError(f"{self.source}: {redacted(_remedy(error), self.secrets)}") from None
         if not self.is_scripted and not isinstance(built, Agent):

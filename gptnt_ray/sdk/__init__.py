@@ -11,6 +11,7 @@ from gptnt_ray.match.records import Step
 from gptnt_ray.players.own.parts import Actor, Command, Hooks, Memory, Observer, PastTurn, Situation, Speaker
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.text_view import in_words
+from gptnt_ray.sdk.checking import PlayerContractError, check_player
 from gptnt_ray.sdk.played_game import GameFailedError, PlayedGame
 from gptnt_ray.sdk.playing import play
 from gptnt_ray.sdk.running import arena, run
@@ -36,6 +37,7 @@ __all__ = [
     "PastTurn",
     "PlayedGame",
     "Player",
+    "PlayerContractError",
     "SendMessageAction",
     "Situation",
     "Speaker",
@@ -43,6 +45,7 @@ __all__ = [
     "Strike",
     "View",
     "arena",
+    "check_player",
     "freeze_partner",
     "in_words",
     "play",

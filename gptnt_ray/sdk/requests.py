@@ -12,7 +12,7 @@ from gptnt_ray.players.player import Player
 from gptnt_ray.project.environment import load_env_file
 from gptnt_ray.project.validation import validated
 
-Entry = Player | PlayerSpec | str | Mapping[str, Any]
+Entry = Player | PlayerSpec | str | Path | Mapping[str, Any]
 """A player, or anything that a manifest's roster takes."""
 
 
@@ -24,9 +24,9 @@ class Request:
         self.given: dict[str, Player] = {}
 
     def named(self, entry: Any) -> Any:
-        """A `Player` gets a name that stands for it in the manifest. All else stays as it is."""
+        """A `Player` gets a name that stands for it in the manifest. A bundle's path becomes text."""
         if not isinstance(entry, Player):
-            return entry
+            return str(entry) if isinstance(entry, Path) else entry
         name = next((key for key, each in self.given.items() if each is entry), f"<Player {len(self.given) + 1}>")
         self.given[name] = entry
         return name

@@ -49,6 +49,9 @@ class DirectiveReader:
             self.notes[f"The scripted player does not understand {clause!r}, and ignores it."] = None
         return reading.directives
 
+    def would_ask(self, text: str) -> bool:
+        return self._model is not None and text not in self._stored.by_model.get(self._model.player, {})
+
     def _reading(self, text: str) -> Reading:
         if self._model is None:
             return read_by_keywords(text)

@@ -1,24 +1,28 @@
-"""From what a roster entry names, whether a profile or Python, to a profile and the changes laid over it."""
+"""From what a roster entry names, whether a profile, Python or a bundle, to a profile and the changes laid over it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from pydantic_ai.models import Model
 
 from gptnt_ray.experiments.changes import Changes, name_of
+from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.partner_profile import PartnerProfile, read_partner_profile
+from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.players.own.fitting import Fitted, fit
 from gptnt_ray.players.own.portable import Origin, blaming, imported, portable
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import CHAT_MODEL, PlayerProfile, find_profile, read_profile
-from gptnt_ray.project.composing import composed, literal
+from gptnt_ray.project.composing import composed, literal, naming
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.lookup import SHIPPED, config_files
+from gptnt_ray.project.lookup import SHIPPED, config_files, find_config
+from gptnt_ray.workflows.sharing.bundle import Bundle, is_bundle, read_bundle
+from gptnt_ray.workflows.sharing.own_targets import import_targets, target_code
 
 _CREATED = SHIPPED / "configs/player/_created.yaml"
 _COMPATIBLE = "pydantic_ai.providers.vllm.VLLMProvider"
@@ -31,6 +35,10 @@ class Layer:
     changes: Changes
     fitted: Fitted
     partner: PartnerProfile | None
+    readings: Mapping[PlayerRole, Directives] = field(default_factory=dict)
+    """What a bundle's author had its instructions read as."""
+    is_from_python: bool = False
+    """Whether it is a `Player`'s own, and not the roster's."""
 
     @property
     def content(self) -> dict[str, Any]:
@@ -52,34 +60,72 @@ def entrant(spec: PlayerSpec, given: Mapping[str, Player], origin: Origin = Orig
     """`given` are players from Python, by the name that stands for them in the roster."""
     if spec.player in given:
         return _of_player(given[spec.player], spec, origin, origin)
+    if is_bundle(spec.player):
+        packed = _of_bundle(read_bundle(Path(spec.player)), spec.player, spec.provider)
+        changed = _changed(packed.profile, [layer_of(spec, origin)], spec.name)
+        return Entrant(changed.profile, packed.layers + changed.layers)
     if not is_profile_name(spec.player):
-        player, module = imported(spec.player, origin)
-        if callable(player) and not isinstance(player, type):
-            with blaming(f"{spec.player} failed"):
-                player = player()
-        if not isinstance(player, Player):
-            raise InputError(f"{spec.player} must be a gptnt_ray.Player or return one, and is {player!r:.100}.")
-        return _of_player(player, spec, origin, replace(origin, modules=[module]))
+        player, its_origin = _player_at(spec.player, origin)
+        return _of_player(player, spec, origin, its_origin)
     return _changed(read_profile(find_profile(spec.player, spec.provider)), [layer_of(spec, origin)], spec.name)
 
 
 def is_profile_name(name: str) -> bool:
-    return ":" not in name or name in config_files("player")
+    return (":" not in name and not is_bundle(name)) or name in config_files("player")
 
 
 def layer_of(changes: Changes, origin: Origin = Origin()) -> Layer:  # noqa: B008
     partner = changes.partner_profile
     if not isinstance(partner, PartnerProfile | str | Path | None):
         raise InputError(f"partner_profile: expected a frozen profile's name, found {partner!r}.")
-    try:
-        fitted = fit(changes.parts, origin)
-    except InputError as error:
-        raise InputError(f"parts.{error}") from None
+    fitted = fit(changes.parts, origin)
     return Layer(changes, fitted, read_partner_profile(partner) if isinstance(partner, str | Path) else partner)
 
 
+def _player_at(path: str, origin: Origin) -> tuple[Player, Origin]:
+    player, module = imported(path, origin)
+    if callable(player) and not isinstance(player, type):
+        with blaming(f"{path} failed"):
+            player = player()
+    if not isinstance(player, Player):
+        raise InputError(f"{path} must be a gptnt_ray.Player or return one, and is {player!r:.100}.")
+    return player, replace(origin, modules=[module])
+
+
+def _of_bundle(bundle: Bundle, source: str, provider: str | None) -> Entrant:
+    """Only its objects come from running its code. All else is as it was packed."""
+    record, origin, layers = bundle.record, Origin(bundled=bundle.code), []
+    if provider and record.has_own_model:
+        raise InputError(f"{source} makes its model in Python, so it takes no provider.")
+    with naming(source):
+        config = _with_provider(bundle.config, provider) if provider else DictConfig(bundle.config)
+    profile = read_profile({"player": Path(source)}, config)
+    profile = replace(profile, code=target_code(bundle.config, bundle.code))
+    try:
+        with bundle.code.active():
+            player, its_origin = _player_at(record.player, origin) if record.player else (Player(), origin)
+            for each in record.layers:
+                parts = (player.changes().parts, its_origin) if each.has_players_parts else (each.changes.parts, origin)
+                layers.append(Layer(each.changes, fit(*parts), each.partner, each.readings))
+            own_model = portable(player.model, its_origin, player.files) if record.has_own_model else None
+        import_targets(bundle.config, profile.code)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return Entrant(replace(profile, own_model=own_model), tuple(layers))
+
+
+def _with_provider(config: dict[str, Any], provider: str) -> DictConfig:
+    """The author's provider goes whole, so that none of its keys is sent to another server."""
+    chosen = composed(f"player/provider/{find_config('player/provider', provider, 'provider').stem}", {})
+    merged = DictConfig(config)
+    if isinstance(model := OmegaConf.select(merged, "player.action_predictor.agent.model"), DictConfig):
+        model["provider"] = None
+    merged.merge_with(OmegaConf.to_container(chosen))
+    return merged
+
+
 def _of_player(player: Player, spec: PlayerSpec, spec_origin: Origin, origin: Origin) -> Entrant:
-    layers = [layer_of(player.changes(), origin), layer_of(spec, spec_origin)]
+    layers = [replace(layer_of(player.changes(), origin), is_from_python=True), layer_of(spec, spec_origin)]
     return _changed(_profile_of(player, spec.provider or player.provider, origin), layers, spec.name or player.name)
 
 

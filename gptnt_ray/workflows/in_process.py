@@ -1,8 +1,9 @@
 """Play planned games on the simulator in this process, with no Ray, limits or budget."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from gptnt_ray.cluster.orders import GameOrder
+from gptnt_ray.cluster.orders import GameOrder, SeatOrder, Sitter
+from gptnt_ray.game.game import Game
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.records import Failure, Play
@@ -20,11 +21,16 @@ def hosts_of(plan: Plan) -> dict[str, PlayerHost]:
     return {name: PlayerHost(player_order(plan, name).kit) for name in names}
 
 
-async def play_in_process(order: GameOrder, hosts: Mapping[str, PlayerHost]) -> Play:
-    seats = {}
+async def play_in_process(
+    order: GameOrder,
+    hosts: Mapping[str, PlayerHost],
+    wrapped: Callable[[Sitter, SeatOrder, Game], Sitter] = lambda seat, *_: seat,
+) -> Play:
+    game, seats = Simulator(order.mission, order.rules), {}
     for role, each in order.seats.items():
         try:
-            seats[role] = hosts[each.player].variant(each.variant).seat(each.protocol, each.rules, each.manual_digest)
+            seat = hosts[each.player].variant(each.variant).seat(each.protocol, each.rules, each.manual_digest)
         except SeatError as fault:
             return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
-    return await play(order.match(Simulator(order.mission, order.rules), seats), order.clock, order.latency)
+        seats[role] = wrapped(seat, each, game)
+    return await play(order.match(game, seats), order.clock, order.latency)

@@ -124,10 +124,10 @@ def variant_of(
 
 def _directives(layers: list[Layer], role: PlayerRole, reader: DirectiveReader) -> Directives:
     directives = Directives()
-    for changes in (layer.changes for layer in layers):
-        if changes.directives is not None:
-            directives = directives.updated_by(changes.directives)
-        elif text := changes.text_for(role):
+    for layer in layers:
+        if (stated := layer.readings.get(role, layer.changes.directives)) is not None:
+            directives = directives.updated_by(stated)
+        elif text := layer.changes.text_for(role):
             directives = directives.updated_by(reader.read(text))
     return directives
 

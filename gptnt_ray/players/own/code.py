@@ -40,10 +40,6 @@ class Code:
         tidy = {path: data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") for path, data in self.files.items()}
         return digest({path: hashlib.sha256(data).hexdigest() for path, data in tidy.items()})
 
-    @property
-    def folder(self) -> Path:
-        return self._here.folder
-
     @contextmanager
     def active(self) -> Iterator[None]:
         """Inside the block these are the modules of their names, so two players may each have an `agent.py`."""
@@ -78,8 +74,15 @@ class Code:
             for path, data in self.files.items():
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(data)
+            # A folder with no __init__.py would give way to any other module of its name.
+            for package in (folder.joinpath(*name.split(".")) for name in self._module_names):
+                if package.is_dir() and not package.with_suffix(".py").is_file():
+                    (package / "__init__.py").touch()
             _unpacked[self.digest] = _Unpacked(folder)
         return _unpacked[self.digest]
+
+
+NO_CODE = Code({})
 
 
 def users_traceback(error: BaseException) -> str:

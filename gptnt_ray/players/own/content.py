@@ -96,7 +96,7 @@ def _members_of(kind: type) -> dict[str, Any]:
     """Less the bookkeeping that Python and libraries keep in a class."""
     members = {
         name: member
-        for name, member in vars(kind).items()
+        for name, member in sorted(vars(kind).items())  # a copy has them in another order
         if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
     }
     if issubclass(kind, BaseModel):

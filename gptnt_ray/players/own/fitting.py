@@ -11,6 +11,10 @@ from gptnt_ray.players.own.portable import Origin, Portable, imported, portable
 from gptnt_ray.project.errors import InputError, unknown
 
 
+class MisfitError(InputError):
+    """It names every part that cannot be found, or does not fit its protocol."""
+
+
 @dataclass(frozen=True)
 class Fitted:
     parts: Mapping[str, Portable] = field(default_factory=dict)
@@ -43,24 +47,30 @@ class Fitted:
 
 def fit(stated: Parts, origin: Origin) -> Fitted:
     """One object that is given in several places stays one object in a game."""
-    modules = list(origin.modules)
+    modules, misfits = list(origin.modules), []
 
     def found(place: str, given: Any) -> Any:
         try:
             value, module = imported(given, origin) if isinstance(given, str) else (given, None)
             _check_hooks(value) if place == "hooks" else _check_part(value, PART_METHODS[place])
         except InputError as error:
-            raise InputError(f"{place}: {error}") from None
+            misfits.append(f"parts.{place}: {error}")
+            return None
         modules.extend([module] if module else [])
         return value
 
     parts = {slot: found(slot, given) for slot in PART_METHODS if (given := getattr(stated, slot)) is not None}
     hooks = [found("hooks", given) for given in stated.hooks]
+    if misfits:
+        raise MisfitError("\n".join(misfits))
     origin, playing = replace(origin, modules=modules), {id(part) for part in parts.values()}
     values = {id(value): value for value in (*parts.values(), *hooks)}
-    packed = {
-        key: portable(each, origin, stated.files, only_watches=key not in playing) for key, each in values.items()
-    }
+    try:
+        packed = {
+            key: portable(each, origin, stated.files, only_watches=key not in playing) for key, each in values.items()
+        }
+    except InputError as error:
+        raise MisfitError(f"parts.{error}") from None
     return Fitted(
         {slot: packed[id(part)] for slot, part in parts.items()},
         tuple(packed[id(hook)] for hook in hooks),

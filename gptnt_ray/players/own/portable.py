@@ -71,8 +71,13 @@ class Origin:
 
     modules: Sequence[str] = ()
     """Those that were imported to get them."""
-    is_ours_to_keep: bool = True
-    """False for a bundle's, whose modules do not stay in this process."""
+    bundled: Code | None = None
+    """A bundle's files, which must be active."""
+
+    @property
+    def is_ours_to_keep(self) -> bool:
+        """A bundle's modules do not stay in this process."""
+        return self.bundled is None
 
 
 def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watches: bool = False) -> Portable:
@@ -84,7 +89,7 @@ def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watc
     except Exception as error:
         obstacle = str(error)
     made_of = content.of(value if pickled else owner)
-    code = gather([*content.modules, *origin.modules], files)
+    code = gather([*content.modules, *origin.modules], files, origin.bundled)
     identity = [Content().of(owner) if only_watches else made_of, code.digest, _installed_source(owner.__module__)]
     if obstacle and not origin.is_ours_to_keep:
         raise InputError(f"{name_of(value)} cannot be copied: {obstacle}")

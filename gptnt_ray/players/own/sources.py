@@ -14,9 +14,9 @@ _LARGEST_MIB = 32
 _LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib"))
 
 
-def gather(modules: Iterable[str], data_files: Iterable[str] = ()) -> Code:
-    """Installed packages are left out: a node has to have those itself."""
-    files = dict(map(_data_file, data_files))
+def gather(modules: Iterable[str], data_files: Iterable[str] = (), within: Code | None = None) -> Code:
+    """Installed packages are left out: a node has to have those itself. With `within`, no other file is read."""
+    files = dict(_data_file(name, within) for name in data_files)
     waiting, seen = list(modules), set[str]()
     while waiting:
         if (name := waiting.pop()) in seen:
@@ -24,13 +24,22 @@ def gather(modules: Iterable[str], data_files: Iterable[str] = ()) -> Code:
         seen.add(name)
         if "." in name:
             waiting.append(name.rpartition(".")[0])
-        if (path := source_of(name)) and not is_installed(name, path):
-            is_package = path.name == "__init__.py"
-            source = files[name.replace(".", "/") + ("/__init__.py" if is_package else ".py")] = path.read_bytes()
-            waiting += _imports(source, package=name if is_package else name.rpartition(".")[0])
+        if found := _own_module(name, within):
+            path, source = found
+            files[path] = source
+            waiting += _imports(source, package=name if path.endswith("/__init__.py") else name.rpartition(".")[0])
     if sum(map(len, files.values())) > _LARGEST_MIB * 2**20:
         raise InputError(f"this code and its files are larger than {_LARGEST_MIB} MiB. Install them on every node.")
     return Code(dict(sorted(files.items())))
+
+
+def _own_module(name: str, within: Code | None) -> tuple[str, bytes] | None:
+    as_package, as_file = (name.replace(".", "/") + ending for ending in ("/__init__.py", ".py"))
+    if within is not None:
+        return next(((path, within.files[path]) for path in (as_package, as_file) if path in within.files), None)
+    if (path := source_of(name)) is None or is_installed(name, path):
+        return None
+    return as_package if path.name == "__init__.py" else as_file, path.read_bytes()
 
 
 def source_of(module: str) -> Path | None:
@@ -49,9 +58,12 @@ def source_of(module: str) -> Path | None:
 
 
 def is_installed(module: str, path: Path) -> bool:
-    if module.partition(".")[0] == "gptnt_ray" or not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
-        return True
-    return any(map(path.resolve().is_relative_to, _LIBRARIES))
+    return module.partition(".")[0] == "gptnt_ray" or is_in_library(path)
+
+
+def is_in_library(path: Path) -> bool:
+    is_in_site = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_in_site or any(map(path.resolve().is_relative_to, _LIBRARIES))
 
 
 def _imports(source: bytes, package: str) -> Iterator[str]:
@@ -65,13 +77,15 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
                     yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
 
 
-def _data_file(name: str) -> tuple[str, bytes]:
+def _data_file(name: str, within: Code | None) -> tuple[str, bytes]:
     path = Path(name)
     if path.is_absolute() or ".." in path.parts:
         raise InputError(f"files: {name} must be a path inside the project folder.")
-    if path.name.startswith(".env"):
+    if path.name.startswith(".env") or path.suffix == ".env":
         raise InputError(f"files: {name} holds keys, which never travel with code.")
     try:
-        return path.as_posix(), path.read_bytes()
+        return path.as_posix(), path.read_bytes() if within is None else within.files[path.as_posix()]
+    except KeyError:
+        raise InputError(f"files: {name} is not in the bundle.") from None
     except OSError as error:
         raise InputError(f"files: {name}: {error.strerror}.") from None

@@ -1,0 +1,3 @@
+"""Checking a player's contract, and packing it for someone else."""
+
+__all__: list[str] = []
