@@ -29,7 +29,7 @@ from gptnt_ray.players.script_voice import ScriptVoice
 from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.rules.named import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.simulator.blind_play import _fumble
+from gptnt_ray.simulator.blind_play import fumble
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.simulator import Simulator
 
@@ -75,7 +75,7 @@ def is_clean_win(record: Play) -> bool:
 def is_won_blind(mission: KtaneMissionSpec, rules: RuleSet, random: Random) -> bool:
     bomb = Bomb(mission, rules)
     for module in bomb.modules.values():
-        _fumble(bomb, module, random)
+        fumble(bomb, module, random)
     return bomb.is_solved
 
 

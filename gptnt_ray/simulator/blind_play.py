@@ -41,7 +41,7 @@ def blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = N
     for _ in range(plays):
         bomb = Bomb(mission, rules)
         for module in random.sample(list(bomb.solvable.values()), len(bomb.solvable)):
-            _fumble(bomb, module, random)
+            fumble(bomb, module, random)
         failures.update({module.name for module in bomb.solvable.values() if not module.is_solved})
     return {name: 1 - failures[name] / plays for name in mission.components if name not in NEEDY_MODULE_IDS}
 
@@ -49,7 +49,7 @@ def blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = N
 _usual_rates = lru_cache(maxsize=4096)(blind_rates)
 
 
-def _fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:
+def fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:
     def end_turn() -> None:
         bomb.run_for(max(bomb.mission.time_step_size, module.moving_until - bomb.now))
 

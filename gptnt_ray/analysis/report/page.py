@@ -43,8 +43,9 @@ _METHOD = (
     "repeat. Whether two setups differ is for a paired test to say, not for their intervals: see gptnt-ray compare."
 )
 _ABLATIONS = (
-    "Each ablation takes one difficulty away. Where the rate rises, that difficulty was losing games. A change is against normal play, "
-    "paired by mission, and corrected for the comparisons in their table. A * marks privileged play."
+    "Each ablation takes one difficulty away. Where the rate rises, that difficulty was losing games. A change is "
+    "against normal play, paired by mission, and corrected for the comparisons in their table. A * marks privileged "
+    "play."
 )
 
 
