@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,9 +9,11 @@ from string import ascii_uppercase, digits
 import numpy as np
 import pytest
 from hypothesis import given
+from PIL import Image
 
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.fonts import font
+from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.regions import regions_of
 from gptnt_ray.drawing.sprites import FRAME, pixel_box
 from gptnt_ray.game.label_places import click_point
@@ -233,3 +236,11 @@ def test_a_fresh_process_draws_the_same_pixels():
     there = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
     here = b"".join(Bench.zoomed("Morse", "Venn", "Keypad").observe().frames)
     assert there.stdout.strip() == sha256(here).hexdigest()
+
+
+@pytest.mark.parametrize("size", [(640, 480), (333, 251), (1, 1)])
+def test_a_frame_is_a_sound_png_of_just_its_pixels(size):
+    drawn = picture(EdgeScene("top", (MountedWidget(SerialNumber("AB1CD2"), "top", 0, 0),), 0), size)
+    Image.open(io.BytesIO(png(drawn))).verify()
+    read = Image.open(io.BytesIO(png(drawn)))
+    assert (read.size, read.convert("RGB").tobytes()) == (size, drawn.convert("RGB").tobytes())

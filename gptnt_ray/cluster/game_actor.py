@@ -20,6 +20,7 @@ from gptnt_ray.match.events import Event
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.project.heap import settle_heap
+from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.simulator.simulator import Simulator
 
 T = TypeVar("T")
@@ -42,6 +43,8 @@ class GameActor:
     async def play(self, order: GameOrder, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> Play:
         """The driver frees the seats afterwards, since this actor may not live to."""
         learn_modules(order)
+        if (defuser := order.seats["defuser"]).is_timed and self._settings.backend == "simulator":
+            paint_ahead((defuser.sight.dimensions.width, defuser.sight.dimensions.height))
         seats = {role: _RemoteSeat(players[role], seat_id(play_id, role)) for role in order.seats}
         for role, seat in seats.items():
             try:

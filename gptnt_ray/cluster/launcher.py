@@ -18,6 +18,7 @@ _ENVIRONMENT = {
     **SHARED_ENVIRONMENT,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route lookup; it works on Linux too
     "RAY_worker_niceness": "0",  # or any other program on the machine would slow replies, on the model's clock
+    "RAY_max_direct_call_object_size": str(2**20),  # so that 16 frames go with their call, and not through the store
     "RAY_AUTH_MODE": "token",
     "PYDANTIC_AI_NO_BANNER": "1",
 }

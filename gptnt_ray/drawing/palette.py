@@ -6,7 +6,6 @@ and the grounds that it is written on.
 """
 
 import colorsys
-import io
 from functools import cache
 from itertools import product
 
@@ -114,12 +113,6 @@ def to_palette(picture: Image.Image) -> Image.Image:
     indexed = Image.fromarray(_nearest_table()[cells[..., 0], cells[..., 1], cells[..., 2]])
     indexed.putpalette(_BYTES)
     return indexed
-
-
-def png(picture: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG", compress_level=2)
-    return buffer.getvalue()
 
 
 @cache

@@ -8,7 +8,8 @@ from PIL import Image
 
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.marks import Mark, Overlay, marks_for
-from gptnt_ray.drawing.palette import Colour, png
+from gptnt_ray.drawing.palette import Colour
+from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.regions import Region, regions_of
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, click_point, label_places

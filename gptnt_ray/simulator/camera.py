@@ -37,11 +37,15 @@ class Camera:
         return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
 
 
+def zoomed_into(slot: int) -> Camera:
+    return Camera(slot_box(slot).centre, _ZOOM)
+
+
 def camera_for(scene: FaceScene) -> Camera:
     if scene.focus is None:
         return Camera()
-    x, y = slot_box(scene.focus.slot).centre
+    camera = zoomed_into(scene.focus.slot)
     if scene.timer is not None and MODULE_TYPES[scene.focus.name].needs_timer_in_view:
-        timer, reach = slot_box(scene.timer.slot), _MIDDLE[0] / _ZOOM
-        x = max(timer.right - reach, min(x, timer.left + reach))
-    return Camera((x, y), _ZOOM)
+        (x, y), timer, reach = camera.aim, slot_box(scene.timer.slot), _MIDDLE[0] / _ZOOM
+        return Camera((max(timer.right - reach, min(x, timer.left + reach)), y), _ZOOM)
+    return camera

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, Sight, View

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 from pydantic_ai.messages import BinaryContent
 
-from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.players.profile import find_profile, read_profile

@@ -41,7 +41,7 @@ def throughput(options: Options, *, rooms: int, latency: float, gigabytes: float
 
 def harness_time(options: Options, *, rooms: int, latency: float) -> Iterator[Finding]:
     rooms, latency = _sized(options, rooms, latency)
-    with new_project(options) as project, mock_model("--latency", latency) as mock:
+    with new_project(options, is_sampled=False) as project, mock_model("--latency", latency) as mock:
         project.add_player(mock)
         project.run(suites=["single-self-async"], rooms=rooms, only={"limit": rooms} if options.small else None)
         turns = project.turns()

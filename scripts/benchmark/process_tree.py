@@ -37,13 +37,19 @@ class Usage:
         return max(gigabytes for at, gigabytes in self.memory if start <= at <= end)
 
 
-def watched(command: Sequence[str], folder: Path, until: Callable[[], bool] = lambda: False) -> Usage:
-    """Run `command` to its end, or interrupt it once `until()` holds. A failure raises, with the command's output."""
+def watched(
+    command: Sequence[str], folder: Path, until: Callable[[], bool] = lambda: False, *, is_sampled: bool = True
+) -> Usage:
+    """Run `command` to its end, or interrupt it once `until()` holds. A failure raises, with the command's output.
+
+    Sampling takes CPU, and holds a process up while its memory is read, so rows that measure delays go without.
+    """
     usage, cpu, was_interrupted = Usage(time.monotonic()), dict[int, float](), False
     with TemporaryFile("w+") as output, psutil.Popen(command, cwd=folder, stdout=output, stderr=output) as root:
         try:
             while root.poll() is None:
-                _sample([root, *root.children(recursive=True)], usage, cpu)
+                if is_sampled:
+                    _sample([root, *root.children(recursive=True)], usage, cpu)
                 if not was_interrupted and until():
                     root.send_signal(signal.SIGINT)
                     was_interrupted = True

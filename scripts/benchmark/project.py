@@ -34,6 +34,7 @@ ONE_MODULE_GAMES = 110
 class Project:
     folder: Path
     options: Options
+    is_sampled: bool
 
     def write(self, name: str, content: Any) -> None:
         path = self.folder / name
@@ -51,7 +52,7 @@ class Project:
         self.write("configs/player/mock.yaml", profile)
 
     def command(self, *arguments: str, until: Callable[[], bool] = lambda: False) -> Usage:
-        return watched([*COMMAND, *arguments], self.folder, until)
+        return watched([*COMMAND, *arguments], self.folder, until, is_sampled=self.is_sampled)
 
     def run(self, *flags: str, until: Callable[[], bool] = lambda: False, **manifest: Any) -> Usage:
         self.write("benchmark.yaml", {"players": ["mock"], **manifest})
@@ -66,6 +67,6 @@ class Project:
 
 
 @contextmanager
-def new_project(options: Options) -> Iterator[Project]:
+def new_project(options: Options, *, is_sampled: bool = True) -> Iterator[Project]:
     with TemporaryDirectory(prefix="benchmark-") as folder:
-        yield Project(Path(folder), options)
+        yield Project(Path(folder), options, is_sampled)

@@ -37,7 +37,7 @@ def _bare_ray() -> float:
 
 def _first_move(options: Options) -> float:
     """Until the Expert is first asked, which is just after the Defuser's first move was made."""
-    with new_project(options) as project, mock_model() as mock:
+    with new_project(options, is_sampled=False) as project, mock_model() as mock:
         project.add_player(mock)
         usage = project.run(suites=["single-self-sync"], rooms=4, only={"limit": 4})
         calls = mock.new_calls()

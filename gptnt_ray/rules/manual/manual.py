@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError, unknown

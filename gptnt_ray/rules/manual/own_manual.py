@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from gptnt_ray.drawing.palette import png
+from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
