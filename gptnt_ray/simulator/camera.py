@@ -7,6 +7,7 @@ from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.simulator.module import PLATE
 from gptnt_ray.simulator.module_types import MODULE_TYPES
 from gptnt_ray.simulator.scene import FaceScene
+from gptnt_ray.simulator.slots import SLOTS_PER_FACE
 
 _MIDDLE: Point = (FRAME[0] / 2, FRAME[1] / 2)
 _COLUMNS, _ROWS = (196, 324, 452), (180, 308)
@@ -37,15 +38,21 @@ class Camera:
         return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
 
 
-def zoomed_into(slot: int) -> Camera:
-    return Camera(slot_box(slot).centre, _ZOOM)
-
-
 def camera_for(scene: FaceScene) -> Camera:
     if scene.focus is None:
         return Camera()
-    camera = zoomed_into(scene.focus.slot)
-    if scene.timer is not None and MODULE_TYPES[scene.focus.name].needs_timer_in_view:
-        (x, y), timer, reach = camera.aim, slot_box(scene.timer.slot), _MIDDLE[0] / _ZOOM
-        return Camera((max(timer.right - reach, min(x, timer.left + reach)), y), _ZOOM)
-    return camera
+    keeps_timer = MODULE_TYPES[scene.focus.name].needs_timer_in_view
+    return _zoomed_into(scene.focus.slot, scene.timer.slot if scene.timer and keeps_timer else None)
+
+
+def all_cameras() -> set[Camera]:
+    slots = range(SLOTS_PER_FACE)
+    return {Camera(), *(_zoomed_into(slot, timer_slot) for slot in slots for timer_slot in (None, *slots))}
+
+
+def _zoomed_into(slot: int, timer_slot: int | None) -> Camera:
+    x, y = slot_box(slot).centre
+    if timer_slot is not None:
+        timer, reach = slot_box(timer_slot), _MIDDLE[0] / _ZOOM
+        x = max(timer.right - reach, min(x, timer.left + reach))
+    return Camera((x, y), _ZOOM)

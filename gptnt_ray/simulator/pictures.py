@@ -13,7 +13,7 @@ from gptnt_ray.drawing.shapes import Circle, Rect, Size
 from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
 from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
 from gptnt_ray.simulator.backdrops import edge_backdrop, face_backdrop
-from gptnt_ray.simulator.camera import Camera, camera_for, slot_box, zoomed_into
+from gptnt_ray.simulator.camera import Camera, all_cameras, camera_for, slot_box
 from gptnt_ray.simulator.edges import EDGE_LENGTHS
 from gptnt_ray.simulator.module import PLATE, Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
@@ -37,7 +37,7 @@ def picture(scene: Scene, size: Size) -> Image.Image:
 @cache
 def paint_ahead(size: Size) -> None:
     """The backdrops take longer to paint than any frame, so a timed game should not be the first to need them."""
-    for camera in (Camera(), *(zoomed_into(slot) for slot in range(SLOTS_PER_FACE))):
+    for camera in all_cameras():
         face_backdrop(camera, size)
     for edge, quarter_turns in product(EDGE_LENGTHS, range(2)):
         picture(EdgeScene(edge, (), quarter_turns), size)
