@@ -13,7 +13,7 @@ from gptnt_ray.review.viewer import viewer_app
 from tests.support.bench import Bench, mission
 from tests.support.browser import served
 from tests.support.games import SMALL, STRIKE_THEN_WIN, follows, short_run
-from tests.support.projects import cli, write_player
+from tests.support.projects import cli, stored_run, write_player
 from tests.support.provider import Fault, Text, click, say
 from tests.support.shared import ROOT
 
@@ -99,3 +99,13 @@ def test_a_fault_is_no_outcome_and_bad_requests_are_named(provider):
         assert (result.exit_code, problem in result.stderr) == (2, True)
     Path(f"run/forks/{forked.game_id}.json.gz").write_bytes(gzip.compress(b'{"fork_version": 2}'))
     assert "newer release" in cli("replay", "run", forked.game_id).stderr
+
+
+@pytest.mark.parametrize(("entry", "cause"), [("<Player 1>", "is not stored"), ("moved.zip", "moved.zip: No such")])
+def test_a_player_that_cannot_be_made_again_is_named_with_the_cause(entry, cause):
+    (game,) = stored_run(players=[{"player": "reference", "name": "mine"}])
+    record = json.loads(Path("run/run.json").read_text())
+    record["manifest"]["players"] = [{"player": entry}]
+    Path("run/run.json").write_text(json.dumps(record))
+    refused = cli("replay", "run", game.game_id, "--from-step", 2)
+    assert (refused.exit_code, cause in refused.stderr, "with --defuser" in refused.stderr) == (2, True, True)

@@ -65,7 +65,7 @@ class PlayerHost:
         self.kit = kit
         self.opening_tokens = cache(kit.opening_tokens)
         self._built = kit.recipe.build()
-        self._secrets = list(kit.recipe.secrets)
+        self._secrets = kit.recipe.secrets_with(self._built)
         self._agents: dict[tuple[str, str], Agent[Any, Any]] = {}
         for manual in kit.manuals.values():  # now, so that printing delays no request in flight
             manual_message(manual, kit.recipe.capabilities)

@@ -18,8 +18,9 @@ from gptnt_ray.experiments.changes import Changes
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
 from gptnt_ray.players.model_settings import check_settings, unquoted, with_text_keys
-from gptnt_ray.players.own.code import NO_CODE, Code
+from gptnt_ray.players.own.code import Code
 from gptnt_ray.players.own.portable import Portable
+from gptnt_ray.players.own.targets import Targets
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.upstream_targets import with_our_targets
 from gptnt_ray.players.upstream_wiring import WIRING_KEYS, wiring_notes
@@ -79,7 +80,7 @@ class PlayerProfile:
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
     own_model: Portable | None = None
-    code: Code = NO_CODE
+    targets: Targets = dataclasses.field(default_factory=Targets)
 
     @property
     def is_human(self) -> bool:
@@ -102,7 +103,7 @@ class PlayerProfile:
             settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
         is_served = served_as is not None
         return PlayerRecipe(
-            self.source, self.capabilities, self.is_scripted, settings, is_served, self.own_model, self.code
+            self.source, self.capabilities, self.is_scripted, settings, is_served, self.own_model, self.targets
         )
 
     def as_written(self) -> Any:
@@ -123,7 +124,7 @@ class PlayerProfile:
             for place, value in updates:
                 OmegaConf.update(config, place, literal(value), force_add=True)
         profile = _profile_in(config, self.source, is_shipped=True)
-        return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model, code=self.code)
+        return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model, targets=self.targets)
 
 
 def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
@@ -156,11 +157,15 @@ def find_profile(player: str, provider: str | None = None) -> dict[str, Path]:
     return files
 
 
-def read_profile(files: dict[str, Path], config: DictConfig | None = None) -> PlayerProfile:
-    """`config` is the files as composed, for a caller that has done so already."""
+def read_profile(
+    files: dict[str, Path], config: DictConfig | None = None, bundled: Code | None = None
+) -> PlayerProfile:
+    """`config` is the files as composed, for a caller that has done so already. `bundled` is a bundle's code."""
     source = " + ".join(map(str, files.values()))
     config = with_our_targets(composed("player", files) if config is None else config, source)
-    return _profile_in(config, source, is_shipped=files["player"].is_relative_to(SHIPPED))
+    profile = _profile_in(config, source, is_shipped=files["player"].is_relative_to(SHIPPED))
+    built = section(config, "player.script" if profile.is_scripted else _AGENT, source)
+    return dataclasses.replace(profile, targets=Targets.of(OmegaConf.to_container(built), bundled))
 
 
 def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerProfile:

@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from hydra.utils import instantiate
 from pydantic_ai import Agent
+from pydantic_ai.models import Model
 
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.faults import redacted, secrets_in
-from gptnt_ray.players.own.code import NO_CODE, Code
+from gptnt_ray.players.own.code import Code
+from gptnt_ray.players.own.keys import keys_inside
 from gptnt_ray.players.own.portable import Portable, blaming
+from gptnt_ray.players.own.targets import Targets
 from gptnt_ray.project.errors import InputError
 
 _EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")
@@ -27,12 +31,16 @@ class PlayerRecipe:
     is_served: bool = False
     own_model: Portable | None = None
     """In place of the one that the settings name."""
-    code: Code = NO_CODE
-    """Where a bundle's own `_target_`s are imported from."""
+    targets: Targets = field(default_factory=Targets)
 
     @property
     def secrets(self) -> tuple[str, ...]:
         return secrets_in(self.settings)
+
+    def secrets_with(self, built: Any) -> list[str]:
+        """The user's code may have given the model a key that no setting holds."""
+        is_own = isinstance(built, Agent) and (self.own_model or self.targets.names)
+        return sorted({*self.secrets, *(keys_inside(built.model) if is_own else ())}, key=len, reverse=True)
 
     def at(self, url: str, key: str) -> "PlayerRecipe":
         """A served player, wired to one replica."""
@@ -42,7 +50,7 @@ class PlayerRecipe:
 
     def build(self) -> Any:
         """The script's factory, or else the agent."""
-        settings = dict(self.settings)
+        settings, code = dict(self.settings), self.targets.as_found_here()
         if not self.is_scripted:
             # The settings classes are plain dictionaries, and null unsets a value of the base file.
             stated = (settings.get("model_settings") or {}).items()
@@ -51,7 +59,7 @@ class PlayerRecipe:
         if self.own_model:
             settings["model"] = None
         try:
-            with self.code.active():
+            with code.active():
                 built = instantiate(_literally(settings), _convert_="all")
         except Exception as error:
             raise InputError(f"{self.source}: {redacted(_remedy(error), self.secrets)}") from None
@@ -61,7 +69,15 @@ class PlayerRecipe:
             with blaming(f"{self.own_model.name} failed"), self.own_model.imports():
                 model = self.own_model.new()
                 built.model = model() if callable(model) else model
+        if not self.is_scripted:
+            _ask_within(self.own_model.shipped if self.own_model else code, built.model)
         return built
+
+
+def _ask_within(code: Code, model: object) -> None:
+    """The user's model may import more of their modules as it answers. A plain one keeps its fast path."""
+    if code.files and isinstance(model, Model) and type(model).__module__ != "pydantic_ai.models.openai":
+        model.request = partial(code.call, model.request)  # type: ignore[method-assign]
 
 
 def _literally(value: Any) -> Any:

@@ -2,9 +2,15 @@ import io
 import os
 from pathlib import Path
 
-from dotenv import load_dotenv
+from dotenv import dotenv_values, load_dotenv
 
 from gptnt_ray.project.reading import read_text
+
+
+def saved_variables() -> dict[str, str | None]:
+    """What `.env` holds, even where the shell has set another value."""
+    text = read_text(Path(".env")) if Path(".env").is_file() else ""
+    return dotenv_values(stream=io.StringIO(text), interpolate=False)
 
 
 def load_env_file() -> None:

@@ -22,7 +22,6 @@ from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import SHIPPED, config_files, find_config
 from gptnt_ray.workflows.sharing.bundle import Bundle, is_bundle, read_bundle
-from gptnt_ray.workflows.sharing.own_targets import import_targets, target_code
 
 _CREATED = SHIPPED / "configs/player/_created.yaml"
 _COMPATIBLE = "pydantic_ai.providers.vllm.VLLMProvider"
@@ -99,8 +98,7 @@ def _of_bundle(bundle: Bundle, source: str, provider: str | None) -> Entrant:
         raise InputError(f"{source} makes its model in Python, so it takes no provider.")
     with naming(source):
         config = _with_provider(bundle.config, provider) if provider else DictConfig(bundle.config)
-    profile = read_profile({"player": Path(source)}, config)
-    profile = replace(profile, code=target_code(bundle.config, bundle.code))
+    profile = read_profile({"player": Path(source)}, config, bundle.code)
     try:
         with bundle.code.active():
             player, its_origin = _player_at(record.player, origin) if record.player else (Player(), origin)
@@ -108,7 +106,7 @@ def _of_bundle(bundle: Bundle, source: str, provider: str | None) -> Entrant:
                 parts = (player.changes().parts, its_origin) if each.has_players_parts else (each.changes.parts, origin)
                 layers.append(Layer(each.changes, fit(*parts), each.partner, each.readings))
             own_model = portable(player.model, its_origin, player.files) if record.has_own_model else None
-        import_targets(bundle.config, profile.code)
+        profile.targets.check()
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return Entrant(replace(profile, own_model=own_model), tuple(layers))
@@ -161,7 +159,10 @@ def _profile_of(player: Player, provider: str | None, origin: Origin) -> PlayerP
             f"model: expected a name, a pydantic-ai model or a function that returns one, found {built!r}."
         )
     profile = _created(built.model_name, f"own:{built.model_name}")
-    return replace(profile, own_model=portable(model, origin, player.files))
+    # The base file's settings would overrule those that the model was made with.
+    usual = profile.capabilities.model_settings or {}
+    own: dict[str, Any] = {key: value for key, value in (built.settings or {}).items() if key in usual}
+    return replace(profile.changed([Changes(model_settings=own)]), own_model=portable(model, origin, player.files))
 
 
 def _created(name: str, model: object) -> PlayerProfile:

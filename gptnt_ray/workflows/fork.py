@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from gptnt_ray.experiments.freezing import visible_suites
@@ -17,6 +16,7 @@ from gptnt_ray.players.host import PlayerHost
 from gptnt_ray.players.profile import HUMAN_MODEL
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.lookup import config_files
 from gptnt_ray.project.validation import validated
 from gptnt_ray.results.stored import StoredGame
 from gptnt_ray.review.archive import Archive, StoredFork
@@ -26,6 +26,8 @@ from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.workflows.entrants import entrant
 from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.staffing import player_order
+
+_FROM_PYTHON = "A Player that is given to gptnt_ray.run is not stored."
 
 
 class Fork:
@@ -58,7 +60,7 @@ class Fork:
     def notes(self) -> Iterator[str]:
         for role, seat in self._cast.seats.items():
             if role not in self._newcomers and self._cast.ingredients[role] != self._before.get(role):
-                yield f"{seat.player} is not as it was in this game: its settings, prompts or manual have changed."
+                yield f"{seat.player} is not as it was as {role.title()}: its settings, prompts or manual have changed."
         if self._parent.setup.clock == "wall":
             yield "This game was on the wall clock. Its fork is on the model clock."
 
@@ -132,7 +134,7 @@ class Fork:
         if spec := self._newcomers.get(role):
             spec = next((each for each in roster if each.player == spec.player and not spec.provider), spec)
         else:
-            spec = _with_name(recorded_name, roster)
+            spec = _with_name(recorded_name, roster, role)
         name = _name_of(spec)
         if not spec.provider and {name, spec.player} & run.get("serving", {}).keys():
             raise InputError(f"a fork starts no server. Serve {name}, and pass --{role} {spec.player} --provider NAME.")
@@ -165,10 +167,16 @@ def _name_of(spec: PlayerSpec) -> str:
     return entrant(spec, {}).profile.capabilities.player_name
 
 
-def _with_name(name: str, roster: list[PlayerSpec]) -> PlayerSpec:
+def _with_name(name: str, roster: list[PlayerSpec], role: PlayerRole) -> PlayerSpec:
     """A game knows its players by `player_name`, which need not be the name of their files."""
+    causes = []
     for spec in sorted(roster, key=lambda spec: spec.player != name):
-        with suppress(InputError):
+        try:
             if (spec.player == name and spec.is_plain) or _name_of(spec) == name:
                 return spec
-    return PlayerSpec(player=name)
+        except InputError as error:
+            causes.append(_FROM_PYTHON if spec.player.startswith("<Player ") else str(error))
+    if name in config_files("player"):
+        return PlayerSpec(player=name)
+    advice = f"Name its profile, bundle or import path with --{role}."
+    raise InputError("\n".join([f"{name} cannot be made from the latest roster. {advice}", *dict.fromkeys(causes)]))

@@ -84,7 +84,7 @@ def _ask(recipe: PlayerRecipe, request: str) -> ModelResponse:
         except TimeoutError:
             raise SeatError(f"no reply within {_DEADLINE_S} s.", "retry") from None
         except Exception as error:
-            raise seat_error(error, recipe.secrets) from None
+            raise seat_error(error, recipe.secrets_with(agent)) from None
         return response
 
     try:

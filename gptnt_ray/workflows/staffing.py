@@ -1,7 +1,7 @@
 """Turn roster entries into what actors are started with. This is where keys and prices are first needed."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from gptnt_ray.cluster.orders import HumanOrder, PlayerOrder, SeatOrder, ServedModel
@@ -9,6 +9,7 @@ from gptnt_ray.cluster.serving.engines import request_name
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.players.conversation import page_size
 from gptnt_ray.players.host import PlayerKit
+from gptnt_ray.players.own.keys import variables_named_in
 from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.tariff import listed_prices, model_of, provider_variables
@@ -32,7 +33,15 @@ def player_order(plan: Plan, name: str) -> PlayerOrder:
             variants[seat.variant] = replace(
                 order.kit, recipe=recipe, prompts=variant.prompts, manuals=manuals, manner=variant.manner
             )
-    return replace(order, kit=replace(order.kit, variants=variants))
+    kit = replace(order.kit, variants=variants)
+    return replace(order, kit=replace(kit, environment={**kit.environment, **variables_named_in(_own_sources(kit))}))
+
+
+def _own_sources(kit: PlayerKit) -> Iterator[bytes]:
+    for each in (kit, *kit.variants.values()):
+        yield from each.recipe.targets.code.sources
+        for piece in filter(None, (each.recipe.own_model, *each.manner.fitted.pieces)):
+            yield from piece.sources
 
 
 def check_travels(order: PlayerOrder) -> None:

@@ -80,6 +80,7 @@ class Variant:
             "parts": manner.fitted.ingredients,
             "text_view": TEXT_VIEW_VERSION if manner.reads_words else None,
             "model_code": model.digest if model else None,
+            "target_code": self.profile.targets.digest_for(self.profile.model_identity),
         }
         return {key: value for key, value in found.items() if value}
 

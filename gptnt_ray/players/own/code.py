@@ -2,17 +2,19 @@
 
 import atexit
 import hashlib
+import inspect
 import os
 import shutil
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from types import ModuleType
+from types import ModuleType, coroutine
+from typing import Any
 
 from gptnt_ray.project.digest import digest
 
@@ -40,6 +42,10 @@ class Code:
         tidy = {path: data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") for path, data in self.files.items()}
         return digest({path: hashlib.sha256(data).hexdigest() for path, data in tidy.items()})
 
+    @property
+    def sources(self) -> list[bytes]:
+        return [data for path, data in self.files.items() if path.endswith(".py")]
+
     @contextmanager
     def active(self) -> Iterator[None]:
         """Inside the block these are the modules of their names, so two players may each have an `agent.py`."""
@@ -57,6 +63,28 @@ class Code:
             sys.path.remove(str(here.folder))
             here.modules = self._take_modules()
             sys.modules.update(displaced)
+
+    async def call(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        with self.active():
+            result = function(*arguments, **options)
+        return await self._stepped(result) if inspect.isawaitable(result) else result
+
+    @coroutine
+    def _stepped(self, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
+        """These modules are in place whenever it runs, and not while other games do."""
+        steps = awaitable.__await__()
+        resume: Callable[[Any], Any] = steps.send
+        value = None
+        while True:
+            with self.active():
+                try:
+                    signal = resume(value)
+                except StopIteration as end:
+                    return end.value
+            try:
+                resume, value = steps.send, (yield signal)
+            except BaseException as error:
+                resume, value = steps.throw, error
 
     def _take_modules(self) -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in self._module_names if name in sys.modules}

@@ -11,6 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gptnt_ray.players.own.keys import keys_in_environment
+
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
 
@@ -21,8 +23,11 @@ class Content:
         self.modules: set[str] = set()
         """All that the objects refer to."""
         self._open: list[int] = []
+        self._keys = keys_in_environment()
 
     def of(self, value: Any) -> Any:
+        if type(value) is str and value in self._keys:  # a new key makes no new player
+            return "a key"
         if type(value) in _PLAIN:
             return repr(value)
         if id(value) in self._open:

@@ -1,21 +1,19 @@
 """A user's object together with its code, so that it has an identity and can be made again on any node."""
 
 import importlib
-import inspect
 import sys
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import coroutine
 from typing import Any
 
 import cloudpickle
 
 from gptnt_ray.experiments.changes import name_of
-from gptnt_ray.players.own.code import Code, users_traceback
+from gptnt_ray.players.own.code import NO_CODE, Code, users_traceback
 from gptnt_ray.players.own.content import Content
-from gptnt_ray.players.own.sources import gather, is_installed, source_of
+from gptnt_ray.players.own.sources import gather, is_installed, see_project, source_of
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError, unknown
 
@@ -40,29 +38,19 @@ class Portable:
             return value() if isinstance(value, type) else value
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        with self.imports():
-            result = function(*arguments)
-        return await self._stepped(result) if inspect.isawaitable(result) else result
+        return await self.shipped.call(function, *arguments)
 
     def imports(self) -> AbstractContextManager[None]:
-        return self.code.active() if self.original is None else nullcontext()
+        return self.shipped.active()
 
-    @coroutine
-    def _stepped(self, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
-        """Its modules are in place whenever it runs, and not while other games do."""
-        steps = awaitable.__await__()
-        resume: Callable[[Any], Any] = steps.send
-        value = None
-        while True:
-            with self.imports():
-                try:
-                    signal = resume(value)
-                except StopIteration as end:
-                    return end.value
-            try:
-                resume, value = steps.send, (yield signal)
-            except BaseException as error:
-                resume, value = steps.throw, error
+    @property
+    def shipped(self) -> Code:
+        """The files that it imports from, in this process."""
+        return self.code if self.original is None else NO_CODE
+
+    @property
+    def sources(self) -> list[bytes]:
+        return [self.pickled or b"", *self.code.sources]
 
 
 @dataclass(frozen=True)
@@ -109,8 +97,8 @@ def imported(path: str, origin: Origin) -> tuple[Any, str]:
     module_name = ".".join(Path(place).with_suffix("").parts) if place.endswith(".py") else place
     if not all(step.isidentifier() for step in (*module_name.split("."), *name.split("."))):
         raise InputError(f"expected module:name for a module in this folder, such as my_agent:Terse, found {path!r}.")
-    if origin.is_ours_to_keep and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that no file there can stand in for a library
+    if origin.is_ours_to_keep:
+        see_project()
     with blaming(f"{module_name} cannot be imported"):
         importlib.invalidate_caches()
         found = importlib.import_module(module_name)

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +13,13 @@ from gptnt_ray.project.errors import InputError
 
 _LARGEST_MIB = 32
 _LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib"))
+
+
+def see_project() -> None:
+    """Last on the path, so that no file there can stand in for a library."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    importlib.invalidate_caches()
 
 
 def gather(modules: Iterable[str], data_files: Iterable[str] = (), within: Code | None = None) -> Code:

@@ -1,22 +1,19 @@
 """No key enters a bundle. One in the config gives way to a variable, and one anywhere else is refused."""
 
 import codecs
-import io
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gptnt_ray.players.faults import is_secret
+from gptnt_ray.project.environment import saved_variables
 from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import read_text
 
 NO_KEY = "no-key-in-a-rehearsal"
 _KEY_NAME = (
@@ -95,8 +92,7 @@ class Keyring:
 
     def _known(self) -> dict[str, str]:
         """What each is called in a message. The shell may hide a value of `.env`, so that is read again."""
-        saved = dotenv_values(stream=io.StringIO(read_text(Path(".env")))) if Path(".env").is_file() else {}
-        variables = (*saved.items(), *os.environ.items())
+        variables = (*saved_variables().items(), *os.environ.items())
         named = [(value, f"the value of {name}") for name, value in variables if value and is_secret(name, value)]
         named += [(value, "this player's key") for value in self.taken.values()]
         known = {value.strip().removeprefix("Bearer "): what for value, what in named}

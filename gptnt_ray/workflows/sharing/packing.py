@@ -13,6 +13,7 @@ from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.players.faults import redacted
 from gptnt_ray.players.own.code import Code
+from gptnt_ray.players.own.keys import variables_named_in
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.writing import write_whole
 from gptnt_ray.workflows.directive_reader import DirectiveReader
@@ -30,7 +31,6 @@ from gptnt_ray.workflows.sharing.bundle import (
 from gptnt_ray.workflows.sharing.candidate import check_can_be_copied, pieces_of, refuse_person, spec_named
 from gptnt_ray.workflows.sharing.clean_room import in_clean_room
 from gptnt_ray.workflows.sharing.keys import NO_KEY, Keyring, without_keys
-from gptnt_ray.workflows.sharing.own_targets import target_code
 from gptnt_ray.workflows.sharing.rehearsal import Rehearsal, Scene, check_same_identity, identity_of
 
 _ONLY_WHAT_IS_PACKED = (
@@ -74,15 +74,17 @@ def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, 
     player = entrant(spec, {})
     refuse_person(player)
     check_can_be_copied(player)
+    player.profile.targets.check()
     model, folder = (file.manifest.directives_model, run or file.default_output) if file else (None, None)
     reader = DirectiveReader(model, folder, may_ask=live)
     if player.profile.is_scripted:
         player = replace(player, layers=tuple(_read(layer, reader, live=live) for layer in player.layers))
 
     keys, config = Keyring(player.profile.capabilities.player_name), player.profile.as_written()
-    codes = [target_code(config), *(piece.code for piece in pieces_of(player))]
+    codes = [player.profile.targets.code, *(piece.code for piece in pieces_of(player))]
     code = Code({path: data for each in codes for path, data in each.files.items()})
     bundle = Bundle(_record(spec, player, code), keys.cleaned(config), code)
+    keys.needed |= dict.fromkeys(variables_named_in(code.sources), "its own code")
     keys.check({path.removeprefix(CODE_FOLDER): data for path, data in bundle.members().items()})
     return Draft(player, bundle, keys, [*reader.notes, *_left_behind(file)])
 

@@ -53,6 +53,7 @@ class Take:
 class Rehearsal:
     def __init__(self, player: Entrant, scenes: Sequence[Scene], *, live: bool = False) -> None:
         """Unless it is live, a stand-in takes the model's place."""
+        player.profile.targets.check()
         if player.profile.own_model and not live:  # it is not asked, but it must be possible to make
             player.profile.recipe().build()
         self._plan = _plan(player if live else replace(player, profile=with_stand_in(player.profile)), scenes)

@@ -24,6 +24,7 @@ from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.match.events import Event
 from gptnt_ray.players.capabilities import PlayerCapabilities
+from gptnt_ray.players.own.code import NO_CODE
 from gptnt_ray.players.profile import PlayerProfile, read_profile
 from gptnt_ray.players.rewording import Marks, reworded
 
@@ -72,7 +73,7 @@ def with_stand_in(profile: PlayerProfile) -> PlayerProfile:
     agent = config["player"]["action_predictor"]["agent"]
     agent["model"] = {"_target_": f"{__name__}.{StandIn.__name__}", "model_name": profile.model_name}
     (agent.get("model_settings") or {}).pop("extra_headers", None)
-    return replace(read_profile({"player": Path(profile.source)}, DictConfig(config)), code=profile.code)
+    return replace(read_profile({"player": Path(profile.source)}, DictConfig(config), NO_CODE), targets=profile.targets)
 
 
 class CuedSeat:
