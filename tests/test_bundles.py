@@ -227,6 +227,7 @@ def with_record(**keys):
         (lambda files: files | {"config.yaml": "- 1"}, "config.yaml: expected keys and values"),
         (lambda files: files | {"code/agent.py": "import absent"}, "No module named 'absent'"),
         (with_record(format_version=2), "from a newer release"),
+        (with_record(format_version="1"), "format_version: write 1 without quotes"),
         (with_record(files=["/etc/hostname"]), "leaves the bundle's folder"),
     ],
 )

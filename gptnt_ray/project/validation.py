@@ -40,7 +40,10 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
             return unknown("key", location[-1], (key for owner in owners for key in owner.model_fields))
         case "literal_error":
             literals = (kind for kind in _types_at(model, location) if get_origin(kind) is Literal)
-            return unknown("value", given, (value for kind in literals for value in get_args(kind)))
+            valid = [value for kind in literals for value in get_args(kind)]
+            if isinstance(given, str) and given in map(str, valid):
+                return f"write {given} without quotes."
+            return unknown("value", given, valid)
         case "missing":
             return "this key is required."
         case "value_error":
