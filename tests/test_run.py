@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import signal
 import threading
 from pathlib import Path
@@ -120,7 +121,7 @@ def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
 
     plan = plan_of(players=["reference"])
     room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
-    player = ray.remote(PlayerActor).remote(player_order(plan, "reference").kit)
+    player = ray.remote(PlayerActor).remote(pickle.dumps(player_order(plan, "reference").kit))
     order = plan.order(*plan.games.values())
     assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player})).outcome == "solved"
     loaded = ray.get(room.__ray_call__.remote(lambda _: list(__import__("sys").modules)))

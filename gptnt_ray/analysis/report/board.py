@@ -24,6 +24,7 @@ _MEANINGS = {
 # Strikeouts are warm and timeouts cool.
 _COLOURS = {
     "solved": "#d5dbe1",
+    "needy_strikes": "#e08aa8",
     "missed_edgework": "#f6c667",
     "wrong_moves": "#ee8a6a",
     "strikeout": "#f2b39c",
