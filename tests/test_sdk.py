@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -16,7 +17,7 @@ from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.sdk import GameFailedError, Hooks, InteractGameAction, SendMessageAction
 from gptnt_ray.workflows.plan import make_plan
 from gptnt_ray.workflows.run import Run
-from tests.support.projects import KEY, plan_of, play_here, write, write_manifest, write_player
+from tests.support.projects import KEY, plan_of, play_here, stored_run, write, write_manifest, write_player
 from tests.support.provider import Fault, click, cuts_wires_234, tagged
 
 
@@ -326,3 +327,29 @@ def test_a_changed_player_never_bears_the_originals_name():
     assert setup_of(Player.create(instructions="Guess.", name="gambler")).defuser == "gambler"
     [cast] = plan_of(players=[{"player": "reference", "instructions": "Be brief."}]).casts.values()
     assert cast.setup == setup_of(Player.create(instructions="Be brief."))
+
+
+SWEPT = """\
+WORD: str = "Over."
+turns = 0
+
+class Signs:
+    times = 1
+    def speak(self, message, situation):
+        global turns
+        turns += 1
+        return " ".join([message, *[WORD] * self.times])
+"""
+
+
+@pytest.mark.parametrize("place", ["swept.WORD", "swept.Signs.times"])
+def test_a_constant_that_was_changed_after_its_import_is_refused_even_with_no_game_owed(place, monkeypatch):
+    write("swept.py", SWEPT)
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.delitem(sys.modules, "swept", raising=False)
+    players = [{"player": "reference", "parts": {"speaker": "swept:Signs"}}]
+    stored_run("run", players=players)
+    assert Run(plan_of(players=players), Path("run")).tally.owed == 0
+    monkeypatch.setattr(place, 2)
+    with pytest.raises(InputError, match=f"{place} is not what swept.py says"):
+        Run(plan_of(players=players), Path("run"))

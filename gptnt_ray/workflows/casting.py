@@ -48,6 +48,12 @@ class Cast:
     terms: Terms
     own_modules: tuple[Portable, ...]
 
+    @property
+    def own_code(self) -> list[Portable]:
+        """Every object of the user's in its games."""
+        seated = ((each.profile.own_model, *each.manner.fitted.pieces) for each in self.variants.values())
+        return [*self.own_modules, *(piece for pieces in seated for piece in pieces if piece)]
+
     def game_id(self, spec: ExperimentSpec) -> str:
         return digest([self.setup.setup_id, spec.mission_spec.digest, spec.attempt])
 

@@ -38,6 +38,8 @@ class Run:
         """Check all that can be checked for free. Players with no game owed need no key."""
         self._plan, self._address = plan, address
         self.folder = RunFolder(directory)
+        for piece in {piece for cast in plan.casts.values() for piece in cast.own_code}:
+            piece.check_is_as_written()
         owed = self._owed()
         casts = [plan.casts[key] for key in {game.setup.setup_id for game in owed}]
         names = sorted({seat.player for cast in casts for seat in cast.seats.values()})

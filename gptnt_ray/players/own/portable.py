@@ -12,6 +12,7 @@ import cloudpickle
 
 from gptnt_ray.experiments.changes import name_of
 from gptnt_ray.players.own.code import NO_CODE, Code, users_traceback
+from gptnt_ray.players.own.constants import check_constants
 from gptnt_ray.players.own.content import Content
 from gptnt_ray.players.own.sources import gather, is_installed, see_project, source_of
 from gptnt_ray.project.digest import digest
@@ -39,6 +40,10 @@ class Portable:
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return await self.shipped.call(function, *arguments)
+
+    def check_is_as_written(self) -> None:
+        if self.original is not None:
+            check_constants(self.code)
 
     def imports(self) -> AbstractContextManager[None]:
         return self.shipped.active()

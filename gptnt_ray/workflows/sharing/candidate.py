@@ -37,6 +37,8 @@ def pieces_of(player: Entrant) -> list[Portable]:
 
 
 def check_can_be_copied(player: Entrant) -> None:
+    for piece in pieces_of(player):
+        piece.check_is_as_written()
     if stuck := [f"{piece.name} cannot be copied: {piece.obstacle}." for piece in pieces_of(player) if piece.obstacle]:
         advice = "Give a part's class, or a function that makes the model, and open files and connections in there."
         raise InputError("\n".join([*stuck, advice]))
