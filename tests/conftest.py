@@ -1,10 +1,12 @@
 import gc
 import os
+from pathlib import Path
 from unittest.mock import patch
 
 import psutil
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from gptnt_ray.cluster.launcher import private_ray
 from tests.support.actors import actor_processes
@@ -19,7 +21,15 @@ settings.load_profile("seeded")
 _PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AZURE_", "OPENROUTER_", "VLLM_", "CONFIGS")
 
 
+def pytest_configure():
+    # No test uses TLS, and each new client would spend longer on the system's certificates than on its requests.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ["SSL_CERT_DIR"] = str(Path(__file__).with_name("stored"))
+
+
 def pytest_collection_finish():
+    # Hypothesis would parse all our loaded modules for values to try, so examples would depend on the order of tests.
+    providers._get_local_constants = lambda: providers._local_constants
     gc.freeze()  # or every full collection goes through all the libraries again
     gc.set_threshold(20_000)
 
@@ -31,9 +41,6 @@ def project(tmp_path, monkeypatch):
     for name in before:
         if name.startswith(_PROVIDER_VARIABLES):
             del os.environ[name]
-    # No test uses TLS, and each new client would spend longer on the system's certificates than on its requests.
-    os.environ.pop("SSL_CERT_FILE", None)
-    os.environ["SSL_CERT_DIR"] = str(tmp_path)
     monkeypatch.chdir(tmp_path)
     yield tmp_path
     os.environ.clear()
@@ -47,7 +54,7 @@ def provider():
     provider.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def ray_instance():
     """It has four GPUs, which need not exist."""
     with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), private_ray():

@@ -43,7 +43,8 @@ class GameActor:
     async def play(self, order: GameOrder, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> Play:
         """The driver frees the seats afterwards, since this actor may not live to."""
         learn_modules(order)
-        if (defuser := order.seats["defuser"]).is_timed and self._settings.backend == "simulator":
+        defuser = order.seats["defuser"]
+        if defuser.is_timed and defuser.sight.with_frames and self._settings.backend == "simulator":
             paint_ahead((defuser.sight.dimensions.width, defuser.sight.dimensions.height))
         seats = {role: _RemoteSeat(players[role], seat_id(play_id, role)) for role in order.seats}
         for role, seat in seats.items():

@@ -37,6 +37,8 @@ class Sight:
     max_frames: int = 16
     with_marks: bool = True
     with_view: bool = False
+    with_frames: bool = True
+    """Nothing is drawn for a player that reads only the view."""
 
 
 @dataclass(frozen=True)

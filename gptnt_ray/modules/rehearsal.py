@@ -1,7 +1,7 @@
 """A game in turns between two scripted players, with no profile or manifest."""
 
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.match import Match, Participant
@@ -16,7 +16,7 @@ from gptnt_ray.simulator.simulator import Simulator
 _CAPABILITIES = PlayerCapabilities(
     player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
 )
-_SIGHT = Sight(ImageDimensions(64, 48), with_view=True)  # it does not read its frames
+_SIGHT = Sight(with_view=True, with_frames=False)
 
 
 async def played_by_reference(mission: KtaneMissionSpec) -> Play:

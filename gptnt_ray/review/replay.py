@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gptnt_ray.game.inputs import KtaneGameplayInput, RelativeCoordinate
@@ -47,7 +47,8 @@ async def replay(game: StoredGame, record: RunRecord) -> Replay:
     if not can_replay(game):
         raise InputError(f"game {game.game_id} was played on {game.setup.backend}. Only the simulator repeats itself.")
     play, simulator = game.plays[-1], Simulator(game.mission, rules_of(game, record))
-    result, is_sync = Replay(play.sight or _sight_in(record, game)), game.setup.clock == "step"
+    sight = replace(play.sight or _sight_in(record, game), with_frames=True)
+    result, is_sync = Replay(sight), game.setup.clock == "step"
 
     def matches(place: str, recorded: Any, replayed: Any) -> bool:
         if difference := next(_differences("", recorded, replayed), None):

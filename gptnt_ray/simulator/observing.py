@@ -19,19 +19,23 @@ Still = tuple[int, Scene]
 
 
 def observation(film: Sequence[Still], sight: Sight, *, is_beeping: bool = False) -> Observation:
+    marks = targets_in(film[-1][1]).marks() if sight.with_marks else {}
+    letters = {name: mark.letter for name, mark in marks.items()}
+    return Observation(
+        frames=_frames(film, sight) if sight.with_frames else (),
+        marks={mark.letter: click_point(mark) for mark in marks.values()},
+        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if sight.with_view else None,
+    )
+
+
+def _frames(film: Sequence[Still], sight: Sight) -> tuple[bytes, ...]:
     size = (sight.dimensions.width, sight.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
     encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
     targets, last = targets_in(newest), picture(newest, size)
-    marks = targets.marks() if sight.with_marks else {}
-    if marks:
+    if sight.with_marks and targets.plates:
         last = targets.overlay(size).drawn_on(last)
-    letters = {name: mark.letter for name, mark in marks.items()}
-    return Observation(
-        frames=(*(encoded[scene] for scene in earlier), png(last)),
-        marks={mark.letter: click_point(mark) for mark in marks.values()},
-        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if sight.with_view else None,
-    )
+    return (*(encoded[scene] for scene in earlier), png(last))
 
 
 @lru_cache(maxsize=2048)

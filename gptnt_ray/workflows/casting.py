@@ -183,6 +183,7 @@ def _sight(variant: Variant, clock: ClockName) -> Sight:
         1 if profile.is_human and clock == "wall" else capabilities.max_observations_per_request,  # they watch it live
         with_marks=capabilities.interaction_location_method == "set-of-marks",
         with_view=profile.is_scripted or manner.reads_words or bool(manner.fitted.needs_view),
+        with_frames=not manner.reads_words and (not profile.is_scripted or bool(manner.fitted.pieces)),
     )
 
 
