@@ -60,14 +60,14 @@ def is_secret(name: str, value: str) -> bool:
 def secrets_in(settings: object) -> tuple[str, ...]:
     """Values with a secret-sounding name, in `settings` or in the environment. The longest come first."""
 
-    def found(value: object, is_secret: bool) -> Iterator[str]:
+    def found(value: object, name: str) -> Iterator[str]:
         if isinstance(value, dict):
             for key, inner in value.items():
-                yield from found(inner, bool(_SECRET_NAME.search(str(key))))
+                yield from found(inner, str(key))
         elif isinstance(value, list):
             for inner in value:
-                yield from found(inner, is_secret)
-        elif is_secret and isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
+                yield from found(inner, name)
+        elif isinstance(value, str) and is_secret(name, value):
             yield from (value, value.strip().removeprefix("Bearer "))
 
-    return tuple(sorted({*found(settings, False), *found(dict(os.environ), False)}, key=len, reverse=True))
+    return tuple(sorted({*found(settings, ""), *found(dict(os.environ), "")}, key=len, reverse=True))
