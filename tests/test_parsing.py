@@ -37,7 +37,7 @@ async def reply_from(model, role="defuser", **stated):
     protocol = PlayerProtocol(role=role, communication_style="sync", is_playing_alone=False, include_manual=False)
     predictor = ActionPredictor(agent=Agent(model), capabilities=capabilities)
     predictor.configure_for_experiment(protocol=protocol, conversation=Conversation())
-    seat = PlayerSeat(PlayerDeps(capabilities, protocol), ModelVoice(predictor, 60, ()))
+    seat = PlayerSeat(PlayerDeps(capabilities, protocol), ModelVoice(predictor, 60))
     return await seat.take_turn(Turn(observation=Observation((), MARKS)))
 
 

@@ -33,6 +33,8 @@ def read_run(path: Path) -> Source:
     with naming_damage(path):
         tables = load(path)
         games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
+    if not record.is_free_of_secrets:  # the provider's words may repeat a key that is unknown here
+        games = games.with_columns(pl.col("error").str.split(": ").list.first())
     return Source(games, modules, record.plan, record.ingredients, folder)
 
 

@@ -85,7 +85,7 @@ def main() -> None:
 
     Exit status: 0 all done, 1 games still owed or a check failed, 2 bad input, 130 interrupted.
     """
-    from gptnt_ray.project.environment import load_env_file
+    from gptnt_ray.project.secrets import load_env_file
 
     os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
     load_env_file()

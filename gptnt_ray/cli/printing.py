@@ -15,7 +15,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def say(text: str) -> None:
-    click.echo(plain(text), err=True)
+    from gptnt_ray.project.secrets import hide
+
+    click.echo(plain(hide(text)), err=True)
 
 
 def show(text: object) -> None:

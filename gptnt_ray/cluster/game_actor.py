@@ -20,6 +20,7 @@ from gptnt_ray.match.events import Event
 from gptnt_ray.match.loops import play
 from gptnt_ray.match.records import Failure, Play
 from gptnt_ray.project.heap import settle_heap
+from gptnt_ray.project.secrets import hide
 from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.simulator.simulator import Simulator
 
@@ -105,7 +106,7 @@ async def _answer(call: Awaitable[object], expected: type[T]) -> T:
 
 def describe(error: RayError) -> str:
     if getattr(error, "actor_init_failed", False):
-        return f"an actor could not start: {_STYLING.sub('', str(error)).strip().splitlines()[-1]}"
+        return f"an actor could not start: {hide(_STYLING.sub('', str(error))).strip().splitlines()[-1]}"
     if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
-        return f"the harness failed: {_STYLING.sub('', str(error))}"
+        return f"the harness failed: {hide(_STYLING.sub('', str(error)))}"
     return f"an actor was lost ({type(error).__name__})."

@@ -11,6 +11,7 @@ from gptnt_ray.experiments.spec_files import manifest_for, read_specs
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import config_folders, yaml_files
 from gptnt_ray.project.reading import parse_yaml, read_yaml
+from gptnt_ray.project.secrets import hide, with_masked_settings
 from gptnt_ray.project.validation import validated
 
 QUICKSTART = "quickstart"
@@ -56,7 +57,8 @@ def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFi
         if specs is not None and override.startswith(("attempts_per_mission", "anchors", "pairings", "suites")):
             raise InputError(f"{override}: the specs in {path} already decide this. Generate them again.")
         _apply(override, data)
-    source = f"{path} (with {' '.join(overrides)})" if overrides else str(path)
+    with_masked_settings(data)  # so that no message repeats its secrets
+    source = f"{path} (with {hide(' '.join(overrides))})" if overrides else str(path)
     return ManifestFile(validated(RunManifest, data, source), path, source, specs)
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, field_validator
 
 from gptnt_ray.experiments.numbers import Amount, Count, Positive
 from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.secrets import masked, without_secrets
 
 EngineName = Literal["vllm", "sglang", "transformers"]
 _SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")
@@ -68,10 +69,11 @@ class Serving(Closed):
 
     def ingredients(self, model_name: str) -> dict[str, Any]:
         """What can move a score, beyond the profile's own model. Where the engine is installed cannot."""
+        args, command = without_secrets(self.args), masked(self.command or [])
         found = {
-            "weights": None if self.model == model_name else self.model,
+            "weights": None if self.model == model_name else masked(self.model),
             "engine": None if self.engine_name == "vllm" else self.engine_name,
-            "engine_args": {name: str(value) for name, value in self.args.items() if not name.startswith(_OPERATIONAL)},
-            "command_flags": list(dropwhile(lambda word: not word.startswith("-"), self.command or ())),
+            "engine_args": {name: str(value) for name, value in args.items() if not name.startswith(_OPERATIONAL)},
+            "command_flags": list(dropwhile(lambda word: not word.startswith("-"), command)),
         }
         return {key: value for key, value in found.items() if value}

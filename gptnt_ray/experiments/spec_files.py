@@ -15,6 +15,7 @@ from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.limits import MOST_SPECS
 from gptnt_ray.project.reading import read_json, read_yaml
+from gptnt_ray.project.secrets import with_masked_settings
 from gptnt_ray.project.validation import validated
 from gptnt_ray.project.writing import write_whole
 
@@ -40,7 +41,7 @@ def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: 
     for path, spec in files.items():
         path.write_text(spec.model_dump_json(), encoding="utf-8")
     stated = {"spec_version": manifest.spec_version, **manifest.model_dump(mode="json", exclude_defaults=True)}
-    write_whole(folder / _MANIFEST, yaml.safe_dump(stated, sort_keys=False))
+    write_whole(folder / _MANIFEST, yaml.safe_dump(with_masked_settings(stated), sort_keys=False))
 
 
 def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:

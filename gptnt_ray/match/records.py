@@ -1,14 +1,16 @@
 """What happened in one play of a game. These are stored, so fields may be added but never changed."""
 
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.game.referee import Grade
 from gptnt_ray.game.seat import OutputKind, Remedy
 from gptnt_ray.game.state import BombState, Outcome
+from gptnt_ray.project.secrets import hide
 
 
 class Step(BaseModel):
@@ -51,7 +53,7 @@ class ModuleResult(BaseModel):
 
 
 class Failure(BaseModel):
-    message: str
+    message: Annotated[str, AfterValidator(hide)]
     remedy: Remedy
     role: PlayerRole | None = None
     """Whose seat failed, where that is known."""

@@ -65,7 +65,6 @@ class PlayerHost:
         self.kit = kit
         self.opening_tokens = cache(kit.opening_tokens)
         self._built = kit.recipe.build()
-        self._secrets = kit.recipe.secrets_with(self._built)
         self._agents: dict[tuple[str, str], Agent[Any, Any]] = {}
         for manual in kit.manuals.values():  # now, so that printing delays no request in flight
             manual_message(manual, kit.recipe.capabilities)
@@ -77,7 +76,6 @@ class PlayerHost:
     def agent_at(self, url: str, key: str) -> Agent[Any, Any]:
         if (url, key) not in self._agents:
             self._agents[url, key] = self.kit.recipe.at(url, key).build()
-            self._secrets.append(key)
         return self._agents[url, key]
 
     def seat(
@@ -94,9 +92,9 @@ class PlayerHost:
         if kit.recipe.is_scripted:
             voice = ScriptVoice(self._script(protocol, rule_set(rules) if isinstance(rules, int) else rules), deps)
         else:
-            voice = ModelVoice(self._predictor(deps, manual_digest), kit.deadline_s, self._secrets, route, charge)
+            voice = ModelVoice(self._predictor(deps, manual_digest), kit.deadline_s, route, charge)
         if kit.manner.fitted.pieces or kit.manner.reads_words:
-            return OwnSeat(deps, voice, kit.manner, kit.deadline_s, self._secrets, charge)
+            return OwnSeat(deps, voice, kit.manner, kit.deadline_s, charge)
         return PlayerSeat(deps, voice)
 
     def _script(self, protocol: PlayerProtocol, rules: RuleSet) -> Script:

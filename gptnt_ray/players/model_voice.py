@@ -1,5 +1,5 @@
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -12,9 +12,10 @@ from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.players.call_result import AgentCallResult
 from gptnt_ray.players.endings import Unfinished
-from gptnt_ray.players.faults import is_overflow, redacted, seat_error
+from gptnt_ray.players.faults import is_overflow, seat_error
 from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
 from gptnt_ray.players.seat import Prompt, Spoken, counted
+from gptnt_ray.project.secrets import hide
 
 Route = Callable[[], Agent[Any, Any]]
 """Gives the agent for the next call, where a model has several servers."""
@@ -29,14 +30,12 @@ class ModelVoice:
         self,
         predictor: ActionPredictor,
         deadline_s: float,
-        secrets: Sequence[str],
         route: Route | None = None,
         charge: Charge | None = None,
     ) -> None:
         self._route, self._charge = route, charge
         self._predictor = predictor
         self._deadline_s = deadline_s
-        self._secrets = secrets
         self._was_blocked = False
 
     async def answer(self, prompt: Prompt) -> Spoken:
@@ -80,9 +79,9 @@ class ModelVoice:
                 self._charge(counted(error.usage))
             if is_overflow(error) and conversation.drop_older_half(capabilities):
                 return await self._call(request)
-            raise seat_error(error, self._secrets) from None
+            raise seat_error(error) from None
         if not result.new_messages and result.raw_output:  # the provider's words, not the model's
-            result.raw_output = redacted(result.raw_output, self._secrets)
+            result.raw_output = hide(result.raw_output)
         timed = [m.duration for m in result.new_messages if isinstance(m, ModelResponse) and m.duration is not None]
         seconds = sum(duration.total_seconds() for duration in timed) if timed else perf_counter() - began
         return Spoken(result, seconds, conversation.num_entries_dropped(capabilities))

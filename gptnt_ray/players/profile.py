@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import inspect
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +27,15 @@ from gptnt_ray.project.composing import composed, literal, naming, resolved, sec
 from gptnt_ray.project.default_provider import default_provider
 from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.project.lookup import SHIPPED, find_config
+from gptnt_ray.project.secrets import (
+    HIDDEN,
+    is_secret_name,
+    referenced_secrets,
+    remember,
+    remember_settings,
+    variable_for,
+    without_secrets,
+)
 from gptnt_ray.project.targets import as_data
 from gptnt_ray.project.validation import validated
 
@@ -49,7 +57,6 @@ _TRANSPORT_KEYS = (
     *("provider", "base_url", "extra_headers", "timeout"),
     *("model_settings", "retries", "end_strategy", "defer_model_check", "_convert_"),
 )
-_CREDENTIAL = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.IGNORECASE)
 CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
 _OPENAI, _VLLM = "pydantic_ai.providers.openai.OpenAIProvider", "pydantic_ai.providers.vllm.VLLMProvider"
 _HUMAN_DEFAULTS = {
@@ -103,7 +110,14 @@ class PlayerProfile:
             settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
         is_served = served_as is not None
         return PlayerRecipe(
-            self.source, self.capabilities, self.is_scripted, settings, is_served, self.own_model, self.targets
+            self.source,
+            self.capabilities,
+            self.is_scripted,
+            settings,
+            is_served,
+            self.own_model,
+            self.targets,
+            referenced_secrets(self.as_written()),
         )
 
     def as_written(self) -> Any:
@@ -122,9 +136,21 @@ class PlayerProfile:
         config = copy.deepcopy(self._config)
         with naming(self.source):
             for place, value in updates:
-                OmegaConf.update(config, place, literal(value), force_add=True)
+                OmegaConf.update(
+                    config,
+                    place,
+                    _with_variables(literal(value), name or self.capabilities.player_name),
+                    force_add=True,
+                )
         profile = _profile_in(config, self.source, is_shipped=True)
         return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model, targets=self.targets)
+
+
+def _with_variables(value: Any, player: str, key: str = "") -> Any:
+    """A stored manifest has no secrets, so a fork or a folder of specs takes them from the environment."""
+    if isinstance(value, dict):
+        return {name: _with_variables(inner, player, name) for name, inner in value.items()}
+    return f"${{oc.env:{variable_for(player, key)}}}" if HIDDEN in str(value) else value
 
 
 def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
@@ -170,6 +196,10 @@ def read_profile(
 
 def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerProfile:
     _check_sections(config, source)
+    variables = referenced_secrets(written := OmegaConf.to_container(config))
+    remember_settings(written, source=source)
+    for name, value in variables.items():
+        remember(value, name)
     is_scripted = section(config, "player.script", source) is not None
     if is_human := resolved(config, "player.capabilities.player_type", source) == "human":
         _settle_human(config, source, is_scripted=is_scripted)
@@ -181,8 +211,13 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
     settings = {} if is_scripted or is_human else _model_settings(config, source)
     if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
         check_settings(settings, source)
-    capabilities = _capabilities(config, settings, source, is_scripted=is_scripted)
+    capabilities = _capabilities(config, without_secrets(settings, variables.values()), source, is_scripted=is_scripted)
     notes = wiring_notes(config, capabilities, source, is_shipped=is_shipped)
+    notes += [
+        f"the value of {name} is taken for a secret, so games with other values of it count as the same player's."
+        for name, value in variables.items()
+        if not is_secret_name(name) and value in str(without_secrets([model, fingerprint_model_settings(settings)]))
+    ]
     notes += _fill_identity(config, capabilities.player_name, source)
     identity = as_data(resolved(config, "player.identity", source), source, "identity")
     return PlayerProfile(
@@ -190,7 +225,7 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
         capabilities=capabilities,
         identity=validated(PlayerIdentity, identity, source, under="identity"),
         model_name="script" if is_scripted else _model_name(model.get("model"), source),
-        model_identity=model,
+        model_identity=without_secrets(model, variables.values()),
         is_scripted=is_scripted,
         _config=config,
         notes=tuple(f"{source}: {note}" for note in (*notes, *_limit_notes(capabilities.usage_limits))),
@@ -255,18 +290,12 @@ def _capabilities(
         stated["player_name"] = unicodedata.normalize("NFC", name)
     if stated.get("coordinate_mode") == "normalised" and stated.get("coordinate_scale") is None:
         stated["coordinate_scale"] = _FIRST_SCALE
-    stated["model_settings"] = fingerprint_model_settings(_without_secrets(settings))
+    stated["model_settings"] = fingerprint_model_settings(settings)
     capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
     manner = (capabilities.thinking_method, capabilities.interaction_location_method)
     if is_scripted and manner != ("thinking-out-loud", "set-of-marks"):
         raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
     return capabilities
-
-
-def _without_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_secrets(inner) for key, inner in value.items() if not _CREDENTIAL.search(key)}
-    return [_without_secrets(inner) for inner in value] if isinstance(value, list) else value
 
 
 def _less_transport(config: DictConfig, place: str, source: str) -> Any:
@@ -277,7 +306,7 @@ def _less_transport(config: DictConfig, place: str, source: str) -> Any:
         return [_less_transport(config, f"{place}.{index}", source) for index in range(len(found))]
     if not isinstance(found, DictConfig):
         return found
-    keys = (key for key in map(str, found) if key not in _TRANSPORT_KEYS and not _CREDENTIAL.search(key))
+    keys = (key for key in map(str, found) if key not in _TRANSPORT_KEYS and not is_secret_name(key))
     return {key: _less_transport(config, f"{place}.{key}", source) for key in keys}
 
 

@@ -11,12 +11,11 @@ from pydantic_ai import Agent
 from pydantic_ai.models import Model
 
 from gptnt_ray.players.capabilities import PlayerCapabilities
-from gptnt_ray.players.faults import redacted, secrets_in
 from gptnt_ray.players.own.code import Code
-from gptnt_ray.players.own.keys import keys_inside
 from gptnt_ray.players.own.portable import Portable, blaming
 from gptnt_ray.players.own.targets import Targets
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.secrets import hide, remember, remember_attributes, remember_settings
 
 _EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")
 _VARIABLE = re.compile(r"`([A-Z][A-Z0-9_]*_(?:KEY|URL|ENDPOINT|TOKEN|VERSION))`")
@@ -32,15 +31,7 @@ class PlayerRecipe:
     own_model: Portable | None = None
     """In place of the one that the settings name."""
     targets: Targets = field(default_factory=Targets)
-
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        return secrets_in(self.settings)
-
-    def secrets_with(self, built: Any) -> list[str]:
-        """The user's code may have given the model a key that no setting holds."""
-        is_own = isinstance(built, Agent) and (self.own_model or self.targets.names)
-        return sorted({*self.secrets, *(keys_inside(built.model) if is_own else ())}, key=len, reverse=True)
+    secret_variables: dict[str, str] = field(default_factory=dict, repr=False)
 
     def at(self, url: str, key: str) -> "PlayerRecipe":
         """A served player, wired to one replica."""
@@ -50,6 +41,9 @@ class PlayerRecipe:
 
     def build(self) -> Any:
         """The script's factory, or else the agent."""
+        remember_settings(self.settings)
+        for name, value in self.secret_variables.items():
+            remember(value, name)
         settings, code = dict(self.settings), self.targets.as_found_here()
         if not self.is_scripted:
             # The settings classes are plain dictionaries, and null unsets a value of the base file.
@@ -62,7 +56,7 @@ class PlayerRecipe:
             with code.active():
                 built = instantiate(_literally(settings), _convert_="all")
         except Exception as error:
-            raise InputError(f"{self.source}: {redacted(_remedy(error), self.secrets)}") from None
+            raise InputError(f"{self.source}: {hide(_remedy(error))}") from None
         if not self.is_scripted and not isinstance(built, Agent):
             raise InputError(f"{self.source}: action_predictor.agent must be a pydantic_ai.Agent.")
         if self.own_model:
@@ -71,6 +65,8 @@ class PlayerRecipe:
                 built.model = model() if callable(model) else model
         if not self.is_scripted:
             _ask_within(self.own_model.shipped if self.own_model else code, built.model)
+            if self.own_model or self.targets.names:
+                remember_attributes(built.model)
         return built
 
 

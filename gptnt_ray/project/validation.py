@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.project.secrets import hide, remember_settings
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -20,7 +21,8 @@ def validated(model: type[ModelT], data: object, source: object, under: str = ""
         for problem in error.errors():
             field = ".".join(str(step) for step in (under, *problem["loc"]) if step != "")
             lines.append(": ".join(part for part in (str(source), field, _explain(model, problem)) if part))
-        raise InputError("\n".join(lines)) from None
+        remember_settings(data)
+        raise InputError(hide("\n".join(lines))) from None
 
 
 def refuse_unknown_keys(model: type[BaseModel], data: object, source: object, under: str = "") -> None:

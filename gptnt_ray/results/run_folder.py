@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.reading import read_json
+from gptnt_ray.project.secrets import remembered, with_masked_settings
 from gptnt_ray.project.validation import validated
 from gptnt_ray.project.writing import write_whole
 from gptnt_ray.results.stored import FORMAT_VERSION, RunRecord, StoredGame
@@ -41,6 +42,8 @@ class RunFolder:
         version = data.get("format_version") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"{self._record_path} has format version {version}, from a newer release. Upgrade.")
+        if isinstance(data, dict) and not data.get("is_free_of_secrets"):
+            data = with_masked_settings(data, remembered())
         return validated(RunRecord, data, self._record_path)
 
     def earlier_record(self) -> RunRecord | None:
@@ -59,6 +62,7 @@ class RunFolder:
             record.rule_sets = before.rule_sets | record.rule_sets
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
+        record.manifest, record.is_free_of_secrets = with_masked_settings(record.manifest), True
         write_whole(self._record_path, record.model_dump_json(indent=1) + "\n")
 
     @contextmanager

@@ -71,6 +71,8 @@ class RunRecord(BaseModel):
     """The ingredients of setups that only earlier runs in this folder asked for."""
     rule_sets: dict[str, str] = {}
     """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""
+    is_free_of_secrets: bool = False
+    """Whether that holds for the whole folder. The first release stored some."""
 
     @property
     def ingredients(self) -> dict[str, dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.players.player import Player
-from gptnt_ray.project.environment import load_env_file
+from gptnt_ray.project.secrets import load_env_file
 from gptnt_ray.project.validation import validated
 
 Entry = Player | PlayerSpec | str | Path | Mapping[str, Any]

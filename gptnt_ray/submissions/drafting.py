@@ -11,6 +11,7 @@ from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.secrets import HIDDEN, without_secrets
 from gptnt_ray.project.validation import validated
 from gptnt_ray.submissions.final_state import FinalState
 from gptnt_ray.submissions.gathering import Batch
@@ -44,7 +45,12 @@ def draft(batches: Sequence[Batch]) -> Draft:
     missions = {mission.mission_key: mission for mission in frozen.missions}
     games = [_whole_suite(batch, missions) for batch in batches]
     manifest = _manifest(batches, frozen)
-    rows = [_row(each[key], missions[key], manifest, frozen) for each in games for key in sorted(missions)]
+    experts = manifest.experts or [None] * len(games)
+    rows = [
+        _row(each[key], missions[key], expert, manifest, frozen)
+        for each, expert in zip(games, experts, strict=True)
+        for key in sorted(missions)
+    ]
     return Draft(manifest, frozen, rows)
 
 
@@ -102,6 +108,10 @@ def _entrant(batch: Batch, role: PlayerRole) -> Entrant:
             is_same = fingerprint_of(entrant.capabilities, 4, path / "run.json") == fingerprint
             if is_same and played.get("input_tokens_limit", limit) == limit:
                 return entrant
+            if HIDDEN in str(entrant.capabilities) and any(each.setup == batch.setup for each in record.plan):
+                # The first release hashed a secret with it, so it gets the fingerprint that it has today.
+                clean = without_secrets(entrant.capabilities)
+                return entrant.model_copy(update={"capabilities": clean, "fingerprint": fingerprint_of(clean, 4, path)})
     raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is replayed.")
 
 
@@ -110,19 +120,21 @@ def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
     versions = sorted({game["release"] for game in games})
     if len(versions) > 1:
         raise InputError(f"the games are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
+    experts = [_entrant(batch, "expert") if batch.setup.expert else None for batch in batches]
     setups = [
         {
-            **batch.setup.model_dump(include={"setup_id", "expert_fingerprint", "privileged"}),
+            **batch.setup.model_dump(include={"setup_id", "privileged"}),
+            "expert_fingerprint": expert.fingerprint if expert else None,
             "ingredients": batch.ingredients,
         }
-        for batch in batches
+        for batch, expert in zip(batches, experts, strict=True)
     ]
     stated = {
         "schema_version": 4,
         "submission_id": "",
         "measured": frozen.identity,
         "submitter": {},
-        "players": [_entrant(batches[0], "defuser"), *(_entrant(b, "expert") for b in batches if b.setup.expert)],
+        "players": [_entrant(batches[0], "defuser"), *filter(None, experts)],
         "provenance": ReleaseProvenance(gptnt_version=versions[0] + OUR_MARK),
         "run_date": _iso(min(game["started_at"] for game in games)),
         "gptnt_ray": {
@@ -138,9 +150,10 @@ def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
     return manifest.model_copy(update={"submission_id": manifest.derived_id})
 
 
-def _row(game: dict[str, Any], mission: KtaneMissionSpec, manifest: Manifest, frozen: FrozenSuite) -> dict[str, Any]:
+def _row(
+    game: dict[str, Any], mission: KtaneMissionSpec, expert: Entrant | None, manifest: Manifest, frozen: FrozenSuite
+) -> dict[str, Any]:
     suite = frozen.suite
-    expert = next((each for each in manifest.experts if each.fingerprint == game["expert_fingerprint"]), None)
     spec = ExperimentSpec(
         **dict(manifest.measured),
         mission_spec=mission,

@@ -83,7 +83,7 @@ def _asked(spec: PlayerSpec, text: str) -> Reading:
     try:
         reading = run_to_end(ask())
     except Exception as error:
-        cause = seat_error(error, recipe.secrets_with(agent))
+        cause = seat_error(error)
         raise InputError(f"directives_model: {spec.player} could not read the instructions: {cause}") from None
     if (module := reading.directives.start_with) and module not in MODULE_IDS:
         kept = Directives(**reading.directives.model_dump(exclude_unset=True, exclude={"start_with"}))

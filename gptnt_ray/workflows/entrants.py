@@ -21,6 +21,7 @@ from gptnt_ray.project.composing import composed, literal, naming
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import SHIPPED, config_files, find_config
+from gptnt_ray.project.secrets import without_secrets
 from gptnt_ray.workflows.sharing.bundle import Bundle, is_bundle, read_bundle
 
 _CREATED = SHIPPED / "configs/player/_created.yaml"
@@ -40,9 +41,14 @@ class Layer:
     """Whether it is a `Player`'s own, and not the roster's."""
 
     @property
+    def changes_something(self) -> bool:
+        return bool(self.content or self.changes.model_settings)
+
+    @property
     def content(self) -> dict[str, Any]:
         """Empty if it changes nothing."""
         stated = self.changes.model_dump(mode="json", include={*Changes.model_fields} - {"parts", "partner_profile"})
+        stated["model_settings"] = without_secrets(stated.get("model_settings"))
         stated["instructions"] = self.changes.instructions.model_dump(exclude_defaults=True)
         stated |= {"parts": self.fitted.ingredients, "partner": self.partner and self.partner.model_dump(mode="json")}
         return {key: value for key, value in stated.items() if value}
@@ -129,11 +135,11 @@ def _of_player(player: Player, spec: PlayerSpec, spec_origin: Origin, origin: Or
 
 def _changed(profile: PlayerProfile, layers: list[Layer], name: str | None) -> Entrant:
     """A changed player that has no name of its own gets a tag, so that no table passes it off as the original."""
-    layers = [layer for layer in layers if layer.content]
+    layers = [layer for layer in layers if layer.changes_something]
     if layers and profile.is_human:
         raise InputError("this player is a person, and takes no instructions, settings or parts.")
-    if layers and not name:
-        name = f"{profile.capabilities.player_name}+{digest([layer.content for layer in layers])[:4]}"
+    if not name and (contents := [layer.content for layer in layers if layer.content]):
+        name = f"{profile.capabilities.player_name}+{digest(contents)[:4]}"
     return Entrant(profile.changed([layer.changes for layer in layers], name), tuple(layers))
 
 

@@ -18,6 +18,7 @@ from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import config_files
 from gptnt_ray.project.validation import validated
+from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.stored import StoredGame
 from gptnt_ray.review.archive import Archive, StoredFork
 from gptnt_ray.review.handover import Handover, Memory, steps_before
@@ -58,6 +59,9 @@ class Fork:
         self._hosts = {name: PlayerHost(player_order(self._plan, name).kit) for name in self._plan.roster}
 
     def notes(self) -> Iterator[str]:
+        if not self._archive.record.is_free_of_secrets and not self._archive.folder.is_being_written:
+            with self._archive.folder.locked():
+                yield from filter(None, [remove_secrets(self._archive.folder)])
         for role, seat in self._cast.seats.items():
             if role not in self._newcomers and self._cast.ingredients[role] != self._before.get(role):
                 yield f"{seat.player} is not as it was as {role.title()}: its settings, prompts or manual have changed."

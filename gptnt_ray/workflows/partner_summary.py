@@ -14,12 +14,13 @@ from gptnt_ray.analysis.partner_figures import PartnerEvidence
 from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, PartnerSummary
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.players.endings import check_ending
-from gptnt_ray.players.faults import redacted, seat_error
+from gptnt_ray.players.faults import seat_error
 from gptnt_ray.players.messages import encodable, text_of
 from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.plain_text import plain
+from gptnt_ray.project.secrets import hide
 
 _MOST_MESSAGES = 40
 _LONGEST_MESSAGE = 400
@@ -60,7 +61,7 @@ def summarise(evidence: PartnerEvidence, writer: PlayerProfile) -> PartnerSummar
     if response.finish_reason == "length":
         raise SeatError(f"the reply was cut off. Raise max_tokens in {writer.source}.", "stop")
     reply = re.sub(r"<thought>.*?</thought>", "", text_of(response), flags=re.DOTALL)
-    words = " ".join(redacted(encodable(reply), recipe.secrets).split())
+    words = " ".join(hide(encodable(reply)).split())
     if not words:
         raise SeatError("the reply held no text.", "retry")
     text = plain(_unquoted(words, (message for _, message in sample)))
@@ -84,7 +85,7 @@ def _ask(recipe: PlayerRecipe, request: str) -> ModelResponse:
         except TimeoutError:
             raise SeatError(f"no reply within {_DEADLINE_S} s.", "retry") from None
         except Exception as error:
-            raise seat_error(error, recipe.secrets_with(agent)) from None
+            raise seat_error(error) from None
         return response
 
     try:

@@ -31,4 +31,4 @@ def probe(recipe: PlayerRecipe, prompts: Sequence[Sequence[UserContent]]) -> lis
     try:
         return asyncio.run(ask_each())
     except Exception as error:
-        raise seat_error(error, recipe.secrets_with(agent)) from None
+        raise seat_error(error) from None

@@ -18,6 +18,7 @@ from gptnt_ray.cluster.orders import Batch, Rooms
 from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.run_folder import RunFolder
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.stored import PlannedGame, RunRecord, StoredGame
@@ -70,6 +71,8 @@ class Run:
 
     def play(self, audience: Audience) -> None:
         with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
+            if note := remove_secrets(self.folder):
+                audience.note(note)
             self.folder.write_record(self._record())
             if not self._batch.orders or tables_lag(self.folder):  # what a killed run left is read once, in batches
                 self._update_tables()

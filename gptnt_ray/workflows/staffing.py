@@ -9,11 +9,11 @@ from gptnt_ray.cluster.serving.engines import request_name
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.players.conversation import page_size
 from gptnt_ray.players.host import PlayerKit
-from gptnt_ray.players.own.keys import variables_named_in
 from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.recipe import PlayerRecipe
 from gptnt_ray.players.tariff import listed_prices, model_of, provider_variables
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.secrets import HIDDEN, variables_named_in
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.manual.printing import printed_at
 from gptnt_ray.workflows.casting import Cast
@@ -108,6 +108,9 @@ def _printed(kit: PlayerKit) -> PlayerKit:
 
 
 def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, ServedModel]:
+    for name, serving in plan.file.manifest.serving.items():
+        if HIDDEN in serving.model_dump_json():
+            raise plan.file.error(f"serving.{name}", f"a secret was not stored. Give it again in place of {HIDDEN}.")
     environment = {name: os.environ[name] for name in _ENGINE_VARIABLES if name in os.environ}
     return {
         name: ServedModel(entry.serving, request_name(entry.serving, entry.profile.model_name), environment)

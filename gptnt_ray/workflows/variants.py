@@ -89,7 +89,7 @@ def variant_of(
     entry: RosterEntry, protocol: PlayerProtocol, terms: Terms, prompts: Prompts, reader: DirectiveReader
 ) -> Variant:
     role, name, in_words = protocol.role, entry.profile.capabilities.player_name, "text-view" in terms.ablations
-    stated = [layer for layer in terms.layers[role] if layer.content]
+    stated = [layer for layer in terms.layers[role] if layer.changes_something]
     if entry.profile.is_human:
         if in_words:
             raise InputError(f"{name} is a person, and text-view is for models.")

@@ -17,14 +17,14 @@ from provider import Provider, cuts_wires_234
 
 FAILED_START = """INFO Starting to load. ValueError: is what a bad flag would give.
 (EngineCore pid=7) ERROR [core.py:99] Traceback (most recent call last):
-(EngineCore pid=7) ERROR [core.py:99] torch.OutOfMemoryError: CUDA out of memory. The key is {key}.
+(EngineCore pid=7) ERROR [core.py:99] torch.OutOfMemoryError: CUDA out of memory. The key is {key}. Flags: {flags}
 (APIServer pid=6) RuntimeError: Engine core initialization failed. See root cause above."""
 
 
 def main(folder, model, *flags):
     key, given = os.environ["VLLM_API_KEY"], dict(itertools.pairwise(flags))
     if model == "broken":
-        sys.exit(FAILED_START.format(key=key))
+        sys.exit(FAILED_START.format(key=key, flags=" ".join(flags)))
     engine = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
     is_frail = model == "frail" and not os.access(Path(folder, "frail"), os.F_OK)
     if is_frail:

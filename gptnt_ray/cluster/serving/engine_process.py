@@ -18,6 +18,7 @@ from gptnt_ray.cluster.limiter.terms import Replica
 from gptnt_ray.cluster.serving.engines import command_line
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.project.guarded import Guarded
+from gptnt_ray.project.secrets import hide, remember, remember_settings
 
 _POLL_S, _WATCH_S, _PROBE_TIMEOUT_S, _MISSED_PROBES = 0.2, 5, 10, 6
 _ERROR_LINE = re.compile(r"\b\w+(Error|Exception): |^\S*( \w+)*: error: |^Error: ")
@@ -32,6 +33,8 @@ class EngineError(Exception):
 class EngineProcess:
     def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
         self._serving, self._name, self._key = serving, name, key
+        remember(key, "a replica's key")
+        remember_settings([serving.model_dump(), dict(environment)])
         self._environment = {
             **os.environ,
             **environment,
@@ -83,6 +86,8 @@ class EngineProcess:
             await self._process.end()
         if not keep_log:
             shutil.rmtree(self._folder, ignore_errors=True)
+        elif self._log.exists():  # engines print their arguments
+            self._log.write_text(hide(self._log.read_text(errors="replace")))
 
     async def _answers(self, path: str) -> bool:
         request = urllib.request.Request(self._address + path, headers={"Authorization": f"Bearer {self._key}"})
@@ -92,7 +97,7 @@ class EngineProcess:
         return False
 
     def _explained(self, event: str) -> str:
-        cause = first_error(self._log.read_text(errors="replace")).replace(self._key, "[hidden]")
+        cause = first_error(hide(self._log.read_text(errors="replace")))
         return f"{event}. {cause} (Its log is {self._log} on {socket.gethostname()}.)"
 
 

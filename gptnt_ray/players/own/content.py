@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gptnt_ray.players.own.keys import keys_in_environment
+from gptnt_ray.project.secrets import secret_variables
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
@@ -23,7 +23,7 @@ class Content:
         self.modules: set[str] = set()
         """All that the objects refer to."""
         self._open: list[int] = []
-        self._keys = keys_in_environment()
+        self._keys = {value for _, value in secret_variables()}
 
     def of(self, value: Any) -> Any:
         if type(value) is str and value in self._keys:  # a new key makes no new player

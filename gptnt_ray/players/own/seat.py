@@ -15,7 +15,6 @@ from gptnt_ray.game.seat import Reply, SeatError, Turn, Usage
 from gptnt_ray.match.events import Event
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.commands import Commands
-from gptnt_ray.players.faults import redacted
 from gptnt_ray.players.manner import Manner
 from gptnt_ray.players.messages import encodable
 from gptnt_ray.players.own.code import users_traceback
@@ -24,6 +23,7 @@ from gptnt_ray.players.own.portable import Portable
 from gptnt_ray.players.rewording import command_of
 from gptnt_ray.players.seat import PlayerSeat, Prompt, Voice, counted
 from gptnt_ray.players.text_view import in_words
+from gptnt_ray.project.secrets import hide
 
 _PNG = b"\x89PNG"
 
@@ -35,12 +35,11 @@ class OwnSeat(PlayerSeat):
         voice: Voice,
         manner: Manner,
         deadline_s: float,
-        secrets: Sequence[str],
         charge: Callable[[Usage], None] | None,
     ) -> None:
         super().__init__(deps, voice)
         self._fitted, self._reads_words = manner.fitted, manner.reads_words
-        self._deadline_s, self._secrets, self._charge = deadline_s, secrets, charge
+        self._deadline_s, self._charge = deadline_s, charge
         self._objects: dict[Portable, Any] = {}
         for piece in self._fitted.pieces:
             with self._answerable(piece):
@@ -126,7 +125,7 @@ class OwnSeat(PlayerSeat):
         try:
             yield
         except (Exception, SystemExit) as error:
-            story = redacted(encodable(users_traceback(error)), self._secrets)
+            story = hide(encodable(users_traceback(error)))
             raise SeatError(f"{piece.name} failed: {story.splitlines()[-1]}\n{story}", "fail") from error
 
     def _allowed(self, command: Any) -> Command:

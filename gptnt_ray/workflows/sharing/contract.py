@@ -17,13 +17,13 @@ import cloudpickle
 from gptnt_ray.experiments.changes import Parts
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.game.protocol import CommunicationStyle
-from gptnt_ray.players.faults import redacted, secrets_in
 from gptnt_ray.players.own.code import NO_CODE
 from gptnt_ray.players.own.fitting import Fitted, MisfitError
 from gptnt_ray.players.own.portable import blaming
 from gptnt_ray.players.own.sources import is_installed
 from gptnt_ray.players.player import Player
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.secrets import hide
 from gptnt_ray.workflows.entrants import Entrant, entrant
 from gptnt_ray.workflows.sharing.candidate import check_can_be_copied, refuse_person
 from gptnt_ray.workflows.sharing.clean_room import in_clean_room
@@ -60,8 +60,7 @@ def examine(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> list[Finding]
         project = _Project.of(spec, given, player)
         with without_keys():
             found = [Finding(_FITS, "pass"), *_here(player), *_elsewhere(player, project)]
-    secrets = secrets_in([{"key": each.api_key} for each in given.values()])
-    by_name = {each.check: replace(each, note=redacted(each.note, secrets)) for each in found}
+    by_name = {each.check: replace(each, note=hide(each.note)) for each in found}
     return [by_name.get(name, Finding(name, "skip", "It needs a check that failed.")) for name in _NAMES]
 
 

@@ -11,10 +11,9 @@ from gptnt_ray.experiments.changes import Changes
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.players.faults import redacted
 from gptnt_ray.players.own.code import Code
-from gptnt_ray.players.own.keys import variables_named_in
 from gptnt_ray.project.errors import InputError
+from gptnt_ray.project.secrets import hide, variables_named_in
 from gptnt_ray.project.writing import write_whole
 from gptnt_ray.workflows.directive_reader import DirectiveReader
 from gptnt_ray.workflows.entrants import Entrant, Layer, entrant
@@ -30,7 +29,7 @@ from gptnt_ray.workflows.sharing.bundle import (
 )
 from gptnt_ray.workflows.sharing.candidate import check_can_be_copied, pieces_of, refuse_person, spec_named
 from gptnt_ray.workflows.sharing.clean_room import in_clean_room
-from gptnt_ray.workflows.sharing.keys import NO_KEY, Keyring, without_keys
+from gptnt_ray.workflows.sharing.keys import Keyring, without_keys
 from gptnt_ray.workflows.sharing.rehearsal import Rehearsal, Scene, check_same_identity, identity_of
 
 _ONLY_WHAT_IS_PACKED = (
@@ -96,13 +95,13 @@ def publish(draft: Draft, output: Path, *, live: bool = False) -> Proof:
             read_bundle(output)
         except InputError:
             raise InputError(f"{output} exists, and is no player's bundle. Choose another --output.") from None
-    content, identity, secrets = draft.bundle.zipped(), identity_of(draft.player), draft.keys.secrets
-    variables = draft.keys.taken if live else dict.fromkeys(draft.keys.taken, NO_KEY)
+    content, identity = draft.bundle.zipped(), identity_of(draft.player)
+    variables = draft.keys.taken if live else draft.keys.made_up
     try:
         with nullcontext() if live else without_keys():
             proof = in_clean_room(partial(_prove, content, live=live), variables)
     except InputError as error:
-        raise ProofError(f"{redacted(str(error), secrets)}\n{_ONLY_WHAT_IS_PACKED}") from None
+        raise ProofError(f"{hide(str(error))}\n{_ONLY_WHAT_IS_PACKED}") from None
     try:
         check_same_identity(identity, proof.identity)
     except InputError as error:
