@@ -21,6 +21,7 @@ _OPTIONS = (
     click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number."),
     click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`."),
     click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model."),
+    click.option("--play-again", is_flag=True, help="Play games that an earlier release played under other ids."),
     json_option,
 )
 
@@ -45,6 +46,7 @@ def play_batch(
     output: Path | None,
     address: str | None,
     dry_run: bool,
+    play_again: bool,
     as_json: bool,
 ) -> None:
     """The results are shown however the games end, also after Ctrl-C."""
@@ -55,7 +57,11 @@ def play_batch(
 
     directory = lasting(output or file.default_output)
     plan = make_plan(file, folder=directory, may_ask=not dry_run)
-    job = Run(plan, directory, address)
+    job = Run(plan, directory, address, play_again=play_again)
+    if job.reason_not_to_play:
+        job.decline(say, dry_run=dry_run)
+        show_results(plan, directory, as_json)
+        return
     for note in plan.notes():
         say(f"Note: {note}")
     say(f"{job.tally.owed} of {job.tally.planned} games to play. Results go to {directory}.")

@@ -18,14 +18,9 @@ from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.shorthand import Several
 from gptnt_ray.game.protocol import PlayerRole
 from gptnt_ray.project.closed import Closed
+from gptnt_ray.project.digest import name_of
 
 Ablation = Literal["text-view", "oracle-expert", "solo"]
-
-
-def name_of(value: object) -> str:
-    """What a user's object is called in records and messages."""
-    named = value if hasattr(value, "__qualname__") else type(value)
-    return value if isinstance(value, str) else f"{named.__module__}:{getattr(named, '__qualname__', '')}"
 
 
 Text = Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n").strip())]

@@ -1,7 +1,6 @@
 """A model server that the run starts and stops itself."""
 
 import shlex
-from itertools import dropwhile
 from pathlib import PurePosixPath
 from typing import Any, Literal, get_args
 
@@ -9,18 +8,9 @@ from pydantic import Field, JsonValue, field_validator
 
 from gptnt_ray.experiments.numbers import Amount, Count, Positive
 from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.secrets import masked, without_secrets
 
 EngineName = Literal["vllm", "sglang", "transformers"]
 _SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")
-# They decide how fast a reply comes, or what is logged, and not what it says.
-_OPERATIONAL = (
-    *("tensor-parallel", "pipeline-parallel", "data-parallel", "tp", "dp", "distributed-", "device"),
-    *("gpu-memory-", "mem-fraction-", "swap-space", "cpu-offload-", "mm-processor-cache-", "kv-cache-memory"),
-    *("max-num-", "max-running-", "enforce-eager", "enable-prefix-caching", "no-enable-prefix-caching"),
-    *("enable-prompt-tokens-details", "enable-cache-report", "enable-log-", "disable-log-", "disable-access-log"),
-    *("log-level", "uvicorn-", "download-dir", "trust-remote-code", "shutdown-timeout"),
-)
 
 
 class Serving(Closed):
@@ -66,14 +56,3 @@ class Serving(Closed):
         programs = [PurePosixPath(word).name.partition(".")[0] for word in self.command or ()]
         named: list[EngineName] = [name for name in get_args(EngineName) if name in programs]
         return self.engine or next(iter(named), "vllm")
-
-    def ingredients(self, model_name: str) -> dict[str, Any]:
-        """What can move a score, beyond the profile's own model. Where the engine is installed cannot."""
-        args, command = without_secrets(self.args), masked(self.command or [])
-        found = {
-            "weights": None if self.model == model_name else masked(self.model),
-            "engine": None if self.engine_name == "vllm" else self.engine_name,
-            "engine_args": {name: str(value) for name, value in args.items() if not name.startswith(_OPERATIONAL)},
-            "command_flags": list(dropwhile(lambda word: not word.startswith("-"), command)),
-        }
-        return {key: value for key, value in found.items() if value}

@@ -6,9 +6,6 @@ from pydantic import AfterValidator, Field, model_validator
 
 from gptnt_ray.project.closed import Closed
 
-REAL_GAME_VERSION = 1
-"""Part of a real game's identity. Raise it with any change to how it is started, stepped or marked."""
-
 Backend = Literal["simulator", "ktane"]
 
 

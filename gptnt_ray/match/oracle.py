@@ -6,7 +6,6 @@ from gptnt_ray.game.state import Outcome
 
 ORACLE = "oracle"
 """What the tables give as its name and its model."""
-ORACLE_VERSION = 1
 _FREE = Usage(cost_usd=0)
 
 

@@ -24,9 +24,6 @@ from gptnt_ray.players.seat import PlayerSeat, Voice
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
-PLAYER_VERSION = 1
-"""Part of every game's identity. Raise it with any change to parsing, feedback, history or the scripted player."""
-
 
 @dataclass(frozen=True)
 class PlayerKit:

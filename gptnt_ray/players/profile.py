@@ -88,6 +88,7 @@ class PlayerProfile:
     """Settings in the files that have no effect here."""
     own_model: Portable | None = None
     targets: Targets = dataclasses.field(default_factory=Targets)
+    is_changed: bool = False
 
     @property
     def is_human(self) -> bool:
@@ -143,7 +144,9 @@ class PlayerProfile:
                     force_add=True,
                 )
         profile = _profile_in(config, self.source, is_shipped=True)
-        return dataclasses.replace(profile, notes=self.notes, own_model=self.own_model, targets=self.targets)
+        return dataclasses.replace(
+            profile, notes=self.notes, own_model=self.own_model, targets=self.targets, is_changed=True
+        )
 
 
 def _with_variables(value: Any, player: str, key: str = "") -> Any:

@@ -10,8 +10,6 @@ from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNu
 from gptnt_ray.rules.tables import ORDINALS, Cell
 from gptnt_ray.simulator.modules import keypad, maze, memory, morse, simon, venn, whos_on_first, wire_sequence, wires
 
-TEXT_VIEW_VERSION = 1
-"""Part of the identity of games that are played on it. Raise it with any change to the wording."""
 TEXT_VIEW_PROMPT = """\
 In this game you are shown no pictures, neither of the bomb nor in the manual. Wherever these instructions speak of \
 a picture, the Defuser is given a true and complete description inside <view>, which ends with the letter of each \

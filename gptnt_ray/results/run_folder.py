@@ -60,6 +60,8 @@ class RunFolder:
     def write_record(self, record: RunRecord) -> None:
         if before := self.earlier_record():
             record.rule_sets = before.rule_sets | record.rule_sets
+            record.revisions = before.revisions | record.revisions
+            record.played_again |= before.played_again
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
         record.manifest, record.is_free_of_secrets = with_masked_settings(record.manifest), True

@@ -71,6 +71,10 @@ class RunRecord(BaseModel):
     """The ingredients of setups that only earlier runs in this folder asked for."""
     rule_sets: dict[str, str] = {}
     """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""
+    revisions: dict[str, int] = {}
+    """By setup id, the revision of the identity rules that last gave that id. The first release's is 1."""
+    played_again: set[str] = set()
+    """The setups whose games the user has chosen to play again, though an earlier release had played them."""
     is_free_of_secrets: bool = False
     """Whether that holds for the whole folder. The first release stored some."""
 

@@ -20,11 +20,16 @@ _USUAL = {"suites": "single-self-sync", "rooms": 4}
 
 
 def run(
-    players: Entry | Sequence[Entry], *, output: str | Path = "output/run", address: str | None = None, **settings: Any
+    players: Entry | Sequence[Entry],
+    *,
+    output: str | Path = "output/run",
+    address: str | None = None,
+    play_again: bool = False,
+    **settings: Any,
 ) -> RunTables:
     """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`."""
     plan = _plan("gptnt_ray.run", players, folder := lasting(Path(output)), settings)
-    return load(_play(plan, folder, address))
+    return load(_play(plan, folder, address, play_again))
 
 
 def arena(
@@ -33,12 +38,13 @@ def arena(
     *,
     output: str | Path = "output/arena",
     address: str | None = None,
+    play_again: bool = False,
     **settings: Any,
 ) -> pl.DataFrame:
     """Play every condition on the same missions. Each row compares one of them with the first."""
     plan = _plan("gptnt_ray.arena", players, folder := lasting(Path(output)), {**settings, "conditions": conditions})
     check_arena(plan.file)
-    return verdict_table(verdicts(plan, _play(plan, folder, address)).rows)
+    return verdict_table(verdicts(plan, _play(plan, folder, address, play_again)).rows)
 
 
 def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings: dict[str, Any]) -> Plan:
@@ -55,8 +61,11 @@ def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings:
     return plan
 
 
-def _play(plan: Plan, output: Path, address: str | None) -> Path:
-    job = Run(plan, output, address)
+def _play(plan: Plan, output: Path, address: str | None, play_again: bool) -> Path:
+    job = Run(plan, output, address, play_again=play_again)
+    if job.reason_not_to_play:
+        job.decline(lambda note: warn_of([note], depth=6))
+        return job.folder.path
     job.play(_Log())
     if job.tally.was_interrupted:
         raise KeyboardInterrupt

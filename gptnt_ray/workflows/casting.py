@@ -1,8 +1,4 @@
-"""Seat a pairing in a suite, and give the result its identity.
-
-Identity is content: the hash covers all that can move a score, and nothing else. A setting that a later
-release adds must enter it only when it is not at its default, or stored games would be played again.
-"""
+"""Seat a pairing in a suite."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,28 +9,23 @@ from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.protocol import PlayerProtocol, PlayerRole
-from gptnt_ray.ktane.settings import REAL_GAME_VERSION
 from gptnt_ray.match.latency import Latency
 from gptnt_ray.match.loops import ClockName
-from gptnt_ray.match.oracle import ORACLE, ORACLE_VERSION
+from gptnt_ray.match.oracle import ORACLE
 from gptnt_ray.modules.carrying import packed
 from gptnt_ray.players.call_result import PlayerDeps
-from gptnt_ray.players.host import PLAYER_VERSION
+from gptnt_ray.players.manner import Manner
 from gptnt_ray.players.own.portable import Portable
-from gptnt_ray.players.profile import PlayerProfile
-from gptnt_ray.players.prompts import Prompts
 from gptnt_ray.project.digest import digest
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.stored import Setup
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import rule_set
-from gptnt_ray.simulator.simulator import SIMULATOR_VERSION
 from gptnt_ray.workflows.briefing import Briefing, check_room
 from gptnt_ray.workflows.directive_reader import DirectiveReader
+from gptnt_ray.workflows.identity import game_id, player_ingredients, setup_ingredients
 from gptnt_ray.workflows.roster import Roster
 from gptnt_ray.workflows.variants import Terms, Variant, variant_of
-
-_IDENTITY_SCHEME = 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ class Cast:
         return [*self.own_modules, *(piece for pieces in seated for piece in pieces if piece)]
 
     def game_id(self, spec: ExperimentSpec) -> str:
-        return digest([self.setup.setup_id, spec.mission_spec.digest, spec.attempt])
+        return game_id(self.setup.setup_id, spec.mission_spec, spec.attempt)
 
     def order(self, game_id: str, mission: KtaneMissionSpec) -> GameOrder:
         rules, has_oracle = self.terms.rules, "oracle-expert" in self.terms.ablations
@@ -90,9 +81,14 @@ class Casting:
             entry, variant = self._roster[name], variants[protocol.role]
             read = manual if protocol.include_manual and not variant.profile.is_scripted else None
             self.manuals |= {read.digest: read} if read else {}
-            made_of = _player_ingredients(variant.profile, protocol, variant.prompts, read) | variant.ingredients
-            made_of |= entry.serving.ingredients(variant.profile.model_name) if entry.serving else {}
-            is_plain = variant.profile is entry.profile and not (variant.ingredients or variant.prompts.overlay)
+            if variant.profile.is_model:
+                instructions = variant.prompts.instructions(PlayerDeps(variant.profile.capabilities, protocol))
+                try:
+                    check_room(variant.profile.capabilities, instructions, read)
+                except InputError as error:
+                    raise InputError(f"{variant.profile.source}: {error}") from None
+            made_of = player_ingredients(variant, protocol, read, entry.serving)
+            is_plain = variant.profile is entry.profile and variant.manner == Manner() and not variant.prompts.overlay
             players[protocol.role], seats[protocol.role] = (
                 made_of,
                 SeatOrder(
@@ -110,19 +106,9 @@ class Casting:
                 ),
             )
         has_oracle, ablation = "oracle-expert" in terms.ablations, "+".join(sorted(terms.ablations)) or None
-        ingredients = {
-            "scheme": _IDENTITY_SCHEME,
-            "suite": [spec.suite_name, spec.suite_revision, spec.suite_digest],
-            "rules": rule_seed if backend == "ktane" else (terms.rules or rule_set(rule_seed)).digest,
-            "backend": [backend, REAL_GAME_VERSION if backend == "ktane" else SIMULATOR_VERSION],
-            "clock": clock,
-            **({"latency": vars(latency)} if latency else {}),
-            **({"condition": terms.name} if terms.name else {}),
-            **({"modules": [each.digest for each in own_modules]} if own_modules else {}),
-            **({"ablation": ablation} if ablation else {}),
-            **({"expert": {"model": ORACLE, "version": ORACLE_VERSION}} if has_oracle else {}),
-            **players,
-        }
+        ingredients = setup_ingredients(
+            spec, players, terms, backend=backend, clock=clock, latency=latency, modules=own_modules
+        )
         defuser, expert = variants["defuser"].profile, variants["expert"].profile if "expert" in variants else None
         no_expert = ORACLE if has_oracle else None
         given_more = [seat.sight.with_view or seat.protocol.allow_magic_actions for seat in seats.values()]
@@ -185,26 +171,3 @@ def _sight(variant: Variant, clock: ClockName) -> Sight:
         with_view=profile.is_scripted or manner.reads_words or bool(manner.fitted.needs_view),
         with_frames=not manner.reads_words and (not profile.is_scripted or bool(manner.fitted.pieces)),
     )
-
-
-def _player_ingredients(
-    profile: PlayerProfile, protocol: PlayerProtocol, prompts: Prompts, manual: Manual | None
-) -> dict[str, Any]:
-    capabilities = profile.capabilities
-    ingredients = {"version": PLAYER_VERSION, "fingerprint": capabilities.fingerprint, "model": profile.model_identity}
-    if profile.is_scripted:
-        return ingredients
-    if profile.is_human:
-        return {**ingredients, "manual": manual.digest if manual else None}
-    deps = PlayerDeps(capabilities, protocol)
-    instructions = prompts.instructions(deps)
-    try:
-        check_room(capabilities, instructions, manual)
-    except InputError as error:
-        raise InputError(f"{profile.source}: {error}") from None
-    return {
-        **ingredients,
-        "input_tokens_limit": capabilities.usage_limits.input_tokens_limit,
-        "prompts": digest([instructions, prompts.reflection(deps)]),
-        "manual": manual.digest if manual else None,
-    }

@@ -8,7 +8,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 from pydantic_ai.models import Model
 
-from gptnt_ray.experiments.changes import Changes, name_of
+from gptnt_ray.experiments.changes import Changes
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.partner_profile import PartnerProfile, read_partner_profile
@@ -18,7 +18,7 @@ from gptnt_ray.players.own.portable import Origin, blaming, imported, portable
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import CHAT_MODEL, PlayerProfile, find_profile, read_profile
 from gptnt_ray.project.composing import composed, literal, naming
-from gptnt_ray.project.digest import digest
+from gptnt_ray.project.digest import digest, name_of
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.project.lookup import SHIPPED, config_files, find_config
 from gptnt_ray.project.secrets import without_secrets

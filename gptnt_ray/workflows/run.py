@@ -24,8 +24,10 @@ from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.stored import PlannedGame, RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
 from gptnt_ray.workflows.bookkeeping import Audience, Bookkeeper, Tally
+from gptnt_ray.workflows.earlier_games import find_earlier_games
 from gptnt_ray.workflows.forecast import Forecast, Forecaster
 from gptnt_ray.workflows.game_checks import located_game
+from gptnt_ray.workflows.identity import REVISION
 from gptnt_ray.workflows.interrupts import Interrupts
 from gptnt_ray.workflows.plan import Plan
 from gptnt_ray.workflows.staffing import check_travels, human_order, player_order, served_models, with_printed_manuals
@@ -35,13 +37,18 @@ _SAMPLE = 40
 
 
 class Run:
-    def __init__(self, plan: Plan, directory: Path, address: str | None = None) -> None:
+    def __init__(self, plan: Plan, directory: Path, address: str | None = None, *, play_again: bool = False) -> None:
         """Check all that can be checked for free. Players with no game owed need no key."""
         self._plan, self._address = plan, address
         self.folder = RunFolder(directory)
         for piece in {piece for cast in plan.casts.values() for piece in cast.own_code}:
             piece.check_is_as_written()
         owed = self._owed()
+        self._earlier = find_earlier_games(plan, owed, self.folder)
+        self.reason_not_to_play: str | None = None
+        self._others_owed = len(owed) - len(self._earlier.game_ids)
+        if self._earlier.game_ids and not play_again:
+            self.reason_not_to_play, owed = self._earlier.explain(self.folder, self._others_owed), []
         casts = [plan.casts[key] for key in {game.setup.setup_id for game in owed}]
         names = sorted({seat.player for cast in casts for seat in cast.seats.values()})
         self._game = located_game(plan.file) if owed else plan.file.manifest.game
@@ -68,6 +75,17 @@ class Run:
 
     def spent_usd(self) -> float:
         return read_spending(self.folder)
+
+    def decline(self, note: Callable[[str], None], *, dry_run: bool = False) -> None:
+        """Give the reason not to play, as an InputError if other games are owed too."""
+        assert self.reason_not_to_play is not None
+        if not dry_run:
+            with self.folder.locked():
+                if cleaned := remove_secrets(self.folder):
+                    note(cleaned)
+        if self._others_owed:
+            raise InputError(self.reason_not_to_play)
+        note(self.reason_not_to_play)
 
     def play(self, audience: Audience) -> None:
         with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
@@ -164,6 +182,8 @@ class Run:
                 for name, entry in plan.roster.items()
             },
             plan=plan.setups(),
+            revisions=dict.fromkeys(plan.casts, REVISION),
+            played_again=self._earlier.setup_ids,
             rule_sets={terms.rules.digest: terms.rules.as_json() for terms in plan.conditions if terms.rules},
         )
 

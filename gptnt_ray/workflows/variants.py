@@ -14,7 +14,7 @@ from gptnt_ray.players.manner import Manner
 from gptnt_ray.players.own.fitting import Fitted
 from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.prompts import Prompts
-from gptnt_ray.players.text_view import TEXT_VIEW_PROMPT, TEXT_VIEW_VERSION
+from gptnt_ray.players.text_view import TEXT_VIEW_PROMPT
 from gptnt_ray.project.errors import InputError
 from gptnt_ray.rules.named import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
@@ -70,19 +70,6 @@ class Variant:
     partner: PartnerProfile | None = None
     """The profile that its prompt holds."""
     notes: Sequence[str] = ()
-
-    @property
-    def ingredients(self) -> dict[str, Any]:
-        """What its profile and its prompts do not already say. It is empty for a player as it comes."""
-        manner, model = self.manner, self.profile.own_model
-        found = {
-            "directives": manner.directives.model_dump(exclude_defaults=True),
-            "parts": manner.fitted.ingredients,
-            "text_view": TEXT_VIEW_VERSION if manner.reads_words else None,
-            "model_code": model.digest if model else None,
-            "target_code": self.profile.targets.digest_for(self.profile.model_identity),
-        }
-        return {key: value for key, value in found.items() if value}
 
 
 def variant_of(

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gptnt_ray.project.digest import name_of
 from gptnt_ray.project.secrets import secret_variables
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
@@ -43,10 +44,10 @@ class Content:
             # Through a package, code can reach any of its modules that happen to be loaded.
             inner = (name for name in list(sys.modules) if name.startswith(f"{value.__name__}."))
             self.modules |= {value.__name__, *inner}
-            return value.__name__
+            return name_of(value)
         if _can_be_imported(value):
             self.modules.add(value.__module__)
-            return f"{value.__module__}:{value.__qualname__}"
+            return name_of(value)
         match value:
             case _ if type(value) in (list, tuple):
                 return [self.of(item) for item in value]

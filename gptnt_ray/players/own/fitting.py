@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gptnt_ray.experiments.changes import Parts, name_of
+from gptnt_ray.experiments.changes import Parts
 from gptnt_ray.players.own.parts import HOOK_NAMES, PART_METHODS, Hooks
 from gptnt_ray.players.own.portable import Origin, Portable, imported, portable
+from gptnt_ray.project.digest import name_of
 from gptnt_ray.project.errors import InputError, unknown
 
 

@@ -10,12 +10,11 @@ from typing import Any
 
 import cloudpickle
 
-from gptnt_ray.experiments.changes import name_of
 from gptnt_ray.players.own.code import NO_CODE, Code, users_traceback
 from gptnt_ray.players.own.constants import check_constants
 from gptnt_ray.players.own.content import Content
 from gptnt_ray.players.own.sources import gather, is_installed, see_project, source_of
-from gptnt_ray.project.digest import digest
+from gptnt_ray.project.digest import digest, name_of
 from gptnt_ray.project.errors import InputError, unknown
 
 
