@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from gptnt_ray._version import __version__
 
 if TYPE_CHECKING:
+    from gptnt_ray.config.errors import InputError
     from gptnt_ray.experiments.directives import Directives
     from gptnt_ray.players.player import Player
-    from gptnt_ray.project.errors import InputError
     from gptnt_ray.results.tables import RunTables, load
     from gptnt_ray.sdk import arena, check_player, freeze_partner, play, run
 
@@ -29,7 +29,7 @@ __all__ = [
 # Loaded on first use: every actor imports this package, and most never need Polars.
 _HOMES = {
     "Directives": "gptnt_ray.experiments.directives",
-    "InputError": "gptnt_ray.project.errors",
+    "InputError": "gptnt_ray.config.errors",
     "Player": "gptnt_ray.players.player",
     **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
     **dict.fromkeys(("arena", "check_player", "freeze_partner", "play", "run"), "gptnt_ray.sdk"),

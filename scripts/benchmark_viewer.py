@@ -13,10 +13,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter, process_time
 
-from gptnt_ray.project.digest import digest
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.config.digest import digest
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
-from gptnt_ray.review.viewer import viewer_app
+from gptnt_ray.viewer.app import viewer_app
 from tests.support.browser import chromium_page, served
 from tests.support.projects import stored_run
 

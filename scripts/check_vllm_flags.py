@@ -11,7 +11,7 @@ import sys
 import urllib.error
 import urllib.request
 
-from gptnt_ray.cluster.serving.engine_process import EngineError, EngineProcess
+from gptnt_ray.cluster.serving.server import EngineError, EngineProcess
 from gptnt_ray.experiments.serving import Serving
 
 ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "", "VLLM_TARGET_DEVICE": "cpu"}

@@ -15,14 +15,13 @@ from PIL import Image
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Turn
+from gptnt_ray.game.seat import PlayerProtocol, Turn
 from gptnt_ray.human.app import desk_app
 from gptnt_ray.human.commands import Command
 from gptnt_ray.human.desk import Desk
 from gptnt_ray.players import built_in_manual
-from gptnt_ray.review.viewer import viewer_app
 from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.viewer.app import viewer_app
 from tests.support.browser import chromium_page, served
 from tests.support.projects import stored_run
 

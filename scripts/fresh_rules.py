@@ -17,17 +17,17 @@ from statistics import fmean
 from typing import NamedTuple
 
 from gptnt_ray.cli.printing import show_table
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
+from gptnt_ray.episode.journal import Play
 from gptnt_ray.experiments import load_missions
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import ImageDimensions, Sight
-from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
-from gptnt_ray.match.records import Play
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players import PlayerCapabilities, PlayerDeps, PlayerProtocol, ReferencePlayer
-from gptnt_ray.players.script_voice import ScriptVoice
+from gptnt_ray.players.policy import ScriptVoice
 from gptnt_ray.players.seat import PlayerSeat
-from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.blind_play import fumble
 from gptnt_ray.simulator.bomb import Bomb

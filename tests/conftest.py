@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from gptnt_ray.cluster.launcher import private_ray
+from gptnt_ray.cluster.startup import private_ray
 from tests.support.actors import actor_processes
 from tests.support.mod import Mod
 from tests.support.provider import Provider

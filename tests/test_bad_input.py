@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gptnt_ray.workflows import run as run_workflow
+from gptnt_ray.runner import run as run_workflow
 from tests.support.bench import mission
 from tests.support.projects import cli, plan_of, write, write_manifest, write_player, write_suite
 

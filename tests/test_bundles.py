@@ -11,8 +11,8 @@ import pytest
 import gptnt_ray
 from gptnt_ray import InputError
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.workflows.plan import make_plan
-from gptnt_ray.workflows.sharing.packing import draft
+from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.runner.packing import draft
 from tests.support.projects import KEY, cli, plan_of, play_here, write, write_manifest, write_player
 from tests.support.provider import Text, cuts_wires_234
 

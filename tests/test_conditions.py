@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray import InputError, Player, freeze_partner, play
+from gptnt_ray.analysis.why import chance_by_module
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.results.chance import chance_by_module
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.rules.manual.manual import built_in_manual
 from gptnt_ray.rules.manual.text_manual import TextManual
-from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.blind_play import chance_rates
 from tests.support.projects import KEY, cli, games_in, plan_of, play_here, stored_run, write_manifest, write_player

@@ -8,9 +8,9 @@ import pytest
 
 from gptnt_ray import Player, check_player
 from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.plan.roster import entrant
+from gptnt_ray.runner.contract import repeated_games
 from gptnt_ray.sdk import Hooks, PlayerContractError
-from gptnt_ray.workflows.entrants import entrant
-from gptnt_ray.workflows.sharing.contract import repeated_games
 from tests.support.projects import cli, write, write_player
 
 

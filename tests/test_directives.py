@@ -9,7 +9,7 @@ from gptnt_ray import Directives, InputError, Player, play
 from gptnt_ray.experiments.directives import read_by_keywords
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.workflows.plan import make_plan
+from gptnt_ray.plan.plan import make_plan
 from tests.support.projects import KEY, cli, write_manifest, write_player
 from tests.support.provider import Fault, Text
 

@@ -10,9 +10,9 @@ from unittest.mock import patch
 import pytest
 
 import gptnt_ray
-from gptnt_ray.modules import adding
+from gptnt_ray.config.lookup import SHIPPED
+from gptnt_ray.players import module_types as adding
 from gptnt_ray.players.reference.skills import SKILLS
-from gptnt_ray.project.lookup import SHIPPED
 from gptnt_ray.rules.manual.manual import EXTRA_PAGES
 from gptnt_ray.sdk import KtaneMissionSpec
 from gptnt_ray.simulator.module_types import MODULE_TYPES

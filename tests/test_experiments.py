@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from gptnt_ray.compat.v1 import first_suite_digest
+from gptnt_ray.config.digest import digest
 from gptnt_ray.experiments import (
     ExperimentGenerator,
     ExperimentSpec,
@@ -15,11 +17,9 @@ from gptnt_ray.experiments import (
     SuiteNotFrozenError,
     load_missions,
 )
-from gptnt_ray.experiments.first_format import first_suite_digest
 from gptnt_ray.experiments.freezing import freeze
 from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.suite_file import read_suite
-from gptnt_ray.project.digest import digest
 from tests.support.bench import mission
 from tests.support.projects import cli, freeze_suite, plan_of, write, write_suite
 from tests.support.shared import DATA, ROOT, needs_shared_data

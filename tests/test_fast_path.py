@@ -17,6 +17,7 @@ from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.vllm import VLLMProvider
 
+from gptnt_ray.models.httpx_internals import lift_connection_limit
 from gptnt_ray.players import (
     ActionPredictor,
     Conversation,
@@ -25,7 +26,6 @@ from gptnt_ray.players import (
     PlayerProtocol,
     built_in_manual,
 )
-from gptnt_ray.players.http_client import lift_connection_limit
 from tests.support.projects import KEY
 from tests.support.provider import WAIT, Fault, Provider, Text, click, say, tagged
 

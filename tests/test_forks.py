@@ -5,11 +5,11 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.archive import Archive
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.replay import defuser_turns
 from gptnt_ray.results.tables import finished_ids
-from gptnt_ray.review.archive import Archive
-from gptnt_ray.review.replay import defuser_turns
-from gptnt_ray.review.viewer import viewer_app
+from gptnt_ray.viewer.app import viewer_app
 from tests.support.bench import Bench, mission
 from tests.support.browser import served
 from tests.support.games import SMALL, STRIKE_THEN_WIN, follows, short_run

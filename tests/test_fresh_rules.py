@@ -14,9 +14,9 @@ from gptnt_ray.rules.checks.playable import check_rules
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import Layout
 from gptnt_ray.rules.moments import SecondsDigitSum, SecondsLastDigit, is_in_reach
-from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.simulator.countdown import Countdown
+from gptnt_ray.simulator.module import Countdown
 from scripts.fresh_rules import is_clean_win, missions_of, played
 from tests.support.bench import FRESH, mission
 from tests.support.projects import cli
@@ -132,7 +132,7 @@ def test_reference_waits_for_the_first_moment_that_fits(action, moment, seconds_
 
 
 def test_the_manual_command_takes_any_rules(monkeypatch):
-    monkeypatch.setattr("gptnt_ray.workflows.manual._SHARPNESS", 1)  # a quarter of the pixels
+    monkeypatch.setattr("gptnt_ray.runner.manual._SHARPNESS", 1)  # a quarter of the pixels
     assert cli("manual", "--rules", "fresh-7").exit_code == 0
     folder, rules = Path("output/manual-fresh-7"), rules_named("fresh-7")
     assert (folder / "manual.md").read_text(encoding="utf-8") == "\n\n".join(BuiltInManual(rules).texts) + "\n"

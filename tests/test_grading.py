@@ -10,18 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gptnt_ray
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
+from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import ImageDimensions, Sight
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Reply
-from gptnt_ray.match.grading import graded_move
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
+from gptnt_ray.game.seat import PlayerProtocol, Reply
 from gptnt_ray.results.diagnosis import diagnose
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.simulator.blind_play import chance_rates
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.simulator import Simulator

@@ -14,16 +14,16 @@ import pytest
 from playwright.sync_api import expect
 
 import gptnt_ray
+from gptnt_ray.episode.journal import Play
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Sight
 from gptnt_ray.game.seat import Turn
 from gptnt_ray.human.app import desk_app
 from gptnt_ray.human.desk import Desk
-from gptnt_ray.match.records import Play
+from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.workflows.plan import make_plan
 from tests.support.bench import mission
 from tests.support.browser import chromium_page
 from tests.support.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player, write_suite

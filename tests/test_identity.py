@@ -4,13 +4,13 @@ import pytest
 
 import gptnt_ray
 from gptnt_ray import InputError
-from gptnt_ray.project.digest import name_of
+from gptnt_ray.config.digest import name_of
 from gptnt_ray.sdk import Hooks, SendMessageAction
 from tests.support.projects import cli, games_in, stored_run, write_manifest, write_player
 from tests.support.provider import cuts_wires_234
 
 SOLO = {"suites": ["single-parametric-sync@1"]}
-IDENTITY = "gptnt_ray.workflows.identity"
+IDENTITY = "gptnt_ray.plan.identity"
 
 
 @pytest.fixture
@@ -70,9 +70,9 @@ def test_python_and_the_arena_spend_nothing_either(provider, monkeypatch):
 
 @pytest.mark.usefixtures("played")
 def test_new_prompts_are_the_releases_doing_only_in_a_new_release(provider, monkeypatch):
-    monkeypatch.setitem(gptnt_ray.players.prompts.built_in_prompts().pieces, "scenario_solo", "Reworded.")
+    monkeypatch.setitem(gptnt_ray.players.prompts.instructions.built_in_prompts().pieces, "scenario_solo", "Reworded.")
     assert is_owed()
-    monkeypatch.setattr("gptnt_ray.workflows.earlier_games.__version__", "9.0")
+    monkeypatch.setattr("gptnt_ray.runner.earlier_games.__version__", "9.0")
     assert "What changed: the prompts." in cli("run", "batch.yaml").stderr
 
 

@@ -39,7 +39,7 @@ def quickstart(tmp_path_factory):
         environment = os.environ | {"PYTHONPATH": str(folder / "site"), "HOME": str(folder / "home"), "CONFIGS": ""}
         return subprocess.run(command, cwd=folder / "empty", env=environment, capture_output=True, text=True)
 
-    shipped = run(sys.executable, "-c", "from gptnt_ray.project.lookup import SHIPPED; print(SHIPPED)").stdout
+    shipped = run(sys.executable, "-c", "from gptnt_ray.config.lookup import SHIPPED; print(SHIPPED)").stdout
     tracer = ["unshare", "--net", "sh", "-c", TRACED_BESIDE_ANOTHER_INTERFACE, "sh"] if can_isolate() else []
     result = run(*tracer, sys.executable, "-m", "gptnt_ray", "run")
     assert result.returncode == 0, result.stderr

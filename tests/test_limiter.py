@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gptnt_ray.cluster.limiter.endpoint import Endpoint
-from gptnt_ray.cluster.limiter.gate import Gate, Ticket
-from gptnt_ray.cluster.limiter.terms import Allowance
+from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.game.seat import SeatError, Usage
+from gptnt_ray.models.limiter import Allowance, Gate, Ticket
 
 RATE_LIMIT = SeatError("rate limit", "retry", None, True)
 
@@ -21,8 +20,8 @@ RATE_LIMIT = SeatError("rate limit", "retry", None, True)
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    for module in ("gate", "endpoint"):
-        monkeypatch.setattr(f"gptnt_ray.cluster.limiter.{module}.monotonic", lambda: clock.now)
+    for module in ("models.limiter", "cluster.limits.endpoint"):
+        monkeypatch.setattr(f"gptnt_ray.{module}.monotonic", lambda: clock.now)
     loop = asyncio.new_event_loop()  # never run: an exchange does the work of its timers
     monkeypatch.setattr(asyncio, "get_running_loop", lambda: loop)
     yield clock

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
+from gptnt_ray.episode import clocks as wall_clock
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
+from gptnt_ray.episode.spec import Latency
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Sight
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Reply, SeatError, Usage
-from gptnt_ray.match import wall_clock
-from gptnt_ray.match.latency import Latency
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
+from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Usage
 from gptnt_ray.simulator.simulator import Simulator
 from tests.support.bench import mission
 from tests.support.projects import turns_of

@@ -9,10 +9,10 @@ import pytest
 from gptnt_ray import InputError
 from gptnt_ray.drawing.sprites import rendered
 from gptnt_ray.players import built_in_manual, read_manual
-from gptnt_ray.rules.manual.figures import maze_figure
 from gptnt_ray.rules.manual.manual import BuiltInManual
+from gptnt_ray.rules.manual.module_pages import maze_figure
 from gptnt_ray.rules.manual.typesetting import Layout
-from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules import keypad, memory, whos_on_first

@@ -5,14 +5,13 @@ import json
 
 import pytest
 
-from gptnt_ray.cluster.budget import Budget
-from gptnt_ray.cluster.limiter.gate import Gate
-from gptnt_ray.cluster.limiter.metered_seat import MeteredSeat
-from gptnt_ray.cluster.limiter.terms import Allowance, Traffic
-from gptnt_ray.experiments.prices import Prices
+from gptnt_ray.cluster.limits.budget import Budget
+from gptnt_ray.cluster.limits.metered_seat import MeteredSeat
+from gptnt_ray.experiments.limits import Prices
 from gptnt_ray.game.seat import Usage
+from gptnt_ray.models.limiter import Allowance, Gate, Traffic
 from gptnt_ray.players.host import PlayerHost
-from gptnt_ray.workflows.staffing import player_order
+from gptnt_ray.runner.batch import player_order
 from tests.support.projects import cli, client, plan_of, play_here, stored_run, write_manifest, write_player
 from tests.support.provider import WAIT, Text, cuts_wires_234, say, tagged
 

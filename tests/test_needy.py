@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 
 import gptnt_ray
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.mission_files import load_missions
+from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, Sight
-from gptnt_ray.match.grading import graded_move
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.players import PlayerDeps, ReferencePlayer, built_in_manual
-from gptnt_ray.players.script_voice import ScriptVoice
+from gptnt_ray.players.policy import ScriptVoice
+from gptnt_ray.players.prompts.text_view import in_words
 from gptnt_ray.players.seat import PlayerSeat
-from gptnt_ray.players.text_view import in_words
-from gptnt_ray.project.errors import InputError
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.rules.manual.typesetting import Layout
 from gptnt_ray.rules.needy import CLOCKWISE, knob_positions

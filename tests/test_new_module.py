@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.modules import (
     Circle,
     Module,
@@ -20,10 +21,9 @@ from gptnt_ray.modules import (
     check_module_type,
     pressing,
 )
-from gptnt_ray.modules.rehearsal import played_by_reference
+from gptnt_ray.modules.contract import played_by_reference
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.players.reference.skills import SKILLS
-from gptnt_ray.project.errors import InputError
 from gptnt_ray.rules.manual.manual import EXTRA_PAGES
 from gptnt_ray.simulator.module_types import MODULE_TYPES
 from tests.support.bench import Bench, mission

@@ -9,7 +9,7 @@ from PIL import Image
 
 from gptnt_ray import InputError
 from gptnt_ray.players import built_in_manual
-from gptnt_ray.players.prompts import built_in_prompts
+from gptnt_ray.players.prompts.instructions import built_in_prompts
 from tests.support.bench import pixels
 from tests.support.projects import plan_of, play_here, write, write_player
 from tests.support.provider import Provider, cuts_wires_234

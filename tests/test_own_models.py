@@ -13,12 +13,12 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from gptnt_ray import InputError, Player, play
 from gptnt_ray.experiments.manifest_file import read_manifest
+from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.players.host import PlayerHost
+from gptnt_ray.runner.batch import player_order
+from gptnt_ray.runner.in_process import play_in_process
+from gptnt_ray.runner.packing import draft
 from gptnt_ray.sdk import GameFailedError
-from gptnt_ray.workflows.in_process import play_in_process
-from gptnt_ray.workflows.plan import make_plan
-from gptnt_ray.workflows.sharing.packing import draft
-from gptnt_ray.workflows.staffing import player_order
 from tests.support.projects import KEY, plan_of, play_here, write, write_manifest, write_player
 from tests.support.provider import Fault, cuts_wires_234
 

@@ -20,7 +20,7 @@ from gptnt_ray.players import (
     PlayerProtocol,
     RelativeCoordinate,
 )
-from gptnt_ray.players.model_voice import ModelVoice
+from gptnt_ray.players.policy import ModelVoice
 from gptnt_ray.players.seat import PlayerSeat
 from tests.support.provider import WAIT, Text, click, command, say, tagged
 from tests.support.shared import DATA, json_lines, needs_shared_data

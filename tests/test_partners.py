@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray import InputError
+from gptnt_ray.episode.journal import Step
 from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, read_partner_profile
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.match.records import Step
-from gptnt_ray.workflows.partners import freeze_partner
+from gptnt_ray.runner.partners import freeze_partner
 from tests.support.games import short_run
 from tests.support.projects import KEY, cli, games_in, write, write_player
 from tests.support.provider import Fault, Text, cuts_wires_234

@@ -12,14 +12,13 @@ from hypothesis import given
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.fonts import font
+from gptnt_ray.drawing.canvas import font
 from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.regions import regions_of
 from gptnt_ray.drawing.sprites import FRAME, pixel_box
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.game.observation import ImageDimensions, Sight
-from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber
+from gptnt_ray.game.observation import BatteryHolder, ImageDimensions, Indicator, PortPlate, SerialNumber, Sight
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
 from gptnt_ray.simulator.edges import MountedWidget

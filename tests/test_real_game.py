@@ -18,22 +18,22 @@ from PIL import Image, ImageFilter
 
 import gptnt_ray
 from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, Sight
 from gptnt_ray.ktane import client
+from gptnt_ray.ktane.install import write_settings
 from gptnt_ray.ktane.launcher import real_game
 from gptnt_ray.ktane.marking import observation_of
 from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.ktane.settings_files import write_settings
 from gptnt_ray.ktane.wire import Buffer, pack_buffer
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.players import PlayerProtocol
+from gptnt_ray.runner import doctor
 from gptnt_ray.simulator.mod_api import Answer
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.targets import targets_in
-from gptnt_ray.workflows import doctor
 from tests.support.bench import Bench, mission, pixels
 from tests.support.projects import cli, freeze_suite, plan_of, write, write_manifest, write_player
 from tests.support.provider import WAIT, click, command

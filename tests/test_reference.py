@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gptnt_ray
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
 from gptnt_ray.game.observation import Sight
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
 from gptnt_ray.players import PlayerCapabilities, PlayerDeps, PlayerProtocol, ReferencePlayer
-from gptnt_ray.players.script_voice import ScriptVoice
+from gptnt_ray.players.policy import ScriptVoice
 from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import Simulator

@@ -8,15 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions, Sight
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Reply
-from gptnt_ray.match.loops import play
-from gptnt_ray.match.match import Match, Participant
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.review.archive import Archive
-from gptnt_ray.review.replay import replay
+from gptnt_ray.game.seat import PlayerProtocol, Reply
+from gptnt_ray.results.archive import Archive
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.replay import replay
 from gptnt_ray.simulator.observing import observation
 from gptnt_ray.simulator.simulator import Simulator
 from tests.support.bench import mission, missions

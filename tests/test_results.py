@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import gptnt_ray
-from gptnt_ray.match.records import Failure, Play
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.results.stored import RunRecord, StoredGame
+from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, update_tables
 from tests.support.projects import cli, plan_of, play_here, write
 from tests.support.shared import ROOT

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from gptnt_ray import InputError
-from gptnt_ray.rules.named import rules_named
+from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
 from scripts.fresh_rules import is_clean_win, missions_of, played
 from tests.support.projects import cli, write

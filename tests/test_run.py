@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 import gptnt_ray
-from gptnt_ray.project.lookup import SHIPPED
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.workflows.staffing import player_order
+from gptnt_ray.config.lookup import SHIPPED
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.runner.batch import player_order
 from tests.support.actors import actor_processes
 from tests.support.projects import KEY, cli, games_in, plan_of, write, write_manifest, write_player
 from tests.support.provider import WAIT, Fault, cuts_wires_234
@@ -97,7 +97,7 @@ def test_each_room_and_each_copy_is_a_live_actor_in_its_own_process(provider):
 def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider, monkeypatch):
     import ray
 
-    monkeypatch.setattr("gptnt_ray.cluster.player_copies._SATURATED", -1)
+    monkeypatch.setattr("gptnt_ray.cluster.pools._SATURATED", -1)
     write_player(provider)
     rooms, wins, seen = 3, cuts_wires_234(), []
     all_rooms_are_playing = threading.Barrier(rooms, lambda: seen.extend(actor_processes("PlayerActor")), timeout=120)
@@ -116,8 +116,8 @@ def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider,
 def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
     import ray
 
-    from gptnt_ray.cluster.game_actor import GameActor
-    from gptnt_ray.cluster.player_actor import PlayerActor
+    from gptnt_ray.cluster.actors.game import GameActor
+    from gptnt_ray.cluster.actors.player import PlayerActor
 
     plan = plan_of(players=["reference"])
     room = ray.remote(GameActor).remote(plan.file.manifest.game, None)

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json, read_toml, read_yaml
 from gptnt_ray.experiments import SuiteLock, load_missions, spec_files
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import read_json, read_toml, read_yaml
-from gptnt_ray.workflows.plan import make_plan
+from gptnt_ray.plan.plan import make_plan
 from tests.support.bench import mission
 from tests.support.projects import cli, plan_of, write, write_manifest, write_player, write_suite
 from tests.support.shared import ROOT

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
 from tests.support.projects import cli
 from tests.support.shared import DATA, needs_shared_data

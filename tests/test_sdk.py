@@ -14,9 +14,9 @@ from pydantic_ai.models.function import FunctionModel
 
 from gptnt_ray import InputError, Player, play
 from gptnt_ray.experiments.manifest_file import read_manifest
+from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.runner.run import Run
 from gptnt_ray.sdk import GameFailedError, Hooks, InteractGameAction, SendMessageAction
-from gptnt_ray.workflows.plan import make_plan
-from gptnt_ray.workflows.run import Run
 from tests.support.projects import KEY, plan_of, play_here, stored_run, write, write_manifest, write_player
 from tests.support.provider import Fault, click, cuts_wires_234, tagged
 
@@ -290,7 +290,7 @@ def test_all_code_that_a_player_imports_is_in_its_identity_however_it_is_saved()
 SCRIPT = """\
 import re, sys
 from dataclasses import dataclass
-from gptnt_ray.players.own.portable import Origin, portable
+from gptnt_ray.usercode.portable import Origin, portable
 
 def variant(words=("a", "b", "c"), limit=2, result="kept", comment=""):
     module = {"__name__": "__main__", "dataclass": dataclass, "re": re}

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from gptnt_ray import Player, check_player
-from gptnt_ray.project.secrets import HIDDEN, hide, is_secret_name, masked
+from gptnt_ray.config.secrets import HIDDEN, hide, is_secret_name, masked
 from tests.support.bench import mission
 from tests.support.projects import cli, freeze_suite, games_in, plan_of, write, write_manifest, write_player
 from tests.support.provider import Fault, cuts_wires_234

@@ -14,10 +14,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gptnt_ray.cluster.serving.engine_process import first_error
 from gptnt_ray.cluster.serving.engines import command_line, request_name
-from gptnt_ray.cluster.serving.packing import pack
-from gptnt_ray.cluster.serving.waves import Gpus, plan_waves
+from gptnt_ray.cluster.serving.server import first_error
+from gptnt_ray.cluster.serving.waves import Gpus, pack, plan_waves
 from gptnt_ray.experiments.serving import Serving
 from tests.support.actors import actor_processes
 from tests.support.bench import mission

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.workflows.plan import make_plan
+from gptnt_ray.plan.plan import make_plan
 from tests.support.projects import cli, plan_of, write, write_manifest, write_player
 
 SPECS = Path("output/experiment_specs/batch")

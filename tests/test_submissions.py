@@ -9,14 +9,14 @@ import pytest
 import yaml
 
 import gptnt_ray
-from gptnt_ray.experiments.first_format import first_suite_digest
+from gptnt_ray.compat.v1 import first_suite_digest
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.episode.journal import Failure, Play
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.match.records import Failure, Play
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.results.stored import RunRecord, StoredGame
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import RunRecord, StoredGame
 from gptnt_ray.submissions.checking import check_bundle, fingerprint_problems
 from gptnt_ray.submissions.manifest import read_bundle_manifest
 from gptnt_ray.submissions.provenance import provenance_problems

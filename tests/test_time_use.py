@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray.analysis.time_use import time_use
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.results.folder import RunFolder
 from tests.support.projects import stored_run
 
 

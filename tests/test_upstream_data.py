@@ -10,8 +10,8 @@ from gptnt_ray.experiments import SuiteLock
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.experiments.manual_profile import VANILLA
+from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.players.profile import find_profile, read_profile
-from gptnt_ray.workflows.plan import make_plan
 from tests.support.projects import KEY, cli, play_here, turns_of, write
 from tests.support.shared import DATA, needs_shared_data
 from tests.test_experiments import FIRST_PUBLISHED, PUBLISHED

@@ -4,8 +4,8 @@ import pytest
 import yaml
 from omegaconf import OmegaConf
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.players.profile import find_profile, read_profile
-from gptnt_ray.project.errors import InputError
 from tests.support.projects import KEY, play_here, write, write_player
 from tests.support.shared import ROOT
 

@@ -7,10 +7,10 @@ import pytest
 import tomli_w
 import yaml
 
+from gptnt_ray.compat.v1 import first_mission_key
 from gptnt_ray.experiments import SuiteLock, load_missions
-from gptnt_ray.experiments.first_format import first_mission_key
 from gptnt_ray.experiments.freezing import visible_suites
-from gptnt_ray.experiments.near_misses import meant_module, meant_rule_seed
+from gptnt_ray.experiments.suite_file import meant_module, meant_rule_seed
 from tests.support.bench import mission
 from tests.support.projects import cli, plan_of, write, write_suite
 from tests.test_experiments import FIRST_PUBLISHED, PUBLISHED

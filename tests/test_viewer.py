@@ -8,11 +8,11 @@ import pytest
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
-from gptnt_ray.match.records import Failure, Play
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.results.archive import Archive
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
-from gptnt_ray.review.archive import Archive
-from gptnt_ray.review.viewer import viewer_app
+from gptnt_ray.viewer.app import viewer_app
 from tests.support.bench import mission
 from tests.support.browser import chromium_page, served
 from tests.support.games import STRIKE_THEN_WIN, follows, short_run

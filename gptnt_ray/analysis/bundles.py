@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.source import Source
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.suite import SuiteIdentity
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.results.records import PlannedSetup, Setup
 from gptnt_ray.results.rows import SCHEMAS
-from gptnt_ray.results.stored import PlannedSetup, Setup
 from gptnt_ray.submissions.checking import find_bundles
 from gptnt_ray.submissions.final_state import VALID_OUTCOMES
 from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Entrant, Manifest, moment, read_bundle_manifest

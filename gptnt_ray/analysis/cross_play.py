@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gptnt_ray.analysis.labels import Row, Table, id_tags, mark, rate_with_span, terms_of
 from gptnt_ray.analysis.study import Study
-from gptnt_ray.project.digest import digest
+from gptnt_ray.config.digest import digest
 
 ROLES = ("defuser", "expert")
 

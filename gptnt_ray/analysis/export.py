@@ -11,10 +11,10 @@ from pathlib import Path
 import polars as pl
 
 from gptnt_ray.analysis.labels import Row, Table, footnotes
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.plain_text import one_line
-from gptnt_ray.project.writing import write_whole
+from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.results.rows import SCHEMAS
+from gptnt_ray.system.plain_text import one_line
+from gptnt_ray.system.writing import write_whole
 
 _FORMAT_VERSION = 1
 _KEPT_BESIDE = {

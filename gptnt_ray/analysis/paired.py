@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gptnt_ray.analysis.study import IS_FINISHED
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.config.errors import InputError
 
 ALPHA, POWER = 0.05, 0.8
 _quantile = NormalDist().inv_cdf

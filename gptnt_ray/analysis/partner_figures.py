@@ -10,9 +10,9 @@ import polars as pl
 
 from gptnt_ray.analysis.partners import Stint, stints_of
 from gptnt_ray.analysis.source import naming_damage
+from gptnt_ray.config.digest import digest
 from gptnt_ray.experiments.partner_profile import PartnerProfile, PlayedMission, RoleFigures
-from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.project.digest import digest
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.tables import load
 
 _PROVIDERS_ERRORS = ["guardrail_violation", "server_error"]

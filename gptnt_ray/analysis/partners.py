@@ -12,10 +12,10 @@ import polars as pl
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.sides import chosen_ids
 from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study
-from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.results.folder import RunFolder
 
 _SELECTABLE = ("condition", "backend", "clock")
 _IN_EITHER_ROLE = ("version", "model", "input_tokens_limit", "weights", "engine", "engine_args", "command_flags")

@@ -11,7 +11,7 @@ import polars as pl
 from gptnt_ray.analysis.labels import Row, suite_of
 from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
 from gptnt_ray.analysis.summary import SETUP_KEYS
-from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.config.errors import InputError, unknown
 
 _NAMES: dict[str, Callable[[Row], Sequence[str | None]]] = {
     "player": lambda setup: [setup["defuser"]] if setup["expert"] in (setup["defuser"], None) else [],

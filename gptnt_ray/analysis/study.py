@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.source import Source, read_run
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.results.folder import RunFolder
 
 IS_FINISHED = pl.col("status") == "finished"
 

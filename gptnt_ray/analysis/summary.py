@@ -10,9 +10,9 @@ import polars as pl
 from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, settled
+from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.results.stored import Setup
+from gptnt_ray.results.records import Setup
 
 SETUP_KEYS = tuple(Setup.model_fields)
 SPLITS = ("module", "seed", "mission_key", "attempt")

@@ -1,3 +1,1 @@
 """The command line: one file per command, and no logic."""
-
-__all__: list[str] = []

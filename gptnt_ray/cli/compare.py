@@ -4,10 +4,9 @@ from pathlib import Path
 import click
 
 from gptnt_ray.analysis.labels import Row, footnotes, setup_columns
-from gptnt_ray.cli.arguments import directory_arguments
-from gptnt_ray.cli.printing import json_option, say, show, show_json
-from gptnt_ray.cli.score_table import show_footnotes, show_tables
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.cli.printing import directory_arguments, json_option, say, show, show_json
+from gptnt_ray.cli.results import show_footnotes, show_tables
+from gptnt_ray.config.errors import InputError
 
 
 @click.command()

@@ -6,31 +6,18 @@ from typing import Any
 import click
 
 from gptnt_ray._version import __version__
-from gptnt_ray.cli.arena import arena
-from gptnt_ray.cli.check_player import check_player
 from gptnt_ray.cli.compare import compare
-from gptnt_ray.cli.doctor import doctor
-from gptnt_ray.cli.generate import generate
-from gptnt_ray.cli.generate_missions import generate_missions
-from gptnt_ray.cli.list import list_names
-from gptnt_ray.cli.manual import manual
-from gptnt_ray.cli.measure_tokens_per_image import measure_tokens_per_image
-from gptnt_ray.cli.new import new
-from gptnt_ray.cli.package import package
 from gptnt_ray.cli.partners import partners
+from gptnt_ray.cli.players import check_player, doctor, list_names, measure_tokens_per_image, new, package
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.replay import replay
-from gptnt_ray.cli.report import report
-from gptnt_ray.cli.results import results
-from gptnt_ray.cli.rules import rules
-from gptnt_ray.cli.run import run
-from gptnt_ray.cli.serve_game import serve_game
+from gptnt_ray.cli.results import report, results, why
+from gptnt_ray.cli.run import arena, run
+from gptnt_ray.cli.serve import serve_game, view
 from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
-from gptnt_ray.cli.suite import suite
-from gptnt_ray.cli.view import view
-from gptnt_ray.cli.why import why
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.cli.suites import generate, generate_missions, manual, rules, suite
+from gptnt_ray.config.errors import InputError
 
 
 class _Commands(click.Group):
@@ -85,7 +72,7 @@ def main() -> None:
 
     Exit status: 0 all done, 1 games still owed or a check failed, 2 bad input, 130 interrupted.
     """
-    from gptnt_ray.project.secrets import load_env_file
+    from gptnt_ray.config.secrets import load_env_file
 
     os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
     load_env_file()

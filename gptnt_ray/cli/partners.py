@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gptnt_ray.cli.arguments import directory_arguments
-from gptnt_ray.cli.printing import FAILED, json_option, say, show, show_json, show_table
-from gptnt_ray.project.plain_text import one_line
+from gptnt_ray.cli.printing import FAILED, directory_arguments, json_option, say, show, show_json, show_table
+from gptnt_ray.system.plain_text import one_line
 
 if TYPE_CHECKING:
     from gptnt_ray.experiments.partner_profile import PartnerProfile
@@ -80,7 +79,7 @@ def freeze(
 ) -> None:
     """Write PLAYER's profile to partners/NAME.json."""
     from gptnt_ray.game.seat import SeatError
-    from gptnt_ray.workflows.partners import freeze_partner, frozen_path
+    from gptnt_ray.runner.partners import freeze_partner, frozen_path
 
     try:
         profile = freeze_partner(player, *directories, name=name, only=only, summary_by=summary_by)

@@ -1,21 +1,23 @@
 """Results go to stdout and all else to stderr. Text from users, models and providers stays text."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import click
 
-from gptnt_ray.project.plain_text import one_line
-from gptnt_ray.project.plain_text import plain as plain
+from gptnt_ray.system.plain_text import one_line
+from gptnt_ray.system.plain_text import plain as plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def say(text: str) -> None:
-    from gptnt_ray.project.secrets import hide
+    from gptnt_ray.config.secrets import hide
 
     click.echo(plain(hide(text)), err=True)
 
@@ -53,3 +55,16 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+manifest_arguments = click.argument("arguments", nargs=-1, metavar="[MANIFEST] [KEY=VALUE]...")
+directory_arguments = click.argument(
+    "directories", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="DIR..."
+)
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The manifest's name, if one is given, and the overrides."""
+    if arguments and ("=" not in arguments[0] or os.path.lexists(arguments[0])):
+        return arguments[0], list(arguments[1:])
+    return None, list(arguments)

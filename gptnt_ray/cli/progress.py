@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from gptnt_ray.cli.printing import dollars, duration, plain
-from gptnt_ray.workflows.bookkeeping import Tally
+from gptnt_ray.runner.recorder import Tally
 
 _LOG_EVERY_S = 30
 

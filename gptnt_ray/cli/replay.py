@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from gptnt_ray.cli.printing import FAILED, json_option, say, show, show_json
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
-    from gptnt_ray.game.protocol import PlayerRole
-    from gptnt_ray.results.stored import StoredGame
-    from gptnt_ray.review.archive import Archive
-    from gptnt_ray.review.checking import Verdict
+    from gptnt_ray.game.seat import PlayerRole
+    from gptnt_ray.results.archive import Archive
+    from gptnt_ray.results.records import StoredGame
+    from gptnt_ray.results.replay import Verdict
 
 
 @click.command()
@@ -40,10 +40,10 @@ def replay(
     """
     import asyncio
 
-    from gptnt_ray.review.animation import write_gif
-    from gptnt_ray.review.archive import Archive
-    from gptnt_ray.review.checking import check_all, verdict_on
-    from gptnt_ray.review.replay import replay as replay_game
+    from gptnt_ray.results.archive import Archive
+    from gptnt_ray.results.replay import check_all, verdict_on
+    from gptnt_ray.results.replay import replay as replay_game
+    from gptnt_ray.viewer.animation import write_gif
 
     if (gif or from_step) and game_id is None:
         raise InputError(f"{'--gif' if gif else '--from-step'} needs one game. Give the start of its id after DIR.")
@@ -77,7 +77,7 @@ def _forked(
     as_json: bool,
 ) -> "StoredGame":
     from gptnt_ray.experiments.manifest import PlayerSpec
-    from gptnt_ray.workflows.fork import Fork
+    from gptnt_ray.runner.fork import Fork
 
     newcomers = {role: PlayerSpec(player=name, provider=provider) for role, name in names.items() if name}
     fork = Fork(archive, parent, from_step, newcomers)

@@ -1,10 +1,45 @@
+"""The commands that show scores: `results`, `why` and `report`."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
-from gptnt_ray.cli.arguments import directory_arguments
-from gptnt_ray.cli.printing import json_option, say, show_json
-from gptnt_ray.cli.score_table import show_footnotes, show_tables, show_time_use
+from gptnt_ray.analysis.labels import Row, Table, footnotes, setup_columns
+from gptnt_ray.analysis.score_tables import score_table
+from gptnt_ray.cli.printing import directory_arguments, json_option, say, show, show_json, show_table
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.system.writing import write_whole
+
+
+def show_tables(*tables: Table) -> None:
+    for number, table in enumerate(tables):
+        if number:
+            show("")
+        if table.title:
+            show(table.title)
+        show_table(table.header, table.rows, left=table.left)
+
+
+def show_scores(rows: Sequence[Row], splits: Sequence[str] = ()) -> None:
+    show_tables(score_table(rows, splits))
+
+
+def show_footnotes(rows: Sequence[Row]) -> None:
+    show("")
+    for note in footnotes(rows):
+        show(note)
+
+
+def show_time_use(directories: Sequence[Path]) -> None:
+    from gptnt_ray.analysis.time_use import time_use
+    from gptnt_ray.results.folder import RunFolder
+
+    for directory in dict.fromkeys(directories):
+        if RunFolder(directory).exists and (use := time_use(directory)):
+            show(f"Time in {directory}: {use}")
 
 
 @click.command()
@@ -62,3 +97,74 @@ def results(
         show_time_use(directories)
     else:
         say("There are no games yet.")
+
+
+@click.command()
+@click.argument("directory", type=click.Path(path_type=Path), metavar="DIR")
+@json_option
+def why(directory: Path, as_json: bool) -> None:
+    """Say why a run's games were lost, and set each module's rate beside chance."""
+    from gptnt_ray.analysis.why import explain
+
+    rows = explain(directory)
+    if as_json:
+        show_json(rows)
+        return
+    header, names = setup_columns(rows)
+    for (suite, *cells), row in zip(names, rows, strict=True):
+        who = ", ".join(f"{title} {cell}" for title, cell in zip(header[1:], cells, strict=True))
+        owed = "".join(f", {row[key]} {key}" for key in ("errors", "owed") if row[key])
+        show(f"{suite}, {who}: {row['solved']} of {row['games']} solved{owed}\n")
+        if row["games"]:
+            _show_setup(row)
+    show("Chance: a blind player, who clicks a module's parts at random, on the same missions.")
+    show_footnotes(rows)
+
+
+def _show_setup(row: dict[str, Any]) -> None:
+    from gptnt_ray.analysis.why import play_in_words
+    from gptnt_ray.results.diagnosis import LOSS_REASONS
+
+    if reasons := row["loss_reasons"]:
+        ungraded = "Not graded: the real game, or played by an older release."
+        lines = [(reason, count, LOSS_REASONS.get(reason, ungraded)) for reason, count in reasons.items()]
+        show_table(("Lost by", "Games", "Meaning"), lines, left=3, wrap_last=True)
+        show("")
+    show_table(("Play", ""), play_in_words(row), left=2)
+    show("")
+    modules = [
+        (
+            each["module"],
+            f"{each['solved']}/{each['games']}",
+            f"{each['rate']:.1%}",
+            f"{100 * each['ci_low']:.1f}-{100 * each['ci_high']:.1f}",
+            None if each["chance_rate"] is None else f"{each['chance_rate']:.1%}",
+        )
+        for each in row["modules"]
+        if each["games"]
+    ]
+    show_table(("Module", "Solved", "Rate", "95% CI", "Chance"), modules, left=1)
+    show("")
+
+
+@click.command()
+@directory_arguments
+@click.option(
+    "--output",
+    default="report.html",
+    show_default=True,
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+)
+@click.option("--title", default="GPTNT results", show_default=True)
+def report(directories: tuple[Path, ...], output: Path, title: str) -> None:
+    """Write one self-contained HTML page of charts, for run folders and submission bundles."""
+    if find_spec("matplotlib") is None:
+        raise InputError("the report needs Matplotlib. Run: pip install matplotlib")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--output {output}: the name must end in .html.")
+    from gptnt_ray.analysis.report.page import page
+    from gptnt_ray.analysis.study import read_study
+
+    write_whole(output, page(read_study(directories), title))
+    show(output)

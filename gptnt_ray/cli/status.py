@@ -4,8 +4,7 @@ from pathlib import Path
 import click
 
 from gptnt_ray.analysis.labels import Row, setup_columns
-from gptnt_ray.cli.arguments import split_arguments
-from gptnt_ray.cli.printing import FAILED, json_option, show, show_json, show_table
+from gptnt_ray.cli.printing import FAILED, json_option, show, show_json, show_table, split_arguments
 
 output_option = click.option(
     "--output", type=click.Path(path_type=Path), metavar="DIR", help="The run folder. [default: output/MANIFEST]"
@@ -19,8 +18,8 @@ _COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attemp
 @json_option
 def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> None:
     """Say which games are done, failed or not attempted. Exits with 1 if any are owed."""
-    from gptnt_ray.results.run_folder import RunFolder
-    from gptnt_ray.workflows.status import status_rows
+    from gptnt_ray.results.folder import RunFolder
+    from gptnt_ray.results.progress import status_rows
 
     name, overrides = split_arguments(arguments)
     is_spec_folder = name and not RunFolder(Path(name)).exists and any(Path(name).glob("*.json"))
@@ -29,7 +28,7 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
         planned = folder.record().plan
     else:
         from gptnt_ray.experiments.manifest_file import read_manifest
-        from gptnt_ray.workflows.plan import make_plan
+        from gptnt_ray.plan.plan import make_plan
 
         file = read_manifest(name, overrides)
         folder = RunFolder(output or file.default_output)

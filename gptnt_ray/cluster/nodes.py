@@ -1,19 +1,37 @@
 """The nodes that may be given work: alive, and with the driver's own edition of the package."""
 
 import asyncio
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from gptnt_ray.cluster.awaiting import answer, off_loop
-from gptnt_ray.cluster.edition import edition
-from gptnt_ray.cluster.launcher import GAME_RESOURCE, is_private
-from gptnt_ray.project.errors import InputError
+from gptnt_ray._version import __version__
+from gptnt_ray.cluster.background import answer, off_loop
+from gptnt_ray.cluster.startup import GAME_RESOURCE, is_private
+from gptnt_ray.config.errors import InputError
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = ("pydantic-ai-slim", "pillow")
+
+
+@cache
+def edition() -> str:
+    source = hashlib.sha256()
+    for name in sorted(path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*")):
+        if name.endswith((".py", ".json", ".toml")) and not name.startswith("_shipped/"):
+            source.update(name.encode() + (_PACKAGE / name).read_bytes().replace(b"\r\n", b"\n"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    return f"gptnt_ray {__version__} (source {source.hexdigest()[:10]}, {libraries})"
+
 
 PATIENCE_S = 300
 """How long a run waits for lost nodes to come back."""
@@ -73,7 +91,7 @@ class Nodes:
     async def _check(self, node: Node) -> None:
         def its_edition() -> str:  # local, so that it travels by value to a node that lacks the package
             try:
-                from gptnt_ray.cluster.edition import edition
+                from gptnt_ray.cluster.nodes import edition
 
                 return edition()
             except Exception as error:

@@ -1,31 +1,70 @@
 """Keep every room busy. The driver hears of a game only when it ends."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count
 from time import monotonic
 from typing import Protocol
 
 from ray.exceptions import RayError
 
-from gptnt_ray.cluster.awaiting import answer
-from gptnt_ray.cluster.budget import Budget
-from gptnt_ray.cluster.game_actor import describe, seat_id
-from gptnt_ray.cluster.game_hosts import GameHosts
-from gptnt_ray.cluster.game_queue import Entry, GameQueue
-from gptnt_ray.cluster.human_post import HumanPost
-from gptnt_ray.cluster.limiter.endpoint import Endpoint, endpoints_of
+from gptnt_ray.cluster.actors.game import describe, seat_id
+from gptnt_ray.cluster.background import Tasks, answer
+from gptnt_ray.cluster.batch import Batch, GameOrder
+from gptnt_ray.cluster.limits.budget import Budget
+from gptnt_ray.cluster.limits.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.orders import Batch, GameOrder
-from gptnt_ray.cluster.player_copies import PlayerCopies, Services
-from gptnt_ray.cluster.post import Post
+from gptnt_ray.cluster.pools import GameHosts, HumanPost, PlayerCopies, Post, Services
 from gptnt_ray.cluster.serving.fleet import Fleet
 from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
-from gptnt_ray.cluster.tasks import Tasks
-from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.match.records import Failure, Play
+from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.game.seat import PlayerRole
+
+
+@dataclass(eq=False)
+class Entry:
+    position: int
+    order: GameOrder
+    plays: list[Play] = field(default_factory=list)
+
+
+class GameQueue:
+    def __init__(self, orders: Iterable[GameOrder]) -> None:
+        self._lanes: dict[str, deque[Entry]] = {}
+        self._seated = Counter[str]()
+        self.in_play = set[Entry]()
+        for position, order in enumerate(orders):
+            self._lanes.setdefault(order.setup_id, deque()).append(Entry(position, order))
+
+    @property
+    def heads(self) -> list[Entry]:
+        return [lane[0] for lane in self._lanes.values() if lane]
+
+    def next(self, is_ready: Callable[[GameOrder], bool], is_held_up: Callable[[GameOrder], bool]) -> Entry | None:
+        """The game whose players are in the fewest games. Those whose calls are queueing already come last."""
+
+        def rank(entry: Entry) -> tuple[bool, int, int]:
+            return is_held_up(entry.order), max(self._seated[name] for name in entry.order.players), entry.position
+
+        return min((entry for entry in self.heads if is_ready(entry.order)), key=rank, default=None)
+
+    def begin(self, entry: Entry) -> None:
+        self._lanes[entry.order.setup_id].remove(entry)
+        self._seated.update(entry.order.players)
+        self.in_play.add(entry)
+
+    def end(self, entry: Entry, *, again: bool) -> None:
+        self._seated.subtract(entry.order.players)
+        self.in_play.remove(entry)
+        if again:
+            self._lanes.setdefault(entry.order.setup_id, deque()).appendleft(entry)
+
+    def drop_lane(self, head: Entry) -> Iterable[Entry]:
+        return self._lanes.pop(head.order.setup_id)
+
 
 _THE_GAME, _THE_RUN = "The game", "The run"
 _PLAYS_PER_GAME = 3

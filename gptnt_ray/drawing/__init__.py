@@ -1,3 +1,1 @@
 """Shapes, text, marks and palette PNGs."""
-
-__all__: list[str] = []

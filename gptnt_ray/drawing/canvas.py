@@ -1,14 +1,31 @@
 """Paint in units, and get a smooth palette picture of any pixel size."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import numpy.typing as npt
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
-from gptnt_ray.drawing.fonts import Weight, font, text_width
 from gptnt_ray.drawing.palette import Colour, to_palette
 from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Shape, Size, Stroke
+
+Weight = Literal["regular", "bold"]
+_FILES: dict[Weight, str] = {"regular": "DejaVuSans.ttf", "bold": "DejaVuSansCondensed-Bold.ttf"}
+
+
+@lru_cache(maxsize=256)
+def font(weight: Weight, pixels: int) -> ImageFont.FreeTypeFont:
+    # The basic layout engine is in every build of Pillow, so text is the same on every machine.
+    path = Path(__file__).parent / "font_files" / _FILES[weight]
+    return ImageFont.truetype(path, max(1, pixels), layout_engine=ImageFont.Layout.BASIC)
+
+
+def text_width(text: str, weight: Weight, size: float) -> float:
+    return font(weight, 200).getlength(text) * size / 200
+
 
 _OVERSAMPLING = 3
 _CAPITAL_HEIGHT = 0.73  # of the font size, in both weights

@@ -1,6 +1,5 @@
 """Missions, suites, locks, pairings, specs and manifests, under GPTNT's own names."""
 
-from gptnt_ray.experiments.bomb_outcome import BombOutcome
 from gptnt_ray.experiments.lock import MissionReference, SuiteLock, SuiteLockEntry, SuiteNotFrozenError
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest, SuiteSelector
 from gptnt_ray.experiments.manual_profile import (
@@ -12,10 +11,10 @@ from gptnt_ray.experiments.manual_profile import (
 )
 from gptnt_ray.experiments.mission_files import load_missions
 from gptnt_ray.experiments.mission_generator import MissionGenerator, MissionGeneratorConfig
-from gptnt_ray.experiments.pairing import Pairing, PairingGenerator, PairingType
-from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec
+from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec, Pairing, PairingGenerator, PairingType
 from gptnt_ray.experiments.suite import Suite, SuiteIdentity, SuiteMatchup
 from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.state import BombOutcome
 
 __all__ = [
     "BombOutcome",

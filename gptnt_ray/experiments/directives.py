@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from gptnt_ray.config.validation import Closed
 from gptnt_ray.game.mission import TypedModuleId
-from gptnt_ray.project.closed import Closed
 
 
 class Directives(Closed):

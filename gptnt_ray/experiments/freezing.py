@@ -8,6 +8,8 @@ from functools import cache
 from typing import Literal
 
 from gptnt_ray._version import __version__
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.lookup import project_configs, yaml_files
 from gptnt_ray.experiments.lock import (
     SHIPPED_LOCK,
     SuiteLock,
@@ -17,8 +19,6 @@ from gptnt_ray.experiments.lock import (
 )
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.experiments.suite_file import read_suite, suite_notes
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.lookup import project_configs, yaml_files
 
 Verdict = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
 

@@ -1,7 +1,9 @@
+"""How many calls an endpoint may be sent, and what they cost."""
+
 from pydantic import Field
 
-from gptnt_ray.experiments.numbers import Count, Positive, Whole
-from gptnt_ray.project.closed import Closed
+from gptnt_ray.config.validation import Amount, Closed, Count, Positive, Whole
+from gptnt_ray.game.seat import Usage
 
 
 class CallLimits(Closed):
@@ -20,3 +22,22 @@ class Limits(CallLimits):
     def overridden_by(self, own: CallLimits | None) -> CallLimits:
         stated = own.model_dump(exclude_unset=True) if own else {}
         return CallLimits(**self.model_dump(exclude={"players"}) | stated)
+
+
+class Prices(Closed):
+    """US dollars. Cached input costs what other input does, unless it is given."""
+
+    input_per_million: Amount
+    output_per_million: Amount
+    cached_input_per_million: Amount | None = None
+    cache_write_per_million: Amount | None = None
+
+    def cost(self, usage: Usage) -> float:
+        fresh = usage.input_tokens - usage.cached_input_tokens - usage.cache_write_tokens
+        bill = (
+            (fresh, self.input_per_million),
+            (usage.cached_input_tokens, self.cached_input_per_million),
+            (usage.cache_write_tokens, self.cache_write_per_million),
+            (usage.output_tokens, self.output_per_million),
+        )
+        return sum(tokens * (self.input_per_million if price is None else price) for tokens, price in bill) / 1e6

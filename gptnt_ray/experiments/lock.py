@@ -10,16 +10,14 @@ from typing import Any, Literal, Self
 import tomli_w
 from pydantic import ConfigDict, Field, model_validator
 
-from gptnt_ray.experiments.first_format import first_suite_digest
-from gptnt_ray.experiments.first_lock import FirstLock
+from gptnt_ray.compat.v1 import FirstLock, first_suite_digest
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.config.lookup import SHIPPED, project_configs
+from gptnt_ray.config.reading import read_toml
+from gptnt_ray.config.validation import Closed, validated
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.lookup import SHIPPED, project_configs
-from gptnt_ray.project.reading import read_toml
-from gptnt_ray.project.validation import validated
-from gptnt_ray.project.writing import write_whole
+from gptnt_ray.system.writing import write_whole
 
 _OUR_PLACE = Path("lockfiles/suites.lock")
 SHIPPED_LOCK = SHIPPED / _OUR_PLACE

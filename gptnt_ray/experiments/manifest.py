@@ -6,15 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
-from gptnt_ray.experiments.changes import Changes, Condition
-from gptnt_ray.experiments.limits import Limits
-from gptnt_ray.experiments.numbers import Amount, Count, Whole
-from gptnt_ray.experiments.prices import Prices
+from gptnt_ray.config.validation import Amount, Closed, Count, OneOrMore, Whole, short_for
+from gptnt_ray.experiments.limits import Limits, Prices
+from gptnt_ray.experiments.overrides import Changes, Condition
 from gptnt_ray.experiments.serving import Serving
-from gptnt_ray.experiments.shorthand import OneOrMore, short_for
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.project.closed import Closed
 
 ClockKind = Literal["model", "tokens", "wall"]
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.config.lookup import config_folders, yaml_files
+from gptnt_ray.config.reading import parse_yaml, read_yaml
+from gptnt_ray.config.secrets import hide, with_masked_settings
+from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.experiments.spec_files import manifest_for, read_specs
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.lookup import config_folders, yaml_files
-from gptnt_ray.project.reading import parse_yaml, read_yaml
-from gptnt_ray.project.secrets import hide, with_masked_settings
-from gptnt_ray.project.validation import validated
 
 QUICKSTART = "quickstart"
 

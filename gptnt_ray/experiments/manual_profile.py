@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gptnt_ray.project.closed import Closed
+from gptnt_ray.config.validation import Closed
 
 
 class KtaneContentDocument(Closed):

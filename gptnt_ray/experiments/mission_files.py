@@ -1,11 +1,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.validation import validated
 from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import read_json
-from gptnt_ray.project.validation import validated
-from gptnt_ray.project.writing import write_whole
+from gptnt_ray.system.writing import write_whole
 
 
 def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:

@@ -1,16 +1,22 @@
 """Make missions from a recipe, with GPTNT's own random draws and time limits."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
+from omegaconf import DictConfig
 from pydantic import Field, field_validator, model_validator
 
+from gptnt_ray.compat.targets import as_data
+from gptnt_ray.config.composing import naming, resolved
+from gptnt_ray.config.errors import MOST_MODULES, InputError, check_count, unknown
+from gptnt_ray.config.lookup import SHIPPED, project_configs, yaml_files
+from gptnt_ray.config.reading import read_yaml
+from gptnt_ray.config.validation import Closed, validated
+from gptnt_ray.experiments.mission_files import write_missions
 from gptnt_ray.experiments.module_registry import ModuleFacts, module_registry
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec, TypedModuleId
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.errors import unknown
-from gptnt_ray.project.limits import MOST_MODULES, check_count
 
 _KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
 _SECONDS_PER_TURN = 3
@@ -93,3 +99,42 @@ def _time_limit(components: Sequence[str], uses_back: bool, registry: Mapping[st
     edges = max(1, min(4, sum(each.side_info_rotations for each in facts)))
     turns = sum(each.num_interaction_actions + each.num_stages + 2 for each in facts) + 10 * edges + 13
     return _SECONDS_PER_TURN * (turns + (8 if uses_back else 0))
+
+
+_MISSIONS = Path("missions")
+
+
+class _Generator(Closed):
+    config: MissionGeneratorConfig
+    num_seeds_per_mission: int = Field(default=3, ge=1)
+    seed: int = Field(default=42, ge=0)
+
+
+class _Recipe(Closed):
+    generator: _Generator
+
+
+def generate_mission_set(name: str) -> list[Path]:
+    """Write the set that a recipe describes, beside the recipes folder or else into `missions/`."""
+    homes = (_MISSIONS, project_configs() / _MISSIONS, SHIPPED / _MISSIONS)
+    recipes = yaml_files(*(home / "recipes" for home in homes))
+    if name not in recipes:
+        raise InputError(unknown("recipe", name, recipes))
+    path = recipes[name]
+    settings = validated(_Recipe, _stated(path), path).generator
+    home = _MISSIONS if path.parents[1] == homes[-1] else path.parents[1]
+    try:
+        generator = MissionGenerator(**dict(settings))
+    except InputError as error:
+        raise InputError(f"{path}: generator.num_seeds_per_mission: {error}") from None
+    return write_missions(generator.generate(), home / name)
+
+
+def _stated(path: Path) -> object:
+    data = read_yaml(path)
+    if isinstance(data, dict) and "generator" in data:
+        if data.get("defaults") == ["_self_"]:
+            del data["defaults"]
+        with naming(path):
+            data["generator"] = resolved(DictConfig(data), "generator", path)
+    return as_data(data, path)

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pydantic import Field
 
+from gptnt_ray.config.lookup import config_files
+from gptnt_ray.config.reading import read_yaml
+from gptnt_ray.config.validation import Closed, validated
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, TypedModuleId
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.lookup import config_files
-from gptnt_ray.project.reading import read_yaml
-from gptnt_ray.project.validation import validated
 
 
 class ModuleFacts(Closed):

@@ -7,13 +7,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gptnt_ray.experiments.numbers import Amount, Count, Whole
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.validation import Amount, Closed, Count, Whole, validated
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
-from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.reading import read_json
-from gptnt_ray.project.validation import validated
+from gptnt_ray.game.seat import PlayerRole
 
 FORMAT_VERSION = 1
 FOLDER = Path("partners")

@@ -6,8 +6,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, JsonValue, field_validator
 
-from gptnt_ray.experiments.numbers import Amount, Count, Positive
-from gptnt_ray.project.closed import Closed
+from gptnt_ray.config.validation import Amount, Closed, Count, Positive
 
 EngineName = Literal["vllm", "sglang", "transformers"]
 _SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")

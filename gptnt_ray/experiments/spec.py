@@ -1,14 +1,50 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator, model_validator
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import unknown
 from gptnt_ray.experiments.manual_profile import VANILLA, ManualProfile
-from gptnt_ray.experiments.pairing import Pairing
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol, PlayerRole
-from gptnt_ray.project.digest import digest
+from gptnt_ray.game.seat import CommunicationStyle, PlayerProtocol, PlayerRole
+
+PairingType = Literal["with_self", "pairwise", "no_expert", "with_best_defuser", "with_best_expert"]
+
+
+class Pairing(NamedTuple):
+    defuser: str
+    expert: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairingGenerator:
+    pairing_type: PairingType
+    all_players: Sequence[str]
+    best_model: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.pairing_type not in get_args(PairingType):
+            raise ValueError(unknown("pairing type", self.pairing_type, get_args(PairingType)))
+        if self.pairing_type.startswith("with_best") and not self.best_model:
+            raise ValueError(f"{self.pairing_type} needs a best_model.")
+
+    def generate(self) -> Iterator[Pairing]:
+        for player in self.all_players:
+            match self.pairing_type:
+                case "with_self":
+                    yield Pairing(player, player)
+                case "pairwise":
+                    yield from (Pairing(player, expert) for expert in self.all_players)
+                case "no_expert":
+                    yield Pairing(player, None)
+                case "with_best_defuser" if self.best_model and player != self.best_model:
+                    yield Pairing(self.best_model, player)
+                case "with_best_expert" if player != self.best_model:
+                    yield Pairing(player, self.best_model)
+
 
 _FIRST_FINGERPRINTED = {"mission_set", "suite_name", "suite_revision", "defuser_protocol", "expert_protocol"}
 _FINGERPRINTED = {*_FIRST_FINGERPRINTED, "mission_spec", "suite_digest", "manual_profile"}

@@ -9,15 +9,14 @@ from typing import Any
 import yaml
 from pydantic import BaseModel
 
+from gptnt_ray.config.errors import MOST_SPECS, InputError
+from gptnt_ray.config.reading import read_json, read_yaml
+from gptnt_ray.config.secrets import with_masked_settings
+from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.limits import MOST_SPECS
-from gptnt_ray.project.reading import read_json, read_yaml
-from gptnt_ray.project.secrets import with_masked_settings
-from gptnt_ray.project.validation import validated
-from gptnt_ray.project.writing import write_whole
+from gptnt_ray.system.writing import write_whole
 
 _MANIFEST = "_manifest.yaml"
 """Ours alone. It keeps what specs do not say: providers, rooms, the game."""

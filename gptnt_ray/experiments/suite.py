@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.lookup import find_path
+from gptnt_ray.config.validation import Closed
 from gptnt_ray.experiments.manual_profile import ManualProfile
 from gptnt_ray.experiments.mission_files import load_missions
-from gptnt_ray.experiments.pairing import PairingType
+from gptnt_ray.experiments.spec import PairingType
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.lookup import find_path
+from gptnt_ray.game.seat import PlayerProtocol
 
 Modality = Literal["vision", "language", "audio"]
 _MEASURED = {

@@ -1,22 +1,57 @@
 """Read a suite's YAML and its missions strictly: once frozen, a slip can only be mended by a new revision."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from gptnt_ray.compat.targets import as_data
+from gptnt_ray.config.composing import composed, resolved
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.lookup import find_path
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.validation import refuse_unknown_keys, validated
 from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.mission_files import mission_files
 from gptnt_ray.experiments.module_registry import frame_conflicts, module_registry
-from gptnt_ray.experiments.near_misses import meant_module, meant_rule_seed
 from gptnt_ray.experiments.suite import Suite
-from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.project.composing import composed, resolved
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.lookup import find_path
-from gptnt_ray.project.reading import read_json
-from gptnt_ray.project.targets import as_data
-from gptnt_ray.project.validation import refuse_unknown_keys, validated
+from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.seat import PlayerProtocol
+from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.simulator.bomb import check_playable, check_solvable
+
+_TITLES = {
+    "button": "BigButton",
+    "thebutton": "BigButton",
+    "complicatedwires": "Venn",
+    "morsecode": "Morse",
+    "simonsays": "Simon",
+}
+_SHORTEST_TELLING_SEED = 100  # any one-digit seed is a single slip away from 1
+
+
+def meant_module(name: str) -> str | None:
+    """The known id that `name` is a slip for, if any."""
+    known = (*MODULE_IDS, *NEEDY_MODULE_IDS)
+    if name in known:
+        return None
+    spellings = {each.casefold(): each for each in known} | _TITLES
+    bare = re.sub(r"[\W_]", "", name).casefold()
+    return next((meant for spelling, meant in spellings.items() if _is_one_slip_apart(bare, spelling)), None)
+
+
+def meant_rule_seed(seed: int) -> int | None:
+    if seed in RULE_SEEDS:
+        return None
+    telling = (known for known in RULE_SEEDS if known >= _SHORTEST_TELLING_SEED)
+    return next((known for known in telling if _is_one_slip_apart(str(seed), str(known))), None)
+
+
+def _is_one_slip_apart(one: str, other: str) -> bool:
+    """Equal, but for at most one character that is wrong, added, missing or swapped with its neighbour."""
+    while one and other and one[0] == other[0]:
+        one, other = one[1:], other[1:]
+    is_swapped = one[:2] == other[:2][::-1] and one[2:] == other[2:]
+    return one[1:] == other[1:] or one[1:] == other or one == other[1:] or is_swapped
 
 
 def read_suite(path: Path) -> Suite:

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
-from gptnt_ray.project.digest import digest
+from gptnt_ray.config.digest import digest
 
 MODULE_IDS = (
     *("BigButton", "Keypad", "Maze", "Memory", "Morse", "Password"),

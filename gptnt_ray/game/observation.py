@@ -5,7 +5,31 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gptnt_ray.game.inputs import RelativeCoordinate
-from gptnt_ray.game.widgets import Widget
+
+
+@dataclass(frozen=True)
+class SerialNumber:
+    text: str
+
+
+@dataclass(frozen=True)
+class Indicator:
+    label: str
+    is_lit: bool
+
+
+@dataclass(frozen=True)
+class BatteryHolder:
+    kind: str
+    cells: int
+
+
+@dataclass(frozen=True)
+class PortPlate:
+    ports: tuple[str, ...]
+
+
+Widget = SerialNumber | Indicator | BatteryHolder | PortPlate
 
 
 @dataclass(frozen=True)

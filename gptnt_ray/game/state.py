@@ -1,5 +1,6 @@
 """The true state of a bomb, in the shape of the GPTNT mod's `/state`. It is never shown to a player."""
 
+from enum import StrEnum
 from typing import Any, Literal
 
 BombState = dict[str, Any]
@@ -28,3 +29,13 @@ def outcome_of(state: BombState) -> Outcome | None:
     if not state["isDetonated"]:
         return None
     return "timeout" if seconds_remaining(state) == 0 else "strikeout"
+
+
+class BombOutcome(StrEnum):
+    """How GPTNT reads a bomb's last state. The first that applies is taken."""
+
+    solved = "solved"
+    timeout = "timeout"
+    strikeout = "strikeout"
+    detonated = "detonated"
+    incomplete = "incomplete"

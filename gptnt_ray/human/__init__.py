@@ -1,3 +1,1 @@
 """A seat for a person, in a browser."""
-
-__all__: list[str] = []

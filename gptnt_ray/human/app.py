@@ -46,7 +46,7 @@ def desk_app(desk: Desk) -> Starlette:
         Route("/api/games/{game:int}/command", command, methods=["POST"]),
         Route("/api/games/{game:int}/manual", manual),
         Route("/api/games/{game:int}/manual/{page:int}", picture),
-        Mount("/viewer", StaticFiles(packages=[("gptnt_ray.review", "page")])),  # its style, and its care with text
+        Mount("/viewer", StaticFiles(packages=[("gptnt_ray.viewer", "page")])),  # its style, and its care with text
         Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True)),
     ]
     return Starlette(routes=routes, exception_handlers={RefusedError: _refused, ValidationError: _malformed})

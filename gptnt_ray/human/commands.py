@@ -4,11 +4,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from gptnt_ray.config.validation import Closed
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import OutputKind, Reply, Usage
-from gptnt_ray.project.closed import Closed
+from gptnt_ray.game.seat import OutputKind, PlayerProtocol, Reply, Usage
 
 FREE = Usage(cost_usd=0)
 _AIDS: dict[str, OutputKind] = {"magic": "perform_magic", "lottery": "perform_lottery"}

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.human.commands import RefusedError
 from gptnt_ray.human.seat import HumanSeat
 from gptnt_ray.rules.manual.manual import Manual, PrintedPage

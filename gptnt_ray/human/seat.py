@@ -8,8 +8,7 @@ from time import monotonic
 from typing import Any
 
 from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Reply, Turn
+from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.human.commands import FREE, Command, RefusedError, allowed_kinds
 from gptnt_ray.rules.manual.manual import PrintedPage

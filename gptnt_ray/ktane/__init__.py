@@ -1,3 +1,1 @@
 """The real game with the GPTNT mod: a client and a launcher."""
-
-__all__: list[str] = []

@@ -2,9 +2,12 @@
 
 import os
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
+from xml.etree import ElementTree
 
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.system.writing import write_whole
 
 _TITLE = Path("Steel Crate Games", "Keep Talking and Nobody Explodes")
 _EXECUTABLES = {"win32": "*.exe", "darwin": "*.app/Contents/MacOS/*"}
@@ -35,3 +38,62 @@ def default_settings_folder() -> Path:
         "darwin": Path("Library", "Application Support", "com.steelcrategames.keeptalkingandnobodyexplodes"),
     }
     return Path.home() / places.get(sys.platform, Path(".config", "unity3d", _TITLE))
+
+
+Children = list[tuple[str, "Children | str | int"]]
+_TUTORIALS = ("gameoverviewtutorial", "controlstutorial", "firsttime", "custom")
+_PLAYER_SETTINGS: Children = [
+    ("InvertTiltControls", False),
+    ("TouchpadInvert", False),
+    ("RumbleEnabled", True),
+    ("MusicVolume", 0),
+    ("SFXVolume", 0),
+    ("AntiAliasing", 2),
+    ("VRModeRequested", True),
+    ("SecondScreenMode", "InteractiveManual"),
+    ("VSync", 1),
+    (
+        "AccessibilitySettings",
+        [("AccessibilityVeto", [("ComponentTypeEnum", "Empty")] * 3), ("UnlockAllMissions", True)],
+    ),
+    ("UseModsAlways", True),
+    ("SkipTitleScreen", True),
+    ("UseParallelModLoading", True),
+    ("LockMouseToWindow", False),
+    ("ShowLeaderBoards", True),
+    ("ShowScanline", True),
+    ("ShowRotationUI", True),
+    ("LanguageCode", "en"),
+]
+_PROGRESSION: Children = [
+    ("MissionProgression", [("item", [("key", [("string", n)]), ("value", [("boolean", True)])]) for n in _TUTORIALS]),
+    ("LastUnlockedBombClass", 1),
+    ("HasWatchedGameOverview", True),
+    ("HasCompletedControlsTutorial", True),
+    ("HasStartedAGame", True),
+    ("DisarmedComponentTypes", [("ComponentTypeEnum", "BigButton")]),
+]
+_FILES = {"playerSettings": ("PlayerSettings", _PLAYER_SETTINGS), "progression": ("ProgressionData", _PROGRESSION)}
+
+
+def write_settings(folder: Path) -> None:
+    for stem, (root, children) in _FILES.items():
+        path, document = folder / f"{stem}.xml", _element(root, children)
+        ElementTree.indent(document)
+        wanted = ElementTree.tostring(document, "utf-8", xml_declaration=True)
+        present = path.read_bytes() if path.exists() else None
+        if present == wanted:
+            continue
+        # The game rewrites these files itself, so keep each version once and not once for each mission.
+        if present is not None and all(backup.read_bytes() != present for backup in folder.glob(f"{stem}.*.bak")):
+            write_whole(folder / f"{stem}.{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}.bak", present)
+        write_whole(path, wanted)
+
+
+def _element(name: str, content: Children | str | int) -> ElementTree.Element:
+    element = ElementTree.Element(name)
+    if isinstance(content, list):
+        element.extend(_element(*child) for child in content)
+    else:
+        element.text = content if isinstance(content, str) else str(content).lower()
+    return element

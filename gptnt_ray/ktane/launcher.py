@@ -8,17 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.ktane import mission_start
 from gptnt_ray.ktane.client import ModClient
-from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier
+from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier, write_settings
 from gptnt_ray.ktane.real_game import RealGame
 from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.ktane.settings_files import write_settings
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.guarded import Guarded
+from gptnt_ray.system.guarded import Guarded
 
 _LOG_TAIL_BYTES = 600
 _FRAME_SETTINGS = {"GAME_WIDTH": FRAME[0], "GAME_HEIGHT": FRAME[1], "VIDEO_BUFFER_SECONDS": 4, "VIDEO_CAPTURE_FPS": 4}

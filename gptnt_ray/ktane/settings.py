@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gptnt_ray.project.closed import Closed
+from gptnt_ray.config.validation import Closed
 
 Backend = Literal["simulator", "ktane"]
 

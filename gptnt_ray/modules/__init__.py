@@ -3,12 +3,12 @@
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Polygon, Rect, line
-from gptnt_ray.modules.adding import ModuleType, add_module_type, added_module_types
 from gptnt_ray.modules.contract import ModuleContractError, check_module_type
+from gptnt_ray.players.module_types import ModuleType, add_module_type, added_module_types
 from gptnt_ray.players.reference.desk import Desk
 from gptnt_ray.players.reference.hands import Hands, Turns
 from gptnt_ray.players.reference.skills import Skill
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.manual.blocks import Heading, Page, Paragraph, Table
 from gptnt_ray.simulator.module import Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom

@@ -7,17 +7,24 @@ from random import Random
 from string import ascii_uppercase
 from typing import Any
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.sprites import Art, rendered
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
+from gptnt_ray.episode.journal import Play
+from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Sight
-from gptnt_ray.game.referee import WAIT
-from gptnt_ray.modules.rehearsal import played_by_reference
+from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
+from gptnt_ray.players.call_result import PlayerDeps
+from gptnt_ray.players.capabilities import PlayerCapabilities
+from gptnt_ray.players.policy import ScriptVoice
+from gptnt_ray.players.reference.player import ReferencePlayer
 from gptnt_ray.players.reference.skills import SKILLS
-from gptnt_ray.project.blocking import run_to_end
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import PAGE
 from gptnt_ray.rules.rule_set import rule_set
@@ -25,6 +32,7 @@ from gptnt_ray.simulator.module import PLATE, Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
+from gptnt_ray.system.blocking import run_to_end
 
 _SECONDS = 600
 _RANDOM_PRESSES = 6
@@ -166,3 +174,21 @@ def _blamed(place: str) -> Iterator[None]:
         raise ModuleContractError(f"{place}: {error}") from error.__cause__
     except Exception as error:  # it is the author's code that runs here
         raise ModuleContractError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+_CAPABILITIES = PlayerCapabilities(
+    player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
+)
+_SIGHT = Sight(with_view=True, with_frames=False)
+
+
+async def played_by_reference(mission: KtaneMissionSpec) -> Play:
+    game = Simulator(mission)
+
+    def seated(role: PlayerRole) -> Participant:
+        terms = PlayerProtocol(role=role, communication_style="sync", is_playing_alone=False, include_manual=False)
+        deps = PlayerDeps(_CAPABILITIES, terms)
+        voice = ScriptVoice(ReferencePlayer().script(terms, game.bomb.rules), deps)
+        return Participant(PlayerSeat(deps, voice), terms, _SIGHT)
+
+    return await play(Match(game, {"defuser": seated("defuser"), "expert": seated("expert")}), "step")

@@ -15,7 +15,13 @@ from gptnt_ray.game.outputs import (
     SendMessageAction,
     SingleAlphabetLetter,
 )
-from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol, PlayerRole
+from gptnt_ray.game.seat import CommunicationStyle, PlayerProtocol, PlayerRole
+from gptnt_ray.models.offline import (
+    DummyDefuserModel,
+    DummyExpertModel,
+    LotteryDefuserModel,
+    MagicDefuserModel,
+)
 from gptnt_ray.players.call_result import (
     AgentCallResult,
     AgentMessageInput,
@@ -32,15 +38,8 @@ from gptnt_ray.players.capabilities import (
     fingerprint_model_settings,
 )
 from gptnt_ray.players.conversation import Conversation
-from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
 from gptnt_ray.players.instance import ExperimentInstance
-from gptnt_ray.players.offline_models import (
-    DummyDefuserModel,
-    DummyExpertModel,
-    LotteryDefuserModel,
-    MagicDefuserModel,
-)
-from gptnt_ray.players.parsers import (
+from gptnt_ray.players.parsing.parsers import (
     ExceededMaxOutputTokensError,
     InnerMonologueReasoningParser,
     InvalidOutputFormatError,
@@ -49,7 +48,8 @@ from gptnt_ray.players.parsers import (
     ReasoningParsingError,
 )
 from gptnt_ray.players.predictor import ActionPredictor
-from gptnt_ray.players.prompts import read_prompts
+from gptnt_ray.players.prompts.feedback import NaughtyOutputBehaviourFeedbackGenerator
+from gptnt_ray.players.prompts.instructions import read_prompts
 from gptnt_ray.players.recovery import ExceptionRecoveryChain
 from gptnt_ray.players.reference.player import ReferencePlayer
 from gptnt_ray.rules.manual.manual import built_in_manual

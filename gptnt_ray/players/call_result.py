@@ -13,7 +13,7 @@ from pydantic_ai.usage import RunUsage
 from whenever import Instant
 
 from gptnt_ray.game.outputs import AIResponseErrorType
-from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.players.capabilities import PlayerCapabilities
 
 OutputT = TypeVar("OutputT")

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, JsonValue, TypeAdapter, model_validator
 from pydantic_ai.usage import UsageLimits
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.validation import Closed
 from gptnt_ray.game.observation import GAME_DIMENSIONS, ImageDimensions
 from gptnt_ray.game.outputs import PixelLocation, ScaledLocation, SingleAlphabetLetter
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.digest import digest
 
 PlayerType = Literal["ai", "human"]
 ThinkingMethod = Literal["inner-monologue", "thinking-out-loud"]

@@ -18,10 +18,10 @@ from pydantic_ai.messages import (
 )
 
 from gptnt_ray.drawing.shapes import Size
-from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import PlayerProtocol
+from gptnt_ray.models.messages import last_response, without_tools
+from gptnt_ray.models.request import Passage
 from gptnt_ray.players.capabilities import PlayerCapabilities
-from gptnt_ray.players.messages import last_response, without_tools
-from gptnt_ray.players.passage import Passage
 from gptnt_ray.rules.manual.manual import Manual
 
 _USABLE_SHARE = 0.9

@@ -8,19 +8,17 @@ from typing import Any
 from pydantic_ai import Agent
 
 from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.experiments.prices import Prices
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.seat import Usage
+from gptnt_ray.experiments.limits import Prices
+from gptnt_ray.game.seat import PlayerProtocol, Usage
+from gptnt_ray.models.config import PlayerRecipe
 from gptnt_ray.players.call_result import PlayerDeps
+from gptnt_ray.players.config import Manner
 from gptnt_ray.players.conversation import Conversation, estimated_tokens, manual_message
-from gptnt_ray.players.manner import Manner
-from gptnt_ray.players.model_voice import Charge, ModelVoice, Route
-from gptnt_ray.players.own.seat import OwnSeat
+from gptnt_ray.players.policy import Charge, ModelVoice, Route, Script, ScriptVoice
 from gptnt_ray.players.predictor import ActionPredictor
-from gptnt_ray.players.prompts import Prompts
-from gptnt_ray.players.recipe import PlayerRecipe
-from gptnt_ray.players.script_voice import Script, ScriptVoice
+from gptnt_ray.players.prompts.instructions import Prompts
 from gptnt_ray.players.seat import PlayerSeat, Voice
+from gptnt_ray.players.seat_parts import OwnSeat
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 

@@ -7,11 +7,11 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from pydantic_ai.models import Model
 
-from gptnt_ray.experiments.changes import Changes
+from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.directives import Directives
+from gptnt_ray.experiments.overrides import Changes
 from gptnt_ray.experiments.partner_profile import PartnerProfile
-from gptnt_ray.players.own.parts import Actor, Hooks, Memory, Observer, Speaker
-from gptnt_ray.project.validation import validated
+from gptnt_ray.players.parts import Actor, Hooks, Memory, Observer, Speaker
 
 T = TypeVar("T")
 Part: TypeAlias = T | type[T] | Callable[..., Any] | str | None

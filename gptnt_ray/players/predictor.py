@@ -20,25 +20,25 @@ from pydantic_ai.settings import ModelSettings
 
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.outputs import DoNothingAction, PlayerOutputType, SendMessageAction
-from gptnt_ray.game.protocol import PlayerProtocol
+from gptnt_ray.game.seat import PlayerProtocol
+from gptnt_ray.models.client import pass_turnstile
+from gptnt_ray.models.dialects.agent import AgentRun, fast_path
+from gptnt_ray.models.errors import check_ending
+from gptnt_ray.models.httpx_internals import lift_connection_limit
+from gptnt_ray.models.messages import text_of, usage_of, without_tools
 from gptnt_ray.players.call_result import AgentCallResult, AgentMessageInput, PlayerDeps
 from gptnt_ray.players.capabilities import PlayerCapabilities
-from gptnt_ray.players.commands import Commands
 from gptnt_ray.players.conversation import Conversation
-from gptnt_ray.players.endings import check_ending
-from gptnt_ray.players.fast_path import AgentRun, fast_path
-from gptnt_ray.players.http_client import lift_connection_limit
-from gptnt_ray.players.messages import text_of, usage_of, without_tools
-from gptnt_ray.players.parsers import (
+from gptnt_ray.players.parsing.commands import Commands
+from gptnt_ray.players.parsing.parsers import (
     InnerMonologueReasoningParser,
     InvalidOutputFormatError,
     ParsedReply,
     ReactStyleReasoningParser,
     ReasoningParser,
 )
-from gptnt_ray.players.prompts import Prompts, built_in_prompts
+from gptnt_ray.players.prompts.instructions import Prompts, built_in_prompts
 from gptnt_ray.players.recovery import ExceptionRecoveryChain
-from gptnt_ray.players.turnstile import pass_turnstile
 
 REFLECTION_TOKENS = 5000
 _OUTPUT_MODES: dict[str, Any] = {"prompted": PromptedOutput, "native": NativeOutput, "tool": ToolOutput}

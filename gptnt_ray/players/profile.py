@@ -13,21 +13,13 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from pydantic_ai import Agent
 from pydantic_ai.usage import UsageLimits
 
-from gptnt_ray.experiments.changes import Changes
-from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
-from gptnt_ray.players.model_settings import check_settings, unquoted, with_text_keys
-from gptnt_ray.players.own.code import Code
-from gptnt_ray.players.own.portable import Portable
-from gptnt_ray.players.own.targets import Targets
-from gptnt_ray.players.recipe import PlayerRecipe
-from gptnt_ray.players.upstream_targets import with_our_targets
-from gptnt_ray.players.upstream_wiring import WIRING_KEYS, wiring_notes
-from gptnt_ray.project.composing import composed, literal, naming, resolved, section, without_targets
-from gptnt_ray.project.default_provider import default_provider
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.project.lookup import SHIPPED, find_config
-from gptnt_ray.project.secrets import (
+from gptnt_ray.compat.targets import as_data, with_our_targets
+from gptnt_ray.compat.wiring import WIRING_KEYS, wiring_notes
+from gptnt_ray.config.composing import composed, literal, naming, resolved, section, without_targets
+from gptnt_ray.config.default_provider import default_provider
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.config.lookup import SHIPPED, find_config
+from gptnt_ray.config.secrets import (
     HIDDEN,
     is_secret_name,
     referenced_secrets,
@@ -36,8 +28,15 @@ from gptnt_ray.project.secrets import (
     variable_for,
     without_secrets,
 )
-from gptnt_ray.project.targets import as_data
-from gptnt_ray.project.validation import validated
+from gptnt_ray.config.validation import validated
+from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.game.observation import ImageDimensions
+from gptnt_ray.models.config import PlayerRecipe
+from gptnt_ray.models.settings import check_settings, unquoted, with_text_keys
+from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
+from gptnt_ray.usercode.code import Code
+from gptnt_ray.usercode.portable import Portable
+from gptnt_ray.usercode.targets import Targets
 
 HUMAN_MODEL = "human"
 """What the tables give as a person's model."""

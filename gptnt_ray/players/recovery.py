@@ -9,9 +9,9 @@ from pydantic_ai.messages import ModelMessage
 
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
+from gptnt_ray.models.messages import encodable, usage_of
 from gptnt_ray.players.call_result import AgentCallResult
-from gptnt_ray.players.messages import encodable, usage_of
-from gptnt_ray.players.parsers import ReplyError
+from gptnt_ray.players.parsing.parsers import ReplyError
 
 BLOCKED_NOTICE = (
     "[Automatic notice, not written by your partner] A content filter blocked your partner's turn. "

@@ -7,17 +7,16 @@ from typing import Any, Protocol
 from pydantic_ai.messages import BinaryContent, ModelResponse
 from pydantic_ai.usage import RequestUsage, RunUsage
 
+from gptnt_ray.episode.journal import Event
 from gptnt_ray.game.observation import View
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import Reply, Turn, Usage
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.match.events import Event
+from gptnt_ray.models.messages import text_of
 from gptnt_ray.players.call_result import AgentCallResult, DispatchedAgentCallResult, PlayerDeps
-from gptnt_ray.players.dispatch import OffScreenError, move_for, named_location
-from gptnt_ray.players.feedback import NaughtyOutputBehaviourFeedbackGenerator
-from gptnt_ray.players.messages import text_of
-from gptnt_ray.players.rewording import reworded
+from gptnt_ray.players.parsing.moves import OffScreenError, move_for, named_location, reworded
+from gptnt_ray.players.prompts.feedback import NaughtyOutputBehaviourFeedbackGenerator
 
 # Named here, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again.
 _Dispatched = DispatchedAgentCallResult[Any]

@@ -1,3 +1,1 @@
 """The run folder and its tables."""
-
-__all__: list[str] = []

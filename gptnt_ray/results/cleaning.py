@@ -10,10 +10,10 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.project.reading import read_json
-from gptnt_ray.project.secrets import hide, remembered, secrets_in_text, secrets_in_urls, with_masked_settings
-from gptnt_ray.project.writing import replacing, write_whole
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.secrets import hide, remembered, secrets_in_text, secrets_in_urls, with_masked_settings
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.system.writing import replacing, write_whole
 
 _PROVIDERS_WORDS = ("server_error", "guardrail_violation")
 """A step with one of these errors has the provider's message as its `raw_output`."""

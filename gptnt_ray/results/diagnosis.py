@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from gptnt_ray.episode.journal import Play, Step
+from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, NEEDY_MODULE_IDS
-from gptnt_ray.game.referee import WAIT
 from gptnt_ray.game.state import BombState, module_in_focus
-from gptnt_ray.match.records import Play, Step
 
 LOSS_REASONS = {
     "needy_strikes": "Struck out, with at least half of the strikes from needy modules.",

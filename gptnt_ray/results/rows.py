@@ -6,10 +6,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
+from gptnt_ray.episode.journal import Step
 from gptnt_ray.game.state import BombState, seconds_remaining
-from gptnt_ray.match.records import Step
 from gptnt_ray.results.diagnosis import diagnose
-from gptnt_ray.results.stored import StoredGame
+from gptnt_ray.results.records import StoredGame
 
 T = TypeVar("T")
 _TEXT, _WHOLE, _NUMBER, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from gptnt_ray.project.writing import replacing
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
-from gptnt_ray.results.run_folder import RunFolder
+from gptnt_ray.system.writing import replacing
 
 _BATCH_GAMES = 200
 _NO_TABLES = PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS))

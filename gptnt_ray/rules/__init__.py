@@ -1,3 +1,1 @@
 """Rule sets as data, and the manual that is written from them."""
-
-__all__: list[str] = []

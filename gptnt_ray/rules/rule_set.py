@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError, unknown
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.rules import tables
-from gptnt_ray.rules.conditions import RuleData
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework, RuleData
 
 _FILES = {int(path.stem): path for path in (Path(__file__).parent / "data").glob("*.json")}
 RULE_SEEDS = tuple(sorted(_FILES))

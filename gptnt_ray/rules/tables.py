@@ -9,8 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import AfterValidator
 
 from gptnt_ray.drawing.shapes import STEPS, Direction
-from gptnt_ray.rules.conditions import Condition, Facts, RuleData, possible_rules
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Condition, Edgework, Facts, RuleData, possible_rules
 from gptnt_ray.rules.moments import Moment, SecondsMatch
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")

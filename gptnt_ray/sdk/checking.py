@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.sdk.requests import Entry, Request
-from gptnt_ray.workflows.sharing.contract import Finding, examine
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.runner.contract import Finding, examine
+from gptnt_ray.sdk.arguments import Entry, Request
 
 
 class PlayerContractError(InputError):

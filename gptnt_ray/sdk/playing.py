@@ -1,26 +1,63 @@
-"""One game, in this process."""
+"""Play one game in this process."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gptnt_ray.experiments.changes import Ablation
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.lookup import SHIPPED
+from gptnt_ray.config.validation import validated
+from gptnt_ray.episode.journal import Step
 from gptnt_ray.experiments.mission_files import read_mission
+from gptnt_ray.experiments.overrides import Ablation
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
-from gptnt_ray.game.protocol import CommunicationStyle, PlayerProtocol
-from gptnt_ray.project.blocking import run_to_end
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.lookup import SHIPPED
-from gptnt_ray.project.validation import validated
+from gptnt_ray.game.seat import CommunicationStyle, PlayerProtocol
+from gptnt_ray.game.state import Outcome
+from gptnt_ray.plan.plan import add_games, empty_plan
+from gptnt_ray.plan.roster import roster_entry
+from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
-from gptnt_ray.results.stored import StoredGame
-from gptnt_ray.sdk.played_game import GameFailedError, PlayedGame
-from gptnt_ray.sdk.requests import Entry, Request, warn_of
-from gptnt_ray.workflows.in_process import hosts_of, play_in_process
-from gptnt_ray.workflows.plan import add_games, empty_plan
-from gptnt_ray.workflows.roster import roster_entry
+from gptnt_ray.runner.in_process import hosts_of, play_in_process
+from gptnt_ray.sdk.arguments import Entry, Request, warn_of
+from gptnt_ray.system.blocking import run_to_end
+from gptnt_ray.system.plain_text import one_line
+
+
+@dataclass(frozen=True)
+class PlayedGame:
+    mission: KtaneMissionSpec = field(repr=False)
+    outcome: Outcome
+    strikes: int
+    seconds_remaining: float
+    turns: int
+    cost_usd: float | None
+    """None if it is not known."""
+    privileged: bool
+    steps: list[Step] = field(repr=False)
+
+    def transcript(self) -> str:
+        """One line for each message and each move."""
+        lines = [one_line(line) for step in self.steps if (line := _line(step))]
+        return "\n".join([*lines, f"Outcome: {self.outcome}. Strikes: {self.strikes}."])
+
+
+class GameFailedError(RuntimeError):
+    """A game that a fault cut short: in a user's part, at a provider, or of ours. It has no outcome."""
+
+    def __init__(self, message: str, steps: list[Step]) -> None:
+        super().__init__(message)
+        self.steps = steps
+
+
+def _line(step: Step) -> str | None:
+    if step.is_reflection or step.too_late or step.kind == "do_nothing":
+        return None
+    move = " ".join(filter(None, (step.action, step.location, "(strike)" * (step.grade == "strike"))))
+    return f"{step.game_time:6.1f} s  {step.role.title():<8}{move if step.message is None else repr(step.message)}"
+
 
 _SECONDS_PER_MODULE = 300
 _WIDGETS = 5

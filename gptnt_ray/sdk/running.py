@@ -7,14 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.cluster.connection import lasting
-from gptnt_ray.project.plain_text import plain
+from gptnt_ray.cluster.startup import lasting
+from gptnt_ray.plan.plan import Plan, make_plan
 from gptnt_ray.results.tables import RunTables, load
-from gptnt_ray.sdk.requests import Entry, Request, warn_of
-from gptnt_ray.workflows.arena import check_arena, verdict_table, verdicts
-from gptnt_ray.workflows.bookkeeping import Tally
-from gptnt_ray.workflows.plan import Plan, make_plan
-from gptnt_ray.workflows.run import Run
+from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
+from gptnt_ray.runner.recorder import Tally
+from gptnt_ray.runner.run import Run
+from gptnt_ray.sdk.arguments import Entry, Request, warn_of
+from gptnt_ray.system.plain_text import plain
 
 _USUAL = {"suites": "single-self-sync", "rooms": 4}
 

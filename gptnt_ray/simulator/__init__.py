@@ -1,3 +1,1 @@
 """A deterministic twin of the game, in virtual time."""
-
-__all__: list[str] = []

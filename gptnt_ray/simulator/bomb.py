@@ -3,14 +3,13 @@
 from collections.abc import Hashable
 from typing import Any
 
+from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.needy import WAKE_AFTER_SOLVE_MS, WAKE_AFTER_STRIKE_MS
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
-from gptnt_ray.simulator.countdown import Countdown
 from gptnt_ray.simulator.edges import deal_widgets
-from gptnt_ray.simulator.module import DealPhase, Module
+from gptnt_ray.simulator.module import Countdown, DealPhase, Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
 from gptnt_ray.simulator.needy_module import NeedyModule
 from gptnt_ray.simulator.slots import SLOTS_PER_FACE, Slot, deal_slots, placement_order

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from string import digits
 from typing import Any, Literal, NamedTuple
 
-from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
+from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
 from gptnt_ray.rules.tables import EdgeworkRules
 from gptnt_ray.simulator.streams import UnityRandom
 

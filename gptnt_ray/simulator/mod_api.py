@@ -6,16 +6,20 @@ from time import monotonic
 from typing import NamedTuple
 
 from pydantic import ValidationError
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.ktane.wire import UNKNOWN_ROUTE, pack_buffer
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.ktane.wire import STAND_IN_HEADER, UNKNOWN_ROUTE, pack_buffer
 from gptnt_ray.simulator.module_types import MODULE_TYPES
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import FaceScene
-from gptnt_ray.simulator.simulator import Simulator
+from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 from gptnt_ray.simulator.targets import targets_in
 
 Query = Mapping[str, str]
@@ -175,3 +179,11 @@ class ModApi:
     async def _needy_controls(self, _: Query) -> Answer:
         """Clients take this route as the sign of a build that honours `ruleSeed`."""
         return Answer(json.dumps({"protocolVersion": 1, "sessionId": "", "applied": None}), media_type=_JSON)
+
+
+def mod_app(api: ModApi) -> Starlette:
+    async def respond(request: Request) -> Response:
+        body, status, media_type = await api.answer(request.url.path, request.query_params)
+        return Response(body, status, {STAND_IN_HEADER: str(SIMULATOR_VERSION)}, media_type)
+
+    return Starlette(routes=[Route("/{path:path}", respond)])

@@ -1,7 +1,7 @@
 """Draw a scene at any size."""
 
 from collections.abc import Hashable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
@@ -9,11 +9,10 @@ from PIL import Image
 
 from gptnt_ray.drawing import palette, widgets
 from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Rect, Size
+from gptnt_ray.drawing.shapes import Circle, Polygon, Rect, Size, line
 from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
-from gptnt_ray.game.widgets import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
-from gptnt_ray.simulator.backdrops import edge_backdrop, face_backdrop
-from gptnt_ray.simulator.camera import Camera, all_cameras, camera_for, slot_box
+from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
+from gptnt_ray.simulator.camera import CASE, Camera, all_cameras, camera_for, slot_box
 from gptnt_ray.simulator.edges import EDGE_LENGTHS
 from gptnt_ray.simulator.module import PLATE, Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
@@ -21,6 +20,33 @@ from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, Scene
 from gptnt_ray.simulator.slots import SLOTS_PER_FACE
 from gptnt_ray.simulator.timer_art import timer_sprites
+
+
+@lru_cache(maxsize=64)
+def face_backdrop(camera: Camera, size: Size) -> Image.Image:
+    canvas = _room(size)
+    canvas.fill(camera.box(CASE), palette.CASE, palette.RIB, 3)
+    canvas.fill(camera.box(Rect.around(CASE.centre, 388, 260, 5)), palette.RIB)
+    return canvas.picture()
+
+
+@lru_cache(maxsize=16)
+def edge_backdrop(side: Rect, size: Size) -> Image.Image:
+    canvas = _room(size)
+    canvas.fill(Rect(side.left, side.top, side.right, side.bottom, 6).grown(15), palette.CASE, palette.RIB, 3)
+    canvas.fill(side.grown(3), palette.CASE, palette.RIB, 1.5)
+    return canvas.picture()
+
+
+def _room(size: Size) -> Canvas:
+    canvas = Canvas(FRAME, size, palette.ROOM)
+    canvas.fill(Polygon(((40, 372), (600, 372), (640, 430), (640, 480), (0, 480), (0, 430))), palette.TABLE)
+    canvas.fill(line((40, 372), (600, 372), 3), palette.TABLE_EDGE)
+    canvas.fill(Rect(22, 392, 78, 422, 6), palette.INK)
+    canvas.text((50, 407), "7:15", 17, palette.DIM["green"])
+    canvas.fill(Polygon(((560, 400), (612, 396), (634, 446), (572, 452))), palette.FOLDER)
+    return canvas
+
 
 STATUS_LAMP = Circle((109.5, 10.5), 6.2)
 _LAMP_COLOURS = {"off": palette.CHARCOAL, "green": palette.LAMP_GREEN, "red": palette.LAMP_RED}

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType
-from gptnt_ray.game.referee import WAIT
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.edges import EDGE_LENGTHS, Edge
-from gptnt_ray.simulator.handling import Handling
+from gptnt_ray.simulator.handling import ROTATIONS, Handling, Orientation
 from gptnt_ray.simulator.module import Module
 from gptnt_ray.simulator.needy_module import NeedyModule
-from gptnt_ray.simulator.orientation import ROTATIONS, Orientation
 from gptnt_ray.simulator.slots import Slot
 
 _PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json
 from gptnt_ray.experiments.suite import SuiteIdentity
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import read_json
 from gptnt_ray.submissions import row_checks
 from gptnt_ray.submissions.manifest import (
     GAMES,

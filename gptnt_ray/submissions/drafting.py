@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import HIDDEN, without_secrets
+from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.protocol import PlayerRole
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.secrets import HIDDEN, without_secrets
-from gptnt_ray.project.validation import validated
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.submissions.final_state import FinalState
 from gptnt_ray.submissions.gathering import Batch
 from gptnt_ray.submissions.manifest import (

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from gptnt_ray.experiments.bomb_outcome import BombOutcome
+from gptnt_ray.game.state import BombOutcome
 
 VALID_OUTCOMES = ("solved", "timeout", "strikeout")
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.project.errors import InputError, unknown
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.results.stored import RunRecord, Setup
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import RunRecord, Setup
 from gptnt_ray.results.tables import load
 
 _USAGE = {

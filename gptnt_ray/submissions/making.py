@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 import polars as pl
 import yaml
 
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.writing import write_whole
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.submissions.checking import Report, check_bundle
 from gptnt_ray.submissions.drafting import Draft, draft
 from gptnt_ray.submissions.gathering import Batch, gather
 from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, Manifest, Submitter, read_bundle_manifest
+from gptnt_ray.system.writing import write_whole
 
 
 @dataclass

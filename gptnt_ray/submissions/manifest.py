@@ -7,14 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_yaml
+from gptnt_ray.config.validation import Closed, validated
 from gptnt_ray.experiments.suite import SuiteIdentity
-from gptnt_ray.game.protocol import PlayerRole
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity
-from gptnt_ray.project.closed import Closed
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import read_yaml
-from gptnt_ray.project.validation import validated
 
 MANIFEST, GAMES, LOCK, METRICS = "submission.yaml", "experiments.parquet", "suite.lock", "metrics.json"
 ADDITION_VERSION = 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gptnt_ray.project.digest import digest
+from gptnt_ray.config.digest import digest
 from gptnt_ray.submissions.manifest import (
     OUR_MARK,
     Addition,

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gptnt_ray.experiments.first_format import first_mission_key
+from gptnt_ray.compat.v1 import first_mission_key
+from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.project.validation import validated
 from gptnt_ray.submissions.final_state import VALID_OUTCOMES
 from gptnt_ray.submissions.manifest import Manifest, fingerprint_of
 from gptnt_ray.submissions.rows import Row

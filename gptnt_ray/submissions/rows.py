@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt
 
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import parse_json
+from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.manual_profile import ManualProfile
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import parse_json
-from gptnt_ray.project.validation import validated
+from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.submissions.final_state import FinalState
 from gptnt_ray.submissions.manifest import Time
 

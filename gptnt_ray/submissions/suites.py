@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from gptnt_ray._version import __version__
-from gptnt_ray.experiments.first_format import first_suite_digest
+from gptnt_ray.compat.v1 import first_suite_digest
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock, SuiteLockEntry, references_to
 from gptnt_ray.experiments.suite import Suite, SuiteIdentity
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.project.errors import InputError
 from gptnt_ray.submissions.manifest import LOCK, OUR_MARK
 
 

@@ -11,7 +11,7 @@ from scripts.benchmark.project import COMMAND, new_project
 # Through our launcher, since stock Ray contacts cloud metadata services.
 _BARE_RAY = """
 import time
-from gptnt_ray.cluster.launcher import private_ray
+from gptnt_ray.cluster.startup import private_ray
 with private_ray():
     print(time.monotonic())
 """

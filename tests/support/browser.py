@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from gptnt_ray.web.loopback import listen, server_for
+from gptnt_ray.system.loopback import listen, server_for
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

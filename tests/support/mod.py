@@ -4,9 +4,8 @@ import asyncio
 import socket
 import threading
 
-from gptnt_ray.simulator.mod_api import ModApi
-from gptnt_ray.simulator.server import mod_app
-from gptnt_ray.web.loopback import server_for
+from gptnt_ray.simulator.mod_api import ModApi, mod_app
+from gptnt_ray.system.loopback import server_for
 
 
 class Mod(ModApi):

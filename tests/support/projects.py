@@ -10,10 +10,10 @@ from omegaconf import OmegaConf
 import gptnt_ray
 from gptnt_ray.cli.main import main
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.results.stored import RunRecord, StoredGame
-from gptnt_ray.workflows.in_process import hosts_of, play_in_process
-from gptnt_ray.workflows.plan import make_plan
+from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import RunRecord, StoredGame
+from gptnt_ray.runner.in_process import hosts_of, play_in_process
 from tests.support.provider import TOKENS_PER_IMAGE
 
 KEY = "sk-made-up-0123456789"

@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.episode.journal import Failure, ModuleResult, Play, Step
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.match.records import Failure, ModuleResult, Play, Step
-from gptnt_ray.project.digest import digest
-from gptnt_ray.results.run_folder import RunFolder
-from gptnt_ray.results.stored import PlannedSetup, RunRecord, Setup, StoredGame
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import PlannedSetup, RunRecord, Setup, StoredGame
 from tests.support.projects import cli
 
 HOSTILE = ("<script>window.ran=1</script>", "\x1b[2Jwiped\x9b", "=1+1")

@@ -1,3 +1,1 @@
 """One self-contained HTML page of findings."""
-
-__all__: list[str] = []

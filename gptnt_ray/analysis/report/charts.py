@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from gptnt_ray.analysis.labels import Row, rate_with_span
 from gptnt_ray.analysis.report.markup import Markup
-from gptnt_ray.project.plain_text import one_line
+from gptnt_ray.system.plain_text import one_line
 
 _INK, _FAINT, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"
 _WIDTH, _LETTER, _LINE, _LONGEST = 10.5, 0.074, 0.3, 60

@@ -4,7 +4,7 @@ import html
 from collections.abc import Sequence
 
 from gptnt_ray.analysis.labels import Table
-from gptnt_ray.project.plain_text import one_line
+from gptnt_ray.system.plain_text import one_line
 
 
 class Markup(str):

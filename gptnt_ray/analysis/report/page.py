@@ -10,8 +10,8 @@ from gptnt_ray.analysis.report.charts import house_style
 from gptnt_ray.analysis.report.markup import Markup, element, table_element
 from gptnt_ray.analysis.study import Study
 from gptnt_ray.analysis.summary import scores
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError
 
 _HEAD = Markup(f"""
 <meta charset="utf-8">

@@ -7,12 +7,11 @@ from itertools import cycle
 from time import monotonic
 from typing import NamedTuple
 
-from gptnt_ray.cluster.limiter.terms import Replica
+from gptnt_ray.cluster.batch import ServedModel
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.orders import ServedModel
-from gptnt_ray.cluster.serving.keeper import Keeper, Yard
-from gptnt_ray.cluster.serving.packing import pack
-from gptnt_ray.cluster.serving.waves import Gpus, Models, next_wave
+from gptnt_ray.cluster.serving.supervisor import Keeper, Yard
+from gptnt_ray.cluster.serving.waves import Gpus, Models, next_wave, pack
+from gptnt_ray.models.limiter import Replica
 
 _POLL_S = 0.2
 _PORTS = range(20_000, 30_000)  # above those of Ray's workers, and below those that Linux hands out

@@ -1,3 +1,1 @@
 """The scripted player: a Defuser and an Expert who talk in plain sentences."""
-
-__all__: list[str] = []

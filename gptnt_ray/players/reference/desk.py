@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import MemoryPress
 

@@ -2,7 +2,7 @@
 
 import re
 
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 
 _REPORT = re.compile(
     r"The serial number is (\w{6})\. Batteries: (\d+)\. Lit indicators: (.*?)\. Port plates: (.*?)\.",

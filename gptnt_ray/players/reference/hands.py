@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator, Sequence
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
+from gptnt_ray.episode.episode import BETWEEN_TURNS_MS
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.observation import CloseUp, View
 from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, PlayerOutputType, SendMessageAction
-from gptnt_ray.match.loops import BETWEEN_TURNS_MS
 
 T = TypeVar("T")
 _PATIENCE_TURNS = 20

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
+from gptnt_ray.config.digest import digest
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.outputs import SendMessageAction
 from gptnt_ray.players.reference.hands import Hands, Intent, Turns
-from gptnt_ray.project.digest import digest
 
 EDGES_FIRST = "First tell me the serial number, the batteries, the lit indicators and the ports."
 _READ_BACK = re.compile(r'Reading back: "(.*)" Is that right\?', re.DOTALL)

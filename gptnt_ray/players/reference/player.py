@@ -4,10 +4,10 @@ from functools import partial
 
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.inputs import GameActionType as Action
-from gptnt_ray.game.observation import ModuleInView, View
+from gptnt_ray.game.observation import ModuleInView, View, Widget
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
-from gptnt_ray.game.protocol import PlayerProtocol
-from gptnt_ray.game.widgets import Widget
+from gptnt_ray.game.seat import PlayerProtocol
+from gptnt_ray.players.policy import Script
 from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError
 from gptnt_ray.players.reference.edge_talk import describe_edges, read_edges
 from gptnt_ray.players.reference.hands import Intent, LostSightError, Turns
@@ -22,8 +22,7 @@ from gptnt_ray.players.reference.obedience import (
 )
 from gptnt_ray.players.reference.rounds import Rounds
 from gptnt_ray.players.reference.skills import SKILLS, skill_for
-from gptnt_ray.players.script_voice import Script
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 
 # Right edge, left edge, bottom, top, and level again on the left edge.

@@ -1,3 +1,1 @@
 """What a rule set must be for every bomb to be dealt, drawn, explained and won."""
-
-__all__: list[str] = []

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sized
 
-from gptnt_ray.project.errors import unknown
+from gptnt_ray.config.errors import unknown
 
 Flaws = Iterator[tuple[str, str]]
 

@@ -9,8 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.fonts import font, text_width
+from gptnt_ray.drawing.canvas import Canvas, font, text_width
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.rules.checks.flaws import Flaws
 from gptnt_ray.rules.manual.manual import BuiltInManual

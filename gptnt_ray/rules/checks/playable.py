@@ -1,6 +1,6 @@
 import json
 
-from gptnt_ray.project.errors import InputError
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.rules.checks import decisions, legibility, lookups
 from gptnt_ray.rules.checks.flaws import Flaws
 from gptnt_ray.rules.rule_set import RuleSet, rule_set

@@ -1,3 +1,1 @@
 """The generator of fresh rule sets. A name gives the same set for ever, so no draw here may change."""
-
-__all__: list[str] = []

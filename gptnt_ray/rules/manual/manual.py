@@ -1,12 +1,14 @@
+"""A manual is printed once for each size, and can then travel to any number of actors."""
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError, unknown
 from gptnt_ray.rules.manual import module_pages, needy_pages, widget_pages
 from gptnt_ray.rules.manual.blocks import Block, Page
 from gptnt_ray.rules.manual.typesetting import page_picture
@@ -102,3 +104,25 @@ class BuiltInManual:
 def built_in_manual(rule_seed: int = 1, modules: Iterable[str] = ()) -> Manual:
     """The standard manual for a rule seed, and the pages of any other `modules`, such as a mission's components."""
     return BuiltInManual(rule_set(rule_seed)).covering(modules)
+
+
+@dataclass(frozen=True)
+class PrintedManual:
+    digest: str
+    rule_seed: int | None
+    texts: list[str]
+    size: Size
+    pages: list[PrintedPage]
+
+    def printed(self, size: Size) -> list[PrintedPage]:
+        assert size == self.size
+        return self.pages
+
+
+_printed: dict[tuple[str, Size], PrintedManual] = {}
+
+
+def printed_at(manual: Manual, size: Size) -> PrintedManual:
+    if (key := (manual.digest, size)) not in _printed:
+        _printed[key] = PrintedManual(manual.digest, manual.rule_seed, manual.texts, size, manual.printed(size))
+    return _printed[key]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json, read_text
 from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
-from gptnt_ray.project.digest import digest
-from gptnt_ray.project.errors import InputError
-from gptnt_ray.project.reading import read_json, read_text
 from gptnt_ray.rules.manual.manual import Manual, PrintedPage
 
 _PDF_LONG_SIDE = 1600

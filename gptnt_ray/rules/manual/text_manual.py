@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+from gptnt_ray.config.digest import digest
 from gptnt_ray.drawing.shapes import STEPS, Size
-from gptnt_ray.project.digest import digest
 from gptnt_ray.rules.manual.manual import BuiltInManual, PrintedPage
 from gptnt_ray.rules.tables import MazeRules
 

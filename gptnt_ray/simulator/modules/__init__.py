@@ -1,3 +1,1 @@
 """The module types, one file each."""
-
-__all__: list[str] = []

@@ -4,8 +4,8 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect
-from gptnt_ray.game.referee import WAIT
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.game.game import WAIT
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 

@@ -4,7 +4,7 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect, line
-from gptnt_ray.game.referee import WAIT
+from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.needy import CAPACITOR_GAIN, ROUND_MS
 from gptnt_ray.simulator.module import Move, Part, pressing
 from gptnt_ray.simulator.needy_module import NeedyLook, NeedyModule, paint_countdown

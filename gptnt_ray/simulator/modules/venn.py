@@ -5,7 +5,7 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect, Stroke, star
-from gptnt_ray.rules.edgework import Edgework
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.tables import VennRow
 from gptnt_ray.simulator.fittings import wire
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing

@@ -4,7 +4,7 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
-from gptnt_ray.game.referee import WAIT
+from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.needy import VENT_ANSWERS, VENT_CHANCE, VENT_KEY_MS, VENT_WARNING_MS, VentPrompt
 from gptnt_ray.simulator.fittings import paint_key
 from gptnt_ray.simulator.module import Move, Part, pressing

@@ -1,3 +1,1 @@
 """For each module type, how the Defuser works on it and how the Expert advises."""
-
-__all__: list[str] = []

@@ -1,0 +1,97 @@
+"""For each setup of a run: why its games were lost, and each module's rate beside chance."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.study import IS_FINISHED, read_study
+from gptnt_ray.analysis.summary import scores
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.results.diagnosis import LOSS_REASONS
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import Setup
+from gptnt_ray.simulator.blind_play import chance_rates
+
+_is_graded = pl.col("wasted_turns").is_not_null()
+_FIGURES = {
+    "graded_games": _is_graded.sum(),
+    "games_with_progress": pl.col("seconds_to_first_progress").count(),
+    "median_seconds_to_first_progress": pl.col("seconds_to_first_progress").median(),
+    "graded_turns": pl.col("turns").filter(_is_graded).sum(),
+    "wasted_turns": pl.col("wasted_turns").sum(),
+    "games_with_strike": pl.col("recovered_after_strike").count(),
+    "recovered_after_strike": pl.col("recovered_after_strike").sum(),
+    "games_needing_edgework": pl.col("edgework_seen").count(),
+    "edgework_seen": pl.col("edgework_seen").sum(),
+    "format_errors": pl.col("format_errors").sum(),
+}
+
+
+def play_figures(finished: pl.DataFrame) -> Row:
+    return finished.select(**_FIGURES).row(0, named=True)
+
+
+def play_in_words(row: Row) -> list[tuple[str, str | None]]:
+    def share(part: str, whole: str, unit: str) -> str | None:
+        return f"{row[part]} of {row[whole]} {unit}" if row[whole] else None
+
+    seconds = row["median_seconds_to_first_progress"]
+    return [
+        ("Made progress", share("games_with_progress", "graded_games", "games")),
+        ("First progress", None if seconds is None else f"after {seconds:.1f} s (median)"),
+        ("Wasted turns", share("wasted_turns", "graded_turns", "Defuser turns")),
+        ("Recovered", share("recovered_after_strike", "games_with_strike", "games with a strike")),
+        ("Edgework seen", share("edgework_seen", "games_needing_edgework", "games that needed it")),
+        ("Format errors", f"{row['format_errors']} turns"),
+    ]
+
+
+def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[str, float]:
+    """For rows of `games` from one setup. Empty if a mission is not stored, or the simulator cannot deal it."""
+    files = {game_id: path for folder in folders for game_id, path in folder.files(finished=True).items()}
+    missions = []
+    for attempts in games.filter(status="finished").partition_by("mission_key"):
+        paths = (files[game_id] for game_id in attempts["game_id"] if game_id in files)
+        if not folders or (game := next(folders[0].read(paths), None)) is None:
+            return {}
+        missions += [game.mission] * len(attempts)
+    rules = None
+    if missions and games["rules"][0] is not None:
+        records = (folder.record() for folder in folders)
+        found = (record.rules_in(record.ingredients.get(games["setup_id"][0], {})) for record in records)
+        if (rules := next(filter(None, found), None)) is None:
+            return {}
+    try:
+        return chance_rates(missions, rules)
+    except InputError:
+        return {}
+
+
+_RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
+
+
+def explain(directory: Path) -> list[Row]:
+    """One row for each setup, over its finished games."""
+    RunFolder(directory).record()  # a bundle has no grades
+    study = read_study([directory])  # once, so that the figures agree while a run goes on
+    games, by_module = study.games.filter(IS_FINISHED), scores(study, ["module"])
+    rows = []
+    for total in scores(study):
+        own = games.filter(setup_id=total["setup_id"])
+        chance = chance_by_module([RunFolder(directory)], own)
+        lost = own.filter(pl.col("outcome") != "solved")["loss_reason"].fill_null("unknown").to_list()
+        rows.append(
+            {
+                **{key: total[key] for key in (*Setup.model_fields, *_RATE_KEYS, "errors", "owed")},
+                **play_figures(own),
+                "loss_reasons": {reason: lost.count(reason) for reason in (*LOSS_REASONS, "unknown") if reason in lost},
+                "modules": [
+                    {**{key: row[key] for key in ("module", *_RATE_KEYS)}, "chance_rate": chance.get(row["module"])}
+                    for row in by_module
+                    if row["setup_id"] == total["setup_id"]
+                ],
+            }
+        )
+    return rows

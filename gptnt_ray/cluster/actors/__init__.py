@@ -1,0 +1,1 @@
+"""The Ray actors that hold games, players and people."""

@@ -1,0 +1,1 @@
+"""The driver's share of the limits: each endpoint's quota, and the budget."""

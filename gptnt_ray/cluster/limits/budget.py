@@ -1,0 +1,111 @@
+"""What has been spent, and whether one more game could be paid for even if every game in play ran out its timer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from gptnt_ray.cluster.batch import GameOrder
+from gptnt_ray.episode.journal import Play
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.models.limiter import Traffic
+
+_LONE_MARGIN = 2
+_LAST_TURN_S = 3
+
+
+@dataclass
+class _Experience:
+    """Of one setup's finished games."""
+
+    games: int = 0
+    dearest: float = 0
+    at_full_length: dict[int, float] = field(default_factory=dict)
+    """By time limit."""
+
+
+class Budget:
+    def __init__(self, cap: float | None, spent: float, guess: Callable[[GameOrder], tuple[float, float]]) -> None:
+        """`guess` gives the least and the most that a game of an untried setup may cost."""
+        self.cap = math.inf if cap is None else cap
+        self.spent = spent
+        self._guess = guess
+        self._experience = defaultdict[str, _Experience](_Experience)
+        self._reserved: dict[str, float] = {}
+        self._reported = defaultdict[str, float](float)
+        self._recorded: dict[str, float] = {}
+        self._in_flight: dict[Hashable, float] = {}
+        self._unreported = 0.0
+        """What `spent` holds from records alone. An actor takes that off its allowance by itself."""
+
+    def can_start(self, order: GameOrder) -> bool:
+        if self.cap == math.inf:
+            return True
+        promised = sum(max(0, usd - self._reported[play_id]) for play_id, usd in self._reserved.items())
+        left = max(0, self.cap - self.spent - promised)
+        # With nothing in play a game may go ahead on its likely cost, or a tight budget would buy none.
+        return self._worst_case(order) <= left or (not self._reserved and self._likely_cost(order) <= left)
+
+    def open(self, play_id: str, order: GameOrder) -> None:
+        self._reserved[play_id] = 0 if self.cap == math.inf else self._worst_case(order)
+
+    def close(self, play_id: str, order: GameOrder, play: Play) -> None:
+        """The record has what a dead player actor did not report, and the reports what a dead game actor lost."""
+        del self._reserved[play_id]
+        self._recorded[play_id] = _cost(play)
+        unreported = max(0, self._recorded[play_id] - self._reported[play_id])
+        self.spent += unreported
+        self._unreported += unreported
+        self.learn(order.setup_id, order.mission, play)
+
+    def learn(self, setup_id: str, mission: KtaneMissionSpec, play: Play) -> None:
+        if play.outcome:
+            known, limit = self._experience[setup_id], mission.time_limit
+            known.games += 1
+            known.dearest = max(known.dearest, _cost(play))
+            known.at_full_length[limit] = max(known.at_full_length.get(limit, 0), _at_full_length(play, limit))
+
+    def hear(self, actor: Hashable, traffic: Traffic) -> None:
+        self._in_flight[actor] = traffic.usd_in_flight
+        for play_id, usd in traffic.usd_by_play.items():
+            counted = max(self._reported[play_id], self._recorded.get(play_id, 0))
+            self._reported[play_id] += usd
+            new = max(0, self._reported[play_id] - counted)
+            self.spent += new
+            self._unreported = max(0, self._unreported - (usd - new))
+
+    def forget(self, actor: Hashable) -> None:
+        self._in_flight.pop(actor, None)
+        self._unreported = 0  # it may never be reported now
+
+    def left_for(self, actor: Hashable) -> float:
+        elsewhere = sum(usd for other, usd in self._in_flight.items() if other is not actor)
+        return self.cap - self.spent + self._unreported - elsewhere
+
+    def _worst_case(self, order: GameOrder) -> float:
+        known = self._experience[order.setup_id]
+        if not known.games:
+            return self._guess(order)[1]
+        # A longer game has more turns, and each of them more history.
+        stretches = ((usd, order.mission.time_limit / limit) for limit, usd in known.at_full_length.items())
+        return max(usd * max(ratio, ratio**2) for usd, ratio in stretches) * (1 + 1 / math.sqrt(known.games))
+
+    def _likely_cost(self, order: GameOrder) -> float:
+        known = self._experience[order.setup_id]
+        return _LONE_MARGIN * known.dearest if known.games else self._guess(order)[0]
+
+
+def _cost(play: Play) -> float:
+    return sum(step.cost_usd or 0 for step in play.steps)
+
+
+def _at_full_length(play: Play, time_limit: int) -> float:
+    """What the game would have cost had it gone on until the timer ran out, with its requests growing as they did."""
+    total = sum(step.cost_usd or 0 for step in play.steps if step.is_reflection)
+    for role in ("defuser", "expert"):
+        turns = [step for step in play.steps if step.role == role and step.input_tokens and not step.is_reflection]
+        if turns:
+            stretch = max(1, time_limit / (max(step.game_time for step in play.steps) + _LAST_TURN_S))
+            growth = max(step.input_tokens for step in turns) / turns[0].input_tokens
+            total += sum(step.cost_usd or 0 for step in turns) * stretch * (2 + (growth - 1) * stretch) / (1 + growth)
+    return total

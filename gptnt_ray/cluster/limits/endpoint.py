@@ -1,0 +1,145 @@
+"""One model at one address: how many calls it takes at once, and each actor's share of them."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import monotonic
+
+from gptnt_ray.cluster.batch import PlayerOrder
+from gptnt_ray.experiments.limits import CallLimits
+from gptnt_ray.models.limiter import Allowance, Traffic
+
+_FIRST_RISE, _SMALLEST_RISE = 1 / 4, 1 / 256
+_ROUND_REPLIES, _ROUND_S = 10, 10
+# Each reply excuses a tenth of a refusal, so that those that have nothing to do with our load do not throttle it.
+_EXCUSE_PER_REPLY, _MOST_EXCUSES = 0.1, 3
+_SILENT_FAULTS, _SILENT_S = 6, 30
+
+
+@dataclass
+class _Share:
+    traffic: Traffic = field(default_factory=Traffic)
+    granted: float = 0
+    held: float = 0
+    """The most calls that the actor can have in flight, as far as we know."""
+
+    @property
+    def demand(self) -> int:
+        return self.traffic.in_flight + self.traffic.waiting
+
+
+class Endpoint:
+    def __init__(self, name: str, limits: Sequence[CallLimits], most_calls: int) -> None:
+        """The strictest of `limits` holds. `most_calls` is what the rooms could ask for at once."""
+        self.name = name
+        self._ceiling = min(each.concurrency or math.inf for each in limits)
+        self._requests_per_second = min(each.requests_per_minute or math.inf for each in limits) / 60
+        self._tokens_per_second = min(each.tokens_per_minute or math.inf for each in limits) / 60
+        self._most_calls = most_calls
+        self._shares: dict[Hashable, _Share] = {}
+        self._limit = self._ceiling
+        self._rise = self._first_rise = _FIRST_RISE
+        self._round, self._round_began, self._fell_to = 0, 0.0, math.inf
+        self._paused_until = 0.0
+        self._first_fault_at = math.inf
+        self._latest_fault = ""
+        self._excuses = 0.0
+        self.refusal: str | None = None
+        self.answered = self.rate_limits = self.other_faults = 0
+
+    @property
+    def limit(self) -> int | None:
+        return None if self._limit == math.inf else int(self._limit)
+
+    @property
+    def in_flight(self) -> int:
+        return sum(share.traffic.in_flight for share in self._shares.values())
+
+    @property
+    def waiting(self) -> int:
+        return sum(share.traffic.waiting for share in self._shares.values())
+
+    def allow(self, actor: Hashable) -> Allowance:
+        """An actor is given only what no other may still be using, so the sum never passes the limit."""
+        share = self._shares.setdefault(actor, _Share())
+        others = [other for other in self._shares.values() if other is not share]
+        if self.limit is None:
+            share.granted = math.inf
+        else:
+            share.granted = max(0, min(self._fair_share(share, self.limit), self.limit - sum(o.held for o in others)))
+        share.held = max(share.held, share.granted)
+        weight = (share.demand + 0.1) / sum(each.demand + 0.1 for each in self._shares.values())
+        return Allowance(
+            calls=share.granted,
+            requests_per_second=self._requests_per_second * weight,
+            tokens_per_second=self._tokens_per_second * weight,
+            calls_elsewhere=sum(other.traffic.in_flight for other in others),
+            stray_refusals=int(self._excuses),
+            pause_s=max(0, self._paused_until - monotonic()),
+            refusal=self.refusal,
+        )
+
+    def hear(self, actor: Hashable, traffic: Traffic) -> None:
+        share = self._shares[actor]
+        share.traffic, share.held = traffic, max(share.granted, traffic.in_flight)
+        self.answered += traffic.answered
+        self.rate_limits += traffic.rate_limits
+        self.other_faults += traffic.other_faults
+        if traffic.other_faults:
+            self._first_fault_at, self._latest_fault = min(self._first_fault_at, monotonic()), traffic.latest_fault
+        self._excuses += _EXCUSE_PER_REPLY * traffic.answered - traffic.rate_limits
+        if self._excuses < 0:
+            self._fall(math.ceil(-self._excuses), traffic.pause_s)
+        elif self._limit < self._ceiling:
+            self._recover(traffic.answered)
+        self._excuses = min(max(0, self._excuses), _MOST_EXCUSES)
+        # A wrong address looks like an outage, but is not worth waiting out. A call in flight may yet be answered.
+        is_silent = not (self.answered or self.in_flight) and self.other_faults >= _SILENT_FAULTS
+        if is_silent and monotonic() - self._first_fault_at > _SILENT_S:
+            self.refusal = f"{self._latest_fault} (It has not answered once.)"
+
+    def forget(self, actor: Hashable) -> None:
+        self._shares.pop(actor, None)
+
+    def _fall(self, refused: int, pause_s: float) -> None:
+        """By one for each refused call, which leaves about as many as the endpoint did take."""
+        peak = sum(share.traffic.peak for share in self._shares.values())
+        if self._fell_to + 1 <= self._limit <= 2 * self._fell_to + 2:  # the same cap again, so try it less often
+            self._first_rise = max(self._first_rise / 4, _SMALLEST_RISE)
+        self._limit = self._fell_to = max(1, int(min(self._limit, peak)) - refused)
+        self._rise, self._round, self._round_began = self._first_rise, 0, monotonic()
+        self._paused_until = max(self._paused_until, monotonic() + pause_s)
+
+    def _recover(self, answered: int) -> None:
+        """Each round of replies doubles the rise: a real cap is probed gently, and a lifted one soon forgotten."""
+        self._round += answered
+        is_long = self._round >= _ROUND_REPLIES or monotonic() - self._round_began > _ROUND_S
+        if self._round >= self._limit and is_long:
+            self._round, self._round_began = 0, monotonic()
+            self._limit += self._rise
+            self._rise = min(2 * self._rise, self._limit)
+        if self._limit > min(self._most_calls, self._ceiling):
+            self._limit, self._first_rise, self._fell_to = self._ceiling, _FIRST_RISE, math.inf
+
+    def _fair_share(self, wanted: _Share, limit: int) -> int:
+        """Small demands are met in full, and odd places go to whoever has waited longest."""
+        shares = list(self._shares.values())
+        spare = max(0, limit - sum(share.demand for share in shares))
+        asks = {id(share): share.demand + math.ceil(spare / len(shares)) for share in shares}
+        shares.sort(key=lambda share: share.traffic.longest_wait_s if limit < len(shares) else asks[id(share)])
+        for position, share in enumerate(shares):
+            portion = min(asks[id(share)], limit // (len(shares) - position))
+            if share is wanted:
+                break
+            limit -= portion
+        return portion
+
+
+def endpoints_of(players: Mapping[str, PlayerOrder], most_calls: int) -> dict[str, Endpoint]:
+    """By player."""
+    endpoints = {}
+    for address in {order.address for order in players.values()}:
+        names = [name for name, order in players.items() if order.address == address]
+        endpoint = Endpoint(", ".join(names), [players[name].limits for name in names], most_calls)
+        endpoints.update(dict.fromkeys(names, endpoint))
+    return endpoints

@@ -1,0 +1,146 @@
+"""One model server on this machine. It never outlives the process that started it."""
+
+import asyncio
+import os
+import re
+import shutil
+import socket
+import sys
+import tempfile
+import urllib.request
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from http.client import HTTPException
+from pathlib import Path
+from time import monotonic
+
+import ray
+
+from gptnt_ray.cluster.serving.engines import command_line
+from gptnt_ray.config.secrets import hide, remember, remember_settings
+from gptnt_ray.experiments.serving import Serving
+from gptnt_ray.models.limiter import Replica
+from gptnt_ray.system.guarded import Guarded
+
+_POLL_S, _WATCH_S, _PROBE_TIMEOUT_S, _MISSED_PROBES = 0.2, 5, 10, 6
+_ERROR_LINE = re.compile(r"\b\w+(Error|Exception): |^\S*( \w+)*: error: |^Error: ")
+_HARMLESS_LINE = re.compile(r"\b(WARNING|INFO|DEBUG)\b|Warning: ")
+_NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class EngineError(Exception):
+    pass
+
+
+class EngineProcess:
+    def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
+        self._serving, self._name, self._key = serving, name, key
+        remember(key, "a replica's key")
+        remember_settings([serving.model_dump(), dict(environment)])
+        self._environment = {
+            **os.environ,
+            **environment,
+            "VLLM_API_KEY": key,
+            "VLLM_NO_USAGE_STATS": "1",
+            # Ray leaves this unset for an actor that has no GPU, which would then see them all.
+            **({} if serving.gpus else {"CUDA_VISIBLE_DEVICES": ""}),
+        }
+        self._folder = Path(tempfile.mkdtemp(prefix="gptnt-ray-engine-"))
+        self._log = self._folder / "engine.log"
+        self._process: Guarded | None = None
+        self._address = ""
+
+    async def start(self, host: str, ports: Sequence[int]) -> Replica:
+        """Return once it answers with its own key, which no other server on that port would."""
+        port = next((port for port in ports if _is_free(host, port)), ports[0])
+        self._address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        key_file = self._folder / "key.yaml"
+        program, *arguments = command_line(self._serving, name=self._name, host=host, port=port, key_file=key_file)
+        if str(key_file) in arguments:
+            key_file.write_text(f"api-key: {self._key}\n")
+        try:
+            with self._log.open("ab") as log:
+                self._process = Guarded([_located(program), *arguments], environment=self._environment, log=log)
+            deadline = monotonic() + self._serving.start_timeout_s
+            while not (await self._answers("/health") and await self._answers("/v1/models")):
+                if not self._process.is_alive:
+                    raise EngineError(self._explained("it ended before it was ready"))
+                if monotonic() > deadline:
+                    raise EngineError(self._explained("it was not ready within start_timeout_s"))
+                await asyncio.sleep(_POLL_S)
+        finally:
+            key_file.unlink(missing_ok=True)
+        return Replica(f"{self._address}/v1", self._key)
+
+    async def death(self) -> str:
+        """Wait until it has ended or stopped answering, and say why."""
+        assert self._process is not None
+        missed = 0
+        while missed < _MISSED_PROBES:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), _WATCH_S)
+                return self._explained("it ended")
+            missed = 0 if await self._answers("/health") else missed + 1
+        return self._explained("it stopped answering")
+
+    async def stop(self, *, keep_log: bool) -> None:
+        if self._process:
+            await self._process.end()
+        if not keep_log:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        elif self._log.exists():  # engines print their arguments
+            self._log.write_text(hide(self._log.read_text(errors="replace")))
+
+    async def _answers(self, path: str) -> bool:
+        request = urllib.request.Request(self._address + path, headers={"Authorization": f"Bearer {self._key}"})
+        with suppress(OSError, HTTPException):
+            await asyncio.to_thread(lambda: _NO_PROXY.open(request, timeout=_PROBE_TIMEOUT_S).close())
+            return True
+        return False
+
+    def _explained(self, event: str) -> str:
+        cause = first_error(hide(self._log.read_text(errors="replace")))
+        return f"{event}. {cause} (Its log is {self._log} on {socket.gethostname()}.)"
+
+
+def first_error(log: str) -> str:
+    """An engine's last words say only that it failed. The cause is further up."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    for line in lines:
+        if (found := _ERROR_LINE.search(line)) and not _HARMLESS_LINE.search(line[: found.start()]):
+            return line[found.start() :][:600]
+    return f"Its last output: {lines[-1][:600] if lines else 'none'}"
+
+
+def _located(program: str) -> str:
+    path = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    if found := shutil.which(os.path.expanduser(program), path=path):  # noqa: PTH111 (Path would drop a leading ./)
+        return found
+    raise EngineError(f"{program} is not installed on {socket.gethostname()}. Install it, or give its path as command.")
+
+
+def _is_free(host: str, port: int) -> bool:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe, suppress(OSError):
+        probe.bind((host, port))
+        return True
+    return False
+
+
+class ModelServer:
+    """Holds a replica's GPUs, and supervises its engine."""
+
+    def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
+        self._engine = EngineProcess(serving, name, key, environment)
+
+    async def start(self, ports: Sequence[int]) -> Replica | EngineError:
+        host = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        try:
+            return await self._engine.start(host, ports)
+        except EngineError as error:
+            return error  # as a value, which Ray neither wraps nor logs
+
+    async def death(self) -> str:
+        return await self._engine.death()
+
+    async def stop(self, keep_log: bool) -> None:
+        await self._engine.stop(keep_log=keep_log)

@@ -1,0 +1,1 @@
+"""Reading GPTNT's own class names, wiring and 1.x formats."""

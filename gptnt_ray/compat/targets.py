@@ -1,0 +1,75 @@
+"""GPTNT's files name its own classes as `_target_`. They are known here by name, and never imported."""
+
+from collections.abc import Collection
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from gptnt_ray.config.composing import without_targets
+from gptnt_ray.config.errors import InputError, unknown
+
+_LIBRARY_DATA = ("pydantic_ai.usage.UsageLimits", "pydantic_ai.UsageLimits")
+_DATA = (
+    *("PlayerCapabilities", "PlayerIdentity", "PlayerProtocol", "ImageDimensions"),
+    *("Suite", "SuiteMatchup", "MissionGenerator", "MissionGeneratorConfig", "ManualProfile"),
+    *("KtaneContentDocument", "KtaneContentAppendix", "OfficialDocument", "LocalDocument"),
+)
+
+
+def is_one_of(target: object, names: Collection[str]) -> bool:
+    """The module is not compared, since classes have moved between GPTNT's releases."""
+    return str(target).startswith(("gptnt.", "gptnt_ray.")) and str(target).rpartition(".")[2] in names
+
+
+def as_data(value: Any, source: object, under: str = "") -> Any:
+    """`value` as plain settings. A class of the user's own would not be run, so it is refused."""
+    if isinstance(value, dict):
+        target = value.get("_target_")
+        if target is not None and target not in _LIBRARY_DATA and not is_one_of(target, _DATA):
+            field = f"{under}._target_".lstrip(".")
+            raise InputError(f"{source}: {field}: {target} cannot be used: these settings are read as plain data.")
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            as_data(inner, source, f"{under}.{key}")
+    return without_targets(value)
+
+
+_OFFLINE_MODELS = ("DummyDefuserModel", "DummyExpertModel", "MagicDefuserModel", "LotteryDefuserModel")
+_OURS = {
+    **{name: f"gptnt_ray.players.{name}" for name in _OFFLINE_MODELS},
+    "cached_retrying_async_http_client": "gptnt_ray.models.httpx_internals.http_client",
+}
+
+
+def with_our_targets(config: DictConfig, source: str) -> DictConfig:
+    """Nothing is resolved on the way, so no key is needed yet."""
+    plain: Any = OmegaConf.to_container(config)
+    match plain:
+        case {"player": {"action_predictor": {"agent": agent}}}:
+            _replace_targets(agent, source, "action_predictor.agent")
+    match plain:
+        # GPTNT 2's base file asks for what we derive from the agent's settings anyway.
+        case {"player": {"capabilities": {"model_settings": {"_target_": target}} as capabilities}}:
+            if is_one_of(target, ["fingerprint_model_settings"]):
+                del capabilities["model_settings"]
+    return DictConfig(plain)
+
+
+def _rename_route(gateway: dict[str, Any]) -> None:
+    """GPTNT's provider file has pydantic-ai's former name for this route. The address is the same."""
+    match gateway:
+        case {"_args_": ["google-vertex", *rest]}:
+            gateway["_args_"] = ["google-cloud", *rest]
+
+
+def _replace_targets(value: Any, source: str, place: str) -> None:
+    if isinstance(value, dict) and str(target := value.get("_target_")).startswith("gptnt."):
+        name = str(target).rpartition(".")[2]
+        if name not in _OURS:
+            raise InputError(f"{source}: {place}._target_: {target}: {unknown('GPTNT class', name, _OURS)}")
+        value["_target_"] = _OURS[name]
+    if isinstance(value, dict) and str(value.get("_target_")).endswith(".gateway_provider"):
+        _rename_route(value)
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _replace_targets(inner, source, f"{place}.{key}")

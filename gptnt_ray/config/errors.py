@@ -1,0 +1,37 @@
+"""Bad input is one exception, whose message names the file, the field and the nearest valid value.
+
+Each limit on its size is far above real use, and is checked before the work that it guards.
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_LISTED = 16
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used. The message says what, where and how to mend it."""
+
+
+def unknown(kind: str, value: object, valid: Iterable[object]) -> str:
+    """Say that `value` is not one of `valid`, and name the one that comes nearest."""
+    names = sorted({str(name) for name in valid})
+    if not names:
+        return f"unknown {kind} {value!r}."
+    by_folded = {name.casefold(): name for name in names}
+    [nearest] = get_close_matches(str(value).casefold(), by_folded, n=1, cutoff=0)
+    listing = f" Valid: {', '.join(names)}." if len(names) <= _MOST_LISTED else ""
+    return f"unknown {kind} {value!r}. Did you mean {by_folded[nearest]!r}?{listing}"
+
+
+LARGEST_FILE_MIB = 128
+LARGEST_YAML_MIB = 1
+DEEPEST_NESTING = 32
+MOST_YAML_VALUES = 50_000
+MOST_MODULES = 1000
+MOST_SPECS = 1_000_000
+
+
+def check_count(count: int, kind: str) -> None:
+    if count > MOST_SPECS:
+        raise InputError(f"this makes {count:,} {kind}, and the limit is {MOST_SPECS:,}.")

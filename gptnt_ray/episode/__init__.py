@@ -1,0 +1,1 @@
+"""One game between its seats: the environment, its clocks and its journal."""

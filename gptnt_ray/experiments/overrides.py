@@ -1,0 +1,114 @@
+"""How a roster entry or a condition changes the way that a player plays."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+
+from gptnt_ray.config.digest import name_of
+from gptnt_ray.config.validation import Closed, Several
+from gptnt_ray.experiments.directives import Directives
+from gptnt_ray.game.seat import PlayerRole
+
+Ablation = Literal["text-view", "oracle-expert", "solo"]
+
+
+Text = Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n").strip())]
+Named = Annotated[Any, PlainSerializer(name_of)]
+"""A name to look up, or, from Python, the thing itself."""
+
+
+class _Sparse(Closed):
+    """An empty section is as good as none, and only what is stated is written out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: inner for key, inner in value.items() if inner is not None or key not in cls.model_fields}
+        return {} if value is None else value
+
+
+class Instructions(_Sparse):
+    defuser: Text = ""
+    expert: Text = ""
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class Parts(_Sparse):
+    observer: Named | None = None
+    speaker: Named | None = None
+    actor: Named | None = None
+    memory: Named | None = None
+    hooks: Annotated[list[Named], BeforeValidator(_listed)] = Field(default_factory=list)
+    files: Several[str] = Field(default_factory=list)
+    """Data that their code reads, and that must travel with it."""
+
+
+def _for_both_roles(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    return {"defuser": value, "expert": value} if isinstance(value, str) else value
+
+
+class Changes(_Sparse):
+    instructions: Annotated[Instructions, BeforeValidator(_for_both_roles)] = Instructions()
+    directives: Directives | None = None
+    """For the scripted player, in place of what `instructions` would be read as."""
+    capabilities: dict[str, JsonValue] = Field(default_factory=dict)
+    model_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    parts: Parts = Parts()
+    partner_profile: Named | None = None
+
+    @field_validator("capabilities")
+    @classmethod
+    def _same_player(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for key in sorted(value.keys() & {"player_name", "player_type", "model_settings"}):
+            raise ValueError(f"{key} cannot be changed here. `name` and `model_settings` are keys of their own.")
+        return value
+
+    @field_validator("model_settings")
+    @classmethod
+    def _no_headers(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if "extra_headers" in value:
+            raise ValueError("extra_headers may hold a key, and a manifest is stored. Put them in the player's file.")
+        return value
+
+    @model_serializer(mode="wrap")
+    def _only_what_is_stated(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        data = {k: v for k, v in dump(self).items() if k in self.model_fields_set or k not in Changes.model_fields}
+        if self.directives and "directives" in data:  # so that it overrules no more when it is read again
+            data["directives"] = self.directives.model_dump(exclude_unset=True)
+        return data
+
+    def text_for(self, role: PlayerRole) -> str:
+        return self.instructions.defuser if role == "defuser" else self.instructions.expert
+
+
+class Condition(Changes):
+    """One variant of a run. Its own changes are for both seats, and `defuser` and `expert` add to them."""
+
+    defuser: Changes | None = None
+    expert: Changes | None = None
+    ablation: Several[Ablation] = Field(default_factory=list)
+    rules: str | None = None
+
+    @model_validator(mode="after")
+    def _one_kind_of_partner(self) -> Self:
+        if {"oracle-expert", "solo"} <= {*self.ablation}:
+            raise ValueError("ablation: a Defuser plays either solo or with the oracle-expert.")
+        if self.expert and not {"oracle-expert", "solo"}.isdisjoint(self.ablation):
+            raise ValueError("expert: this ablation takes the Expert away, so there is none to change.")
+        return self

@@ -1,3 +1,0 @@
-"""One game between two seats: turn loops, clocks and step records."""
-
-__all__: list[str] = []

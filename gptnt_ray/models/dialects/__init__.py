@@ -1,0 +1,1 @@
+"""The ways of putting a request on the wire."""

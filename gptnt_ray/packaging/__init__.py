@@ -1,0 +1,1 @@
+"""A player as one file, and the means to try it with no key."""

@@ -1,0 +1,120 @@
+"""No key enters a bundle. One in the config gives way to a variable, and one anywhere else is refused."""
+
+import codecs
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import (
+    HIDDEN,
+    REFERENCE,
+    Place,
+    masked,
+    remember,
+    secret_variables,
+    secrets_at,
+    secrets_in_text,
+    secrets_in_urls,
+    variable_for,
+)
+
+NO_KEY = "no-key-in-a-mock-game"
+_SHORTEST_UNQUOTED = 8
+
+
+@dataclass
+class Keyring:
+    """The keys of one player."""
+
+    player: str
+    taken: dict[str, str] = field(default_factory=dict, repr=False)
+    """By the variable that stands in the place of each."""
+    needed: dict[str, str] = field(default_factory=dict)
+    """The variables that the receiver must set, and the field that each fills."""
+
+    @property
+    def made_up(self) -> dict[str, str]:
+        """Values for the variables that no provider accepts, and that leave the player's identity as it is."""
+        return {
+            name: NO_KEY if masked(key) == key else masked(key).replace(HIDDEN, NO_KEY)
+            for name, key in self.taken.items()
+        }
+
+    def cleaned(self, config: dict[str, Any]) -> Any:
+        """Copy an unresolved config, with a reference to a variable in place of each value that holds a key."""
+
+        def clean(value: Any, node: Any, place: Place) -> Any:
+            if isinstance(value, dict):
+                return {key: clean(each, partial(_child, node, key), (*place, str(key))) for key, each in value.items()}
+            if isinstance(value, list):
+                return [clean(each, partial(_child, node, index), place) for index, each in enumerate(value)]
+            written = REFERENCE.sub(r"\2", str(value)).strip(" '\"")  # a reference's default is a key, whatever is set
+            if not isinstance(value, bool) and secrets_at(place, written):
+                with suppress(OmegaConfBaseException):
+                    written = written if REFERENCE.fullmatch(str(value)) else str(node()).strip()
+                value = self._take(written, place[-1])
+            for found in REFERENCE.finditer(str(value)):
+                if found[2] is None:
+                    self.needed.setdefault(found[1], ".".join(place[-2:]))
+            return value
+
+        root = OmegaConf.create(config)
+        return clean(config, lambda: root, ())
+
+    def _take(self, key: str, setting: str) -> str:
+        variable = variable_for(self.player, setting)
+        while self.taken.setdefault(variable, key) != key:
+            variable += "_2"
+        remember(key, variable)
+        return f"${{oc.env:{variable}}}"
+
+    def check(self, files: Mapping[str, bytes]) -> None:
+        known = {value: f"the value of {name}" for name, value in secret_variables()}
+        known |= dict.fromkeys(self.taken.values(), "this player's key")
+        found = [
+            f"{name}, line {number}: it holds {what}."
+            for name, data in files.items()
+            for number, line in enumerate(_text(data).split("\n"), 1)
+            if (what := _key_in(line, known, is_code=name.endswith(".py")))
+        ]
+        if found:
+            advice = "A bundle holds no keys. Read it from the environment when it is needed. Nothing was written."
+            raise InputError("\n".join([*found, advice]))
+
+
+@contextmanager
+def without_keys() -> Iterator[None]:
+    """Inside the block, code that takes a key from the environment finds one that no provider accepts."""
+    hidden = {name: os.environ[name] for name, _ in secret_variables() if name in os.environ}
+    os.environ.update(dict.fromkeys(hidden, NO_KEY))
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def _child(parent: Callable[[], Any], key: object) -> Any:
+    return parent()[key]
+
+
+def _key_in(line: str, known: Mapping[str, str], *, is_code: bool) -> str | None:
+    for secret, what in known.items():
+        longest = max(secret.strip().removeprefix("Bearer ").split("\n"), key=len)
+        forms = [longest] if len(longest) >= _SHORTEST_UNQUOTED else [f'"{longest}"', f"'{longest}'"]
+        if any(form in line for form in forms):
+            return what
+    if any(secrets_in_urls(line, only_named=True)):
+        return "an address with credentials"
+    return "what looks like a key" if secrets_in_text(line, is_code=is_code) else None
+
+
+def _text(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8", "replace")

@@ -1,0 +1,1 @@
+"""From a manifest to games, each with its identity."""

@@ -1,0 +1,80 @@
+"""The module types that a user adds, in this process and on the actors that play them."""
+
+import re
+from collections.abc import Container, Iterable
+from inspect import isabstract
+from typing import Any, NamedTuple
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.players.reference.skills import SKILLS, Skill
+from gptnt_ray.rules.manual.blocks import Block, Page
+from gptnt_ray.rules.manual.manual import DOCUMENT_IDS, EXTRA_PAGES
+from gptnt_ray.simulator.module import Module
+from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.usercode.portable import Origin, Portable, portable
+
+
+class ModuleType(NamedTuple):
+    """The arguments of `add_module_type`. Its class and functions pickle by reference."""
+
+    module: type[Module[Any]]
+    page: Page
+    skill: Skill | None = None
+
+
+_added: dict[str, ModuleType] = {}
+
+
+def add_module_type(module: type[Module[Any]], page: Page, skill: Skill | None = None) -> None:
+    """Missions can then name `module.name`. Without a `skill`, `reference` cannot play them.
+
+    Adding a class again, even after it has been redefined, replaces what was added before.
+    """
+    name = _checked_name(module)
+    if not isinstance(page, Page) or not all(isinstance(block, Block) for block in page.blocks):
+        raise InputError(f"{name}: page must be a Page whose blocks are a tuple of Paragraph, Heading and Table.")
+    if skill is not None and not (isinstance(skill, Skill) and all(map(callable, skill))):
+        raise InputError(f"{name}: skill must be Skill(work, advise), with two functions.")
+    _added[name] = ModuleType(module, page, skill)
+    MODULE_TYPES[name] = module
+    EXTRA_PAGES[name] = lambda rules: [page]
+    if skill is None:
+        SKILLS.pop(name, None)
+    else:
+        SKILLS[name] = skill
+
+
+def added_module_types() -> tuple[ModuleType, ...]:
+    """Another process gets them by `add_module_type(*each)`."""
+    return tuple(_added.values())
+
+
+def _checked_name(module: type[Module[Any]]) -> str:
+    if not (isinstance(module, type) and issubclass(module, Module)):
+        raise InputError(f"{module!r} is not a subclass of Module. Pass the class itself.")
+    if isabstract(module):
+        raise InputError(f"{module.__name__} lacks {', '.join(sorted(module.__abstractmethods__))}.")
+    name = getattr(module, "name", None)
+    # A name stands in mission keys and file names, between commas and hyphens.
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", name):
+        raise InputError(f"{module.__name__}.name must be a letter and then letters or digits, not {name!r}.")
+    is_again = name in _added and _added[name].module.__qualname__ == module.__qualname__
+    for taken in () if is_again else (*MODULE_TYPES, *DOCUMENT_IDS, "Timer", "Empty"):
+        if taken.casefold() == name.casefold():
+            raise InputError(f"{module.__name__}.name: {taken!r} is taken. Choose another.")
+    return name
+
+
+_unpacked: set[str] = set()
+
+
+def packed(names: Container[str]) -> tuple[Portable, ...]:
+    types = sorted((each for each in added_module_types() if each.module.name in names), key=lambda t: t.module.name)
+    return tuple(portable(each, Origin()) for each in types)
+
+
+def unpack(types: Iterable[Portable]) -> None:
+    for each in types:
+        if each.digest not in _unpacked:
+            add_module_type(*each.new())
+            _unpacked.add(each.digest)

@@ -1,0 +1,100 @@
+"""The commands that a protocol offers: their schema, and reading one from JSON."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.outputs import (
+    DoNothingAction,
+    InteractGameAction,
+    LotteryGameAction,
+    MagicGameAction,
+    PlayerOutputType,
+    SendMessageAction,
+)
+from gptnt_ray.models.messages import encodable
+from gptnt_ray.players.call_result import PlayerDeps
+
+Schema = dict[str, Any]
+_KIND_OF_ACTION = {"magic": MagicGameAction.kind, "lottery": LotteryGameAction.kind}
+
+
+def _object(properties: Schema, *optional: str) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [key for key in properties if key not in optional],
+    }
+
+
+def _closed(properties: Schema) -> Schema:
+    return {**_object(properties), "additionalProperties": False}
+
+
+def _constant(value: str) -> Schema:
+    return {"type": "string", "const": value}
+
+
+@cache
+def _interaction_at(location_type: Any) -> Any:
+    """Kept, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again."""
+    return InteractGameAction.__class_getitem__(location_type)
+
+
+@dataclass(frozen=True)
+class _Command:
+    model: type[PlayerOutputType]
+    data: Schema
+
+
+class Commands:
+    def __init__(self, deps: PlayerDeps) -> None:
+        protocol, capabilities = deps.protocol, deps.capabilities
+        axis = {"type": "integer", "minimum": 0}
+        uses_marks = capabilities.interaction_location_method == "set-of-marks"
+        location = {"type": "string", "pattern": "^[A-Za-z]$"} if uses_marks else _object({"x": axis, "y": axis})
+        interaction = {
+            "action": {"type": "string", "enum": [action.value for action in GameActionType]},
+            "location": {"anyOf": [location, {"type": "null"}]},
+        }
+        interact = _interaction_at(capabilities.interact_location_type)
+        is_defuser = protocol.role == "defuser"
+        offers = [
+            (True, _Command(DoNothingAction, _object({}))),
+            (
+                protocol.allow_message_output,
+                _Command(SendMessageAction, _object({"message": {"type": "string"}})),
+            ),
+            (is_defuser, _Command(interact, _object(interaction, "location"))),
+            (
+                protocol.allow_magic_actions,
+                _Command(MagicGameAction, _object({"action": _constant("magic")})),
+            ),
+            (
+                protocol.allow_lottery_actions,
+                _Command(LotteryGameAction, _object({"action": _constant("lottery")})),
+            ),
+        ]
+        self._by_kind: dict[str, _Command] = {command.model.kind: command for offered, command in offers if offered}
+
+    def schema(self) -> Schema:
+        variants = [_closed({"kind": _constant(kind), "data": each.data}) for kind, each in self._by_kind.items()]
+        return _closed({"result": {"anyOf": variants}})
+
+    def read(self, value: object, *, bare_data: bool) -> PlayerOutputType:
+        """The command that `value` names by its `kind`, or ValueError. `bare_data` also takes `data` alone."""
+        match value:
+            case {"result": {"kind": str(kind), **rest}}:
+                data = rest.get("data") or {}
+            case {"message": _, **rest} if bare_data and "action" not in rest:
+                kind, data = SendMessageAction.kind, value
+            case {"action": str(action), **rest} if bare_data and "message" not in rest:
+                kind, data = _KIND_OF_ACTION.get(action, InteractGameAction.kind), value
+            case _:
+                raise ValueError("no command was found.")
+        if kind not in self._by_kind:
+            raise ValueError("this player has no command of that kind.")
+        if isinstance(data, dict) and isinstance(data.get("message"), str):
+            data = {**data, "message": encodable(data["message"])}
+        return self._by_kind[kind].model.model_validate(data)

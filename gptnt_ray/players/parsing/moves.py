@@ -1,0 +1,90 @@
+"""From a command to a move in the game, and back."""
+
+from collections.abc import Mapping
+from math import dist
+from typing import Any
+
+from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.game.outputs import AIResponseErrorType as Flag
+from gptnt_ray.game.outputs import (
+    DoNothingAction,
+    InteractGameAction,
+    LotteryGameAction,
+    MagicGameAction,
+    PixelLocation,
+    PlayerOutputType,
+    ScaledLocation,
+    SendMessageAction,
+)
+from gptnt_ray.game.seat import Reply
+from gptnt_ray.players.capabilities import PlayerCapabilities
+
+
+class OffScreenError(Exception):
+    def __init__(self, flag: Flag) -> None:
+        super().__init__(flag)
+        self.flag = flag
+
+
+def move_for(
+    output: PlayerOutputType, marks: Mapping[str, RelativeCoordinate], capabilities: PlayerCapabilities
+) -> KtaneGameplayInput | None:
+    if isinstance(output, DoNothingAction | SendMessageAction):
+        return None
+    point = None
+    match getattr(output, "location", None):
+        case str(letter):
+            if letter not in marks:
+                raise OffScreenError(Flag.invalid_som_location)
+            point = marks[letter]
+        case PixelLocation(x=x, y=y):
+            size = capabilities.image_dimensions
+            if x >= size.width or y >= size.height:
+                raise OffScreenError(Flag.out_of_bounds_coordinate)
+            # The middle of the pixel, so that rounding cannot move the click into its neighbour.
+            point = RelativeCoordinate(x_pos=(x + 0.5) / size.width, y_pos=(y + 0.5) / size.height)
+        case ScaledLocation(x=x, y=y):
+            scale = capabilities.normalised_coordinate_scale
+            if max(x, y) > scale:
+                raise OffScreenError(Flag.out_of_bounds_coordinate)
+            point = RelativeCoordinate(x_pos=x / scale, y_pos=y / scale)
+    return KtaneGameplayInput(action=output.action, location=point)
+
+
+def named_location(output: PlayerOutputType) -> str | None:
+    """What the player aimed at, in its own terms."""
+    if not isinstance(output, InteractGameAction) or output.location is None:
+        return None
+    return output.location if isinstance(output.location, str) else f"{output.location.x},{output.location.y}"
+
+
+Marks = Mapping[str, RelativeCoordinate]
+
+
+def reworded(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> str:
+    command = command_of(reply, marks, capabilities).text_part_dump()
+    if capabilities.thinking_method != "thinking-out-loud":
+        return command
+    return f"<thought>{reply.thoughts or '...'}</thought><action>{command}</action>"
+
+
+def command_of(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> PlayerOutputType:
+    if reply.move is None:
+        return DoNothingAction() if reply.message is None else SendMessageAction(message=reply.message)
+    action, point = reply.move.action, reply.move.location
+    if not isinstance(action, GameActionType):
+        return MagicGameAction() if action == "magic" else LotteryGameAction()
+    location = _location(point, marks, capabilities) if point else None
+    if action.needs_location and location is None:  # a click with nothing in view to click
+        return DoNothingAction()
+    return InteractGameAction[Any](action=action, location=location)
+
+
+def _location(point: RelativeCoordinate, marks: Marks, capabilities: PlayerCapabilities) -> str | dict[str, int] | None:
+    x, y = point.x_pos, point.y_pos
+    if capabilities.interaction_location_method == "set-of-marks":
+        return min(marks, key=lambda letter: dist((x, y), (marks[letter].x_pos, marks[letter].y_pos)), default=None)
+    if scale := capabilities.coordinate_scale:
+        return {"x": round(x * scale), "y": round(y * scale)}
+    size = capabilities.image_dimensions
+    return {"x": min(int(x * size.width), size.width - 1), "y": min(int(y * size.height), size.height - 1)}

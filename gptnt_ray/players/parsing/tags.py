@@ -1,0 +1,87 @@
+"""Cut a thinking-out-loud reply at its four tags. Nothing else in it is treated as markup."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from gptnt_ray.game.outputs import AIResponseErrorType as Flag
+from gptnt_ray.players.parsing.json_recovery import holds_object
+
+_TAG = re.compile(r"(</?(?:thought|action)>)", re.IGNORECASE)
+_MENDS = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in (
+        (r"<(thought|action)(?:\s+>?|>>+)", r"<\1>"),
+        (r"(?-i:\{/?(?:REASONING|COMMAND)\})", ""),
+        (r"(<thought>)\{", r"\1"),
+        (r"\}(</thought>)", r"\1"),
+    )
+]
+
+
+class _Piece(NamedTuple):
+    owner: Literal["thought", "action", "untagged"]
+    text: str
+    tags_before: int
+
+
+@dataclass(frozen=True)
+class TaggedReply:
+    thoughts: str | None
+    candidate: str | None
+    """The first action block or, lacking one, the untagged text."""
+    flags: list[Flag]
+
+
+def read_tags(reply: str) -> TaggedReply:
+    mended = reply
+    for pattern, replacement in _MENDS:
+        mended = pattern.sub(replacement, mended)
+    tokens = _TAG.split(mended)
+    tags = [tag.lower() for tag in tokens[1::2]]
+    pieces = _pieces(tokens[::2], tags)
+    actions, thoughts, untagged = ([p for p in pieces if p.owner == o] for o in ("action", "thought", "untagged"))
+
+    closed_at = tags.index("</action>") if "</action>" in tags else len(tags)
+    kept = [p for p in pieces if p.owner == "thought" or (p.owner == "untagged" and p.tags_before <= closed_at)]
+    if len(actions) > 1 and any(piece.tags_before > actions[0].tags_before for piece in thoughts):
+        kept = [piece for piece in kept if piece.tags_before < actions[0].tags_before]
+
+    findings = {
+        Flag.reasoning_absent: not kept,
+        Flag.action_not_present: not actions,
+        Flag.action_placed_before_reasoning: "<thought>" in tags and closed_at < tags.index("<thought>"),
+        Flag.content_after_action_complete: any(p.tags_before > closed_at for p in (*thoughts, *untagged)),
+        Flag.multiple_actions_present: len(actions) > 1,
+        Flag.reasoning_split_across_blocks: max(tags.count("<thought>"), len(thoughts)) > 1,
+        Flag.reasoning_mixed_with_untagged_text: bool(untagged),
+        Flag.malformed_tag_structure: mended != reply or not _are_paired(tags),
+    }
+    return TaggedReply(
+        thoughts="\n".join(piece.text for piece in kept) or None,
+        candidate=actions[0].text if actions else "\n".join(piece.text for piece in untagged) or None,
+        flags=[flag for flag, found in findings.items() if found],
+    )
+
+
+def _pieces(texts: list[str], tags: list[str]) -> list[_Piece]:
+    pieces, still_open = [], set()
+    for count, (tag, raw) in enumerate(zip(["", *tags], texts, strict=True)):
+        if tag.startswith("</"):
+            still_open.discard(tag.replace("/", ""))
+        elif tag:
+            still_open.add(tag)
+        if not (text := raw.strip()):
+            continue
+        if tag != "<thought>" and (tag == "<action>" or holds_object(text)):
+            pieces.append(_Piece("action", text, count))
+        elif "<thought>" in still_open:
+            pieces.append(_Piece("thought", text, count))
+        else:
+            pieces.append(_Piece("action" if still_open else "untagged", text, count))
+    return pieces
+
+
+def _are_paired(tags: list[str]) -> bool:
+    """Each opening tag is closed before any other tag comes."""
+    return tags[1::2] == [tag.replace("<", "</") for tag in tags[::2]]

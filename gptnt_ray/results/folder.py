@@ -1,0 +1,130 @@
+"""A game is stored whole, in a file of its own, or it is owed."""
+
+import gzip
+import json
+import logging
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.secrets import remembered, with_masked_settings
+from gptnt_ray.config.validation import validated
+from gptnt_ray.results.records import FORMAT_VERSION, RunRecord, StoredGame
+from gptnt_ray.system.writing import write_whole
+
+_SUFFIX = ".json.gz"
+_log = logging.getLogger(__name__)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._record_path = path / "run.json"
+        self._lock_path = path / ".lock"
+
+    @property
+    def exists(self) -> bool:
+        return self._record_path.is_file()
+
+    def record(self) -> RunRecord:
+        if not self.exists:
+            inner = sorted(str(path.parent) for path in self.path.glob("*/run.json"))
+            hint = f" Did you mean {' or '.join(inner)}?" if inner else ""
+            raise InputError(f"{self.path} is not a run folder: it has no run.json.{hint}")
+        data = read_json(self._record_path)
+        version = data.get("format_version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(f"{self._record_path} has format version {version}, from a newer release. Upgrade.")
+        if isinstance(data, dict) and not data.get("is_free_of_secrets"):
+            data = with_masked_settings(data, remembered())
+        return validated(RunRecord, data, self._record_path)
+
+    def earlier_record(self) -> RunRecord | None:
+        """For a run that will write a new one, and so can do without one that a failing disk has torn."""
+        try:
+            json.loads(self._record_path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            if self.files(finished=True) or self._lock_path.exists():
+                return None
+        return self.record()
+
+    def write_record(self, record: RunRecord) -> None:
+        if before := self.earlier_record():
+            record.rule_sets = before.rule_sets | record.rule_sets
+            record.revisions = before.revisions | record.revisions
+            record.played_again |= before.played_again
+            current = {each.setup.setup_id for each in record.plan}
+            record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
+        record.manifest, record.is_free_of_secrets = with_masked_settings(record.manifest), True
+        write_whole(self._record_path, record.model_dump_json(indent=1) + "\n")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the folder's only writer. The system frees the lock however the process ends."""
+        lock = FileLock(self._lock_path)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=1)
+        except Timeout:
+            raise InputError(f"another run is writing to {self.path}. Wait for it, or pass --output.") from None
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be used as the run folder: {error.strerror}.") from None
+        try:
+            self._clear_drafts()
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def is_being_written(self) -> bool:
+        if not self._lock_path.exists():
+            return False
+        try:
+            with FileLock(self._lock_path, blocking=False):
+                return False
+        except OSError as error:  # anything but a timeout means a folder that we may only read
+            return isinstance(error, Timeout)
+
+    def store(self, game: StoredGame) -> None:
+        """Plays from an earlier failure of the same game are kept in front of the new ones."""
+        failed = self._file(game.game_id, finished=False)
+        for earlier in self.read([failed] if failed.exists() else []):
+            game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
+        content = gzip.compress(game.model_dump_json().encode(), compresslevel=3)
+        write_whole(self._file(game.game_id, finished=game.is_finished), content)
+        if game.is_finished:
+            failed.unlink(missing_ok=True)
+
+    def files(self, *, finished: bool) -> dict[str, Path]:
+        """By game id."""
+        paths = self._file("", finished=finished).parent.glob(f"[!.]*{_SUFFIX}")
+        return {path.name.removesuffix(_SUFFIX): path for path in sorted(paths)}
+
+    def read(self, paths: Iterable[Path]) -> Iterator[StoredGame]:
+        for path in paths:
+            try:
+                yield StoredGame.model_validate_json(gzip.decompress(path.read_bytes()))
+            except FileNotFoundError:  # a run in progress has just finished this game
+                continue
+            except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):
+                _log.warning("%s is damaged, so its game is owed.", path)
+
+    def _clear_drafts(self) -> None:
+        """What a killed run was in the middle of writing."""
+        for pattern in (".*.tmp", "games/.*.tmp", "errors/.*.tmp"):
+            for draft in self.path.glob(pattern):
+                draft.unlink()
+        for scratch in self.path.glob(".tables-*"):
+            shutil.rmtree(scratch)
+
+    def _file(self, game_id: str, *, finished: bool) -> Path:
+        return self.path / ("games" if finished else "errors") / f"{game_id}{_SUFFIX}"

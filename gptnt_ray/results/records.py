@@ -1,0 +1,88 @@
+"""What a run folder holds, in format version 1. Fields may be added, with defaults, but never changed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from gptnt_ray.episode.journal import Play
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.rules.rule_set import RuleSet
+
+FORMAT_VERSION = 1
+
+
+class Setup(BaseModel):
+    """What a group of games has in common: all that can move a score, but for mission and attempt."""
+
+    setup_id: str
+    suite: str
+    suite_revision: int
+    suite_digest: str
+    style: str
+    defuser: str
+    expert: str | None
+    defuser_model: str
+    expert_model: str | None
+    defuser_fingerprint: str
+    expert_fingerprint: str | None
+    privileged: bool
+    condition: str | None = None
+    backend: str
+    clock: str
+    ablation: str | None = None
+    rules: str | None = None
+    """The name of the rule set, where it is not that of the missions' rule seed."""
+
+
+class PlannedGame(BaseModel):
+    game_id: str
+    setup: Setup
+    mission: KtaneMissionSpec
+    attempt: int
+
+
+class StoredGame(PlannedGame):
+    format_version: Literal[1] = 1
+    plays: list[Play]
+    """Only the last one counts. Any before it were cut short by a fault."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.plays[-1].outcome is not None
+
+
+class PlannedSetup(BaseModel):
+    setup: Setup
+    ingredients: dict[str, Any]
+    """What `setup_id` is the hash of."""
+    game_ids: list[str]
+
+
+class RunRecord(BaseModel):
+    """`run.json`. It holds no key, header or address."""
+
+    format_version: Literal[1] = 1
+    provenance: dict[str, str]
+    manifest: dict[str, Any]
+    players: dict[str, dict[str, Any]]
+    plan: list[PlannedSetup]
+    """The games that the latest `run` asked for."""
+    earlier_setups: dict[str, dict[str, Any]] = {}
+    """The ingredients of setups that only earlier runs in this folder asked for."""
+    rule_sets: dict[str, str] = {}
+    """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""
+    revisions: dict[str, int] = {}
+    """By setup id, the revision of the identity rules that last gave that id. The first release's is 1."""
+    played_again: set[str] = set()
+    """The setups whose games the user has chosen to play again, though an earlier release had played them."""
+    is_free_of_secrets: bool = False
+    """Whether that holds for the whole folder. The first release stored some."""
+
+    @property
+    def ingredients(self) -> dict[str, dict[str, Any]]:
+        """Of every setup that the folder knows, by id."""
+        return self.earlier_setups | {each.setup.setup_id: each.ingredients for each in self.plan}
+
+    def rules_in(self, ingredients: dict[str, Any]) -> RuleSet | None:
+        stored = self.rule_sets.get(ingredients.get("rules", ""))
+        return None if stored is None else RuleSet.model_validate_json(stored)

@@ -1,0 +1,54 @@
+"""Compare each condition of a run with its first, on the missions that both have finished."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from gptnt_ray.analysis.comparing import comparisons
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.sides import Matching, sides_of
+from gptnt_ray.analysis.study import read_study
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.plan.plan import Plan
+from gptnt_ray.results.records import Setup
+
+_FIGURES = {
+    **dict.fromkeys(("missions", "pairs", "baseline_solved", "candidate_solved"), pl.Int64),
+    **dict.fromkeys(("difference", "ci_low", "ci_high", "confidence", "p_value", "p_adjusted"), pl.Float64),
+    "verdict": pl.String,
+}
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    rows: list[Row]
+    waiting: list[Setup]
+    """Those that have finished no mission in common with their baseline yet."""
+
+    @property
+    def planned(self) -> int:
+        return len(self.rows) + len(self.waiting)
+
+
+def check_arena(file: ManifestFile) -> None:
+    if len(file.manifest.conditions) < 2:
+        example = "{stock: {}, careful: {instructions: Read back before cutting.}}"
+        raise file.error("conditions", f"an arena needs two or more, and the first is the baseline: {example}")
+
+
+def verdicts(plan: Plan, directory: Path, *, detect: float = 0.1) -> Verdicts:
+    """Only the plan's own games count. The correction is for every planned comparison, made yet or not."""
+    study = read_study([directory])
+    sides = {side.setup["setup_id"]: side for side in sides_of(study.games.filter(pl.col("game_id").is_in(plan.games)))}
+    planned = dict.fromkeys((baseline, other) for baseline, *others in plan.contests for other in others)
+    ready = [(a, b) for a, b in planned if a in sides and b in sides and sides[a].missions & sides[b].missions]
+    matching = Matching([(sides[a], sides[b]) for a, b in ready], [])
+    rows = comparisons(study, matching, detect=detect, corrected=True, family=len(planned))
+    return Verdicts(rows, [plan.casts[b].setup for a, b in planned if (a, b) not in ready])
+
+
+def verdict_table(rows: list[Row]) -> pl.DataFrame:
+    names = dict.fromkeys(("suite", "defuser", "expert", "baseline", "condition"), pl.String)
+    flat = [{**row, **row["candidate"], "baseline": row["baseline"]["condition"]} for row in rows]
+    return pl.DataFrame([{key: row[key] for key in names | _FIGURES} for row in flat], names | _FIGURES)

@@ -1,0 +1,181 @@
+"""What every player must keep to, tried in short games with no key. One failure never hides another."""
+
+import importlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product, takewhile, zip_longest
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import cloudpickle
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import hide
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.experiments.overrides import Parts
+from gptnt_ray.game.seat import CommunicationStyle
+from gptnt_ray.packaging.fresh_process import in_clean_room
+from gptnt_ray.packaging.keys import without_keys
+from gptnt_ray.plan.roster import Entrant, entrant
+from gptnt_ray.players.parts import Fitted, MisfitError
+from gptnt_ray.players.player import Player
+from gptnt_ray.runner.mock_games import (
+    Rehearsal,
+    Scene,
+    Seating,
+    Take,
+    check_can_be_copied,
+    check_same_identity,
+    identity_of,
+    refuse_person,
+)
+from gptnt_ray.usercode.code import NO_CODE
+from gptnt_ray.usercode.portable import blaming
+from gptnt_ray.usercode.sources import is_installed
+
+_FITS, _TRAVELS, _IDENTITY = "parts fit", "travels", "same identity"
+_NEXT_GAME, _AT_ONCE = "no leak into the next game", "no leak between games at once"
+_SEATINGS: tuple[Seating, ...] = ("Defuser", "Expert", "solo")
+_PLAYS = {
+    f"plays {seating if seating == 'solo' else f'as {seating}'}, {style}": Scene(seating, style=style)
+    for seating, style in product(_SEATINGS, get_args(CommunicationStyle))
+}
+_REPEATED = (Scene("both"), Scene("both", "Wires"), Scene("Expert"))
+_NAMES = (_FITS, *_PLAYS, _TRAVELS, _NEXT_GAME, _AT_ONCE, _IDENTITY)
+_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    verdict: Literal["pass", "fail", "skip"]
+    note: str = ""
+
+
+def examine(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> list[Finding]:
+    """One finding for each check. Raises InputError only if there is no such player to check."""
+    try:
+        player = entrant(spec, given)
+    except MisfitError as error:
+        found = [Finding(_FITS, "fail", str(error))]
+    else:
+        refuse_person(player)
+        project = _Project.of(spec, given, player)
+        with without_keys():
+            found = [Finding(_FITS, "pass"), *_here(player), *_elsewhere(player, project)]
+    by_name = {each.check: replace(each, note=hide(each.note)) for each in found}
+    return [by_name.get(name, Finding(name, "skip", "It needs a check that failed.")) for name in _NAMES]
+
+
+def _tried(check: str, attempt: Callable[[], object]) -> Finding:
+    try:
+        attempt()
+    except InputError as error:
+        return Finding(check, "fail", str(error))
+    return Finding(check, "pass")
+
+
+def _here(player: Entrant) -> list[Finding]:
+    player = replace(player, layers=tuple(replace(layer, fitted=_copied(layer.fitted)) for layer in player.layers))
+
+    def play(scene: Scene) -> None:
+        Rehearsal(player, [scene]).play(scene)
+
+    return [_tried(check, partial(play, scene)) for check, scene in _PLAYS.items()]
+
+
+def _copied(fitted: Fitted) -> Fitted:
+    """Each seat gets a copy, made with the modules of this process, so the author's instances stay as they are."""
+    copies = {
+        piece: piece if piece.obstacle or piece.original is None else replace(piece, original=None, code=NO_CODE)
+        for piece in fitted.pieces
+    }
+    parts = {slot: copies[piece] for slot, piece in fitted.parts.items()}
+    return replace(fitted, parts=parts, hooks=tuple(copies[hook] for hook in fitted.hooks))
+
+
+def _elsewhere(player: Entrant, project: "_Project | None") -> list[Finding]:
+    copying = _tried(_TRAVELS, partial(check_can_be_copied, player))
+    if copying.verdict == "fail":
+        return [copying]
+    # Its objects go only as they are fitted, with their code.
+    layers = [replace(each, changes=each.changes.model_copy(update={"parts": Parts()})) for each in player.layers]
+    try:
+        return in_clean_room(partial(_in_second_process, replace(player, layers=tuple(layers)), project))
+    except InputError as error:
+        return [Finding(_TRAVELS, "fail", str(error))]
+
+
+def _in_second_process(player: Entrant, project: "_Project | None") -> list[Finding]:
+    """It comes as it would to a Ray actor. Only after its games does this process get to see the project."""
+    return [*repeated_games(player), *([_tried(_IDENTITY, project.check_identity)] if project else [])]
+
+
+def repeated_games(player: Entrant) -> list[Finding]:
+    try:
+        rehearsal = Rehearsal(player, _REPEATED)
+        first = [take for scene in _REPEATED for take in rehearsal.play(scene)]
+    except InputError as error:
+        return [Finding(_TRAVELS, "fail", f"With only its shipped files, in an empty folder: {error}")]
+    again = _tried(_NEXT_GAME, lambda: _check_alike(first, [rehearsal.play(scene)[0] for scene in _REPEATED]))
+    if again.verdict == "fail":
+        return [Finding(_TRAVELS, "pass"), again]
+    return [Finding(_TRAVELS, "pass"), again, _tried(_AT_ONCE, lambda: _check_alike(first, rehearsal.play(*_REPEATED)))]
+
+
+def _check_alike(first: Sequence[Take], second: Sequence[Take]) -> None:
+    for one, other in zip(first, second, strict=True):
+        for (where, was), (there, now) in zip_longest(one.trace, other.trace, fillvalue=("then came", "the end")):
+            if (where, was) != (there, now):
+                alike = sum(1 for _ in takewhile(bool, map(str.__eq__, was, now)))
+                start = max(0, alike - _SHOWN // 2)
+                raise InputError(
+                    f"The same game went differently. At first, {where} {was[start : start + _SHOWN]!r}. This time, "
+                    f"{there} {now[start : start + _SHOWN]!r}. Keep state on `self`, not in a module, a class or a "
+                    "file, and take chance from a seeded Random of the part's own."
+                )
+
+
+@dataclass(frozen=True)
+class _Project:
+    """What a second process needs in order to make the player from its source, as this one did."""
+
+    folder: Path
+    import_path: list[str]
+    environment: dict[str, str] = field(repr=False)
+    pickled: bytes = field(repr=False)
+    identity: dict[str, Any]
+
+    @classmethod
+    def of(cls, spec: PlayerSpec, given: Mapping[str, Player], player: Entrant) -> "_Project | None":
+        """None for a player that cannot be seated or copied, which other checks report."""
+        with suppress(InputError, TypeError, pickle.PicklingError):
+            pickled = cloudpickle.dumps((spec, {name: _home_of(each) or each for name, each in given.items()}))
+            return cls(Path.cwd(), list(sys.path), dict(os.environ), pickled, identity_of(player))
+        return None
+
+    def check_identity(self) -> None:
+        os.chdir(self.folder)
+        os.environ.update(self.environment)
+        sys.path[:] = self.import_path
+        with blaming("it cannot be made in a second process"):
+            spec, given = pickle.loads(self.pickled)
+            for name, each in given.items():
+                if isinstance(each, tuple):
+                    given[name] = getattr(importlib.import_module(each[0]), each[1])
+        check_same_identity(self.identity, identity_of(entrant(spec, given)))
+
+
+def _home_of(player: Player) -> tuple[str, str] | None:
+    """The module that made it, and its name there. Modules are listed in the order in which they finished loading."""
+    for name, module in list(sys.modules.items()):
+        members = getattr(module, "__dict__", {})
+        key = next((key for key, value in list(members.items()) if value is player), None)
+        if key and name != "__main__" and (file := members.get("__file__")) and not is_installed(name, Path(file)):
+            return name, key
+    return None

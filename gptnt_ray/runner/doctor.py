@@ -1,0 +1,183 @@
+"""Check players, the run plan, the game and Ray. One failure never hides another."""
+
+import asyncio
+import warnings
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Literal
+
+from gptnt_ray.cluster.startup import check_ray
+from gptnt_ray.config.composing import composed
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.lookup import config_files, project_configs, yaml_files
+from gptnt_ray.experiments.freezing import freeze_project
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.game.game import GameError
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.seat import SeatError
+from gptnt_ray.ktane.launcher import running_state
+from gptnt_ray.plan.checks import located_game
+from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.plan.roster import entrant, is_profile_name
+from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
+from gptnt_ray.rules.rule_set import RULE_SEEDS
+from gptnt_ray.runner.probes import QUESTION, probe
+from gptnt_ray.simulator.simulator import Simulator
+
+Verdict = Literal["pass", "fail", "warn", "skip"]
+_DRIFT = {
+    "append": "is not frozen yet. Run: gptnt-ray suite freeze",
+    "digest_mismatch": "was edited after it was frozen. A run plays the frozen one: raise its revision, and freeze.",
+    "duplicate_keys": "has two missions with the same seed and modules.",
+}
+
+
+@dataclass
+class PlayerCheck:
+    label: str
+    exists: Verdict = "skip"
+    instantiates: Verdict = "skip"
+    live: Verdict = "skip"
+    model: str | None = None
+    player_name: str | None = None
+    thinking_method: str | None = None
+    structured_output_mode: str | None = None
+    interaction_location_method: str | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Verdict
+    note: str
+
+
+@dataclass
+class Diagnosis:
+    players: list[PlayerCheck] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def has_failed(self) -> bool:
+        boxes = [box for player in self.players for box in (player.exists, player.instantiates, player.live)]
+        return "fail" in (*boxes, *(check.verdict for check in self.checks))
+
+
+def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False) -> Diagnosis:
+    """With no manifest every profile is listed, but shipped ones can only warn and are sent no request."""
+    diagnosis, own = Diagnosis(), yaml_files(project_configs() / "player")
+    served = file.manifest.serving if file else {}
+    for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
+        is_wanted = file is not None or spec.player in own
+        check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted, served=served)
+        diagnosis.players.append(check)
+        if profile and file is None:  # else the run plan names them
+            diagnosis.checks += [Check("Settings", "warn", note) for note in profile.notes]
+        if profile and profile.is_model and not profile.capabilities.tokens_per_image and is_profile_name(spec.player):
+            command = f"gptnt-ray measure-tokens-per-image {spec.player}"
+            command += f" --provider {spec.provider}" if spec.provider else ""
+            diagnosis.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
+    diagnosis.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
+    diagnosis.checks += _check_suites()
+    if not config_only:
+        diagnosis.checks += [_check_game(file), _attempt("Ray", check_ray)]
+    return diagnosis
+
+
+def _check_player(
+    spec: PlayerSpec, failure: Verdict, *, live: bool, served: Container[str]
+) -> tuple[PlayerCheck, PlayerProfile | None]:
+    check, profile = PlayerCheck("@".join(filter(None, (spec.player, spec.provider)))), None
+    try:
+        check.exists = failure
+        if is_profile_name(spec.player):
+            files = find_profile(spec.player, spec.provider)
+            config = composed("player", files)
+            check.exists, check.instantiates = "pass", failure
+            profile = read_profile(files, config) if spec.is_plain else entrant(spec, {}).profile
+        else:
+            profile = entrant(spec, {}).profile
+            check.exists, check.instantiates = "pass", failure
+        check.model, check.player_name = profile.model_name, profile.capabilities.player_name
+        if profile.is_human:
+            check.instantiates, check.note = "pass", "A person, in a browser."
+            return check, profile
+        check.thinking_method = profile.capabilities.thinking_method
+        check.structured_output_mode = profile.capabilities.structured_output_mode
+        check.interaction_location_method = profile.capabilities.interaction_location_method
+        is_served = check.player_name in served or spec.player in served
+        recipe = profile.recipe(served_as=profile.model_name if is_served else None)
+        recipe.build()
+        check.instantiates = "pass"
+        if is_served:
+            check.note = "The run starts its server."
+        elif live and profile.is_model:
+            check.live, began = failure, perf_counter()
+            # This is where pydantic-ai says that it drops a setting, or that a model is being retired.
+            with warnings.catch_warnings(record=True) as raised:
+                warnings.simplefilter("always")
+                probe(recipe, [[QUESTION]])
+            cautions = [str(each.message) for each in raised if issubclass(each.category, UserWarning)]
+            check.live = "warn" if cautions else "pass"
+            check.note = " ".join(dict.fromkeys(cautions)) or f"answered in {perf_counter() - began:.1f} s"
+    except (InputError, SeatError) as error:
+        check.note = str(error)
+    return check, profile
+
+
+def _check_plan(file: ManifestFile) -> list[Check]:
+    try:
+        plan = make_plan(file, folder=file.default_output)
+    except InputError as error:
+        return [Check("Run plan", "fail", str(error))]
+    summary = f"Games: {len(plan.games)}. Setups: {len(plan.casts)}. Rooms: {file.manifest.rooms}."
+    return [Check("Run plan", "pass", summary), *(Check("Run plan", "warn", note) for note in plan.notes())]
+
+
+def _check_suites() -> list[Check]:
+    """A run plays what the lock holds, so an edit to a suite's files would otherwise pass unseen."""
+    if not yaml_files(project_configs() / "suites"):
+        return []
+    try:
+        result = freeze_project(write=False)
+    except InputError as error:
+        return [Check("Suites", "warn", str(error))]
+    notes = [f"{target} {_DRIFT[verdict]}" for target, verdict in result.verdicts.items() if verdict in _DRIFT]
+    checks = [Check("Suites", "warn", note) for note in (*notes, *result.notes)]
+    return checks or [Check("Suites", "pass", "Every suite is frozen as it stands.")]
+
+
+def _check_game(file: ManifestFile | None) -> Check:
+    if file is None or file.manifest.game.backend == "simulator":
+        return _attempt("Game", _check_simulator)
+    return _attempt("Game", lambda: _check_real_game(file))
+
+
+def _check_real_game(file: ManifestFile) -> str:
+    """No game is launched, which would replace its settings, and one that is running is left as it is."""
+    game = located_game(file)
+    if game.address:
+        return f"The mod answers at {game.address}, in the state {asyncio.run(running_state(game.address, game))}."
+    found = [f"{game.command[0]} can be run."] if game.command else []
+    found += [f"The game and its mod are in {game.path}."] if game.path else []
+    return " ".join([*found, "It was not launched."])
+
+
+def _check_simulator() -> str:
+    for seed in RULE_SEEDS:
+        mission = KtaneMissionSpec(seed=1, rule_seed=seed, time_limit=60, components=[*MODULE_IDS], optional_widgets=5)
+        asyncio.run(Simulator(mission).observe(Sight()))
+    return f"The simulator deals and draws bombs under rule seeds {' and '.join(map(str, RULE_SEEDS))}."
+
+
+def _attempt(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "pass", check())
+    except (InputError, GameError) as error:
+        return Check(name, "fail", str(error))
+    except Exception as error:  # whatever is wrong with this machine, the report must still be printed
+        return Check(name, "fail", f"{type(error).__name__}: {error}")

@@ -1,0 +1,59 @@
+"""Write the manual out for a person."""
+
+import html
+import io
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from PIL import Image
+
+from gptnt_ray.config.validation import validated
+from gptnt_ray.experiments.freezing import visible_suites
+from gptnt_ray.experiments.manifest import SuiteSelector
+from gptnt_ray.rules.manual.manual import BuiltInManual
+from gptnt_ray.rules.manual.typesetting import PAGE
+from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.system.writing import replacing, write_whole
+
+_SHARPNESS = 2
+_PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>{title}</title>
+<body style="margin: 0; background: #555; text-align: center">
+{pictures}
+</body></html>
+"""
+_PICTURE = '<p><img src="pages/{number:04}.png" width="720" style="max-width: 100%" alt="{text}"></p>'
+
+
+def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -> list[Path]:
+    """A web page, a PDF, the text, and each page's text and picture in the layout that `manual:` reads."""
+    pages = BuiltInManual(rules).covering(modules).printed((PAGE[0] * _SHARPNESS, PAGE[1] * _SHARPNESS))
+    title = f"Manual for {rules.name}" if rules.rule_seed is None else f"Manual for rule seed {rules.rule_seed}"
+    about = {"format_version": 1, "rule_seed": rules.rule_seed, "rules": rules.name, "rules_digest": rules.digest}
+    for number, page in enumerate(pages, 1):
+        write_whole(directory / "pages" / f"{number:04}.txt", page.text)
+        write_whole(directory / "pages" / f"{number:04}.png", page.png)
+    write_whole(directory / "manifest.json", json.dumps(about) + "\n")
+
+    web, document, text = (directory / name for name in ("index.html", "manual.pdf", "manual.md"))
+    pictures = (_PICTURE.format(number=n, text=html.escape(page.text)) for n, page in enumerate(pages, 1))
+    write_whole(web, _PAGE.format(title=html.escape(title), pictures="\n".join(pictures)))
+    write_whole(text, "\n\n".join(page.text for page in pages) + "\n")
+    first, *others = (Image.open(io.BytesIO(page.png)).convert("RGB") for page in pages)
+    with replacing(document) as draft:
+        first.save(
+            draft, "PDF", save_all=True, append_images=others, resolution=60 * _SHARPNESS, title=title, quality=92
+        )
+    return [web, document, text]
+
+
+def modules_of(suite: str) -> set[str]:
+    selector = validated(SuiteSelector, suite, "--suite")
+    _, missions = visible_suites().load_suite(selector.name, selector.revision)
+    return {name for mission in missions for name in mission.components}
+
+
+def rule_seed_of(suite: str) -> int:
+    selector = validated(SuiteSelector, suite, "--suite")
+    return visible_suites().select_entry(selector.name, selector.revision).manual_rule_seed

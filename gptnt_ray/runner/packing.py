@@ -1,0 +1,167 @@
+"""Write a player's bundle, once a fresh process has played a game from it."""
+
+import re
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import hide, variables_named_in
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.packaging.fresh_process import in_clean_room
+from gptnt_ray.packaging.keys import Keyring, without_keys
+from gptnt_ray.packaging.package import (
+    BUNDLE_VERSION,
+    CODE_FOLDER,
+    FORMAT,
+    Bundle,
+    PackedLayer,
+    Record,
+    is_bundle,
+    read_bundle,
+)
+from gptnt_ray.plan.directives import DirectiveReader
+from gptnt_ray.plan.roster import Entrant, Layer, entrant
+from gptnt_ray.runner.mock_games import (
+    Rehearsal,
+    Scene,
+    check_can_be_copied,
+    check_same_identity,
+    identity_of,
+    pieces_of,
+    refuse_person,
+    spec_named,
+)
+from gptnt_ray.system.writing import write_whole
+from gptnt_ray.usercode.code import Code
+
+_ONLY_WHAT_IS_PACKED = (
+    "It had only its bundle. List data under `files` and find it from `__file__`, and import modules by statements."
+)
+
+
+class ProofError(Exception):
+    """The bundle does not work on its own."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    player: Entrant
+    bundle: Bundle
+    keys: Keyring
+    notes: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.player.profile.capabilities.player_name
+
+    @property
+    def default_output(self) -> Path:
+        return Path(re.sub(r"[^\w+.-]+", "-", self.name).strip(".-") + ".zip")
+
+
+@dataclass(frozen=True)
+class Proof:
+    module: str
+    outcome: str
+    turns: int
+    identity: dict[str, Any]
+
+
+def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, *, live: bool = False) -> Draft:
+    """`run` is the folder that keeps what the manifest's `directives_model` has read. Only `live` may ask it."""
+    spec = spec_named(name, file)
+    if is_bundle(spec.player):
+        raise InputError(f"{spec.player} is a bundle already. Pass it on as it is.")
+    player = entrant(spec, {})
+    refuse_person(player)
+    check_can_be_copied(player)
+    player.profile.targets.check()
+    model, folder = (file.manifest.directives_model, run or file.default_output) if file else (None, None)
+    reader = DirectiveReader(model, folder, may_ask=live)
+    if player.profile.is_scripted:
+        player = replace(player, layers=tuple(_read(layer, reader, live=live) for layer in player.layers))
+
+    keys, config = Keyring(player.profile.capabilities.player_name), player.profile.as_written()
+    codes = [player.profile.targets.code, *(piece.code for piece in pieces_of(player))]
+    code = Code({path: data for each in codes for path, data in each.files.items()})
+    bundle = Bundle(_record(spec, player, code), keys.cleaned(config), code)
+    keys.needed |= dict.fromkeys(variables_named_in(code.sources), "its own code")
+    keys.check({path.removeprefix(CODE_FOLDER): data for path, data in bundle.members().items()})
+    return Draft(player, bundle, keys, [*reader.notes, *_left_behind(file)])
+
+
+def publish(draft: Draft, output: Path, *, live: bool = False) -> Proof:
+    """Raises ProofError, and leaves `output` as it was, unless the bundle plays and is the same player."""
+    if output.exists():
+        try:
+            read_bundle(output)
+        except InputError:
+            raise InputError(f"{output} exists, and is no player's bundle. Choose another --output.") from None
+    content, identity = draft.bundle.zipped(), identity_of(draft.player)
+    variables = draft.keys.taken if live else draft.keys.made_up
+    try:
+        with nullcontext() if live else without_keys():
+            proof = in_clean_room(partial(_prove, content, live=live), variables)
+    except InputError as error:
+        raise ProofError(f"{hide(str(error))}\n{_ONLY_WHAT_IS_PACKED}") from None
+    try:
+        check_same_identity(identity, proof.identity)
+    except InputError as error:
+        raise ProofError(str(error)) from None
+    write_whole(output, content)
+    return proof
+
+
+def _prove(content: bytes, *, live: bool) -> Proof:
+    Path("bundle.zip").write_bytes(content)
+    player, scene = entrant(PlayerSpec(player="bundle.zip"), {}), Scene("both", "Wires") if live else Scene("both")
+    identity = identity_of(player)
+    [take] = Rehearsal(player, [scene], live=live).play(scene)
+    turns = sum(step.role == "defuser" and not step.is_reflection for step in take.record.steps)
+    return Proof(scene.module, str(take.record.outcome), turns, identity)
+
+
+def _read(layer: Layer, reader: DirectiveReader, *, live: bool) -> Layer:
+    """Keywords' readings are kept too, or the receiver's `directives_model` would read the words anew."""
+    if layer.changes.directives is not None:
+        return layer
+    texts = {role: text for role in get_args(PlayerRole) if (text := layer.changes.text_for(role))}
+    if not live and any(map(reader.would_ask, texts.values())):
+        raise InputError(
+            "directives_model has not read this player's instructions yet. Name the run folder that holds its reading "
+            "with --run, or let it be asked with --live."
+        )
+    return replace(layer, readings={role: reader.read(text) for role, text in texts.items()})
+
+
+def _record(spec: PlayerSpec, player: Entrant, code: Code) -> Record:
+    layers, has_own_model = [_packed(layer) for layer in player.layers], player.profile.own_model is not None
+    return Record(
+        format=FORMAT,
+        format_version=BUNDLE_VERSION,
+        player=spec.player if has_own_model or any(layer.has_players_parts for layer in layers) else None,
+        has_own_model=has_own_model,
+        layers=layers,
+        files=sorted(code.files),
+    )
+
+
+def _packed(layer: Layer) -> PackedLayer:
+    kept = ("instructions", "directives") if layer.is_from_python else ("instructions", "directives", "parts")
+    return PackedLayer(
+        changes=Changes(**{key: getattr(layer.changes, key) for key in kept}),
+        has_players_parts=layer.is_from_python and bool(layer.fitted.pieces),
+        partner=layer.partner,
+        readings=dict(layer.readings),
+    )
+
+
+def _left_behind(file: ManifestFile | None) -> list[str]:
+    stated = [key for key in ("prompts", "manual", "serving", "conditions") if file and getattr(file.manifest, key)]
+    return [f"The manifest's `{key}` belongs to the run, and is not packed." for key in stated]

@@ -1,0 +1,203 @@
+"""Play what is owed."""
+
+import asyncio
+import platform
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from polars.exceptions import PolarsError
+
+from gptnt_ray._version import __version__
+from gptnt_ray.cluster.batch import Batch, Rooms
+from gptnt_ray.cluster.limits.budget import Budget
+from gptnt_ray.cluster.serving.waves import Models
+from gptnt_ray.cluster.startup import ray_at
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.game.seat import Usage
+from gptnt_ray.plan.checks import located_game
+from gptnt_ray.plan.identity import REVISION
+from gptnt_ray.plan.plan import Plan
+from gptnt_ray.results.cleaning import remove_secrets
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.progress import read_spending
+from gptnt_ray.results.records import PlannedGame, RunRecord, StoredGame
+from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
+from gptnt_ray.runner.batch import check_travels, human_order, player_order, served_models, with_printed_manuals
+from gptnt_ray.runner.earlier_games import find_earlier_games
+from gptnt_ray.runner.forecast import Forecast, Forecaster
+from gptnt_ray.runner.recorder import Audience, Bookkeeper, Tally
+from gptnt_ray.runner.signals import Interrupts
+
+_LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
+_SAMPLE = 40
+
+
+class Run:
+    def __init__(self, plan: Plan, directory: Path, address: str | None = None, *, play_again: bool = False) -> None:
+        """Check all that can be checked for free. Players with no game owed need no key."""
+        self._plan, self._address = plan, address
+        self.folder = RunFolder(directory)
+        for piece in {piece for cast in plan.casts.values() for piece in cast.own_code}:
+            piece.check_is_as_written()
+        owed = self._owed()
+        self._earlier = find_earlier_games(plan, owed, self.folder)
+        self.reason_not_to_play: str | None = None
+        self._others_owed = len(owed) - len(self._earlier.game_ids)
+        if self._earlier.game_ids and not play_again:
+            self.reason_not_to_play, owed = self._earlier.explain(self.folder, self._others_owed), []
+        casts = [plan.casts[key] for key in {game.setup.setup_id for game in owed}]
+        names = sorted({seat.player for cast in casts for seat in cast.seats.values()})
+        self._game = located_game(plan.file) if owed else plan.file.manifest.game
+        self._humans = {name: human_order(plan, name) for name in names if plan.roster[name].profile.is_human}
+        self._players = {name: player_order(plan, name) for name in names if name not in self._humans}
+        for each in (each for cast in casts for each in cast.own_modules if each.obstacle):
+            raise InputError(f"a module type of yours cannot be sent to Ray: {each.obstacle}.")
+        for order in self._players.values():
+            check_travels(order)
+        self._batch = self._batch_of(owed)
+
+    def forecast(self) -> Forecast:
+        samples = {key: [game.plays[-1] for game in games] for key, games in self._samples().items()}
+        return Forecaster(self._batch).forecast(samples)
+
+    def waves(self, note: Callable[[str], None]) -> list[Models]:
+        """Look at the cluster, where there is something to ask of it. Raises InputError if it can never do."""
+        if not (self._batch.served or self._address):
+            return []
+        with ray_at(self._address):
+            from gptnt_ray.cluster.scheduler import survey
+
+            return asyncio.run(survey(self._batch, note))
+
+    def spent_usd(self) -> float:
+        return read_spending(self.folder)
+
+    def decline(self, note: Callable[[str], None], *, dry_run: bool = False) -> None:
+        """Give the reason not to play, as an InputError if other games are owed too."""
+        assert self.reason_not_to_play is not None
+        if not dry_run:
+            with self.folder.locked():
+                if cleaned := remove_secrets(self.folder):
+                    note(cleaned)
+        if self._others_owed:
+            raise InputError(self.reason_not_to_play)
+        note(self.reason_not_to_play)
+
+    def play(self, audience: Audience) -> None:
+        with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
+            if note := remove_secrets(self.folder):
+                audience.note(note)
+            self.folder.write_record(self._record())
+            if not self._batch.orders or tables_lag(self.folder):  # what a killed run left is read once, in batches
+                self._update_tables()
+            self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
+            if self._batch.orders:
+                self._schedule(signals, audience)
+        self.tally.was_interrupted = signals.happened
+
+    def _schedule(self, signals: Interrupts, audience: Audience) -> None:
+        budget = Budget(self.tally.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
+        for setup_id, games in self._samples().items() if self.tally.budget_usd else ():
+            for game in games:
+                budget.learn(setup_id, game.mission, game.plays[-1])
+        keeper = Bookkeeper(self._plan, self._batch.orders, self.folder, budget, self.tally, audience)
+        with ThreadPoolExecutor(1) as printer:  # it works while we wait for Ray
+            printing = {name: printer.submit(with_printed_manuals, order) for name, order in self._players.items()}
+            with ray_at(self._address):
+                batch = replace(self._batch, players={name: each.result() for name, each in printing.items()})
+                self._play_batch(batch, budget, keeper, signals)
+        if fault := keeper.disk_fault:
+            raise self._unwritable(fault.strerror)
+
+    def _play_batch(self, batch: Batch, budget: Budget, keeper: Bookkeeper, signals: Interrupts) -> None:
+        from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
+
+        try:
+            signals.run(Scheduler(batch, budget, keeper).run())
+        finally:
+            keeper.write()
+            keeper.tick(0, self.tally.endpoints)
+            self._update_tables()
+
+    def _update_tables(self) -> None:
+        try:
+            update_tables(self.folder)
+        except (OSError, PolarsError) as fault:  # on a full disk, Polars may complain only of what it then reads
+            raise self._unwritable(getattr(fault, "strerror", None) or f"is the disk full? ({fault})") from None
+
+    def _unwritable(self, cause: str | None) -> OSError:
+        safe = f"{self.tally.finished} games are safe. The same command will go on from there."
+        return OSError(f"{self.folder.path} cannot be written: {cause}. {safe}")
+
+    def _owed(self) -> list[PlannedGame]:
+        self._done = finished_ids(self.folder)
+        return [game for game in self._plan.games.values() if game.game_id not in self._done]
+
+    def _batch_of(self, owed: list[PlannedGame]) -> Batch:
+        plan, manifest = self._plan, self._plan.file.manifest
+        self.tally = Tally(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
+        rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
+        orders = [plan.order(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
+        return Batch(orders, rooms, self._players, served_models(plan, self._players.values()), self._humans)
+
+    def _samples(self) -> dict[str, list[StoredGame]]:
+        """Some finished games of each setup. An id is a hash, so the lowest ones are a fair sample."""
+        files, samples = self.folder.files(finished=True), {}
+        for each in self._plan.setups():
+            ids = sorted(key for key in each.game_ids if key in files)[:_SAMPLE]
+            if not self._done.issuperset(each.game_ids):
+                samples[each.setup.setup_id] = [self._repriced(g) for g in self.folder.read(files[key] for key in ids)]
+        return samples
+
+    def _repriced(self, game: StoredGame) -> StoredGame:
+        """At today's prices: it may have been played before there were any."""
+        names = {"defuser": game.setup.defuser, "expert": game.setup.expert}
+        for step in game.plays[-1].steps:
+            if player := self._players.get(names[step.role] or ""):
+                usage = Usage(**{name: getattr(step, name) for name in vars(Usage())})
+                step.cost_usd = player.kit.priced(usage).cost_usd
+        return game
+
+    def _record(self) -> RunRecord:
+        plan = self._plan
+        return RunRecord(
+            provenance={
+                "gptnt_ray": __version__,
+                "started_at": datetime.now(UTC).isoformat(timespec="seconds"),
+                "python": platform.python_version(),
+                "platform": platform.platform(),
+                **{name: version(name) for name in _LIBRARIES},
+            },
+            manifest=plan.file.manifest.model_dump(mode="json"),
+            players={
+                name: {
+                    "model": entry.profile.model_identity,
+                    "identity": entry.profile.identity.model_dump(mode="json"),
+                    "capabilities": entry.profile.capabilities.model_dump(mode="json"),
+                }
+                for name, entry in plan.roster.items()
+            },
+            plan=plan.setups(),
+            revisions=dict.fromkeys(plan.casts, REVISION),
+            played_again=self._earlier.setup_ids,
+            rule_sets={terms.rules.digest: terms.rules.as_json() for terms in plan.conditions if terms.rules},
+        )
+
+
+def _in_playing_order(games: Iterable[PlannedGame], *, is_capped: bool) -> list[PlannedGame]:
+    """Setups take turns on the same missions. Long games go first, so that no room is left playing alone at the end.
+
+    A run that may stop short of money is shuffled instead, so that what it buys is a fair sample.
+    """
+    digests: dict[int, str] = {}
+
+    def place(game: PlannedGame) -> tuple[int, int, str]:
+        if id(game.mission) not in digests:
+            digests[id(game.mission)] = game.mission.digest
+        return 0 if is_capped else -game.mission.time_limit, game.attempt, digests[id(game.mission)]
+
+    return sorted(games, key=place)

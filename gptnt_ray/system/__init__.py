@@ -1,0 +1,1 @@
+"""Child processes, the loopback server, and files that are written whole."""

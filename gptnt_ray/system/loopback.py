@@ -1,0 +1,70 @@
+"""A server that only this machine's programs, and its own pages, can use.
+
+Binding to loopback is not enough: any page that the user has open can send it requests, or point a name
+of its own at 127.0.0.1 and read the answers.
+"""
+
+import re
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from gptnt_ray.config.errors import InputError
+
+_OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)  # a tunnel may change the port
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def listen(port: int) -> socket.socket:
+    """Port 0 takes any that is free."""
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(f"port {port} cannot be used: {error.strerror}") from None
+
+
+def server_for(app: ASGIApp) -> uvicorn.Server:
+    config = uvicorn.Config(_Guard(app), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
+    return uvicorn.Server(config)
+
+
+def serve(app: ASGIApp, port: int, announce: Callable[[int], None]) -> None:
+    """Until interrupted. `announce` is given the port, once requests to it will be answered."""
+    listener = listen(port)
+    announce(listener.getsockname()[1])
+    server_for(app).run([listener])
+
+
+class _Guard:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (_refusal(scope) or self._app)(scope, receive, send_with_headers)
+
+
+def _refusal(scope: Scope) -> Response | None:
+    headers = Headers(scope=scope)
+    host = headers.get("host", "")
+    if not _OWN_HOST.fullmatch(host):
+        return PlainTextResponse("This server answers only as localhost.", 400)
+    # A browser sends no Origin with a picture or a link, but it does say where they come from.
+    is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    is_link_to_the_page = (scope["method"], scope["path"], headers.get("sec-fetch-dest")) == ("GET", "/", "document")
+    if headers.get("origin", f"http://{host}") != f"http://{host}" or (is_foreign and not is_link_to_the_page):
+        return PlainTextResponse("This server is closed to other sites' pages.", 403)
+    return None

@@ -1,0 +1,1 @@
+"""Collecting, loading and hashing a user's code."""

@@ -1,0 +1,1 @@
+"""Stored games in a browser, and as animations."""

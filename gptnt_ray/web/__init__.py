@@ -1,3 +1,0 @@
-"""Serving on loopback, closed to other sites' pages."""
-
-__all__: list[str] = []

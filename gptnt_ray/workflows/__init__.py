@@ -1,3 +1,0 @@
-"""What the commands do."""
-
-__all__: list[str] = []
