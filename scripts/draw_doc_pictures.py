@@ -14,11 +14,11 @@ from PIL import Image
 
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Turn
 from gptnt_ray.human.app import desk_app
-from gptnt_ray.human.commands import Command
-from gptnt_ray.human.desk import Desk
+from gptnt_ray.human.commands import HumanCommand
+from gptnt_ray.human.session import HumanSession
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.app import viewer_app
@@ -30,10 +30,10 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 async def frame(game: Simulator, zoom_into: str | None = None) -> Image.Image:
     if zoom_into:
-        point = (await game.observe(Sight())).marks[zoom_into]
+        point = (await game.observe(ObservationConfig())).marks[zoom_into]
         await game.act(KtaneGameplayInput(action=GameActionType.click_release, location=point))
         await game.step()
-    return Image.open(io.BytesIO((await game.observe(Sight())).frames[-1])).convert("RGB")
+    return Image.open(io.BytesIO((await game.observe(ObservationConfig())).frames[-1])).convert("RGB")
 
 
 def save_grid(name: str, pictures: list[Image.Image], per_row: int) -> None:
@@ -79,9 +79,9 @@ def photograph_viewer() -> None:
             page.screenshot(path=IMAGES / "viewer.png")
 
 
-async def seat_at_wires(desk: Desk) -> None:
+async def seat_at_wires(desk: HumanSession) -> None:
     """A staged turn, which is left open."""
-    game, sight = bomb("Wires", "Keypad", "Maze", "BigButton", "Simon"), Sight(with_marks=False)
+    game, sight = bomb("Wires", "Keypad", "Maze", "BigButton", "Simon"), ObservationConfig(with_marks=False)
     terms = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=False, include_manual=False)
     seat = desk.seat(terms, sight.dimensions, None)
     seat.start()
@@ -90,12 +90,14 @@ async def seat_at_wires(desk: Desk) -> None:
         turn = asyncio.create_task(seat.take_turn(Turn((message,), await game.observe(sight))))
         await asyncio.sleep(0)
         if number == 1:
-            seat.take(Command(turn=number, message="Some wires, four symbols, a maze, a button and coloured pads."))
+            seat.take(
+                HumanCommand(turn=number, message="Some wires, four symbols, a maze, a button and coloured pads.")
+            )
             await turn
 
 
 def photograph_seat() -> None:
-    desk = Desk("human", {})
+    desk = HumanSession("human", {})
     asyncio.run(seat_at_wires(desk))
     with served(desk_app(desk)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
         page.goto(url)

@@ -19,13 +19,13 @@ from typing import NamedTuple
 from gptnt_ray.cli.printing import show_table
 from gptnt_ray.episode.env import Match, Participant
 from gptnt_ray.episode.episode import play
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments import load_missions
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players import PlayerCapabilities, PlayerDeps, PlayerProtocol, ReferencePlayer
-from gptnt_ray.players.policy import ScriptVoice
+from gptnt_ray.players.policy import ScriptPolicy
 from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
@@ -35,7 +35,9 @@ from gptnt_ray.simulator.simulator import Simulator
 
 MISSIONS = Path(__file__).parents[1] / "missions"
 _BLIND_PLAYS = 40
-_SIGHT = Sight(ImageDimensions(width=160, height=120), with_view=True)  # it reads the view, so frames can be cheap
+_SIGHT = ObservationConfig(
+    ImageDimensions(width=160, height=120), with_view=True
+)  # it reads the view, so frames can be cheap
 _ROLES: tuple[PlayerRole, ...] = ("defuser", "expert")
 _CAPABILITIES = PlayerCapabilities(
     player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
@@ -53,14 +55,14 @@ class Rates(NamedTuple):
         return self.own_manual == 1 and self.standard_manual <= self.blind + 2 * error
 
 
-def played(mission: KtaneMissionSpec, rules: RuleSet, manual: RuleSet) -> Play:
+def played(mission: KtaneMissionSpec, rules: RuleSet, manual: RuleSet) -> EpisodeResult:
     participants = {}
     for role in _ROLES:
         protocol = PlayerProtocol(
             role=role, communication_style="sync", is_playing_alone=False, include_manual=role == "expert"
         )
         deps = PlayerDeps(_CAPABILITIES, protocol)
-        voice = ScriptVoice(ReferencePlayer().script(protocol, manual), deps)
+        voice = ScriptPolicy(ReferencePlayer().script(protocol, manual), deps)
         participants[role] = Participant(PlayerSeat(deps, voice), protocol, _SIGHT)
     record = asyncio.run(play(Match(Simulator(mission, rules), participants), "step"))
     if record.outcome is None:
@@ -68,7 +70,7 @@ def played(mission: KtaneMissionSpec, rules: RuleSet, manual: RuleSet) -> Play:
     return record
 
 
-def is_clean_win(record: Play) -> bool:
+def is_clean_win(record: EpisodeResult) -> bool:
     return record.outcome == "solved" and not record.final_state["strikes"]
 
 

@@ -13,7 +13,7 @@ from tests.support.projects import cli, plan_of, write, write_manifest, write_pl
 
 @pytest.fixture(autouse=True)
 def no_ray(monkeypatch):
-    monkeypatch.setattr(run_workflow, "ray_at", lambda _: pytest.fail("Ray was started"))
+    monkeypatch.setattr(run_workflow, "connect_ray", lambda _: pytest.fail("Ray was started"))
 
 
 def refusal(*arguments):

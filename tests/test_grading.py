@@ -15,7 +15,7 @@ from gptnt_ray.episode.episode import play
 from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.results.folder import RunFolder
@@ -66,7 +66,7 @@ class Follower:
 
 def played(spec, *script):
     game = Simulator(spec)
-    seat = Participant(Follower(game, script), SOLO, Sight(ImageDimensions(32, 24), 1, with_marks=False))
+    seat = Participant(Follower(game, script), SOLO, ObservationConfig(ImageDimensions(32, 24), 1, with_marks=False))
     return asyncio.run(play(Match(game, {"defuser": seat}), "step"))
 
 

@@ -14,13 +14,13 @@ import pytest
 from playwright.sync_api import expect
 
 import gptnt_ray
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.game.inputs import KtaneGameplayInput
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Turn
 from gptnt_ray.human.app import desk_app
-from gptnt_ray.human.desk import Desk
+from gptnt_ray.human.session import HumanSession
 from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.simulator.simulator import Simulator
@@ -51,10 +51,10 @@ def partner(request):
 
 async def module_and_wire(bomb):
     simulator = Simulator(bomb)
-    module = (await simulator.observe(Sight())).marks["A"]
+    module = (await simulator.observe(ObservationConfig())).marks["A"]
     await simulator.act(KtaneGameplayInput(action="click", location=module))
     await simulator.step()
-    return module, (await simulator.observe(Sight())).marks["D"]
+    return module, (await simulator.observe(ObservationConfig())).marks["D"]
 
 
 @contextmanager
@@ -199,7 +199,7 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
     order = plan.order(*plan.games.values()).seats["defuser"]
 
     async def play():
-        desk = Desk("human", {})
+        desk = HumanSession("human", {})
         seat = desk.seat(order.protocol, order.sight.dimensions, None)
         turn = asyncio.create_task(seat.take_turn(Turn()))
         async with httpx2.AsyncClient(transport=httpx2.ASGITransport(desk_app(desk)), base_url="http://test") as client:
@@ -221,7 +221,7 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
 
 
 def test_a_person_who_never_moves_in_real_time_has_a_reason_for_the_loss():
-    assert diagnose(Play(outcome="timeout")).loss_reason == "never_zoomed"
+    assert diagnose(EpisodeResult(outcome="timeout")).loss_reason == "never_zoomed"
 
 
 def test_checks_and_forecasts_count_only_the_partner(provider):

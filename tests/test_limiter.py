@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.game.seat import SeatError, Usage
-from gptnt_ray.models.limiter import Allowance, Gate, Ticket
+from gptnt_ray.models.limiter import Permit, Quota, RateLimiter
 
 RATE_LIMIT = SeatError("rate limit", "retry", None, True)
 
@@ -34,7 +34,7 @@ class Crowd:
     def __init__(self, clock, seats, seed=0, **limits):
         self.clock, self.dice = clock, random.Random(seed)
         self.endpoint = Endpoint("model", [CallLimits(**limits), CallLimits()], most_calls=2 * sum(seats))
-        self.gates = [Gate() for _ in seats]
+        self.gates = [RateLimiter() for _ in seats]
         self.waiting, self.serving = [], []
         self.capacity, self.stray_share, self.peak, self.refused = math.inf, 0, 0, 0
         self.answered = dict.fromkeys(self.gates, 0)
@@ -43,7 +43,7 @@ class Crowd:
                 self.ask(gate)
 
     def ask(self, gate):
-        self.waiting.append((gate, ticket := Ticket("play", 1000, 0, self.clock.now)))
+        self.waiting.append((gate, ticket := Permit("play", 1000, 0, self.clock.now)))
         gate.queue(ticket)
 
     def run(self, seconds):
@@ -115,18 +115,18 @@ def test_rates_hold_across_actors(clock, limits):
 
 
 def test_retry_after_pauses_every_actor(clock):
-    endpoint, gates = Endpoint("model", [CallLimits()], 8), [Gate(), Gate()]
+    endpoint, gates = Endpoint("model", [CallLimits()], 8), [RateLimiter(), RateLimiter()]
 
     def exchange():
         for gate in gates * 2:
             endpoint.hear(gate, gate.exchange(endpoint.allow(gate)))
 
     exchange()
-    gates[0].queue(refused := Ticket("play", 0, 0))
+    gates[0].queue(refused := Permit("play", 0, 0))
     gates[0].note_fault(refused, SeatError("rate limit", "retry", 20, True))
     gates[0].hand_back(refused)
     exchange()
-    gates[1].queue(later := Ticket("play", 0, 0, clock.now))
+    gates[1].queue(later := Permit("play", 0, 0, clock.now))
     for clock.now, is_called in ((19.9, False), (20.1, True)):
         exchange()
         assert later.called.is_set() == is_called
@@ -134,7 +134,7 @@ def test_retry_after_pauses_every_actor(clock):
 
 def test_an_endpoint_that_never_answers_is_given_up_but_not_one_that_has(clock):
     for has_answered, is_thinking in ((False, False), (True, False), (False, True)):
-        endpoint, gate, ticket = Endpoint("model", [CallLimits()], 8), Gate(), Ticket("play", 0, 0)
+        endpoint, gate, ticket = Endpoint("model", [CallLimits()], 8), RateLimiter(), Permit("play", 0, 0)
         if has_answered:
             gate.note_reply(ticket, Usage())
         if is_thinking:
@@ -149,8 +149,8 @@ def test_an_endpoint_that_never_answers_is_given_up_but_not_one_that_has(clock):
 
 
 def test_a_call_that_the_budget_cannot_pay_for_is_refused(clock):
-    gate, tickets = Gate(), [Ticket("play", 0, usd=0.4) for _ in range(3)]
-    gate.exchange(Allowance(usd=1))
+    gate, tickets = RateLimiter(), [Permit("play", 0, usd=0.4) for _ in range(3)]
+    gate.exchange(Quota(usd=1))
     for ticket in tickets:
         gate.queue(ticket)
     assert [ticket.refusal for ticket in tickets] == [None, None, "budget_usd is used up."]

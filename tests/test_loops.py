@@ -9,7 +9,7 @@ from gptnt_ray.episode.env import Match, Participant
 from gptnt_ray.episode.episode import play
 from gptnt_ray.episode.spec import Latency
 from gptnt_ray.game.inputs import KtaneGameplayInput
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Usage
 from gptnt_ray.simulator.simulator import Simulator
 from tests.support.bench import mission
@@ -54,7 +54,7 @@ def run(clock, defuser, expert, time_limit=9, retries=2, latency=None, **terms):
         protocol = PlayerProtocol(
             role=role, communication_style="sync", is_playing_alone=False, include_manual=False, **terms
         )
-        return Participant(seat, protocol, Sight(), retries)
+        return Participant(seat, protocol, ObservationConfig(), retries)
 
     seats = {"expert": participant("expert", expert), "defuser": participant("defuser", defuser)}
     return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats), clock, latency))
@@ -97,7 +97,7 @@ def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
         return wait
 
     protocol = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
-    solo = {"defuser": Participant(Stand(["A", "D"], seconds=1), protocol, Sight(), admit=admit)}
+    solo = {"defuser": Participant(Stand(["A", "D"], seconds=1), protocol, ObservationConfig(), admit=admit)}
     record = asyncio.run(play(Match(Simulator(mission("Wires", time_limit=300)), solo), "wall"))
     assert (record.outcome, record.retries, ahead) == ("solved", 0, [2000])
 

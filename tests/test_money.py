@@ -9,7 +9,7 @@ from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.metered_seat import MeteredSeat
 from gptnt_ray.experiments.limits import Prices
 from gptnt_ray.game.seat import Usage
-from gptnt_ray.models.limiter import Allowance, Gate, Traffic
+from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
 from gptnt_ray.players.host import PlayerHost
 from gptnt_ray.runner.batch import player_order
 from tests.support.projects import cli, client, plan_of, play_here, stored_run, write_manifest, write_player
@@ -85,7 +85,7 @@ def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(pro
     write_player(provider)
     plan, provider.answer = plan_of(suites=SOLO), cuts_wires_234()
     order, play = plan.order(*plan.games.values()), priced(*play_here(suites=SOLO))
-    budget, half = Budget(10, 1, guess=lambda _: (0, 0)), Traffic(usd_by_play={"play": cost(play) / 2})
+    budget, half = Budget(10, 1, guess=lambda _: (0, 0)), UsageReport(usd_by_play={"play": cost(play) / 2})
     budget.open("play", order)
     budget.hear("actor", half)
     budget.close("play", order, play)
@@ -108,11 +108,11 @@ def test_games_that_were_played_with_no_price_are_forecast_at_todays(provider):
 
 def test_a_seats_first_call_is_expected_to_be_as_long_as_its_briefing(provider):
     write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
-    plan, gate = plan_of(), Gate()
+    plan, gate = plan_of(), RateLimiter()
     host, order = PlayerHost(player_order(plan, "mock").kit), plan.order(*plan.games.values()).seats["expert"]
 
     async def admitted():
-        gate.exchange(Allowance(tokens_per_second=1))
+        gate.exchange(Quota(tokens_per_second=1))
         return [await MeteredSeat(host, order, gate, "play").admit(wait=False) for _ in range(3)]
 
     assert asyncio.run(admitted()) == [True, False, False]

@@ -16,9 +16,9 @@ from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.mission_files import load_missions
 from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.players import PlayerDeps, ReferencePlayer, built_in_manual
-from gptnt_ray.players.policy import ScriptVoice
+from gptnt_ray.players.policy import ScriptPolicy
 from gptnt_ray.players.prompts.text_view import in_words
 from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.results.diagnosis import diagnose
@@ -260,8 +260,8 @@ def by_reference(spec, clock="step", is_solo=False):
     participants = {}
     for role in ("defuser",) if is_solo else ("defuser", "expert"):
         deps = PlayerDeps(CAPABILITIES, protocol(role).model_copy(update={"is_playing_alone": is_solo}))
-        voice = ScriptVoice(ReferencePlayer().script(deps.protocol, rule_set(spec.rule_seed)), deps)
-        sight = Sight(ImageDimensions(32, 24), with_view=True)
+        voice = ScriptPolicy(ReferencePlayer().script(deps.protocol, rule_set(spec.rule_seed)), deps)
+        sight = ObservationConfig(ImageDimensions(32, 24), with_view=True)
         participants[role] = Participant(PlayerSeat(deps, voice), deps.protocol, sight)
     return asyncio.run(play(Match(Simulator(spec), participants), clock))
 

@@ -20,7 +20,7 @@ from gptnt_ray.players import (
     PlayerProtocol,
     RelativeCoordinate,
 )
-from gptnt_ray.players.policy import ModelVoice
+from gptnt_ray.players.policy import ModelPolicy
 from gptnt_ray.players.seat import PlayerSeat
 from tests.support.provider import WAIT, Text, click, command, say, tagged
 from tests.support.shared import DATA, json_lines, needs_shared_data
@@ -37,7 +37,7 @@ async def reply_from(model, role="defuser", **stated):
     protocol = PlayerProtocol(role=role, communication_style="sync", is_playing_alone=False, include_manual=False)
     predictor = ActionPredictor(agent=Agent(model), capabilities=capabilities)
     predictor.configure_for_experiment(protocol=protocol, conversation=Conversation())
-    seat = PlayerSeat(PlayerDeps(capabilities, protocol), ModelVoice(predictor, 60))
+    seat = PlayerSeat(PlayerDeps(capabilities, protocol), ModelPolicy(predictor, 60))
     return await seat.take_turn(Turn(observation=Observation((), MARKS)))
 
 

@@ -18,7 +18,14 @@ from gptnt_ray.drawing.regions import regions_of
 from gptnt_ray.drawing.sprites import FRAME, pixel_box
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.game.observation import BatteryHolder, ImageDimensions, Indicator, PortPlate, SerialNumber, Sight
+from gptnt_ray.game.observation import (
+    BatteryHolder,
+    ImageDimensions,
+    Indicator,
+    ObservationConfig,
+    PortPlate,
+    SerialNumber,
+)
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
 from gptnt_ray.simulator.edges import MountedWidget
@@ -53,7 +60,7 @@ def close_up(name, look, lamp="off", slot=2, timer=None):
 
 
 def frame(scene, dimensions=SMALLEST):
-    return pixels(observation([(0, scene)], Sight(dimensions)).frames[-1])
+    return pixels(observation([(0, scene)], ObservationConfig(dimensions)).frames[-1])
 
 
 def assert_all_differ(scenes):
@@ -205,7 +212,7 @@ def test_only_blinking_modules_get_a_sequence_and_only_its_last_frame_has_marks(
 def test_the_timer_stays_in_view_of_the_button():
     for slot, timer_slot in ((2, 0), (5, 0), (2, 3)):
         scene = close_up("BigButton", looks_of("BigButton")[0], "off", slot, TimerScene(timer_slot, "01:23", 0))
-        assert observation([(0, scene)], Sight(with_view=True)).view.timer == "01:23"
+        assert observation([(0, scene)], ObservationConfig(with_view=True)).view.timer == "01:23"
 
 
 def test_no_glyph_is_the_missing_glyph_box():

@@ -22,7 +22,7 @@ from gptnt_ray.episode.env import Match, Participant
 from gptnt_ray.episode.episode import play
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.ktane import client
 from gptnt_ray.ktane.install import write_settings
 from gptnt_ray.ktane.launcher import real_game
@@ -31,7 +31,7 @@ from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.ktane.wire import Buffer, pack_buffer
 from gptnt_ray.players import PlayerProtocol
 from gptnt_ray.runner import doctor
-from gptnt_ray.simulator.mod_api import Answer
+from gptnt_ray.simulator.mod_api import ModResponse
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.targets import targets_in
 from tests.support.bench import Bench, mission, pixels
@@ -41,14 +41,16 @@ from tests.support.shared import ROOT
 from tests.test_loops import Stand
 
 SOLO = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=True, include_manual=False)
-STEP_TIMED_OUT = Answer("Time out while waiting for modules to emerge", 408)
+STEP_TIMED_OUT = ModResponse("Time out while waiting for modules to emerge", 408)
 
 
 def played(mod, script=("A", "D"), spec=None, clock="step", **settings):
     async def run():
         stated = {"backend": "ktane", "address": mod.address, "stand_in": True, "start_timeout_s": 60} | settings
         async with real_game(GameSettings(**stated), spec or mission("Wires"), None) as game:
-            return await play(Match(game, {"defuser": Participant(Stand(list(script)), SOLO, Sight())}), clock)
+            return await play(
+                Match(game, {"defuser": Participant(Stand(list(script)), SOLO, ObservationConfig())}), clock
+            )
 
     return asyncio.run(run())
 
@@ -125,7 +127,7 @@ def test_the_same_moves_give_the_same_games_as_in_the_simulator(provider):
 def test_a_running_game_is_reset_for_each_mission(mod):
     assert [played(mod).outcome, played(mod, "AABC").outcome] == ["solved", "strikeout"]
     assert played(mod, clock="wall").outcome == "solved"
-    mod.faults["/action"] = [Answer("flipped bomb right by 90 degrees")]
+    mod.faults["/action"] = [ModResponse("flipped bomb right by 90 degrees")]
     with pytest.raises(GameError, match="cannot be turned after a reset"):
         played(mod)
 
@@ -185,25 +187,25 @@ def test_time_lost_to_a_slow_game_voids_only_a_running_bomb(mod, monkeypatch, cl
 
     async def slowly():
         now[0] += 0.6
-        return Answer("", 408)
+        return ModResponse("", 408)
 
     mod.faults["/buffer"] = [None, slowly, slowly]
     assert played(mod, clock=clock).outcome == outcome
 
 
 def test_a_face_with_no_mask_is_the_games_fault(mod):
-    mod.faults["/buffer"] = [None, *[Answer(pack_buffer([Image.new("RGB", FRAME)], None))] * 4]
+    mod.faults["/buffer"] = [None, *[ModResponse(pack_buffer([Image.new("RGB", FRAME)], None))] * 4]
     assert "no mask" in played(mod).failure.message
 
 
 def test_an_unknown_build_is_not_trusted_with_a_rule_seed(mod):
-    mod.faults["/needycontrols"] = [Answer("Error: boom")]
+    mod.faults["/needycontrols"] = [ModResponse("Error: boom")]
     with pytest.raises(GameError, match="cannot be told"):
         played(mod, spec=mission("Wires", rule_seed=1764))
 
 
 def test_a_rejected_mission_is_noticed(mod):
-    mod.faults["/startmission"] = [Answer("Please enter a valid number of strikes")]
+    mod.faults["/startmission"] = [ModResponse("Please enter a valid number of strikes")]
     with pytest.raises(GameError, match="rejected the mission: Please enter"):
         played(mod)
 
@@ -217,7 +219,7 @@ def test_time_is_set_running_when_a_scene_must_change(mod):
 
     async def stuck_while_paused():
         speeds = [query["value"] for path, query in mod.requests if path == "/settimescale"]
-        return await mod.truly("/health") if speeds[-1] == "1" else Answer("Transitioning")
+        return await mod.truly("/health") if speeds[-1] == "1" else ModResponse("Transitioning")
 
     mod.faults["/health"] = [stuck_while_paused] * 10_000
     assert played(mod, start_timeout_s=10).outcome == "solved"
@@ -225,15 +227,15 @@ def test_time_is_set_running_when_a_scene_must_change(mod):
 
 @pytest.mark.parametrize(("timeouts", "outcome"), [(3, "solved"), (4, None)])
 def test_a_slow_mask_is_asked_for_again(mod, timeouts, outcome):
-    mod.faults["/buffer"] = [None, *[Answer("", 408)] * timeouts]
+    mod.faults["/buffer"] = [None, *[ModResponse("", 408)] * timeouts]
     record = played(mod)
     assert record.outcome == outcome
     assert outcome or "Run fewer rooms" in record.failure.message
 
 
 def test_time_runs_until_the_bomb_is_picked_up(mod):
-    on_the_table = Answer(pack_buffer([Image.new("RGB", FRAME)], None))
-    mod.faults["/buffer"] = [Answer(b"\0" * 13), on_the_table]
+    on_the_table = ModResponse(pack_buffer([Image.new("RGB", FRAME)], None))
+    mod.faults["/buffer"] = [ModResponse(b"\0" * 13), on_the_table]
     record = played(mod)
     assert (record.outcome, round(record.steps[0].state["timerModule"]["secondsRemaining"])) == ("solved", 298)
     assert round(record.final_state["timerModule"]["secondsRemaining"]) == 295
@@ -257,7 +259,7 @@ def test_a_refused_action_is_forgiven_only_if_the_bomb_has_ended(mod, has_ended)
     async def refuse():
         for _ in range(100 * has_ended):
             await mod.truly("/timestep")
-        return Answer("Cannot send action to the game in LightsOn state", 400)
+        return ModResponse("Cannot send action to the game in LightsOn state", 400)
 
     mod.faults["/action"] = [refuse]
     assert played(mod).outcome == ("timeout" if has_ended else None)
@@ -284,13 +286,13 @@ def test_a_game_that_hangs_is_given_up_and_the_action_is_not_repeated(mod):
     ids=range(6),
 )
 def test_a_failure_with_status_200_is_never_an_outcome(mod, route, body):
-    mod.faults[route] = [*[None] * (route in ("/buffer", "/state")), Answer(body)]
+    mod.faults[route] = [*[None] * (route in ("/buffer", "/state")), ModResponse(body)]
     record = played(mod)
     assert (record.outcome, record.failure.role) == (None, None)
 
 
 def test_a_build_that_ignores_rule_seeds_plays_only_the_standard_rules(mod):
-    mod.faults["/needycontrols"] = [Answer("Unknown route.")] * 2
+    mod.faults["/needycontrols"] = [ModResponse("Unknown route.")] * 2
     with pytest.raises(GameError, match="ignores rule seeds") as raised:
         played(mod, spec=mission("Wires", rule_seed=1764))
     assert raised.value.remedy == "stop"
@@ -307,7 +309,7 @@ def test_marks_from_a_blended_mask_are_the_simulators(name):
         mask, mask.filter(ImageFilter.BoxBlur(1)), mask.convert("L").point(lambda v: 255 * (v > 0))
     )
     seen = observation_of(
-        Buffer([picture(scene, (512, 384)).convert("RGB")], blended), name, Sight(ImageDimensions(448, 448))
+        Buffer([picture(scene, (512, 384)).convert("RGB")], blended), name, ObservationConfig(ImageDimensions(448, 448))
     )
     assert [targets.at(point) for point in seen.marks.values()] == list(targets.marks())
     assert pixels(seen.frames[0]).shape == (448, 448, 3)
@@ -315,7 +317,7 @@ def test_marks_from_a_blended_mask_are_the_simulators(name):
 
 def test_a_black_mask_gives_no_marks():
     black = Image.new("RGB", FRAME)
-    assert observation_of(Buffer([black], black), "WireSequence", Sight()).marks == {}
+    assert observation_of(Buffer([black], black), "WireSequence", ObservationConfig()).marks == {}
 
 
 def test_the_users_settings_are_backed_up_once():
@@ -377,7 +379,7 @@ def test_doctor_only_asks_a_running_game_for_its_state(provider, mod, monkeypatc
     game = {"address": mod.address, "stand_in": True}
     assert re.match("pass: .* in the state Setup", doctors_verdict(monkeypatch, **game))
     assert re.match("fail: this game is the simulator", doctors_verdict(monkeypatch, address=mod.address))
-    mod.faults["/health"] = [Answer("<html>")]
+    mod.faults["/health"] = [ModResponse("<html>")]
     assert re.match("fail: .*does not answer as the GPTNT mod does", doctors_verdict(monkeypatch, **game))
     assert {path for path, _ in mod.requests} == {"/health"}
     mod.close()

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 import gptnt_ray
 from gptnt_ray.episode.env import Match, Participant
 from gptnt_ray.episode.episode import play
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.players import PlayerCapabilities, PlayerDeps, PlayerProtocol, ReferencePlayer
-from gptnt_ray.players.policy import ScriptVoice
+from gptnt_ray.players.policy import ScriptPolicy
 from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import Simulator
@@ -31,8 +31,8 @@ def played(spec, clock, rule_seeds):
     participants = {}
     for role, rule_seed in zip(("defuser", "expert"), rule_seeds, strict=True):
         deps = PlayerDeps(CAPABILITIES, protocol(role))
-        voice = ScriptVoice(ReferencePlayer().script(deps.protocol, rule_set(rule_seed)), deps)
-        participants[role] = Participant(PlayerSeat(deps, voice), deps.protocol, Sight(with_view=True))
+        voice = ScriptPolicy(ReferencePlayer().script(deps.protocol, rule_set(rule_seed)), deps)
+        participants[role] = Participant(PlayerSeat(deps, voice), deps.protocol, ObservationConfig(with_view=True))
     return asyncio.run(play(Match(Simulator(spec), participants), clock))
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from gptnt_ray.episode.env import Match, Participant
 from gptnt_ray.episode.episode import play
 from gptnt_ray.game.inputs import KtaneGameplayInput
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply
 from gptnt_ray.results.archive import Archive
 from gptnt_ray.results.folder import RunFolder
@@ -46,7 +46,7 @@ class Fidget:
 
 
 def check_replay(spec, clock, seat):
-    sight = Sight(ImageDimensions(160, 120), max_frames=3)
+    sight = ObservationConfig(ImageDimensions(160, 120), max_frames=3)
     record = asyncio.run(play(Match(Simulator(spec), {"defuser": Participant(seat, SOLO, sight)}), clock))
     archive = Archive(OLD)
     game = archive.find("ceab")

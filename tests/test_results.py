@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import gptnt_ray
-from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, update_tables
@@ -16,7 +16,7 @@ from tests.support.shared import ROOT
 
 KEYS = {"suites": ["single-pairwise-sync@1"], "players": ["reference", "test-expert"]}
 KEYS["only"] = {"modules": ["Wires", "Keypad"], "seeds": [234]}
-FAULT = Play(failure=Failure(message="No answer.\x1b[2J", remedy="retry", role="defuser"))
+FAULT = EpisodeResult(failure=Failure(message="No answer.\x1b[2J", remedy="retry", role="defuser"))
 
 
 @cache

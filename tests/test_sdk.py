@@ -290,7 +290,7 @@ def test_all_code_that_a_player_imports_is_in_its_identity_however_it_is_saved()
 SCRIPT = """\
 import re, sys
 from dataclasses import dataclass
-from gptnt_ray.usercode.portable import Origin, portable
+from gptnt_ray.usercode.objects import Origin, portable
 
 def variant(words=("a", "b", "c"), limit=2, result="kept", comment=""):
     module = {"__name__": "__main__", "dataclass": dataclass, "re": re}

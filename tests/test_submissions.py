@@ -12,7 +12,7 @@ import gptnt_ray
 from gptnt_ray.compat.v1 import first_suite_digest
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.folder import RunFolder
@@ -415,7 +415,7 @@ def test_a_game_that_failed_or_was_played_twice_stops_the_bundle(run):
     files = run.files(finished=True)
     game = next(each for each in run.read(files.values()) if each.plays[0].outcome == "solved")
     files[game.game_id].unlink()
-    run.store(game.model_copy(update={"plays": [Play(failure=Failure(message="No answer.", remedy="retry"))]}))
+    run.store(game.model_copy(update={"plays": [EpisodeResult(failure=Failure(message="No answer.", remedy="retry"))]}))
     assert "1 of the suite's 2 missions have no finished game" in refusal("run")
     assert [each["games"] for each in new("run", "copy", "--output-dir", "both")] == [4, 4]
     run.store(game.model_copy(update={"game_id": "again", "attempt": 2}))

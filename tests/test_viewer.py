@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
-from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.results.archive import Archive
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
@@ -108,7 +108,7 @@ def test_the_list_is_paged_and_holds_failed_and_real_games_with_or_without_table
     for number in range(100):
         folder.store(game.model_copy(update={"game_id": f"{number:032}", "attempt": number + 2}))
     real = game.model_copy(update={"game_id": "a" * 32, "setup": game.setup.model_copy(update={"backend": "ktane"})})
-    failed = [Play(failure=Failure(message="No answer.", remedy="retry"))]
+    failed = [EpisodeResult(failure=Failure(message="No answer.", remedy="retry"))]
     folder.store(real)
     folder.store(game.model_copy(update={"game_id": "b" * 32, "plays": failed}))
     Path(f"run/games/{'d' * 32}.json.gz").write_bytes(b"torn")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gptnt_ray.analysis.labels import Table, mark, rate_with_span, suite_of, terms_of
+from gptnt_ray.analysis.labels import TextTable, mark, rate_with_span, suite_of, terms_of
 from gptnt_ray.analysis.paired import Comparison, compare_many
 from gptnt_ray.analysis.sides import Side, sides_of
 from gptnt_ray.analysis.study import Study
@@ -13,7 +13,7 @@ _ALIKE = ("defuser", "style", "backend", "clock", "rules")
 _HEADER = ("Play", "Takes away", "Solved", "Rate (95% CI)", "Missions", "Change, points", "Verdict")
 
 
-def ablation_tables(study: Study) -> Iterator[Table]:
+def ablation_tables(study: Study) -> Iterator[TextTable]:
     """One for each pairing that has an ablation. Normal play is its first condition without one."""
     planned = [each.setup.setup_id for source in study.sources for each in source.plan]
     place = {key: index for index, key in reversed(list(enumerate(planned)))}
@@ -36,7 +36,7 @@ def ablation_tables(study: Study) -> Iterator[Table]:
                     [*_kind(side), f"{row['solved']}/{row['games']}{beside}", rate_with_span(row), *_change(result)]
                 )
             title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {terms_of(normal.setup)}"
-            yield Table(_HEADER, cells, left=2, title=title)
+            yield TextTable(_HEADER, cells, left=2, title=title)
 
 
 def _belongs(side: Side, normal: Side) -> bool:

@@ -16,7 +16,7 @@ from gptnt_ray.results.records import PlannedSetup, Setup
 from gptnt_ray.results.rows import SCHEMAS
 from gptnt_ray.submissions.checking import find_bundles
 from gptnt_ray.submissions.final_state import VALID_OUTCOMES
-from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Entrant, Manifest, moment, read_bundle_manifest
+from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Manifest, SubmittedPlayer, moment, read_bundle_manifest
 from gptnt_ray.submissions.row_checks import disagreements, player_problems
 from gptnt_ray.submissions.rows import Row, read_records, row_of
 from gptnt_ray.submissions.suites import bundled_suite, find_suite
@@ -45,7 +45,7 @@ def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
     records = enumerate(read_records(folder / GAMES), 1)
     rows = [row_of(record, manifest.schema_version, f"{GAMES}, row {number}") for number, record in records]
     _refuse_strangers(rows, manifest, suite)
-    experts: list[Entrant | None] = [*manifest.experts] or [None]
+    experts: list[SubmittedPlayer | None] = [*manifest.experts] or [None]
     plan = {each.fingerprint if each else "": _planned(manifest, suite, each, rows[0]) for each in experts}
     if any(row.expert_capability_fingerprint not in plan for row in rows):
         raise InputError(f"{GAMES} has a game with no expert, but {MANIFEST} lists some.")
@@ -75,7 +75,7 @@ def _refuse_strangers(rows: Sequence[Row], manifest: Manifest, suite: SuiteIdent
             raise InputError(f"{GAMES}, row {number}: {problem}")
 
 
-def _planned(manifest: Manifest, suite: SuiteIdentity, expert: Entrant | None, sample: Row) -> PlannedSetup:
+def _planned(manifest: Manifest, suite: SuiteIdentity, expert: SubmittedPlayer | None, sample: Row) -> PlannedSetup:
     fingerprint, is_sync = expert.fingerprint if expert else None, sample.communication_style == "sync"
     if ours := manifest.gptnt_ray:
         stated = next((each for each in ours.setups if each.expert_fingerprint == fingerprint), None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from gptnt_ray.analysis.labels import Row, Table, setup_columns
+from gptnt_ray.analysis.labels import Row, TextTable, setup_columns
 from gptnt_ray.analysis.paired import POWER, compare_many
 from gptnt_ray.analysis.sides import Matching, Side, differences
 from gptnt_ray.analysis.study import IS_FINISHED, Study
@@ -28,7 +28,7 @@ def comparisons(study: Study, matching: Matching, *, detect: float, corrected: b
     ]
 
 
-def comparison_lines(rows: Sequence[Row]) -> Iterator[Table | str]:
+def comparison_lines(rows: Sequence[Row]) -> Iterator[TextTable | str]:
     """For each comparison, its two sides and then what was found."""
     header, names = setup_columns([row[side] for row in rows for side in _SIDES])
     beside = [key for key in ("errors", "owed") if any(row[side][key] for row in rows for side in _SIDES)]
@@ -43,7 +43,7 @@ def comparison_lines(rows: Sequence[Row]) -> Iterator[Table | str]:
             ]
             for side, name in zip(_SIDES, names[2 * number :], strict=False)
         ]
-        yield Table(["", *header, "Solved", "Rate", *map(str.title, beside)], cells, left=len(header) + 1)
+        yield TextTable(["", *header, "Solved", "Rate", *map(str.title, beside)], cells, left=len(header) + 1)
         yield from _findings(row)
         yield ""
 

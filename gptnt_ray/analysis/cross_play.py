@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gptnt_ray.analysis.labels import Row, Table, id_tags, mark, rate_with_span, terms_of
+from gptnt_ray.analysis.labels import Row, TextTable, id_tags, mark, rate_with_span, terms_of
 from gptnt_ray.analysis.study import Study
 from gptnt_ray.config.digest import digest
 
@@ -25,9 +25,9 @@ class Matrix:
     def experts(self) -> list[str]:
         return sorted({expert for _, expert in self.cells})
 
-    def table(self) -> Table:
+    def table(self) -> TextTable:
         rows = [[one, *(_cell(self.cells.get((one, other))) for other in self.experts)] for one in self.defusers]
-        return Table(["Defuser \\ Expert", *self.experts], rows, left=1, title=self.title)
+        return TextTable(["Defuser \\ Expert", *self.experts], rows, left=1, title=self.title)
 
 
 def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> list[Matrix]:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from gptnt_ray.analysis.labels import Row, Table, footnotes
+from gptnt_ray.analysis.labels import Row, TextTable, footnotes
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.results.rows import SCHEMAS
 from gptnt_ray.system.plain_text import one_line
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _FORMAT_VERSION = 1
 _KEPT_BESIDE = {
@@ -31,11 +31,11 @@ def check_export(path: Path) -> None:
         raise InputError(f"--export {path}: that file belongs to the results in its folder. Choose another name.")
 
 
-def export(path: Path, rows: Sequence[Row], tables: Sequence[Table]) -> None:
+def export(path: Path, rows: Sequence[Row], tables: Sequence[TextTable]) -> None:
     """Markdown holds the tables, and every other format the rows."""
     check_export(path)
     versioned = [{**row, "format_version": _FORMAT_VERSION} for row in rows]
-    write_whole(path, _WRITERS[path.suffix.lower()](versioned, tables))
+    write_atomically(path, _WRITERS[path.suffix.lower()](versioned, tables))
 
 
 def _csv(rows: Sequence[Row]) -> str:
@@ -60,7 +60,7 @@ def _parquet(rows: Sequence[Row]) -> bytes:
     return content.getvalue()
 
 
-def _markdown(rows: Sequence[Row], tables: Sequence[Table]) -> str:
+def _markdown(rows: Sequence[Row], tables: Sequence[TextTable]) -> str:
     blocks = []
     for table in tables:
         rule = ["---" if number < table.left else "---:" for number in range(len(table.header))]
@@ -74,7 +74,7 @@ def _literal(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", html.escape(one_line(text), quote=False))
 
 
-_WRITERS: dict[str, Callable[[Sequence[Row], Sequence[Table]], str | bytes]] = {
+_WRITERS: dict[str, Callable[[Sequence[Row], Sequence[TextTable]], str | bytes]] = {
     ".csv": lambda rows, _: _csv(rows),
     ".json": lambda rows, _: json.dumps(rows, indent=1) + "\n",
     ".parquet": lambda rows, _: _parquet(rows),

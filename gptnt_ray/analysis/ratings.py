@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gptnt_ray.analysis.cross_play import ROLES, Matrix
 from gptnt_ray.analysis.intervals import interval_around
-from gptnt_ray.analysis.labels import Row, Table, figure, mark, span
+from gptnt_ray.analysis.labels import Row, TextTable, figure, mark, span
 from gptnt_ray.analysis.study import IS_FINISHED
 
 _Array = NDArray[np.float64]
@@ -62,7 +62,7 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
     return sorted(rows, key=lambda row: (row["role"], -row["rating"]))
 
 
-def rating_table(rows: Sequence[Row], title: str | None = None) -> Table:
+def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
     counts = ["partners", "missions", "games", *(key for key in ("errors", "owed") if any(row[key] for row in rows))]
     cells = [
         [
@@ -74,7 +74,7 @@ def rating_table(rows: Sequence[Row], title: str | None = None) -> Table:
         ]
         for row in rows
     ]
-    return Table(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
+    return TextTable(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
 
 
 def _counts(games: pl.DataFrame, setup_ids: list[str]) -> tuple[_Array, _Array]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gptnt_ray.analysis.labels import Row, Table, figure, rate_with_span, setup_columns, span
+from gptnt_ray.analysis.labels import Row, TextTable, figure, rate_with_span, setup_columns, span
 
 
 class _Column(NamedTuple):
@@ -47,7 +47,7 @@ _DETAILS = (
 )
 
 
-def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> Table:
+def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
     columns = [each for each in (*_RATE, *map(_pass_at, pass_at), *_DETAILS) if any(map(each.is_telling, rows))]
     header, names = setup_columns(rows)
     cells = [
@@ -55,4 +55,4 @@ def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequen
         for name, row in zip(names, rows, strict=True)
     ]
     header += [key.replace("_key", "").title() for key in splits]
-    return Table([*header, *(column.title for column in columns)], cells, left=len(header))
+    return TextTable([*header, *(column.title for column in columns)], cells, left=len(header))

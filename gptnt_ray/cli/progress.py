@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from gptnt_ray.cli.printing import dollars, duration, plain
-from gptnt_ray.runner.recorder import Tally
+from gptnt_ray.runner.recorder import RunProgress
 
 _LOG_EVERY_S = 30
 
@@ -18,11 +18,11 @@ _LOG_EVERY_S = 30
 class Progress:
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._tally: Tally | None = None
+        self._tally: RunProgress | None = None
         self._tenths: int | None = None
         self._logged_at = monotonic()
 
-    def show(self, tally: Tally) -> None:
+    def show(self, tally: RunProgress) -> None:
         self._tally = tally
         if self._console.is_terminal:
             return
@@ -52,7 +52,7 @@ def watching() -> Iterator[Progress]:
         yield progress
 
 
-def _lines(tally: Tally) -> Iterator[str]:
+def _lines(tally: RunProgress) -> Iterator[str]:
     parts = [f"{tally.finished}/{tally.planned} done", f"{tally.running} running", f"{tally.owed} owed"]
     if tally.errors:
         parts.append(f"{tally.errors} failed")

@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from gptnt_ray.analysis.labels import Row, Table, footnotes, setup_columns
+from gptnt_ray.analysis.labels import Row, TextTable, footnotes, setup_columns
 from gptnt_ray.analysis.score_tables import score_table
 from gptnt_ray.cli.printing import directory_arguments, json_option, say, show, show_json, show_table
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 
-def show_tables(*tables: Table) -> None:
+def show_tables(*tables: TextTable) -> None:
     for number, table in enumerate(tables):
         if number:
             show("")
@@ -166,5 +166,5 @@ def report(directories: tuple[Path, ...], output: Path, title: str) -> None:
     from gptnt_ray.analysis.report.page import page
     from gptnt_ray.analysis.study import read_study
 
-    write_whole(output, page(read_study(directories), title))
+    write_atomically(output, page(read_study(directories), title))
     show(output)

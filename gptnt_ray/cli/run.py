@@ -20,7 +20,7 @@ from gptnt_ray.cli.printing import (
 )
 from gptnt_ray.cli.results import show_footnotes, show_scores, show_time_use
 from gptnt_ray.cli.status import output_option
-from gptnt_ray.system.process import expect_imports, settle_heap
+from gptnt_ray.system.process import freeze_heap, postpone_collection
 
 if TYPE_CHECKING:
     from gptnt_ray.experiments.manifest_file import ManifestFile
@@ -44,7 +44,7 @@ def batch_options(command: Callable[..., Any]) -> Any:
 
 
 def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
-    expect_imports()
+    postpone_collection()
     from gptnt_ray.experiments.manifest_file import read_manifest
 
     name, overrides = split_arguments(arguments)
@@ -62,11 +62,11 @@ def play_batch(
 ) -> None:
     """The results are shown however the games end, also after Ctrl-C."""
     from gptnt_ray.cli.progress import watching
-    from gptnt_ray.cluster.startup import lasting
+    from gptnt_ray.cluster.startup import persistent_folder
     from gptnt_ray.plan.plan import make_plan
     from gptnt_ray.runner.run import Run
 
-    directory = lasting(output or file.default_output)
+    directory = persistent_folder(output or file.default_output)
     plan = make_plan(file, folder=directory, may_ask=not dry_run)
     job = Run(plan, directory, address, play_again=play_again)
     if job.reason_not_to_play:
@@ -81,7 +81,7 @@ def play_batch(
 
         show_dry_run(plan, job, as_json)
         return
-    settle_heap()
+    freeze_heap()
     with watching() as progress:
         job.play(progress)
 

@@ -12,7 +12,7 @@ from gptnt_ray.episode.retrying import Admit
 from gptnt_ray.episode.spec import Latency
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole, Seat
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.rules.rule_set import RuleSet
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # a game actor loads this file, and has no use for these
     from gptnt_ray.experiments.serving import Serving
     from gptnt_ray.players.host import PlayerKit
     from gptnt_ray.rules.manual.manual import Manual
-    from gptnt_ray.usercode.portable import Portable
+    from gptnt_ray.usercode.objects import UserObject
 
 
 class Sitter(Seat, Protocol):
@@ -30,10 +30,10 @@ class Sitter(Seat, Protocol):
 
 
 @dataclass(frozen=True)
-class SeatOrder:
+class SeatSpec:
     player: str
     protocol: PlayerProtocol
-    sight: Sight
+    sight: ObservationConfig
     rules: RuleSet | int
     """What a script plays by: a set of its own, or a rule seed's."""
     manual_digest: str | None
@@ -43,22 +43,22 @@ class SeatOrder:
     has_hooks: bool = False
     is_timed: bool = False
     """Whether the time that its requests take is charged to the bomb."""
-    own_modules: tuple["Portable", ...] = ()
+    own_modules: tuple["UserObject", ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class GameOrder:
+class EpisodeSpec:
     game_id: str
     setup_id: str
     mission: KtaneMissionSpec
-    seats: Mapping[PlayerRole, SeatOrder]
+    seats: Mapping[PlayerRole, SeatSpec]
     clock: ClockName
     latency: Latency | None
     rules: RuleSet | None = None
     """In place of those of the mission's rule seed."""
     has_oracle: bool = False
     """The oracle Expert sits beside the game, so it is in no player's seat."""
-    own_modules: tuple["Portable", ...] = ()
+    own_modules: tuple["UserObject", ...] = ()
     """The module types that the user has added."""
 
     def match(self, game: Game, seats: Mapping[PlayerRole, Sitter], admits: Mapping[PlayerRole, Admit] = {}) -> Match:
@@ -76,7 +76,9 @@ class GameOrder:
         }
         if self.has_oracle:
             protocol = self.seats["defuser"].protocol.model_copy(update={"role": "expert"})
-            participants["expert"] = Participant(OracleSeat(game, takes_turns=self.clock == "step"), protocol, Sight())
+            participants["expert"] = Participant(
+                OracleSeat(game, takes_turns=self.clock == "step"), protocol, ObservationConfig()
+            )
         return Match(game, participants, self.mission)
 
     @property
@@ -88,7 +90,7 @@ class GameOrder:
         return {seat.player for seat in self.seats.values() if seat.is_human}
 
 
-def learn_modules(order: GameOrder | SeatOrder) -> None:
+def learn_modules(order: EpisodeSpec | SeatSpec) -> None:
     if order.own_modules:
         from gptnt_ray.players.module_types import unpack  # only then does a game actor load the players' libraries
 
@@ -104,7 +106,7 @@ class Rooms:
 
 
 @dataclass(frozen=True)
-class PlayerOrder:
+class PoolSpec:
     kit: "PlayerKit"
     count: int
     limits: "CallLimits"
@@ -114,7 +116,7 @@ class PlayerOrder:
 
 
 @dataclass(frozen=True)
-class HumanOrder:
+class HumanSpec:
     name: str
     manuals: Mapping[str, "Manual"]
     """By digest."""
@@ -130,12 +132,12 @@ class ServedModel:
 
 @dataclass(frozen=True)
 class Batch:
-    orders: Sequence[GameOrder]
+    orders: Sequence[EpisodeSpec]
     """In the order in which they should start."""
     rooms: Rooms
-    players: Mapping[str, PlayerOrder]
+    players: Mapping[str, PoolSpec]
     served: Mapping[str, ServedModel]
-    humans: Mapping[str, HumanOrder] = field(default_factory=dict)
+    humans: Mapping[str, HumanSpec] = field(default_factory=dict)
 
-    def served_for(self, order: GameOrder) -> frozenset[str]:
+    def served_for(self, order: EpisodeSpec) -> frozenset[str]:
         return frozenset(model for name in order.players - order.humans if (model := self.players[name].served_as))

@@ -24,7 +24,7 @@ _LIBRARIES = ("pydantic-ai-slim", "pillow")
 
 
 @cache
-def edition() -> str:
+def code_version() -> str:
     source = hashlib.sha256()
     for name in sorted(path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*")):
         if name.endswith((".py", ".json", ".toml")) and not name.startswith("_shipped/"):
@@ -91,18 +91,18 @@ class Nodes:
     async def _check(self, node: Node) -> None:
         def its_edition() -> str:  # local, so that it travels by value to a node that lacks the package
             try:
-                from gptnt_ray.cluster.nodes import edition
-
-                return edition()
+                return code_version()
             except Exception as error:
                 return f"no usable gptnt_ray ({error})"
 
         task: Any = ray.remote(its_edition).options(num_cpus=0, max_retries=0, scheduling_strategy=on(node.id))
         with suppress(RayError):
-            if (found := await answer(task.remote())) == edition():
+            if (found := await answer(task.remote())) == code_version():
                 self.usable[node.id] = node
             else:
-                self._refusals[node.id] = f"Node {node.address} is refused: it has {found}, and we have {edition()}."
+                self._refusals[node.id] = (
+                    f"Node {node.address} is refused: it has {found}, and we have {code_version()}."
+                )
                 self._note(self._refusals[node.id])
 
 

@@ -17,19 +17,19 @@ from gptnt_ray.cluster.actors.game import ActorHandle, GameActor
 from gptnt_ray.cluster.actors.human import HumanActor
 from gptnt_ray.cluster.actors.player import PlayerActor
 from gptnt_ray.cluster.background import Tasks, answer
-from gptnt_ray.cluster.batch import HumanOrder, PlayerOrder, Rooms
+from gptnt_ray.cluster.batch import HumanSpec, PoolSpec, Rooms
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.cluster.nodes import Node, Nodes, on
-from gptnt_ray.cluster.serving.fleet import Berth, Fleet
+from gptnt_ray.cluster.serving.fleet import ReplicaManager, ReplicaSlot
 from gptnt_ray.cluster.startup import GAME_RESOURCE
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.models.limiter import Allowance
+from gptnt_ray.models.limiter import Quota
 
 _CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
 
 
-class Post:
+class ManagedActor:
     """One actor on one node, and the games that it holds."""
 
     def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
@@ -65,13 +65,13 @@ class Post:
                 self.dismiss()
 
 
-class GameHosts:
+class GamePool:
     def __init__(self, rooms: Rooms, nodes: Nodes) -> None:
         self._rooms = rooms
         self._nodes = nodes
         self._is_launched = rooms.game.backend == "ktane" and not rooms.game.address
         self._per_actor = 1 if rooms.game.backend == "ktane" else rooms.per_actor
-        self._displays: dict[Post, int | None] = {}
+        self._displays: dict[ManagedActor, int | None] = {}
         if not self._open_nodes():
             raise InputError(
                 f"the real game needs 1 {GAME_RESOURCE} resource, and the cluster has 0. Start each node that has the "
@@ -82,7 +82,7 @@ class GameHosts:
     def has_vacancy(self) -> bool:
         return bool(self._open_nodes())
 
-    def take(self) -> Post:
+    def take(self) -> ManagedActor:
         node = min(self._open_nodes(), key=lambda node: self._games_on(node) / node.cpus)
         posts = self._posts_on(node)
         post = min(posts, key=lambda post: post.games, default=None)
@@ -97,11 +97,11 @@ class GameHosts:
         for post in self._displays:
             post.dismiss()
 
-    def _start(self, node: Node) -> Post:
+    def _start(self, node: Node) -> ManagedActor:
         in_use = Counter(self._displays[post] for post in self._posts_on(node))
         display = min(self._rooms.displays or [None], key=in_use.__getitem__)
         resource = GAME_RESOURCE if self._is_launched else None
-        post = Post(self._nodes, node.id, GameActor, self._rooms.game, display, resource=resource)
+        post = ManagedActor(self._nodes, node.id, GameActor, self._rooms.game, display, resource=resource)
         self._displays = {other: shown for other, shown in self._displays.items() if not other.is_gone}
         self._displays[post] = display
         return post
@@ -110,7 +110,7 @@ class GameHosts:
         nodes = self._nodes.usable.values()
         return [node for node in nodes if not self._is_launched or self._games_on(node) < node.real_games]
 
-    def _posts_on(self, node: Node) -> list[Post]:
+    def _posts_on(self, node: Node) -> list[ManagedActor]:
         return [post for post in self._displays if post.node_id == node.id and not post.is_gone]
 
     def _games_on(self, node: Node) -> int:
@@ -128,20 +128,20 @@ class Services:
     """What all players' actors share."""
 
     nodes: Nodes
-    fleet: Fleet
+    fleet: ReplicaManager
     budget: Budget
     tasks: Tasks
 
 
 @dataclass(eq=False)
 class _Copy:
-    post: Post
-    berth: Berth | None
+    post: ManagedActor
+    berth: ReplicaSlot | None
     cpu_share: float = 0
 
 
-class PlayerCopies:
-    def __init__(self, order: PlayerOrder, endpoint: Endpoint, services: Services) -> None:
+class PlayerPool:
+    def __init__(self, order: PoolSpec, endpoint: Endpoint, services: Services) -> None:
         self.endpoint = endpoint
         self.served_as = order.served_as
         self._order = order
@@ -153,10 +153,10 @@ class PlayerCopies:
     def refusal(self) -> str | None:
         return self._services.fleet.failures.get(self.served_as or "") or self.endpoint.refusal
 
-    def take(self) -> Post:
+    def take(self) -> ManagedActor:
         """The least busy copy. A served model has copies beside each replica, so its replicas share the load too."""
         fleet, name = self._services.fleet, self.served_as
-        berths: list[Berth | None] = [*fleet.replicas(name)] if name else [None]
+        berths: list[ReplicaSlot | None] = [*fleet.replicas(name)] if name else [None]
         self._copies = [copy for copy in self._copies if not copy.post.is_gone]
         self._grow_if_saturated()
         for berth in berths:
@@ -185,12 +185,12 @@ class PlayerCopies:
         """By us and not by Ray, so that the actor is running before the model libraries are loaded."""
         return pickle.dumps(self._order.kit)
 
-    def _start(self, berth: Berth | None) -> None:
+    def _start(self, berth: ReplicaSlot | None) -> None:
         nodes, crowd = self._services.nodes, Counter(copy.post.node_id for copy in self._copies)
         # Each player begins its round of the nodes elsewhere, or all first copies would share one.
         spread = sorted(nodes.usable, key=lambda node_id: hash((node_id, self._order.kit.recipe.source)))
         node_id = berth.node_id if berth else min(spread, key=lambda key: crowd[key] / nodes.usable[key].cpus)
-        self._copies.append(copy := _Copy(Post(nodes, node_id, PlayerActor, self._pickled_kit), berth))
+        self._copies.append(copy := _Copy(ManagedActor(nodes, node_id, PlayerActor, self._pickled_kit), berth))
         self._services.tasks.start(self._tend(copy))
 
     async def _tend(self, copy: _Copy) -> None:
@@ -210,7 +210,7 @@ class PlayerCopies:
             self._services.budget.hear(copy, traffic)
             copy.cpu_share += _SMOOTHING * (traffic.cpu_share - copy.cpu_share)
 
-    def _allowance(self, copy: _Copy) -> Allowance:
+    def _allowance(self, copy: _Copy) -> Quota:
         allowance = replace(self.endpoint.allow(copy), usd=self._services.budget.left_for(copy), refusal=self.refusal)
         if self.served_as is None or copy.berth is None:
             return allowance
@@ -218,18 +218,18 @@ class PlayerCopies:
         return replace(allowance, calls=allowance.calls if up else 0, replicas=(*up.values(),), home=up.get(copy.berth))
 
 
-class HumanPost:
-    def __init__(self, order: HumanOrder, nodes: Nodes, tasks: Tasks, note: Callable[[str], None]) -> None:
+class HumanPool:
+    def __init__(self, order: HumanSpec, nodes: Nodes, tasks: Tasks, note: Callable[[str], None]) -> None:
         self._order, self._nodes, self._tasks, self._note = order, nodes, tasks, note
-        self._post: Post | None = None
+        self._post: ManagedActor | None = None
 
     @property
     def is_seated(self) -> bool:
         return self._post is not None and self._post.games > 0
 
-    def take(self) -> Post:
+    def take(self) -> ManagedActor:
         if self._post is None or self._post.is_gone:
-            self._post = Post(self._nodes, ray.get_runtime_context().get_node_id(), HumanActor, self._order)
+            self._post = ManagedActor(self._nodes, ray.get_runtime_context().get_node_id(), HumanActor, self._order)
             self._tasks.start(self._announce(self._post))
         self._post.games += 1
         return self._post
@@ -244,6 +244,6 @@ class HumanPost:
         if self._post:
             self._post.dismiss()
 
-    async def _announce(self, post: Post) -> None:
+    async def _announce(self, post: ManagedActor) -> None:
         with suppress(RayError):  # its game fails, and says why
             self._note(f"{self._order.name} plays at http://localhost:{await post.actor.port.remote()}/")

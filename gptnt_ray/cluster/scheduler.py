@@ -13,56 +13,58 @@ from ray.exceptions import RayError
 
 from gptnt_ray.cluster.actors.game import describe, seat_id
 from gptnt_ray.cluster.background import Tasks, answer
-from gptnt_ray.cluster.batch import Batch, GameOrder
+from gptnt_ray.cluster.batch import Batch, EpisodeSpec
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.pools import GameHosts, HumanPost, PlayerCopies, Post, Services
-from gptnt_ray.cluster.serving.fleet import Fleet
+from gptnt_ray.cluster.pools import GamePool, HumanPool, ManagedActor, PlayerPool, Services
+from gptnt_ray.cluster.serving.fleet import ReplicaManager
 from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
-from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.game.seat import PlayerRole
 
 
 @dataclass(eq=False)
-class Entry:
+class QueuedGame:
     position: int
-    order: GameOrder
-    plays: list[Play] = field(default_factory=list)
+    order: EpisodeSpec
+    plays: list[EpisodeResult] = field(default_factory=list)
 
 
 class GameQueue:
-    def __init__(self, orders: Iterable[GameOrder]) -> None:
-        self._lanes: dict[str, deque[Entry]] = {}
+    def __init__(self, orders: Iterable[EpisodeSpec]) -> None:
+        self._lanes: dict[str, deque[QueuedGame]] = {}
         self._seated = Counter[str]()
-        self.in_play = set[Entry]()
+        self.in_play = set[QueuedGame]()
         for position, order in enumerate(orders):
-            self._lanes.setdefault(order.setup_id, deque()).append(Entry(position, order))
+            self._lanes.setdefault(order.setup_id, deque()).append(QueuedGame(position, order))
 
     @property
-    def heads(self) -> list[Entry]:
+    def heads(self) -> list[QueuedGame]:
         return [lane[0] for lane in self._lanes.values() if lane]
 
-    def next(self, is_ready: Callable[[GameOrder], bool], is_held_up: Callable[[GameOrder], bool]) -> Entry | None:
+    def next(
+        self, is_ready: Callable[[EpisodeSpec], bool], is_held_up: Callable[[EpisodeSpec], bool]
+    ) -> QueuedGame | None:
         """The game whose players are in the fewest games. Those whose calls are queueing already come last."""
 
-        def rank(entry: Entry) -> tuple[bool, int, int]:
+        def rank(entry: QueuedGame) -> tuple[bool, int, int]:
             return is_held_up(entry.order), max(self._seated[name] for name in entry.order.players), entry.position
 
         return min((entry for entry in self.heads if is_ready(entry.order)), key=rank, default=None)
 
-    def begin(self, entry: Entry) -> None:
+    def begin(self, entry: QueuedGame) -> None:
         self._lanes[entry.order.setup_id].remove(entry)
         self._seated.update(entry.order.players)
         self.in_play.add(entry)
 
-    def end(self, entry: Entry, *, again: bool) -> None:
+    def end(self, entry: QueuedGame, *, again: bool) -> None:
         self._seated.subtract(entry.order.players)
         self.in_play.remove(entry)
         if again:
             self._lanes.setdefault(entry.order.setup_id, deque()).appendleft(entry)
 
-    def drop_lane(self, head: Entry) -> Iterable[Entry]:
+    def drop_lane(self, head: QueuedGame) -> Iterable[QueuedGame]:
         return self._lanes.pop(head.order.setup_id)
 
 
@@ -72,7 +74,7 @@ _FAILED_GAMES_IN_A_ROW = 3
 _TICK_S, _SETTLING_S = 0.2, 0.5
 
 
-class Clerk(Protocol):
+class Recorder(Protocol):
     """Whoever keeps the run's records."""
 
     stopped: dict[str, str]
@@ -81,7 +83,7 @@ class Clerk(Protocol):
     @property
     def can_keep(self) -> bool: ...
 
-    def keep(self, order: GameOrder, plays: list[Play]) -> None: ...
+    def keep(self, order: EpisodeSpec, plays: list[EpisodeResult]) -> None: ...
 
     def note(self, text: str) -> None: ...
 
@@ -89,17 +91,17 @@ class Clerk(Protocol):
 
 
 class Scheduler:
-    def __init__(self, batch: Batch, budget: Budget, clerk: Clerk) -> None:
+    def __init__(self, batch: Batch, budget: Budget, clerk: Recorder) -> None:
         self._batch, self._budget, self._clerk = batch, budget, clerk
         self._queue = GameQueue(batch.orders)
         self._nodes = Nodes(clerk.note)
-        self._fleet = Fleet(batch.served, self._nodes, clerk.note)
+        self._fleet = ReplicaManager(batch.served, self._nodes, clerk.note)
         self._tasks = Tasks()
         services = Services(self._nodes, self._fleet, budget, self._tasks)
         endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count + len(batch.humans))
-        self._players = {name: PlayerCopies(order, endpoints[name], services) for name, order in batch.players.items()}
-        self._humans = {n: HumanPost(order, self._nodes, self._tasks, clerk.note) for n, order in batch.humans.items()}
-        self._everyone: dict[str, PlayerCopies | HumanPost] = {**self._players, **self._humans}
+        self._players = {name: PlayerPool(order, endpoints[name], services) for name, order in batch.players.items()}
+        self._humans = {n: HumanPool(order, self._nodes, self._tasks, clerk.note) for n, order in batch.humans.items()}
+        self._everyone: dict[str, PlayerPool | HumanPool] = {**self._players, **self._humans}
         self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.address is not None))
         self._failed_in_a_row = Counter[str]()
         self._play_numbers = count()
@@ -109,7 +111,7 @@ class Scheduler:
     async def run(self) -> None:
         """Raises InputError if the cluster can never play this batch."""
         await self._nodes.survey()
-        self._hosts = GameHosts(self._batch.rooms, self._nodes)
+        self._hosts = GamePool(self._batch.rooms, self._nodes)
         _waves(self._batch, self._nodes)
         self._tasks.start(self._nodes.watch())
         self._tasks.start(self._fleet.run(self._pairings_left))
@@ -158,19 +160,23 @@ class Scheduler:
                 self._clerk.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd may not pay for another game."
                 self._keep_failed(queue.drop_lane(entry))
 
-    def _begin(self, entry: Entry) -> None:
+    def _begin(self, entry: QueuedGame) -> None:
         play_id = str(next(self._play_numbers))
         self._queue.begin(entry)
         self._budget.open(play_id, entry.order)
         copies = {role: self._everyone[seat.player].take() for role, seat in entry.order.seats.items()}
         self._tasks.start(self._play(entry, play_id, self._hosts.take(), copies))
 
-    async def _play(self, entry: Entry, play_id: str, host: Post, copies: Mapping[PlayerRole, Post]) -> None:
+    async def _play(
+        self, entry: QueuedGame, play_id: str, host: ManagedActor, copies: Mapping[PlayerRole, ManagedActor]
+    ) -> None:
         order, posts = entry.order, (host, *copies.values())
         try:
-            play: Play = await answer(host.actor.play.remote(order, play_id, {r: c.actor for r, c in copies.items()}))
+            play: EpisodeResult = await answer(
+                host.actor.play.remote(order, play_id, {r: c.actor for r, c in copies.items()})
+            )
         except RayError as error:
-            play = Play(failure=Failure(message=describe(error), remedy="replay"))
+            play = EpisodeResult(failure=Failure(message=describe(error), remedy="replay"))
         entry.plays.append(play)
         self._budget.close(play_id, order, play)
         for role, copy in copies.items():
@@ -186,7 +192,7 @@ class Scheduler:
             self._clerk.keep(order, entry.plays)
         self._a_game_ended.set()
 
-    def _judge(self, entry: Entry) -> None:
+    def _judge(self, entry: QueuedGame) -> None:
         """Stop a player, or the game, whose fault no replay can mend, or who has failed several games in a row."""
         order, failure = entry.order, entry.plays[-1].failure
         if failure is None:
@@ -215,7 +221,7 @@ class Scheduler:
             if not self._clerk.stopped.keys().isdisjoint((_THE_GAME, *head.order.players)):
                 self._keep_failed(self._queue.drop_lane(head))
 
-    def _keep_failed(self, entries: Iterable[Entry]) -> None:
+    def _keep_failed(self, entries: Iterable[QueuedGame]) -> None:
         for entry in entries:
             if entry.plays:
                 self._clerk.keep(entry.order, entry.plays)
@@ -223,10 +229,10 @@ class Scheduler:
     def _pairings_left(self) -> set[Models]:
         return {self._batch.served_for(entry.order) for entry in (*self._queue.heads, *self._queue.in_play)}
 
-    def _is_ready(self, order: GameOrder) -> bool:
+    def _is_ready(self, order: EpisodeSpec) -> bool:
         return self._has_room(order) and all(map(self._can_serve_more, self._batch.served_for(order)))
 
-    def _has_room(self, order: GameOrder) -> bool:
+    def _has_room(self, order: EpisodeSpec) -> bool:
         """A person is in one game at a time. On the simulator it is beside the rooms, so neither waits on the other."""
         rooms, in_play = self._batch.rooms, self._queue.in_play
         if any(self._humans[name].is_seated for name in order.humans):
@@ -242,11 +248,11 @@ class Scheduler:
         playing = sum(model in self._batch.served_for(entry.order) for entry in self._queue.in_play)
         return playing < share * self._batch.rooms.count
 
-    def _is_held_up(self, order: GameOrder) -> bool:
+    def _is_held_up(self, order: EpisodeSpec) -> bool:
         return any(self._players[name].endpoint.waiting for name in order.players - order.humans)
 
 
-def _is_given_up(entry: Entry) -> bool:
+def _is_given_up(entry: QueuedGame) -> bool:
     failure = entry.plays[-1].failure
     return len(entry.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
 
@@ -255,7 +261,7 @@ async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:
     """The waves of served models. Raises InputError if the cluster can never play this batch."""
     nodes = Nodes(note)
     await nodes.survey()
-    GameHosts(batch.rooms, nodes)
+    GamePool(batch.rooms, nodes)
     return _waves(batch, nodes)
 
 

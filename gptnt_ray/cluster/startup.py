@@ -79,12 +79,12 @@ _USUAL_PORT = 6379
 _CONNECTING_S = 5
 
 
-def ray_at(address: str | None) -> AbstractContextManager[None]:
+def connect_ray(address: str | None) -> AbstractContextManager[None]:
     address = address or (os.environ.get("RAY_ADDRESS", "auto") if _is_a_job() else None)
     return private_ray() if address is None else _joined(address)
 
 
-def lasting(folder: Path) -> Path:
+def persistent_folder(folder: Path) -> Path:
     """`ray job submit --working-dir` runs us in a copy that Ray later deletes, and a run folder must outlive it."""
     is_doomed = _is_a_job() and "runtime_resources" in Path.cwd().parts
     return Path.home() / folder if is_doomed else folder
@@ -138,12 +138,12 @@ def check_ray() -> str:
         import ray
 
         from gptnt_ray.cluster.nodes import Nodes
-        from gptnt_ray.cluster.pools import GameHosts
+        from gptnt_ray.cluster.pools import GamePool
 
         async def start_an_actor() -> None:
             nodes = Nodes(note=print)
             await nodes.survey()
-            hosts = GameHosts(Rooms(1), nodes)
+            hosts = GamePool(Rooms(1), nodes)
             await asyncio.wait_for(hosts.take().actor.process_id.remote(), 120)
             hosts.close()
 

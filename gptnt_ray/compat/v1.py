@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import KtaneMissionSpec
@@ -27,7 +27,7 @@ def first_suite_digest(suite: Suite, missions: Iterable[KtaneMissionSpec]) -> st
     return digest([digest(suite.model_dump(mode="json", include=_MEASURED)), digest(sorted(texts, key=digest))])
 
 
-class _Mission(Closed):
+class _Mission(StrictModel):
     mission_key: str
     spec: KtaneMissionSpec
 
@@ -39,7 +39,7 @@ class _Mission(Closed):
         return self
 
 
-class _Entry(Closed):
+class _Entry(StrictModel):
     name: str
     revision: int
     suite_digest: str
@@ -65,7 +65,7 @@ class _Entry(Closed):
         return self
 
 
-class FirstLock(Closed):
+class FirstLock(StrictModel):
     version: Literal[2]
     suites: tuple[_Entry, ...] = Field(default=(), alias="suite")
     missions: tuple[_Mission, ...] = Field(default=(), alias="mission")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import project_configs, yaml_files
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _GROUPS = {"player": "player", "provider": "player/provider"}
 
@@ -20,5 +20,5 @@ def write_scaffold(kind: Literal["player", "provider"], name: str) -> Path:
     if path.exists():
         raise InputError(f"{path} already exists, and was left as it is.")
     template = (Path(__file__).parent / "templates" / f"{kind}.yaml").read_text(encoding="utf-8")
-    write_whole(path, template.replace("@NAME@", name))
+    write_atomically(path, template.replace("@NAME@", name))
     return path

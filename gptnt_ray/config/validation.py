@@ -10,7 +10,7 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.secrets import hide, remember_settings
 
 
-class Closed(BaseModel):
+class StrictModel(BaseModel):
     """A value that cannot be changed, and for which an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)  # most processes use few of them

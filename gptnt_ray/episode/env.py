@@ -8,6 +8,7 @@ from time import perf_counter
 
 from gptnt_ray._version import __version__
 from gptnt_ray.episode.journal import (
+    EpisodeResult,
     Event,
     Failure,
     GameEnd,
@@ -15,7 +16,6 @@ from gptnt_ray.episode.journal import (
     Message,
     ModuleResult,
     Notify,
-    Play,
     Step,
     Strike,
 )
@@ -23,7 +23,7 @@ from gptnt_ray.episode.retrying import Admit, ClockStopper, Retrier
 from gptnt_ray.game.game import Game, graded_move
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole, Reply, Seat, SeatError, Turn
 from gptnt_ray.game.state import BombState, Outcome, outcome_of
 
@@ -32,7 +32,7 @@ from gptnt_ray.game.state import BombState, Outcome, outcome_of
 class Participant:
     seat: Seat
     protocol: PlayerProtocol
-    sight: Sight
+    sight: ObservationConfig
     retries: int = 0
     admit: Admit | None = None
     is_human: bool = False
@@ -135,7 +135,7 @@ class Match:
         for answer in await asyncio.gather(*map(reflection, self.roles)):
             self._record(answer, is_reflection=True)
 
-    def record(self, failure: Failure | None = None) -> Play:
+    def record(self, failure: Failure | None = None) -> EpisodeResult:
         """From the latest state that was read, since a game that has failed can give no other."""
         state = self._latest_state
         seen = self.game.referee.edgework_seen() if self.game.referee else None
@@ -149,7 +149,7 @@ class Match:
             )
             for index, module in enumerate(state["modules"] if state else ())
         ]
-        return Play(
+        return EpisodeResult(
             outcome=outcome_of(state) if state and not failure else None,
             failure=failure,
             started_at=self._started_at,

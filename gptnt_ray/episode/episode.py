@@ -7,7 +7,7 @@ from typing import Literal
 
 from gptnt_ray.episode.clocks import WallClock
 from gptnt_ray.episode.env import Answer, Match, MatchError
-from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.episode.spec import Latency
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.seat import PlayerRole, Reply
@@ -17,7 +17,7 @@ BETWEEN_TURNS_MS = 500
 _DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
 
 
-async def play(match: Match, clock: ClockName, latency: Latency | None = None) -> Play:
+async def play(match: Match, clock: ClockName, latency: Latency | None = None) -> EpisodeResult:
     """Play to the end and reflect. A fault gives a record with no outcome. `latency` is the tokens clock's."""
     try:
         match clock:

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BaseModel
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.game.game import Grade
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
-from gptnt_ray.game.seat import OutputKind, PlayerRole, Remedy
+from gptnt_ray.game.observation import ObservationConfig
+from gptnt_ray.game.seat import ErrorAction, OutputKind, PlayerRole
 from gptnt_ray.game.state import BombState, Outcome
 
 
@@ -56,12 +56,12 @@ class ModuleResult(BaseModel):
 
 class Failure(BaseModel):
     message: Annotated[str, AfterValidator(hide)]
-    remedy: Remedy
+    remedy: ErrorAction
     role: PlayerRole | None = None
     """Whose seat failed, where that is known."""
 
 
-class Play(BaseModel):
+class EpisodeResult(BaseModel):
     """It has an outcome, or else the failure that cut it short."""
 
     outcome: Outcome | None = None
@@ -69,7 +69,7 @@ class Play(BaseModel):
     started_at: datetime | None = None
     release: str | None = None
     retries: int = 0
-    sight: Sight | None = None
+    sight: ObservationConfig | None = None
     """How the Defuser was shown the bomb, so that its frames can be drawn again."""
     steps: list[Step] = []
     modules: list[ModuleResult] = []

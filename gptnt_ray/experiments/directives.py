@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 from gptnt_ray.game.mission import TypedModuleId
 
 
-class Directives(Closed):
+class Directives(StrictModel):
     """How the scripted player is to play. The defaults are how `reference` plays."""
 
     edges_first: bool = Field(default=True, description="Look at the edges before any module, not only when asked.")
@@ -24,7 +24,7 @@ class Directives(Closed):
         return self.model_copy(update=other.model_dump(exclude_unset=True))
 
 
-class Reading(Closed):
+class Reading(StrictModel):
     """Only the directives that the text speaks of are set."""
 
     directives: Directives

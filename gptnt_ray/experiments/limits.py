@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from gptnt_ray.config.validation import Amount, Closed, Count, Positive, Whole
+from gptnt_ray.config.validation import Amount, Count, Positive, StrictModel, Whole
 from gptnt_ray.game.seat import Usage
 
 
-class CallLimits(Closed):
+class CallLimits(StrictModel):
     concurrency: Count | None = None
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
@@ -24,7 +24,7 @@ class Limits(CallLimits):
         return CallLimits(**self.model_dump(exclude={"players"}) | stated)
 
 
-class Prices(Closed):
+class Prices(StrictModel):
     """US dollars. Cached input costs what other input does, unless it is given."""
 
     input_per_million: Amount

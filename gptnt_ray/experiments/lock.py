@@ -14,10 +14,10 @@ from gptnt_ray.compat.v1 import FirstLock, first_suite_digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import SHIPPED, project_configs
 from gptnt_ray.config.reading import read_toml
-from gptnt_ray.config.validation import Closed, validated
+from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _OUR_PLACE = Path("lockfiles/suites.lock")
 SHIPPED_LOCK = SHIPPED / _OUR_PLACE
@@ -32,7 +32,7 @@ class SuiteNotFrozenError(InputError):
     """The lock is missing, or lacks the suite or the revision."""
 
 
-class MissionReference(Closed):
+class MissionReference(StrictModel):
     mission_key: str
     digest: str
 
@@ -63,7 +63,7 @@ def references_to(missions: Iterable[KtaneMissionSpec]) -> tuple[MissionReferenc
     return tuple(MissionReference(mission_key=mission.mission_key, digest=mission.digest) for mission in missions)
 
 
-class SuiteLock(Closed):
+class SuiteLock(StrictModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     version: Literal[2, 3]
@@ -152,7 +152,7 @@ class SuiteLock(Closed):
         """Write version 3. If that replaces a file of version 2, the result is where a copy of it was kept."""
         lock = self.upgraded() if self.version == 2 else self
         text, backup = tomli_w.dumps(lock.model_dump(mode="json", exclude_none=True)), _back_up_first(Path(path))
-        write_whole(Path(path), text)
+        write_atomically(Path(path), text)
         return backup
 
 
@@ -176,7 +176,7 @@ def _back_up_first(path: Path) -> Path | None:
             content = path.read_bytes()
             places = (path.with_name(f"{path.name}.v2{f'.{number}' if number else ''}.bak") for number in count())
             backup = next(place for place in places if not place.exists() or place.read_bytes() == content)
-            write_whole(backup, content)
+            write_atomically(backup, content)
             return backup
     return None
 

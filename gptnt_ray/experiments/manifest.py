@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
 
-from gptnt_ray.config.validation import Amount, Closed, Count, OneOrMore, Whole, short_for
+from gptnt_ray.config.validation import Amount, Count, OneOrMore, StrictModel, Whole, short_for
 from gptnt_ray.experiments.limits import Limits, Prices
-from gptnt_ray.experiments.overrides import Changes, Condition
+from gptnt_ray.experiments.overrides import Condition, Overrides
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.ktane.settings import GameSettings
@@ -16,7 +16,7 @@ from gptnt_ray.ktane.settings import GameSettings
 ClockKind = Literal["model", "tokens", "wall"]
 
 
-class SuiteSelector(Closed):
+class SuiteSelector(StrictModel):
     """`name`, for the highest frozen revision, or `name@revision`."""
 
     name: str = Field(min_length=1)
@@ -37,7 +37,7 @@ class SuiteSelector(Closed):
         return self.name if self.revision is None else f"{self.name}@{self.revision}"
 
 
-class PlayerSpec(Changes):
+class PlayerSpec(Overrides):
     """One entry of the roster."""
 
     player: str
@@ -51,17 +51,17 @@ class PlayerSpec(Changes):
         return self.model_fields_set <= {"player", "provider", "count"}
 
 
-class StatedPairing(Closed):
+class StatedPairing(StrictModel):
     defuser: str
     expert: str | None = None
 
 
-class Anchors(Closed):
+class Anchors(StrictModel):
     best_expert: str | None = None
     best_defuser: str | None = None
 
 
-class Only(Closed):
+class Only(StrictModel):
     modules: OneOrMore[TypedModuleId] | None = None
     seeds: OneOrMore[Whole] | None = None
     limit: Count | None = None
@@ -75,7 +75,7 @@ class Only(Closed):
         ][: self.limit]
 
 
-class Clock(Closed):
+class Clock(StrictModel):
     kind: ClockKind = "model"
     fixed_s: Amount = 0.4
     input_token_s: Amount = 0.00002
@@ -92,7 +92,7 @@ class Clock(Closed):
         return dict(self) if self.kind == "tokens" else {"kind": self.kind}
 
 
-class RunManifest(Closed):
+class RunManifest(StrictModel):
     spec_version: Annotated[Literal[2], BeforeValidator(lambda value: 2 if value == "2" else value)] = 2
     suites: OneOrMore[SuiteSelector]
     rooms: Count

@@ -5,36 +5,36 @@ from typing import Literal
 
 from pydantic import Field
 
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 
 
-class KtaneContentDocument(Closed):
+class KtaneContentDocument(StrictModel):
     source: Literal["ktanecontent"]
     id: str
     language: str
     document: str | None = None
 
 
-class KtaneContentAppendix(Closed):
+class KtaneContentAppendix(StrictModel):
     source: Literal["ktanecontent"]
     language: str
     document: str
 
 
-class OfficialDocument(Closed):
+class OfficialDocument(StrictModel):
     source: Literal["official"]
     id: str
     language: str
 
 
-class LocalDocument(Closed):
+class LocalDocument(StrictModel):
     source: Literal["local"]
     path: Path
     language: str
     id: str | None = None
 
 
-class ManualProfile(Closed):
+class ManualProfile(StrictModel):
     include_frontmatter: bool
     documents: tuple[KtaneContentDocument | KtaneContentAppendix | OfficialDocument | LocalDocument, ...] = Field(
         min_length=1

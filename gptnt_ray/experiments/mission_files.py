@@ -5,7 +5,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import validated
 from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 
 def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:
@@ -29,7 +29,7 @@ def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> lis
         )
     for path, mission in files.items():
         if not _holds(path, mission):  # a file that is right keeps its layout, and a link stays a link
-            write_whole(path, mission.model_dump_json() + "\n")
+            write_atomically(path, mission.model_dump_json() + "\n")
     return list(files)
 
 

@@ -13,7 +13,7 @@ from gptnt_ray.config.composing import naming, resolved
 from gptnt_ray.config.errors import MOST_MODULES, InputError, check_count, unknown
 from gptnt_ray.config.lookup import SHIPPED, project_configs, yaml_files
 from gptnt_ray.config.reading import read_yaml
-from gptnt_ray.config.validation import Closed, validated
+from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.mission_files import write_missions
 from gptnt_ray.experiments.module_registry import ModuleFacts, module_registry
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec, TypedModuleId
@@ -22,7 +22,7 @@ _KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
 _SECONDS_PER_TURN = 3
 
 
-class MissionGeneratorConfig(Closed):
+class MissionGeneratorConfig(StrictModel):
     """All bounds are inclusive. With no `time_limit`, each mission's is computed from its modules."""
 
     time_limit: int | None = Field(gt=0)
@@ -104,13 +104,13 @@ def _time_limit(components: Sequence[str], uses_back: bool, registry: Mapping[st
 _MISSIONS = Path("missions")
 
 
-class _Generator(Closed):
+class _Generator(StrictModel):
     config: MissionGeneratorConfig
     num_seeds_per_mission: int = Field(default=3, ge=1)
     seed: int = Field(default=42, ge=0)
 
 
-class _Recipe(Closed):
+class _Recipe(StrictModel):
     generator: _Generator
 
 

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from gptnt_ray.config.lookup import config_files
 from gptnt_ray.config.reading import read_yaml
-from gptnt_ray.config.validation import Closed, validated
+from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, TypedModuleId
 
 
-class ModuleFacts(Closed):
+class ModuleFacts(StrictModel):
     """The defaults also hold for a module that is not listed."""
 
     num_interaction_actions: int = Field(default=1, ge=0)
@@ -19,7 +19,7 @@ class ModuleFacts(Closed):
     needs_multiple_frames: bool = False
 
 
-class _Registry(Closed):
+class _Registry(StrictModel):
     modules: dict[TypedModuleId, ModuleFacts | None]
 
 

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from gptnt_ray.config.digest import name_of
-from gptnt_ray.config.validation import Closed, Several
+from gptnt_ray.config.validation import Several, StrictModel
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.seat import PlayerRole
 
@@ -27,7 +27,7 @@ Named = Annotated[Any, PlainSerializer(name_of)]
 """A name to look up, or, from Python, the thing itself."""
 
 
-class _Sparse(Closed):
+class _Sparse(StrictModel):
     """An empty section is as good as none, and only what is stated is written out."""
 
     @model_validator(mode="before")
@@ -63,7 +63,7 @@ def _for_both_roles(value: Any) -> Any:
     return {"defuser": value, "expert": value} if isinstance(value, str) else value
 
 
-class Changes(_Sparse):
+class Overrides(_Sparse):
     instructions: Annotated[Instructions, BeforeValidator(_for_both_roles)] = Instructions()
     directives: Directives | None = None
     """For the scripted player, in place of what `instructions` would be read as."""
@@ -88,7 +88,7 @@ class Changes(_Sparse):
 
     @model_serializer(mode="wrap")
     def _only_what_is_stated(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        data = {k: v for k, v in dump(self).items() if k in self.model_fields_set or k not in Changes.model_fields}
+        data = {k: v for k, v in dump(self).items() if k in self.model_fields_set or k not in Overrides.model_fields}
         if self.directives and "directives" in data:  # so that it overrules no more when it is read again
             data["directives"] = self.directives.model_dump(exclude_unset=True)
         return data
@@ -97,11 +97,11 @@ class Changes(_Sparse):
         return self.instructions.defuser if role == "defuser" else self.instructions.expert
 
 
-class Condition(Changes):
+class Condition(Overrides):
     """One variant of a run. Its own changes are for both seats, and `defuser` and `expert` add to them."""
 
-    defuser: Changes | None = None
-    expert: Changes | None = None
+    defuser: Overrides | None = None
+    expert: Overrides | None = None
     ablation: Several[Ablation] = Field(default_factory=list)
     rules: str | None = None
 

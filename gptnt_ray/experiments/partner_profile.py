@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.reading import read_json
-from gptnt_ray.config.validation import Amount, Closed, Count, Whole, validated
+from gptnt_ray.config.validation import Amount, Count, StrictModel, Whole, validated
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.game.seat import PlayerRole
 
@@ -28,14 +28,14 @@ _TITLES = {
 """Where a module's id is not what a player would call it."""
 
 
-class PlayedMission(Closed):
+class PlayedMission(StrictModel):
     """The rule seed is left out: under other rules, the same seed and modules are still a bomb seen before."""
 
     seed: Whole
     modules: Annotated[tuple[TypedModuleId, ...], AfterValidator(lambda names: tuple(sorted(names)))]
 
 
-class ModuleFigures(Closed):
+class ModuleFigures(StrictModel):
     """Both players have a part in these."""
 
     module: TypedModuleId
@@ -49,7 +49,7 @@ class ModuleFigures(Closed):
         return self
 
 
-class RoleFigures(Closed):
+class RoleFigures(StrictModel):
     games: Count
     solved: Whole
     teammates: tuple[str, ...]
@@ -74,7 +74,7 @@ class RoleFigures(Closed):
         return self
 
 
-class PartnerSummary(Closed):
+class PartnerSummary(StrictModel):
     text: str = Field(min_length=1, max_length=LONGEST_SUMMARY)
     player: str
     model: str
@@ -82,7 +82,7 @@ class PartnerSummary(Closed):
     """How many the model was shown."""
 
 
-class PartnerProfile(Closed):
+class PartnerProfile(StrictModel):
     """One player's finished games with a teammate, all on one condition, back end and clock."""
 
     format_version: Literal[1] = 1
@@ -194,7 +194,7 @@ def list_frozen() -> list[dict[str, object]]:
     ]
 
 
-def _check_parts(figures: Closed, whole: str, *parts: str) -> None:
+def _check_parts(figures: StrictModel, whole: str, *parts: str) -> None:
     for part in parts:
         if getattr(figures, part) > getattr(figures, whole):
             raise ValueError(f"{part} ({getattr(figures, part)}) is more than {whole} ({getattr(figures, whole)}).")

@@ -6,13 +6,13 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, JsonValue, field_validator
 
-from gptnt_ray.config.validation import Amount, Closed, Count, Positive
+from gptnt_ray.config.validation import Amount, Count, Positive, StrictModel
 
 EngineName = Literal["vllm", "sglang", "transformers"]
 _SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")
 
 
-class Serving(Closed):
+class Serving(StrictModel):
     model: str = Field(min_length=1)
     replicas: Count = 1
     gpus: Amount = 1

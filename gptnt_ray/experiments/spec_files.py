@@ -16,7 +16,7 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _MANIFEST = "_manifest.yaml"
 """Ours alone. It keeps what specs do not say: providers, rooms, the game."""
@@ -40,7 +40,7 @@ def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: 
     for path, spec in files.items():
         path.write_text(spec.model_dump_json(), encoding="utf-8")
     stated = {"spec_version": manifest.spec_version, **manifest.model_dump(mode="json", exclude_defaults=True)}
-    write_whole(folder / _MANIFEST, yaml.safe_dump(with_masked_settings(stated), sort_keys=False))
+    write_atomically(folder / _MANIFEST, yaml.safe_dump(with_masked_settings(stated), sort_keys=False))
 
 
 def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:

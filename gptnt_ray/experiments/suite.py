@@ -6,7 +6,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.lookup import find_path
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 from gptnt_ray.experiments.manual_profile import ManualProfile
 from gptnt_ray.experiments.mission_files import load_missions
 from gptnt_ray.experiments.spec import PairingType
@@ -24,11 +24,11 @@ _MEASURED = {
 }
 
 
-class SuiteMatchup(Closed):
+class SuiteMatchup(StrictModel):
     pairing_type: PairingType
 
 
-class SuiteIdentity(Closed):
+class SuiteIdentity(StrictModel):
     suite_name: str
     suite_revision: int
     suite_digest: str
@@ -38,7 +38,7 @@ class SuiteIdentity(Closed):
         return f"{self.suite_name}@{self.suite_revision}"
 
 
-class Suite(Closed):
+class Suite(StrictModel):
     """A set of missions, and the terms on which they are played."""
 
     name: str

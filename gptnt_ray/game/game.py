@@ -3,8 +3,8 @@
 from typing import Literal, Protocol
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
-from gptnt_ray.game.observation import Observation, Sight
-from gptnt_ray.game.seat import Remedy
+from gptnt_ray.game.observation import Observation, ObservationConfig
+from gptnt_ray.game.seat import ErrorAction
 from gptnt_ray.game.state import BombState
 
 Grade = Literal["progress", "upkeep", "neutral", "strike"]
@@ -35,7 +35,7 @@ class Referee(Protocol):
 class GameError(Exception):
     """The game itself failed. It is never scored."""
 
-    def __init__(self, message: str, remedy: Remedy = "replay") -> None:
+    def __init__(self, message: str, remedy: ErrorAction = "replay") -> None:
         super().__init__(message)
         self.remedy = remedy
 
@@ -57,7 +57,7 @@ class Game(Protocol):
 
     async def state(self) -> BombState: ...
 
-    async def observe(self, sight: Sight) -> Observation: ...
+    async def observe(self, sight: ObservationConfig) -> Observation: ...
 
     async def act(self, move: KtaneGameplayInput) -> None:
         """Misses, pointless moves and moves after the end do nothing."""

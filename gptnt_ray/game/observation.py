@@ -54,7 +54,7 @@ GAME_DIMENSIONS = ImageDimensions(640, 480)
 
 
 @dataclass(frozen=True)
-class Sight:
+class ObservationConfig:
     """How a seat wants to be shown the bomb."""
 
     dimensions: ImageDimensions = GAME_DIMENSIONS

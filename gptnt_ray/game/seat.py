@@ -43,7 +43,7 @@ class PlayerProtocol(BaseModel):
 
 
 OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
-Remedy = Literal["retry", "replay", "fail", "stop"]
+ErrorAction = Literal["retry", "replay", "fail", "stop"]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class SeatError(Exception):
     """
 
     def __init__(
-        self, message: str, remedy: Remedy, retry_after: float | None = None, is_rate_limit: bool = False
+        self, message: str, remedy: ErrorAction, retry_after: float | None = None, is_rate_limit: bool = False
     ) -> None:
         super().__init__(message, remedy, retry_after, is_rate_limit)
         self.is_rate_limit = is_rate_limit

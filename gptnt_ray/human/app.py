@@ -11,12 +11,12 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gptnt_ray.human.commands import Command, RefusedError
-from gptnt_ray.human.desk import Desk
+from gptnt_ray.human.commands import HumanCommand, RefusedError
+from gptnt_ray.human.session import HumanSession
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 
-def desk_app(desk: Desk) -> Starlette:
+def desk_app(desk: HumanSession) -> Starlette:
     def pages(request: Request) -> Sequence[PrintedPage]:
         return desk.in_game(request.path_params["game"]).manual
 
@@ -29,7 +29,7 @@ def desk_app(desk: Desk) -> Starlette:
         return Response(status_code=204)
 
     async def command(request: Request) -> Response:
-        given = Command.model_validate_json(await request.body())
+        given = HumanCommand.model_validate_json(await request.body())
         desk.in_game(request.path_params["game"]).take(given)
         return Response(status_code=204)
 

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.seat import OutputKind, PlayerProtocol, Reply, Usage
@@ -17,7 +17,7 @@ class RefusedError(Exception):
     """A command that cannot be taken now. It costs no turn."""
 
 
-class Command(Closed):
+class HumanCommand(StrictModel):
     """A move, or a message, or with neither a wait."""
 
     turn: int

@@ -10,7 +10,7 @@ from typing import Any
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.human.commands import FREE, Command, RefusedError, allowed_kinds
+from gptnt_ray.human.commands import FREE, HumanCommand, RefusedError, allowed_kinds
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 _GLANCE_S = 0.08  # well under the shortest blink
@@ -23,7 +23,7 @@ class HumanSeat:
         """`tell` is called whenever there is something new to show."""
         self._protocol, self._size, self._tell = protocol, size, tell
         self._is_live = protocol.communication_style == "async"
-        self._commands = asyncio.Queue[Command]()
+        self._commands = asyncio.Queue[HumanCommand]()
         self._frames: tuple[bytes, ...] = ()
         self._log: list[dict[str, str]] = []
         self._turn = 0
@@ -36,7 +36,7 @@ class HumanSeat:
         """In real time this is only a glance, which soon ends in a wait unless the person has done something."""
         began = monotonic()
         self._show(turn)
-        command = Command(turn=self._turn)
+        command = HumanCommand(turn=self._turn)
         with suppress(TimeoutError):
             async with asyncio.timeout(_GLANCE_S if self._is_live else None):
                 command = await self._commands.get()
@@ -53,10 +53,10 @@ class HumanSeat:
 
     def end(self, ending: str) -> None:
         self.ending, self._is_open = self.ending or ending, False
-        self._commands.put_nowait(Command(turn=self._turn))  # frees a turn whose game has died
+        self._commands.put_nowait(HumanCommand(turn=self._turn))  # frees a turn whose game has died
         self._tell()
 
-    def take(self, command: Command) -> None:
+    def take(self, command: HumanCommand) -> None:
         if not self._is_open or command.turn != self._turn:
             raise RefusedError("It is not your turn.")
         if command.kind not in allowed_kinds(self._protocol):

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _TITLE = Path("Steel Crate Games", "Keep Talking and Nobody Explodes")
 _EXECUTABLES = {"win32": "*.exe", "darwin": "*.app/Contents/MacOS/*"}
@@ -86,8 +86,8 @@ def write_settings(folder: Path) -> None:
             continue
         # The game rewrites these files itself, so keep each version once and not once for each mission.
         if present is not None and all(backup.read_bytes() != present for backup in folder.glob(f"{stem}.*.bak")):
-            write_whole(folder / f"{stem}.{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}.bak", present)
-        write_whole(path, wanted)
+            write_atomically(folder / f"{stem}.{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}.bak", present)
+        write_atomically(path, wanted)
 
 
 def _element(name: str, content: Children | str | int) -> ElementTree.Element:

@@ -17,7 +17,7 @@ from gptnt_ray.ktane.client import ModClient
 from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier, write_settings
 from gptnt_ray.ktane.real_game import RealGame
 from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.system.guarded import Guarded
+from gptnt_ray.system.guarded import GuardedProcess
 
 _LOG_TAIL_BYTES = 600
 _FRAME_SETTINGS = {"GAME_WIDTH": FRAME[0], "GAME_HEIGHT": FRAME[1], "VIDEO_BUFFER_SECONDS": 4, "VIDEO_CAPTURE_FPS": 4}
@@ -83,13 +83,15 @@ async def _process(settings: GameSettings, port: int, display: int | None) -> As
             await process.end()
 
 
-def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes]) -> Guarded:
+def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes]) -> GuardedProcess:
     command = settings.command or [str(find_executable(settings.path or Path()))]
     if settings.path or settings.settings_folder:
         write_settings(settings.settings_folder or default_settings_folder())
     variables = {**_FRAME_SETTINGS, "port": port, **({} if display is None else {"DISPLAY": f":{display}"})}
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    return Guarded(command, environment=environment, log=log, folder=settings.path)  # elsewhere the mods do not load
+    return GuardedProcess(
+        command, environment=environment, log=log, folder=settings.path
+    )  # elsewhere the mods do not load
 
 
 def _free_port() -> int:

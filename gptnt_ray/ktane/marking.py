@@ -13,7 +13,7 @@ from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.regions import Region, regions_of
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, click_point, label_places
-from gptnt_ray.game.observation import Observation, Sight
+from gptnt_ray.game.observation import Observation, ObservationConfig
 from gptnt_ray.ktane.wire import Buffer
 
 Bytes = npt.NDArray[np.uint8]
@@ -24,7 +24,7 @@ _SMALLEST_STRIPE = 0.2
 _COLOUR_IS_THE_PUZZLE = ("BigButton", "Simon", "WireSequence", "Wires")
 
 
-def observation_of(buffer: Buffer, focus: str | None, sight: Sight) -> Observation:
+def observation_of(buffer: Buffer, focus: str | None, sight: ObservationConfig) -> Observation:
     size = (sight.dimensions.width, sight.dimensions.height)
     frames = [frame.resize(size, Image.Resampling.LANCZOS) for frame in buffer.frames]
     marks: Sequence[Mark] = ()

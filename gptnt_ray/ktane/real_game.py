@@ -8,7 +8,7 @@ from httpx2 import codes
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS
-from gptnt_ray.game.observation import Observation, Sight
+from gptnt_ray.game.observation import Observation, ObservationConfig
 from gptnt_ray.game.state import BombState, module_in_focus, outcome_of, seconds_remaining, timer_rate
 from gptnt_ray.ktane.client import ModClient, checked
 from gptnt_ray.ktane.marking import observation_of
@@ -48,7 +48,7 @@ class RealGame:
             self._bank_time()
         return state
 
-    async def observe(self, sight: Sight) -> Observation:
+    async def observe(self, sight: ObservationConfig) -> Observation:
         for _ in range(_MASK_TRIES):
             state = await self.state()
             focus = (module_in_focus(state) or {}).get("name")

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 
 Backend = Literal["simulator", "ktane"]
 
@@ -16,7 +16,7 @@ def _as_address(text: str) -> str:
     return f"http://{parts.netloc}"
 
 
-class GameSettings(Closed):
+class GameSettings(StrictModel):
     """The manifest's `game`. All but `backend` is for the real game."""
 
     backend: Backend = "simulator"

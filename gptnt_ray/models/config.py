@@ -14,7 +14,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import hide, remember, remember_attributes, remember_settings
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.usercode.code import Code
-from gptnt_ray.usercode.portable import Portable, blaming
+from gptnt_ray.usercode.objects import UserObject, blaming
 from gptnt_ray.usercode.targets import Targets
 
 _EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")
@@ -28,7 +28,7 @@ class PlayerRecipe:
     is_scripted: bool
     settings: dict[str, Any] = field(repr=False)
     is_served: bool = False
-    own_model: Portable | None = None
+    own_model: UserObject | None = None
     """In place of the one that the settings name."""
     targets: Targets = field(default_factory=Targets)
     secret_variables: dict[str, str] = field(default_factory=dict, repr=False)

@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.config.secrets import hide
-from gptnt_ray.game.seat import Remedy, SeatError
+from gptnt_ray.game.seat import ErrorAction, SeatError
 from gptnt_ray.models.messages import encodable
 
 # Providers' own words, which pydantic-ai takes for an error or does not know.
@@ -50,7 +50,7 @@ def check_ending(response: ModelResponse) -> None:
         raise _billed(_BrokenOffError(model, f"the reply was not finished (finish reason: {stated})."), response)
 
 
-_KINDS: tuple[tuple[type[Exception], str, Remedy], ...] = (
+_KINDS: tuple[tuple[type[Exception], str, ErrorAction], ...] = (
     (ai.ModelAuthenticationError, "the key was refused", "stop"),
     (ai.ModelNotFoundError, "the provider does not know this model", "stop"),
     (ai.ModelQuotaExceededError, "the account's quota is used up", "stop"),

@@ -17,7 +17,7 @@ class Replica:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class Quota:
     """One actor's share, until the next one comes."""
 
     calls: float = math.inf
@@ -37,7 +37,7 @@ class Allowance:
 
 
 @dataclass
-class Traffic:
+class UsageReport:
     """How one actor's calls stand, and what has happened since it last said."""
 
     in_flight: int = 0
@@ -59,7 +59,7 @@ _BURST_S = 0.1  # enough to make up for a late timer
 
 
 @dataclass(eq=False)
-class Ticket:
+class Permit:
     """One call, and what it is expected to use."""
 
     play_id: str
@@ -90,20 +90,20 @@ class _Pace:
         return self._debt / self.rate
 
 
-class Gate:
+class RateLimiter:
     def __init__(self) -> None:
-        self.allowance = Allowance(calls=0)
+        self.allowance = Quota(calls=0)
         self._calls = 0.0
         self._usd_left = math.inf
         self._requests, self._tokens = _Pace(), _Pace()
         self._paused_until = 0.0
-        self._waiting = deque[Ticket]()
-        self._in_flight = set[Ticket]()
+        self._waiting = deque[Permit]()
+        self._in_flight = set[Permit]()
         self._timer: asyncio.TimerHandle | None = None
-        self._traffic = Traffic()
+        self._traffic = UsageReport()
 
-    def exchange(self, allowance: Allowance) -> Traffic:
-        traffic, self._traffic = self._traffic, Traffic(peak=len(self._in_flight))
+    def exchange(self, allowance: Quota) -> UsageReport:
+        traffic, self._traffic = self._traffic, UsageReport(peak=len(self._in_flight))
         # The allowance was worked out before the driver heard of this traffic.
         has_slowed = traffic.rate_limits > self.allowance.stray_refusals
         self._calls = min(allowance.calls, self._calls) if has_slowed else allowance.calls
@@ -121,12 +121,12 @@ class Gate:
     def calls_in_flight(self) -> int:
         return len(self._in_flight)
 
-    def queue(self, ticket: Ticket) -> None:
+    def queue(self, ticket: Permit) -> None:
         """Its `called` is set when its turn comes. It must be handed back, whatever happens."""
         self._waiting.append(ticket)
         self._call_next()
 
-    def note_reply(self, ticket: Ticket, usage: Usage) -> None:
+    def note_reply(self, ticket: Permit, usage: Usage) -> None:
         self._traffic.answered += 1
         self._tokens.use(usage.input_tokens + usage.output_tokens - ticket.tokens)
         self.charge(ticket.play_id, usage)
@@ -136,7 +136,7 @@ class Gate:
             self._traffic.usd_by_play[play_id] += usage.cost_usd
             self._usd_left -= usage.cost_usd
 
-    def note_fault(self, ticket: Ticket, fault: SeatError) -> None:
+    def note_fault(self, ticket: Permit, fault: SeatError) -> None:
         traffic = self._traffic
         traffic.latest_fault = fault.message
         if not fault.is_rate_limit:
@@ -149,7 +149,7 @@ class Gate:
             self._calls = min(self._calls, max(1, len(self._in_flight) - 1))
             self._paused_until = max(self._paused_until, monotonic() + pause_s)
 
-    def hand_back(self, ticket: Ticket) -> None:
+    def hand_back(self, ticket: Permit) -> None:
         self._in_flight.discard(ticket)
         if not ticket.called.is_set():
             self._waiting.remove(ticket)
@@ -167,7 +167,7 @@ class Gate:
                 return
             self._waiting.popleft().called.set()
 
-    def _let_in(self, ticket: Ticket) -> bool:
+    def _let_in(self, ticket: Permit) -> bool:
         if len(self._in_flight) >= self._calls:
             return False
         wait_s = max(self._paused_until - monotonic(), self._requests.wait_s(), self._tokens.wait_s())
@@ -180,7 +180,7 @@ class Gate:
         self._traffic.peak = max(self._traffic.peak, len(self._in_flight))
         return True
 
-    def _can_pay_for(self, ticket: Ticket) -> bool:
+    def _can_pay_for(self, ticket: Permit) -> bool:
         return self._usd_left == math.inf or not ticket.usd or self._usd_in_flight() + ticket.usd <= self._usd_left
 
     def _usd_in_flight(self) -> float:

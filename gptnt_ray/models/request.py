@@ -5,7 +5,7 @@ from pydantic_ai.messages import ModelMessage
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Passage:
+class Block:
     """A stretch of history that never changes, so that it need be encoded for the wire only once."""
 
     messages: Sequence[ModelMessage]

@@ -12,16 +12,16 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.sprites import Art, rendered
 from gptnt_ray.episode.env import Match, Participant
 from gptnt_ray.episode.episode import play
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.capabilities import PlayerCapabilities
-from gptnt_ray.players.policy import ScriptVoice
+from gptnt_ray.players.policy import ScriptPolicy
 from gptnt_ray.players.reference.player import ReferencePlayer
 from gptnt_ray.players.reference.skills import SKILLS
 from gptnt_ray.players.seat import PlayerSeat
@@ -143,7 +143,7 @@ class _Trial:
         self._history.append((look, text))
         if look not in self._looks.values():
             self._check_parts([part.name for part in module.parts(look)])
-            await self._game.observe(Sight(max_frames=1))
+            await self._game.observe(ObservationConfig(max_frames=1))
             twin = self._looks.setdefault(_painted(module, look), look)
             _require(twin == look, f"{twin} and {look} are painted alike. A look may hold only what can be seen.")
 
@@ -179,16 +179,16 @@ def _blamed(place: str) -> Iterator[None]:
 _CAPABILITIES = PlayerCapabilities(
     player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
 )
-_SIGHT = Sight(with_view=True, with_frames=False)
+_SIGHT = ObservationConfig(with_view=True, with_frames=False)
 
 
-async def played_by_reference(mission: KtaneMissionSpec) -> Play:
+async def played_by_reference(mission: KtaneMissionSpec) -> EpisodeResult:
     game = Simulator(mission)
 
     def seated(role: PlayerRole) -> Participant:
         terms = PlayerProtocol(role=role, communication_style="sync", is_playing_alone=False, include_manual=False)
         deps = PlayerDeps(_CAPABILITIES, terms)
-        voice = ScriptVoice(ReferencePlayer().script(terms, game.bomb.rules), deps)
+        voice = ScriptPolicy(ReferencePlayer().script(terms, game.bomb.rules), deps)
         return Participant(PlayerSeat(deps, voice), terms, _SIGHT)
 
     return await play(Match(game, {"defuser": seated("defuser"), "expert": seated("expert")}), "step")

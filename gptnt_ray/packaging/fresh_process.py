@@ -22,7 +22,7 @@ _OF_THE_PROJECT = ("CONFIGS", "PYTHONPATH", "PYTHONHASHSEED", "PWD", "OLDPWD")
 _LAST_WORDS = 2000
 
 
-def in_clean_room(work: Callable[[], T], variables: Mapping[str, str] = {}) -> T:
+def in_fresh_process(work: Callable[[], T], variables: Mapping[str, str] = {}) -> T:
     """`work` must be fit to pickle. Its InputError is raised here, and so is one for a process that dies."""
     environment = {name: value for name, value in os.environ.items() if name not in _OF_THE_PROJECT}
     libraries = [entry for entry in sys.path if entry and is_in_library(Path(entry))]

@@ -30,7 +30,7 @@ _SHORTEST_UNQUOTED = 8
 
 
 @dataclass
-class Keyring:
+class PackageKeys:
     """The keys of one player."""
 
     player: str

@@ -19,7 +19,7 @@ from gptnt_ray.cluster.batch import Sitter
 from gptnt_ray.episode.journal import Event
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.players.capabilities import PlayerCapabilities
@@ -40,7 +40,7 @@ Trace = list[tuple[str, str]]
 """Where in a game, and what was sent or done there."""
 
 
-class StandIn(Model[Any]):
+class MockModel(Model[Any]):
     def __init__(self, model_name: str = "stand-in") -> None:
         """It keeps the real model's name, which other fields of a profile may refer to."""
         self._name = model_name
@@ -70,7 +70,7 @@ def with_stand_in(profile: PlayerProfile) -> PlayerProfile:
         return profile
     config = profile.as_written()
     agent = config["player"]["action_predictor"]["agent"]
-    agent["model"] = {"_target_": f"{__name__}.{StandIn.__name__}", "model_name": profile.model_name}
+    agent["model"] = {"_target_": f"{__name__}.{MockModel.__name__}", "model_name": profile.model_name}
     (agent.get("model_settings") or {}).pop("extra_headers", None)
     return replace(read_profile({"player": Path(profile.source)}, DictConfig(config), NO_CODE), targets=profile.targets)
 
@@ -91,7 +91,7 @@ class CuedSeat:
         self._turns += 1
         seen = turn.observation
         if seen and self._capabilities.interaction_location_method == "coordinates":  # it is shown no marks to aim by
-            seen = await self._game.observe(Sight(max_frames=1))
+            seen = await self._game.observe(ObservationConfig(max_frames=1))
         self._cue(next(self._cues), seen.marks if seen else {})
         await asyncio.sleep(0)
         reply = await self._seat.take_turn(turn)

@@ -16,30 +16,30 @@ from pydantic import Field, model_validator
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import config_files
 from gptnt_ray.config.reading import parse_json, parse_yaml
-from gptnt_ray.config.validation import Closed, validated
+from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.experiments.overrides import Overrides
 from gptnt_ray.experiments.partner_profile import PartnerProfile
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.usercode.code import Code
 
 FORMAT: Literal["gptnt-ray player"] = "gptnt-ray player"
-BUNDLE_VERSION: Literal[1] = 1
+PACKAGE_VERSION: Literal[1] = 1
 CODE_FOLDER = "code/"
 _RECORD, _CONFIG = "player.json", "config.yaml"
 _LARGEST_MIB = 64
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, UnicodeError, OverflowError)
 
 
-class PackedLayer(Closed):
-    changes: Changes
+class PackedOverrides(StrictModel):
+    changes: Overrides
     """Instructions, directives, and parts by their import paths. Settings are in the config."""
     has_players_parts: bool = False
     partner: PartnerProfile | None = None
     readings: dict[PlayerRole, Directives] = Field(default_factory=dict)
 
 
-class Record(Closed):
+class PackageRecord(StrictModel):
     """`player.json`."""
 
     format: Literal["gptnt-ray player"]
@@ -47,7 +47,7 @@ class Record(Closed):
     player: str | None = None
     """The import path of the `Player` whose parts or model it uses."""
     has_own_model: bool = False
-    layers: list[PackedLayer]
+    layers: list[PackedOverrides]
     files: list[str]
     """Under `code/`."""
 
@@ -59,8 +59,8 @@ class Record(Closed):
 
 
 @dataclass(frozen=True)
-class Bundle:
-    record: Record
+class PlayerPackage:
+    record: PackageRecord
     config: dict[str, Any] = field(repr=False)
     code: Code
 
@@ -82,11 +82,11 @@ class Bundle:
         return buffer.getvalue()
 
 
-def is_bundle(name: str) -> bool:
+def is_package(name: str) -> bool:
     return (name.lower().endswith(".zip") or zipfile.is_zipfile(name)) and name not in config_files("player")
 
 
-def read_bundle(path: Path) -> Bundle:
+def read_package(path: Path) -> PlayerPackage:
     """It may have been unpacked and zipped again, inside a folder and with litter."""
     try:
         with zipfile.ZipFile(path.expanduser()) as archive:
@@ -123,19 +123,19 @@ class _Archive:
         return self.data(name).decode("utf-8-sig")
 
 
-def _read(archive: _Archive) -> Bundle:
+def _read(archive: _Archive) -> PlayerPackage:
     data = parse_json(archive.text(_RECORD), _RECORD)
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(f"it is not a player's bundle: its {_RECORD} is of another kind.")
-    if isinstance(version := data.get("format_version"), int) and version > BUNDLE_VERSION:
+    if isinstance(version := data.get("format_version"), int) and version > PACKAGE_VERSION:
         raise InputError(f"it has format version {version}, from a newer release. Upgrade.")
-    record, config = validated(Record, data, _RECORD), parse_yaml(archive.text(_CONFIG), _CONFIG)
+    record, config = validated(PackageRecord, data, _RECORD), parse_yaml(archive.text(_CONFIG), _CONFIG)
     if not isinstance(config, dict):
         raise InputError(f"{_CONFIG}: expected keys and values.")
     files = {name: archive.data(CODE_FOLDER + name) for name in record.files if _inside(name)}
     for name in sorted(files.keys() & {str(folder) for path in files for folder in PurePosixPath(path).parents}):
         raise InputError(f"it is damaged: {name} is both a file and a folder.")
-    return Bundle(record, config, Code(files))
+    return PlayerPackage(record, config, Code(files))
 
 
 def _inside(name: str) -> str:

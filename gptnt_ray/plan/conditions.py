@@ -8,13 +8,13 @@ from typing import Any
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.manifest_file import ManifestFile
-from gptnt_ray.experiments.overrides import Ablation, Changes, Condition
+from gptnt_ray.experiments.overrides import Ablation, Condition, Overrides
 from gptnt_ray.experiments.partner_profile import PartnerProfile
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
 from gptnt_ray.plan.directives import DirectiveReader
-from gptnt_ray.plan.roster import Layer, RosterEntry, layer_of
+from gptnt_ray.plan.roster import LoadedOverrides, RosterEntry, layer_of
 from gptnt_ray.players.config import Manner
-from gptnt_ray.players.parts import Fitted
+from gptnt_ray.players.parts import LoadedParts
 from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.prompts.instructions import Prompts
 from gptnt_ray.players.prompts.text_view import TEXT_VIEW_PROMPT
@@ -23,7 +23,7 @@ from gptnt_ray.rules.rule_set import RuleSet
 
 _ROLES: tuple[PlayerRole, ...] = ("defuser", "expert")
 _PARTNER: dict[PlayerRole, PlayerRole] = {"defuser": "expert", "expert": "defuser"}
-_IN_WORDS = Changes(
+_IN_WORDS = Overrides(
     capabilities={
         "tokens_per_image": 0,
         "interaction_location_method": "set-of-marks",
@@ -34,17 +34,17 @@ _IN_WORDS = Changes(
 
 
 @dataclass(frozen=True)
-class Terms:
+class LoadedCondition:
     """One condition, with all that it names looked up. A run without conditions has one with no name."""
 
     name: str | None
-    layers: Mapping[PlayerRole, tuple[Layer, ...]]
+    layers: Mapping[PlayerRole, tuple[LoadedOverrides, ...]]
     ablations: frozenset[Ablation]
     rules: RuleSet | None
     """In place of those of the suite's rule seed."""
 
 
-def read_terms(file: ManifestFile) -> list[Terms]:
+def read_terms(file: ManifestFile) -> list[LoadedCondition]:
     manifest, found = file.manifest, []
     with file.blamed("rules"):
         usual_rules = rules_named(manifest.rules) if manifest.rules else None
@@ -52,12 +52,12 @@ def read_terms(file: ManifestFile) -> list[Terms]:
     for name, condition in conditions.items():
         with file.blamed(f"conditions.{name}"):
             both = layer_of(condition)
-            layers = {role: (both, layer_of(getattr(condition, role) or Changes())) for role in _ROLES}
+            layers = {role: (both, layer_of(getattr(condition, role) or Overrides())) for role in _ROLES}
             rules = rules_named(condition.rules) if condition.rules else usual_rules
         if manifest.game.backend != "simulator" and (rules or condition.ablation):
             place = "rules" if rules else f"conditions.{name}.ablation"
             raise file.error(place, "this needs `game: simulator`.")
-        found.append(Terms(name, layers, frozenset(condition.ablation), rules))
+        found.append(LoadedCondition(name, layers, frozenset(condition.ablation), rules))
     return found
 
 
@@ -72,7 +72,7 @@ class Variant:
 
 
 def variant_of(
-    entry: RosterEntry, protocol: PlayerProtocol, terms: Terms, prompts: Prompts, reader: DirectiveReader
+    entry: RosterEntry, protocol: PlayerProtocol, terms: LoadedCondition, prompts: Prompts, reader: DirectiveReader
 ) -> Variant:
     role, name, in_words = protocol.role, entry.profile.capabilities.player_name, "text-view" in terms.ablations
     stated = [layer for layer in terms.layers[role] if layer.changes_something]
@@ -83,7 +83,7 @@ def variant_of(
         return Variant(entry.profile, prompts, Manner(), notes=notes)
 
     layers, changes = [*entry.layers, *stated], [layer.changes for layer in stated]
-    fitted = reduce(Fitted.under, (layer.fitted for layer in layers), Fitted())
+    fitted = reduce(LoadedParts.under, (layer.fitted for layer in layers), LoadedParts())
     is_idle = {"observer": role == "expert", "speaker": protocol.is_playing_alone, "memory": entry.profile.is_scripted}
     fitted = fitted.without(*(slot for slot in is_idle if is_idle[slot]))
     if entry.profile.is_scripted:
@@ -109,7 +109,7 @@ def variant_of(
     return Variant(profile, prompts, Manner(fitted=fitted, reads_words=in_words), partner if about else None, notes)
 
 
-def _directives(layers: list[Layer], role: PlayerRole, reader: DirectiveReader) -> Directives:
+def _directives(layers: list[LoadedOverrides], role: PlayerRole, reader: DirectiveReader) -> Directives:
     directives = Directives()
     for layer in layers:
         if (stated := layer.readings.get(role, layer.changes.directives)) is not None:
@@ -120,7 +120,7 @@ def _directives(layers: list[Layer], role: PlayerRole, reader: DirectiveReader) 
 
 
 def _unused_by_script(
-    name: str, layers: list[Layer], role: PlayerRole, directives: Directives, in_words: bool
+    name: str, layers: list[LoadedOverrides], role: PlayerRole, directives: Directives, in_words: bool
 ) -> list[str]:
     for_expert_alone = role == "expert" and any(
         layer.changes.instructions.expert not in ("", layer.changes.instructions.defuser) for layer in layers

@@ -16,7 +16,7 @@ from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.models.errors import seat_error
 from gptnt_ray.plan.roster import entrant
 from gptnt_ray.system.blocking import run_to_end
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _DEADLINE_S = 120
 _TASK = (
@@ -64,7 +64,7 @@ class DirectiveReader:
                 return read_by_keywords(text)
             known[text] = _asked(self._model, text)
             if self._path:  # a second reading might differ, and every game would then be played again
-                write_whole(self._path, self._stored.model_dump_json(indent=1, exclude_unset=True) + "\n")
+                write_atomically(self._path, self._stored.model_dump_json(indent=1, exclude_unset=True) + "\n")
         return known[text]
 
 

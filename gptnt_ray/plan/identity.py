@@ -20,12 +20,12 @@ from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
-from gptnt_ray.plan.conditions import Terms, Variant
+from gptnt_ray.plan.conditions import LoadedCondition, Variant
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION
-from gptnt_ray.usercode.portable import Portable
+from gptnt_ray.usercode.objects import UserObject
 
 Ingredients = dict[str, Any]
 
@@ -68,12 +68,12 @@ def game_id(setup_id: str, mission: KtaneMissionSpec, attempt: int) -> str:
 def setup_ingredients(
     spec: ExperimentSpec,
     players: Mapping[str, Ingredients],
-    terms: Terms,
+    terms: LoadedCondition,
     *,
     backend: str,
     clock: str,
     latency: Latency | None,
-    modules: tuple[Portable, ...],
+    modules: tuple[UserObject, ...],
 ) -> Ingredients:
     """List what a `setup_id` is the hash of."""
     rule_seed, is_real = spec.mission_spec.rule_seed, backend == "ktane"

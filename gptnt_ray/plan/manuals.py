@@ -8,7 +8,7 @@ from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.manual_profile import KtaneContentDocument, OfficialDocument
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.plan.conditions import Terms
+from gptnt_ray.plan.conditions import LoadedCondition
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.players.conversation import estimated_tokens, token_budget
 from gptnt_ray.players.prompts.instructions import built_in_prompts, read_prompts
@@ -37,7 +37,7 @@ class Briefing:
     def unusual_modules(self, spec: ExperimentSpec) -> list[str]:
         return sorted(self._unusual_modules[spec.suite_name, spec.suite_revision])
 
-    def manual_for(self, spec: ExperimentSpec, terms: Terms) -> Manual:
+    def manual_for(self, spec: ExperimentSpec, terms: LoadedCondition) -> Manual:
         rule_seed, in_words = spec.mission_spec.rule_seed, "text-view" in terms.ablations
         unusual = self.unusual_modules(spec)
         if self._own_manual is None:

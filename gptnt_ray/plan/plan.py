@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from gptnt_ray.cluster.batch import GameOrder
+from gptnt_ray.cluster.batch import EpisodeSpec
 from gptnt_ray.config.errors import check_count, unknown
 from gptnt_ray.config.lookup import config_files
 from gptnt_ray.experiments.freezing import visible_suites
@@ -16,11 +16,11 @@ from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec, Pair
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.plan.checks import check_game_settings, check_missions
-from gptnt_ray.plan.conditions import Terms, read_terms
+from gptnt_ray.plan.conditions import LoadedCondition, read_terms
 from gptnt_ray.plan.directives import DirectiveReader
 from gptnt_ray.plan.manuals import Briefing
 from gptnt_ray.plan.roster import Roster, anchor_for, read_roster, stated_pairings
-from gptnt_ray.plan.setup import Cast, Casting
+from gptnt_ray.plan.setup import Casting, ResolvedSetup
 from gptnt_ray.players.player import Player
 from gptnt_ray.results.records import PlannedGame, PlannedSetup
 
@@ -31,9 +31,9 @@ class Plan:
     roster: Roster
     briefing: Briefing
     reader: DirectiveReader
-    conditions: list[Terms]
+    conditions: list[LoadedCondition]
     games: dict[str, PlannedGame] = field(default_factory=dict)
-    casts: dict[str, Cast] = field(default_factory=dict)
+    casts: dict[str, ResolvedSetup] = field(default_factory=dict)
     """By setup id."""
     specs: list[ExperimentSpec] = field(default_factory=list)
     """Before any condition."""
@@ -44,7 +44,7 @@ class Plan:
     def casting(self) -> Casting:
         return Casting(self.file.manifest, self.roster, self.briefing, self.reader)
 
-    def order(self, game: PlannedGame) -> GameOrder:
+    def order(self, game: PlannedGame) -> EpisodeSpec:
         return self.casts[game.setup.setup_id].order(game.game_id, game.mission)
 
     def setups(self) -> list[PlannedSetup]:
@@ -235,7 +235,7 @@ def add_games(plan: Plan, specs: list[ExperimentSpec], place: str) -> None:
             )
 
 
-def _casts(plan: Plan, spec: ExperimentSpec, place: str) -> list[Cast]:
+def _casts(plan: Plan, spec: ExperimentSpec, place: str) -> list[ResolvedSetup]:
     casts = []
     for terms in plan.conditions:
         with plan.file.blamed(f"{place}: conditions.{terms.name}" if terms.name else place):

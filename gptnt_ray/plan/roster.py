@@ -20,27 +20,27 @@ from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.limits import CallLimits, Prices
 from gptnt_ray.experiments.manifest import Anchors, PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
-from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.experiments.overrides import Overrides
 from gptnt_ray.experiments.partner_profile import PartnerProfile, read_partner_profile
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.experiments.spec import Pairing
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.packaging.package import Bundle, is_bundle, read_bundle
-from gptnt_ray.players.parts import Fitted, fit
+from gptnt_ray.packaging.package import PlayerPackage, is_package, read_package
+from gptnt_ray.players.parts import LoadedParts, fit
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import CHAT_MODEL, PlayerProfile, find_profile, read_profile
-from gptnt_ray.usercode.portable import Origin, blaming, imported, portable
+from gptnt_ray.usercode.objects import Origin, blaming, imported, portable
 
 _CREATED = SHIPPED / "configs/player/_created.yaml"
 _COMPATIBLE = "pydantic_ai.providers.vllm.VLLMProvider"
 
 
 @dataclass(frozen=True)
-class Layer:
+class LoadedOverrides:
     """Changes, with all that they name looked up."""
 
-    changes: Changes
-    fitted: Fitted
+    changes: Overrides
+    fitted: LoadedParts
     partner: PartnerProfile | None
     readings: Mapping[PlayerRole, Directives] = field(default_factory=dict)
     """What a bundle's author had its instructions read as."""
@@ -54,7 +54,7 @@ class Layer:
     @property
     def content(self) -> dict[str, Any]:
         """Empty if it changes nothing."""
-        stated = self.changes.model_dump(mode="json", include={*Changes.model_fields} - {"parts", "partner_profile"})
+        stated = self.changes.model_dump(mode="json", include={*Overrides.model_fields} - {"parts", "partner_profile"})
         stated["model_settings"] = without_secrets(stated.get("model_settings"))
         stated["instructions"] = self.changes.instructions.model_dump(exclude_defaults=True)
         stated |= {"parts": self.fitted.ingredients, "partner": self.partner and self.partner.model_dump(mode="json")}
@@ -65,15 +65,15 @@ class Layer:
 class Entrant:
     profile: PlayerProfile
     """With the layers' capabilities and model settings, and its name."""
-    layers: tuple[Layer, ...]
+    layers: tuple[LoadedOverrides, ...]
 
 
 def entrant(spec: PlayerSpec, given: Mapping[str, Player], origin: Origin = Origin()) -> Entrant:  # noqa: B008
     """`given` are players from Python, by the name that stands for them in the roster."""
     if spec.player in given:
         return _of_player(given[spec.player], spec, origin, origin)
-    if is_bundle(spec.player):
-        packed = _of_bundle(read_bundle(Path(spec.player)), spec.player, spec.provider)
+    if is_package(spec.player):
+        packed = _of_bundle(read_package(Path(spec.player)), spec.player, spec.provider)
         changed = _changed(packed.profile, [layer_of(spec, origin)], spec.name)
         return Entrant(changed.profile, packed.layers + changed.layers)
     if not is_profile_name(spec.player):
@@ -83,15 +83,17 @@ def entrant(spec: PlayerSpec, given: Mapping[str, Player], origin: Origin = Orig
 
 
 def is_profile_name(name: str) -> bool:
-    return (":" not in name and not is_bundle(name)) or name in config_files("player")
+    return (":" not in name and not is_package(name)) or name in config_files("player")
 
 
-def layer_of(changes: Changes, origin: Origin = Origin()) -> Layer:  # noqa: B008
+def layer_of(changes: Overrides, origin: Origin = Origin()) -> LoadedOverrides:  # noqa: B008
     partner = changes.partner_profile
     if not isinstance(partner, PartnerProfile | str | Path | None):
         raise InputError(f"partner_profile: expected a frozen profile's name, found {partner!r}.")
     fitted = fit(changes.parts, origin)
-    return Layer(changes, fitted, read_partner_profile(partner) if isinstance(partner, str | Path) else partner)
+    return LoadedOverrides(
+        changes, fitted, read_partner_profile(partner) if isinstance(partner, str | Path) else partner
+    )
 
 
 def _player_at(path: str, origin: Origin) -> tuple[Player, Origin]:
@@ -104,7 +106,7 @@ def _player_at(path: str, origin: Origin) -> tuple[Player, Origin]:
     return player, replace(origin, modules=[module])
 
 
-def _of_bundle(bundle: Bundle, source: str, provider: str | None) -> Entrant:
+def _of_bundle(bundle: PlayerPackage, source: str, provider: str | None) -> Entrant:
     """Only its objects come from running its code. All else is as it was packed."""
     record, origin, layers = bundle.record, Origin(bundled=bundle.code), []
     if provider and record.has_own_model:
@@ -117,7 +119,7 @@ def _of_bundle(bundle: Bundle, source: str, provider: str | None) -> Entrant:
             player, its_origin = _player_at(record.player, origin) if record.player else (Player(), origin)
             for each in record.layers:
                 parts = (player.changes().parts, its_origin) if each.has_players_parts else (each.changes.parts, origin)
-                layers.append(Layer(each.changes, fit(*parts), each.partner, each.readings))
+                layers.append(LoadedOverrides(each.changes, fit(*parts), each.partner, each.readings))
             own_model = portable(player.model, its_origin, player.files) if record.has_own_model else None
         profile.targets.check()
     except InputError as error:
@@ -140,7 +142,7 @@ def _of_player(player: Player, spec: PlayerSpec, spec_origin: Origin, origin: Or
     return _changed(_profile_of(player, spec.provider or player.provider, origin), layers, spec.name or player.name)
 
 
-def _changed(profile: PlayerProfile, layers: list[Layer], name: str | None) -> Entrant:
+def _changed(profile: PlayerProfile, layers: list[LoadedOverrides], name: str | None) -> Entrant:
     """A changed player that has no name of its own gets a tag, so that no table passes it off as the original."""
     layers = [layer for layer in layers if layer.changes_something]
     if layers and profile.is_human:
@@ -175,7 +177,7 @@ def _profile_of(player: Player, provider: str | None, origin: Origin) -> PlayerP
     # The base file's settings would overrule those that the model was made with.
     usual = profile.capabilities.model_settings or {}
     own: dict[str, Any] = {key: value for key, value in (built.settings or {}).items() if key in usual}
-    return replace(profile.changed([Changes(model_settings=own)]), own_model=portable(model, origin, player.files))
+    return replace(profile.changed([Overrides(model_settings=own)]), own_model=portable(model, origin, player.files))
 
 
 def _created(name: str, model: object) -> PlayerProfile:
@@ -196,7 +198,7 @@ class RosterEntry:
     limits: CallLimits
     prices: Prices | None
     serving: Serving | None
-    layers: tuple[Layer, ...]
+    layers: tuple[LoadedOverrides, ...]
 
     @property
     def image_tokens_advice(self) -> str:

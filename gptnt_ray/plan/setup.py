@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gptnt_ray.cluster.batch import GameOrder, SeatOrder
+from gptnt_ray.cluster.batch import EpisodeSpec, SeatSpec
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.episode import ClockName
@@ -12,9 +12,9 @@ from gptnt_ray.episode.spec import Latency
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
-from gptnt_ray.plan.conditions import Terms, Variant, variant_of
+from gptnt_ray.plan.conditions import LoadedCondition, Variant, variant_of
 from gptnt_ray.plan.directives import DirectiveReader
 from gptnt_ray.plan.identity import game_id, player_ingredients, setup_ingredients
 from gptnt_ray.plan.manuals import Briefing, check_room
@@ -25,22 +25,22 @@ from gptnt_ray.players.module_types import packed
 from gptnt_ray.results.records import Setup
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import rule_set
-from gptnt_ray.usercode.portable import Portable
+from gptnt_ray.usercode.objects import UserObject
 
 
 @dataclass(frozen=True)
-class Cast:
+class ResolvedSetup:
     setup: Setup
     ingredients: dict[str, Any]
-    seats: dict[PlayerRole, SeatOrder]
+    seats: dict[PlayerRole, SeatSpec]
     variants: dict[PlayerRole, Variant]
     clock: ClockName
     latency: Latency | None
-    terms: Terms
-    own_modules: tuple[Portable, ...]
+    terms: LoadedCondition
+    own_modules: tuple[UserObject, ...]
 
     @property
-    def own_code(self) -> list[Portable]:
+    def own_code(self) -> list[UserObject]:
         """Every object of the user's in its games."""
         seated = ((each.profile.own_model, *each.manner.fitted.pieces) for each in self.variants.values())
         return [*self.own_modules, *(piece for pieces in seated for piece in pieces if piece)]
@@ -48,9 +48,9 @@ class Cast:
     def game_id(self, spec: ExperimentSpec) -> str:
         return game_id(self.setup.setup_id, spec.mission_spec, spec.attempt)
 
-    def order(self, game_id: str, mission: KtaneMissionSpec) -> GameOrder:
+    def order(self, game_id: str, mission: KtaneMissionSpec) -> EpisodeSpec:
         rules, has_oracle = self.terms.rules, "oracle-expert" in self.terms.ablations
-        return GameOrder(
+        return EpisodeSpec(
             game_id,
             self.setup.setup_id,
             mission,
@@ -70,13 +70,13 @@ class Casting:
         self.manuals: dict[str, Manual] = {}
         """By digest."""
 
-    def cast(self, spec: ExperimentSpec, terms: Terms) -> Cast:
+    def cast(self, spec: ExperimentSpec, terms: LoadedCondition) -> ResolvedSetup:
         seated, backend, rule_seed = _seated(spec, terms), self._manifest.game.label, spec.mission_spec.rule_seed
         variants = {protocol.role: self._variant(name, protocol, terms) for name, protocol in seated}
         clock, latency = self._clock(spec, has_human=any(each.profile.is_human for each in variants.values()))
         manual = self._briefing.manual_for(spec, terms) if any(each.include_manual for _, each in seated) else None
         own_modules = packed(self._briefing.unusual_modules(spec))
-        seats, players = dict[PlayerRole, SeatOrder](), dict[str, Any]()
+        seats, players = dict[PlayerRole, SeatSpec](), dict[str, Any]()
         for name, protocol in seated:
             entry, variant = self._roster[name], variants[protocol.role]
             read = manual if protocol.include_manual and not variant.profile.is_scripted else None
@@ -91,7 +91,7 @@ class Casting:
             is_plain = variant.profile is entry.profile and variant.manner == Manner() and not variant.prompts.overlay
             players[protocol.role], seats[protocol.role] = (
                 made_of,
-                SeatOrder(
+                SeatSpec(
                     player=name,
                     protocol=protocol,
                     sight=_sight(variant, clock),
@@ -132,9 +132,9 @@ class Casting:
             ablation=ablation,
             rules=terms.rules.name if terms.rules and terms.rules.digest != rule_set(rule_seed).digest else None,
         )
-        return Cast(setup, ingredients, seats, variants, clock, latency, terms, own_modules)
+        return ResolvedSetup(setup, ingredients, seats, variants, clock, latency, terms, own_modules)
 
-    def _variant(self, name: str, protocol: PlayerProtocol, terms: Terms) -> Variant:
+    def _variant(self, name: str, protocol: PlayerProtocol, terms: LoadedCondition) -> Variant:
         if (key := (name, protocol, terms.name)) not in self._variants:
             self._variants[key] = variant_of(self._roster[name], protocol, terms, self._briefing.prompts, self._reader)
         if self._variants[key].manner.fitted.needs_view and self._manifest.game.backend != "simulator":
@@ -151,7 +151,7 @@ class Casting:
         return stated.kind, latency if stated.kind == "tokens" else None
 
 
-def _seated(spec: ExperimentSpec, terms: Terms) -> list[tuple[str, PlayerProtocol]]:
+def _seated(spec: ExperimentSpec, terms: LoadedCondition) -> list[tuple[str, PlayerProtocol]]:
     defuser = spec.defuser_name, spec.defuser_protocol
     if "solo" in terms.ablations:
         return [(spec.defuser_name, defuser[1].model_copy(update={"is_playing_alone": True, "include_manual": True}))]
@@ -162,9 +162,9 @@ def _seated(spec: ExperimentSpec, terms: Terms) -> list[tuple[str, PlayerProtoco
     return [defuser] if "oracle-expert" in terms.ablations else [defuser, (spec.expert_name, spec.expert_protocol)]
 
 
-def _sight(variant: Variant, clock: ClockName) -> Sight:
+def _sight(variant: Variant, clock: ClockName) -> ObservationConfig:
     profile, manner, capabilities = variant.profile, variant.manner, variant.profile.capabilities
-    return Sight(
+    return ObservationConfig(
         capabilities.image_dimensions,
         1 if profile.is_human and clock == "wall" else capabilities.max_observations_per_request,  # they watch it live
         with_marks=capabilities.interaction_location_method == "set-of-marks",

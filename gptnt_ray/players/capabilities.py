@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, TypeAdapter, model_validator
 from pydantic_ai.usage import UsageLimits
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.config.validation import Closed
+from gptnt_ray.config.validation import StrictModel
 from gptnt_ray.game.observation import GAME_DIMENSIONS, ImageDimensions
 from gptnt_ray.game.outputs import PixelLocation, ScaledLocation, SingleAlphabetLetter
 
@@ -35,7 +35,7 @@ def fingerprint_model_settings(settings: Mapping[str, Any] | None) -> dict[str, 
     return TypeAdapter(dict[str, JsonValue]).validate_python(kept) or None
 
 
-class PlayerIdentity(Closed):
+class PlayerIdentity(StrictModel):
     """Credit for a leaderboard. It never touches a model call."""
 
     display_name: str
@@ -44,7 +44,7 @@ class PlayerIdentity(Closed):
     url: str | None
 
 
-class PlayerCapabilities(Closed):
+class PlayerCapabilities(StrictModel):
     player_name: str = Field(min_length=1)
     player_type: PlayerType
     thinking_method: ThinkingMethod = "inner-monologue"

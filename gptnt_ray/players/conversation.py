@@ -20,7 +20,7 @@ from pydantic_ai.messages import (
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.models.messages import last_response, without_tools
-from gptnt_ray.models.request import Passage
+from gptnt_ray.models.request import Block
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.rules.manual.manual import Manual
 
@@ -28,7 +28,7 @@ _USABLE_SHARE = 0.9
 _CHARACTERS_PER_TOKEN = 4
 _PICTURE_GONE = "(The picture for this turn is no longer shown.)"
 
-_manuals: dict[tuple[str, Size], tuple[ModelRequest, Passage]] = {}
+_manuals: dict[tuple[str, Size], tuple[ModelRequest, Block]] = {}
 
 
 def estimated_tokens(texts: Iterable[str], images: int, capabilities: PlayerCapabilities) -> int:
@@ -51,7 +51,7 @@ def manual_message(manual: Manual, capabilities: PlayerCapabilities) -> ModelReq
     return _printed(manual, capabilities)[0]
 
 
-def _printed(manual: Manual, capabilities: PlayerCapabilities) -> tuple[ModelRequest, Passage]:
+def _printed(manual: Manual, capabilities: PlayerCapabilities) -> tuple[ModelRequest, Block]:
     size = page_size(capabilities)
     if (manual.digest, size) not in _manuals:
         content: list[UserContent] = []
@@ -64,9 +64,9 @@ def _printed(manual: Manual, capabilities: PlayerCapabilities) -> tuple[ModelReq
 
 
 class Conversation:
-    def __init__(self, pinned: Sequence[ModelMessage] | Passage = ()) -> None:
-        self._pinned = pinned if isinstance(pinned, Passage) else _with_cache_point(pinned)
-        self._turns: list[Passage] = []
+    def __init__(self, pinned: Sequence[ModelMessage] | Block = ()) -> None:
+        self._pinned = pinned if isinstance(pinned, Block) else _with_cache_point(pinned)
+        self._turns: list[Block] = []
         self._unsettled = 0
         """How many of the newest turns may still hold a picture."""
         self._dropped = 0
@@ -92,7 +92,7 @@ class Conversation:
 
     def record(self, new_messages: Sequence[ModelMessage]) -> None:
         if new_messages:
-            self._turns.append(Passage(without_tools(new_messages)))
+            self._turns.append(Block(without_tools(new_messages)))
             self._unsettled += 1
         if (response := last_response(new_messages)) and response.usage.input_tokens:
             self._tokens = response.usage.input_tokens + response.usage.output_tokens
@@ -104,14 +104,14 @@ class Conversation:
             images = _images(turn)
             kept = images[-1:] if age < window else []
             if len(kept) < len(images):
-                self._turns[-1 - age] = Passage(_edited(turn.messages, partial(_keeping, kept)))
+                self._turns[-1 - age] = Block(_edited(turn.messages, partial(_keeping, kept)))
         self._unsettled = min(self._unsettled, window)
 
     def render(self, capabilities: PlayerCapabilities) -> list[ModelMessage]:
         """The history to send, with cache points after the pinned part and before the frame window."""
         return [message for passage in self.passages(capabilities) for message in passage.messages]
 
-    def passages(self, capabilities: PlayerCapabilities, *, moves_cache_point: bool = True) -> list[Passage]:
+    def passages(self, capabilities: PlayerCapabilities, *, moves_cache_point: bool = True) -> list[Block]:
         """What `render` gives, in stretches that are the same objects for as long as they stay unchanged."""
         self.make_room(capabilities)
         turns = list(self._turns)
@@ -160,11 +160,11 @@ def _content(messages: Iterable[ModelMessage]) -> list[UserContent]:
     return items
 
 
-def _images(turn: Passage) -> list[BinaryContent]:
+def _images(turn: Block) -> list[BinaryContent]:
     return [item for item in _content(turn.messages) if isinstance(item, BinaryContent)]
 
 
-def _size(turn: Passage, capabilities: PlayerCapabilities) -> int:
+def _size(turn: Block, capabilities: PlayerCapabilities) -> int:
     return estimated_tokens(
         (item for item in _content(turn.messages) if isinstance(item, str)), len(_images(turn)), capabilities
     )
@@ -192,7 +192,7 @@ def _edited(
     return [request(message) if isinstance(message, ModelRequest) else message for message in messages]
 
 
-def _with_cache_point(messages: Sequence[ModelMessage]) -> Passage:
+def _with_cache_point(messages: Sequence[ModelMessage]) -> Block:
     last = max((n for n, message in enumerate(messages) if isinstance(message, ModelRequest)), default=0)
     marked = _edited(messages[last : last + 1], lambda content: [*content, CachePoint()])
-    return Passage([*messages[:last], *marked, *messages[last + 1 :]])
+    return Block([*messages[:last], *marked, *messages[last + 1 :]])

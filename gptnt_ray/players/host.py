@@ -14,10 +14,10 @@ from gptnt_ray.models.config import PlayerRecipe
 from gptnt_ray.players.call_result import PlayerDeps
 from gptnt_ray.players.config import Manner
 from gptnt_ray.players.conversation import Conversation, estimated_tokens, manual_message
-from gptnt_ray.players.policy import Charge, ModelVoice, Route, Script, ScriptVoice
+from gptnt_ray.players.policy import Charge, ModelPolicy, Route, Script, ScriptPolicy
 from gptnt_ray.players.predictor import ActionPredictor
 from gptnt_ray.players.prompts.instructions import Prompts
-from gptnt_ray.players.seat import PlayerSeat, Voice
+from gptnt_ray.players.seat import PlayerSeat, Policy
 from gptnt_ray.players.seat_parts import OwnSeat
 from gptnt_ray.rules.manual.manual import Manual
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
@@ -83,11 +83,11 @@ class PlayerHost:
     ) -> PlayerSeat:
         """`rules` may be given by their rule seed. Raises SeatError if one of the user's own parts cannot be made."""
         kit, deps = self.kit, PlayerDeps(self.kit.recipe.capabilities, protocol)
-        voice: Voice
+        voice: Policy
         if kit.recipe.is_scripted:
-            voice = ScriptVoice(self._script(protocol, rule_set(rules) if isinstance(rules, int) else rules), deps)
+            voice = ScriptPolicy(self._script(protocol, rule_set(rules) if isinstance(rules, int) else rules), deps)
         else:
-            voice = ModelVoice(self._predictor(deps, manual_digest), kit.deadline_s, route, charge)
+            voice = ModelPolicy(self._predictor(deps, manual_digest), kit.deadline_s, route, charge)
         if kit.manner.fitted.pieces or kit.manner.reads_words:
             return OwnSeat(deps, voice, kit.manner, kit.deadline_s, charge)
         return PlayerSeat(deps, voice)

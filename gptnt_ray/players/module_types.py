@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.players.reference.skills import SKILLS, Skill
-from gptnt_ray.rules.manual.blocks import Block, Page
+from gptnt_ray.rules.manual.blocks import Page, PageBlock
 from gptnt_ray.rules.manual.manual import DOCUMENT_IDS, EXTRA_PAGES
 from gptnt_ray.simulator.module import Module
 from gptnt_ray.simulator.module_types import MODULE_TYPES
-from gptnt_ray.usercode.portable import Origin, Portable, portable
+from gptnt_ray.usercode.objects import Origin, UserObject, portable
 
 
 class ModuleType(NamedTuple):
@@ -31,7 +31,7 @@ def add_module_type(module: type[Module[Any]], page: Page, skill: Skill | None =
     Adding a class again, even after it has been redefined, replaces what was added before.
     """
     name = _checked_name(module)
-    if not isinstance(page, Page) or not all(isinstance(block, Block) for block in page.blocks):
+    if not isinstance(page, Page) or not all(isinstance(block, PageBlock) for block in page.blocks):
         raise InputError(f"{name}: page must be a Page whose blocks are a tuple of Paragraph, Heading and Table.")
     if skill is not None and not (isinstance(skill, Skill) and all(map(callable, skill))):
         raise InputError(f"{name}: skill must be Skill(work, advise), with two functions.")
@@ -68,12 +68,12 @@ def _checked_name(module: type[Module[Any]]) -> str:
 _unpacked: set[str] = set()
 
 
-def packed(names: Container[str]) -> tuple[Portable, ...]:
+def packed(names: Container[str]) -> tuple[UserObject, ...]:
     types = sorted((each for each in added_module_types() if each.module.name in names), key=lambda t: t.module.name)
     return tuple(portable(each, Origin()) for each in types)
 
 
-def unpack(types: Iterable[Portable]) -> None:
+def unpack(types: Iterable[UserObject]) -> None:
     for each in types:
         if each.digest not in _unpacked:
             add_module_type(*each.new())

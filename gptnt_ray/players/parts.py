@@ -12,7 +12,7 @@ from gptnt_ray.experiments.overrides import Parts
 from gptnt_ray.game.observation import Observation
 from gptnt_ray.game.outputs import PlayerOutputType
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.usercode.portable import Origin, Portable, imported, portable
+from gptnt_ray.usercode.objects import Origin, UserObject, imported, portable
 
 T = TypeVar("T")
 Given: TypeAlias = T | Awaitable[T]
@@ -89,19 +89,19 @@ PART_METHODS = {
 HOOK_NAMES = {GameStart: "on_start", Step: "on_step", Message: "on_message", Strike: "on_strike", GameEnd: "on_end"}
 
 
-class MisfitError(InputError):
+class PartsError(InputError):
     """It names every part that cannot be found, or does not fit its protocol."""
 
 
 @dataclass(frozen=True)
-class Fitted:
-    parts: Mapping[str, Portable] = field(default_factory=dict)
-    hooks: tuple[Portable, ...] = ()
+class LoadedParts:
+    parts: Mapping[str, UserObject] = field(default_factory=dict)
+    hooks: tuple[UserObject, ...] = ()
     needs_view: frozenset[str] = frozenset()
     """The parts that ask to be told what is in view."""
 
     @property
-    def pieces(self) -> list[Portable]:
+    def pieces(self) -> list[UserObject]:
         return list(dict.fromkeys((*self.parts.values(), *self.hooks)))
 
     @property
@@ -114,16 +114,16 @@ class Fitted:
         hooks = {"hooks": [[hook.name, hook.digest] for hook in self.hooks]} if self.hooks else {}
         return {slot: [part.name, part.digest] for slot, part in self.parts.items()} | hooks
 
-    def under(self, later: "Fitted") -> "Fitted":
+    def under(self, later: "LoadedParts") -> "LoadedParts":
         needs_view = (self.needs_view - later.parts.keys()) | later.needs_view
-        return Fitted({**self.parts, **later.parts}, self.hooks + later.hooks, needs_view)
+        return LoadedParts({**self.parts, **later.parts}, self.hooks + later.hooks, needs_view)
 
-    def without(self, *slots: str) -> "Fitted":
+    def without(self, *slots: str) -> "LoadedParts":
         parts = {slot: part for slot, part in self.parts.items() if slot not in slots}
-        return Fitted(parts, self.hooks, self.needs_view - {*slots})
+        return LoadedParts(parts, self.hooks, self.needs_view - {*slots})
 
 
-def fit(stated: Parts, origin: Origin) -> Fitted:
+def fit(stated: Parts, origin: Origin) -> LoadedParts:
     """One object that is given in several places stays one object in a game."""
     modules, misfits = list(origin.modules), []
 
@@ -140,7 +140,7 @@ def fit(stated: Parts, origin: Origin) -> Fitted:
     parts = {slot: found(slot, given) for slot in PART_METHODS if (given := getattr(stated, slot)) is not None}
     hooks = [found("hooks", given) for given in stated.hooks]
     if misfits:
-        raise MisfitError("\n".join(misfits))
+        raise PartsError("\n".join(misfits))
     origin, playing = replace(origin, modules=modules), {id(part) for part in parts.values()}
     values = {id(value): value for value in (*parts.values(), *hooks)}
     try:
@@ -148,8 +148,8 @@ def fit(stated: Parts, origin: Origin) -> Fitted:
             key: portable(each, origin, stated.files, only_watches=key not in playing) for key, each in values.items()
         }
     except InputError as error:
-        raise MisfitError(f"parts.{error}") from None
-    return Fitted(
+        raise PartsError(f"parts.{error}") from None
+    return LoadedParts(
         {slot: packed[id(part)] for slot, part in parts.items()},
         tuple(packed[id(hook)] for hook in hooks),
         frozenset(slot for slot, part in parts.items() if getattr(part, "needs_view", False)),

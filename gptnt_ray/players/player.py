@@ -9,7 +9,7 @@ from pydantic_ai.models import Model
 
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.experiments.overrides import Overrides
 from gptnt_ray.experiments.partner_profile import PartnerProfile
 from gptnt_ray.players.parts import Actor, Hooks, Memory, Observer, Speaker
 
@@ -61,6 +61,6 @@ class Player:
         """A copy with some fields changed."""
         return replace(self, **settings)
 
-    def changes(self) -> Changes:
-        stated = {name: getattr(self, name) for name in Changes.model_fields if name != "parts"}
-        return validated(Changes, {**stated, "parts": {name: getattr(self, name) for name in _PARTS}}, "Player")
+    def changes(self) -> Overrides:
+        stated = {name: getattr(self, name) for name in Overrides.model_fields if name != "parts"}
+        return validated(Overrides, {**stated, "parts": {name: getattr(self, name) for name in _PARTS}}, "Player")

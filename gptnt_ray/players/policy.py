@@ -28,7 +28,7 @@ class Script(Protocol):
         """A thinking-out-loud reply, as a model would write it."""
 
 
-class ScriptVoice:
+class ScriptPolicy:
     """A script's text, read by the same parser as a model's. It makes no request, so it takes no time."""
 
     def __init__(self, script: Script, deps: PlayerDeps) -> None:
@@ -66,7 +66,7 @@ Charge = Callable[[Usage], None]
 """Is told of a reply that was billed, but is no turn."""
 
 
-class ModelVoice:
+class ModelPolicy:
     """A model and its history. Every call has a deadline, and every failure becomes a `SeatError`."""
 
     def __init__(

@@ -29,13 +29,13 @@ from gptnt_ray.config.secrets import (
     without_secrets,
 )
 from gptnt_ray.config.validation import validated
-from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.experiments.overrides import Overrides
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.models.config import PlayerRecipe
 from gptnt_ray.models.settings import check_settings, unquoted, with_text_keys
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
 from gptnt_ray.usercode.code import Code
-from gptnt_ray.usercode.portable import Portable
+from gptnt_ray.usercode.objects import UserObject
 from gptnt_ray.usercode.targets import Targets
 
 HUMAN_MODEL = "human"
@@ -85,7 +85,7 @@ class PlayerProfile:
     _config: DictConfig = dataclasses.field(repr=False)
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
-    own_model: Portable | None = None
+    own_model: UserObject | None = None
     targets: Targets = dataclasses.field(default_factory=Targets)
     is_changed: bool = False
 
@@ -124,7 +124,7 @@ class PlayerProfile:
         """Its files as composed, with no reference resolved. It may hold keys."""
         return OmegaConf.to_container(self._config)
 
-    def changed(self, changes: Sequence[Changes], name: str | None = None) -> "PlayerProfile":
+    def changed(self, changes: Sequence[Overrides], name: str | None = None) -> "PlayerProfile":
         """With their capabilities and model settings. A script keeps the form of its replies."""
         updates: list[tuple[str, Any]] = [("player.capabilities.player_name", name)] if name else []
         for each in changes:

@@ -42,7 +42,7 @@ class Spoken:
     turns_dropped: int = 0
 
 
-class Voice(Protocol):
+class Policy(Protocol):
     """Where a seat's replies come from. A call that raises must leave it as it was."""
 
     async def answer(self, prompt: Prompt) -> Spoken: ...
@@ -57,7 +57,7 @@ class Voice(Protocol):
 
 
 class PlayerSeat:
-    def __init__(self, deps: PlayerDeps, voice: Voice) -> None:
+    def __init__(self, deps: PlayerDeps, voice: Policy) -> None:
         self._deps = deps
         self._voice = voice
         self._remarks: str | None = None

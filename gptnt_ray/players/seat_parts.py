@@ -21,9 +21,9 @@ from gptnt_ray.players.parsing.commands import Commands
 from gptnt_ray.players.parsing.moves import command_of
 from gptnt_ray.players.parts import HOOK_NAMES, PART_METHODS, Command, PastTurn, Situation
 from gptnt_ray.players.prompts.text_view import in_words
-from gptnt_ray.players.seat import PlayerSeat, Prompt, Voice, counted
+from gptnt_ray.players.seat import PlayerSeat, Policy, Prompt, counted
 from gptnt_ray.usercode.code import users_traceback
-from gptnt_ray.usercode.portable import Portable
+from gptnt_ray.usercode.objects import UserObject
 
 _PNG = b"\x89PNG"
 
@@ -32,7 +32,7 @@ class OwnSeat(PlayerSeat):
     def __init__(
         self,
         deps: PlayerDeps,
-        voice: Voice,
+        voice: Policy,
         manner: Manner,
         deadline_s: float,
         charge: Callable[[Usage], None] | None,
@@ -40,7 +40,7 @@ class OwnSeat(PlayerSeat):
         super().__init__(deps, voice)
         self._fitted, self._reads_words = manner.fitted, manner.reads_words
         self._deadline_s, self._charge = deadline_s, charge
-        self._objects: dict[Portable, Any] = {}
+        self._objects: dict[UserObject, Any] = {}
         for piece in self._fitted.pieces:
             with self._answerable(piece):
                 self._objects[piece] = piece.new()
@@ -115,13 +115,13 @@ class OwnSeat(PlayerSeat):
         part = self._objects[piece]
         return await self._call(piece, getattr(part, PART_METHODS[slot].__name__, part), arguments, checked)
 
-    async def _call(self, piece: Portable, method: Any, arguments: list[Any], checked: Callable[[Any], Any]) -> Any:
+    async def _call(self, piece: UserObject, method: Any, arguments: list[Any], checked: Callable[[Any], Any]) -> Any:
         with self._answerable(piece):
             async with asyncio.timeout(self._deadline_s):
                 return checked(await piece.call(method, *arguments))
 
     @contextmanager
-    def _answerable(self, piece: Portable) -> Iterator[None]:
+    def _answerable(self, piece: UserObject) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:

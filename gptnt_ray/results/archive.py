@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 FORK_VERSION = 1
 _SUFFIX = ".json.gz"
@@ -68,5 +68,5 @@ class Archive:
 
     def store(self, fork: StoredFork) -> Path:
         path = self._forks / f"{fork.game_id}{_SUFFIX}"
-        write_whole(path, gzip.compress(fork.model_dump_json().encode()))
+        write_atomically(path, gzip.compress(fork.model_dump_json().encode()))
         return path

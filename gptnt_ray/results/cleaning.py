@@ -13,7 +13,7 @@ import polars as pl
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.secrets import hide, remembered, secrets_in_text, secrets_in_urls, with_masked_settings
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.system.writing import replacing, write_whole
+from gptnt_ray.system.writing import replacing, write_atomically
 
 _PROVIDERS_WORDS = ("server_error", "guardrail_violation")
 """A step with one of these errors has the provider's message as its `raw_output`."""
@@ -68,7 +68,7 @@ class _Cleaner:
                 game["ingredients"] = self.settings(ingredients)
                 has_changed |= ingredients != game["ingredients"]
             if has_changed:
-                write_whole(path, gzip.compress(json.dumps(game).encode()))
+                write_atomically(path, gzip.compress(json.dumps(game).encode()))
 
     def column(self, path: Path, name: str, where: pl.Expr) -> None:
         with suppress(FileNotFoundError, pl.exceptions.PolarsError):  # a damaged table is rebuilt from the games

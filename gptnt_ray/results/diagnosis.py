@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from gptnt_ray.episode.journal import Play, Step
+from gptnt_ray.episode.journal import EpisodeResult, Step
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, NEEDY_MODULE_IDS
@@ -38,7 +38,7 @@ class Diagnosis:
     loss_reason: str | None = None
 
 
-def diagnose(play: Play) -> Diagnosis:
+def diagnose(play: EpisodeResult) -> Diagnosis:
     """Only format errors are known of a play that had no referee."""
     format_errors = sum(_is_malformed(step) and not step.is_reflection for step in play.steps)
     if play.outcome == "timeout" and all(step.is_reflection or step.role != "defuser" for step in play.steps):
@@ -68,7 +68,7 @@ def _within_reach(state: BombState) -> list[Any]:
     return [state["bombSide"], state["modules"], [each.get("inFocus") for each in state.get("needyStatuses", ())]]
 
 
-def _strikes(play: Play) -> list[str]:
+def _strikes(play: EpisodeResult) -> list[str]:
     return list((play.final_state or {}).get("strikes", ()))
 
 
@@ -84,14 +84,14 @@ def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
     return bool(turn.errors) or not (is_watching or any(move.startswith(WAIT) for move in turn.correct_moves or ()))
 
 
-def _recovered(play: Play) -> bool | None:
+def _recovered(play: EpisodeResult) -> bool | None:
     """Whether every module that gave a strike was solved. A first strike that ends the game leaves no chance."""
     struck = [module.solved for module in play.modules if module.strikes]
     had_no_chance = play.outcome == "strikeout" and set(_strikes(play)[:-1]) <= set(NEEDY_MODULE_IDS)
     return all(struck) if struck and not had_no_chance else None
 
 
-def _loss_reasons(play: Play, turns: list[Step], progress: list[float]) -> Iterator[str]:
+def _loss_reasons(play: EpisodeResult, turns: list[Step], progress: list[float]) -> Iterator[str]:
     if play.outcome == "strikeout":
         if 2 * sum(name in NEEDY_MODULE_IDS for name in _strikes(play)) >= max(1, len(_strikes(play))):
             yield "needy_strikes"

@@ -17,7 +17,7 @@ from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.secrets import remembered, with_masked_settings
 from gptnt_ray.config.validation import validated
 from gptnt_ray.results.records import FORMAT_VERSION, RunRecord, StoredGame
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _SUFFIX = ".json.gz"
 _log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class RunFolder:
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
         record.manifest, record.is_free_of_secrets = with_masked_settings(record.manifest), True
-        write_whole(self._record_path, record.model_dump_json(indent=1) + "\n")
+        write_atomically(self._record_path, record.model_dump_json(indent=1) + "\n")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -100,7 +100,7 @@ class RunFolder:
         for earlier in self.read([failed] if failed.exists() else []):
             game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
         content = gzip.compress(game.model_dump_json().encode(), compresslevel=3)
-        write_whole(self._file(game.game_id, finished=game.is_finished), content)
+        write_atomically(self._file(game.game_id, finished=game.is_finished), content)
         if game.is_finished:
             failed.unlink(missing_ok=True)
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedSetup
 from gptnt_ray.results.tables import load
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 
 def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict[str, Any]]:
@@ -57,4 +57,4 @@ def read_spending(folder: RunFolder) -> float:
 
 
 def write_spending(folder: RunFolder, usd: float) -> None:
-    write_whole(folder.path / _FILE, _Spending(usd=usd).model_dump_json() + "\n")
+    write_atomically(folder.path / _FILE, _Spending(usd=usd).model_dump_json() + "\n")

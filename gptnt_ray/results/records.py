@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.rules.rule_set import RuleSet
 
@@ -43,7 +43,7 @@ class PlannedGame(BaseModel):
 
 class StoredGame(PlannedGame):
     format_version: Literal[1] = 1
-    plays: list[Play]
+    plays: list[EpisodeResult]
     """Only the last one counts. Any before it were cut short by a fault."""
 
     @property

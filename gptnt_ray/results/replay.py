@@ -10,7 +10,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.journal import Step
 from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.inputs import KtaneGameplayInput, RelativeCoordinate
-from gptnt_ray.game.observation import ImageDimensions, Sight
+from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.state import outcome_of
 from gptnt_ray.results.archive import Archive, StoredFork
 from gptnt_ray.results.records import RunRecord, StoredGame
@@ -23,7 +23,7 @@ Film = list[Still]
 
 @dataclass
 class Replay:
-    sight: Sight
+    sight: ObservationConfig
     films: list[Film] = field(default_factory=list)
     """What was in view at each Defuser turn and then at the end, for as long as the game went as recorded."""
     mismatch: str | None = None
@@ -112,12 +112,12 @@ def _with_outcome(state: dict[str, Any]) -> dict[str, Any]:
     return {**state, "outcome": outcome_of(state)}
 
 
-def _sight_in(record: RunRecord, game: StoredGame) -> Sight:
+def _sight_in(record: RunRecord, game: StoredGame) -> ObservationConfig:
     """For a game that was stored without its own."""
     capabilities = record.players.get(game.setup.defuser, {}).get("capabilities")
     if not capabilities:
-        return Sight()
-    return Sight(
+        return ObservationConfig()
+    return ObservationConfig(
         ImageDimensions(**capabilities["image_dimensions"]),
         capabilities["max_observations_per_request"],
         with_marks=capabilities["interaction_location_method"] == "set-of-marks",

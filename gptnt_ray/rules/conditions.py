@@ -180,7 +180,7 @@ Test = Annotated[
 ]
 
 
-class Condition(RuleData):
+class RuleCondition(RuleData):
     """Holds when all of its tests do, so always if it has none."""
 
     all: tuple[Test, ...]
@@ -197,7 +197,7 @@ class Condition(RuleData):
         return " and ".join(test.phrase() for test in self.all)
 
 
-RuleT = TypeVar("RuleT", bound=Condition)
+RuleT = TypeVar("RuleT", bound=RuleCondition)
 
 
 def possible_rules(rules: Sequence[RuleT], facts: Facts) -> Iterator[RuleT]:

@@ -12,7 +12,7 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.rules.checks.playable import check_rules
 from gptnt_ray.rules.fresh.generator import fresh_rules
 from gptnt_ray.rules.rule_set import RULE_SEEDS, RuleSet, rule_set
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 SUFFIXES = (".json", ".yaml", ".yml")
 _KEYS = [field.alias or name for name, field in RuleSet.model_fields.items()]
@@ -48,7 +48,7 @@ def write_rules(rules: RuleSet, path: Path) -> None:
     text = editable_json(rules)
     if path.exists() and read_text(path) != text:
         raise InputError(f"{path} exists, and may hold your edits. Remove it, or choose another name.")
-    write_whole(path, text)
+    write_atomically(path, text)
 
 
 def _stated_in(path: Path) -> RuleSet:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import AfterValidator
 
 from gptnt_ray.drawing.shapes import STEPS, Direction
-from gptnt_ray.rules.conditions import Condition, Edgework, Facts, RuleData, possible_rules
+from gptnt_ray.rules.conditions import Edgework, Facts, RuleCondition, RuleData, possible_rules
 from gptnt_ray.rules.moments import Moment, SecondsMatch
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
@@ -49,7 +49,7 @@ class Cut(RuleData):
         return f"the {end} wire" if colour == "any" else f"the {end} {colour} wire"
 
 
-class WiresRule(Condition):
+class WiresRule(RuleCondition):
     cut: Cut
 
 
@@ -76,7 +76,7 @@ class WiresRules(RuleData):
 ButtonAction = Literal["tap", "hold", "tap_when_seconds_match", "timed_tap"]
 
 
-class ButtonRule(Condition):
+class ButtonRule(RuleCondition):
     action: ButtonAction
 
 
@@ -188,7 +188,7 @@ class VennRow(RuleData):
 class VennRules(RuleData):
     colors: tuple[str, ...]
     table: tuple[VennRow, ...]
-    cut_when: dict[str, Condition | None]
+    cut_when: dict[str, RuleCondition | None]
 
     def is_due(self, colours: Sequence[str], star: bool, led: bool, edgework: Edgework) -> bool | None:
         """None if that turns on edges which have not been seen."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from gptnt_ray.cluster.batch import HumanOrder, PlayerOrder, SeatOrder, ServedModel
+from gptnt_ray.cluster.batch import HumanSpec, PoolSpec, SeatSpec, ServedModel
 from gptnt_ray.cluster.serving.engines import request_name
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import HIDDEN, variables_named_in
@@ -12,7 +12,7 @@ from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.config import PlayerRecipe
 from gptnt_ray.models.pricing import listed_prices, model_of, provider_variables
 from gptnt_ray.plan.plan import Plan
-from gptnt_ray.plan.setup import Cast
+from gptnt_ray.plan.setup import ResolvedSetup
 from gptnt_ray.players.conversation import page_size
 from gptnt_ray.players.host import PlayerKit
 from gptnt_ray.players.profile import PlayerProfile
@@ -21,7 +21,7 @@ from gptnt_ray.rules.manual.manual import Manual, printed_at
 _ENGINE_VARIABLES = ("HF_TOKEN",)
 
 
-def player_order(plan: Plan, name: str) -> PlayerOrder:
+def player_order(plan: Plan, name: str) -> PoolSpec:
     """Raises InputError if the player cannot be built, as for want of a key, or cannot be held to the budget."""
     order, variants = _as_it_comes(plan, name), {}
     for cast, seat in _seats_of(plan, name):
@@ -43,7 +43,7 @@ def _own_sources(kit: PlayerKit) -> Iterator[bytes]:
             yield from piece.sources
 
 
-def check_travels(order: PlayerOrder) -> None:
+def check_travels(order: PoolSpec) -> None:
     for kit in (order.kit, *order.kit.variants.values()):
         model = kit.recipe.own_model
         if model and model.obstacle:
@@ -62,13 +62,13 @@ def _recipe(profile: PlayerProfile, serving: Serving | None) -> PlayerRecipe:
     return profile.recipe(served_as=request_name(serving, profile.model_name) if serving else None)
 
 
-def _as_it_comes(plan: Plan, name: str) -> PlayerOrder:
+def _as_it_comes(plan: Plan, name: str) -> PoolSpec:
     entry, manifest = plan.roster[name], plan.file.manifest
     serving, recipe = entry.serving, _recipe(entry.profile, entry.serving)
     built, manuals = recipe.build(), _manuals_of(plan, name)
     if recipe.is_scripted:
         kit = PlayerKit(recipe, plan.briefing.prompts, manuals, entry.limits.deadline_s)
-        return PlayerOrder(kit, entry.count, entry.limits, address=None)
+        return PoolSpec(kit, entry.count, entry.limits, address=None)
 
     model, has_budget = model_of(built), manifest.budget_usd is not None
     prices = entry.prices or (None if serving else listed_prices(model))
@@ -90,14 +90,14 @@ def _as_it_comes(plan: Plan, name: str) -> PlayerOrder:
         environment={} if serving else provider_variables(model),
     )
     served_as = _first_sharer(plan, name) if serving else None
-    return PlayerOrder(kit, entry.count, entry.limits, served_as or f"{model.base_url} {model.model_name}", served_as)
+    return PoolSpec(kit, entry.count, entry.limits, served_as or f"{model.base_url} {model.model_name}", served_as)
 
 
-def human_order(plan: Plan, name: str) -> HumanOrder:
-    return HumanOrder(name, _manuals_of(plan, name))
+def human_order(plan: Plan, name: str) -> HumanSpec:
+    return HumanSpec(name, _manuals_of(plan, name))
 
 
-def with_printed_manuals(order: PlayerOrder) -> PlayerOrder:
+def with_printed_manuals(order: PoolSpec) -> PoolSpec:
     return replace(order, kit=_printed(order.kit))
 
 
@@ -106,7 +106,7 @@ def _printed(kit: PlayerKit) -> PlayerKit:
     return replace(kit, manuals=manuals, variants={key: _printed(each) for key, each in kit.variants.items()})
 
 
-def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, ServedModel]:
+def served_models(plan: Plan, players: Collection[PoolSpec]) -> dict[str, ServedModel]:
     for name, serving in plan.file.manifest.serving.items():
         if HIDDEN in serving.model_dump_json():
             raise plan.file.error(f"serving.{name}", f"a secret was not stored. Give it again in place of {HIDDEN}.")
@@ -118,7 +118,7 @@ def served_models(plan: Plan, players: Collection[PlayerOrder]) -> dict[str, Ser
     }
 
 
-def _seats_of(plan: Plan, name: str) -> list[tuple[Cast, SeatOrder]]:
+def _seats_of(plan: Plan, name: str) -> list[tuple[ResolvedSetup, SeatSpec]]:
     return [(cast, seat) for cast in plan.casts.values() for seat in cast.seats.values() if seat.player == name]
 
 

@@ -19,10 +19,10 @@ from gptnt_ray.config.secrets import hide
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.overrides import Parts
 from gptnt_ray.game.seat import CommunicationStyle
-from gptnt_ray.packaging.fresh_process import in_clean_room
+from gptnt_ray.packaging.fresh_process import in_fresh_process
 from gptnt_ray.packaging.keys import without_keys
 from gptnt_ray.plan.roster import Entrant, entrant
-from gptnt_ray.players.parts import Fitted, MisfitError
+from gptnt_ray.players.parts import LoadedParts, PartsError
 from gptnt_ray.players.player import Player
 from gptnt_ray.runner.mock_games import (
     Rehearsal,
@@ -35,7 +35,7 @@ from gptnt_ray.runner.mock_games import (
     refuse_person,
 )
 from gptnt_ray.usercode.code import NO_CODE
-from gptnt_ray.usercode.portable import blaming
+from gptnt_ray.usercode.objects import blaming
 from gptnt_ray.usercode.sources import is_installed
 
 _FITS, _TRAVELS, _IDENTITY = "parts fit", "travels", "same identity"
@@ -61,7 +61,7 @@ def examine(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> list[Finding]
     """One finding for each check. Raises InputError only if there is no such player to check."""
     try:
         player = entrant(spec, given)
-    except MisfitError as error:
+    except PartsError as error:
         found = [Finding(_FITS, "fail", str(error))]
     else:
         refuse_person(player)
@@ -89,7 +89,7 @@ def _here(player: Entrant) -> list[Finding]:
     return [_tried(check, partial(play, scene)) for check, scene in _PLAYS.items()]
 
 
-def _copied(fitted: Fitted) -> Fitted:
+def _copied(fitted: LoadedParts) -> LoadedParts:
     """Each seat gets a copy, made with the modules of this process, so the author's instances stay as they are."""
     copies = {
         piece: piece if piece.obstacle or piece.original is None else replace(piece, original=None, code=NO_CODE)
@@ -106,7 +106,7 @@ def _elsewhere(player: Entrant, project: "_Project | None") -> list[Finding]:
     # Its objects go only as they are fitted, with their code.
     layers = [replace(each, changes=each.changes.model_copy(update={"parts": Parts()})) for each in player.layers]
     try:
-        return in_clean_room(partial(_in_second_process, replace(player, layers=tuple(layers)), project))
+        return in_fresh_process(partial(_in_second_process, replace(player, layers=tuple(layers)), project))
     except InputError as error:
         return [Finding(_TRAVELS, "fail", str(error))]
 

@@ -16,7 +16,7 @@ from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.ktane.launcher import running_state
 from gptnt_ray.plan.checks import located_game
@@ -57,7 +57,7 @@ class Check:
 
 
 @dataclass
-class Diagnosis:
+class DoctorReport:
     players: list[PlayerCheck] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
 
@@ -67,9 +67,9 @@ class Diagnosis:
         return "fail" in (*boxes, *(check.verdict for check in self.checks))
 
 
-def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False) -> Diagnosis:
+def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False) -> DoctorReport:
     """With no manifest every profile is listed, but shipped ones can only warn and are sent no request."""
-    diagnosis, own = Diagnosis(), yaml_files(project_configs() / "player")
+    diagnosis, own = DoctorReport(), yaml_files(project_configs() / "player")
     served = file.manifest.serving if file else {}
     for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
         is_wanted = file is not None or spec.player in own
@@ -170,7 +170,7 @@ def _check_real_game(file: ManifestFile) -> str:
 def _check_simulator() -> str:
     for seed in RULE_SEEDS:
         mission = KtaneMissionSpec(seed=1, rule_seed=seed, time_limit=60, components=[*MODULE_IDS], optional_widgets=5)
-        asyncio.run(Simulator(mission).observe(Sight()))
+        asyncio.run(Simulator(mission).observe(ObservationConfig()))
     return f"The simulator deals and draws bombs under rule seeds {' and '.join(map(str, RULE_SEEDS))}."
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from gptnt_ray.cluster.batch import Batch, GameOrder, SeatOrder
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.cluster.batch import Batch, EpisodeSpec, SeatSpec
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.players.host import PlayerKit
 
@@ -17,7 +17,7 @@ _BLINK_FRAMES = 16
 _USUAL_LONGEST_REPLY = 4000
 
 
-class _Manner(NamedTuple):
+class _Scenario(NamedTuple):
     """How a game goes at one end of the range."""
 
     turns_per_module: float
@@ -28,8 +28,8 @@ class _Manner(NamedTuple):
     async_turn_s: float
 
 
-_BRISK = _Manner(turns_per_module=1, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
-_LABOURED = _Manner(math.inf, reply_tokens=math.inf, token_density=1.3, cached_share=0, call_s=20, async_turn_s=2)
+_BRISK = _Scenario(turns_per_module=1, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
+_LABOURED = _Scenario(math.inf, reply_tokens=math.inf, token_density=1.3, cached_share=0, call_s=20, async_turn_s=2)
 
 
 class Use(NamedTuple):
@@ -54,13 +54,13 @@ class Forecaster:
         self._batch = batch
         self._briefings: dict[tuple[str, str], int] = {}
 
-    def cost(self, order: GameOrder) -> tuple[float, float]:
+    def cost(self, order: EpisodeSpec) -> tuple[float, float]:
         low, high = (_total(self._guess(order, seat, m) for seat in order.seats.values()) for m in (_BRISK, _LABOURED))
         return low.usd, high.usd
 
-    def forecast(self, samples: Mapping[str, Sequence[Play]]) -> Forecast:
+    def forecast(self, samples: Mapping[str, Sequence[EpisodeResult]]) -> Forecast:
         """`samples` are finished games, by setup."""
-        by_setup, measured = defaultdict[str, list[GameOrder]](list), 0
+        by_setup, measured = defaultdict[str, list[EpisodeSpec]](list), 0
         for order in self._batch.orders:
             by_setup[order.setup_id].append(order)
         lows, highs = defaultdict[str, list[Use]](list), defaultdict[str, list[Use]](list)
@@ -93,7 +93,7 @@ class Forecaster:
             ]
         return total._replace(seconds=max(spans))
 
-    def _guess(self, order: GameOrder, seat: SeatOrder, manner: _Manner) -> Use:
+    def _guess(self, order: EpisodeSpec, seat: SeatSpec, manner: _Scenario) -> Use:
         if seat.is_human or (kit := self._batch.players[seat.player].kit.variant(seat.variant)).recipe.is_scripted:
             return Use()
         capabilities, mission = kit.recipe.capabilities, order.mission
@@ -114,13 +114,13 @@ class Forecaster:
         seconds = calls * manner.call_s if order.clock == "step" else min(calls * manner.call_s, mission.time_limit)
         return Use(calls, usage.input_tokens, usage.output_tokens, kit.prices.cost(usage) if kit.prices else 0, seconds)
 
-    def _briefing(self, order: GameOrder, seat: SeatOrder, kit: PlayerKit) -> int:
+    def _briefing(self, order: EpisodeSpec, seat: SeatSpec, kit: PlayerKit) -> int:
         if (key := (order.setup_id, seat.protocol.role)) not in self._briefings:
             self._briefings[key] = kit.opening_tokens(seat.protocol, seat.manual_digest)
         return self._briefings[key]
 
 
-def _used(play: Play, role: str) -> Use:
+def _used(play: EpisodeResult, role: str) -> Use:
     steps = (step for step in play.steps if step.role == role)
     return _total(
         Use(1, s.input_tokens, s.output_tokens, s.cost_usd or 0, s.model_seconds + s.harness_seconds) for s in steps

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from gptnt_ray.cluster.batch import GameOrder, SeatOrder, Sitter
+from gptnt_ray.cluster.batch import EpisodeSpec, SeatSpec, Sitter
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.episode import play
-from gptnt_ray.episode.journal import Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.plan.plan import Plan
@@ -22,15 +22,15 @@ def hosts_of(plan: Plan) -> dict[str, PlayerHost]:
 
 
 async def play_in_process(
-    order: GameOrder,
+    order: EpisodeSpec,
     hosts: Mapping[str, PlayerHost],
-    wrapped: Callable[[Sitter, SeatOrder, Game], Sitter] = lambda seat, *_: seat,
-) -> Play:
+    wrapped: Callable[[Sitter, SeatSpec, Game], Sitter] = lambda seat, *_: seat,
+) -> EpisodeResult:
     game, seats = Simulator(order.mission, order.rules), {}
     for role, each in order.seats.items():
         try:
             seat = hosts[each.player].variant(each.variant).seat(each.protocol, each.rules, each.manual_digest)
         except SeatError as fault:
-            return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
+            return EpisodeResult(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
         seats[role] = wrapped(seat, each, game)
     return await play(order.match(game, seats), order.clock, order.latency)

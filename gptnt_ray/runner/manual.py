@@ -14,7 +14,7 @@ from gptnt_ray.experiments.manifest import SuiteSelector
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import PAGE
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.system.writing import replacing, write_whole
+from gptnt_ray.system.writing import replacing, write_atomically
 
 _SHARPNESS = 2
 _PAGE = """<!doctype html>
@@ -32,14 +32,14 @@ def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -
     title = f"Manual for {rules.name}" if rules.rule_seed is None else f"Manual for rule seed {rules.rule_seed}"
     about = {"format_version": 1, "rule_seed": rules.rule_seed, "rules": rules.name, "rules_digest": rules.digest}
     for number, page in enumerate(pages, 1):
-        write_whole(directory / "pages" / f"{number:04}.txt", page.text)
-        write_whole(directory / "pages" / f"{number:04}.png", page.png)
-    write_whole(directory / "manifest.json", json.dumps(about) + "\n")
+        write_atomically(directory / "pages" / f"{number:04}.txt", page.text)
+        write_atomically(directory / "pages" / f"{number:04}.png", page.png)
+    write_atomically(directory / "manifest.json", json.dumps(about) + "\n")
 
     web, document, text = (directory / name for name in ("index.html", "manual.pdf", "manual.md"))
     pictures = (_PICTURE.format(number=n, text=html.escape(page.text)) for n, page in enumerate(pages, 1))
-    write_whole(web, _PAGE.format(title=html.escape(title), pictures="\n".join(pictures)))
-    write_whole(text, "\n\n".join(page.text for page in pages) + "\n")
+    write_atomically(web, _PAGE.format(title=html.escape(title), pictures="\n".join(pictures)))
+    write_atomically(text, "\n\n".join(page.text for page in pages) + "\n")
     first, *others = (Image.open(io.BytesIO(page.png)).convert("RGB") for page in pages)
     with replacing(document) as draft:
         first.save(

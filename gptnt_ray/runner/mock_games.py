@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from gptnt_ray.cluster.batch import SeatOrder, Sitter
+from gptnt_ray.cluster.batch import SeatSpec, Sitter
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import CommunicationStyle, PlayerProtocol, PlayerRole
-from gptnt_ray.packaging.mock_model import CuedSeat, StandIn, Trace, with_stand_in
+from gptnt_ray.packaging.mock_model import CuedSeat, MockModel, Trace, with_stand_in
 from gptnt_ray.plan.plan import Plan, add_games, empty_plan
 from gptnt_ray.plan.roster import Entrant, RosterEntry, entrant
 from gptnt_ray.players.player import Player
 from gptnt_ray.results.records import PlannedGame
 from gptnt_ray.runner.in_process import hosts_of, play_in_process
 from gptnt_ray.system.blocking import run_to_end
-from gptnt_ray.usercode.portable import Portable, blaming
+from gptnt_ray.usercode.objects import UserObject, blaming
 
 
 def spec_named(name: str, file: ManifestFile | None) -> PlayerSpec:
@@ -48,7 +48,7 @@ def refuse_person(player: Entrant) -> None:
         raise InputError(f"{player.profile.capabilities.player_name} is a person, and has no model, script or parts.")
 
 
-def pieces_of(player: Entrant) -> list[Portable]:
+def pieces_of(player: Entrant) -> list[UserObject]:
     """Every object of the user's that it holds."""
     pieces = [piece for layer in player.layers for piece in layer.fitted.pieces]
     return [*pieces, *filter(None, [player.profile.own_model])]
@@ -69,7 +69,7 @@ _PAIRINGS: dict[Seating, tuple[str, str | None]] = {
     "solo": ("player", None),
     "both": ("player", "player"),
 }
-_PARTNERS = {"adviser": Player(), "blunderer": Player(model=StandIn)}
+_PARTNERS = {"adviser": Player(), "blunderer": Player(model=MockModel)}
 _SEED, _SECONDS = 234, 90
 
 
@@ -83,7 +83,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Take:
-    record: Play
+    record: EpisodeResult
     trace: Trace
 
 
@@ -112,7 +112,7 @@ class Rehearsal:
     async def _take(self, game: PlannedGame) -> Take:
         variants, trace = self._plan.casts[game.setup.setup_id].variants, Trace()
 
-        def cued(seat: Sitter, order: SeatOrder, bomb: Game) -> Sitter:
+        def cued(seat: Sitter, order: SeatSpec, bomb: Game) -> Sitter:
             return CuedSeat(seat, order.protocol, variants[order.protocol.role].profile.capabilities, bomb, trace)
 
         return Take(await play_in_process(self._plan.order(game), self._hosts, cued), trace)

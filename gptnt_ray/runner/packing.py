@@ -11,22 +11,22 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import hide, variables_named_in
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
-from gptnt_ray.experiments.overrides import Changes
+from gptnt_ray.experiments.overrides import Overrides
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.packaging.fresh_process import in_clean_room
-from gptnt_ray.packaging.keys import Keyring, without_keys
+from gptnt_ray.packaging.fresh_process import in_fresh_process
+from gptnt_ray.packaging.keys import PackageKeys, without_keys
 from gptnt_ray.packaging.package import (
-    BUNDLE_VERSION,
     CODE_FOLDER,
     FORMAT,
-    Bundle,
-    PackedLayer,
-    Record,
-    is_bundle,
-    read_bundle,
+    PACKAGE_VERSION,
+    PackageRecord,
+    PackedOverrides,
+    PlayerPackage,
+    is_package,
+    read_package,
 )
 from gptnt_ray.plan.directives import DirectiveReader
-from gptnt_ray.plan.roster import Entrant, Layer, entrant
+from gptnt_ray.plan.roster import Entrant, LoadedOverrides, entrant
 from gptnt_ray.runner.mock_games import (
     Rehearsal,
     Scene,
@@ -37,7 +37,7 @@ from gptnt_ray.runner.mock_games import (
     refuse_person,
     spec_named,
 )
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 from gptnt_ray.usercode.code import Code
 
 _ONLY_WHAT_IS_PACKED = (
@@ -50,10 +50,10 @@ class ProofError(Exception):
 
 
 @dataclass(frozen=True)
-class Draft:
+class PackageDraft:
     player: Entrant
-    bundle: Bundle
-    keys: Keyring
+    bundle: PlayerPackage
+    keys: PackageKeys
     notes: list[str]
 
     @property
@@ -73,10 +73,10 @@ class Proof:
     identity: dict[str, Any]
 
 
-def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, *, live: bool = False) -> Draft:
+def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, *, live: bool = False) -> PackageDraft:
     """`run` is the folder that keeps what the manifest's `directives_model` has read. Only `live` may ask it."""
     spec = spec_named(name, file)
-    if is_bundle(spec.player):
+    if is_package(spec.player):
         raise InputError(f"{spec.player} is a bundle already. Pass it on as it is.")
     player = entrant(spec, {})
     refuse_person(player)
@@ -87,34 +87,34 @@ def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, 
     if player.profile.is_scripted:
         player = replace(player, layers=tuple(_read(layer, reader, live=live) for layer in player.layers))
 
-    keys, config = Keyring(player.profile.capabilities.player_name), player.profile.as_written()
+    keys, config = PackageKeys(player.profile.capabilities.player_name), player.profile.as_written()
     codes = [player.profile.targets.code, *(piece.code for piece in pieces_of(player))]
     code = Code({path: data for each in codes for path, data in each.files.items()})
-    bundle = Bundle(_record(spec, player, code), keys.cleaned(config), code)
+    bundle = PlayerPackage(_record(spec, player, code), keys.cleaned(config), code)
     keys.needed |= dict.fromkeys(variables_named_in(code.sources), "its own code")
     keys.check({path.removeprefix(CODE_FOLDER): data for path, data in bundle.members().items()})
-    return Draft(player, bundle, keys, [*reader.notes, *_left_behind(file)])
+    return PackageDraft(player, bundle, keys, [*reader.notes, *_left_behind(file)])
 
 
-def publish(draft: Draft, output: Path, *, live: bool = False) -> Proof:
+def publish(draft: PackageDraft, output: Path, *, live: bool = False) -> Proof:
     """Raises ProofError, and leaves `output` as it was, unless the bundle plays and is the same player."""
     if output.exists():
         try:
-            read_bundle(output)
+            read_package(output)
         except InputError:
             raise InputError(f"{output} exists, and is no player's bundle. Choose another --output.") from None
     content, identity = draft.bundle.zipped(), identity_of(draft.player)
     variables = draft.keys.taken if live else draft.keys.made_up
     try:
         with nullcontext() if live else without_keys():
-            proof = in_clean_room(partial(_prove, content, live=live), variables)
+            proof = in_fresh_process(partial(_prove, content, live=live), variables)
     except InputError as error:
         raise ProofError(f"{hide(str(error))}\n{_ONLY_WHAT_IS_PACKED}") from None
     try:
         check_same_identity(identity, proof.identity)
     except InputError as error:
         raise ProofError(str(error)) from None
-    write_whole(output, content)
+    write_atomically(output, content)
     return proof
 
 
@@ -127,7 +127,7 @@ def _prove(content: bytes, *, live: bool) -> Proof:
     return Proof(scene.module, str(take.record.outcome), turns, identity)
 
 
-def _read(layer: Layer, reader: DirectiveReader, *, live: bool) -> Layer:
+def _read(layer: LoadedOverrides, reader: DirectiveReader, *, live: bool) -> LoadedOverrides:
     """Keywords' readings are kept too, or the receiver's `directives_model` would read the words anew."""
     if layer.changes.directives is not None:
         return layer
@@ -140,11 +140,11 @@ def _read(layer: Layer, reader: DirectiveReader, *, live: bool) -> Layer:
     return replace(layer, readings={role: reader.read(text) for role, text in texts.items()})
 
 
-def _record(spec: PlayerSpec, player: Entrant, code: Code) -> Record:
+def _record(spec: PlayerSpec, player: Entrant, code: Code) -> PackageRecord:
     layers, has_own_model = [_packed(layer) for layer in player.layers], player.profile.own_model is not None
-    return Record(
+    return PackageRecord(
         format=FORMAT,
-        format_version=BUNDLE_VERSION,
+        format_version=PACKAGE_VERSION,
         player=spec.player if has_own_model or any(layer.has_players_parts for layer in layers) else None,
         has_own_model=has_own_model,
         layers=layers,
@@ -152,10 +152,10 @@ def _record(spec: PlayerSpec, player: Entrant, code: Code) -> Record:
     )
 
 
-def _packed(layer: Layer) -> PackedLayer:
+def _packed(layer: LoadedOverrides) -> PackedOverrides:
     kept = ("instructions", "directives") if layer.is_from_python else ("instructions", "directives", "parts")
-    return PackedLayer(
-        changes=Changes(**{key: getattr(layer.changes, key) for key in kept}),
+    return PackedOverrides(
+        changes=Overrides(**{key: getattr(layer.changes, key) for key in kept}),
         has_players_parts=layer.is_from_python and bool(layer.fitted.pieces),
         partner=layer.partner,
         readings=dict(layer.readings),

@@ -7,7 +7,7 @@ from pathlib import Path
 from gptnt_ray.analysis.partner_figures import study_partner
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.partner_profile import PartnerProfile, is_path, path_for, read_partner_profile
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _NAME = re.compile(r"\w[\w.+@ -]{0,59}(?<! )")
 
@@ -36,7 +36,7 @@ def freeze_partner(
         profile = profile.model_copy(update={"summary": summarise(evidence, writer)})
     if path.exists():
         return _frozen_already(path, evidence.profile, _author(profile))
-    write_whole(path, profile.model_dump_json(indent=1) + "\n")
+    write_atomically(path, profile.model_dump_json(indent=1) + "\n")
     return profile
 
 

@@ -23,7 +23,7 @@ from gptnt_ray.models.config import PlayerRecipe
 from gptnt_ray.models.errors import seat_error
 from gptnt_ray.players.profile import find_profile, read_profile
 from gptnt_ray.rules.manual.manual import built_in_manual
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 QUESTION = "Reply with the single word OK."
 _DEADLINE_S = 120
@@ -79,7 +79,7 @@ def measure_tokens_per_image(player: str, provider: str | None, picture: Path | 
         raise SeatError(f"{problem} The model may not see pictures, or its server may not count them.", "stop")
     if path.is_relative_to(SHIPPED):
         path = project_configs() / "player" / path.name
-    write_whole(path, _with_tokens(text, pictured - plain, path))
+    write_atomically(path, _with_tokens(text, pictured - plain, path))
     return Measurement(*size, plain, pictured, pictured - plain, path)
 
 

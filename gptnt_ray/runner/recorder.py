@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
 
-from gptnt_ray.cluster.batch import GameOrder
+from gptnt_ray.cluster.batch import EpisodeSpec
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.progress import write_spending
@@ -19,7 +19,7 @@ _SPENDING_S = 0.5
 
 
 @dataclass
-class Tally:
+class RunProgress:
     planned: int
     finished: int
     running: int = 0
@@ -38,15 +38,21 @@ class Tally:
         return self.planned - self.finished
 
 
-class Audience(Protocol):
-    def show(self, tally: Tally) -> None: ...
+class ProgressDisplay(Protocol):
+    def show(self, tally: RunProgress) -> None: ...
 
     def note(self, text: str) -> None: ...
 
 
-class Bookkeeper:
+class FolderRecorder:
     def __init__(
-        self, plan: Plan, orders: Sequence[GameOrder], folder: RunFolder, budget: Budget, tally: Tally, to: Audience
+        self,
+        plan: Plan,
+        orders: Sequence[EpisodeSpec],
+        folder: RunFolder,
+        budget: Budget,
+        tally: RunProgress,
+        to: ProgressDisplay,
     ) -> None:
         self._plan, self._folder, self._budget, self._tally, self._audience = plan, folder, budget, tally, to
         self.stopped = tally.stopped
@@ -61,7 +67,7 @@ class Bookkeeper:
     def can_keep(self) -> bool:
         return self.disk_fault is None
 
-    def keep(self, order: GameOrder, plays: list[Play]) -> None:
+    def keep(self, order: EpisodeSpec, plays: list[EpisodeResult]) -> None:
         self._work_done += order.mission.time_limit
         self._work_left -= order.mission.time_limit
         self._unstored.append(StoredGame(**dict(self._plan.games[order.game_id]), plays=plays))
@@ -98,7 +104,7 @@ class Bookkeeper:
         else:
             self.disk_fault = None
 
-    def _count(self, play: Play) -> None:
+    def _count(self, play: EpisodeResult) -> None:
         tally = self._tally
         if play.failure:
             tally.errors += 1

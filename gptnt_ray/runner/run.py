@@ -15,7 +15,7 @@ from gptnt_ray._version import __version__
 from gptnt_ray.cluster.batch import Batch, Rooms
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.serving.waves import Models
-from gptnt_ray.cluster.startup import ray_at
+from gptnt_ray.cluster.startup import connect_ray
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.plan.checks import located_game
@@ -29,8 +29,8 @@ from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
 from gptnt_ray.runner.batch import check_travels, human_order, player_order, served_models, with_printed_manuals
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast import Forecast, Forecaster
-from gptnt_ray.runner.recorder import Audience, Bookkeeper, Tally
-from gptnt_ray.runner.signals import Interrupts
+from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
+from gptnt_ray.runner.signals import SignalHandler
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
 _SAMPLE = 40
@@ -68,7 +68,7 @@ class Run:
         """Look at the cluster, where there is something to ask of it. Raises InputError if it can never do."""
         if not (self._batch.served or self._address):
             return []
-        with ray_at(self._address):
+        with connect_ray(self._address):
             from gptnt_ray.cluster.scheduler import survey
 
             return asyncio.run(survey(self._batch, note))
@@ -87,8 +87,11 @@ class Run:
             raise InputError(self.reason_not_to_play)
         note(self.reason_not_to_play)
 
-    def play(self, audience: Audience) -> None:
-        with self.folder.locked(), Interrupts(lambda: audience.note("Stopping. Finished games are kept.")) as signals:
+    def play(self, audience: ProgressDisplay) -> None:
+        with (
+            self.folder.locked(),
+            SignalHandler(lambda: audience.note("Stopping. Finished games are kept.")) as signals,
+        ):
             if note := remove_secrets(self.folder):
                 audience.note(note)
             self.folder.write_record(self._record())
@@ -99,21 +102,21 @@ class Run:
                 self._schedule(signals, audience)
         self.tally.was_interrupted = signals.happened
 
-    def _schedule(self, signals: Interrupts, audience: Audience) -> None:
+    def _schedule(self, signals: SignalHandler, audience: ProgressDisplay) -> None:
         budget = Budget(self.tally.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
         for setup_id, games in self._samples().items() if self.tally.budget_usd else ():
             for game in games:
                 budget.learn(setup_id, game.mission, game.plays[-1])
-        keeper = Bookkeeper(self._plan, self._batch.orders, self.folder, budget, self.tally, audience)
+        keeper = FolderRecorder(self._plan, self._batch.orders, self.folder, budget, self.tally, audience)
         with ThreadPoolExecutor(1) as printer:  # it works while we wait for Ray
             printing = {name: printer.submit(with_printed_manuals, order) for name, order in self._players.items()}
-            with ray_at(self._address):
+            with connect_ray(self._address):
                 batch = replace(self._batch, players={name: each.result() for name, each in printing.items()})
                 self._play_batch(batch, budget, keeper, signals)
         if fault := keeper.disk_fault:
             raise self._unwritable(fault.strerror)
 
-    def _play_batch(self, batch: Batch, budget: Budget, keeper: Bookkeeper, signals: Interrupts) -> None:
+    def _play_batch(self, batch: Batch, budget: Budget, keeper: FolderRecorder, signals: SignalHandler) -> None:
         from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
 
         try:
@@ -139,7 +142,7 @@ class Run:
 
     def _batch_of(self, owed: list[PlannedGame]) -> Batch:
         plan, manifest = self._plan, self._plan.file.manifest
-        self.tally = Tally(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
+        self.tally = RunProgress(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
         rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
         orders = [plan.order(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
         return Batch(orders, rooms, self._players, served_models(plan, self._players.values()), self._humans)

@@ -12,7 +12,7 @@ from gptnt_ray.system.blocking import run_to_end
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-class Interrupts:
+class SignalHandler:
     def __init__(self, acknowledge: Callable[[], None]) -> None:
         self._acknowledge = acknowledge
         self.happened = False

@@ -16,7 +16,7 @@ Entry = Player | PlayerSpec | str | Path | Mapping[str, Any]
 """A player, or anything that a manifest's roster takes."""
 
 
-class Request:
+class Arguments:
     def __init__(self, source: str) -> None:
         os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
         load_env_file()

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.runner.contract import Finding, examine
-from gptnt_ray.sdk.arguments import Entry, Request
+from gptnt_ray.sdk.arguments import Arguments, Entry
 
 
 class PlayerContractError(InputError):
@@ -23,7 +23,7 @@ def check_player(player: Entry) -> list[Finding]:
 
     `player` is a `Player`, or anything that a roster takes. Raises PlayerContractError if any check fails.
     """
-    request = Request("gptnt_ray.check_player")
+    request = Arguments("gptnt_ray.check_player")
     [spec] = request.file({"suites": "none", "rooms": 1, "players": [request.named(player)]}).manifest.players
     findings = examine(spec, request.given)
     if failures_in(findings):

@@ -21,7 +21,7 @@ from gptnt_ray.plan.roster import roster_entry
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.runner.in_process import hosts_of, play_in_process
-from gptnt_ray.sdk.arguments import Entry, Request, warn_of
+from gptnt_ray.sdk.arguments import Arguments, Entry, warn_of
 from gptnt_ray.system.blocking import run_to_end
 from gptnt_ray.system.plain_text import one_line
 
@@ -79,7 +79,7 @@ def play(
 
     `mission` may be a mission file, or modules and a seed as in "Wires-234". Raises GameFailedError after a fault.
     """
-    request = Request("gptnt_ray.play")
+    request = Arguments("gptnt_ray.play")
     seated = [request.named("reference" if entry is None else entry) for entry in (defuser, expert)]
     settings = {"rules": rules, "clock": clock, "limits": limits, "directives_model": directives_model}
     settings |= {"conditions": {"ablation": {"ablation": ablation}}} if ablation else {}

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.cluster.startup import lasting
+from gptnt_ray.cluster.startup import persistent_folder
 from gptnt_ray.plan.plan import Plan, make_plan
 from gptnt_ray.results.tables import RunTables, load
 from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
-from gptnt_ray.runner.recorder import Tally
+from gptnt_ray.runner.recorder import RunProgress
 from gptnt_ray.runner.run import Run
-from gptnt_ray.sdk.arguments import Entry, Request, warn_of
+from gptnt_ray.sdk.arguments import Arguments, Entry, warn_of
 from gptnt_ray.system.plain_text import plain
 
 _USUAL = {"suites": "single-self-sync", "rooms": 4}
@@ -28,7 +28,7 @@ def run(
     **settings: Any,
 ) -> RunTables:
     """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`."""
-    plan = _plan("gptnt_ray.run", players, folder := lasting(Path(output)), settings)
+    plan = _plan("gptnt_ray.run", players, folder := persistent_folder(Path(output)), settings)
     return load(_play(plan, folder, address, play_again))
 
 
@@ -42,13 +42,15 @@ def arena(
     **settings: Any,
 ) -> pl.DataFrame:
     """Play every condition on the same missions. Each row compares one of them with the first."""
-    plan = _plan("gptnt_ray.arena", players, folder := lasting(Path(output)), {**settings, "conditions": conditions})
+    plan = _plan(
+        "gptnt_ray.arena", players, folder := persistent_folder(Path(output)), {**settings, "conditions": conditions}
+    )
     check_arena(plan.file)
     return verdict_table(verdicts(plan, _play(plan, folder, address, play_again)).rows)
 
 
 def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings: dict[str, Any]) -> Plan:
-    request = Request(source)
+    request = Arguments(source)
     roster = players if isinstance(players, list | tuple) else [players]
     settings = {**_USUAL, **settings, "players": [request.named(entry) for entry in roster]}
     if isinstance(pairings := settings.get("pairings"), list | tuple):
@@ -79,7 +81,7 @@ class _Log:
     def __init__(self) -> None:
         self._tenths = 0
 
-    def show(self, tally: Tally) -> None:
+    def show(self, tally: RunProgress) -> None:
         if (tenths := 10 * tally.finished // tally.planned) != self._tenths:
             self._tenths = tenths
             self.note(f"{tally.finished}/{tally.planned} games done")

@@ -29,7 +29,7 @@ _LEAD_IN_S = 0.5  # the game reports its lights this long before the countdown s
 _FRAMES = 16
 
 
-class Answer(NamedTuple):
+class ModResponse(NamedTuple):
     body: str | bytes
     status: int = 200
     media_type: str = "text/plain"
@@ -47,7 +47,7 @@ class ModApi:
         self._speed = 0.0
         self._step_ms = 3000
         self._counted_to = monotonic()
-        self._routes: dict[str, Callable[[Query], Awaitable[Answer]]] = {
+        self._routes: dict[str, Callable[[Query], Awaitable[ModResponse]]] = {
             "/health": self._health,
             "/startmission": self._start_mission,
             "/state": self._state,
@@ -71,16 +71,16 @@ class ModApi:
             return "LightsOff"
         return "PostGame" if self._game.bomb.is_over else "LightsOn"
 
-    async def answer(self, path: str, query: Query) -> Answer:
+    async def answer(self, path: str, query: Query) -> ModResponse:
         if (route := self._routes.get(path.lower())) is None:
-            return Answer(UNKNOWN_ROUTE)
+            return ModResponse(UNKNOWN_ROUTE)
         await self._catch_up()
         try:
             return await route(query)
         except _RefusalError as refusal:
-            return Answer(str(refusal), 400)
+            return ModResponse(str(refusal), 400)
         except (KeyError, ValueError) as error:
-            return Answer(f"Error: {error}")
+            return ModResponse(f"Error: {error}")
 
     async def _catch_up(self) -> None:
         elapsed_ms = int((monotonic() - self._counted_to) * 1000)
@@ -94,10 +94,10 @@ class ModApi:
             raise _RefusalError(f"{refusal} {self.phase} state")
         return self._game
 
-    async def _health(self, _: Query) -> Answer:
-        return Answer(self.phase)
+    async def _health(self, _: Query) -> ModResponse:
+        return ModResponse(self.phase)
 
-    async def _start_mission(self, query: Query) -> Answer:
+    async def _start_mission(self, query: Query) -> ModResponse:
         if self._game is not None:
             raise _RefusalError(f"Cannot start a game from {self.phase} state")
         try:
@@ -106,35 +106,35 @@ class ModApi:
                 raise InputError("needyTime: it is above timeLimit.")
             self._game = Simulator(mission)
         except InputError as error:
-            return Answer(f"Please enter a valid {error}")
+            return ModResponse(f"Please enter a valid {error}")
         except ValidationError as error:
-            return Answer(f"Please enter a valid {error.errors()[0]['loc'][0]}.")
+            return ModResponse(f"Please enter a valid {error.errors()[0]['loc'][0]}.")
         self._step_ms, self._are_lights_on = mission.time_step_size, False
-        return Answer(query["seed"])
+        return ModResponse(query["seed"])
 
-    async def _state(self, _: Query) -> Answer:
+    async def _state(self, _: Query) -> ModResponse:
         game = self._require("Cannot get bomb state in", "LightsOn", "PostGame")
-        return Answer(json.dumps(await game.state()), media_type=_JSON)
+        return ModResponse(json.dumps(await game.state()), media_type=_JSON)
 
-    async def _buffer(self, _: Query) -> Answer:
+    async def _buffer(self, _: Query) -> ModResponse:
         if self._game is None:
-            return Answer("Error: there is no mission.")
+            return ModResponse("Error: there is no mission.")
         scenes = [scene for _, scene in self._game.film(_FRAMES)]
         mask = targets_in(scenes[-1]).mask(self._size) if isinstance(scenes[-1], FaceScene) else None
-        return Answer(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
+        return ModResponse(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
 
-    async def _action(self, query: Query) -> Answer:
+    async def _action(self, query: Query) -> ModResponse:
         game, action = self._require("Cannot send action to the game in", "LightsOn", "LightsOff"), query["action"]
         if action not in _ACTIONS:
-            return Answer("invalid direction. Valid directions: left, right, up, down, flip")
+            return ModResponse("invalid direction. Valid directions: left, right, up, down, flip")
         try:
             point = RelativeCoordinate.model_validate({axis: query.get(axis, 0) for axis in ("x_pos", "y_pos")})
         except ValidationError:
             raise _RefusalError("Could not parse x and y coordinates: each must be from 0 to 1") from None
         await game.act(KtaneGameplayInput.model_validate({"action": action, "location": point}))
-        return Answer(f"Did: {action}")
+        return ModResponse(f"Did: {action}")
 
-    async def _set_time_scale(self, query: Query) -> Answer:
+    async def _set_time_scale(self, query: Query) -> ModResponse:
         try:
             speed = float(query["value"])
         except (KeyError, ValueError):
@@ -146,39 +146,39 @@ class ModApi:
         if speed and self.phase == "LightsOff":
             self._are_lights_on = True
             self._counted_to += _LEAD_IN_S
-        return Answer(f"Set timeScale to {query['value']}")
+        return ModResponse(f"Set timeScale to {query['value']}")
 
-    async def _set_step_unit(self, query: Query) -> Answer:
+    async def _set_step_unit(self, query: Query) -> ModResponse:
         self._step_ms = int(query["value"])
-        return Answer(f"Set timeStepSize to {self._step_ms}")
+        return ModResponse(f"Set timeStepSize to {self._step_ms}")
 
-    async def _time_step(self, _: Query) -> Answer:
+    async def _time_step(self, _: Query) -> ModResponse:
         if self._game is not None and self._are_lights_on:
             await self._game.step(self._step_ms)
         self._speed = 0
-        return Answer(f"Paused after {self._step_ms} in-game milliseconds (and modules emerged)")
+        return ModResponse(f"Paused after {self._step_ms} in-game milliseconds (and modules emerged)")
 
-    async def _reset(self, _: Query) -> Answer:
+    async def _reset(self, _: Query) -> ModResponse:
         self._game = None
-        return Answer("Nuh uh")  # the mod's word for success
+        return ModResponse("Nuh uh")  # the mod's word for success
 
-    async def _detonate(self, _: Query) -> Answer:
+    async def _detonate(self, _: Query) -> ModResponse:
         self._require("Cannot detonate bomb in", "LightsOn").bomb.was_set_off = True
-        return Answer("Detonated bomb successfully")
+        return ModResponse("Detonated bomb successfully")
 
-    async def _solve(self, _: Query) -> Answer:
+    async def _solve(self, _: Query) -> ModResponse:
         for module in self._require("Cannot solve bomb in", "LightsOn").bomb.solvable.values():
             module.is_solved = True
-        return Answer("Solved bomb successfully")
+        return ModResponse("Solved bomb successfully")
 
-    async def _modules(self, _: Query) -> Answer:
+    async def _modules(self, _: Query) -> ModResponse:
         names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
         listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
-        return Answer(json.dumps(listing), media_type=_JSON)
+        return ModResponse(json.dumps(listing), media_type=_JSON)
 
-    async def _needy_controls(self, _: Query) -> Answer:
+    async def _needy_controls(self, _: Query) -> ModResponse:
         """Clients take this route as the sign of a build that honours `ruleSeed`."""
-        return Answer(json.dumps({"protocolVersion": 1, "sessionId": "", "applied": None}), media_type=_JSON)
+        return ModResponse(json.dumps({"protocolVersion": 1, "sessionId": "", "applied": None}), media_type=_JSON)
 
 
 def mod_app(api: ModApi) -> Starlette:

@@ -6,7 +6,7 @@ from gptnt_ray.simulator.modules.capacitor import NeedyCapacitor
 from gptnt_ray.simulator.modules.keypad import Keypad
 from gptnt_ray.simulator.modules.knob import NeedyKnob
 from gptnt_ray.simulator.modules.maze import Maze
-from gptnt_ray.simulator.modules.memory import Memory
+from gptnt_ray.simulator.modules.memory import MemoryModule
 from gptnt_ray.simulator.modules.morse import Morse
 from gptnt_ray.simulator.modules.password import Password
 from gptnt_ray.simulator.modules.simon import Simon
@@ -17,7 +17,7 @@ from gptnt_ray.simulator.modules.wire_sequence import WireSequence
 from gptnt_ray.simulator.modules.wires import Wires
 
 _TYPES: tuple[type[Module[Any]], ...] = (
-    *(BigButton, Keypad, Maze, Memory, Morse, Password),
+    *(BigButton, Keypad, Maze, MemoryModule, Morse, Password),
     *(Simon, Venn, WhosOnFirst, WireSequence, Wires),
     *(NeedyCapacitor, NeedyKnob, NeedyVentGas),
 )

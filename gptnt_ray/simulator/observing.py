@@ -7,7 +7,7 @@ from functools import lru_cache
 from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.label_places import click_point
-from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, Sight, View
+from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, ObservationConfig, View
 from gptnt_ray.simulator.camera import camera_for
 from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.pictures import picture
@@ -18,7 +18,7 @@ Still = tuple[int, Scene]
 """A scene and its time in milliseconds."""
 
 
-def observation(film: Sequence[Still], sight: Sight, *, is_beeping: bool = False) -> Observation:
+def observation(film: Sequence[Still], sight: ObservationConfig, *, is_beeping: bool = False) -> Observation:
     marks = targets_in(film[-1][1]).marks() if sight.with_marks else {}
     letters = {name: mark.letter for name, mark in marks.items()}
     return Observation(
@@ -28,7 +28,7 @@ def observation(film: Sequence[Still], sight: Sight, *, is_beeping: bool = False
     )
 
 
-def _frames(film: Sequence[Still], sight: Sight) -> tuple[bytes, ...]:
+def _frames(film: Sequence[Still], sight: ObservationConfig) -> tuple[bytes, ...]:
     size = (sight.dimensions.width, sight.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
     encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}

@@ -5,7 +5,7 @@ from typing import Any
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.observation import Observation, Sight
+from gptnt_ray.game.observation import Observation, ObservationConfig
 from gptnt_ray.game.state import BombState
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.bomb import Bomb
@@ -73,7 +73,7 @@ class Simulator:
             **module.fields(),
         }
 
-    async def observe(self, sight: Sight) -> Observation:
+    async def observe(self, sight: ObservationConfig) -> Observation:
         self.referee.note_look()
         is_beeping = any(module.is_awake for module in self.bomb.needy.values())
         return observation(self.film(sight.max_frames), sight, is_beeping=is_beeping)

@@ -27,7 +27,7 @@ _WHOLE_PLATE = Rect(1, 1, 119, 119, 4)
 
 
 @dataclass(frozen=True)
-class Targets:
+class ClickTargets:
     """The parts of the module in focus, or else the modules of a face, named by their slots."""
 
     module: str | None
@@ -58,17 +58,17 @@ class Targets:
         return mask
 
 
-def targets_in(scene: Scene) -> Targets:
+def targets_in(scene: Scene) -> ClickTargets:
     if not isinstance(scene, FaceScene):
-        return Targets(None, ())
+        return ClickTargets(None, ())
     if scene.focus is None:
-        return Targets(None, tuple((slot_box(m.slot), (Part(str(m.slot), _WHOLE_PLATE),)) for m in scene.modules))
+        return ClickTargets(None, tuple((slot_box(m.slot), (Part(str(m.slot), _WHOLE_PLATE),)) for m in scene.modules))
     box = camera_for(scene).box(slot_box(scene.focus.slot))
-    return Targets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
+    return ClickTargets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
 
 
 @lru_cache(maxsize=64)
-def _numbers(targets: Targets, size: Size) -> npt.NDArray[np.uint8]:
+def _numbers(targets: ClickTargets, size: Size) -> npt.NDArray[np.uint8]:
     numbers, before = np.zeros(size[::-1], dtype=np.uint8), 0
     for box, parts in targets.plates:
         left, top, (width, height) = pixel_box(box, size)
@@ -79,7 +79,7 @@ def _numbers(targets: Targets, size: Size) -> npt.NDArray[np.uint8]:
 
 
 @lru_cache(maxsize=1024)
-def _marks(targets: Targets) -> tuple[Mark, ...]:
+def _marks(targets: ClickTargets) -> tuple[Mark, ...]:
     regions = regions_of(_numbers(targets, FRAME), crossing=targets.module in MODULES_WITH_CROSSING_PARTS)
     parts = targets.parts
     colours = {k + 1: part.colours or (palette.hue(k / len(parts)),) for k, part in enumerate(parts)}
@@ -87,5 +87,5 @@ def _marks(targets: Targets) -> tuple[Mark, ...]:
 
 
 @lru_cache(maxsize=512)
-def _overlay(targets: Targets, size: Size) -> Overlay:
+def _overlay(targets: ClickTargets, size: Size) -> Overlay:
     return Overlay(_marks(targets), _numbers(targets, size))

@@ -29,7 +29,7 @@ Check = Literal["manifest", "payload", "naming", "submitter", "suite", "rows", "
 
 
 @dataclass(frozen=True)
-class Finding:
+class BundleProblem:
     check: Check
     message: str
 
@@ -38,8 +38,8 @@ class Finding:
 class Report:
     bundle: Path
     games: int = 0
-    failures: list[Finding] = field(default_factory=list)
-    warnings: list[Finding] = field(default_factory=list)
+    failures: list[BundleProblem] = field(default_factory=list)
+    warnings: list[BundleProblem] = field(default_factory=list)
 
     @property
     def is_valid(self) -> bool:
@@ -48,7 +48,7 @@ class Report:
     def fail(self, check: Check, problems: Iterable[str], prefix: str = "") -> None:
         with self.reading(check, prefix):
             for problem in problems:
-                self.failures.append(Finding(check, prefix + problem))
+                self.failures.append(BundleProblem(check, prefix + problem))
 
     @contextmanager
     def reading(self, check: Check, prefix: str = "") -> Iterator[None]:
@@ -56,7 +56,9 @@ class Report:
         try:
             yield
         except (ValueError, OSError) as error:
-            self.failures.extend(Finding(check, prefix + line) for line in str(error).splitlines() or [repr(error)])
+            self.failures.extend(
+                BundleProblem(check, prefix + line) for line in str(error).splitlines() or [repr(error)]
+            )
 
 
 def find_bundles(path: Path) -> list[Path]:
@@ -91,7 +93,7 @@ def check_bundle(folder: Path) -> Report:
     blank = [key for key in ("name", "contact") if not getattr(manifest.submitter, key).strip()]
     report.fail("submitter", (f"submitter.{key} is blank. Fill it in, in {MANIFEST}." for key in blank))
     report.fail("provenance", provenance_problems(manifest))
-    report.warnings.extend(Finding("provenance", each) for each in provenance_warnings(manifest))
+    report.warnings.extend(BundleProblem("provenance", each) for each in provenance_warnings(manifest))
     foreign = METRICS if isinstance(manifest.measured, SuiteIdentity) else GAMES
     if os.path.lexists(folder / foreign):
         report.fail("payload", [f"{foreign} belongs to the other kind of bundle."])
@@ -130,7 +132,9 @@ def _suite(report: Report, manifest: Manifest, wanted: SuiteIdentity) -> FrozenS
             return find_suite(wanted, first_format_only=True)
         frozen = bundled_suite(report.bundle, wanted)
         if differs_from_shipped(wanted):
-            report.warnings.append(Finding("suite", f"the bundle's {wanted.target} differs from the official one."))
+            report.warnings.append(
+                BundleProblem("suite", f"the bundle's {wanted.target} differs from the official one.")
+            )
     return frozen
 
 
@@ -159,7 +163,7 @@ def _check_games(report: Report, manifest: Manifest, frozen: FrozenSuite | None,
         report.fail("provenance", row_provenance_problems(row, manifest), prefix)
     if schema == 1:
         loose = row_checks.loose_mission_warnings(rows.values(), missions)
-        report.warnings.extend(Finding("rows", each) for each in loose)
+        report.warnings.extend(BundleProblem("rows", each) for each in loose)
     if not rows or len(rows) < report.games:  # a row that cannot be read has failed already, and is not missing
         return
     if frozen:

@@ -14,13 +14,13 @@ from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.submissions.final_state import FinalState
-from gptnt_ray.submissions.gathering import Batch
+from gptnt_ray.submissions.gathering import SetupGames
 from gptnt_ray.submissions.manifest import (
     ADDITION_VERSION,
     OUR_MARK,
-    Entrant,
     Manifest,
     ReleaseProvenance,
+    SubmittedPlayer,
     fingerprint_of,
 )
 from gptnt_ray.submissions.suites import FrozenSuite, find_suite
@@ -30,13 +30,13 @@ _UNRECORDED = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid")
 
 
 @dataclass(frozen=True)
-class Draft:
+class BundleDraft:
     manifest: Manifest
     frozen: FrozenSuite
     rows: list[dict[str, Any]]
 
 
-def draft(batches: Sequence[Batch]) -> Draft:
+def draft(batches: Sequence[SetupGames]) -> BundleDraft:
     _refuse_unlike(batches)
     setup = batches[0].setup
     frozen = find_suite(
@@ -51,10 +51,10 @@ def draft(batches: Sequence[Batch]) -> Draft:
         for each, expert in zip(games, experts, strict=True)
         for key in sorted(missions)
     ]
-    return Draft(manifest, frozen, rows)
+    return BundleDraft(manifest, frozen, rows)
 
 
-def _refuse_unlike(batches: Sequence[Batch]) -> None:
+def _refuse_unlike(batches: Sequence[SetupGames]) -> None:
     """Setups share a bundle only if they differ in who the expert is, and in nothing else."""
     for index, one in enumerate(batches):
         for other in batches[:index]:
@@ -70,12 +70,12 @@ def _refuse_unlike(batches: Sequence[Batch]) -> None:
                 )
 
 
-def _terms(batch: Batch, *, with_expert: bool) -> dict[str, Any]:
+def _terms(batch: SetupGames, *, with_expert: bool) -> dict[str, Any]:
     terms = {"backend": batch.setup.backend, "clock": batch.setup.clock, "condition": batch.setup.condition}
     return terms | {key: value for key, value in batch.ingredients.items() if with_expert or key != "expert"}
 
 
-def _whole_suite(batch: Batch, missions: dict[str, KtaneMissionSpec]) -> dict[str, dict[str, Any]]:
+def _whole_suite(batch: SetupGames, missions: dict[str, KtaneMissionSpec]) -> dict[str, dict[str, Any]]:
     """One game for each mission. To choose among several would be to choose the score."""
     partner = f" with the expert {batch.setup.expert}" if batch.setup.expert else ""
     games: dict[str, dict[str, Any]] = {}
@@ -95,14 +95,16 @@ def _whole_suite(batch: Batch, missions: dict[str, KtaneMissionSpec]) -> dict[st
     return games
 
 
-def _entrant(batch: Batch, role: PlayerRole) -> Entrant:
+def _entrant(batch: SetupGames, role: PlayerRole) -> SubmittedPlayer:
     """`run.json` describes the latest roster, which may not be the one that played."""
     name, fingerprint = getattr(batch.setup, role), getattr(batch.setup, f"{role}_fingerprint")
     played = batch.ingredients.get(role) or {}
     for path, record in batch.records.items():
         if (listed := record.players.get(name)) and listed.get("model") == played.get("model"):
             stated = {key: listed.get(key) for key in ("capabilities", "identity")}
-            entrant = validated(Entrant, {"role": role, "fingerprint": fingerprint, **stated}, path / "run.json")
+            entrant = validated(
+                SubmittedPlayer, {"role": role, "fingerprint": fingerprint, **stated}, path / "run.json"
+            )
             limits = entrant.capabilities.get("usage_limits")
             limit = limits.get("input_tokens_limit") if isinstance(limits, dict) else None
             is_same = fingerprint_of(entrant.capabilities, 4, path / "run.json") == fingerprint
@@ -115,7 +117,7 @@ def _entrant(batch: Batch, role: PlayerRole) -> Entrant:
     raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is replayed.")
 
 
-def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
+def _manifest(batches: Sequence[SetupGames], frozen: FrozenSuite) -> Manifest:
     games = [game for batch in batches for game in batch.games]
     versions = sorted({game["release"] for game in games})
     if len(versions) > 1:
@@ -151,7 +153,11 @@ def _manifest(batches: Sequence[Batch], frozen: FrozenSuite) -> Manifest:
 
 
 def _row(
-    game: dict[str, Any], mission: KtaneMissionSpec, expert: Entrant | None, manifest: Manifest, frozen: FrozenSuite
+    game: dict[str, Any],
+    mission: KtaneMissionSpec,
+    expert: SubmittedPlayer | None,
+    manifest: Manifest,
+    frozen: FrozenSuite,
 ) -> dict[str, Any]:
     suite = frozen.suite
     spec = ExperimentSpec(

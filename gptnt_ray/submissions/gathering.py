@@ -23,7 +23,7 @@ _USAGE = {
 
 
 @dataclass
-class Batch:
+class SetupGames:
     """The games of one setup, from every folder that has some."""
 
     setup: Setup
@@ -39,8 +39,8 @@ class Batch:
         return f"{self.setup.suite}@{self.setup.suite_revision}"
 
 
-def gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence[str]) -> list[list[Batch]]:
-    found: dict[str, Batch] = {}
+def gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence[str]) -> list[list[SetupGames]]:
+    found: dict[str, SetupGames] = {}
     for directory in directories:
         _add_folder(found, directory)
     batches = _chosen(list(found.values()), "suite", suites, lambda batch: {batch.setup.suite, batch.target})
@@ -53,14 +53,16 @@ def gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence[
     return list(groups.values())
 
 
-def _chosen(batches: list[Batch], kind: str, wanted: Sequence[str], names: Callable[[Batch], set[str]]) -> list[Batch]:
+def _chosen(
+    batches: list[SetupGames], kind: str, wanted: Sequence[str], names: Callable[[SetupGames], set[str]]
+) -> list[SetupGames]:
     valid = {name for batch in batches for name in names(batch)}
     if strange := [name for name in wanted if name not in valid]:
         raise InputError(f"in these runs, {unknown(kind, strange[0], valid)}")
     return [batch for batch in batches if not wanted or names(batch) & set(wanted)]
 
 
-def _add_folder(found: dict[str, Batch], directory: Path) -> None:
+def _add_folder(found: dict[str, SetupGames], directory: Path) -> None:
     record = RunFolder(directory).record()
     try:
         tables = load(directory)
@@ -70,12 +72,12 @@ def _add_folder(found: dict[str, Batch], directory: Path) -> None:
         raise InputError(f"{directory}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
     usage = totals.rows_by_key(["game_id", "role"], named=True, unique=True)
     for planned in record.plan:
-        batch = found.setdefault(planned.setup.setup_id, Batch(planned.setup))
+        batch = found.setdefault(planned.setup.setup_id, SetupGames(planned.setup))
         batch.ingredients = planned.ingredients
         batch.planned.update(planned.game_ids)
         batch.records[directory] = record
     for game in games.iter_rows(named=True):
-        batch = found.setdefault(game["setup_id"], Batch(Setup.model_validate(game)))
+        batch = found.setdefault(game["setup_id"], SetupGames(Setup.model_validate(game)))
         batch.ingredients = batch.ingredients or record.earlier_setups.get(game["setup_id"], {})
         batch.records[directory] = record
         by_role = {role: usage.get((game["game_id"], role), dict.fromkeys(_USAGE, 0)) for role in ("defuser", "expert")}

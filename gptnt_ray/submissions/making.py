@@ -10,10 +10,10 @@ import yaml
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.submissions.checking import Report, check_bundle
-from gptnt_ray.submissions.drafting import Draft, draft
-from gptnt_ray.submissions.gathering import Batch, gather
+from gptnt_ray.submissions.drafting import BundleDraft, draft
+from gptnt_ray.submissions.gathering import SetupGames, gather
 from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, Manifest, Submitter, read_bundle_manifest
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 
 @dataclass
@@ -42,7 +42,7 @@ def make_bundles(
     return [_make(batches, output, given) for batches in gather(directories, suites, models)]
 
 
-def _make(batches: list[Batch], output: Path, submitter: dict[str, str]) -> Made:
+def _make(batches: list[SetupGames], output: Path, submitter: dict[str, str]) -> Made:
     made = Made(batches[0].target, batches[0].setup.defuser)
     if current := [batch for batch in batches if batch.planned]:
         made.notes = [
@@ -62,7 +62,7 @@ def _make(batches: list[Batch], output: Path, submitter: dict[str, str]) -> Made
     return made
 
 
-def _as_the_suite_has_it(batches: list[Batch], notes: list[str]) -> list[Batch]:
+def _as_the_suite_has_it(batches: list[SetupGames], notes: list[str]) -> list[SetupGames]:
     """A bundle has no way to say that a game was played under a condition, or by other rules than its suite's."""
     varied = [batch for batch in batches if batch.setup.condition or batch.setup.rules]
     if len(varied) == len(batches):
@@ -82,7 +82,7 @@ def _earlier_submitter(folder: Path, manifest: Manifest) -> Submitter:
     return earlier.submitter
 
 
-def _write(drafted: Draft, folder: Path, submitter: Submitter) -> Report:
+def _write(drafted: BundleDraft, folder: Path, submitter: Submitter) -> Report:
     manifest = drafted.manifest.model_copy(update={"submitter": submitter}).model_dump(mode="json")
     # Columns that are all null get a type, so that the files of several bundles concatenate.
     table = pl.DataFrame(drafted.rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
@@ -90,10 +90,10 @@ def _write(drafted: Draft, folder: Path, submitter: Submitter) -> Report:
         trial = Path(scratch, folder.name)
         drafted.frozen.as_lock().dump_to_path(trial / LOCK)
         table.cast({pl.Null: pl.String}).write_parquet(trial / GAMES)
-        write_whole(trial / MANIFEST, yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True))
+        write_atomically(trial / MANIFEST, yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True))
         report = check_bundle(trial)
         if failures := [each.message for each in report.failures if each.check != "submitter"]:
             raise InputError(f"it would fail {len(failures)} checks, first: {failures[0]}")
         for name in (LOCK, GAMES, MANIFEST):
-            write_whole(folder / name, (trial / name).read_bytes())
+            write_atomically(folder / name, (trial / name).read_bytes())
     return report

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_yaml
-from gptnt_ray.config.validation import Closed, validated
+from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity
@@ -42,13 +42,13 @@ Time = Annotated[
 _Blankable = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
-class Submitter(Closed):
+class Submitter(StrictModel):
     name: _Blankable = ""
     contact: _Blankable = ""
     affiliation: str | None = None
 
 
-class Entrant(Closed):
+class SubmittedPlayer(StrictModel):
     role: PlayerRole
     capabilities: dict[str, JsonValue]
     identity: PlayerIdentity
@@ -59,7 +59,7 @@ class Entrant(Closed):
         return str(self.capabilities.get("player_name"))
 
 
-class StaticsIdentity(Closed):
+class StaticsIdentity(StrictModel):
     """A single-turn evaluation on a data set, in place of a suite."""
 
     task_name: str
@@ -73,12 +73,12 @@ class StaticsIdentity(Closed):
         return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
 
 
-class FirstProvenance(Closed):
+class FirstProvenance(StrictModel):
     gptnt_version: str
     git_sha: str | None = None
 
 
-class ReleaseProvenance(Closed):
+class ReleaseProvenance(StrictModel):
     gptnt_version: str
     release_commit: str | None = None
     release_tag: str | None = None
@@ -87,7 +87,7 @@ class ReleaseProvenance(Closed):
     protected_content_modified: bool | None = None
 
 
-class BundledSetup(Closed):
+class BundledSetup(StrictModel):
     setup_id: str
     expert_fingerprint: str | None
     privileged: bool
@@ -95,7 +95,7 @@ class BundledSetup(Closed):
     """What `setup_id` is the hash of."""
 
 
-class Addition(Closed):
+class Addition(StrictModel):
     """What GPTNT's format has no place for."""
 
     format_version: Literal[1]
@@ -106,12 +106,12 @@ class Addition(Closed):
     setups: tuple[BundledSetup, ...] = Field(min_length=1)
 
 
-class Manifest(Closed):
+class Manifest(StrictModel):
     schema_version: Literal[1, 4]
     submission_id: str
     measured: SuiteIdentity | StaticsIdentity
     submitter: Submitter
-    players: tuple[Entrant, ...] = Field(min_length=1)
+    players: tuple[SubmittedPlayer, ...] = Field(min_length=1)
     provenance: FirstProvenance | ReleaseProvenance
     run_date: Time
     gptnt_ray: Addition | None = None
@@ -127,11 +127,11 @@ class Manifest(Closed):
         return self
 
     @property
-    def defuser(self) -> Entrant:
+    def defuser(self) -> SubmittedPlayer:
         return self.players[0]
 
     @property
-    def experts(self) -> tuple[Entrant, ...]:
+    def experts(self) -> tuple[SubmittedPlayer, ...]:
         return self.players[1:]
 
     @property
@@ -160,7 +160,7 @@ def read_bundle_manifest(path: Path) -> Manifest:
         raise InputError(f"{path}: gptnt_ray.format_version is {version}, from a newer release. Upgrade.")
     # Each is read as the one shape that it can have, so that a slip gets one message.
     is_statics = isinstance(data.get("measured"), dict) and "task_name" in data["measured"]
-    shapes: dict[str, type[Closed]] = {
+    shapes: dict[str, type[StrictModel]] = {
         "measured": StaticsIdentity if is_statics else SuiteIdentity,
         "provenance": FirstProvenance if int(str(schema)) == 1 else ReleaseProvenance,
     }

@@ -10,7 +10,7 @@ from typing import IO
 from gptnt_ray.system import guard
 
 
-class Guarded:
+class GuardedProcess:
     def __init__(
         self, command: Sequence[str], *, environment: Mapping[str, str], log: IO[bytes], folder: Path | None = None
     ) -> None:

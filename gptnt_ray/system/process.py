@@ -3,11 +3,11 @@
 import gc
 
 
-def expect_imports() -> None:
+def postpone_collection() -> None:
     gc.set_threshold(1_000_000)
 
 
-def settle_heap() -> None:
+def freeze_heap() -> None:
     """For a process that has loaded all it needs."""
     gc.freeze()
     gc.set_threshold(10_000, 10, 10)

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from gptnt_ray.usercode.code import NO_CODE, Code
-from gptnt_ray.usercode.portable import blaming
+from gptnt_ray.usercode.objects import blaming
 from gptnt_ray.usercode.sources import gather, see_project
 
 _NOT_THE_USERS = ("gptnt", "gptnt_ray", "pydantic_ai")

@@ -13,7 +13,7 @@ from gptnt_ray.episode.journal import Step
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, defuser_turns
 from gptnt_ray.simulator.observing import observation
-from gptnt_ray.system.writing import write_whole
+from gptnt_ray.system.writing import write_atomically
 
 _MOVE_MS, _TALK_MS, _END_MS = 900, 2200, 3000
 _LINES = 4
@@ -27,7 +27,7 @@ def write_gif(path: Path, game: StoredGame, replayed: Replay) -> None:
     (first, *rest), durations = zip(*slides, strict=True)
     buffer = io.BytesIO()
     first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    write_whole(path, buffer.getvalue())
+    write_atomically(path, buffer.getvalue())
 
 
 def _slides(game: StoredGame, replayed: Replay) -> Iterator[tuple[Image.Image, int]]:

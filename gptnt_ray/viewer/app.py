@@ -16,7 +16,7 @@ from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.simulator.observing import observation
-from gptnt_ray.viewer.catalogue import Catalogue, listed
+from gptnt_ray.viewer.game_list import GameList, listed
 
 _PAGE_SIZE = 100
 _REPLAYS_KEPT = 16
@@ -42,7 +42,7 @@ class _Viewer:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._catalogue = Catalogue(archive)
+        self._catalogue = GameList(archive)
         self._replays: dict[str, Replay] = {}
 
     async def games(self, request: Request) -> Response:

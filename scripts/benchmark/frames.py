@@ -7,7 +7,7 @@ from PIL import Image
 
 from gptnt_ray.experiments import KtaneMissionSpec
 from gptnt_ray.game.inputs import KtaneGameplayInput
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.state import outcome_of
 from gptnt_ray.simulator.simulator import Simulator
 from scripts.benchmark.finding import Finding, Options
@@ -30,11 +30,11 @@ def film(options: Options) -> Iterator[Finding]:
 async def _watch(mission: KtaneMissionSpec) -> list[tuple[float, float]]:
     """The CPU of each observation of the module, first ones included, and of saving its frames."""
     game, pairs = Simulator(mission), []
-    await game.act(KtaneGameplayInput(action="click", location=(await game.observe(Sight())).marks["A"]))
+    await game.act(KtaneGameplayInput(action="click", location=(await game.observe(ObservationConfig())).marks["A"]))
     while len(pairs) < _TURNS:
         began = time.process_time()
         await game.step()  # frames are captured here
-        frames = (await game.observe(Sight())).frames
+        frames = (await game.observe(ObservationConfig())).frames
         ours = time.process_time() - began
         if len(frames) != _FRAMES or outcome_of(await game.state()):
             raise RuntimeError(f"{mission.mission_key} did not give {_FRAMES} frames of a live bomb.")

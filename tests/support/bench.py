@@ -9,7 +9,7 @@ from PIL import Image
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.game.observation import Sight
+from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
 
@@ -72,7 +72,7 @@ class Bench:
         return self.game.handling.scene()
 
     def observe(self, **sight):
-        return done(self.game.observe(Sight(**sight)))
+        return done(self.game.observe(ObservationConfig(**sight)))
 
     def act(self, action, location=None):
         done(self.game.act(KtaneGameplayInput(action=action, location=location)))

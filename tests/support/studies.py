@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.episode.journal import Failure, ModuleResult, Play, Step
+from gptnt_ray.episode.journal import EpisodeResult, Failure, ModuleResult, Step
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedSetup, RunRecord, Setup, StoredGame
@@ -47,13 +47,15 @@ def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="st
 
 def _play(letter, modules, usage):
     if letter == "E":
-        return Play(failure=Failure(message=" ".join(HOSTILE), remedy="retry"), started_at=next(_moments))
+        return EpisodeResult(failure=Failure(message=" ".join(HOSTILE), remedy="retry"), started_at=next(_moments))
     strikes = 3 * (letter == "X")
     results = [ModuleResult(module=name, solved=True) for name in modules[:-1]]
     results.append(ModuleResult(module=modules[-1], solved=letter == "W", strikes=strikes))
     state = {"strikes": [modules[-1]] * strikes, "timerModule": {"secondsRemaining": 0}}
     steps = [Step(**{**_BLANK_STEP, "role": "defuser", "kind": "do_nothing", **usage})] if usage else []
-    return Play(outcome=_OUTCOMES[letter], steps=steps, modules=results, final_state=state, started_at=next(_moments))
+    return EpisodeResult(
+        outcome=_OUTCOMES[letter], steps=steps, modules=results, final_state=state, started_at=next(_moments)
+    )
 
 
 def store(path, *setups):

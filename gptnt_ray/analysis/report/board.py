@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from gptnt_ray.analysis.cross_play import matrices
-from gptnt_ray.analysis.labels import Row, Table, figure, id_tags, mark, span
+from gptnt_ray.analysis.labels import Row, TextTable, figure, id_tags, mark, span
 from gptnt_ray.analysis.ratings import rating_table, ratings
 from gptnt_ray.analysis.report import charts
 from gptnt_ray.analysis.report.markup import Markup, element, table_element
@@ -68,7 +68,7 @@ class Board:
         if causes := Counter(self._games.filter(~IS_FINISHED)["error"]):
             rows = [[str(count), (cause or "-")[:300]] for cause, count in causes.most_common(_MOST_CAUSES)]
             title = f"Errors, which are in no rate ({causes.total()}): the commonest causes"
-            yield _folded(title, Table(["Games", "Cause"], rows, left=2))
+            yield _folded(title, TextTable(["Games", "Cause"], rows, left=2))
 
     def _pairings(self) -> Iterator[Markup]:
         found = matrices(self._study, [row for row in self._rows if row["games"]])
@@ -105,7 +105,9 @@ class Board:
         yield element("h3", "Modules")
         yield _note(f"Games in which the module was solved.{luck * any(chances.values())}")
         yield _figure(charts.heat_map([self._names[key] for key in down], across, tiles))
-        yield _folded("With intervals", Table(["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"], cells, left=2))
+        yield _folded(
+            "With intervals", TextTable(["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"], cells, left=2)
+        )
 
     def _costs(self) -> Iterator[Markup]:
         played = dict(enumerate((row for row in self._rows if row["games"]), 1))
@@ -128,11 +130,11 @@ class Board:
         yield element("h3", "Why games were lost")
         yield _figure(charts.stacked_shares(names, counts, _COLOURS))
         if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
-            yield table_element(Table(["Reason", "Meaning"], lost, left=2))
+            yield table_element(TextTable(["Reason", "Meaning"], lost, left=2))
         plays = zip(names, map(play_figures, self._finished.values()), strict=True)
         if graded := {name: dict(play_in_words(play)) for name, play in plays if play["graded_games"]}:
             rows = [[name, *(text or "-" for text in words.values())] for name, words in graded.items()]
-            yield _folded("How they played", Table(["Setup", *next(iter(graded.values()))], rows, left=1))
+            yield _folded("How they played", TextTable(["Setup", *next(iter(graded.values()))], rows, left=1))
 
 
 def _names(rows: Sequence[Row]) -> list[str]:
@@ -152,5 +154,5 @@ def _note(text: str) -> Markup:
     return element("p", text, class_="note")
 
 
-def _folded(title: str, table: Table) -> Markup:
+def _folded(title: str, table: TextTable) -> Markup:
     return element("details", element("summary", title), table_element(table))

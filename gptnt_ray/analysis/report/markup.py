@@ -3,7 +3,7 @@
 import html
 from collections.abc import Sequence
 
-from gptnt_ray.analysis.labels import Table
+from gptnt_ray.analysis.labels import TextTable
 from gptnt_ray.system.plain_text import one_line
 
 
@@ -18,7 +18,7 @@ def element(name: str, /, *children: str, **attributes: str) -> Markup:
     return Markup(f"<{name}{stated}>{content}</{name}>")
 
 
-def table_element(table: Table) -> Markup:
+def table_element(table: TextTable) -> Markup:
     def row(cell: str, texts: Sequence[str]) -> Markup:
         return element("tr", *(element(cell, t, class_="name" if n < table.left else "") for n, t in enumerate(texts)))
 

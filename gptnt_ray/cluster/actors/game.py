@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
-from gptnt_ray.cluster.batch import GameOrder, SeatOrder, learn_modules
+from gptnt_ray.cluster.batch import EpisodeSpec, SeatSpec, learn_modules
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.episode.episode import play
-from gptnt_ray.episode.journal import Event, Failure, Play
+from gptnt_ray.episode.journal import EpisodeResult, Event, Failure
 from gptnt_ray.game.game import Game, GameError
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.system.process import settle_heap
+from gptnt_ray.system.process import freeze_heap
 
 T = TypeVar("T")
 ActorHandle = Any
@@ -31,7 +31,7 @@ class GameActor:
     def __init__(self, settings: GameSettings, display: int | None) -> None:
         self._settings = settings
         self._display = display
-        settle_heap()
+        freeze_heap()
 
     async def process_id(self) -> int:
         return os.getpid()
@@ -39,7 +39,7 @@ class GameActor:
     async def live(self) -> None:
         await asyncio.Event().wait()
 
-    async def play(self, order: GameOrder, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> Play:
+    async def play(self, order: EpisodeSpec, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> EpisodeResult:
         """The driver frees the seats afterwards, since this actor may not live to."""
         learn_modules(order)
         defuser = order.seats["defuser"]
@@ -50,15 +50,15 @@ class GameActor:
             try:
                 await seat.sit(play_id, order.seats[role])
             except SeatError as fault:
-                return Play(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
+                return EpisodeResult(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
         try:
             async with self._game(order) as game:
                 match = order.match(game, seats, {role: seat.admit for role, seat in seats.items()})
                 return await play(match, order.clock, order.latency)
         except GameError as error:
-            return Play(failure=Failure(message=str(error), remedy=error.remedy))
+            return EpisodeResult(failure=Failure(message=str(error), remedy=error.remedy))
 
-    def _game(self, order: GameOrder) -> AbstractAsyncContextManager[Game]:
+    def _game(self, order: EpisodeSpec) -> AbstractAsyncContextManager[Game]:
         if self._settings.backend == "simulator":
             return nullcontext(Simulator(order.mission, order.rules))
         from gptnt_ray.ktane.launcher import real_game  # its HTTP client would slow every simulator's start
@@ -75,7 +75,7 @@ class _RemoteSeat:
         self._player = player
         self._id = seat_id
 
-    async def sit(self, play_id: str, order: SeatOrder) -> None:
+    async def sit(self, play_id: str, order: SeatSpec) -> None:
         await _answer(self._player.sit.remote(self._id, play_id, order), NoneType)
 
     async def admit(self, wait: bool) -> bool:

@@ -7,7 +7,7 @@ import asyncio
 import os
 from typing import TYPE_CHECKING
 
-from gptnt_ray.cluster.batch import HumanOrder, SeatOrder
+from gptnt_ray.cluster.batch import HumanSpec, SeatSpec
 from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.game.state import Outcome
 
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 
 class HumanActor:
-    def __init__(self, order: HumanOrder) -> None:
+    def __init__(self, order: HumanSpec) -> None:
         from gptnt_ray.human.app import desk_app
-        from gptnt_ray.human.desk import Desk
+        from gptnt_ray.human.session import HumanSession
         from gptnt_ray.system.loopback import listen, server_for
 
-        self._desk = Desk(order.name, order.manuals)
+        self._desk = HumanSession(order.name, order.manuals)
         self._listener, self._server = listen(0), server_for(desk_app(self._desk))
         self._port: int = self._listener.getsockname()[1]
         self._stopped = asyncio.Event()
@@ -43,7 +43,7 @@ class HumanActor:
         self._server.should_exit = True
         await self._stopped.wait()
 
-    async def sit(self, seat_id: str, play_id: str, order: SeatOrder) -> None:
+    async def sit(self, seat_id: str, play_id: str, order: SeatSpec) -> None:
         """Returns when the person presses Start. No bomb is dealt until every seat is taken."""
         self._seats[seat_id] = seat = self._desk.seat(order.protocol, order.sight.dimensions, order.manual_digest)
         await seat.started.wait()

@@ -10,13 +10,13 @@ from collections.abc import Awaitable, Sequence
 from time import monotonic, process_time
 from typing import TypeVar
 
-from gptnt_ray.cluster.batch import SeatOrder, Sitter, learn_modules
+from gptnt_ray.cluster.batch import SeatSpec, Sitter, learn_modules
 from gptnt_ray.cluster.limits.metered_seat import MeteredSeat
 from gptnt_ray.episode.journal import Event
 from gptnt_ray.game.seat import Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.models.limiter import Allowance, Gate, Traffic
-from gptnt_ray.system.process import expect_imports, settle_heap
+from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
+from gptnt_ray.system.process import freeze_heap, postpone_collection
 
 T = TypeVar("T")
 _BETWEEN_STARTS_S = 0.06
@@ -24,14 +24,14 @@ _BETWEEN_STARTS_S = 0.06
 
 class PlayerActor:
     def __init__(self, pickled_kit: bytes) -> None:
-        expect_imports()
+        postpone_collection()
         from gptnt_ray.players.host import PlayerHost
 
         kit = pickle.loads(pickled_kit)
         os.environ.update(kit.environment)
         self._host = PlayerHost(kit)
-        settle_heap()
-        self._gate = Gate()
+        freeze_heap()
+        self._gate = RateLimiter()
         self._seats: dict[str, Sitter] = {}
         self._clocks = (monotonic(), process_time())
         self._next_start = 0.0
@@ -42,13 +42,13 @@ class PlayerActor:
     async def live(self) -> None:
         await asyncio.Event().wait()
 
-    async def exchange(self, allowance: Allowance) -> Traffic:
+    async def exchange(self, allowance: Quota) -> UsageReport:
         traffic, (then, used) = self._gate.exchange(allowance), self._clocks
         self._clocks = (monotonic(), process_time())
         traffic.cpu_share = min(1, (self._clocks[1] - used) / max(self._clocks[0] - then, 1e-3))
         return traffic
 
-    async def sit(self, seat_id: str, play_id: str, order: SeatOrder) -> SeatError | None:
+    async def sit(self, seat_id: str, play_id: str, order: SeatSpec) -> SeatError | None:
         learn_modules(order)
         host = self._host.variant(order.variant)
         try:

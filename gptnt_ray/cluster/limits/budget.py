@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from gptnt_ray.cluster.batch import GameOrder
-from gptnt_ray.episode.journal import Play
+from gptnt_ray.cluster.batch import EpisodeSpec
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.models.limiter import Traffic
+from gptnt_ray.models.limiter import UsageReport
 
 _LONE_MARGIN = 2
 _LAST_TURN_S = 3
@@ -25,7 +25,7 @@ class _Experience:
 
 
 class Budget:
-    def __init__(self, cap: float | None, spent: float, guess: Callable[[GameOrder], tuple[float, float]]) -> None:
+    def __init__(self, cap: float | None, spent: float, guess: Callable[[EpisodeSpec], tuple[float, float]]) -> None:
         """`guess` gives the least and the most that a game of an untried setup may cost."""
         self.cap = math.inf if cap is None else cap
         self.spent = spent
@@ -38,7 +38,7 @@ class Budget:
         self._unreported = 0.0
         """What `spent` holds from records alone. An actor takes that off its allowance by itself."""
 
-    def can_start(self, order: GameOrder) -> bool:
+    def can_start(self, order: EpisodeSpec) -> bool:
         if self.cap == math.inf:
             return True
         promised = sum(max(0, usd - self._reported[play_id]) for play_id, usd in self._reserved.items())
@@ -46,10 +46,10 @@ class Budget:
         # With nothing in play a game may go ahead on its likely cost, or a tight budget would buy none.
         return self._worst_case(order) <= left or (not self._reserved and self._likely_cost(order) <= left)
 
-    def open(self, play_id: str, order: GameOrder) -> None:
+    def open(self, play_id: str, order: EpisodeSpec) -> None:
         self._reserved[play_id] = 0 if self.cap == math.inf else self._worst_case(order)
 
-    def close(self, play_id: str, order: GameOrder, play: Play) -> None:
+    def close(self, play_id: str, order: EpisodeSpec, play: EpisodeResult) -> None:
         """The record has what a dead player actor did not report, and the reports what a dead game actor lost."""
         del self._reserved[play_id]
         self._recorded[play_id] = _cost(play)
@@ -58,14 +58,14 @@ class Budget:
         self._unreported += unreported
         self.learn(order.setup_id, order.mission, play)
 
-    def learn(self, setup_id: str, mission: KtaneMissionSpec, play: Play) -> None:
+    def learn(self, setup_id: str, mission: KtaneMissionSpec, play: EpisodeResult) -> None:
         if play.outcome:
             known, limit = self._experience[setup_id], mission.time_limit
             known.games += 1
             known.dearest = max(known.dearest, _cost(play))
             known.at_full_length[limit] = max(known.at_full_length.get(limit, 0), _at_full_length(play, limit))
 
-    def hear(self, actor: Hashable, traffic: Traffic) -> None:
+    def hear(self, actor: Hashable, traffic: UsageReport) -> None:
         self._in_flight[actor] = traffic.usd_in_flight
         for play_id, usd in traffic.usd_by_play.items():
             counted = max(self._reported[play_id], self._recorded.get(play_id, 0))
@@ -82,7 +82,7 @@ class Budget:
         elsewhere = sum(usd for other, usd in self._in_flight.items() if other is not actor)
         return self.cap - self.spent + self._unreported - elsewhere
 
-    def _worst_case(self, order: GameOrder) -> float:
+    def _worst_case(self, order: EpisodeSpec) -> float:
         known = self._experience[order.setup_id]
         if not known.games:
             return self._guess(order)[1]
@@ -90,16 +90,16 @@ class Budget:
         stretches = ((usd, order.mission.time_limit / limit) for limit, usd in known.at_full_length.items())
         return max(usd * max(ratio, ratio**2) for usd, ratio in stretches) * (1 + 1 / math.sqrt(known.games))
 
-    def _likely_cost(self, order: GameOrder) -> float:
+    def _likely_cost(self, order: EpisodeSpec) -> float:
         known = self._experience[order.setup_id]
         return _LONE_MARGIN * known.dearest if known.games else self._guess(order)[0]
 
 
-def _cost(play: Play) -> float:
+def _cost(play: EpisodeResult) -> float:
     return sum(step.cost_usd or 0 for step in play.steps)
 
 
-def _at_full_length(play: Play, time_limit: int) -> float:
+def _at_full_length(play: EpisodeResult, time_limit: int) -> float:
     """What the game would have cost had it gone on until the timer ran out, with its requests growing as they did."""
     total = sum(step.cost_usd or 0 for step in play.steps if step.is_reflection)
     for role in ("defuser", "expert"):

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
-from gptnt_ray.cluster.batch import PlayerOrder
+from gptnt_ray.cluster.batch import PoolSpec
 from gptnt_ray.experiments.limits import CallLimits
-from gptnt_ray.models.limiter import Allowance, Traffic
+from gptnt_ray.models.limiter import Quota, UsageReport
 
 _FIRST_RISE, _SMALLEST_RISE = 1 / 4, 1 / 256
 _ROUND_REPLIES, _ROUND_S = 10, 10
@@ -18,7 +18,7 @@ _SILENT_FAULTS, _SILENT_S = 6, 30
 
 @dataclass
 class _Share:
-    traffic: Traffic = field(default_factory=Traffic)
+    traffic: UsageReport = field(default_factory=UsageReport)
     granted: float = 0
     held: float = 0
     """The most calls that the actor can have in flight, as far as we know."""
@@ -59,7 +59,7 @@ class Endpoint:
     def waiting(self) -> int:
         return sum(share.traffic.waiting for share in self._shares.values())
 
-    def allow(self, actor: Hashable) -> Allowance:
+    def allow(self, actor: Hashable) -> Quota:
         """An actor is given only what no other may still be using, so the sum never passes the limit."""
         share = self._shares.setdefault(actor, _Share())
         others = [other for other in self._shares.values() if other is not share]
@@ -69,7 +69,7 @@ class Endpoint:
             share.granted = max(0, min(self._fair_share(share, self.limit), self.limit - sum(o.held for o in others)))
         share.held = max(share.held, share.granted)
         weight = (share.demand + 0.1) / sum(each.demand + 0.1 for each in self._shares.values())
-        return Allowance(
+        return Quota(
             calls=share.granted,
             requests_per_second=self._requests_per_second * weight,
             tokens_per_second=self._tokens_per_second * weight,
@@ -79,7 +79,7 @@ class Endpoint:
             refusal=self.refusal,
         )
 
-    def hear(self, actor: Hashable, traffic: Traffic) -> None:
+    def hear(self, actor: Hashable, traffic: UsageReport) -> None:
         share = self._shares[actor]
         share.traffic, share.held = traffic, max(share.granted, traffic.in_flight)
         self.answered += traffic.answered
@@ -135,7 +135,7 @@ class Endpoint:
         return portion
 
 
-def endpoints_of(players: Mapping[str, PlayerOrder], most_calls: int) -> dict[str, Endpoint]:
+def endpoints_of(players: Mapping[str, PoolSpec], most_calls: int) -> dict[str, Endpoint]:
     """By player."""
     endpoints = {}
     for address in {order.address for order in players.values()}:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from gptnt_ray.cluster.batch import SeatOrder
+from gptnt_ray.cluster.batch import SeatSpec
 from gptnt_ray.episode.journal import Event
 from gptnt_ray.game.seat import Reply, SeatError, Turn, Usage
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.models.limiter import Gate, Replica, Ticket
+from gptnt_ray.models.limiter import Permit, RateLimiter, Replica
 
 if TYPE_CHECKING:
     from pydantic_ai import Agent
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 class MeteredSeat:
-    def __init__(self, host: "PlayerHost", order: SeatOrder, gate: Gate, play_id: str) -> None:
+    def __init__(self, host: "PlayerHost", order: SeatSpec, gate: RateLimiter, play_id: str) -> None:
         self._kit = host.kit
         self._gate = gate
         self._play_id = play_id
         self._replica: Replica | None = None
-        self._ticket: Ticket | None = None
+        self._ticket: Permit | None = None
         self._latest_usage = self._kit.priced(Usage(host.opening_tokens(order.protocol, order.manual_digest)))
 
         def agent_now() -> "Agent[Any, Any]":
@@ -58,10 +58,10 @@ class MeteredSeat:
             self._gate.hand_back(self._ticket)
         self._ticket = None
 
-    def _queued(self) -> Ticket:
+    def _queued(self) -> Permit:
         if self._ticket is None:
             like = self._latest_usage
-            self._ticket = Ticket(self._play_id, like.input_tokens + like.output_tokens, like.cost_usd or 0)
+            self._ticket = Permit(self._play_id, like.input_tokens + like.output_tokens, like.cost_usd or 0)
             self._gate.queue(self._ticket)
         return self._ticket
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gptnt_ray.cluster.batch import ServedModel
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.serving.supervisor import Keeper, Yard
+from gptnt_ray.cluster.serving.supervisor import ReplicaSupervisor, SupervisorContext
 from gptnt_ray.cluster.serving.waves import Gpus, Models, next_wave, pack
 from gptnt_ray.models.limiter import Replica
 
@@ -17,28 +17,30 @@ _POLL_S = 0.2
 _PORTS = range(20_000, 30_000)  # above those of Ray's workers, and below those that Linux hands out
 
 
-class Berth(NamedTuple):
+class ReplicaSlot(NamedTuple):
     number: int
     node_id: str
 
 
-class Fleet:
+class ReplicaManager:
     def __init__(self, models: Mapping[str, ServedModel], nodes: Nodes, note: Callable[[str], None]) -> None:
         self.models = models
         self.wave = Models()
         self.failures: dict[str, str] = {}
         self._nodes = nodes
-        self._yard = Yard(nodes, note, cycle(random.sample(_PORTS, len(_PORTS))))
-        self._keepers: dict[tuple[str, int], Keeper] = {}
+        self._yard = SupervisorContext(nodes, note, cycle(random.sample(_PORTS, len(_PORTS))))
+        self._keepers: dict[tuple[str, int], ReplicaSupervisor] = {}
         self._last_placed: dict[str, float] = {}
 
     @property
     def gpus(self) -> Gpus:
         return Gpus({name: model.serving for name, model in self.models.items()}, self._nodes.gpus)
 
-    def replicas(self, model: str) -> dict[Berth, Replica]:
+    def replicas(self, model: str) -> dict[ReplicaSlot, Replica]:
         keepers = ((number, keeper) for (name, number), keeper in self._keepers.items() if name == model)
-        return {Berth(n, keeper.node_id): keeper.replica for n, keeper in keepers if keeper.replica and keeper.node_id}
+        return {
+            ReplicaSlot(n, keeper.node_id): keeper.replica for n, keeper in keepers if keeper.replica and keeper.node_id
+        }
 
     def share_up(self, model: str) -> float:
         """Of the replicas that are up or on their way."""
@@ -67,7 +69,7 @@ class Fleet:
             await self._unload(self.wave)  # those that stay have left the free GPUs in pieces too small
             places = pack(gpus.demands(wave), gpus.by_node) or {}
         for (name, number), node_id in places.items():
-            self._keepers[name, number] = Keeper(name, self.models[name], node_id, self._yard)
+            self._keepers[name, number] = ReplicaSupervisor(name, self.models[name], node_id, self._yard)
         self.wave = wave
 
     async def _unload(self, models: Models) -> None:

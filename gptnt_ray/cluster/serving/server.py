@@ -20,7 +20,7 @@ from gptnt_ray.cluster.serving.engines import command_line
 from gptnt_ray.config.secrets import hide, remember, remember_settings
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.limiter import Replica
-from gptnt_ray.system.guarded import Guarded
+from gptnt_ray.system.guarded import GuardedProcess
 
 _POLL_S, _WATCH_S, _PROBE_TIMEOUT_S, _MISSED_PROBES = 0.2, 5, 10, 6
 _ERROR_LINE = re.compile(r"\b\w+(Error|Exception): |^\S*( \w+)*: error: |^Error: ")
@@ -47,7 +47,7 @@ class EngineProcess:
         }
         self._folder = Path(tempfile.mkdtemp(prefix="gptnt-ray-engine-"))
         self._log = self._folder / "engine.log"
-        self._process: Guarded | None = None
+        self._process: GuardedProcess | None = None
         self._address = ""
 
     async def start(self, host: str, ports: Sequence[int]) -> Replica:
@@ -60,7 +60,7 @@ class EngineProcess:
             key_file.write_text(f"api-key: {self._key}\n")
         try:
             with self._log.open("ab") as log:
-                self._process = Guarded([_located(program), *arguments], environment=self._environment, log=log)
+                self._process = GuardedProcess([_located(program), *arguments], environment=self._environment, log=log)
             deadline = monotonic() + self._serving.start_timeout_s
             while not (await self._answers("/health") and await self._answers("/v1/models")):
                 if not self._process.is_alive:

@@ -29,7 +29,7 @@ _RESERVING_S, _STOPPING_S, _RELEASING_S = 20, 6, 1
 
 
 @dataclass(frozen=True)
-class Yard:
+class SupervisorContext:
     """What all keepers share."""
 
     nodes: Nodes
@@ -39,8 +39,8 @@ class Yard:
     """By node. Engines that share a GPU measure its memory as they start, so they must start one at a time."""
 
 
-class Keeper:
-    def __init__(self, name: str, model: ServedModel, node_id: str, yard: Yard) -> None:
+class ReplicaSupervisor:
+    def __init__(self, name: str, model: ServedModel, node_id: str, yard: SupervisorContext) -> None:
         self.gpus = model.serving.gpus
         self.node_id: str | None = node_id
         self.replica: Replica | None = None

@@ -30,7 +30,7 @@ from pydantic_core import from_json, to_json
 
 from gptnt_ray.models.dialects.agent import AgentRun
 from gptnt_ray.models.openai_internals import SplicingClient
-from gptnt_ray.models.request import Passage
+from gptnt_ray.models.request import Block
 
 _NO_INSTRUCTIONS = ModelRequestParameters()
 _SAMPLE_PROMPT: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture", media_type="image/png")]
@@ -77,7 +77,7 @@ class FastChat:
     sends_cache_points: bool
     _unpriced: set[str | None] = field(default_factory=set)
 
-    async def request(self, history: Sequence[Passage], prompt: ModelRequest) -> ModelResponse | None:
+    async def request(self, history: Sequence[Block], prompt: ModelRequest) -> ModelResponse | None:
         """None, with nothing sent, if this request is one for `Agent.run`."""
         encodings = await self.encodings(history)
         if encodings is None or self._prepared([prompt]) is None:
@@ -98,7 +98,7 @@ class FastChat:
         except Exception:  # a reply is never lost for want of a price
             _log.debug("A reply could not be priced.", exc_info=True)
 
-    async def encodings(self, history: Sequence[Passage]) -> list[bytes] | None:
+    async def encodings(self, history: Sequence[Block]) -> list[bytes] | None:
         found = []
         for passage in history:
             if self.dialect not in passage.encodings:
@@ -108,7 +108,7 @@ class FastChat:
             found.append(encoding)
         return found
 
-    async def _encoded(self, passage: Passage) -> bytes | None:
+    async def _encoded(self, passage: Block) -> bytes | None:
         """Its messages as JSON, each followed by a comma."""
         if (messages := self._prepared(passage.messages)) is None:
             return None
@@ -146,7 +146,7 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> FastChat | None:
     dialect = repr((model.model_name, model.system, model.base_url, model.profile))
     chat = FastChat(model, settings, parameters, dialect, await worded(prompt) != await worded(_SAMPLE_HISTORY[0]))
     *instructions, newest = await worded(chat._prepared(prompt) or [])
-    history = b"".join(await chat.encodings([Passage(each) for each in _SAMPLE_HISTORY]) or [])
+    history = b"".join(await chat.encodings([Block(each) for each in _SAMPLE_HISTORY]) or [])
     ours = [*instructions, *from_json(b"[" + history + to_json(newest) + b"]")]
     return chat if ours == await worded(messages) else None
 

@@ -5,7 +5,7 @@ from itertools import product
 
 from gptnt_ray.rules import conditions
 from gptnt_ray.rules.checks.flaws import Flaws, miscounted, not_all_of, not_among, outside, repeats
-from gptnt_ray.rules.conditions import Condition
+from gptnt_ray.rules.conditions import RuleCondition
 from gptnt_ray.rules.moments import Moment, is_in_reach
 from gptnt_ray.rules.rule_set import RuleSet
 
@@ -60,7 +60,7 @@ def venn(rules: RuleSet) -> Flaws:
     for code, condition in tables.cut_when.items():
         yield from _tests(f"Venn.cut_when.{code}", condition, rules) if condition else ()
     why = "Every deal has one such wire, so that there is something to cut."
-    if tables.cut_when.get(_ALWAYS_CUT) != Condition(all=()):
+    if tables.cut_when.get(_ALWAYS_CUT) != RuleCondition(all=()):
         yield f"Venn.cut_when.{_ALWAYS_CUT}", f'it must be {{"all": []}}, which means always. {why}'
     if all(row.code != _ALWAYS_CUT for row in tables.table):
         yield "Venn.table", f"some row must have the code {_ALWAYS_CUT}. {why}"
@@ -72,7 +72,7 @@ def _kind_of_wire(*marks: bool) -> str:
     )
 
 
-def _rule_list(field: str, options: Sequence[Condition], rules: RuleSet) -> Flaws:
+def _rule_list(field: str, options: Sequence[RuleCondition], rules: RuleSet) -> Flaws:
     yield from miscounted(field, "rules", options, 1, _MOST_RULES)
     for index, rule in enumerate(options):
         yield from _tests(f"{field}.{index}", rule, rules)
@@ -82,7 +82,7 @@ def _rule_list(field: str, options: Sequence[Condition], rules: RuleSet) -> Flaw
         yield field, 'the last rule must have "all": [], or some bombs would have no answer.'
 
 
-def _tests(field: str, condition: Condition, rules: RuleSet) -> Flaws:
+def _tests(field: str, condition: RuleCondition, rules: RuleSet) -> Flaws:
     yield from miscounted(f"{field}.all", "tests", condition.all, 0, _MOST_TESTS)
     for index, test in enumerate(condition.all):
         here = f"{field}.all.{index}"

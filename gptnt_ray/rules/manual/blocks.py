@@ -32,20 +32,20 @@ class Figures:
     per_row: int
 
 
-Block = Heading | Paragraph | Table | Figures
+PageBlock = Heading | Paragraph | Table | Figures
 
 
 @dataclass(frozen=True)
 class Page:
     title: str
-    blocks: tuple[Block, ...]
+    blocks: tuple[PageBlock, ...]
 
     @property
     def text(self) -> str:
         return "\n\n".join([f"# {self.title}", *map(_as_text, self.blocks)])
 
 
-def _as_text(block: Block) -> str:
+def _as_text(block: PageBlock) -> str:
     match block:
         case Heading(text):
             return f"## {text}"

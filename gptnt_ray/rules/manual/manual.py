@@ -10,7 +10,7 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.rules.manual import module_pages, needy_pages, widget_pages
-from gptnt_ray.rules.manual.blocks import Block, Page
+from gptnt_ray.rules.manual.blocks import Page, PageBlock
 from gptnt_ray.rules.manual.typesetting import page_picture
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
@@ -30,7 +30,7 @@ _MODULE_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
     "Maze": module_pages.maze,
     "Password": module_pages.password,
 }
-_WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[Block]]] = {
+_WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[PageBlock]]] = {
     "IndicatorWidget": widget_pages.indicators,
     "BatteryWidget": widget_pages.batteries,
     "PortWidget": widget_pages.ports,

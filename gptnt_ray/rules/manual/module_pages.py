@@ -7,8 +7,8 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect
 from gptnt_ray.drawing.sprites import Art
-from gptnt_ray.rules.conditions import Condition
-from gptnt_ray.rules.manual.blocks import Block, Figures, Heading, Page, Paragraph, Table
+from gptnt_ray.rules.conditions import RuleCondition
+from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, PageBlock, Paragraph, Table
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import ORDINALS, ButtonAction, MazeLayout
 
@@ -39,7 +39,7 @@ def _paint_maze(canvas: Canvas, maze: MazeLayout) -> None:
                 canvas.fill(Rect(*start, *at(row + 1, column + 1)).grown(1.5), palette.BLACK)
 
 
-def _page(title: str, *blocks: Block | str) -> Page:
+def _page(title: str, *blocks: PageBlock | str) -> Page:
     return Page(title, tuple(Paragraph(block) if isinstance(block, str) else block for block in blocks))
 
 
@@ -54,7 +54,7 @@ def _side_by_side(rows: Sequence[Sequence[object]], times: int) -> list[list[obj
     return [[cell for row in across for cell in row] for across in zip_longest(*runs, fillvalue=blank)]
 
 
-def _first_that_fits(rules: Iterable[tuple[Condition, str]]) -> list[Paragraph]:
+def _first_that_fits(rules: Iterable[tuple[RuleCondition, str]]) -> list[Paragraph]:
     return [
         Paragraph(f"When {rule.phrase()}: {then}." if rule.all else f"In any other case: {then}.", f"{number}.")
         for number, (rule, then) in enumerate(rules, 1)
@@ -62,7 +62,7 @@ def _first_that_fits(rules: Iterable[tuple[Condition, str]]) -> list[Paragraph]:
 
 
 def wires(rules: RuleSet) -> list[Page]:
-    blocks: list[Block] = []
+    blocks: list[PageBlock] = []
     for count, options in rules.wires.rules_by_count.items():
         blocks += [
             Heading(f"With {count} wires"),
@@ -111,7 +111,7 @@ def keypad(rules: RuleSet) -> list[Page]:
 
 
 def simon(rules: RuleSet) -> list[Page]:
-    blocks: list[Block] = []
+    blocks: list[PageBlock] = []
     vowels = ", ".join(rules.edgework.vowels)
     for case, rows in rules.simon.press_for_flash.items():
         strikes = [f"{count}" if count < len(rows) - 1 else f"{count} or more" for count in range(len(rows))]

@@ -5,7 +5,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect
 from gptnt_ray.drawing.sprites import Art
 from gptnt_ray.rules import needy
-from gptnt_ray.rules.manual.blocks import Block, Figures, Heading, Page, Paragraph, Table
+from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, PageBlock, Paragraph, Table
 from gptnt_ray.rules.rule_set import RuleSet
 
 _REST = "After each round it rests for {} to {} seconds, and then starts again.".format(
@@ -19,7 +19,7 @@ _POINTING = {
 }
 
 
-def _page(name: str, title: str, *blocks: Block) -> list[Page]:
+def _page(name: str, title: str, *blocks: PageBlock) -> list[Page]:
     about = (
         "A needy module has a small countdown of its own between yellow and black stripes, and no status lamp. "
         "It is never solved, and the bomb is won without it. Its countdown is dark until it wakes, which it does "

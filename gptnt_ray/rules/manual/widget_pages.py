@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 
 from gptnt_ray.drawing import palette, widgets
 from gptnt_ray.drawing.sprites import Art
-from gptnt_ray.rules.manual.blocks import Block, Figures, Heading, Paragraph
+from gptnt_ray.rules.manual.blocks import Figures, Heading, PageBlock, Paragraph
 from gptnt_ray.rules.rule_set import RuleSet
 
 _PORT_LOOKS = {
@@ -21,7 +21,7 @@ def _art(paint: Callable[..., None], *arguments: Hashable) -> Art:
     return Art(paint, arguments, widgets.WIDGET, palette.WHITE)
 
 
-def indicators(rules: RuleSet) -> list[Block]:
+def indicators(rules: RuleSet) -> list[PageBlock]:
     first, second, *_ = labels = rules.edgework.indicator_labels
     return [
         Heading("Serial number and indicators"),
@@ -40,7 +40,7 @@ def indicators(rules: RuleSet) -> list[Block]:
     ]
 
 
-def batteries(rules: RuleSet) -> list[Block]:
+def batteries(rules: RuleSet) -> list[PageBlock]:
     holders = rules.edgework.batteries_per_holder.items()
     return [
         Heading("Batteries"),
@@ -49,7 +49,7 @@ def batteries(rules: RuleSet) -> list[Block]:
     ]
 
 
-def ports(rules: RuleSet) -> list[Block]:
+def ports(rules: RuleSet) -> list[PageBlock]:
     names = rules.edgework.ports
     return [
         Heading("Ports"),

@@ -25,7 +25,7 @@ class MemoryLook:
     stages_done: int
 
 
-class Memory(Module[MemoryLook]):
+class MemoryModule(Module[MemoryLook]):
     name = "Memory"
     deal_phase = DealPhase.AT_LIGHTS_ON
 

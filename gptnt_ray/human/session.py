@@ -13,7 +13,7 @@ from gptnt_ray.rules.manual.manual import Manual, PrintedPage
 _PAGE_SIZE = (960, 1280)
 
 
-class Desk:
+class HumanSession:
     def __init__(self, name: str, manuals: Mapping[str, Manual]) -> None:
         """`manuals` are by digest."""
         self._name, self._manuals = name, manuals

@@ -19,7 +19,7 @@ from gptnt_ray.usercode.sources import gather, is_installed, see_project, source
 
 
 @dataclass(frozen=True, eq=False)
-class Portable:
+class UserObject:
     name: str
     digest: str
     code: Code
@@ -72,7 +72,7 @@ class Origin:
         return self.bundled is None
 
 
-def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watches: bool = False) -> Portable:
+def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watches: bool = False) -> UserObject:
     """A hook that only watches cannot move a score, so what it has gathered so far is no part of its identity."""
     content, owner = Content(), value if hasattr(value, "__qualname__") else type(value)
     pickled, obstacle = None, None
@@ -86,7 +86,7 @@ def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watc
     if obstacle and not origin.is_ours_to_keep:
         raise InputError(f"{name_of(value)} cannot be copied: {obstacle}")
     original = value if origin.is_ours_to_keep else None
-    return Portable(name_of(value), digest(identity), code, pickled, obstacle, original)
+    return UserObject(name_of(value), digest(identity), code, pickled, obstacle, original)
 
 
 def _installed_source(module: str) -> str | None:

@@ -21,7 +21,7 @@ _SEARCHED = ("game_id", "suite", "defuser", "expert", "modules", "seed")
 _READING_S = 0.5
 
 
-class Catalogue:
+class GameList:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._rows: dict[Path, Row | None] = {}
