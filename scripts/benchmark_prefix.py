@@ -15,8 +15,8 @@ from itertools import pairwise
 from tempfile import TemporaryDirectory
 
 from gptnt_ray.experiments import KtaneMissionSpec
-from tests.support.projects import client, freeze_suite, play_here, write_player
-from tests.support.provider import Provider, say
+from mocks.projects import client, freeze_suite, play_here, write_player
+from mocks.provider import Provider, say
 
 TARGET = 0.9
 CASES = [("chat", 200_000), ("chat", 16_000), ("anthropic", 200_000), ("anthropic", 16_000)]

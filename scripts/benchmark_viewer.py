@@ -17,8 +17,8 @@ from gptnt_ray.config.digest import digest
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
 from gptnt_ray.viewer.app import viewer_app
-from tests.support.browser import chromium_page, served
-from tests.support.projects import stored_run
+from mocks.browser import chromium_page, served
+from mocks.projects import stored_run
 
 GAMES = 5000
 

@@ -22,9 +22,9 @@ import polars as pl
 import psutil
 
 import gptnt_ray
-from tests.support.actors import actor_processes
-from tests.support.projects import write_manifest, write_player
-from tests.support.provider import WAIT, Drip, Fault, Provider, Request, click, say
+from mocks.actors import actor_processes
+from mocks.projects import write_manifest, write_player
+from mocks.provider import WAIT, Drip, Fault, Provider, Request, click, say
 
 SUITES = (
     *("single-self-sync@1", "single-self-sync@2", "single-self-async@1", "single-self-async@2"),

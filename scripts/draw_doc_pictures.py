@@ -22,8 +22,8 @@ from gptnt_ray.human.session import HumanSession
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.app import viewer_app
-from tests.support.browser import chromium_page, served
-from tests.support.projects import stored_run
+from mocks.browser import chromium_page, served
+from mocks.projects import stored_run
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 

@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from gptnt_ray.cluster.startup import private_ray
-from tests.support.actors import actor_processes
+from mocks.actors import actor_processes
+from mocks.provider import Provider
 from tests.support.mod import Mod
-from tests.support.provider import Provider
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)

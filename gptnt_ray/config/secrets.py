@@ -35,7 +35,21 @@ _SECRET_WORD = re.compile(
 # After one of these, a token is a piece of text and a key is an index.
 _NOT_SECRET_AFTER = {
     *("bos", "eos", "pad", "unk", "sep", "mask", "stop", "start", "end", "special", "image", "think", "reasoning"),
-    *("first", "last", "next", "per", "max", "min", "cache", "sort", "primary", "public", "second", "single"),
+    *(
+        "first",
+        "last",
+        "next",
+        "per",
+        "max",
+        "min",
+        "cache",
+        "sort",
+        "primary",
+        "public",
+        "second",
+        "single",
+        "mission",
+    ),
 }
 _PUBLIC_ENDINGS = {
     *("path", "file", "dir", "folder", "home", "url", "uri", "endpoint", "host", "region", "name", "model", "target"),
@@ -207,6 +221,11 @@ def remember_settings(settings: Any, place: Place = (), source: str = "") -> Non
     for inner_place, value in _leaves(place, settings):
         for secret in secrets_at(inner_place, value):
             remember(secret, ".".join(filter(None, (source, *inner_place))))
+
+
+def remember_manifest(data: object) -> None:
+    """Remember the secrets in a manifest, or a part of one, so that no message about it repeats them."""
+    with_masked_settings(data)
 
 
 def remember_attributes(model: object) -> None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.config.secrets import hide, remember_settings
+from gptnt_ray.config.secrets import hide, remember_manifest
 
 
 class StrictModel(BaseModel):
@@ -28,7 +28,7 @@ def validated(model: type[ModelT], data: object, source: object, under: str = ""
         for problem in error.errors():
             field = ".".join(str(step) for step in (under, *problem["loc"]) if step != "")
             lines.append(": ".join(part for part in (str(source), field, _explain(model, problem)) if part))
-        remember_settings(data)
+        remember_manifest(data)
         raise InputError(hide("\n".join(lines))) from None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import config_folders, yaml_files
 from gptnt_ray.config.reading import parse_yaml, read_yaml
-from gptnt_ray.config.secrets import hide, with_masked_settings
+from gptnt_ray.config.secrets import hide, remember_manifest
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.manifest import RunManifest
@@ -57,7 +57,7 @@ def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFi
         if specs is not None and override.startswith(("attempts_per_mission", "anchors", "pairings", "suites")):
             raise InputError(f"{override}: the specs in {path} already decide this. Generate them again.")
         _apply(override, data)
-    with_masked_settings(data)  # so that no message repeats its secrets
+    remember_manifest(data)
     source = f"{path} (with {hide(' '.join(overrides))})" if overrides else str(path)
     return ManifestFile(validated(RunManifest, data, source), path, source, specs)
 

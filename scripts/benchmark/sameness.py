@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import chdir, closing
 
+from mocks.provider import Provider
 from scripts.benchmark.finding import Finding, Options
 from scripts.benchmark.project import new_project
 from scripts.chaos import fixed_reply, outcomes, write_batch
-from tests.support.provider import Provider
 
 _SUITES = ("single-self-async@1", "single-self-async@2")
 _JITTER_S = 0.02

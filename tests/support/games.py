@@ -1,8 +1,8 @@
 """Short stored games, played by the mock provider."""
 
+from mocks.projects import freeze_suite, stored_run, write_player
+from mocks.provider import WAIT, click, say
 from tests.support.bench import mission
-from tests.support.projects import freeze_suite, stored_run, write_player
-from tests.support.provider import WAIT, click, say
 
 SMALL = {"image_dimensions": {"width": 320, "height": 240}}
 

@@ -10,7 +10,7 @@ from gptnt_ray.episode.journal import EpisodeResult, Failure, ModuleResult, Step
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedSetup, RunRecord, Setup, StoredGame
-from tests.support.projects import cli
+from mocks.projects import cli
 
 HOSTILE = ("<script>window.ran=1</script>", "\x1b[2Jwiped\x9b", "=1+1")
 _OUTCOMES = {"W": "solved", "T": "timeout", "X": "strikeout"}

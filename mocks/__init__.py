@@ -1,0 +1,1 @@
+"""Mock servers and projects, for the tests and the scripts."""

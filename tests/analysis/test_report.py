@@ -1,0 +1,108 @@
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.results.diagnosis import LOSS_REASONS
+from mocks.browser import chromium_page
+from mocks.projects import cli, freeze_suite, stored_run
+from tests.support.studies import HOSTILE, played, rows_of, store
+
+
+class Words(HTMLParser):
+    """The text of a page, piece by piece, under each of its third-level headings."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.under, self._heading = {}, ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_data(self, data):
+        if self.lasttag == "h3":
+            self._heading = data
+        elif data.strip():
+            self.under.setdefault(self._heading, []).append(data)
+
+
+def report_of(*directories):
+    assert cli("report", *directories).stdout == "report.html\n"
+    return Words("report.html").under
+
+
+def test_the_report_ranks_setups_and_draws_pairings_and_costs():
+    priced, unpriced = {"input_tokens": 900, "cost_usd": 0.25}, {"input_tokens": 4000}
+    pairs = [played("W T T E", "a", "a", usage=priced), played("W W W X", "a", "b", usage=priced, privileged=True)]
+    pairs += [played("T T T T", "b", "a", usage=unpriced), played("W W X T", "b", "b", usage=unpriced)]
+    under = report_of(store("run", *pairs, played(".", "c", None, condition="brief")))
+    ranks = ["1. a + b*", "2. b with itself", "3. a with itself", "4. b + a", "5. c alone (brief)"]
+    assert [text for text in under["Leaderboard"] if text in ranks] == ranks
+    assert {"33.3% (6.1-79.2), 1/3, errors 1, owed 1", "No games, owed 1"} <= set(under["Leaderboard"])
+    assert {"75.0%*", "30.1-95.4", "Rating"} <= set(under["Pairings"])
+    assert {"US dollars for one game", "Tokens for one game"} <= set(under["Cost against success"])
+    assert under["Cost against success"][0].endswith("Unknown for 2, 4.")
+    assert {"strikeout", "timeout"} <= set(under["Why games were lost"])
+    assert "Simulated games. These are not GPTNT leaderboard results." in under[""]
+
+
+def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
+    freeze_suite([KtaneMissionSpec(seed=1, time_limit=9, components=["Wires"], optional_widgets=1)])
+    stored_run(suites=["mine"], players=["reference"], only={})
+    [why], under = rows_of("why", "run"), report_of("run")
+    [reason], [module] = why["loss_reasons"], why["modules"]
+    assert {LOSS_REASONS[reason], "Wasted turns"} <= set(under["Why games were lost"])
+    assert module["chance_rate"] > 0
+    assert {"0/1", f"({module['chance_rate']:.0%})", f"{module['chance_rate']:.1%}"} <= set(under["Modules"])
+
+
+def test_a_leaderboard_says_when_its_setups_played_different_missions():
+    def is_warned(folder, *missions):
+        store(folder, *(played(words, name, None) for words, name in zip(missions, "abc", strict=False)))
+        return any("did not all finish the same missions" in text for text in report_of(folder)["Leaderboard"])
+
+    assert (is_warned("unlike", "W", "W T T"), is_warned("alike", "W T", "WT TE", "E .")) == (True, False)
+
+
+def test_players_on_unlike_clocks_are_not_ranked_together():
+    slow, quick = played(".", "a", None, clock="tokens"), played(".", "b", None, clock="tokens")
+    slow[0].ingredients["latency"] = {"fixed_s": 9}
+    under = report_of(store("run", slow, quick, played(".", "c", None, clock="model")))
+    assert {"1. a alone", "1. b alone", "1. c alone"} <= set(under["Leaderboard"])
+    assert cli("results", "run").stdout.split()[:4] == ["Suite", "Defuser", "Expert", "Clock"]
+
+
+def test_every_reason_for_a_loss_is_drawn():
+    from gptnt_ray.analysis.report.board import _COLOURS
+
+    assert _COLOURS.keys() >= LOSS_REASONS.keys()
+
+
+def test_in_a_browser_names_stay_text_and_nothing_is_fetched():
+    script, escape, formula = HOSTILE
+    store("run", played("W E", script, formula, condition=r"$\oops$"), played("T T", escape, "</text>", suite=script))
+    assert cli("report", "run", "--title", f"</title>{script}").exit_code == 0
+    with chromium_page(bypass_csp=True) as page:
+        fetched = []
+        page.on("request", lambda request: fetched.append(request.url))
+        page.goto(Path("report.html").resolve().as_uri())
+        assert (page.evaluate("[window.ran, document.scripts.length]"), len(fetched)) == ([None, 0], 1)
+        assert page.title() == f"</title>{script}"
+        drawn = page.locator("svg text").all_text_contents()
+        assert {rf"1. {script} + =1+1 ($\oops$)", r"1. \x1b[2Jwiped\x9b + </text>"} <= set(drawn)
+        assert rf"{script} \x1b[2Jwiped\x9b =1+1" in page.locator("td").all_text_contents()
+
+
+def test_a_missing_extra_is_named_with_its_remedy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = cli("report", store("run", played("W")))
+    assert (result.exit_code, result.stderr) == (2, "Error: the report needs Matplotlib. Run: pip install matplotlib\n")
+
+
+@pytest.mark.parametrize("missions", [". .", "E ."])
+def test_a_run_with_nothing_finished_yet_has_no_rate(missions):
+    store("run", played(missions))
+    assert [(row["rate"], row["owed"]) for row in rows_of("results", "run", "--pass-at", 2)] == [(None, 2)]
+    assert all(row["rate"] is None for row in rows_of("results", "run", "--by", "module"))
+    assert any(text.startswith("No games") for text in report_of("run")["Leaderboard"])
+    assert cli("compare", "run").exit_code == cli("compare", "run", "--ratings").exit_code == 2

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+
+from gptnt_ray.analysis.time_use import time_use
+from gptnt_ray.results.folder import RunFolder
+from mocks.projects import stored_run
+
+
+@pytest.mark.parametrize(
+    ("busy_s", "waited", "harness", "words"),
+    [
+        (4, 0, 0.04, "model 99%, rate limits 0%, harness 1%. More rooms should help"),
+        (4, 4, 0, "model 50%, rate limits 50%, harness 0%. More rooms would not help"),
+        (4, 0, 1, "model 80%, rate limits 0%, harness 20%. More rooms would help only with more CPUs"),
+        (12, 0, 0, "replies took 3.0 times as long at full load"),
+    ],
+)
+def test_where_the_time_went(busy_s, waited, harness, words):
+    [game] = stored_run(players=["reference"])
+    assert time_use(Path("run")) is None
+
+    step = game.plays[0].steps[0].model_copy(update={"waited_seconds": waited, "harness_seconds": harness})
+    loads = [{"calls_in_flight": 64, "model_seconds": busy_s}, {"calls_in_flight": 8, "model_seconds": 4}]
+    game.plays[0].steps = [step.model_copy(update=load) for load in loads * 20]
+    RunFolder(Path("run")).store(game)
+    assert words in str(time_use(Path("run")))

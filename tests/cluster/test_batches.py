@@ -1,0 +1,180 @@
+"""What a long batch must survive, on real Ray: limits, faults, kills, a full disk and a budget."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import polars as pl
+import psutil
+import pytest
+
+import gptnt_ray
+from mocks.projects import KEY, cli, games_in, write_manifest, write_player
+from mocks.provider import WAIT, Fault, Text, cuts_wires_234
+from scripts import chaos
+from tests.support.shared import ROOT
+
+pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
+SOLO = ["single-parametric-sync@1"]
+
+
+@pytest.fixture
+def address():
+    import ray
+
+    return ray.get_runtime_context().gcs_address
+
+
+def test_faults_and_kills_change_no_game_and_rooms_change_none_on_the_tokens_clock(provider, address):
+    chaos.write_batch(provider, ["single-self-sync@2", "single-self-async@1"], missions=4)
+    provider.answer = chaos.fixed_reply
+    assert cli("run", "batch.yaml", "--output", "calm", "--rooms", 1, "players.0.count=1").exit_code == 0
+    games, steps = chaos.outcomes("calm")
+
+    storm = chaos.Storm(seed=1, kill_every=len(steps) // 5, kills=["GameActor", "PlayerActor", "SIGKILL"])
+    provider.answer = storm.answer
+    statuses = chaos.play_until_done("stormy", storm, ["--address", address, "players.0.count=1"])
+    assert (statuses[0], statuses[-1]) == (-9, 0)
+    assert {"429", "500", "GameActor", "PlayerActor", "SIGKILL"} <= set(storm.events)
+    assert games["status"].to_list() == ["finished"] * 8
+    assert all(calm.equals(stormy) for calm, stormy in zip((games, steps), chaos.outcomes("stormy"), strict=True))
+
+
+def test_a_slow_model_starves_no_other_and_a_limit_holds_across_actors(provider):
+    for name in ("a-slow", "quick"):
+        write_player(provider, name)
+    wins, quick_is_done, seats, lock = cuts_wires_234(), threading.Event(), threading.Semaphore(1), threading.Lock()
+    reflections, dice = [], random.Random(0)
+
+    def answer(request):
+        if request.body["model"] == "a-slow":
+            return wins(request) if quick_is_done.wait(120) else Fault(401)
+        if not seats.acquire(blocking=False):
+            return Fault(401, "Two calls at once.")
+        quick_is_done.wait(dice.uniform(0, 0.05))  # a model's latency
+        with lock:
+            reflections.extend([request] * request.is_reflection)
+            if len(reflections) == 6:
+                quick_is_done.set()
+        seats.release()
+        return wins(request)
+
+    provider.answer = answer
+    players, limits = ["a-slow", {"player": "quick", "count": 2}], {"players": {"quick": {"concurrency": 1}}}
+    result = cli("run", write_manifest(suites=SOLO, players=players, limits=limits, rooms=4, attempts_per_mission=6))
+    assert (result.exit_code, games_in()["outcome"].to_list()) == (0, ["solved"] * 12)
+    assert "limit 1, 0 rate limits, 0 other faults" in result.stderr
+    steps = gptnt_ray.load("output/batch").steps.join(games_in().lazy(), on="game_id").filter(defuser="quick").collect()
+    assert (steps["calls_in_flight"].min(), steps["waited_seconds"].max() > 0) == (1, True)
+    assert "Time in output/batch: model " in cli("results", "output/batch").stdout
+
+
+def test_an_echoed_key_is_found_nowhere(provider, monkeypatch):
+    """The key is in the driver's environment only, as on a cluster, where it must still reach the actors."""
+    import ray
+
+    key, seen = "sk-from-the-environment-9876543210", []
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+    write_player(provider, "in-file")
+    path = write_player(provider, "in-environment")
+    profile = path.read_text().split("    model:\n")
+    path.write_text(f"{profile[0]}    model: openai-chat:other\n{profile[1][profile[1].index('    model_settings') :]}")
+
+    def answer(request):
+        seen.extend(" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
+        return Fault(401 if request.turn or len(provider.requests) > 4 else 500, request.headers["Authorization"])
+
+    provider.answer = answer
+    result = cli("run", write_manifest(suites=SOLO, players=["in-file", "in-environment"]))
+    assert {request.headers["Authorization"] for request in provider.requests} == {f"Bearer {KEY}", f"Bearer {key}"}
+    assert result.stderr.count("was stopped: the key was refused") == 2
+    logs = Path(ray._private.worker.global_worker.node.get_logs_dir_path())
+    files = [path for folder in (logs, Path("output")) for path in folder.rglob("*") if path.is_file()]
+    stored = [subprocess.check_output(["gzip", "-dcf", path]).decode(errors="replace") for path in files]
+    assert "Bearer [hidden]" in games_in()["error"][0]
+    for text in (result.output, str(games_in()["error"].to_list()), *seen, *stored):
+        assert KEY not in text
+        assert key not in text
+
+
+def test_a_budget_holds_over_resumes_and_cuts_no_game_short(provider):
+    write_player(provider)
+    provider.answer = lambda request: WAIT
+    prices = {"mock": {"input_per_million": 10, "output_per_million": 100}}
+    manifest = write_manifest(suites=SOLO, rooms=4, attempts_per_mission=20, prices=prices, limits={"retries": 0})
+
+    def billed():
+        return sum(request.tokens * 10 + 20 * 100 for request in provider.requests) / 1e6
+
+    for budget in (4, 8):
+        result = cli("run", manifest, f"budget_usd={budget}")
+        games = games_in()
+        assert (result.exit_code, "left of budget_usd may not pay" in result.stderr) == (1, True)
+        assert set(games["outcome"]) == {"timeout"}
+        assert budget - 2 * games["cost_usd"][0] < billed() <= budget
+        assert games["cost_usd"].sum() == pytest.approx(billed())
+
+    forecast = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
+    assert forecast["games"] == 20 - len(games)
+    assert forecast["cost_usd"] == pytest.approx([forecast["games"] * games["cost_usd"][0]] * 2)
+
+
+def test_spending_on_a_game_that_left_no_record_counts_and_the_cap_is_hard(provider):
+    write_player(provider)
+    provider.answer = lambda request: WAIT if len(provider.requests) != 3 else Text("", finish="abort")
+    prices = {"mock": {"input_per_million": 0, "output_per_million": 5000}}  # 10 cents a call
+    manifest = write_manifest(suites=SOLO, prices=prices, budget_usd=1.05)
+    result = cli("run", manifest)
+    assert (result.exit_code, len(provider.requests)) == (1, 10)
+    assert games_in().select("status", "error").rows() == [("error", "budget_usd is used up.")]
+
+    for path in (*Path("output/batch").glob("*.parquet"), *Path("output/batch/errors").iterdir()):
+        path.unlink()
+    assert (cli("run", manifest).exit_code, len(provider.requests)) == (1, 10)
+
+
+def test_a_folder_that_cannot_be_written_or_is_torn_loses_no_stored_game(provider):
+    write_player(provider)
+    wins, games = cuts_wires_234(), Path("output/batch/games")
+
+    def answer(request):
+        if len(provider.requests) == 7:  # two games are stored
+            games.rename("aside")
+            games.touch()
+        return wins(request)
+
+    provider.answer = answer
+    result = cli("run", write_manifest(suites=SOLO, rooms=1, attempts_per_mission=5))
+    assert (result.exit_code, len(provider.requests)) == (1, 9)
+    assert "cannot be written" in result.stderr
+    assert "2 games are safe" in result.stderr
+
+    games.unlink()
+    Path("aside").rename(games)
+    for torn in (Path("output/batch/run.json"), Path("output/batch/steps.parquet"), next(games.iterdir())):
+        torn.write_bytes(torn.read_bytes()[:100])
+    (games / ".half-written.json.gz.123.tmp").write_bytes(b"\x1f")
+    assert (cli("run", "batch.yaml").exit_code, len(provider.requests)) == (0, 9 + 4 * 3)
+    assert (games_in()["attempt"].to_list(), len(list(games.iterdir()))) == ([1, 2, 3, 4, 5], 5)
+    assert pl.read_parquet("output/batch/steps.parquet").height == 5 * 3
+
+
+def test_a_node_with_other_code_is_refused(address):
+    for name in ("gptnt_ray", "configs", "missions", "lockfiles"):
+        shutil.copytree(ROOT / name, Path("elsewhere", name), ignore=shutil.ignore_patterns("__pycache__"))
+    with Path("elsewhere/gptnt_ray/simulator/bomb.py").open("a") as source:
+        source.write("# Edited.\n")
+    result = subprocess.run(
+        [sys.executable, "-m", "gptnt_ray", "run", "--address", address, "--dry-run"],
+        env=os.environ | {"PYTHONPATH": str(Path("elsewhere").resolve())},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 2
+    assert "is refused: it has gptnt_ray" in result.stderr

@@ -1,0 +1,223 @@
+"""`run`, on real Ray."""
+
+import json
+import os
+import pickle
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+import yaml
+
+import gptnt_ray
+from gptnt_ray.config.lookup import SHIPPED
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.runner.batch import player_order
+from mocks.actors import actor_processes
+from mocks.projects import KEY, cli, games_in, plan_of, write, write_manifest, write_player
+from mocks.provider import WAIT, Fault, cuts_wires_234
+
+pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
+COLUMNS = {
+    "games": "game_id setup_id suite suite_revision suite_digest mission_key seed rule_seed modules style defuser "
+    "expert defuser_model expert_model defuser_fingerprint expert_fingerprint privileged condition attempt backend "
+    "clock retries replays status outcome strikes seconds_remaining modules_solved turns input_tokens output_tokens "
+    "cost_usd error final_state",
+    "steps": "game_id role step game_time kind action location message thoughts raw_output errors is_reflection "
+    "input_tokens output_tokens model_seconds harness_seconds state",
+    "modules": "game_id module solved strikes seconds_to_solve",
+}
+
+
+def test_reference_solves_every_official_mission_under_both_rule_seeds():
+    suites = [f"{name}@{revision}" for name in ("single-self-sync", "multi-self-sync") for revision in (1, 2)]
+    result = cli("run", write_manifest(suites=suites, players=["reference"], only=None, rooms=8), "--json")
+    assert result.exit_code == 0
+    assert [(row["solved"], row["games"]) for row in json.loads(result.stdout)] == [
+        (10, 10),
+        (10, 10),
+        (110, 110),
+        (110, 110),
+    ]
+    assert games_in()["strikes"].sum() == 0
+
+
+def test_a_model_plays_and_a_second_run_plays_only_what_is_owed(provider):
+    write_player(provider)
+    provider.answer = cuts_wires_234()
+    result = cli("run", write_manifest())
+    assert (result.exit_code, len(provider.requests)) == (0, 5)
+    assert "1/1" in result.stdout
+
+    tables = gptnt_ray.load("output/batch")
+    for name, columns in COLUMNS.items():
+        assert Path(f"output/batch/{name}.parquet").exists()
+        assert set(columns.split()) <= set(getattr(tables, name).collect_schema())
+    game = games_in().row(0, named=True)
+    assert (game["outcome"], game["turns"], game["seconds_remaining"], game["cost_usd"]) == ("solved", 2, 78, None)
+    assert (game["input_tokens"], game["privileged"]) == (sum(request.tokens for request in provider.requests), False)
+    moves = tables.steps.filter(kind="interact_game").collect()
+    assert moves.select("action", "location", "game_time").rows() == [("click", "A", 0), ("click", "D", 3)]
+    assert json.loads(moves["state"][1])["modules"][0]["inFocus"]
+    record = Path("output/batch/run.json").read_text()
+    assert KEY not in record
+    assert provider.url not in record
+
+    Path("output/batch").rename("moved")
+    assert cli("run", "batch.yaml", "--rooms", 7, "--output", "moved").exit_code == 0
+    assert len(provider.requests) == 5
+    assert cli("status", "batch.yaml", "attempts_per_mission=2", "--output", "moved").exit_code == 1
+    assert cli("run", "batch.yaml", "attempts_per_mission=2", "--output", "moved").exit_code == 0
+    assert (len(provider.requests), games_in("moved")["attempt"].to_list()) == (10, [1, 2])
+
+
+def test_each_room_and_each_copy_is_a_live_actor_in_its_own_process(provider):
+    write_player(provider)
+    seen, wins = {}, cuts_wires_234()
+
+    def count_actors():
+        seen.update({name: actor_processes(name) for name in ("GameActor", "PlayerActor")})
+        seen["maps"] = [Path(f"/proc/{process.pid}/maps").read_text() for process in seen["GameActor"]]
+
+    all_rooms_are_playing = threading.Barrier(3, count_actors, timeout=120)
+
+    def answer(request):
+        if not request.turn:
+            all_rooms_are_playing.wait()
+        return wins(request)
+
+    provider.answer = answer
+    keys = {"rooms": 3, "rooms_per_actor": 1, "attempts_per_mission": 3, "players": [{"player": "mock", "count": 2}]}
+    assert cli("run", write_manifest(suites=["single-parametric-sync@1"], **keys)).exit_code == 0
+    assert (len(seen["GameActor"]), len(seen["PlayerActor"])) == (3, 2)
+    assert not any("polars" in libraries for libraries in seen["maps"])
+
+
+def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider, monkeypatch):
+    import ray
+
+    monkeypatch.setattr("gptnt_ray.cluster.pools._SATURATED", -1)
+    write_player(provider)
+    rooms, wins, seen = 3, cuts_wires_234(), []
+    all_rooms_are_playing = threading.Barrier(rooms, lambda: seen.extend(actor_processes("PlayerActor")), timeout=120)
+
+    def answer(request):
+        if not request.turn:
+            all_rooms_are_playing.wait()
+        return wins(request)
+
+    provider.answer = answer
+    manifest = write_manifest(suites=["single-parametric-sync@1"], rooms=rooms, attempts_per_mission=rooms)
+    assert cli("run", manifest).exit_code == 0
+    assert len(seen) == min(rooms, ray.cluster_resources()["CPU"])
+
+
+def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
+    import ray
+
+    from gptnt_ray.cluster.actors.game import GameActor
+    from gptnt_ray.cluster.actors.player import PlayerActor
+
+    plan = plan_of(players=["reference"])
+    room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
+    player = ray.remote(PlayerActor).remote(pickle.dumps(player_order(plan, "reference").kit))
+    order = plan.order(*plan.games.values())
+    assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player})).outcome == "solved"
+    loaded = ray.get(room.__ray_call__.remote(lambda _: list(__import__("sys").modules)))
+    for actor in (room, player):
+        ray.kill(actor)
+    assert "gptnt_ray.simulator.simulator" in loaded
+    assert not {"pydantic_ai", "polars", "hydra"} & set(loaded)
+
+
+def test_packed_rooms_give_the_same_results():
+    manifest = write_manifest(
+        suites=["single-self-sync", "single-self-async"], players=["reference"], only={"seeds": 337}, rooms=3
+    )
+    for folder, sharing in (("alone", 1), ("packed", 3)):
+        assert cli("run", manifest, f"rooms_per_actor={sharing}", "--output", folder).exit_code == 0
+    alone, packed = (
+        gptnt_ray.load(folder).steps.drop("harness_seconds").sort("game_id", "role", "step").collect()
+        for folder in ("alone", "packed")
+    )
+    assert games_in("alone")["outcome"].to_list() == ["solved"] * 22
+    assert games_in("alone").drop("started_at").equals(games_in("packed").drop("started_at"))
+    assert alone.equals(packed)
+
+
+def test_a_failing_provider_gives_errors_and_never_losses(provider):
+    write_player(provider)
+    write_player(provider, "locked-out")
+    provider.answer = lambda request: Fault(500) if request.body["model"] == "mock" else Fault(401, f"Bad key {KEY}")
+    keys = {"players": ["mock", "locked-out", "reference"], "limits": {"retries": 1}, "attempts_per_mission": 4}
+    result = cli("run", write_manifest(rooms=1, **keys))
+    assert result.exit_code == 1
+    assert "locked-out was stopped: the key was refused" in result.stderr
+    assert "mock was stopped: the provider failed" in result.stderr
+    assert KEY not in result.output + str(games_in()["error"].to_list())
+    assert games_in().select("defuser", "status", "outcome", "retries", "replays").rows() == [
+        ("locked-out", "error", None, 0, 0),
+        *[("mock", "error", None, 3, 2)] * 3,
+        *[("reference", "finished", "solved", 0, 0)] * 4,
+    ]
+
+    provider.answer = cuts_wires_234()
+    assert cli("run", "batch.yaml").exit_code == 0
+    assert games_in()["outcome"].to_list() == ["solved"] * 12
+
+
+@pytest.mark.parametrize("victim", ["GameActor", "PlayerActor"])
+def test_a_dead_actor_costs_a_replay(provider, victim):
+    write_player(provider)
+    wins = cuts_wires_234()
+
+    def answer(request):
+        if len(provider.requests) == 2:
+            [process] = actor_processes(victim)
+            process.kill()
+            process.wait(60)
+        return wins(request)
+
+    provider.answer = answer
+    assert cli("run", write_manifest(suites=["single-parametric-sync@1"])).exit_code == 0
+    assert games_in().select("outcome", "turns", "replays").rows() == [("solved", 2, 1)]
+
+
+def test_a_fault_in_our_own_code_is_an_error_with_its_traceback():
+    profile = yaml.safe_load((SHIPPED / "configs/player/reference.yaml").read_text())
+    write("configs/player/broken.yaml", profile | {"script": {"_target_": "builtins.object"}})
+    assert cli("run", write_manifest(players=["broken"])).exit_code == 1
+    [error] = games_in()["error"]
+    assert error.startswith("the harness failed")
+    assert "has no attribute 'script'" in error
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_keeps_its_finished_games(provider, signal_number):
+    write_player(provider)
+    wins, run_has_ended, during = cuts_wires_234(), threading.Event(), {}
+
+    def answer(request):
+        if len(provider.requests) <= 3:
+            return wins(request)
+        during.update(games=len(games_in()), is_running=RunFolder(Path("output/batch")).is_being_written)
+        os.kill(os.getpid(), signal_number)
+        os.kill(os.getpid(), signal_number)
+        run_has_ended.wait(120)
+        return WAIT
+
+    provider.answer = answer
+    result = cli("run", write_manifest(suites=["single-parametric-sync@1"], rooms=1, attempts_per_mission=3))
+    run_has_ended.set()
+    assert (result.exit_code, during) == (130, {"games": 1, "is_running": True})
+    assert "Stopping." in result.stderr
+    assert "2 games are still owed" in result.stderr
+    assert games_in()["status"].to_list() == ["finished"]
+    assert Path("output/batch/games.parquet").exists()
+
+
+def test_two_runs_cannot_write_one_folder():
+    with RunFolder(Path("output/quickstart")).locked():
+        result = cli("run")
+    assert (result.exit_code, "another run is writing" in result.stderr) == (2, True)

@@ -1,0 +1,255 @@
+"""Model servers on logical GPUs, with a stand-in for the engine."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from itertools import combinations, pairwise
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gptnt_ray.cluster.serving.engines import command_line, request_name
+from gptnt_ray.cluster.serving.server import first_error
+from gptnt_ray.cluster.serving.waves import Gpus, pack, plan_waves
+from gptnt_ray.experiments.serving import Serving
+from mocks.actors import actor_processes
+from mocks.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player
+from mocks.provider import Drip, cuts_wires_234
+from tests.support.bench import mission
+from tests.support.shared import ROOT
+
+SOLO = ["single-parametric-sync@1"]
+
+
+def served(model, **settings):
+    command = [sys.executable, str(ROOT / "mocks/engine.py"), str(Path.cwd())]
+    return {"model": model, "command": command, **settings}
+
+
+def events(holding):
+    lines = Path("events.jsonl").read_text().splitlines() if Path("events.jsonl").exists() else []
+    return [event for event in map(json.loads, lines) if holding in event]
+
+
+def survivors():
+    pids = [pid for start in events("engine") for pid in (start["pid"], start["engine"]) if psutil.pid_exists(pid)]
+    alive = psutil.wait_procs([process for process in psutil.process_iter() if process.pid in pids], timeout=0)[1]
+    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.fixture
+def cluster(ray_instance, no_actor_is_left):
+    yield
+    assert survivors() == []
+
+
+def test_each_replica_has_its_own_devices_port_and_key(cluster, provider):
+    for name in ("big", "small"):
+        write_player(provider, name)
+    serving = {"big": served("org/big", gpus=2, args={"max_model_len": 4096}), "small": served("org/small", gpus=0.5)}
+    serving["small"]["replicas"] = 2
+    result = cli("run", write_manifest(suites=SOLO, players=["big", "small"], serving=serving, attempts_per_mission=2))
+    assert (result.exit_code, games_in()["outcome"].to_list(), provider.requests) == (0, ["solved"] * 4, [])
+
+    big, *smalls = starts = sorted(events("engine"), key=lambda start: start["model"])
+    assert len(big["devices"].split(",")) == 2
+    assert smalls[0]["devices"] == smalls[1]["devices"] in {"0", "1", "2", "3"} - {*big["devices"].split(",")}
+    assert [big["flags"][flag] for flag in ("--tensor-parallel-size", "--max-model-len")] == ["2", "4096"]
+    assert [start["flags"]["--gpu-memory-utilization"] for start in smalls] == ["0.45"] * 2
+    assert len({start["key"] for start in starts}) == len({start["flags"]["--port"] for start in starts}) == 3
+    assert {request["asked"] for request in events("asked")} == {"big", "small"}
+    for start in starts:  # whole conversations, each on one replica
+        turns = [request["turn"] for request in events("asked") if request["pid"] == start["pid"]]
+        assert turns.count(0) == turns.count(1) == turns.count(2)
+
+
+def test_three_models_play_each_other_on_room_for_two(cluster, provider):
+    for name in "abc":
+        write_player(provider, name, capabilities={"image_dimensions": {"width": 160, "height": 120}})
+    serving = {name: served(name, gpus=2) for name in "abc"}
+    manifest = write_manifest(suites=["single-pairwise-sync@1"], players=list("abc"), serving=serving, rooms=4)
+    plan = cli("run", manifest, "--dry-run").stdout
+    assert "Wave 1: a, b (loads a, b)\nWave 2: a, c (loads c)\nWave 3: b, c (loads b)" in plan
+    assert events("engine") == []
+
+    assert cli("run", manifest).exit_code == 0
+    assert games_in().select("outcome", "retries", "replays").rows() == [("solved", 0, 0)] * 9
+    assert sorted(start["model"] for start in events("engine")) == ["a", "b", "b", "c"]
+
+
+def test_a_conversation_outlives_its_replica_and_a_failed_start_stops_only_its_model(cluster, provider):
+    for name in ("frail", "broken"):
+        write_player(provider, name)
+    serving = {name: served(name) for name in ("frail", "broken")}
+    result = cli("run", write_manifest(suites=SOLO, players=["frail", "broken"], serving=serving))
+    assert result.exit_code == 1
+    assert "broken was stopped: its server failed: it ended before it was ready. OutOfMemoryError" in result.stderr
+    assert "The key is [hidden]" in result.stderr
+    assert games_in().select("defuser", "outcome", "turns", "replays").rows() == [("frail", "solved", 2, 0)]
+    first, second = (start["pid"] for start in events("engine"))
+    assert [(r["pid"], r["turn"]) for r in events("asked")] == [(first, 0), (first, 1), (second, 1), (second, 2)]
+
+
+def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider):
+    write_player(provider, "own")
+    write_player(provider, "hosted")
+    run_has_ended = threading.Event()
+
+    def answer(request):
+        """The hosted Expert has been asked, so the served Defuser is up."""
+        if len(provider.requests) == 1:
+            [start], [server] = events("engine"), actor_processes("ModelServer")
+            engine = [psutil.Process(start[key]) for key in ("pid", "engine")]
+            server.kill()
+            provider.left = psutil.wait_procs(engine, timeout=60)[1]
+            return cuts_wires_234(wire="A")(request)
+        os.kill(os.getpid(), signal.SIGTERM)
+        run_has_ended.wait(120)
+        return cuts_wires_234()(request)
+
+    provider.answer = answer
+    keys = {"players": ["own", "hosted"], "anchors": {"best_defuser": "own"}, "serving": {"own": served("own")}}
+    plan_keys = {"suites": ["mine"], "only": None, **keys}
+    freeze_suite([mission("Wires")], pairing="with_best_defuser")
+    result = cli("run", write_manifest(**plan_keys))
+    run_has_ended.set()
+    assert (result.exit_code, provider.left, len(events("engine"))) == (130, [], 2)
+
+
+def test_sigterm_to_the_whole_process_group_ends_a_serving_run_cleanly(provider):
+    """As `timeout` and systemd send it, so Ray's own processes die at the same moment."""
+    write_player(provider, "own")
+    write_player(provider, "hosted")
+    freeze_suite([mission("Wires")], pairing="with_best_defuser")
+    keys = {"players": ["own", "hosted"], "anchors": {"best_defuser": "own"}, "serving": {"own": served("own", gpus=0)}}
+    command = [sys.executable, "-m", "gptnt_ray", "run", write_manifest(suites=["mine"], only=None, **keys)]
+    with subprocess.Popen(command, start_new_session=True) as run:
+        provider.answer = lambda request: os.killpg(run.pid, signal.SIGTERM) or Drip()
+    assert (run.returncode, Path("output/batch/games.parquet").exists()) == (130, True)
+    assert psutil.wait_procs(survivors(), timeout=60)[1] == []
+
+
+def test_more_gpus_than_there_are_fails_at_once(cluster, provider):
+    write_player(provider)
+    result = cli("run", write_manifest(serving={"mock": served("m", gpus=2, replicas=3)}))
+    assert (result.exit_code, events("engine")) == (2, [])
+    assert "mock needs 6 GPUs at once (mock: 3 x 2), and 4 are available" in result.stderr
+
+
+def test_a_missing_engine_is_named(cluster, provider):
+    write_player(provider)
+    result = cli("run", write_manifest(serving={"mock": {"model": "m", "command": "no-such-vllm serve"}}))
+    assert (result.exit_code, "no-such-vllm is not installed" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "line", "name"),
+    [
+        (
+            {"gpus": 4, "args": {"pipeline-parallel-size": 2, "limit_mm_per_prompt": {"image": 16}, "x": False}},
+            "vllm serve org/m --host H --port 1 --served-model-name N --enable-prompt-tokens-details "
+            "--distributed-executor-backend mp --tensor-parallel-size 2 --pipeline-parallel-size 2 "
+            '--limit-mm-per-prompt {"image": 16} --no-x',
+            "N",
+        ),
+        (
+            {"gpus": 0.5, "args": {"gpu-memory-utilization": 0.3, "enable-prompt-tokens-details": None}},
+            "vllm serve org/m --host H --port 1 --served-model-name N --gpu-memory-utilization 0.3",
+            "N",
+        ),
+        (
+            {"engine": "sglang", "gpus": 2},
+            "python3 -m sglang.launch_server --model-path org/m --host H --port 1 --served-model-name N --config K "
+            "--enable-cache-report --tp-size 2",
+            "N",
+        ),
+        ({"command": "/x/bin/transformers serve"}, "/x/bin/transformers serve org/m --host H --port 1", "org/m"),
+        ({"command": "mine -m {model} -p {port}", "args": {"a": [1, 2]}}, "mine -m org/m -p 1 --a 1 2", "org/m"),
+    ],
+)
+def test_command_lines(settings, line, name):
+    serving = Serving(model="org/m", **settings)
+    assert " ".join(command_line(serving, name="N", host="H", port=1, key_file="K")) == line
+    assert request_name(serving, "N") == name
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("usage: vllm [-h]\nvllm serve: error: unrecognized arguments: --x", "vllm serve: error: unrecognized"),
+        ("WARNING ImportError: optional\nOSError: no such model\nRuntimeError: failed", "OSError: no such model"),
+        ("Loading\nKilled", "Its last output: Killed"),
+    ],
+)
+def test_the_first_real_error_is_found(log, cause):
+    assert first_error(log).startswith(cause)
+
+
+def test_a_replica_never_spans_nodes_nor_a_share_gpus():
+    assert pack({"a": 2}, {"x": 1, "y": 1}) is None
+    assert pack(dict.fromkeys("abc", 0.6), {"x": 2}) is None
+    assert pack({"a": 1, "b": 4, "c": 0.5, "d": 0.5}, {"x": 4, "y": 2}) == {"b": "x", "a": "y", "c": "y", "d": "y"}
+    assert pack({"a": 1}, {"x": 2}, placed=[("x", 0.5), ("x", 1)]) is None
+    assert set(pack({"a": 0, "b": 0}, {"x": 0, "y": 0}).values()) == {"x", "y"}
+
+
+@given(st.lists(st.sampled_from([0.5, 1, 2]), min_size=2, max_size=7), st.integers(4, 8))
+def test_waves_fit_and_cover_every_pairing(sizes, available):
+    gpus = Gpus({str(n): Serving(model="m", gpus=size) for n, size in enumerate(sizes)}, {"node": available})
+    pairings = {frozenset(pair) for pair in combinations(gpus.servings, 2)}
+    waves = list(plan_waves(pairings, gpus))
+    assert all(map(gpus.fit, waves))
+    assert all(any(pairing <= wave for wave in waves) for pairing in pairings)
+    assert len(waves) == 1 or not gpus.fit(gpus.servings)
+
+
+@pytest.mark.parametrize(("models", "room", "most_loads"), [(3, 2, 4), (5, 2, 11), (6, 4, 9)])
+def test_waves_load_each_model_few_times(models, room, most_loads):
+    gpus = Gpus({str(n): Serving(model="m") for n in range(models)}, {"node": room})
+    waves = [frozenset(), *plan_waves({frozenset(pair) for pair in combinations(gpus.servings, 2)}, gpus)]
+    assert sum(len(wave - before) for before, wave in pairwise(waves)) <= most_loads
+
+
+def test_only_what_can_move_a_score_is_part_of_a_served_game(provider):
+    write_player(provider)
+
+    def ids(**serving):
+        return set(plan_of(serving={"mock": {"model": "mock", **serving}} if serving else {}).games)
+
+    assert ids() == ids(replicas=3, gpus=2, args={"max-num-seqs": 8}, command="/elsewhere/vllm serve")
+    unlike = [
+        {},
+        {"model": "/sft/final"},
+        {"model": "/rl/final"},
+        {"engine": "sglang"},
+        {"command": "vllm serve -q fp8"},
+    ]
+    unlike += [{"args": {"quantization": "fp8"}}, {"args": {"load-format": "dummy"}}]
+    assert len({ids(**serving).pop() for serving in unlike}) == len(unlike)
+
+
+@pytest.mark.parametrize(
+    ("serving", "message"),
+    [
+        ({"mok": "m"}, "Did you mean 'mock'"),
+        ({"mock": {"model": "m", "gpus": 1.5}}, "a whole number of GPUs, or a share of one"),
+        ({"mock": {"model": "m", "args": {"--api_key": "x"}}}, "api-key is set by the run"),
+        ({"reference": "m"}, "no model to serve"),
+    ],
+)
+def test_bad_serving_is_refused(provider, serving, message):
+    write_player(provider)
+    result = cli("run", write_manifest(players=["mock", "reference"], serving=serving))
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_doctor_needs_no_address_for_a_served_model():
+    manifest = write_manifest(players=["qwen3-5-27b"], serving={"qwen3-5-27b": "Qwen/Qwen3.5-27B"})
+    result = cli("doctor", manifest, "--live", "--config-only")
+    assert (result.exit_code, "The run starts its server." in result.stdout) == (0, True)

@@ -1,0 +1,190 @@
+import asyncio
+import time
+from dataclasses import dataclass, field, replace
+
+import pytest
+
+from gptnt_ray.episode import clocks as wall_clock
+from gptnt_ray.episode.env import Match, Participant
+from gptnt_ray.episode.episode import play
+from gptnt_ray.episode.spec import Latency
+from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.observation import ObservationConfig
+from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Usage
+from gptnt_ray.simulator.simulator import Simulator
+from mocks.projects import turns_of
+from tests.support.bench import mission
+
+BUSY = SeatError("busy", "retry", retry_after=0)
+
+
+@dataclass
+class Stand:
+    """A seat that follows a list of letters to click, messages to send and faults, and then waits."""
+
+    script: list = field(default_factory=list)
+    seconds: float = 0
+    reflection: Exception | None = None
+    turns: list = field(default_factory=list)
+
+    async def take_turn(self, turn):
+        self.turns.append(turn)
+        item = self.script.pop(0) if self.script else None
+        if isinstance(item, Exception):
+            raise item
+        if item is None:
+            return Reply("do_nothing", model_seconds=self.seconds)
+        if len(item) > 1:
+            return Reply("send_message", message=item, model_seconds=self.seconds)
+        move = KtaneGameplayInput(action="click", location=turn.observation.marks[item])
+        return Reply("interact_game", move, model_seconds=self.seconds)
+
+    async def reflect(self, outcome):
+        if self.reflection:
+            raise self.reflection
+        return Reply("send_message", message=outcome)
+
+    @property
+    def heard(self):
+        return [turn.messages for turn in self.turns]
+
+
+def run(clock, defuser, expert, time_limit=9, retries=2, latency=None, **terms):
+    def participant(role, seat):
+        protocol = PlayerProtocol(
+            role=role, communication_style="sync", is_playing_alone=False, include_manual=False, **terms
+        )
+        return Participant(seat, protocol, ObservationConfig(), retries)
+
+    seats = {"expert": participant("expert", expert), "defuser": participant("defuser", defuser)}
+    return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats), clock, latency))
+
+
+def test_sync_rounds():
+    defuser, expert = Stand(["d1", "d2"], seconds=100), Stand(["e1"], seconds=100)
+    record = run("step", defuser, expert)
+    assert [(step.role[0], step.game_time) for step in record.steps if not step.is_reflection] == [
+        *[("d", 0), ("e", 3), ("d", 3), ("e", 6), ("d", 6)]
+    ]
+    assert (defuser.heard, expert.heard) == ([(), ("e1",), ()], [("d1",), ("d2",)])
+    assert all(turn.observation is None for turn in expert.turns)
+    assert [(step.role, step.message) for step in record.steps[-2:]] == [("defuser", "timeout"), ("expert", "timeout")]
+
+
+def test_the_model_clock_charges_the_request_and_half_a_second():
+    defuser, expert = Stand(["d1", "d2", "d3"], seconds=1), Stand(["e1"], seconds=4)
+    record = run("model", defuser, expert, time_limit=7)
+    assert [(s.observed_at, s.game_time) for s in turns_of(record)] == [(0, 1), (1.5, 2.5), (3, 4), (4.5, 5.5), (6, 7)]
+    assert defuser.heard == [(), (), (), ("e1",), ()]
+    assert expert.heard == [(), ("d1", "d2", "d3")]
+
+
+def test_the_tokens_clock_charges_the_declared_latency_and_not_the_real_one():
+    class Counted(Stand):
+        async def take_turn(self, turn):
+            return replace(await super().take_turn(turn), usage=Usage(1000, 100))
+
+    record = run("tokens", Counted(["A", "D"], seconds=50), Stand(seconds=50), latency=Latency(0.4, 0.0001, 0.015))
+    assert (record.outcome, [s.game_time for s in record.steps if s.action]) == ("solved", [2, 4.5])
+
+
+def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
+    ahead = [0]
+    monkeypatch.setattr(wall_clock, "monotonic", lambda: time.monotonic() + ahead[0])
+
+    async def admit(wait):
+        ahead[0] += 1000 * wait
+        return wait
+
+    protocol = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
+    solo = {"defuser": Participant(Stand(["A", "D"], seconds=1), protocol, ObservationConfig(), admit=admit)}
+    record = asyncio.run(play(Match(Simulator(mission("Wires", time_limit=300)), solo), "wall"))
+    assert (record.outcome, record.retries, ahead) == ("solved", 0, [2000])
+
+
+def test_a_winning_move_that_arrives_after_the_blast_is_dropped():
+    record = run("model", Stand(["A", "D"], seconds=4.5), Stand())
+    assert (record.outcome, turns_of(record)[-1].too_late) == ("timeout", True)
+    assert run("model", Stand(["A", "D"], seconds=4), Stand()).outcome == "solved"
+
+
+def test_the_wall_clock_runs_by_itself():
+    record = run("wall", Stand(["A", "D"]), Stand(["hello"]), time_limit=3000)
+    assert record.outcome == "solved"
+    assert record.final_state["timerModule"]["secondsRemaining"] <= 2999.5
+    assert run("wall", Stand(), Stand(), time_limit=1).outcome == "timeout"
+
+
+def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
+    record = run("wall", Stand(["A", "D"], seconds=0.3), Stand([BUSY, BUSY]), time_limit=3000)
+    assert [step.game_time - step.observed_at > 0.299 for step in turns_of(record)] == [True, True]
+
+
+@pytest.mark.parametrize("runs_by_itself", [False, True])
+def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch, runs_by_itself):
+    now, game = [100], Simulator(mission("Wires"))
+    game.runs_by_itself = runs_by_itself
+    monkeypatch.setattr(wall_clock, "monotonic", lambda: now[0])
+    clock = wall_clock.WallClock(game)
+
+    async def fail_after(seconds):
+        now[0] += seconds
+        async with clock.stopped(seconds):
+            now[0] += 60
+        return await clock.reading()
+
+    assert asyncio.run(fail_after(0.5)) == (0.5 if runs_by_itself else 0)
+    if not runs_by_itself:
+        assert asyncio.run(fail_after(30)) == 0
+        now[0] += 30
+        assert asyncio.run(clock.reading()) == 30  # the partner has played on
+        now[0] -= 30
+    with pytest.raises(SeatError, match="while the game ran on"):
+        asyncio.run(fail_after(30))
+
+
+@pytest.mark.parametrize("clock", ["step", "model"])
+def test_a_retried_call_costs_nothing(clock):
+    calm = run(clock, Stand(["A", "D"], seconds=1), Stand(["hi"], seconds=1))
+    troubled = run(clock, Stand([BUSY, "A", BUSY, BUSY, "D"], seconds=1), Stand([BUSY, "hi"], seconds=1))
+    assert (troubled.outcome, troubled.retries, troubled.final_state) == ("solved", 4, calm.final_state)
+    assert len(troubled.steps) == len(calm.steps)
+
+
+@pytest.mark.parametrize("clock", ["step", "model", "wall"])
+def test_a_lasting_fault_leaves_no_outcome(clock):
+    record = run(clock, Stand(), Stand([BUSY] * 3), time_limit=3000)
+    assert (record.outcome, record.failure.role, record.failure.message, record.retries) == (None, "expert", "busy", 2)
+
+
+def test_a_short_retry_after_grows_and_a_long_one_is_kept(monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    faults = [SeatError("busy", "retry", seconds) for seconds in (1, 1, 1, 20, 90)]
+    assert run("step", Stand([*faults, "A", "D"]), Stand(), retries=5).outcome == "solved"
+    assert waits == [1, 2, 4, 60, 90]
+
+
+def test_a_failed_reflection_changes_no_result():
+    record = run("step", Stand(["A", "D"], reflection=BUSY), Stand())
+    assert (record.outcome, record.steps[-2].message) == ("solved", "<error>")
+
+
+def test_modules_are_credited_and_feedback_is_sent_only_if_asked_for():
+    defuser = Stand(["A", "A", "D"])
+    record = run("step", defuser, Stand(), receive_feedback_after_action=True)
+    assert [dict(module) for module in record.modules] == [
+        {"module": "Wires", "solved": True, "strikes": 1, "seconds_to_solve": 6, "edgework_seen": False}
+    ]
+    assert [turn.action_feedback for turn in defuser.turns] == [
+        None,
+        "The Defuser's action 'click' caused no strike and no solve.",
+        "The Defuser's action 'click' caused a strike.",
+    ]
+    unasked = Stand(["A", "A", "D"])
+    run("step", unasked, Stand())
+    assert {turn.action_feedback for turn in unasked.turns} == {None}

@@ -1,0 +1,179 @@
+"""The user's own prompts and manual, and what enters a game's identity."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from gptnt_ray import InputError
+from gptnt_ray.players import built_in_manual
+from gptnt_ray.players.prompts.instructions import built_in_prompts
+from mocks.projects import plan_of, play_here, write, write_player
+from mocks.provider import Provider, cuts_wires_234
+from tests.support.bench import pixels
+
+GPTNT_HAS_NO = (
+    "mechanics_messages",
+    "mechanics_feedback",
+    "mechanics_action-feedback",
+    "commands_magic",
+    "commands_lottery",
+)
+
+
+def write_prompts(layout):
+    for name in built_in_prompts().pieces.keys() - {*GPTNT_HAS_NO, "mechanics_defuser_normalised"}:
+        write(f"prompts/{name}.{'txt' if name.startswith('reflection') else 'md'}", f"[{name}]")
+    write("prompts/roles_expert.md", "You are the Expert.")
+    write("prompts/reasoning_thinking-out-loud.md", "Use <thought>.")
+    write("prompts/reflection.txt", "The game is over. Give your reasoning.")
+    write("prompts/mechanics_defuser_coordinates.md", "{IMAGE_WIDTH} by {IMAGE_HEIGHT}, as {x, y}")
+    write("prompts/commands_do_nothing.md", "`<action>{}</action>`" if layout == 1 else "`{}`")
+    if layout == 1:
+        write("prompts/reasoning.md", "[reasoning]")
+
+
+def write_manual(folder="book", text="Cut carefully."):
+    for number in (1, 2):
+        write(f"{folder}/pages/{number:04}.txt", f"{text} {number}")
+        Image.new("RGB", (850, 1100), "red").save(f"{folder}/pages/{number:04}.png")
+
+
+def ids(**keys):
+    return set(plan_of(**keys).games)
+
+
+@pytest.mark.parametrize("layout", [1, 2])
+def test_a_prompt_folder_in_either_layout(provider, layout):
+    write_player(provider, capabilities={"include_schema_in_instructions": False, "enable_nobf_generation": False})
+    write_prompts(layout)
+    write("prompts/mechanics_messages.md", "")
+    provider.answer = cuts_wires_234()
+    assert play_here(prompts="prompts")[0].outcome == "solved"
+    assert provider.requests[1].texts[0].split("\n") == [
+        *("[scenario]", "You are the Expert.", *["[reasoning]"] * (layout == 1), "Use <thought>."),
+        *("[mechanics_expert]", "", "[commands]", "`<action>{}</action>`", "[commands_send_message]"),
+        *("[requirements]", "[requirements_communication_expert]", "[requirements_completion_expert]"),
+        "[requirements_formatting]",
+    ]
+
+
+def test_placeholders_are_filled_and_other_braces_are_text(provider):
+    write_player(
+        provider, capabilities={"interaction_location_method": "coordinates", "thinking_method": "inner-monologue"}
+    )
+    write_prompts(1)
+    play_here(prompts="prompts")
+    assert "640 by 480, as {x, y}" in provider.requests[0].text
+    assert "Give your thinking process." in provider.requests[-1].newest
+
+
+def test_a_missing_prompt_is_named_before_the_run(provider):
+    write_player(provider)
+    write_prompts(2)
+    Path("prompts/requirements_observation.md").unlink()
+    with pytest.raises(InputError, match=r"prompts has no requirements_observation\.md"):
+        plan_of(prompts="prompts")
+
+
+def write_pdf(path, words):
+    stream = f"BT /F 40 Tf 50 700 Td ({words}) Tj ET"
+    write(
+        path,
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
+        "3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R"
+        "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n"
+        f"4 0 obj<</Length {len(stream)}>>stream\n{stream}\nendstream endobj\ntrailer<</Root 1 0 R>>",
+    )
+
+
+@pytest.mark.parametrize(("source", "pages"), [("book", 2), ("book.pdf", 1)])
+def test_the_expert_reads_the_users_manual(provider, source, pages):
+    write_player(provider)
+    write_manual()
+    write_pdf("book.pdf", "Cut carefully. 1")
+    provider.answer = cuts_wires_234()
+    play_here(manual=source)
+    request = provider.requests[1]
+    assert [pixels(image).shape for image in request.images] == [(640, 480, 3)] * pages
+    assert "Cut carefully. 1" in request.text
+    assert built_in_manual().texts[0] not in request.text
+
+
+def test_a_manual_for_other_rules_is_refused(provider):
+    write_player(provider)
+    write_manual()
+    with pytest.raises(InputError, match="serves rule seed 1"):
+        plan_of(manual="book", suites=["single-self-sync@1", "single-self-sync@2"])
+    write("book/manifest.json", json.dumps({"inputs": {"rule_seed": 1764}}))
+    with pytest.raises(InputError, match="plays rule seed 1, and `manual` serves rule seed 1764"):
+        plan_of(manual="book")
+
+
+def test_prompts_and_manual_enter_the_identity_by_content(provider):
+    write_player(provider)
+    write_prompts(2)
+    write_manual()
+    own = ids(prompts="prompts", manual="book")
+    shutil.copytree("prompts", "moved")
+    Path("moved/scenario.md").write_bytes(b"\xef\xbb\xbf[scenario]")
+    write_manual("elsewhere")
+    assert ids(prompts="moved", manual="elsewhere") == own
+    write("moved/scenario.md", "Another.")
+    write_manual("elsewhere", "Cut wildly.")
+    assert len(own | ids() | ids(prompts="moved", manual="book") | ids(prompts="prompts", manual="elsewhere")) == 4
+
+
+def test_identity_ignores_how_and_where_a_game_is_run(provider):
+    write_player(provider)
+    before = ids()
+    assert (
+        ids(rooms=50, rooms_per_actor=5, limits={"retries": 0}, clock="wall", players=[{"player": "mock", "count": 3}])
+        == before
+    )
+    assert before < ids(attempts_per_mission=2, only={"modules": ["Wires"]}, players=["mock", "reference"])
+    elsewhere = Provider()
+    elsewhere.close()
+    write_player(elsewhere, settings={"timeout": 9}, model={"provider": {"api_key": "${oc.env:NOT_SET}"}})
+    assert ids() == before
+
+
+def test_no_key_enters_the_identity_wherever_it_is_written(provider):
+    def plan_with(key):
+        inner = {
+            "_target_": "pydantic_ai.models.openai.OpenAIChatModel",
+            "model_name": "a",
+            "provider": {"api_key": key},
+        }
+        model = {"_args_": [inner], "settings": {"extra_headers": {"X-Pass": key}}}
+        write_player(provider, model=model, settings={"extra_body": {"api_key": key}, "logit_bias": {50256: -100}})
+        return plan_of()
+
+    one, other = plan_with("first-secret"), plan_with("second-secret")
+    assert one.games == other.games
+    assert "secret" not in f"{one.setups()}{one.roster}"
+
+
+def test_identity_follows_all_that_can_move_a_score(provider):
+    changes = [
+        {},
+        {"settings": {"temperature": 0}},
+        {"model": {"model_name": "other"}},
+        {"model": {"settings": {"top_p": 0.5}}},
+        {"capabilities": {"usage_limits": {"input_tokens_limit": 50_000}}},
+        {"capabilities": {"preserve_last_frame_for_n_turns": 2}},
+    ]
+    seen = set()
+    for change in changes:
+        write_player(provider, **change)
+        for clock in ("model", "wall"):
+            seen |= ids(suites=["single-self-async"], clock=clock)
+    assert len(seen) == 2 * len(changes)
+
+
+def test_identities_do_not_drift_between_releases():
+    """If this fails, users' finished games would be played and paid for again. Be sure that you mean it."""
+    assert ids(players=["reference"]) == {"5838695ffdfe9ed466edcf7dd3ef5255"}
+    assert ids(players=["qwen3-5-27b"]) == {"f6b5c7459ae069a6bb8cc517d0a6b5e0"}

@@ -1,0 +1,118 @@
+"""Forecasts, prices and the budget's arithmetic. No Ray, and no call to a model unless a game is played."""
+
+import asyncio
+import json
+
+import pytest
+
+from gptnt_ray.cluster.limits.budget import Budget
+from gptnt_ray.cluster.limits.metered_seat import MeteredSeat
+from gptnt_ray.experiments.limits import Prices
+from gptnt_ray.game.seat import Usage
+from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
+from gptnt_ray.players.host import PlayerHost
+from gptnt_ray.runner.batch import player_order
+from mocks.projects import cli, client, plan_of, play_here, stored_run, write_manifest, write_player
+from mocks.provider import WAIT, Text, cuts_wires_234, say, tagged
+
+PRICES = {"input_per_million": 2, "output_per_million": 10}
+SOLO = ["single-parametric-sync@1"]
+
+
+def priced(play):
+    for step in play.steps:
+        step.cost_usd = Prices(**PRICES).cost(Usage(step.input_tokens, step.output_tokens))
+    return play
+
+
+def cost(play):
+    return sum(step.cost_usd for step in play.steps)
+
+
+def test_cached_tokens_are_part_of_the_input():
+    usage = Usage(input_tokens=1000, output_tokens=100, cached_input_tokens=800)
+    assert Prices(input_per_million=1.25, cached_input_per_million=0.125, output_per_million=10).cost(usage) == 0.00135
+    assert Prices(input_per_million=1.25, output_per_million=10).cost(usage) == 0.00225
+
+
+def test_listed_prices_are_those_that_a_call_is_billed_at(provider):
+    write_player(provider, model=client("anthropic", provider), settings={"temperature": None})
+    provider.answer = lambda request: Text(tagged(say("Hello.")), cached_tokens=500)
+    prices = player_order(plan_of(suites=SOLO), "mock").kit.prices
+    step = play_here(suites=SOLO)[0].steps[0]
+    assert prices.cost(Usage(step.input_tokens, step.output_tokens, 500)) == pytest.approx(step.cost_usd)
+
+
+def test_the_forecast_calls_no_model_and_spans_quick_and_long_games(provider):
+    write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
+    manifest = write_manifest(prices={"mock": PRICES})
+    forecast = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
+    assert "Cost: $" in cli("run", manifest, "--dry-run").stdout
+    paced = json.loads(cli("run", manifest, "limits.requests_per_minute=1", "--dry-run", "--json").stdout)
+    assert paced["seconds"] == [60 * calls for calls in forecast["model_calls"]]
+    assert (forecast["games"], provider.requests) == (1, [])
+    for provider.answer in (cuts_wires_234(), lambda request: Text(f"<thought>{'Hm. ' * 700}</thought>")):
+        play = priced(*play_here())
+        assert forecast["cost_usd"][0] < cost(play) < forecast["cost_usd"][1]
+        assert forecast["input_tokens"][0] < sum(s.input_tokens for s in play.steps) < forecast["input_tokens"][1]
+
+
+def test_an_unpriced_model_has_no_cost_forecast_and_no_budget(provider):
+    write_player(provider)
+    assert json.loads(cli("run", write_manifest(), "--dry-run", "--json").stdout)["cost_usd"] is None
+    result = cli("run", write_manifest(budget_usd=5))
+    assert (result.exit_code, "mock has no known price" in result.stderr) == (2, True)
+
+
+def test_a_quick_win_reserves_enough_for_a_game_that_runs_out_its_timer(provider):
+    write_player(provider)
+    plan = plan_of(suites=SOLO)
+    order = plan.order(*plan.games.values())
+    provider.answer = cuts_wires_234()
+    quick = priced(*play_here(suites=SOLO))
+    provider.answer = lambda request: WAIT
+    long = priced(*play_here(suites=SOLO))
+
+    budget = Budget(20 * cost(long), 0, guess=None)
+    budget.learn(order.setup_id, order.mission, quick)
+    started = 0
+    while budget.can_start(order):
+        budget.open(str(started := started + 1), order)
+    assert 5 <= started <= 20
+
+
+def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(provider):
+    write_player(provider)
+    plan, provider.answer = plan_of(suites=SOLO), cuts_wires_234()
+    order, play = plan.order(*plan.games.values()), priced(*play_here(suites=SOLO))
+    budget, half = Budget(10, 1, guess=lambda _: (0, 0)), UsageReport(usd_by_play={"play": cost(play) / 2})
+    budget.open("play", order)
+    budget.hear("actor", half)
+    budget.close("play", order, play)
+    assert budget.spent == pytest.approx(1 + cost(play))
+    assert budget.left_for("actor") == pytest.approx(9 - cost(play) / 2)  # it will take off the rest itself
+    budget.hear("actor", half)
+    assert (budget.spent, budget.left_for("actor")) == pytest.approx((1 + cost(play), 9 - cost(play)))
+    budget.hear("actor", half)  # a call whose game actor did not live to record it
+    assert budget.spent == pytest.approx(1 + 1.5 * cost(play))
+
+
+def test_games_that_were_played_with_no_price_are_forecast_at_todays(provider):
+    write_player(provider)
+    provider.answer = cuts_wires_234()
+    [game, *_] = stored_run("output/batch", suites=SOLO, attempts_per_mission=5)
+    manifest = write_manifest(suites=SOLO, attempts_per_mission=15, prices={"mock": PRICES})
+    forecast = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
+    assert forecast["cost_usd"] == pytest.approx([10 * cost(priced(game.plays[0]))] * 2)
+
+
+def test_a_seats_first_call_is_expected_to_be_as_long_as_its_briefing(provider):
+    write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
+    plan, gate = plan_of(), RateLimiter()
+    host, order = PlayerHost(player_order(plan, "mock").kit), plan.order(*plan.games.values()).seats["expert"]
+
+    async def admitted():
+        gate.exchange(Quota(tokens_per_second=1))
+        return [await MeteredSeat(host, order, gate, "play").admit(wait=False) for _ in range(3)]
+
+    assert asyncio.run(admitted()) == [True, False, False]
