@@ -9,11 +9,12 @@ from omegaconf import OmegaConf
 
 import gptnt_ray
 from gptnt_ray.cli.main import main
+from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, StoredGame
-from gptnt_ray.runner.in_process import hosts_of, play_in_process
 from mocks.provider import TOKENS_PER_IMAGE
 
 KEY = "sk-made-up-0123456789"
@@ -112,10 +113,11 @@ def plan_of(**keys):
 def play_here(**keys):
     """Every game of a manifest, in this process and without Ray."""
     plan = plan_of(**keys)
-    hosts = hosts_of(plan)
+    factory = SeatFactory()
+    openers = {key: factory.opener(setup.players) for key, setup in plan.resolved.items()}
 
     async def play_all():
-        return [await play_in_process(plan.order(game), hosts) for game in plan.games.values()]
+        return [await run_episode(plan.episode(game), openers[game.setup.setup_id]) for game in plan.games.values()]
 
     return asyncio.run(play_all())
 
@@ -124,7 +126,7 @@ def stored_run(path="run", **keys):
     """A run folder with every game of a manifest, played in this process."""
     plan, folder = plan_of(**keys), RunFolder(Path(path))
     manifest = plan.file.manifest.model_dump(mode="json")
-    rules = {terms.rules.digest: terms.rules.as_json() for terms in plan.conditions if terms.rules}
+    rules = {each.rules.digest: each.rules.as_json() for each in plan.resolver.conditions if each.rules}
     folder.write_record(RunRecord(provenance={}, manifest=manifest, players={}, plan=plan.setups(), rule_sets=rules))
     games = [StoredGame(**dict(g), plays=[p]) for g, p in zip(plan.games.values(), play_here(**keys), strict=True)]
     for game in games:

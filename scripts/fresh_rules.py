@@ -17,21 +17,18 @@ from statistics import fmean
 from typing import NamedTuple
 
 from gptnt_ray.cli.printing import show_table
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments import load_missions
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.players import PlayerCapabilities, PlayerDeps, PlayerProtocol, ReferencePlayer
-from gptnt_ray.players.policy import ScriptPolicy
-from gptnt_ray.players.seat import PlayerSeat
+from gptnt_ray.players import PlayerProtocol
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.blind_play import fumble
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.simulator import Simulator
+from mocks.episodes import play_seats, reference_seat
 
 MISSIONS = Path(__file__).parents[1] / "missions"
 _BLIND_PLAYS = 40
@@ -39,9 +36,6 @@ _SIGHT = ObservationConfig(
     ImageDimensions(width=160, height=120), with_view=True
 )  # it reads the view, so frames can be cheap
 _ROLES: tuple[PlayerRole, ...] = ("defuser", "expert")
-_CAPABILITIES = PlayerCapabilities(
-    player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
-)
 
 
 class Rates(NamedTuple):
@@ -61,10 +55,8 @@ def played(mission: KtaneMissionSpec, rules: RuleSet, manual: RuleSet) -> Episod
         protocol = PlayerProtocol(
             role=role, communication_style="sync", is_playing_alone=False, include_manual=role == "expert"
         )
-        deps = PlayerDeps(_CAPABILITIES, protocol)
-        voice = ScriptPolicy(ReferencePlayer().script(protocol, manual), deps)
-        participants[role] = Participant(PlayerSeat(deps, voice), protocol, _SIGHT)
-    record = asyncio.run(play(Match(Simulator(mission, rules), participants), "step"))
+        participants[role] = reference_seat(protocol, manual), protocol, _SIGHT
+    record = asyncio.run(play_seats(Simulator(mission, rules), participants))
     if record.outcome is None:
         raise RuntimeError(f"{rules.name}, {mission.mission_key}: {record.failure}")
     return record

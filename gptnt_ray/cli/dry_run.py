@@ -25,10 +25,11 @@ _RANGES: dict[str, tuple[str, str, Callable[[float], str]]] = {
 
 
 def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
+    """Print what is owed, its forecast, and the waves of served models."""
     rows, forecast = status_rows(plan.setups(), job.folder), job.forecast()
     if as_json:
         waves = [sorted(wave) for wave in job.waves(say)]
-        show_json({"games": job.tally.owed, **_forecast_json(forecast), "waves": waves, "setups": rows})
+        show_json({"games": job.progress.owed, **_forecast_json(forecast), "waves": waves, "setups": rows})
         return
     show_status(rows, as_json=False)
     show("\n".join(["", *_forecast_lines(job, forecast)]))
@@ -42,7 +43,7 @@ def _forecast_json(forecast: Forecast) -> dict[str, Any]:
 
 
 def _forecast_lines(job: Run, forecast: Forecast) -> list[str]:
-    lines = [f"Games: {job.tally.owed}"]
+    lines = [f"Games: {job.progress.owed}"]
     if not forecast.high.calls:
         return lines
     for name, (_, label, spelt) in _RANGES.items():
@@ -51,9 +52,9 @@ def _forecast_lines(job: Run, forecast: Forecast) -> list[str]:
             rest = f" The others: {span}" if forecast.high.usd else ""
             span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
         lines.append(f"{label}: {span}")
-    if job.tally.budget_usd is not None:
-        lines.append(f"Budget: {dollars(job.tally.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
-    if forecast.measured_games < job.tally.owed:
+    if job.progress.budget_usd is not None:
+        lines.append(f"Budget: {dollars(job.progress.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
+    if forecast.measured_games < job.progress.owed:
         lines.append(
             "The range runs from quick wins to games that use up the timer at max_tokens a turn. "
             "Play 5 games of each setup into this folder (only.limit=5) to narrow it."

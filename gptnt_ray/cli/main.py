@@ -1,5 +1,6 @@
 """Commands import what they need only when they run, so that `--help` is instant."""
 
+import logging
 import os
 from typing import Any
 
@@ -18,6 +19,27 @@ from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suites import generate, generate_missions, manual, rules, suite
 from gptnt_ray.config.errors import InputError
+
+
+class _LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{record.relativeCreated / 1000:8.2f} s  {record.name.removeprefix('gptnt_ray.')}: {self.format(record)}")
+
+
+def _log_verbosely(context: click.Context, _: click.Parameter, is_verbose: bool) -> None:
+    logger = logging.getLogger("gptnt_ray")
+    if is_verbose and logger.level != logging.DEBUG:
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(handler := _LogHandler())
+        context.call_on_close(lambda: logger.removeHandler(handler))
+        context.call_on_close(lambda: logger.setLevel(logging.NOTSET))
+
+
+def _add_verbose_option(command: click.Command) -> None:
+    words = "Log each thing that is done, on standard error."
+    click.option("--verbose", "-v", is_flag=True, expose_value=False, callback=_log_verbosely, help=words)(command)
+    for inner in command.commands.values() if isinstance(command, click.Group) else ():
+        _add_verbose_option(inner)
 
 
 class _Commands(click.Group):
@@ -76,3 +98,6 @@ def main() -> None:
 
     os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
     load_env_file()
+
+
+_add_verbose_option(main)

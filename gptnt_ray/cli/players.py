@@ -81,9 +81,9 @@ def doctor(arguments: tuple[str, ...], live: bool, config_only: bool, as_json: b
     from gptnt_ray.runner.doctor import diagnose
 
     file = read_manifest(*split_arguments(arguments)) if arguments else None
-    diagnosis = diagnose(file, live=live, config_only=config_only)
+    report = diagnose(file, live=live, config_only=config_only)
     if as_json:
-        show_json(asdict(diagnosis))
+        show_json(asdict(report))
     else:
         rows = [
             (
@@ -92,16 +92,16 @@ def doctor(arguments: tuple[str, ...], live: bool, config_only: bool, as_json: b
                 *(each.model, each.player_name, each.thinking_method, each.structured_output_mode),
                 each.interaction_location_method,
             )
-            for each in diagnosis.players
+            for each in report.players
         ]
         show_table(_HEADER, rows, left=len(_HEADER))
-        if notes := [(each.label, each.note) for each in diagnosis.players if each.note]:
+        if notes := [(each.label, each.note) for each in report.players if each.note]:
             show("")
             show_table(("Config", "Note"), notes, left=2, wrap_last=True)
         show("")
-        checks = [(_SIGNS[check.verdict], check.name, check.note) for check in diagnosis.checks]
+        checks = [(_SIGNS[check.verdict], check.name, check.note) for check in report.checks]
         show_table(("", "Check", "Note"), checks, left=3, wrap_last=True)
-    if diagnosis.has_failed:
+    if report.has_failed:
         raise click.exceptions.Exit(FAILED)
 
 
@@ -130,15 +130,12 @@ def measure_tokens_per_image(player: str, image: Path | None, provider: str | No
     show(f"Wrote tokens_per_image: {found.tokens_per_image} to {found.path}.")
 
 
-_CHECK_SIGNS = {"pass": "✓", "fail": "✗", "skip": "⊘"}
-
-
 @click.command("check-player")
 @click.argument("player")
 @click.option("--from", "manifest", metavar="MANIFEST", help="Take PLAYER from this manifest's roster.")
 @json_option
 def check_player(player: str, manifest: str | None, as_json: bool) -> None:
-    """Check a player's contract, with no key. PLAYER is a profile, an import path or a bundle."""
+    """Check a player's contract, with no key. PLAYER is a profile, an import path or a package."""
     from gptnt_ray.experiments.manifest_file import read_manifest
     from gptnt_ray.runner.contract import examine
     from gptnt_ray.runner.mock_games import spec_named
@@ -150,10 +147,10 @@ def check_player(player: str, manifest: str | None, as_json: bool) -> None:
     if as_json:
         show_json([asdict(each) for each in findings])
     else:
-        show_table(("", "Check"), [(_CHECK_SIGNS[each.verdict], each.check) for each in findings], left=2)
+        show_table(("", "Check"), [(_SIGNS[each.verdict], each.check) for each in findings], left=2)
         for failure in failures:
             show(f"\n{failure}")
-        show("\nNo model was called: a stand-in answers for one.")
+        show("\nNo model was called: a mock answers for one.")
     if failures:
         raise click.exceptions.Exit(FAILED)
 
@@ -173,7 +170,7 @@ def package(player: str, manifest: str | None, output: Path | None, run: Path | 
     from gptnt_ray.runner.packing import ProofError, draft, publish
 
     drafted = draft(player, read_manifest(manifest) if manifest else None, run, live=live)
-    output, profile = output or drafted.default_output, drafted.player.profile
+    output, profile = output or drafted.default_output, drafted.player
     for note in drafted.notes:
         say(f"Note: {note}")
     try:
@@ -181,10 +178,11 @@ def package(player: str, manifest: str | None, output: Path | None, run: Path | 
     except ProofError as error:
         say(f"The proof failed, and nothing was written: {error}")
         raise click.exceptions.Exit(FAILED) from None
-    show(f"Wrote {output}: {drafted.name}, with {', '.join(drafted.bundle.record.files) or 'no files of your own'}.")
-    show(f"Proof: it played {proof.module} from the bundle alone, for {proof.turns} turns ({proof.outcome}).")
-    if profile.is_model and not live:
-        show(f"A stand-in answered for {profile.model_name}, which was not called. --live plays the real model.")
+    show(f"Wrote {output}: {drafted.name}, with {', '.join(drafted.package.record.files) or 'no files of your own'}.")
+    show(f"Proof: it played {proof.module} from the package alone, for {proof.turns} turns ({proof.outcome}).")
+    if profile.model and not live:
+        show(f"A mock answered for {profile.model_name}, which was not called. --live plays the real model.")
     for variable, field in drafted.keys.needed.items():
-        show(f"The receiver sets {variable}, for {field}.{' Yours was left out.' * (variable in drafted.keys.taken)}")
+        left_out = " Yours was left out." if variable in drafted.keys.taken else ""
+        show(f"The receiver sets {variable}, for {field}.{left_out}")
     show(f"To use it, write `players: [{output.name}]` in a manifest. That runs its code.")

@@ -15,57 +15,60 @@ from gptnt_ray.runner.recorder import RunProgress
 _LOG_EVERY_S = 30
 
 
-class Progress:
+class ConsoleDisplay:
+    """The ProgressDisplay of the command line."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._tally: RunProgress | None = None
+        self._progress: RunProgress | None = None
         self._tenths: int | None = None
         self._logged_at = monotonic()
 
-    def show(self, tally: RunProgress) -> None:
-        self._tally = tally
+    def show(self, progress: RunProgress) -> None:
+        self._progress = progress
         if self._console.is_terminal:
             return
-        tenths = 10 * tally.finished // tally.planned
+        tenths = 10 * progress.finished // progress.planned
         if tenths != self._tenths or monotonic() - self._logged_at > _LOG_EVERY_S:
             self._tenths, self._logged_at = tenths, monotonic()
-            self.note(" | ".join(_lines(tally)))
+            self.note(" | ".join(_lines(progress)))
 
     def note(self, text: str) -> None:
         self._console.print(plain(text))
 
     def __rich__(self) -> Group:
-        if (tally := self._tally) is None:
+        if (progress := self._progress) is None:
             return Group()
-        bar = ProgressBar(tally.planned, tally.finished, width=60)
-        return Group(bar, Text(), *(Text(plain(line)) for line in _lines(tally)))
+        bar = ProgressBar(progress.planned, progress.finished, width=60)
+        return Group(bar, Text(), *(Text(plain(line)) for line in _lines(progress)))
 
 
 @contextmanager
-def watching() -> Iterator[Progress]:
+def watching() -> Iterator[ConsoleDisplay]:
+    """Show a run on the standard error stream for the length of the block."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    progress = Progress(console)
+    display = ConsoleDisplay(console)
     if not console.is_terminal:
-        yield progress
+        yield display
         return
-    with Live(progress, console=console, redirect_stdout=False, refresh_per_second=4):
-        yield progress
+    with Live(display, console=console, redirect_stdout=False, refresh_per_second=4):
+        yield display
 
 
-def _lines(tally: RunProgress) -> Iterator[str]:
-    parts = [f"{tally.finished}/{tally.planned} done", f"{tally.running} running", f"{tally.owed} owed"]
-    if tally.errors:
-        parts.append(f"{tally.errors} failed")
-    if tally.finished_now:
-        parts.append(f"{tally.solved_now / tally.finished_now:.0%} solved")
-    if tally.spent_usd or tally.budget_usd is not None:
+def _lines(progress: RunProgress) -> Iterator[str]:
+    parts = [f"{progress.finished}/{progress.planned} done", f"{progress.running} running", f"{progress.owed} owed"]
+    if progress.errors:
+        parts.append(f"{progress.errors} failed")
+    if progress.finished_now:
+        parts.append(f"{progress.solved_now / progress.finished_now:.0%} solved")
+    if progress.spent_usd or progress.budget_usd is not None:
         parts.append(
-            dollars(tally.spent_usd) + ("" if tally.budget_usd is None else f" of {dollars(tally.budget_usd)}")
+            dollars(progress.spent_usd) + ("" if progress.budget_usd is None else f" of {dollars(progress.budget_usd)}")
         )
-    if tally.seconds_left and tally.running:
-        parts.append(f"about {duration(tally.seconds_left)} left")
+    if progress.seconds_left and progress.running:
+        parts.append(f"about {duration(progress.seconds_left)} left")
     yield ", ".join(parts)
-    for each in tally.endpoints:
+    for each in progress.endpoints:
         limit = "no limit" if each.limit is None else f"limit {each.limit}"
         faults = f"{each.rate_limits} rate limits, {each.other_faults} other faults"
         yield f"{each.name}: {each.in_flight} calls, {each.waiting} waiting, {limit}, {faults}"

@@ -1,3 +1,5 @@
+"""The `replay` command, which checks stored games and forks them."""
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from gptnt_ray.game.seat import PlayerRole
     from gptnt_ray.results.archive import Archive
     from gptnt_ray.results.records import StoredGame
-    from gptnt_ray.results.replay import Verdict
+    from gptnt_ray.results.replay import ReplayCheck
 
 
 @click.command()
@@ -97,7 +99,7 @@ def _forked(
     return game
 
 
-def _show_verdicts(verdicts: Sequence["Verdict"], as_json: bool) -> None:
+def _show_verdicts(verdicts: Sequence["ReplayCheck"], as_json: bool) -> None:
     counts = Counter(verdict.status for verdict in verdicts)
     if not (checked := len(verdicts) - counts["skipped"]):
         raise InputError("this run has no finished simulator game to replay.")
@@ -107,7 +109,7 @@ def _show_verdicts(verdicts: Sequence["Verdict"], as_json: bool) -> None:
         for verdict in verdicts:
             if verdict.status in ("differs", "unreadable"):
                 show(f"{verdict.game_id}: {verdict.problem}")
-        skipped = f" Skipped {counts['skipped']} that were not simulated." * bool(counts["skipped"])
+        skipped = f" Skipped {counts['skipped']} that were not simulated." if counts["skipped"] else ""
         states = sum(verdict.states for verdict in verdicts)
         show(f"{counts['matches']} of {checked} games match their record; {states:,} states agree.{skipped}")
     if counts["matches"] < checked:

@@ -37,13 +37,13 @@ _OPTIONS = (
 )
 
 
-def batch_options(command: Callable[..., Any]) -> Any:
+def _batch_options(command: Callable[..., Any]) -> Any:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
+def _manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
     postpone_collection()
     from gptnt_ray.experiments.manifest_file import read_manifest
 
@@ -51,7 +51,7 @@ def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile"
     return read_manifest(name, [*overrides, *([f"rooms={rooms}"] if rooms else [])])
 
 
-def play_batch(
+def _play_batch(
     file: "ManifestFile",
     show_results: Callable[["Plan", Path, bool], None],
     output: Path | None,
@@ -75,33 +75,33 @@ def play_batch(
         return
     for note in plan.notes():
         say(f"Note: {note}")
-    say(f"{job.tally.owed} of {job.tally.planned} games to play. Results go to {directory}.")
+    say(f"{job.progress.owed} of {job.progress.planned} games to play. Results go to {directory}.")
     if dry_run:
         from gptnt_ray.cli.dry_run import show_dry_run
 
         show_dry_run(plan, job, as_json)
         return
     freeze_heap()
-    with watching() as progress:
-        job.play(progress)
+    with watching() as display:
+        job.play(display)
 
     show_results(plan, directory, as_json)
-    for player, reason in job.tally.stopped.items():
+    for player, reason in job.progress.stopped.items():
         say(f"{player} was stopped: {reason}")
-    if job.tally.owed:
-        say(f"{job.tally.owed} games are still owed. The same command will play them.")
-    if job.tally.was_interrupted or job.tally.owed:
-        raise click.exceptions.Exit(INTERRUPTED if job.tally.was_interrupted else FAILED)
+    if job.progress.owed:
+        say(f"{job.progress.owed} games are still owed. The same command will play them.")
+    if job.progress.was_interrupted or job.progress.owed:
+        raise click.exceptions.Exit(INTERRUPTED if job.progress.was_interrupted else FAILED)
 
 
 @click.command()
-@batch_options
+@_batch_options
 def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
     """Play the games that a manifest still owes. With no manifest, play the quickstart.
 
     KEY=VALUE sets a key of the manifest by its dotted path, such as only.modules=[Wires,Maze].
     """
-    play_batch(manifest_of(arguments, rooms), _show_results, **options)
+    _play_batch(_manifest_of(arguments, rooms), _show_results, **options)
 
 
 def _show_results(plan: "Plan", directory: Path, as_json: bool) -> None:
@@ -120,7 +120,7 @@ def _show_results(plan: "Plan", directory: Path, as_json: bool) -> None:
 
 
 @click.command()
-@batch_options
+@_batch_options
 def arena(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
     """Play a manifest's conditions on the same missions, and compare each with the first.
 
@@ -128,9 +128,9 @@ def arena(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None
     """
     from gptnt_ray.runner.arena import check_arena
 
-    file = manifest_of(arguments, rooms)
+    file = _manifest_of(arguments, rooms)
     check_arena(file)
-    play_batch(file, _show_verdicts, **options)
+    _play_batch(file, _show_verdicts, **options)
 
 
 def _show_verdicts(plan: "Plan", directory: Path, as_json: bool) -> None:
@@ -143,8 +143,8 @@ def _show_verdicts(plan: "Plan", directory: Path, as_json: bool) -> None:
     if as_json:
         show_json(found.rows)
         return
-    order = list(plan.casts)
-    scores = [row for row in summarise([directory]) if row["setup_id"] in plan.casts]
+    order = list(plan.resolved)
+    scores = [row for row in summarise([directory]) if row["setup_id"] in plan.resolved]
     show_scores(sorted(scores, key=lambda row: order.index(row["setup_id"])))
     show("")
     show_comparisons(found.rows)

@@ -1,3 +1,5 @@
+"""The `status` command."""
+
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,6 +42,7 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
 
 
 def show_status(rows: Sequence[Row], as_json: bool) -> None:
+    """Print each setup's games, and the causes of any failures."""
     if as_json:
         show_json(rows)
         return

@@ -9,12 +9,12 @@ from typing import Any
 
 
 async def answer(reference: Any) -> Any:
-    """Ray's own `await` cancels a future that it may be about to complete, and then logs a traceback."""
+    """Wait for a Ray call. Ray's own `await` cancels a future that it may yet complete, and logs a traceback."""
     return await _result(reference.future())
 
 
 async def off_loop(call: Callable[[], object]) -> Any:
-    """For a call that blocks for a minute once Ray's head is gone. Unlike `to_thread`, it does not delay the exit."""
+    """Run a call that may block for a minute in a thread that, unlike `to_thread`'s, does not delay the exit."""
     future = Future[object]()
 
     def work() -> None:
@@ -40,21 +40,24 @@ async def _result(future: Future[Any]) -> Any:
 
 
 class Tasks:
-    """Work in the background. Unlike a TaskGroup it cancels each task only once, so their clean-up can wait."""
+    """Background tasks. Unlike a TaskGroup it cancels each only once, so their clean-up can wait."""
 
     def __init__(self) -> None:
         self._running = set[asyncio.Task[None]]()
         self._failure: BaseException | None = None
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
+        """Start a task."""
         self._running.add(task := asyncio.create_task(work))
         task.add_done_callback(self._ended)
 
     def raise_any_failure(self) -> None:
+        """Raise what the first failed task raised."""
         if self._failure:
             raise self._failure
 
     def cancel(self) -> Awaitable[object]:
+        """Cancel them all, and give something to wait on for their end."""
         for task in self._running:
             task.cancel()
         return asyncio.gather(*self._running, return_exceptions=True)

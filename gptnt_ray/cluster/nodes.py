@@ -1,4 +1,4 @@
-"""The nodes that may be given work: alive, and with the driver's own edition of the package."""
+"""The nodes that may be given work: those that are alive, and have the same code as the driver."""
 
 import asyncio
 import hashlib
@@ -25,6 +25,7 @@ _LIBRARIES = ("pydantic-ai-slim", "pillow")
 
 @cache
 def code_version() -> str:
+    """Describe the code that this machine would play with. Other code could give another score."""
     source = hashlib.sha256()
     for name in sorted(path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*")):
         if name.endswith((".py", ".json", ".toml")) and not name.startswith("_shipped/"):
@@ -40,6 +41,8 @@ _POLL_S, _FIRST_ANSWER_S = 1, 30
 
 @dataclass(frozen=True)
 class Node:
+    """One machine of the cluster, and what it offers."""
+
     id: str
     address: str
     cpus: int
@@ -48,10 +51,13 @@ class Node:
 
 
 def on(node_id: str) -> NodeAffinitySchedulingStrategy:
+    """Give the strategy that pins an actor or a task to a node."""
     return NodeAffinitySchedulingStrategy(node_id, soft=False)
 
 
 class Nodes:
+    """Checks each node that joins the cluster, and knows which can be used."""
+
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
         self._checks: dict[str, asyncio.Task[None]] = {}
@@ -63,7 +69,7 @@ class Nodes:
         return {node.id: node.gpus for node in self.usable.values()}
 
     async def survey(self) -> None:
-        """Raises InputError if no node can play."""
+        """Check the nodes that are there now. Raises InputError if none can play."""
         await self._look()
         if self._checks:
             await asyncio.wait(self._checks.values(), timeout=_FIRST_ANSWER_S)
@@ -72,12 +78,13 @@ class Nodes:
             raise InputError(f"the run needs 1 node with a CPU, and 0 are available. {reason}")
 
     async def watch(self) -> None:
+        """Keep looking for nodes that join or leave."""
         while not is_private():
             await asyncio.sleep(_POLL_S)
             await self._look()
 
-    def doubt(self, node_id: str) -> None:
-        """An actor there was lost. Ray can take a while to notice a dead node, so it must answer again first."""
+    def recheck(self, node_id: str) -> None:
+        """Stop using a node that has lost an actor until it answers again. Ray is slow to notice a dead one."""
         if not is_private():
             self.usable.pop(node_id, None)
 
@@ -89,13 +96,13 @@ class Nodes:
                 self._checks[key] = asyncio.create_task(self._check(alive[key]))
 
     async def _check(self, node: Node) -> None:
-        def its_edition() -> str:  # local, so that it travels by value to a node that lacks the package
+        def its_version() -> str:  # local, so that it travels by value to a node that lacks the package
             try:
                 return code_version()
             except Exception as error:
                 return f"no usable gptnt_ray ({error})"
 
-        task: Any = ray.remote(its_edition).options(num_cpus=0, max_retries=0, scheduling_strategy=on(node.id))
+        task: Any = ray.remote(its_version).options(num_cpus=0, max_retries=0, scheduling_strategy=on(node.id))
         with suppress(RayError):
             if (found := await answer(task.remote())) == code_version():
                 self.usable[node.id] = node

@@ -1,6 +1,7 @@
 """Keep every room busy. The driver hears of a game only when it ends."""
 
 import asyncio
+import logging
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,63 +12,77 @@ from typing import Protocol
 
 from ray.exceptions import RayError
 
-from gptnt_ray.cluster.actors.game import describe, seat_id
+from gptnt_ray.cluster.actors.game import describe
 from gptnt_ray.cluster.background import Tasks, answer
-from gptnt_ray.cluster.batch import Batch, EpisodeSpec
+from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
 from gptnt_ray.cluster.pools import GamePool, HumanPool, ManagedActor, PlayerPool, Services
-from gptnt_ray.cluster.serving.fleet import ReplicaManager
+from gptnt_ray.cluster.serving.replicas import ReplicaManager
 from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
 from gptnt_ray.episode.journal import EpisodeResult, Failure
+from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.seat import PlayerRole
 
 
 @dataclass(eq=False)
 class QueuedGame:
+    """An owed game, with its place in the batch and the results of its episodes so far."""
+
     position: int
-    order: EpisodeSpec
+    episode: EpisodeSpec
     plays: list[EpisodeResult] = field(default_factory=list)
 
 
 class GameQueue:
-    def __init__(self, orders: Iterable[EpisodeSpec]) -> None:
-        self._lanes: dict[str, deque[QueuedGame]] = {}
+    """The games still to play, in a queue for each setup, so that a slow model's games cannot take every room."""
+
+    def __init__(self, episodes: Iterable[EpisodeSpec]) -> None:
+        self._by_setup: dict[str, deque[QueuedGame]] = {}
         self._seated = Counter[str]()
         self.in_play = set[QueuedGame]()
-        for position, order in enumerate(orders):
-            self._lanes.setdefault(order.setup_id, deque()).append(QueuedGame(position, order))
+        for position, episode in enumerate(episodes):
+            self._by_setup.setdefault(episode.setup_id, deque()).append(QueuedGame(position, episode))
 
     @property
     def heads(self) -> list[QueuedGame]:
-        return [lane[0] for lane in self._lanes.values() if lane]
+        """The next game of each setup."""
+        return [lane[0] for lane in self._by_setup.values() if lane]
 
     def next(
         self, is_ready: Callable[[EpisodeSpec], bool], is_held_up: Callable[[EpisodeSpec], bool]
     ) -> QueuedGame | None:
-        """The game whose players are in the fewest games. Those whose calls are queueing already come last."""
+        """Choose the game whose players are in the fewest games. Those whose calls already wait come last."""
 
-        def rank(entry: QueuedGame) -> tuple[bool, int, int]:
-            return is_held_up(entry.order), max(self._seated[name] for name in entry.order.players), entry.position
+        def rank(queued: QueuedGame) -> tuple[bool, int, int]:
+            return (
+                is_held_up(queued.episode),
+                max(self._seated[name] for name in queued.episode.players),
+                queued.position,
+            )
 
-        return min((entry for entry in self.heads if is_ready(entry.order)), key=rank, default=None)
+        return min((queued for queued in self.heads if is_ready(queued.episode)), key=rank, default=None)
 
-    def begin(self, entry: QueuedGame) -> None:
-        self._lanes[entry.order.setup_id].remove(entry)
-        self._seated.update(entry.order.players)
-        self.in_play.add(entry)
+    def begin(self, queued: QueuedGame) -> None:
+        """Mark a game as in play."""
+        self._by_setup[queued.episode.setup_id].remove(queued)
+        self._seated.update(queued.episode.players)
+        self.in_play.add(queued)
 
-    def end(self, entry: QueuedGame, *, again: bool) -> None:
-        self._seated.subtract(entry.order.players)
-        self.in_play.remove(entry)
+    def end(self, queued: QueuedGame, *, again: bool) -> None:
+        """Mark a game as ended, and with `again` put it back at the front."""
+        self._seated.subtract(queued.episode.players)
+        self.in_play.remove(queued)
         if again:
-            self._lanes.setdefault(entry.order.setup_id, deque()).appendleft(entry)
+            self._by_setup.setdefault(queued.episode.setup_id, deque()).appendleft(queued)
 
-    def drop_lane(self, head: QueuedGame) -> Iterable[QueuedGame]:
-        return self._lanes.pop(head.order.setup_id)
+    def drop_setup(self, head: QueuedGame) -> Iterable[QueuedGame]:
+        """Remove and return all waiting games of this one's setup."""
+        return self._by_setup.pop(head.episode.setup_id)
 
 
+_log = logging.getLogger(__name__)
 _THE_GAME, _THE_RUN = "The game", "The run"
 _PLAYS_PER_GAME = 3
 _FAILED_GAMES_IN_A_ROW = 3
@@ -75,190 +90,198 @@ _TICK_S, _SETTLING_S = 0.2, 0.5
 
 
 class Recorder(Protocol):
-    """Whoever keeps the run's records."""
+    """Keeps a run's records for the scheduler."""
 
     stopped: dict[str, str]
     """What had games left unplayed, with the reason."""
 
     @property
-    def can_keep(self) -> bool: ...
+    def can_record(self) -> bool:
+        """Whether a game that ended now could be stored."""
 
-    def keep(self, order: EpisodeSpec, plays: list[EpisodeResult]) -> None: ...
+    def record(self, episode: EpisodeSpec, plays: list[EpisodeResult]) -> None:
+        """Store a game that has finished or been given up."""
 
-    def note(self, text: str) -> None: ...
+    def note(self, text: str) -> None:
+        """Tell the user something."""
 
-    def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None: ...
+    def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
+        """Take the latest figures, a few times a second."""
 
 
 class Scheduler:
-    def __init__(self, batch: Batch, budget: Budget, clerk: Recorder) -> None:
-        self._batch, self._budget, self._clerk = batch, budget, clerk
-        self._queue = GameQueue(batch.orders)
-        self._nodes = Nodes(clerk.note)
-        self._fleet = ReplicaManager(batch.served, self._nodes, clerk.note)
+    """Starts games as rooms, players and the budget allow, and restarts or gives up those that fail."""
+
+    def __init__(self, batch: Batch, budget: Budget, recorder: Recorder) -> None:
+        self._batch, self._budget, self._recorder = batch, budget, recorder
+        self._queue = GameQueue(batch.episodes)
+        self._nodes = Nodes(recorder.note)
+        self._replicas = ReplicaManager(batch.served, self._nodes, recorder.note)
         self._tasks = Tasks()
-        services = Services(self._nodes, self._fleet, budget, self._tasks)
-        endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count + len(batch.humans))
-        self._players = {name: PlayerPool(order, endpoints[name], services) for name, order in batch.players.items()}
-        self._humans = {n: HumanPool(order, self._nodes, self._tasks, clerk.note) for n, order in batch.humans.items()}
-        self._everyone: dict[str, PlayerPool | HumanPool] = {**self._players, **self._humans}
-        self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.address is not None))
+        services = Services(self._nodes, self._replicas, budget, self._tasks)
+        endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count + len(batch.people))
+        self._players = {name: PlayerPool(spec, endpoints[name], services) for name, spec in batch.players.items()}
+        self._people = {n: HumanPool(spec, self._nodes, self._tasks, recorder.note) for n, spec in batch.people.items()}
+        self._everyone: dict[str, PlayerPool | HumanPool] = {**self._players, **self._people}
+        self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.endpoint is not None))
         self._failed_in_a_row = Counter[str]()
-        self._play_numbers = count()
+        self._episode_numbers = count()
         self._a_game_ended = asyncio.Event()
         self._nodes_seen_at = monotonic()
 
     async def run(self) -> None:
-        """Raises InputError if the cluster can never play this batch."""
+        """Play the batch. Raises InputError if the cluster can never do so."""
         await self._nodes.survey()
-        self._hosts = GamePool(self._batch.rooms, self._nodes)
+        self._games = GamePool(self._batch.rooms, self._nodes)
         _waves(self._batch, self._nodes)
         self._tasks.start(self._nodes.watch())
-        self._tasks.start(self._fleet.run(self._pairings_left))
+        self._tasks.start(self._replicas.run(self._pairings_left))
         try:
             await self._play_all()
         finally:
-            await self._wind_up()
+            await self._shut_down()
 
     async def _play_all(self) -> None:
         while True:
             self._tasks.raise_any_failure()
             self._a_game_ended.clear()
-            self._drop_the_hopeless()
+            self._drop_unplayable()
             self._fill_rooms()
-            self._clerk.tick(len(self._queue.in_play), self._endpoints)
-            if not self._queue.in_play and not (self._queue.heads and self._clerk.can_keep):
+            self._recorder.tick(len(self._queue.in_play), self._endpoints)
+            if not self._queue.in_play and not (self._queue.heads and self._recorder.can_record):
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout(_TICK_S):
                     await self._a_game_ended.wait()
 
-    async def _wind_up(self) -> None:
+    async def _shut_down(self) -> None:
         ending = self._tasks.cancel()  # first, or the games in play would be stored as failures
-        self._hosts.close()
+        self._games.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(_SETTLING_S):
-                await asyncio.gather(*(copies.settle() for copies in self._everyone.values()))
-        for copies in self._everyone.values():
-            copies.close()
-        self._keep_failed(self._queue.in_play)
+                await asyncio.gather(*(pool.finish() for pool in self._everyone.values()))
+        for pool in self._everyone.values():
+            pool.close()
+        self._record_failed(self._queue.in_play)
         for head in self._queue.heads:
-            self._keep_failed(self._queue.drop_lane(head))
+            self._record_failed(self._queue.drop_setup(head))
         await ending
 
     def _fill_rooms(self) -> None:
         queue = self._queue
-        while self._hosts.has_vacancy and self._clerk.can_keep:
-            if (entry := queue.next(self._is_ready, self._is_held_up)) is None:
+        while self._games.has_vacancy and self._recorder.can_record:
+            if (queued := queue.next(self._is_ready, self._is_held_up)) is None:
                 return
-            if self._budget.can_start(entry.order):
-                self._begin(entry)
-            elif queue.in_play:  # a cheaper game may not go first, or the dearer setups would never be played
+            if self._budget.can_start(queued.episode):
+                self._begin(queued)
+            elif queue.in_play:  # a cheaper game may not go first, or the more expensive setups would never be played
                 return
             else:
                 left = max(0, self._budget.cap - self._budget.spent)
-                self._clerk.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd may not pay for another game."
-                self._keep_failed(queue.drop_lane(entry))
+                self._recorder.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd may not pay for another game."
+                self._record_failed(queue.drop_setup(queued))
 
-    def _begin(self, entry: QueuedGame) -> None:
-        play_id = str(next(self._play_numbers))
-        self._queue.begin(entry)
-        self._budget.open(play_id, entry.order)
-        copies = {role: self._everyone[seat.player].take() for role, seat in entry.order.seats.items()}
-        self._tasks.start(self._play(entry, play_id, self._hosts.take(), copies))
+    def _begin(self, queued: QueuedGame) -> None:
+        episode_id = str(next(self._episode_numbers))
+        _log.debug("Game %s begins: %s.", queued.episode.game_id[:8], queued.episode.mission.mission_key)
+        self._queue.begin(queued)
+        self._budget.open(episode_id, queued.episode)
+        players = {role: self._everyone[seat.player].take() for role, seat in queued.episode.seats.items()}
+        self._tasks.start(self._play(queued, episode_id, self._games.take(), players))
 
     async def _play(
-        self, entry: QueuedGame, play_id: str, host: ManagedActor, copies: Mapping[PlayerRole, ManagedActor]
+        self, queued: QueuedGame, episode_id: str, game: ManagedActor, players: Mapping[PlayerRole, ManagedActor]
     ) -> None:
-        order, posts = entry.order, (host, *copies.values())
+        episode, actors = queued.episode, (game, *players.values())
         try:
             play: EpisodeResult = await answer(
-                host.actor.play.remote(order, play_id, {r: c.actor for r, c in copies.items()})
+                game.handle.play.remote(episode, episode_id, {r: c.handle for r, c in players.items()})
             )
         except RayError as error:
             play = EpisodeResult(failure=Failure(message=describe(error), remedy="replay"))
-        entry.plays.append(play)
-        self._budget.close(play_id, order, play)
-        for role, copy in copies.items():
-            copy.actor.leave.remote(seat_id(play_id, role))
+        _log.debug("Game %s ended: %s", episode.game_id[:8], play.failure.message if play.failure else play.outcome)
+        queued.plays.append(play)
+        self._budget.close(episode_id, episode, play)
+        for role, player in players.items():
+            player.handle.leave.remote((episode_id, role))
         if play.failure:
-            await asyncio.gather(*(post.check() for post in posts))
-        for post in posts:
-            post.games -= 1
-        self._judge(entry)
-        again = play.failure is not None and not _is_given_up(entry)
-        self._queue.end(entry, again=again)
+            await asyncio.gather(*(actor.check() for actor in actors))
+        for actor in actors:
+            actor.games -= 1
+        self._stop_if_failing(queued)
+        again = play.failure is not None and not _is_given_up(queued)
+        self._queue.end(queued, again=again)
         if not again:
-            self._clerk.keep(order, entry.plays)
+            self._recorder.record(episode, queued.plays)
         self._a_game_ended.set()
 
-    def _judge(self, entry: QueuedGame) -> None:
-        """Stop a player, or the game, whose fault no replay can mend, or who has failed several games in a row."""
-        order, failure = entry.order, entry.plays[-1].failure
+    def _stop_if_failing(self, queued: QueuedGame) -> None:
+        """Stop a player, or the game, whose fault no restart can mend, or who has failed several games in a row."""
+        episode, failure = queued.episode, queued.plays[-1].failure
         if failure is None:
-            for name in (_THE_GAME, *order.players):
+            for name in (_THE_GAME, *episode.players):
                 self._failed_in_a_row[name] = 0
             return
-        name = _THE_GAME if failure.role is None else order.seats[failure.role].player
-        self._failed_in_a_row[name] += _is_given_up(entry)
+        name = _THE_GAME if failure.role is None else episode.seats[failure.role].player
+        self._failed_in_a_row[name] += _is_given_up(queued)
         if failure.remedy == "stop" or self._failed_in_a_row[name] >= _FAILED_GAMES_IN_A_ROW:
             self._stop(name, failure.message)
 
     def _stop(self, name: str, reason: str) -> None:
-        if name not in self._clerk.stopped:
-            self._clerk.stopped[name] = reason
-            self._clerk.note(f"No more games will start for {name.replace(_THE_GAME, 'anyone')}: {reason}")
+        if name not in self._recorder.stopped:
+            self._recorder.stopped[name] = reason
+            self._recorder.note(f"No more games will start for {name.replace(_THE_GAME, 'anyone')}: {reason}")
 
-    def _drop_the_hopeless(self) -> None:
-        if self._hosts.has_vacancy or self._queue.in_play:
+    def _drop_unplayable(self) -> None:
+        if self._games.has_vacancy or self._queue.in_play:
             self._nodes_seen_at = monotonic()
         elif monotonic() - self._nodes_seen_at > PATIENCE_S:
             self._stop(_THE_GAME, f"no node has been able to play for {PATIENCE_S} s.")
-        for name, copies in self._players.items():
-            if copies.refusal:
-                self._stop(name, copies.refusal)
+        for name, pool in self._players.items():
+            if pool.refusal:
+                self._stop(name, pool.refusal)
         for head in self._queue.heads:
-            if not self._clerk.stopped.keys().isdisjoint((_THE_GAME, *head.order.players)):
-                self._keep_failed(self._queue.drop_lane(head))
+            if not self._recorder.stopped.keys().isdisjoint((_THE_GAME, *head.episode.players)):
+                self._record_failed(self._queue.drop_setup(head))
 
-    def _keep_failed(self, entries: Iterable[QueuedGame]) -> None:
-        for entry in entries:
-            if entry.plays:
-                self._clerk.keep(entry.order, entry.plays)
+    def _record_failed(self, games: Iterable[QueuedGame]) -> None:
+        for queued in games:
+            if queued.plays:
+                self._recorder.record(queued.episode, queued.plays)
 
     def _pairings_left(self) -> set[Models]:
-        return {self._batch.served_for(entry.order) for entry in (*self._queue.heads, *self._queue.in_play)}
+        return {self._batch.served_for(queued.episode) for queued in (*self._queue.heads, *self._queue.in_play)}
 
-    def _is_ready(self, order: EpisodeSpec) -> bool:
-        return self._has_room(order) and all(map(self._can_serve_more, self._batch.served_for(order)))
+    def _is_ready(self, episode: EpisodeSpec) -> bool:
+        return self._has_room(episode) and all(map(self._can_serve_more, self._batch.served_for(episode)))
 
-    def _has_room(self, order: EpisodeSpec) -> bool:
+    def _has_room(self, episode: EpisodeSpec) -> bool:
         """A person is in one game at a time. On the simulator it is beside the rooms, so neither waits on the other."""
         rooms, in_play = self._batch.rooms, self._queue.in_play
-        if any(self._humans[name].is_seated for name in order.humans):
+        if any(self._people[name].is_seated for name in episode.people):
             return False
-        if not self._humans or rooms.game.backend != "simulator":
+        if not self._people or rooms.game.backend != "simulator":
             return len(in_play) < rooms.count
-        return bool(order.humans) or sum(not entry.order.humans for entry in in_play) < rooms.count
+        return bool(episode.people) or sum(not queued.episode.people for queued in in_play) < rooms.count
 
     def _can_serve_more(self, model: str) -> bool:
         """A conversation stays where it begins, so the first replica that is up may not take them all."""
-        if (share := self._fleet.share_up(model)) in (0, 1):
+        if (share := self._replicas.share_up(model)) in (0, 1):
             return bool(share)
-        playing = sum(model in self._batch.served_for(entry.order) for entry in self._queue.in_play)
+        playing = sum(model in self._batch.served_for(queued.episode) for queued in self._queue.in_play)
         return playing < share * self._batch.rooms.count
 
-    def _is_held_up(self, order: EpisodeSpec) -> bool:
-        return any(self._players[name].endpoint.waiting for name in order.players - order.humans)
+    def _is_held_up(self, episode: EpisodeSpec) -> bool:
+        return any(self._players[name].endpoint.waiting for name in episode.players - episode.people)
 
 
-def _is_given_up(entry: QueuedGame) -> bool:
-    failure = entry.plays[-1].failure
-    return len(entry.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
+def _is_given_up(queued: QueuedGame) -> bool:
+    failure = queued.plays[-1].failure
+    return len(queued.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
 
 
 async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:
-    """The waves of served models. Raises InputError if the cluster can never play this batch."""
+    """Plan the waves of served models. Raises InputError if the cluster can never play this batch."""
     nodes = Nodes(note)
     await nodes.survey()
     GamePool(batch.rooms, nodes)
@@ -267,4 +290,4 @@ async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:
 
 def _waves(batch: Batch, nodes: Nodes) -> list[Models]:
     gpus = Gpus({name: model.serving for name, model in batch.served.items()}, nodes.gpus)
-    return list(plan_waves(set(map(batch.served_for, batch.orders)), gpus))
+    return list(plan_waves(set(map(batch.served_for, batch.episodes)), gpus))

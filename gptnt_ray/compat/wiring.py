@@ -46,7 +46,12 @@ _BASE_MARKS = {
 _LANCZOS = 1  # Pillow's number for it
 
 
-def wiring_notes(config: DictConfig, capabilities: PlayerCapabilities, source: str, *, is_shipped: bool) -> list[str]:
+def wiring_notes(
+    config: DictConfig, source: str, *, image_dimensions: Any, location_method: str, is_shipped: bool
+) -> list[str]:
+    capabilities: Any = __import__("types").SimpleNamespace(
+        image_dimensions=image_dimensions, interaction_location_method=location_method
+    )
     """Raises InputError for a setting that would change what the player sees or is told."""
     for place, name in _CLASSES.items():
         found = section(config, f"player.{place}".rstrip("."), source)

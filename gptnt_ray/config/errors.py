@@ -3,7 +3,8 @@
 Each limit on its size is far above real use, and is checked before the work that it guards.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _MOST_LISTED = 16
@@ -35,3 +36,12 @@ MOST_SPECS = 1_000_000
 def check_count(count: int, kind: str) -> None:
     if count > MOST_SPECS:
         raise InputError(f"this makes {count:,} {kind}, and the limit is {MOST_SPECS:,}.")
+
+
+@contextmanager
+def blamed(source: object, field: str) -> Iterator[None]:
+    """Report bad input inside the block as a fault of one field of a file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {field}: {error}") from None

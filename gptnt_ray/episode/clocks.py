@@ -1,16 +1,36 @@
+"""How time passes while players think."""
+
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from time import monotonic
+from typing import Literal
 
 from gptnt_ray.game.game import Game
-from gptnt_ray.game.seat import SeatError
+from gptnt_ray.game.seat import SeatError, Usage
 
+ClockName = Literal["step", "model", "tokens", "wall"]
+"""The bomb waits for each reply; is charged the request's time; is charged by the token; or runs in real time."""
+BETWEEN_TURNS_MS = 500
 _TOLERATED_LOSS_S = 1
 
 
+@dataclass(frozen=True)
+class Latency:
+    """What a reply is declared to take on the `tokens` clock, whatever it really took."""
+
+    fixed_s: float
+    input_token_s: float
+    output_token_s: float
+
+    def seconds(self, usage: Usage) -> float:
+        """Give the game time that a call is charged."""
+        return self.fixed_s + usage.input_tokens * self.input_token_s + usage.output_tokens * self.output_token_s
+
+
 class WallClock:
-    """Real time, less the time that faults take."""
+    """Real time, less the time that faults and rate limits take."""
 
     def __init__(self, game: Game) -> None:
         self._game = game
@@ -22,7 +42,7 @@ class WallClock:
         self._running.set()
 
     async def reading(self, at_least: float = 0) -> float:
-        """The time, once the clock is running and has reached `at_least`."""
+        """Give the time, once the clock is running and has reached `at_least`."""
         while not self._running.is_set() or (now := monotonic() - self._origin) < at_least:
             await (asyncio.sleep(at_least - now) if self._running.is_set() else self._running.wait())
         self._last_reading = now

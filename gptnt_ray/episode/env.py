@@ -1,231 +1,189 @@
-"""One game between its seats: who is told what, and the record of it. The loops decide when."""
+"""One game that knows no seats: whose turn it is, what they observe, and what a reply does."""
 
-import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from time import perf_counter
+import heapq
+from collections import Counter, deque
+from typing import Any
 
-from gptnt_ray._version import __version__
+from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
 from gptnt_ray.episode.journal import (
-    EpisodeResult,
+    COPIED_FROM_REPLY,
     Event,
-    Failure,
     GameEnd,
-    GameStart,
+    Journal,
+    LastState,
     Message,
-    ModuleResult,
-    Notify,
+    ModuleChange,
     Step,
     Strike,
 )
-from gptnt_ray.episode.retrying import Admit, ClockStopper, Retrier
+from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.game import Game, graded_move
 from gptnt_ray.game.inputs import KtaneGameplayInput
-from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import PlayerProtocol, PlayerRole, Reply, Seat, SeatError, Turn
+from gptnt_ray.game.seat import PlayerRole, Reply, Turn
 from gptnt_ray.game.state import BombState, Outcome, outcome_of
 
-
-@dataclass(frozen=True)
-class Participant:
-    seat: Seat
-    protocol: PlayerProtocol
-    sight: ObservationConfig
-    retries: int = 0
-    admit: Admit | None = None
-    is_human: bool = False
-    notify: Notify | None = None
+_DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
 
 
-@dataclass(frozen=True)
-class Answer:
-    """A reply that has not yet reached the game or the partner."""
+class Env:
+    """A game that is stepped from outside, and writes what happens to its journal. On the simulator it can be copied.
 
-    role: PlayerRole
-    reply: Reply
-    observed_at: float
-    state: BombState | None = None
-    harness_seconds: float = 0
-    correct_moves: tuple[str, ...] | None = None
+        while role := await env.next_role():
+            await env.step(role, reply_to(await env.observe(role)))
 
+    The wall clock has no turn order. There each player observes and then applies a reply at their own pace.
+    """
 
-class MatchError(Exception):
-    def __init__(self, failure: Failure) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
-
-
-class Match:
-    def __init__(
-        self, game: Game, participants: Mapping[PlayerRole, Participant], mission: KtaneMissionSpec | None = None
-    ) -> None:
-        """Hooks are told of `mission`."""
-        self.game = game
-        self._started_at = datetime.now(UTC)
-        self.roles = sorted(participants)  # the Defuser comes first
-        self.humans = {role for role, each in participants.items() if each.is_human}
-        self._participants = participants
-        self._retriers = {role: Retrier(each.retries, each.admit) for role, each in participants.items()}
+    def __init__(self, spec: EpisodeSpec, game: Game) -> None:
+        self.spec, self.game = spec, game
+        self.journal = Journal(spec.seats["defuser"].observation)
+        self.roles: list[PlayerRole] = ["defuser", "expert"] if spec.has_oracle else sorted(spec.seats)
         self._inboxes: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
         self._feedback: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
-        self._turns_taken = dict.fromkeys(self.roles, 0)
-        self._steps: list[Step] = []
+        self._observed: dict[PlayerRole, dict[str, Any]] = {}
+        self._steps_taken = Counter[PlayerRole]()
         self._latest_state: BombState | None = None
-        self._struck: list[int] = []
-        self._solved_at: dict[int, float] = {}
-        self._news: dict[PlayerRole, list[Event]] = {
-            role: [GameStart(mission, role)] if mission else [] for role in self.roles if participants[role].notify
-        }
+
+        # On the virtual clocks a reply is given at once, and delivered when game time reaches it.
+        self._now_ms = 0
+        self._queue: list[tuple[int, int, PlayerRole]] = []
+        self._undelivered: dict[PlayerRole, Reply] = {}
+        self._defuser_starts = deque(spec.defuser_starts)
+        for role in self.roles:
+            self._schedule_turn(role, 0)
 
     async def outcome(self) -> Outcome | None:
+        """Say how the game ended, or None while it goes on."""
         return outcome_of(await self._state())
 
-    async def ask(self, role: PlayerRole, stop_clock: ClockStopper | None = None) -> Answer:
-        await self._pass_on_news()
-        began, observed_at, participant = perf_counter(), self.game.seconds, self._participants[role]
-        is_defuser = role == "defuser"
-        state = await self._state() if is_defuser else None
-        correct_moves = self.game.referee.correct_moves() if is_defuser and self.game.referee else None
-        turn = Turn(
-            messages=tuple(self._inboxes[role]),
-            observation=await self.game.observe(participant.sight) if is_defuser else None,
-            action_feedback=" ".join(self._feedback[role]) or None,
-        )
-        self._inboxes[role].clear()
-        self._feedback[role].clear()
-        try:
-            reply, lost = await self._retriers[role].call(lambda: participant.seat.take_turn(turn), stop_clock)
-        except SeatError as fault:
-            raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
-        reply = replace(reply, waited_seconds=reply.waited_seconds + lost)
-        harness_seconds = max(0, perf_counter() - began - reply.waited_seconds - reply.model_seconds)
-        return Answer(role, reply, observed_at, state, harness_seconds, correct_moves)
+    async def next_role(self) -> PlayerRole | None:
+        """Let time pass until someone is to answer, and say who. None means that the game is over."""
+        if self.spec.clock == "step":
+            return None if await self.outcome() else self.roles[self._steps_taken.total() % len(self.roles)]
+        while self._queue:
+            self._now_ms, event, role = self._queue[0]
+            await self.game.run_until(self._now_ms / 1000)
+            if event == _ASK and not await self.outcome():
+                return role
+            heapq.heappop(self._queue)
+            if event == _DELIVER:
+                await self.apply(role, self._undelivered.pop(role))
+                self._schedule_turn(role, self._now_ms + BETWEEN_TURNS_MS)
+        return None
 
-    async def deliver(self, answer: Answer) -> None:
-        reply, before = answer.reply, await self._state()
-        too_late = outcome_of(before) is not None
-        step = self._record(answer, too_late=too_late)
-        self._announce(step, to=answer.role)
-        if too_late:
+    async def observe(self, role: PlayerRole) -> Turn:
+        """Begin a player's turn, and give all that is new to them."""
+        observed: dict[str, Any] = {"observed_at": self.game.seconds}
+        observation = None
+        if role == "defuser":
+            observed["state"] = await self._state()
+            observed["correct_moves"] = self.game.referee.correct_moves() if self.game.referee else None
+            observation = await self.game.observe(self.journal.observation)
+        feedback = " ".join(self._feedback[role]) or None
+        turn = Turn(tuple(self._inboxes[role]), observation, feedback, is_live=self.spec.clock == "wall")
+        self._observed[role], self._inboxes[role], self._feedback[role] = observed, [], []
+        return turn
+
+    async def step(self, role: PlayerRole, reply: Reply) -> None:
+        """End the turn of the player that `next_role` named, and charge it to the bomb as the clock says."""
+        if self.spec.clock == "step":
+            await self.apply(role, reply)
+            if role == "defuser":
+                await self.game.step()
             return
+        seconds = self.spec.latency.seconds(reply.usage) if self.spec.latency else reply.model_seconds
+        self._undelivered[role] = reply
+        heapq.heapreplace(self._queue, (self._now_ms + round(seconds * 1000), _DELIVER, role))
+
+    async def apply(self, role: PlayerRole, reply: Reply) -> None:
+        """Deliver a reply's message and make its move, now. After the end it is only recorded."""
+        before = await self._state()
+        step = self._step_of(role, reply, too_late=outcome_of(before) is not None, **self._observed.pop(role))
+        if step.too_late:
+            self.journal.append(step)
+            return
+        events: list[Event] = [step]
         if reply.message is not None:
-            self._announce(Message(answer.role, reply.message, self.game.seconds))
-            for role in self.roles:
-                if role != answer.role:
-                    self._inboxes[role].append(reply.message)
-        grade = await graded_move(self.game, reply.move)
-        step.grade = grade if answer.role == "defuser" else None
+            events.append(Message(role, reply.message, self.game.seconds))
+            for partner in set(self.roles) - {role}:
+                self._inboxes[partner].append(reply.message)
+        try:
+            grade = await graded_move(self.game, reply.move)
+            step.grade = grade if role == "defuser" else None
+        finally:  # the reply was paid for, also if the game fails now
+            for event in events:
+                self.journal.append(event)
         if reply.move is not None:
             self._give_feedback(reply.move, before, await self._state())
 
-    async def announce_end(self, outcome: Outcome) -> None:
-        self._announce(GameEnd(outcome, len((await self._state())["strikes"]), self.game.seconds))
-        await self._pass_on_news()
+    async def end(self) -> Outcome | None:
+        """Record the end of the bomb, if it has come."""
+        state = await self._state()
+        if outcome := outcome_of(state):
+            self.journal.append(GameEnd(outcome, len(state["strikes"]), self.game.seconds))
+        return outcome
 
-    async def reflect(self, outcome: Outcome) -> None:
-        async def reflection(role: PlayerRole) -> Answer:
-            try:
-                reply, _ = await self._retriers[role].call(lambda: self._participants[role].seat.reflect(outcome))
-            except SeatError as fault:  # the game is over, and its result stands
-                reply = Reply("send_message", message="<error>", raw_output=fault.message, errors=("server_error",))
-            return Answer(role, reply, self.game.seconds)
+    def add_reflection(self, role: PlayerRole, reply: Reply) -> None:
+        """Record what a player says after the game."""
+        self.journal.append(self._step_of(role, reply, observed_at=self.game.seconds, is_reflection=True))
 
-        for answer in await asyncio.gather(*map(reflection, self.roles)):
-            self._record(answer, is_reflection=True)
+    def close(self) -> None:
+        """Record the latest state that was read, since a game that has failed can give no other."""
+        if self._latest_state:
+            seen = self.game.referee.edgework_seen() if self.game.referee else None
+            self.journal.append(LastState(self._latest_state, seen))
 
-    def record(self, failure: Failure | None = None) -> EpisodeResult:
-        """From the latest state that was read, since a game that has failed can give no other."""
-        state = self._latest_state
-        seen = self.game.referee.edgework_seen() if self.game.referee else None
-        modules = [
-            ModuleResult(
-                module=module["name"],
-                solved=module["isSolved"],
-                strikes=self._struck.count(index),
-                seconds_to_solve=self._solved_at.get(index),
-                edgework_seen=seen[index] if seen else None,
-            )
-            for index, module in enumerate(state["modules"] if state else ())
-        ]
-        return EpisodeResult(
-            outcome=outcome_of(state) if state and not failure else None,
-            failure=failure,
-            started_at=self._started_at,
-            release=__version__,
-            retries=sum(retrier.count for retrier in self._retriers.values()),
-            sight=self._participants["defuser"].sight,
-            steps=self._steps,
-            modules=modules,
-            final_state=state,
-        )
+    def _schedule_turn(self, role: PlayerRole, time_ms: int) -> None:
+        if role == "defuser" and self._defuser_starts:
+            time_ms = round(self._defuser_starts.popleft() * 1000)
+        heapq.heappush(self._queue, (time_ms, _ASK, role))
 
     async def _state(self) -> BombState:
-        """Strikes and solves are credited whenever they are first seen: in the real game some come late."""
+        """Read the state. Strikes and solves are recorded when they are first seen: in the real game some come late."""
         state = await self.game.state()
-        before = self._latest_state or state
-        for count, name in enumerate(state["strikes"][len(before["strikes"]) :], len(before["strikes"]) + 1):
-            self._announce(Strike(name, count, self.game.seconds))
+        before, now = self._latest_state or state, self.game.seconds
+        earlier = len(before["strikes"])
+        for count, name in enumerate(state["strikes"][earlier:], earlier + 1):
+            self.journal.append(Strike(name, count, now))
             # The state names only the type, so of two alike the one in focus is taken. A needy one is not listed.
-            if alike := [index for index, module in enumerate(before["modules"]) if module["name"] == name]:
-                self._struck.append(max(alike, key=lambda index: before["modules"][index]["inFocus"]))
-        for index, module in enumerate(state["modules"]):
-            if module["isSolved"]:
-                self._solved_at.setdefault(index, self.game.seconds)
+            if alike := [position for position, module in enumerate(before["modules"]) if module["name"] == name]:
+                struck = max(alike, key=lambda position: before["modules"][position]["inFocus"])
+                self.journal.append(ModuleChange(struck, False, now))
+        for position in _newly_solved(before, state):
+            self.journal.append(ModuleChange(position, True, now))
         self._latest_state = state
         return state
 
-    def _announce(self, event: Event, to: PlayerRole | None = None) -> None:
-        for role, news in self._news.items():
-            news += [event] if to in (None, role) else []
-
-    async def _pass_on_news(self) -> None:
-        for role in self._news:
-            news, self._news[role] = self._news[role], []
-            if news and (notify := self._participants[role].notify):
-                try:
-                    await notify(news)
-                except SeatError as fault:
-                    raise MatchError(Failure(message=fault.message, remedy=fault.remedy, role=role)) from fault
-
     def _give_feedback(self, move: KtaneGameplayInput, before: BombState, after: BombState) -> None:
-        modules = zip(before["modules"], after["modules"], strict=True)
-        effects = ["caused a strike"] * (len(after["strikes"]) > len(before["strikes"]))
-        effects += ["solved a module"] * any(new["isSolved"] and not old["isSolved"] for old, new in modules)
+        effects = []
+        if len(after["strikes"]) > len(before["strikes"]):
+            effects.append("caused a strike")
+        if _newly_solved(before, after):
+            effects.append("solved a module")
         report = f"The Defuser's action '{move.action}' {' and '.join(effects) or 'caused no strike and no solve'}."
-        for role, participant in self._participants.items():
-            if participant.protocol.receive_feedback_after_action:
+        for role, seat in self.spec.seats.items():
+            if seat.protocol.receive_feedback_after_action:
                 self._feedback[role].append(report)
 
-    def _record(self, answer: Answer, *, too_late: bool = False, is_reflection: bool = False) -> Step:
-        reply, move = answer.reply, answer.reply.move
-        self._turns_taken[answer.role] += 1
-        self._steps.append(
-            Step(
-                role=answer.role,
-                step=self._turns_taken[answer.role],
-                observed_at=answer.observed_at,
-                game_time=self.game.seconds,
-                kind=reply.kind,
-                action=str(move.action) if move else None,
-                location=reply.location,
-                x=move.location.x_pos if move and move.location else None,
-                y=move.location.y_pos if move and move.location else None,
-                message=reply.message,
-                thoughts=reply.thoughts,
-                raw_output=reply.raw_output,
-                errors=reply.errors,
-                is_reflection=is_reflection,
-                too_late=too_late,
-                **vars(reply.usage),
-                turns_dropped=reply.turns_dropped,
-                model_seconds=reply.model_seconds,
-                harness_seconds=answer.harness_seconds,
-                waited_seconds=reply.waited_seconds,
-                calls_in_flight=reply.calls_in_flight,
-                state=answer.state,
-                correct_moves=answer.correct_moves,
-            )
+    def _step_of(self, role: PlayerRole, reply: Reply, **facts: Any) -> Step:
+        self._steps_taken[role] += 1
+        point = reply.move.location if reply.move else None
+        return Step(
+            role=role,
+            step=self._steps_taken[role],
+            game_time=self.game.seconds,
+            action=str(reply.move.action) if reply.move else None,
+            x=point.x_pos if point else None,
+            y=point.y_pos if point else None,
+            harness_seconds=reply.harness_seconds,
+            waited_seconds=reply.waited_seconds,
+            calls_in_flight=reply.calls_in_flight,
+            **{name: getattr(reply, name) for name in COPIED_FROM_REPLY},
+            **vars(reply.usage),
+            **{"is_reflection": False, "too_late": False, "state": None, **facts},
         )
-        return self._steps[-1]
+
+
+def _newly_solved(before: BombState, after: BombState) -> list[int]:
+    pairs = enumerate(zip(before["modules"], after["modules"], strict=False))
+    return [position for position, (old, new) in pairs if new["isSolved"] and not old["isSolved"]]

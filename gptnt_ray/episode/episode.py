@@ -1,102 +1,178 @@
-"""The three ways in which time passes while players think."""
+"""Play one game between its seats. Actors, `play`, forks, replays and the contract checks all do it here."""
 
 import asyncio
-import heapq
-from collections.abc import Callable
-from typing import Literal
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from time import perf_counter
 
-from gptnt_ray.episode.clocks import WallClock
-from gptnt_ray.episode.env import Answer, Match, MatchError
-from gptnt_ray.episode.journal import EpisodeResult, Failure
-from gptnt_ray.episode.spec import Latency
-from gptnt_ray.game.game import GameError
-from gptnt_ray.game.seat import PlayerRole, Reply
+from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS, WallClock
+from gptnt_ray.episode.env import Env
+from gptnt_ray.episode.journal import EpisodeResult, Failure, GameStart, HookEvent, Retries, Step
+from gptnt_ray.episode.oracle import OracleSeat
+from gptnt_ray.episode.spec import EpisodeSpec, Seat
+from gptnt_ray.game.game import Game, GameError
+from gptnt_ray.game.seat import PlayerRole, Reply, RetryPendingError, SeatError, Turn
+from gptnt_ray.game.state import Outcome
+from gptnt_ray.simulator.simulator import Simulator
 
-ClockName = Literal["step", "model", "tokens", "wall"]
-BETWEEN_TURNS_MS = 500
-_DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
+OpenSeat = Callable[[PlayerRole], Awaitable[Seat]]
 
 
-async def play(match: Match, clock: ClockName, latency: Latency | None = None) -> EpisodeResult:
-    """Play to the end and reflect. A fault gives a record with no outcome. `latency` is the tokens clock's."""
+async def run_episode(
+    spec: EpisodeSpec,
+    open_seat: OpenSeat,
+    game: AbstractAsyncContextManager[Game] | None = None,
+    past: Sequence[Step] = (),
+) -> EpisodeResult:
+    """Seat the players, play to the end, and ask for reflections. A fault gives a result with no outcome.
+
+    `game` is opened once every seat is taken, and is by default the simulator. The turns in `past` are
+    repeated from their record, and only then are the players asked.
+    """
+    seats: dict[PlayerRole, Seat] = {}
+    for role in spec.seats:
+        try:
+            seats[role] = await open_seat(role)
+        except SeatError as fault:
+            return EpisodeResult(failure=Failure(message=fault.message, remedy=fault.action, role=role))
     try:
-        match clock:
-            case "step":
-                await _in_steps(match)
-            case "wall":
-                await _on_wall_time(match)
-            case "model" | "tokens":
-                await _on_virtual_time(match, latency.seconds if latency else lambda reply: reply.model_seconds)
-        if outcome := await match.outcome():
-            await match.announce_end(outcome)
-    except MatchError as error:
-        return match.record(error.failure)
+        async with game or nullcontext(Simulator(spec.mission, spec.rules)) as opened:
+            if spec.has_oracle:
+                seats["expert"] = OracleSeat(opened, takes_turns=spec.clock == "step")
+            return await _Episode(Env(spec, opened), seats, past).play()
     except GameError as error:
-        return match.record(Failure(message=str(error), remedy=error.remedy))
-    if outcome:
-        await match.reflect(outcome)
-    return match.record()
+        return EpisodeResult(failure=Failure(message=str(error), remedy=error.remedy))
 
 
-async def _in_steps(match: Match) -> None:
-    """Sync play: the bomb stands still while anyone thinks, and runs one step after each Defuser turn."""
-    while True:
-        for role in match.roles:
-            if await match.outcome():
-                return
-            await match.deliver(await match.ask(role))
-            if role == "defuser":
-                await match.game.step()
+class _SeatFailedError(Exception):
+    """Carries a Failure out of the turn loop."""
 
 
-async def _on_virtual_time(match: Match, seconds_for: Callable[[Reply], float]) -> None:
-    """Async play with no waiting: each turn takes the game time that its reply is charged.
+class _Episode:
+    """Passes turns from an Env to its seats, and their replies back."""
 
-    A reply is fetched at once but delivered when game time reaches it, so each player sees just what
-    they would have seen in real time.
-    """
-    events: list[tuple[int, int, PlayerRole]] = [(0, _ASK, role) for role in match.roles]
-    in_flight: dict[PlayerRole, Answer] = {}
-    while events:
-        time, event, role = heapq.heappop(events)
-        await match.game.run_until(time / 1000)
-        if event == _DELIVER:
-            await match.deliver(in_flight.pop(role))
-            heapq.heappush(events, (time + BETWEEN_TURNS_MS, _ASK, role))
-        elif not await match.outcome():
-            in_flight[role] = await match.ask(role)
-            heapq.heappush(events, (time + round(seconds_for(in_flight[role].reply) * 1000), _DELIVER, role))
+    def __init__(self, env: Env, seats: Mapping[PlayerRole, Seat], past: Sequence[Step]) -> None:
+        self._env, self._seats, self._journal = env, seats, env.journal
+        self._past = {role: deque(step for step in past if step.role == role) for role in env.spec.seats}
+        self._told: dict[PlayerRole, int | None] = {
+            role: None for role, seat in sorted(env.spec.seats.items()) if seat.has_hooks
+        }
+        """How far into the journal each seat's hooks have been told."""
 
+    async def play(self) -> EpisodeResult:
+        try:
+            await (self._in_real_time() if self._env.spec.clock == "wall" else self._in_turns())
+            outcome = await self._env.end()
+            await self._notify_hooks()
+        except _SeatFailedError as error:
+            self._journal.append(error.args[0])
+        except GameError as error:
+            self._journal.append(Failure(message=str(error), remedy=error.remedy))
+        else:
+            if outcome:
+                replies = await asyncio.gather(*(self._reflection(role, outcome) for role in self._env.roles))
+                for role, reply in zip(self._env.roles, replies, strict=True):
+                    self._env.add_reflection(role, reply)
+        self._env.close()
+        return self._journal.result()
 
-async def _on_wall_time(match: Match) -> None:
-    """Async play in real time: each player loops on their own.
+    async def _in_turns(self) -> None:
+        while role := await self._env.next_role():
+            await self._notify_hooks()
+            await self._env.step(role, await self._ask(role))
 
-    A person is shown the game many times a second, with no pause, and only what they do is recorded.
-    """
-    clock = WallClock(match.game)
+    async def _in_real_time(self) -> None:
+        clock = WallClock(self._env.game)
+        try:
+            async with asyncio.TaskGroup() as players:
+                for role in self._env.roles:
+                    players.create_task(self._keep_playing(role, clock))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
 
-    async def keep_playing(role: PlayerRole) -> None:
+    async def _keep_playing(self, role: PlayerRole, clock: WallClock) -> None:
+        """A person is shown the game many times a second, with no pause, and only what they do is recorded."""
+        env = self._env
+        is_person = role in env.spec.seats and env.spec.seats[role].kind == "person"
         while True:
-            await match.game.run_until(await clock.reading())
-            if await match.outcome():
+            await env.game.run_until(await clock.reading())
+            if await env.outcome():
                 return
+            await self._notify_hooks()
+            observed_at = env.game.seconds
             try:
-                answer = await match.ask(role, clock.stopped)
+                reply = await self._ask(role, clock)
             except GameError:
-                if await match.outcome():  # a game that has just ended has no frames to give
+                if await env.outcome():  # a game that has just ended has no frames to give
                     return
                 raise
             # The clock may have been held for the partner's fault, which must not make this call free.
-            await match.game.run_until(await clock.reading(at_least=answer.observed_at + answer.reply.model_seconds))
-            if role not in match.humans:
-                await match.deliver(answer)
+            await env.game.run_until(await clock.reading(at_least=observed_at + reply.model_seconds))
+            if not (is_person and reply.kind == "do_nothing"):
+                await env.apply(role, reply)
+            if not is_person:
                 await asyncio.sleep(BETWEEN_TURNS_MS / 1000)
-            elif answer.reply.kind != "do_nothing":
-                await match.deliver(answer)
 
-    try:
-        async with asyncio.TaskGroup() as players:
-            for role in match.roles:
-                players.create_task(keep_playing(role))
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+    async def _ask(self, role: PlayerRole, clock: WallClock | None = None) -> Reply:
+        began, seat = perf_counter(), self._seats[role]
+        turn = await self._env.observe(role)
+        with self._blaming(role):
+            if self._past.get(role):
+                reply = self._past[role].popleft().as_reply()
+                await seat.recall(turn, reply, self._env.spec.seats[role].recall)
+            else:
+                reply = await (self._ask_live(seat, turn, clock) if clock else seat.take_turn(turn))
+        self._count_retries(reply.retries)
+        return replace(
+            reply, harness_seconds=max(0, perf_counter() - began - reply.waited_seconds - reply.model_seconds)
+        )
+
+    async def _ask_live(self, seat: Seat, turn: Turn, clock: WallClock) -> Reply:
+        """The clock is stopped for every wait for a limit or a retry, and a failed call's time is given back."""
+        began = perf_counter()
+        seconds_lost = None if await seat.admit(wait=False) else 0.0
+        while True:
+            waited = 0.0
+            if seconds_lost is not None:
+                async with clock.stopped(seconds_lost):
+                    await seat.admit(wait=True)
+                waited = perf_counter() - began
+            asked = perf_counter()
+            try:
+                reply = await seat.take_turn(turn)
+                return replace(reply, waited_seconds=reply.waited_seconds + waited)
+            except RetryPendingError:
+                seconds_lost = perf_counter() - asked
+                self._count_retries(1)
+
+    async def _reflection(self, role: PlayerRole, outcome: Outcome) -> Reply:
+        try:
+            reply = await self._seats[role].reflect(outcome)
+        except SeatError as fault:  # the game is over, and its result stands
+            self._count_retries(fault.retries)
+            return Reply("send_message", message="<error>", raw_output=fault.message, errors=("server_error",))
+        self._count_retries(reply.retries)
+        return reply
+
+    async def _notify_hooks(self) -> None:
+        for role in self._told:
+            told, self._told[role] = self._told[role], len(self._journal.events)
+            events: list[HookEvent] = [GameStart(self._env.spec.mission, role)] if told is None else []
+            events += self._journal.for_hooks(role, since=told or 0)
+            if events:
+                with self._blaming(role):
+                    await self._seats[role].notify(events)
+
+    def _count_retries(self, number: int) -> None:
+        if number:
+            self._journal.append(Retries(number))
+
+    @contextmanager
+    def _blaming(self, role: PlayerRole) -> Iterator[None]:
+        try:
+            yield
+        except SeatError as fault:
+            self._count_retries(fault.retries)
+            raise _SeatFailedError(Failure(message=fault.message, remedy=fault.action, role=role)) from fault

@@ -1,5 +1,6 @@
 """An Expert who knows the bomb's state, and says the next move in plain words."""
 
+from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.seat import Reply, Turn, Usage
 from gptnt_ray.game.state import Outcome
@@ -9,7 +10,9 @@ ORACLE = "oracle"
 _FREE = Usage(cost_usd=0)
 
 
-class OracleSeat:
+class OracleSeat(Seat):
+    """The Expert of the `oracle-expert` ablation. It sits beside the game, so the true state goes to no player."""
+
     def __init__(self, game: Game, *, takes_turns: bool) -> None:
         self._game = game
         self._takes_turns = takes_turns

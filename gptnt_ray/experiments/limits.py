@@ -7,6 +7,8 @@ from gptnt_ray.game.seat import Usage
 
 
 class CallLimits(StrictModel):
+    """The limits on one player's calls."""
+
     concurrency: Count | None = None
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
@@ -15,17 +17,18 @@ class CallLimits(StrictModel):
 
 
 class Limits(CallLimits):
-    """They hold for each endpoint, across the whole cluster."""
+    """The limits of a run. They hold for each endpoint, across the whole cluster."""
 
     players: dict[str, CallLimits] = Field(default_factory=dict)
 
     def overridden_by(self, own: CallLimits | None) -> CallLimits:
+        """Give these limits, with a player's own in their place where it states any."""
         stated = own.model_dump(exclude_unset=True) if own else {}
         return CallLimits(**self.model_dump(exclude={"players"}) | stated)
 
 
 class Prices(StrictModel):
-    """US dollars. Cached input costs what other input does, unless it is given."""
+    """A model's prices in US dollars. Cached input costs what other input does, unless it is given."""
 
     input_per_million: Amount
     output_per_million: Amount
@@ -33,6 +36,7 @@ class Prices(StrictModel):
     cache_write_per_million: Amount | None = None
 
     def cost(self, usage: Usage) -> float:
+        """Price a call."""
         fresh = usage.input_tokens - usage.cached_input_tokens - usage.cache_write_tokens
         bill = (
             (fresh, self.input_per_million),

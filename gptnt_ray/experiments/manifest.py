@@ -17,7 +17,7 @@ ClockKind = Literal["model", "tokens", "wall"]
 
 
 class SuiteSelector(StrictModel):
-    """`name`, for the highest frozen revision, or `name@revision`."""
+    """A suite as a manifest names it: `name`, for the highest frozen revision, or `name@revision`."""
 
     name: str = Field(min_length=1)
     revision: Count | None = None
@@ -41,32 +41,40 @@ class PlayerSpec(Overrides):
     """One entry of the roster."""
 
     player: str
-    """A profile's name, an import path such as `my_agent:careful`, or a bundle's file."""
+    """A profile's name, an import path such as `my_agent:careful`, or a package's file."""
     provider: str | None = None
     count: Count = 1
     name: str | None = Field(default=None, min_length=1, exclude_if=lambda name: name is None)
 
     @property
     def is_plain(self) -> bool:
+        """Whether it only names a player, with no overrides."""
         return self.model_fields_set <= {"player", "provider", "count"}
 
 
 class StatedPairing(StrictModel):
+    """Two players that a manifest seats together, or a Defuser alone."""
+
     defuser: str
     expert: str | None = None
 
 
 class Anchors(StrictModel):
+    """The players that `with_best_*` suites pair the others with."""
+
     best_expert: str | None = None
     best_defuser: str | None = None
 
 
 class Only(StrictModel):
+    """A filter on each suite's missions."""
+
     modules: OneOrMore[TypedModuleId] | None = None
     seeds: OneOrMore[Whole] | None = None
     limit: Count | None = None
 
     def select(self, missions: Iterable[KtaneMissionSpec]) -> list[KtaneMissionSpec]:
+        """Keep the missions that pass."""
         return [
             mission
             for mission in missions
@@ -76,6 +84,8 @@ class Only(StrictModel):
 
 
 class Clock(StrictModel):
+    """The clock of async games. The figures are the declared latency of the `tokens` clock."""
+
     kind: ClockKind = "model"
     fixed_s: Amount = 0.4
     input_token_s: Amount = 0.00002
@@ -92,26 +102,12 @@ class Clock(StrictModel):
         return dict(self) if self.kind == "tokens" else {"kind": self.kind}
 
 
-class RunManifest(StrictModel):
-    spec_version: Annotated[Literal[2], BeforeValidator(lambda value: 2 if value == "2" else value)] = 2
-    suites: OneOrMore[SuiteSelector]
-    rooms: Count
-    displays: OneOrMore[Whole] | None = None
-    players: OneOrMore[Annotated[PlayerSpec, short_for("player")]]
-    anchors: Anchors = Anchors()
-    source: Literal["local", "wandb"] = "local"
-    observability: Literal["full", "limited", "off"] = "limited"
-    attempts_per_mission: Count = 1
+class PlaySettings(StrictModel):
+    """The keys of a manifest that say how any game is played, whatever its suite and its players."""
 
     game: Annotated[GameSettings, short_for("backend")] = GameSettings()
-    pairings: OneOrMore[StatedPairing] | None = None
-    only: Only = Only()
     clock: Annotated[Clock, short_for("kind")] = Clock()
-    rooms_per_actor: Count | None = None
     limits: Limits = Limits()
-    budget_usd: Amount | None = None
-    prices: dict[str, Prices] = Field(default_factory=dict)
-    serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)
     prompts: Path | None = None
     manual: Path | None = None
     rules: str | None = None
@@ -128,11 +124,6 @@ class RunManifest(StrictModel):
                 raise ValueError("a condition needs a name.")
         return value
 
-    @field_validator("observability", mode="before")
-    @classmethod
-    def _bare_off(cls, value: Any) -> Any:
-        return "off" if value is False else value  # YAML reads a bare `off` as false
-
     @field_validator("prompts", "manual")
     @classmethod
     def _expand_home(cls, path: Path | None) -> Path | None:
@@ -141,7 +132,33 @@ class RunManifest(StrictModel):
         except RuntimeError:
             raise ValueError(f"{path} names no known home folder.") from None
 
-    @field_validator("anchors", "only", "limits", "prices", "serving", "conditions", mode="before")
+    @field_validator("anchors", "only", "limits", "prices", "serving", "conditions", mode="before", check_fields=False)
     @classmethod
     def _empty_section(cls, value: Any) -> Any:
         return {} if value is None else value
+
+
+class RunManifest(PlaySettings):
+    """A run: its suites, its roster, and how their games are played."""
+
+    spec_version: Annotated[Literal[2], BeforeValidator(lambda value: 2 if value == "2" else value)] = 2
+    suites: OneOrMore[SuiteSelector]
+    rooms: Count
+    displays: OneOrMore[Whole] | None = None
+    players: OneOrMore[Annotated[PlayerSpec, short_for("player")]]
+    anchors: Anchors = Anchors()
+    source: Literal["local", "wandb"] = "local"
+    observability: Literal["full", "limited", "off"] = "limited"
+    attempts_per_mission: Count = 1
+
+    pairings: OneOrMore[StatedPairing] | None = None
+    only: Only = Only()
+    rooms_per_actor: Count | None = None
+    budget_usd: Amount | None = None
+    prices: dict[str, Prices] = Field(default_factory=dict)
+    serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)
+
+    @field_validator("observability", mode="before")
+    @classmethod
+    def _bare_off(cls, value: Any) -> Any:
+        return "off" if value is False else value  # YAML reads a bare `off` as false

@@ -39,6 +39,8 @@ class _Sparse(StrictModel):
 
 
 class Instructions(_Sparse):
+    """Text that is added to the prompt of each role."""
+
     defuser: Text = ""
     expert: Text = ""
 
@@ -48,6 +50,8 @@ def _listed(value: Any) -> Any:
 
 
 class Parts(_Sparse):
+    """A user's parts and hooks, as import paths or as Python objects."""
+
     observer: Named | None = None
     speaker: Named | None = None
     actor: Named | None = None
@@ -64,6 +68,8 @@ def _for_both_roles(value: Any) -> Any:
 
 
 class Overrides(_Sparse):
+    """What a roster entry or a condition changes in a player."""
+
     instructions: Annotated[Instructions, BeforeValidator(_for_both_roles)] = Instructions()
     directives: Directives | None = None
     """For the scripted player, in place of what `instructions` would be read as."""
@@ -75,15 +81,15 @@ class Overrides(_Sparse):
     @field_validator("capabilities")
     @classmethod
     def _same_player(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        for key in sorted(value.keys() & {"player_name", "player_type", "model_settings"}):
-            raise ValueError(f"{key} cannot be changed here. `name` and `model_settings` are keys of their own.")
+        if fixed := sorted(value.keys() & {"player_name", "player_type", "model_settings"}):
+            raise ValueError(f"{fixed[0]} cannot be changed here. `name` and `model_settings` are keys of their own.")
         return value
 
     @field_validator("model_settings")
     @classmethod
     def _no_headers(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if "extra_headers" in value:
-            raise ValueError("extra_headers may hold a key, and a manifest is stored. Put them in the player's file.")
+            raise ValueError("extra_headers may hold a key, and a manifest is shared. Put them in the player's file.")
         return value
 
     @model_serializer(mode="wrap")
@@ -94,11 +100,12 @@ class Overrides(_Sparse):
         return data
 
     def text_for(self, role: PlayerRole) -> str:
+        """Give one role's instructions."""
         return self.instructions.defuser if role == "defuser" else self.instructions.expert
 
 
 class Condition(Overrides):
-    """One variant of a run. Its own changes are for both seats, and `defuser` and `expert` add to them."""
+    """One variant of a run. Its own overrides are for both seats, and `defuser` and `expert` add to them."""
 
     defuser: Overrides | None = None
     expert: Overrides | None = None

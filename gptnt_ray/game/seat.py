@@ -1,20 +1,23 @@
-"""One role in one game: what it is sent each turn, and what it answers."""
+"""One role in one game: what it is sent each turn, what it answers, and how it can fail."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, computed_field, model_validator
 
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import Observation
-from gptnt_ray.game.state import Outcome
 
 PlayerRole = Literal["defuser", "expert"]
+PlayerKind = Literal["model", "script", "person"]
 CommunicationStyle = Literal["async", "sync"]
+OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
+ErrorAction = Literal["retry", "replay", "fail", "stop"]
+"""What to try first: the call again, the game from its start, the other games, or nothing. These are stored."""
 
 
 class PlayerProtocol(BaseModel):
-    """The terms on which one role is played."""
+    """How one role is played: in turns or in real time, alone or in a team, and with which aids."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -42,19 +45,24 @@ class PlayerProtocol(BaseModel):
         return self.is_playing_alone and self.role == "defuser"
 
 
-OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
-ErrorAction = Literal["retry", "replay", "fail", "stop"]
-
-
 @dataclass(frozen=True)
 class Turn:
+    """All that is new to a player since its last turn."""
+
     messages: tuple[str, ...] = ()
     observation: Observation | None = None
     action_feedback: str | None = None
+    is_live: bool = False
+    """Whether the bomb runs on in real time until the reply comes."""
+    format_feedback: str | None = None
+    notes: tuple[str, ...] = ()
+    """What a user's parts have to tell the model. The seat adds these and `format_feedback`."""
 
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens of a call, and their cost where it is known. Cached tokens are part of the input."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cached_input_tokens: int = 0
@@ -64,6 +72,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Reply:
+    """A player's answer to a turn: a move, a message or a wait, with what it took to get it."""
+
     kind: OutputKind
     move: KtaneGameplayInput | None = None
     location: str | None = None
@@ -72,33 +82,27 @@ class Reply:
     raw_output: str | None = None
     errors: tuple[str, ...] = ()
     usage: Usage = Usage()
-    model_seconds: float = 0
     turns_dropped: int = 0
+    model_seconds: float = 0
     waited_seconds: float = 0
+    harness_seconds: float = 0
     calls_in_flight: int | None = None
+    retries: int = 0
 
 
 class SeatError(Exception):
-    """A provider or the harness failed. It is never a move, and it leaves the seat as it was.
-
-    The remedy is the first thing worth trying: the call again, the game again, the other games
-    without this one, or nothing until the user has mended something.
-    """
+    """A fault of a provider or of ours. It is never a move, and it leaves the seat as it was."""
 
     def __init__(
-        self, message: str, remedy: ErrorAction, retry_after: float | None = None, is_rate_limit: bool = False
+        self, message: str, action: ErrorAction, retry_after: float | None = None, is_rate_limit: bool = False
     ) -> None:
-        super().__init__(message, remedy, retry_after, is_rate_limit)
-        self.is_rate_limit = is_rate_limit
-        self.message = message
-        self.remedy = remedy
-        self.retry_after = retry_after
+        super().__init__(message, action)
+        self.message, self.action, self.retry_after, self.is_rate_limit = message, action, retry_after, is_rate_limit
+        self.retries = 0
 
     def __str__(self) -> str:
         return self.message
 
 
-class Seat(Protocol):
-    async def take_turn(self, turn: Turn) -> Reply: ...
-
-    async def reflect(self, outcome: Outcome) -> Reply: ...
+class RetryPendingError(SeatError):
+    """A call in a live turn has failed and will be made again. The caller stops the clock, and asks once more."""

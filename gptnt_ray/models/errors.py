@@ -3,7 +3,6 @@
 from http import HTTPStatus
 
 from pydantic_ai import exceptions as ai
-from pydantic_ai.exceptions import ContentFilterError, ModelContextWindowExceededError, ModelEmptyResponseError
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
@@ -18,16 +17,16 @@ _THE_MODELS_OWN = {
 }
 
 
-class Unfinished:
-    """A fault that was billed."""
+class BilledError:
+    """A fault whose tokens are billed all the same."""
 
     usage: RequestUsage
 
 
-class _OverflowedError(Unfinished, ModelContextWindowExceededError): ...
+class _OverflowedError(BilledError, ai.ModelContextWindowExceededError): ...
 
 
-class _BrokenOffError(Unfinished, ModelEmptyResponseError): ...
+class _BrokenOffError(BilledError, ai.ModelEmptyResponseError): ...
 
 
 def _billed(fault: _OverflowedError | _BrokenOffError, response: ModelResponse) -> Exception:
@@ -39,7 +38,7 @@ def check_ending(response: ModelResponse) -> None:
     """Raise unless the model itself ended the reply, or ran into its own output limit."""
     model, stated = response.model_name or "the model", (response.provider_details or {}).get("finish_reason")
     if response.finish_reason == "content_filter":
-        raise ContentFilterError(f"blocked by the provider: {response.provider_details}")
+        raise ai.ContentFilterError(f"blocked by the provider: {response.provider_details}")
     if stated == "model_context_window_exceeded":
         raise _billed(_OverflowedError(model, "the context window filled up during the reply."), response)
     if stated in _THE_MODELS_OWN:
@@ -63,18 +62,28 @@ _KINDS: tuple[tuple[type[Exception], str, ErrorAction], ...] = (
     (ai.AgentRunError, "the provider failed", "retry"),
     (Exception, "the call failed", "retry"),
 )
+_FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt", "ResponsibleAIPolicyViolation")
 _LONGEST_MESSAGE = 600
 
 
 def seat_error(error: Exception) -> SeatError:
-    cause, remedy = next((cause, remedy) for kind, cause, remedy in _KINDS if isinstance(error, kind))
+    """Name a failed call by its type and status, and say what to try next. No secret is left in the message."""
+    cause, action = next((cause, action) for kind, cause, action in _KINDS if isinstance(error, kind))
     detail = hide(encodable(str(error)))[:_LONGEST_MESSAGE] or type(error).__name__
-    is_rate_limit = remedy == "retry" and isinstance(error, ai.ModelRateLimitError | ai.ModelOverloadedError)
-    return SeatError(f"{cause}: {detail}", remedy, getattr(error, "retry_after", None), is_rate_limit)
+    is_rate_limit = action == "retry" and isinstance(error, ai.ModelRateLimitError | ai.ModelOverloadedError)
+    return SeatError(f"{cause}: {detail}", action, getattr(error, "retry_after", None), is_rate_limit)
+
+
+def filter_message(error: Exception) -> str | None:
+    """Give the provider's words, if the error is a content filter's. That costs the turn, and is no fault."""
+    is_rejected = isinstance(error, ai.ModelRequestRejectedError) and error.provider_error_code in _FILTER_CODES
+    if is_rejected or isinstance(error, ai.ContentFilterError):
+        return encodable(getattr(error, "message", str(error)))
+    return None
 
 
 def is_overflow(error: Exception) -> bool:
-    """pydantic-ai knows the large providers' way of saying it, but not llama-server's or `transformers serve`'s."""
+    """Say whether a request was too long. pydantic-ai does not know llama-server's words, or transformers'."""
     if isinstance(error, ai.ModelContextWindowExceededError):
         return True
     return isinstance(error, ai.ModelRequestRejectedError) and (

@@ -1,4 +1,7 @@
-"""No request waits for a connection, since the wait would count as the model's time."""
+"""Every private name of httpx that we use. A test fails when one of them changes.
+
+They let no request wait for a connection, since the wait would count as the model's time.
+"""
 
 import copy
 import sys
@@ -8,23 +11,23 @@ from typing import Any
 import httpx2
 from pydantic_ai.models import create_async_httpx2_client
 
+from gptnt_ray.models.openai_internals import sdk_http_client
+from gptnt_ray.models.pydantic_ai_internals import refreshed_http_client
+
 _CALLS_PER_POOL = 8
 
 
 def http_client(provider: object = None, timeout: float = 120, connect: float = 5) -> Any:
-    """Stands for GPTNT's retrying client. It does not retry: the match does, with the clock stopped."""
+    """Make the client that takes the place of GPTNT's retrying one. It does not retry, since ModelClient does."""
     return _widened(create_async_httpx2_client(timeout=httpx2.Timeout(timeout, connect=connect)))
 
 
 def lift_connection_limit(model: object) -> None:
-    """Before every call, since a provider needs a new client in a new event loop."""
-    if refresh := getattr(model, "_refresh_http_client", None):  # as `Agent.run` would, but too late for us
-        refresh()
+    """Let a model's client open any number of connections. It is called before every request."""
     for inner in getattr(model, "models", ()):  # a fallback's
         lift_connection_limit(inner)
-    provider = getattr(model, "provider", None)
-    sdk = getattr(provider, "client", None)
-    for client in (getattr(sdk, "_client", None), getattr(provider, "_own_http_client", None)):
+    own_client = refreshed_http_client(model)
+    for client in (own_client, sdk_http_client(getattr(getattr(model, "provider", None), "client", None))):
         if isinstance(client, httpx2.AsyncClient):
             _widened(client)
 

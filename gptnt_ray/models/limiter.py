@@ -6,25 +6,26 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from time import monotonic
 
-from gptnt_ray.episode.retrying import LONGEST_RETRY_AFTER_S
 from gptnt_ray.game.seat import SeatError, Usage
 
 
 @dataclass(frozen=True)
 class Replica:
+    """One running server of a served model."""
+
     url: str
     key: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Quota:
-    """One actor's share, until the next one comes."""
+    """One actor's share of an endpoint's limits and of the budget, until the driver sends the next."""
 
     calls: float = math.inf
     requests_per_second: float = math.inf
     tokens_per_second: float = math.inf
     calls_elsewhere: int = 0
-    stray_refusals: int = 0
+    stray_refusals: float = 0
     """How many rate limits are no reason to slow down."""
     pause_s: float = 0
     usd: float = math.inf
@@ -38,7 +39,7 @@ class Quota:
 
 @dataclass
 class UsageReport:
-    """How one actor's calls stand, and what has happened since it last said."""
+    """What an actor tells the driver: how its calls stand, and what has happened since its last report."""
 
     in_flight: int = 0
     usd_in_flight: float = 0
@@ -50,23 +51,24 @@ class UsageReport:
     other_faults: int = 0
     latest_fault: str = ""
     pause_s: float = 0
-    usd_by_play: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    usd_by_episode: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     cpu_share: float = 0
 
 
+LONGEST_RETRY_AFTER_S = 600
 OUT_OF_MONEY = "budget_usd is used up."
 _BURST_S = 0.1  # enough to make up for a late timer
 
 
 @dataclass(eq=False)
 class Permit:
-    """One call, and what it is expected to use."""
+    """The right to make one call, and what that call is expected to use. It is answered with a grant or a refusal."""
 
-    play_id: str
+    episode_id: str
     tokens: int
     usd: float
     issued_at: float = field(default_factory=monotonic)
-    called: asyncio.Event = field(default_factory=asyncio.Event)
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
     refusal: str | None = None
 
 
@@ -91,8 +93,10 @@ class _Pace:
 
 
 class RateLimiter:
+    """Lets calls through in order of arrival, as far as the quota goes. None goes until there is a quota."""
+
     def __init__(self) -> None:
-        self.allowance = Quota(calls=0)
+        self.quota = Quota(calls=0)
         self._calls = 0.0
         self._usd_left = math.inf
         self._requests, self._tokens = _Pace(), _Pace()
@@ -100,88 +104,100 @@ class RateLimiter:
         self._waiting = deque[Permit]()
         self._in_flight = set[Permit]()
         self._timer: asyncio.TimerHandle | None = None
-        self._traffic = UsageReport()
+        self._report = UsageReport()
 
-    def exchange(self, allowance: Quota) -> UsageReport:
-        traffic, self._traffic = self._traffic, UsageReport(peak=len(self._in_flight))
-        # The allowance was worked out before the driver heard of this traffic.
-        has_slowed = traffic.rate_limits > self.allowance.stray_refusals
-        self._calls = min(allowance.calls, self._calls) if has_slowed else allowance.calls
-        self._usd_left = allowance.usd - sum(traffic.usd_by_play.values())
-        self._requests.rate, self._tokens.rate = allowance.requests_per_second, allowance.tokens_per_second
-        self._paused_until = max(self._paused_until, monotonic() + allowance.pause_s)
-        self.allowance = allowance
-        self._call_next()
-        traffic.in_flight, traffic.waiting = len(self._in_flight), len(self._waiting)
-        traffic.usd_in_flight = self._usd_in_flight()
-        traffic.longest_wait_s = monotonic() - self._waiting[0].issued_at if self._waiting else 0
-        return traffic
+    @classmethod
+    def unlimited(cls) -> "RateLimiter":
+        """Make one for calls outside a run, which no driver hears of."""
+        limiter = cls()
+        limiter.exchange(Quota(stray_refusals=math.inf))
+        return limiter
+
+    def exchange(self, quota: Quota) -> UsageReport:
+        """Take a new quota, and report on the time since the last."""
+        report, self._report = self._report, UsageReport(peak=len(self._in_flight))
+        # The quota was worked out before the driver had this report.
+        has_slowed = report.rate_limits > self.quota.stray_refusals
+        self._calls = min(quota.calls, self._calls) if has_slowed else quota.calls
+        self._usd_left = quota.usd - sum(report.usd_by_episode.values())
+        self._requests.rate, self._tokens.rate = quota.requests_per_second, quota.tokens_per_second
+        self._paused_until = max(self._paused_until, monotonic() + quota.pause_s)
+        self.quota = quota
+        self._grant_next()
+        report.in_flight, report.waiting = len(self._in_flight), len(self._waiting)
+        report.usd_in_flight = self._usd_in_flight()
+        report.longest_wait_s = monotonic() - self._waiting[0].issued_at if self._waiting else 0
+        return report
 
     @property
     def calls_in_flight(self) -> int:
         return len(self._in_flight)
 
-    def queue(self, ticket: Permit) -> None:
-        """Its `called` is set when its turn comes. It must be handed back, whatever happens."""
-        self._waiting.append(ticket)
-        self._call_next()
+    def queue(self, permit: Permit) -> None:
+        """Ask for a permit. Its `answered` is set when its turn comes. It must be released, whatever happens."""
+        self._waiting.append(permit)
+        self._grant_next()
 
-    def note_reply(self, ticket: Permit, usage: Usage) -> None:
-        self._traffic.answered += 1
-        self._tokens.use(usage.input_tokens + usage.output_tokens - ticket.tokens)
-        self.charge(ticket.play_id, usage)
+    def note_reply(self, permit: Permit, usage: Usage) -> None:
+        """Count a reply, and correct the permit's estimate of its tokens."""
+        self._report.answered += 1
+        self._tokens.use(usage.input_tokens + usage.output_tokens - permit.tokens)
+        self.charge(permit.episode_id, usage)
 
-    def charge(self, play_id: str, usage: Usage) -> None:
+    def charge(self, episode_id: str, usage: Usage) -> None:
+        """Take a call's cost off the budget."""
         if usage.cost_usd:
-            self._traffic.usd_by_play[play_id] += usage.cost_usd
+            self._report.usd_by_episode[episode_id] += usage.cost_usd
             self._usd_left -= usage.cost_usd
 
-    def note_fault(self, ticket: Permit, fault: SeatError) -> None:
-        traffic = self._traffic
-        traffic.latest_fault = fault.message
+    def note_fault(self, permit: Permit, fault: SeatError) -> None:
+        """Count a failed call, and slow down at once if the provider asks for that."""
+        report = self._report
+        report.latest_fault = fault.message
         if not fault.is_rate_limit:
-            traffic.other_faults += 1
+            report.other_faults += 1
             return
-        traffic.rate_limits += 1
-        self._tokens.use(-ticket.tokens)
-        traffic.pause_s = max(traffic.pause_s, pause_s := min(fault.retry_after or 0, LONGEST_RETRY_AFTER_S))
-        if traffic.rate_limits > self.allowance.stray_refusals:
+        report.rate_limits += 1
+        self._tokens.use(-permit.tokens)
+        report.pause_s = max(report.pause_s, pause_s := min(fault.retry_after or 0, LONGEST_RETRY_AFTER_S))
+        if report.rate_limits > self.quota.stray_refusals:
             self._calls = min(self._calls, max(1, len(self._in_flight) - 1))
             self._paused_until = max(self._paused_until, monotonic() + pause_s)
 
-    def hand_back(self, ticket: Permit) -> None:
-        self._in_flight.discard(ticket)
-        if not ticket.called.is_set():
-            self._waiting.remove(ticket)
-            ticket.refusal = "its game has ended."
-            ticket.called.set()
-        self._call_next()
+    def release(self, permit: Permit) -> None:
+        """Give a permit back, whether or not it was used."""
+        self._in_flight.discard(permit)
+        if not permit.answered.is_set():
+            self._waiting.remove(permit)
+            permit.refusal = "its game has ended."
+            permit.answered.set()
+        self._grant_next()
 
-    def _call_next(self) -> None:
+    def _grant_next(self) -> None:
         if self._timer:
             self._timer.cancel()
         while self._waiting:
-            ticket = self._waiting[0]
-            ticket.refusal = self.allowance.refusal or (None if self._can_pay_for(ticket) else OUT_OF_MONEY)
-            if ticket.refusal is None and not self._let_in(ticket):
+            permit = self._waiting[0]
+            permit.refusal = self.quota.refusal or (None if self._can_pay_for(permit) else OUT_OF_MONEY)
+            if permit.refusal is None and not self._grant(permit):
                 return
-            self._waiting.popleft().called.set()
+            self._waiting.popleft().answered.set()
 
-    def _let_in(self, ticket: Permit) -> bool:
+    def _grant(self, permit: Permit) -> bool:
         if len(self._in_flight) >= self._calls:
             return False
         wait_s = max(self._paused_until - monotonic(), self._requests.wait_s(), self._tokens.wait_s())
         if wait_s > 0:
-            self._timer = asyncio.get_running_loop().call_later(wait_s, self._call_next)
+            self._timer = asyncio.get_running_loop().call_later(wait_s, self._grant_next)
             return False
-        self._in_flight.add(ticket)
+        self._in_flight.add(permit)
         self._requests.use(1)
-        self._tokens.use(ticket.tokens)
-        self._traffic.peak = max(self._traffic.peak, len(self._in_flight))
+        self._tokens.use(permit.tokens)
+        self._report.peak = max(self._report.peak, len(self._in_flight))
         return True
 
-    def _can_pay_for(self, ticket: Permit) -> bool:
-        return self._usd_left == math.inf or not ticket.usd or self._usd_in_flight() + ticket.usd <= self._usd_left
+    def _can_pay_for(self, permit: Permit) -> bool:
+        return self._usd_left == math.inf or not permit.usd or self._usd_in_flight() + permit.usd <= self._usd_left
 
     def _usd_in_flight(self) -> float:
-        return sum(ticket.usd for ticket in self._in_flight)
+        return sum(permit.usd for permit in self._in_flight)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pydantic_ai.messages import (
@@ -22,19 +22,17 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def encodable(text: str) -> str:
-    """Half of an emoji is valid JSON, but can be neither sent on nor stored."""
+    """Replace half of an emoji, which is valid JSON, but can be neither sent on nor stored."""
     return _SURROGATE.sub("\ufffd", text)
 
 
 def text_of(response: ModelResponse) -> str:
+    """Join the text parts of a response."""
     return "".join(part.content for part in response.parts if isinstance(part, TextPart))
 
 
-def last_response(messages: Sequence[ModelMessage]) -> ModelResponse | None:
-    return next((message for message in reversed(messages) if isinstance(message, ModelResponse)), None)
-
-
 def usage_of(messages: Iterable[ModelMessage]) -> RunUsage:
+    """Add up the usage of the responses among these messages."""
     usage = RunUsage()
     for message in messages:
         if isinstance(message, ModelResponse):
@@ -44,14 +42,19 @@ def usage_of(messages: Iterable[ModelMessage]) -> RunUsage:
 
 
 def without_tools(messages: Iterable[ModelMessage]) -> list[ModelMessage]:
-    """Tool calls become text, and tool returns and retry prompts go."""
+    """Copy messages, with tool calls as text, and without tool returns and retry prompts."""
     plain: list[ModelMessage] = []
     for message in messages:
         if isinstance(message, ModelResponse):
-            plain.append(replace(message, parts=_plain_parts(message) or [TextPart("")]))
+            plain.append(plain_response(message))
         elif parts := [part for part in message.parts if isinstance(part, UserPromptPart | SystemPromptPart)]:
             plain.append(ModelRequest(parts))
     return plain
+
+
+def plain_response(response: ModelResponse) -> ModelResponse:
+    """Copy a response, with its tool calls as text."""
+    return replace(response, parts=_plain_parts(response) or [TextPart("")])
 
 
 def _plain_parts(response: ModelResponse) -> list[ModelResponsePart]:

@@ -56,15 +56,21 @@ class DummyDefuserModel(_OfflineModel):
 
 
 class DummyExpertModel(_OfflineModel):
+    """Sends a numbered message every turn."""
+
     def command(self, turns_taken: int) -> PlayerOutputType:
         return SendMessageAction(message=f"This is message {turns_taken + 1}.")
 
 
 class MagicDefuserModel(_OfflineModel):
+    """Asks the game for one right move every turn."""
+
     def command(self, turns_taken: int) -> PlayerOutputType:
         return MagicGameAction()
 
 
 class LotteryDefuserModel(_OfflineModel):
+    """Asks the game for one random move every turn."""
+
     def command(self, turns_taken: int) -> PlayerOutputType:
         return LotteryGameAction()

@@ -1,18 +1,27 @@
-"""Stands in for OpenAI's client for one call. The real one still signs, sends and reads it."""
+"""Every private name of OpenAI's SDK that we use. A test fails when one of them changes."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from openai import AsyncOpenAI, NotGiven, Omit, RequestOptions
-from openai.types.chat import ChatCompletion
 from pydantic_core import to_json
+
+if TYPE_CHECKING:  # other providers' players never load the SDK
+    from openai import AsyncOpenAI, RequestOptions
+    from openai.types.chat import ChatCompletion
 
 _SHARED_BYTES = 2**16
 
 
+def sdk_http_client(sdk: object) -> object:
+    """Give the HTTP client inside OpenAI's client, or inside one that is built like it, such as Anthropic's."""
+    return getattr(sdk, "_client", None)
+
+
 class SplicingClient:
-    def __init__(self, client: AsyncOpenAI, history: Sequence[bytes]) -> None:
+    """Takes the place of OpenAI's client for one call, to add history that is already encoded."""
+
+    def __init__(self, client: "AsyncOpenAI", history: Sequence[bytes]) -> None:
         """`history` is messages as JSON, each followed by a comma. It goes before the call's last message."""
         self._real = client
         self._history = history
@@ -21,12 +30,16 @@ class SplicingClient:
         return self if name in ("chat", "completions") else getattr(self._real, name)
 
     def with_options(self, **_: object) -> Self:
-        """pydantic-ai would copy the client to set its retries, which are always none here."""
+        """Change nothing. pydantic-ai would copy the client to set its retries, which are always none here."""
         return self
 
     async def create(
         self, *, messages: list[Any], extra_headers: Mapping[str, str], extra_body: Any, timeout: Any, **stated: Any
-    ) -> ChatCompletion:
+    ) -> "ChatCompletion":
+        """Join the body here. The real client still signs it, sends it and reads the reply."""
+        from openai import NotGiven, Omit
+        from openai.types.chat import ChatCompletion
+
         given = {**stated, **(extra_body or {})}
         rest = to_json({name: value for name, value in given.items() if not isinstance(value, NotGiven | Omit)})
         *instructions, newest = map(to_json, messages)

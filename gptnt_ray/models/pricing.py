@@ -1,15 +1,15 @@
-"""Where a built model is reached, and what pydantic-ai's table says that it costs."""
+"""What a call used, what a model costs, and which variables its provider reads."""
 
 import os
 import re
 from contextlib import suppress
 
-from pydantic_ai import Agent
 from pydantic_ai.messages import ModelResponse
-from pydantic_ai.models import Model, infer_model
-from pydantic_ai.usage import RequestUsage
+from pydantic_ai.models import Model
+from pydantic_ai.usage import RequestUsage, RunUsage
 
 from gptnt_ray.experiments.limits import Prices
+from gptnt_ray.game.seat import Usage
 
 _SAMPLE = 10_000  # below any long-context tier
 _USAGES = {
@@ -28,12 +28,15 @@ _MORE_PREFIXES = {
 }
 
 
-def model_of(agent: Agent) -> Model:
-    assert agent.model is not None
-    return infer_model(agent.model)
+def counted(usage: RequestUsage | RunUsage) -> Usage:
+    """Convert pydantic-ai's usage to ours."""
+    cost = None if usage.cost is None else float(usage.cost)
+    return Usage(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens, cost)
 
 
 def listed_prices(model: Model) -> Prices | None:
+    """Look a model up in pydantic-ai's price table."""
+
     def price(usage: RequestUsage) -> float:
         source = {"model_name": model.model_name, "provider_name": model.system, "provider_url": model.base_url}
         return float(ModelResponse([], usage=usage, **source).cost().total_price) * 1e6 / _SAMPLE  # type: ignore[arg-type]
@@ -44,7 +47,7 @@ def listed_prices(model: Model) -> Prices | None:
 
 
 def provider_variables(model: Model) -> dict[str, str]:
-    """The keys and addresses that its SDK would look for here, and would not find on another node."""
+    """Collect the keys and addresses that its SDK would look for here, and would not find on another node."""
     names = re.findall(r"[a-z]+", model.system)
     prefixes = (*(f"{name.upper()}_" for name in names), *(p for name in names for p in _MORE_PREFIXES.get(name, ())))
     return {name: value for name, value in os.environ.items() if name.startswith((*prefixes, "PYDANTIC_AI_"))}

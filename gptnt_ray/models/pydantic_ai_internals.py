@@ -1,10 +1,12 @@
-"""An agent that is only a model and its settings adds nothing to a request that changes from turn to turn."""
+"""Every private name of pydantic-ai that we use. A test fails when one of them changes."""
 
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_ai import Agent
+
+M = TypeVar("M")
 
 # Everything else must be as in a bare agent, so a feature that pydantic-ai gains later counts against plainness.
 _WITHOUT_EFFECT = {
@@ -16,9 +18,28 @@ _WITHOUT_EFFECT = {
 
 
 def is_plain(agent: Agent[Any, Any]) -> bool:
-    """False with tools, instructions, hooks, capabilities, tracing or an override in force."""
+    """Say whether an agent is only a model and its settings, with no tools, instructions, hooks or tracing."""
     is_traced = getattr(Agent, "_instrument_default", True)
     return type(agent) is Agent and not (is_traced or callable(agent.model_settings)) and _traits(agent) == _bare()
+
+
+async def map_messages(model: Any, messages: object, parameters: object, settings: object = None) -> list[Any]:
+    """Word messages as an OpenAIChatModel puts them in a request."""
+    return list(await model._map_messages(messages, parameters, model_settings=settings))
+
+
+def copy_model(model: object, subclass: type[M], **changes: Any) -> M:
+    """Copy a model, with all its private state, as an instance of a subclass."""
+    copied = object.__new__(subclass)
+    vars(copied).update(vars(model), **changes)
+    return copied
+
+
+def refreshed_http_client(model: object) -> object:
+    """Give the HTTP client that a model's provider has made for itself. A new event loop needs a new one."""
+    if refresh := getattr(model, "_refresh_http_client", None):  # as `Agent.run` would, but too late for us
+        refresh()
+    return getattr(getattr(model, "provider", None), "_own_http_client", None)
 
 
 @cache

@@ -1,13 +1,140 @@
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+"""All that a model is sent in one call, and what comes back."""
 
-from pydantic_ai.messages import ModelMessage
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    CachePoint,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ThinkingPart,
+    UserContent,
+    UserPromptPart,
+)
+
+from gptnt_ray.config.digest import digest
+from gptnt_ray.game.seat import Usage
+from gptnt_ray.models.messages import text_of
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Block:
-    """A stretch of history that never changes, so that it need be encoded for the wire only once."""
+    """Messages that never change, such as the manual or one past turn. They are encoded for the wire only once."""
 
     messages: Sequence[ModelMessage]
     encodings: dict[str, bytes | None] = field(default_factory=dict, init=False, repr=False)
     """By dialect. None if its encoding depends on the rest of the history."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Its name: a hash of its texts and pictures, and of who gave them."""
+        return digest([[message.kind, *map(_item_name, _content([message]))] for message in self.messages])
+
+    @property
+    def texts(self) -> list[str]:
+        """Its prompts, replies and reasoning."""
+        return [item for item in _content(self.messages) if isinstance(item, str)]
+
+    @cached_property
+    def images(self) -> list[BinaryContent]:
+        """Its pictures, oldest first."""
+        return [item for item in _content(self.messages) if isinstance(item, BinaryContent)]
+
+    def edited(self, edit: Callable[[list[UserContent]], list[UserContent]]) -> "Block":
+        """Copy it, with `edit` applied to the content of each prompt."""
+        return Block([_edited(message, edit) for message in self.messages])
+
+    def with_cache_point(self) -> "Block":
+        """Copy it, with a mark after its last prompt that asks the provider to cache all before it."""
+        messages = list(self.messages)
+        if prompts := [position for position, each in enumerate(messages) if isinstance(each, ModelRequest)]:
+            messages[prompts[-1]] = _edited(messages[prompts[-1]], lambda content: [*content, CachePoint()])
+        return Block(messages)
+
+
+class OutputFormat(NamedTuple):
+    """A JSON schema that the reply must fit, and how the model is held to it: `prompted`, `native` or `tool`."""
+
+    mode: str
+    name: str
+    schema: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a model is sent in one call."""
+
+    prompt: str | Sequence[UserContent]
+    """What is new in this call."""
+    instructions: str | None = None
+    history: tuple[Block, ...] = ()
+    cache_point: int | None = None
+    """The position of the last block that the next request will repeat unchanged."""
+    output: OutputFormat | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """In place of the model's own."""
+    deps: object = None
+    """What an agent's own instructions and tools are given."""
+
+    @property
+    def message(self) -> ModelRequest:
+        """The prompt as a message."""
+        return ModelRequest([UserPromptPart(self.prompt)])
+
+    @property
+    def digests(self) -> list[str]:
+        """The names of its instructions, of each block of history, and of its prompt."""
+        return [digest(self.instructions), *(block.digest for block in (*self.history, Block([self.message])))]
+
+    def marked_history(self) -> list[Block]:
+        """Give the history with its cache point in place, for a provider that needs one."""
+        return [block.with_cache_point() if n == self.cache_point else block for n, block in enumerate(self.history)]
+
+
+@dataclass(frozen=True)
+class Completion:
+    """What a call gave: the model's responses, or else a content filter's words."""
+
+    responses: Sequence[ModelResponse] = ()
+    """There are several only if an agent has tools of its own."""
+    blocked: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    model_seconds: float = 0
+    waited_seconds: float = 0
+    """For limits, failed calls and the waits between them."""
+    calls_in_flight: int | None = None
+    retries: int = 0
+
+    @property
+    def text(self) -> str:
+        """The text of the final response."""
+        return text_of(self.responses[-1]) if self.responses else ""
+
+
+def _content(messages: Iterable[ModelMessage]) -> list[UserContent]:
+    items: list[UserContent] = []
+    for part in (part for message in messages for part in message.parts):
+        if isinstance(part, UserPromptPart | TextPart | ThinkingPart):
+            items += [part.content] if isinstance(part.content, str) else part.content
+    return items
+
+
+def _item_name(item: UserContent) -> object:
+    return [item.media_type, hashlib.sha256(item.data).hexdigest()] if isinstance(item, BinaryContent) else str(item)
+
+
+def _edited(message: ModelMessage, edit: Callable[[list[UserContent]], list[UserContent]]) -> ModelMessage:
+    if not isinstance(message, ModelRequest):
+        return message
+    parts = list(message.parts)
+    for position, part in enumerate(parts):
+        if isinstance(part, UserPromptPart):
+            content: list[UserContent] = [part.content] if isinstance(part.content, str) else list(part.content)
+            parts[position] = replace(part, content=edit(content))
+    return replace(message, parts=parts)

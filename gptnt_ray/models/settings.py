@@ -1,4 +1,4 @@
-"""pydantic-ai ignores a setting that it does not know, so a slip would silently change the experiment."""
+"""Check model settings. pydantic-ai ignores a setting that it does not know, so a slip would pass unseen."""
 
 from contextlib import suppress
 from functools import cache
@@ -13,6 +13,7 @@ from gptnt_ray.config.errors import InputError, unknown
 
 
 def check_settings(settings: dict[str, Any], source: str) -> None:
+    """Raise InputError for an unknown setting, or a value of the wrong type."""
     general = _general_types()
     for key, value in settings.items():
         place = f"{source}: model_settings.{key}"
@@ -30,7 +31,7 @@ def check_settings(settings: dict[str, Any], source: str) -> None:
 
 
 def unquoted(key: str, value: Any) -> Any:
-    """A number that came in quotes, or from a variable, as the number, if the setting takes one."""
+    """Read a number that came in quotes, or from a variable, if the setting takes one."""
     if isinstance(value, str) and key in _general_types():
         with suppress(ValueError):
             number = int(value) if value.strip().lstrip("+-").isdecimal() else float(value)
@@ -40,7 +41,7 @@ def unquoted(key: str, value: Any) -> Any:
 
 
 def with_text_keys(value: Any) -> Any:
-    """As JSON will carry it: YAML reads the token ids of a `logit_bias` as numbers."""
+    """Make all keys text, as JSON will: YAML reads the token ids of a `logit_bias` as numbers."""
     return {str(key): with_text_keys(inner) for key, inner in value.items()} if isinstance(value, dict) else value
 
 

@@ -4,7 +4,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Polygon, Rect, line
 from gptnt_ray.modules.contract import ModuleContractError, check_module_type
-from gptnt_ray.players.module_types import ModuleType, add_module_type, added_module_types
+from gptnt_ray.players.module_types import add_module_type
 from gptnt_ray.players.reference.desk import Desk
 from gptnt_ray.players.reference.hands import Hands, Turns
 from gptnt_ray.players.reference.skills import Skill
@@ -22,7 +22,6 @@ __all__ = [
     "Heading",
     "Module",
     "ModuleContractError",
-    "ModuleType",
     "Move",
     "Page",
     "Paragraph",
@@ -34,7 +33,6 @@ __all__ = [
     "Turns",
     "UnityRandom",
     "add_module_type",
-    "added_module_types",
     "check_module_type",
     "line",
     "palette",

@@ -10,21 +10,18 @@ from typing import Any
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.sprites import Art, rendered
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
+from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.journal import EpisodeResult
+from gptnt_ray.experiments.manifest import PlayerSpec, PlaySettings
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
-from gptnt_ray.players.call_result import PlayerDeps
-from gptnt_ray.players.capabilities import PlayerCapabilities
-from gptnt_ray.players.policy import ScriptPolicy
-from gptnt_ray.players.reference.player import ReferencePlayer
+from gptnt_ray.plan.roster import read_player
+from gptnt_ray.plan.setup import SetupResolver, lone_spec
 from gptnt_ray.players.reference.skills import SKILLS
-from gptnt_ray.players.seat import PlayerSeat
+from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import PAGE
 from gptnt_ray.rules.rule_set import rule_set
@@ -176,19 +173,9 @@ def _blamed(place: str) -> Iterator[None]:
         raise ModuleContractError(f"{place}: {type(error).__name__}: {error}") from error
 
 
-_CAPABILITIES = PlayerCapabilities(
-    player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
-)
-_SIGHT = ObservationConfig(with_view=True, with_frames=False)
-
-
 async def played_by_reference(mission: KtaneMissionSpec) -> EpisodeResult:
-    game = Simulator(mission)
-
-    def seated(role: PlayerRole) -> Participant:
-        terms = PlayerProtocol(role=role, communication_style="sync", is_playing_alone=False, include_manual=False)
-        deps = PlayerDeps(_CAPABILITIES, terms)
-        voice = ScriptPolicy(ReferencePlayer().script(terms, game.bomb.rules), deps)
-        return Participant(PlayerSeat(deps, voice), terms, _SIGHT)
-
-    return await play(Match(game, {"defuser": seated("defuser"), "expert": seated("expert")}), "step")
+    """Play a game in turns between two scripted players."""
+    reference = read_player(PlayerSpec(player="reference"))
+    resolver = SetupResolver(PlaySettings(), "check_module_type")
+    setup = resolver.resolve_game(lone_spec(mission, "sync"), {"defuser": reference, "expert": reference})
+    return await run_episode(setup.episode(mission), SeatFactory().opener(setup.players))

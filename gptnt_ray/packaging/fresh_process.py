@@ -16,22 +16,22 @@ T = TypeVar("T")
 # The folder that holds this package may be the user's project too, so it leaves the path at once.
 _START = (
     "import sys; answer, sys.path[0], *libraries = sys.argv[1:]; import gptnt_ray; sys.path[:] = libraries; "
-    f"from {__name__} import serve; serve(answer)"
+    f"from {__name__} import _serve; _serve(answer)"
 )
 _OF_THE_PROJECT = ("CONFIGS", "PYTHONPATH", "PYTHONHASHSEED", "PWD", "OLDPWD")
 _LAST_WORDS = 2000
 
 
 def in_fresh_process(work: Callable[[], T], variables: Mapping[str, str] = {}) -> T:
-    """`work` must be fit to pickle. Its InputError is raised here, and so is one for a process that dies."""
+    """Call `work`, which must be fit to pickle. Its InputError is raised here, as is one for a process that dies."""
     environment = {name: value for name, value in os.environ.items() if name not in _OF_THE_PROJECT}
     libraries = [entry for entry in sys.path if entry and is_in_library(Path(entry))]
-    with TemporaryDirectory(prefix="gptnt-clean-") as folder:
-        answer, room = Path(folder, "answer"), Path(folder, "room")
-        room.mkdir()
+    with TemporaryDirectory(prefix="gptnt-fresh-") as folder:
+        answer, empty = Path(folder, "answer"), Path(folder, "empty")
+        empty.mkdir()
         command = [sys.executable, "-c", _START, str(answer), str(Path(__file__).parents[2]), *libraries]
         done = subprocess.run(
-            command, input=pickle.dumps(work), capture_output=True, cwd=room, env={**environment, **variables}
+            command, input=pickle.dumps(work), capture_output=True, cwd=empty, env={**environment, **variables}
         )
         if not answer.exists():
             last_words = done.stderr.decode(errors="replace").strip()[-_LAST_WORDS:]
@@ -42,7 +42,7 @@ def in_fresh_process(work: Callable[[], T], variables: Mapping[str, str] = {}) -
     return result
 
 
-def serve(answer: str) -> None:
+def _serve(answer: str) -> None:
     try:
         result = pickle.load(sys.stdin.buffer)()
     except InputError as error:

@@ -1,9 +1,9 @@
-"""No key enters a bundle. One in the config gives way to a variable, and one anywhere else is refused."""
+"""Keep keys out of a package. One in the config gives way to a variable, and one anywhere else is refused."""
 
 import codecs
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -24,6 +24,7 @@ from gptnt_ray.config.secrets import (
     secrets_in_urls,
     variable_for,
 )
+from gptnt_ray.system.process import with_variables
 
 NO_KEY = "no-key-in-a-mock-game"
 _SHORTEST_UNQUOTED = 8
@@ -31,7 +32,7 @@ _SHORTEST_UNQUOTED = 8
 
 @dataclass
 class PackageKeys:
-    """The keys of one player."""
+    """The keys that are taken out of one player's package."""
 
     player: str
     taken: dict[str, str] = field(default_factory=dict, repr=False)
@@ -76,6 +77,7 @@ class PackageKeys:
         return f"${{oc.env:{variable}}}"
 
     def check(self, files: Mapping[str, bytes]) -> None:
+        """Raise InputError, naming each file and line, if any of these files holds a key."""
         known = {value: f"the value of {name}" for name, value in secret_variables()}
         known |= dict.fromkeys(self.taken.values(), "this player's key")
         found = [
@@ -85,19 +87,13 @@ class PackageKeys:
             if (what := _key_in(line, known, is_code=name.endswith(".py")))
         ]
         if found:
-            advice = "A bundle holds no keys. Read it from the environment when it is needed. Nothing was written."
+            advice = "A package holds no keys. Read it from the environment when it is needed. Nothing was written."
             raise InputError("\n".join([*found, advice]))
 
 
-@contextmanager
-def without_keys() -> Iterator[None]:
-    """Inside the block, code that takes a key from the environment finds one that no provider accepts."""
-    hidden = {name: os.environ[name] for name, _ in secret_variables() if name in os.environ}
-    os.environ.update(dict.fromkeys(hidden, NO_KEY))
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
+def without_keys() -> AbstractContextManager[None]:
+    """Have code inside the block find only keys that no provider accepts in the environment."""
+    return with_variables({name: NO_KEY for name, _ in secret_variables() if name in os.environ})
 
 
 def _child(parent: Callable[[], Any], key: object) -> Any:

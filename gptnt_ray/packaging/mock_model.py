@@ -15,14 +15,14 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 
-from gptnt_ray.cluster.batch import Sitter
-from gptnt_ray.episode.journal import Event
+from gptnt_ray.episode.journal import HookEvent
+from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
+from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.players.capabilities import PlayerCapabilities
+from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parsing.moves import Marks, reworded
 from gptnt_ray.players.profile import PlayerProfile, read_profile
 from gptnt_ray.usercode.code import NO_CODE
@@ -34,14 +34,16 @@ _ROUTINES = {
 }
 _MESSAGES = {"defuser": "I see one module. What do you need to know?", "expert": "Tell me its colours, from the top."}
 _GARBLED = "<action>{cut the red one"
-_seat: ContextVar["CuedSeat"] = ContextVar("seat")
+_seat: ContextVar["MockSeat"] = ContextVar("seat")
 
 Trace = list[tuple[str, str]]
 """Where in a game, and what was sent or done there."""
 
 
 class MockModel(Model[Any]):
-    def __init__(self, model_name: str = "stand-in") -> None:
+    """A model that answers what its MockSeat has chosen."""
+
+    def __init__(self, model_name: str = "mock") -> None:
         """It keeps the real model's name, which other fields of a profile may refer to."""
         self._name = model_name
         super().__init__(profile=ModelProfile(supports_json_schema_output=True))
@@ -65,26 +67,27 @@ class MockModel(Model[Any]):
         return ModelResponse([TextPart(text)], model_name=self.model_name)
 
 
-def with_stand_in(profile: PlayerProfile) -> PlayerProfile:
-    if not profile.is_model:
+def with_mock_model(profile: PlayerProfile) -> PlayerProfile:
+    """Put a mock in the place of a player's model. A script stays as it is."""
+    if profile.model is None:
         return profile
     config = profile.as_written()
     agent = config["player"]["action_predictor"]["agent"]
     agent["model"] = {"_target_": f"{__name__}.{MockModel.__name__}", "model_name": profile.model_name}
     (agent.get("model_settings") or {}).pop("extra_headers", None)
-    return replace(read_profile({"player": Path(profile.source)}, DictConfig(config), NO_CODE), targets=profile.targets)
+    mocked = read_profile({"player": Path(profile.source)}, DictConfig(config), NO_CODE)
+    return replace(mocked, targets=profile.targets, overrides=profile.overrides)
 
 
-class CuedSeat:
-    """Tells the stand-in what to answer, keeps a trace, and lets other games run wherever a real model would."""
+class MockSeat(Seat):
+    """Wraps a seat, chooses its mock's answers, keeps a trace, and lets other games run wherever a real model would."""
 
-    def __init__(
-        self, seat: Sitter, protocol: PlayerProtocol, capabilities: PlayerCapabilities, game: Game, trace: Trace
-    ) -> None:
-        self._seat, self._role, self._capabilities, self._trace = seat, protocol.role, capabilities, trace
+    def __init__(self, seat: Seat, config: PlayerConfig, game: Game, trace: Trace) -> None:
+        protocol = config.protocol
+        self._seat, self._role, self._capabilities, self._trace = seat, protocol.role, config.capabilities, trace
         opening, rest = _ROUTINES[protocol.role]
-        cues = chain(opening, cycle(rest))
-        self._cues: Iterator[str] = (cue for cue in cues if not (cue == "talk" and protocol.is_playing_alone))
+        steps = chain(opening, cycle(rest))
+        self._steps: Iterator[str] = (step for step in steps if not (step == "talk" and protocol.is_playing_alone))
         self._game, self._turns, self._text = game, 0, ""
 
     async def take_turn(self, turn: Turn) -> Reply:
@@ -92,7 +95,7 @@ class CuedSeat:
         seen = turn.observation
         if seen and self._capabilities.interaction_location_method == "coordinates":  # it is shown no marks to aim by
             seen = await self._game.observe(ObservationConfig(max_frames=1))
-        self._cue(next(self._cues), seen.marks if seen else {})
+        self._set_answer(next(self._steps), seen.marks if seen else {})
         await asyncio.sleep(0)
         reply = await self._seat.take_turn(turn)
         action = reply.move.action if reply.move else None
@@ -100,13 +103,14 @@ class CuedSeat:
         return reply
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        self._cue("talk", {})
+        self._set_answer("talk", {})
         return await self._seat.reflect(outcome)
 
-    async def notice(self, events: Sequence[Event]) -> None:
-        await self._seat.notice(events)
+    async def notify(self, events: Sequence[HookEvent]) -> None:
+        await self._seat.notify(events)
 
     async def answer(self, prompt: Sequence[object]) -> str:
+        """Note what the model is sent, and give its answer."""
         for item in prompt:
             told = f"picture {hashlib.sha256(item.data).hexdigest()[:8]}" if isinstance(item, BinaryContent) else item
             self._note("was sent", str(told))
@@ -116,14 +120,14 @@ class CuedSeat:
     def _note(self, verb: str, what: str) -> None:
         self._trace.append((f"at turn {self._turns} the {self._role.title()} {verb}", what or "nothing"))
 
-    def _cue(self, cue: str, marks: Marks) -> None:
+    def _set_answer(self, step: str, marks: Marks) -> None:
         reply = Reply("do_nothing")
-        if cue == "talk":
+        if step == "talk":
             reply = Reply("send_message", message=_MESSAGES[self._role])
-        elif cue in marks:
-            move = KtaneGameplayInput(action=GameActionType.click_release, location=marks[cue])
+        elif step in marks:
+            move = KtaneGameplayInput(action=GameActionType.click_release, location=marks[step])
             reply = Reply("interact_game", move)
-        elif cue in ("left", "right"):
-            reply = Reply("interact_game", KtaneGameplayInput(action=GameActionType(cue)))
-        self._text = _GARBLED if cue == "garble" else reworded(reply, marks, self._capabilities)
+        elif step in ("left", "right"):
+            reply = Reply("interact_game", KtaneGameplayInput(action=GameActionType(step)))
+        self._text = _GARBLED if step == "garble" else reworded(reply, marks, self._capabilities)
         _seat.set(self)

@@ -32,6 +32,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeErro
 
 
 class PackedOverrides(StrictModel):
+    """One set of overrides, as `player.json` holds it."""
+
     changes: Overrides
     """Instructions, directives, and parts by their import paths. Settings are in the config."""
     has_players_parts: bool = False
@@ -40,7 +42,7 @@ class PackedOverrides(StrictModel):
 
 
 class PackageRecord(StrictModel):
-    """`player.json`."""
+    """A package's `player.json`."""
 
     format: Literal["gptnt-ray player"]
     format_version: Literal[1]
@@ -60,11 +62,14 @@ class PackageRecord(StrictModel):
 
 @dataclass(frozen=True)
 class PlayerPackage:
+    """A player as one zip file: its record, its composed config and its code."""
+
     record: PackageRecord
     config: dict[str, Any] = field(repr=False)
     code: Code
 
     def members(self) -> dict[str, bytes]:
+        """Give its files, by their names in the zip file."""
         record = json.dumps(self.record.model_dump(mode="json", exclude_unset=True), indent=1, ensure_ascii=False)
         return {
             _RECORD: f"{record}\n".encode(),
@@ -73,7 +78,7 @@ class PlayerPackage:
         }
 
     def zipped(self) -> bytes:
-        """Not compressed, since zlib's output differs between its builds."""
+        """Give the zip file. It is not compressed, since zlib's output differs between its builds."""
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
             for name, data in self.members().items():
                 member = zipfile.ZipInfo(name)
@@ -83,11 +88,12 @@ class PlayerPackage:
 
 
 def is_package(name: str) -> bool:
+    """Say whether a roster's name is a package's file."""
     return (name.lower().endswith(".zip") or zipfile.is_zipfile(name)) and name not in config_files("player")
 
 
 def read_package(path: Path) -> PlayerPackage:
-    """It may have been unpacked and zipped again, inside a folder and with litter."""
+    """Read a package. It may have been unpacked and zipped again, inside a folder and with litter."""
     try:
         with zipfile.ZipFile(path.expanduser()) as archive:
             return _read(_Archive(archive))
@@ -109,7 +115,7 @@ class _Archive:
         records = [path for path in map(PurePosixPath, self._members) if path.name == _RECORD]
         tops = [path.parent for path in records if len(path.parts) == min(len(each.parts) for each in records)]
         if len(tops) != 1:
-            problem = "it holds several players" if tops else f"it is not a player's bundle: it has no {_RECORD}"
+            problem = "it holds several players" if tops else f"it is not a player's package: it has no {_RECORD}"
             raise InputError(f"{problem}. `gptnt-ray package` makes one. A submission holds results, and no player.")
         self._top = tops[0]
 
@@ -126,15 +132,15 @@ class _Archive:
 def _read(archive: _Archive) -> PlayerPackage:
     data = parse_json(archive.text(_RECORD), _RECORD)
     if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise InputError(f"it is not a player's bundle: its {_RECORD} is of another kind.")
+        raise InputError(f"it is not a player's package: its {_RECORD} is of another kind.")
     if isinstance(version := data.get("format_version"), int) and version > PACKAGE_VERSION:
         raise InputError(f"it has format version {version}, from a newer release. Upgrade.")
     record, config = validated(PackageRecord, data, _RECORD), parse_yaml(archive.text(_CONFIG), _CONFIG)
     if not isinstance(config, dict):
         raise InputError(f"{_CONFIG}: expected keys and values.")
     files = {name: archive.data(CODE_FOLDER + name) for name in record.files if _inside(name)}
-    for name in sorted(files.keys() & {str(folder) for path in files for folder in PurePosixPath(path).parents}):
-        raise InputError(f"it is damaged: {name} is both a file and a folder.")
+    if clashes := sorted(files.keys() & {str(folder) for path in files for folder in PurePosixPath(path).parents}):
+        raise InputError(f"it is damaged: {clashes[0]} is both a file and a folder.")
     return PlayerPackage(record, config, Code(files))
 
 
@@ -142,5 +148,5 @@ def _inside(name: str) -> str:
     """In one spelling, whichever system's tool has zipped it."""
     path = PureWindowsPath(name)
     if path.anchor or ".." in path.parts:
-        raise InputError(f"its path {name!r} leaves the bundle's folder.")
+        raise InputError(f"its path {name!r} leaves the package's folder.")
     return normalize("NFC", path.as_posix())

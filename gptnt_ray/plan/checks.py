@@ -1,9 +1,9 @@
-"""Whether the chosen game can play a run, as far as can be told without starting it."""
+"""Check that the chosen game and the players can play a run, as far as can be told without starting them."""
 
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from gptnt_ray.config.errors import InputError
@@ -12,12 +12,15 @@ from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.ktane.install import check_mod, find_executable
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.plan.roster import Roster
+from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.conversation import token_budget
 from gptnt_ray.simulator.bomb import check_playable, check_solvable
 
 _LONGEST_STEP_MS = 8000
 
 
 def check_game_settings(file: ManifestFile, roster: Roster) -> None:
+    """Raise InputError for settings or players that the real game cannot have."""
     manifest = file.manifest
     if manifest.game.backend == "simulator":
         return
@@ -27,12 +30,12 @@ def check_game_settings(file: ManifestFile, roster: Roster) -> None:
         raise file.error("rooms_per_actor", "each real game has an actor of its own.")
     if manifest.game.address and manifest.rooms > 1:
         raise file.error("rooms", "a game at one address is one room. Set rooms to 1.")
-    for name in (name for name, entry in roster.items() if entry.profile.is_scripted):
-        raise file.error("players", f"{name} is told what is in view, which only `game: simulator` can do.")
+    if scripts := [name for name, profile in roster.items() if profile.kind == "script"]:
+        raise file.error("players", f"{scripts[0]} is told what is in view, which only `game: simulator` can do.")
 
 
 def located_game(file: ManifestFile) -> GameSettings:
-    """The game's settings with whole paths, once it is sure to be there."""
+    """Give the game's settings with whole paths, once it is sure to be there."""
     stated = file.manifest.game
     paths = {key: _whole(path) for key in ("path", "settings_folder") if (path := getattr(stated, key))}
     game = stated.model_copy(update=paths)
@@ -51,7 +54,8 @@ def located_game(file: ManifestFile) -> GameSettings:
     return game
 
 
-def check_missions(game: GameSettings, missions: Sequence[KtaneMissionSpec], *, with_built_in_manual: bool) -> None:
+def check_missions(game: GameSettings, missions: Collection[KtaneMissionSpec], *, with_built_in_manual: bool) -> None:
+    """Raise InputError for a mission that this game cannot deal, or that the built-in manual does not describe."""
     for mission in missions:
         try:
             check_solvable(mission)
@@ -66,6 +70,21 @@ def check_missions(game: GameSettings, missions: Sequence[KtaneMissionSpec], *, 
                 )
         except InputError as error:
             raise InputError(f"mission {mission.mission_key}: {error}") from None
+
+
+def check_context(config: PlayerConfig) -> None:
+    """Refuse a model's limit that cannot hold what is never dropped, and one turn that is always kept."""
+    if config.model is None:
+        return
+    capabilities = config.capabilities
+    needed, budget = config.opening_tokens + (capabilities.max_tokens or 0), token_budget(capabilities)
+    if needed > budget:
+        raise InputError(
+            f"{config.source}: capabilities.usage_limits.input_tokens_limit: "
+            f"{capabilities.usage_limits.input_tokens_limit} is too small. The instructions"
+            f"{', the manual' if config.manual else ''} and one reply take about {needed} tokens, "
+            f"and after room for frames it leaves {max(0, int(budget))}."
+        )
 
 
 def _whole(path: Path) -> Path:

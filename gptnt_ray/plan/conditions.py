@@ -1,29 +1,26 @@
-"""A roster player as it sits in one role under one condition."""
+"""Apply a run's conditions, and resolve each player for its role."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, get_args
 
-from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.errors import InputError, blamed
 from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.manifest import PlaySettings
 from gptnt_ray.experiments.overrides import Ablation, Condition, Overrides
-from gptnt_ray.experiments.partner_profile import PartnerProfile
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
 from gptnt_ray.plan.directives import DirectiveReader
-from gptnt_ray.plan.roster import LoadedOverrides, RosterEntry, layer_of
-from gptnt_ray.players.config import Manner
+from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parts import LoadedParts
-from gptnt_ray.players.profile import PlayerProfile
+from gptnt_ray.players.profile import LoadedOverrides, PlayerProfile, load_overrides
 from gptnt_ray.players.prompts.instructions import Prompts
 from gptnt_ray.players.prompts.text_view import TEXT_VIEW_PROMPT
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.usercode.objects import Origin
 
-_ROLES: tuple[PlayerRole, ...] = ("defuser", "expert")
-_PARTNER: dict[PlayerRole, PlayerRole] = {"defuser": "expert", "expert": "defuser"}
-_IN_WORDS = Overrides(
+_TEXT_VIEW = Overrides(
     capabilities={
         "tokens_per_image": 0,
         "interaction_location_method": "set-of-marks",
@@ -33,103 +30,129 @@ _IN_WORDS = Overrides(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LoadedCondition:
     """One condition, with all that it names looked up. A run without conditions has one with no name."""
 
     name: str | None
-    layers: Mapping[PlayerRole, tuple[LoadedOverrides, ...]]
+    overrides: Mapping[PlayerRole, list[LoadedOverrides]]
     ablations: frozenset[Ablation]
     rules: RuleSet | None
     """In place of those of the suite's rule seed."""
 
 
-def read_terms(file: ManifestFile) -> list[LoadedCondition]:
-    manifest, found = file.manifest, []
-    with file.blamed("rules"):
-        usual_rules = rules_named(manifest.rules) if manifest.rules else None
-    conditions: dict[Any, Condition] = manifest.conditions or {None: Condition()}
+def load_conditions(settings: PlaySettings, source: str) -> list[LoadedCondition]:
+    """Look up the parts, partner profiles and rules of each condition."""
+    with blamed(source, "rules"):
+        usual_rules = rules_named(settings.rules) if settings.rules else None
+    conditions: dict[Any, Condition] = settings.conditions or {None: Condition()}
+    loaded = []
     for name, condition in conditions.items():
-        with file.blamed(f"conditions.{name}"):
-            both = layer_of(condition)
-            layers = {role: (both, layer_of(getattr(condition, role) or Overrides())) for role in _ROLES}
+        with blamed(source, f"conditions.{name}"):
+            both, overrides = load_overrides(condition, Origin()), {}
+            for role in get_args(PlayerRole):
+                own = load_overrides(getattr(condition, role) or Overrides(), Origin())
+                overrides[role] = [each for each in (both, own) if not each.is_empty]
             rules = rules_named(condition.rules) if condition.rules else usual_rules
-        if manifest.game.backend != "simulator" and (rules or condition.ablation):
+        if settings.game.backend != "simulator" and (rules or condition.ablation):
             place = "rules" if rules else f"conditions.{name}.ablation"
-            raise file.error(place, "this needs `game: simulator`.")
-        found.append(LoadedCondition(name, layers, frozenset(condition.ablation), rules))
-    return found
+            raise InputError(f"{source}: {place}: this needs `game: simulator`.")
+        loaded.append(LoadedCondition(name, overrides, frozenset(condition.ablation), rules))
+    return loaded
 
 
-@dataclass(frozen=True)
-class Variant:
-    profile: PlayerProfile
-    prompts: Prompts
-    manner: Manner
-    partner: PartnerProfile | None = None
-    """The profile that its prompt holds."""
-    notes: Sequence[str] = ()
-
-
-def variant_of(
-    entry: RosterEntry, protocol: PlayerProtocol, terms: LoadedCondition, prompts: Prompts, reader: DirectiveReader
-) -> Variant:
-    role, name, in_words = protocol.role, entry.profile.capabilities.player_name, "text-view" in terms.ablations
-    stated = [layer for layer in terms.layers[role] if layer.changes_something]
-    if entry.profile.is_human:
-        if in_words:
-            raise InputError(f"{name} is a person, and text-view is for models.")
-        notes = [f"{name} is a person, so no condition changes how they play."] if stated else []
-        return Variant(entry.profile, prompts, Manner(), notes=notes)
-
-    layers, changes = [*entry.layers, *stated], [layer.changes for layer in stated]
-    fitted = reduce(LoadedParts.under, (layer.fitted for layer in layers), LoadedParts())
-    is_idle = {"observer": role == "expert", "speaker": protocol.is_playing_alone, "memory": entry.profile.is_scripted}
-    fitted = fitted.without(*(slot for slot in is_idle if is_idle[slot]))
-    if entry.profile.is_scripted:
-        directives = _directives(layers, role, reader)
-        notes = _unused_by_script(name, layers, role, directives, in_words)
-        return Variant(entry.profile.changed(changes), prompts, Manner(directives, fitted), notes=notes)
-
-    partners = [layer.partner for layer in layers if layer.partner and not protocol.is_playing_alone]
-    partner = partners[-1] if partners else None
-    about = partner.prompt_text(_PARTNER[role]) if partner else None
-    sections = {
-        "Words in place of pictures": TEXT_VIEW_PROMPT if in_words else None,
-        "Your partner": about,
-        "Further instructions": "\n".join(text for layer in layers if (text := layer.changes.text_for(role))),
-    }
-    prompts = replace(prompts, overlay="\n\n".join(f"# {title}\n{text}" for title, text in sections.items() if text))
-    notes = []
-    if any(layer.changes.directives and not layer.changes.text_for(role) for layer in layers):
-        notes.append(f"{name} is a model, and has no use for directives. Give it instructions.")
-    if partner and not about:
-        notes.append(f"The profile of {partner.player} has no games as {_PARTNER[role]}, so {name}'s {role} gets none.")
-    profile = entry.profile.changed([*changes, _IN_WORDS] if in_words else changes)
-    return Variant(profile, prompts, Manner(fitted=fitted, reads_words=in_words), partner if about else None, notes)
-
-
-def _directives(layers: list[LoadedOverrides], role: PlayerRole, reader: DirectiveReader) -> Directives:
-    directives = Directives()
-    for layer in layers:
-        if (stated := layer.readings.get(role, layer.changes.directives)) is not None:
-            directives = directives.updated_by(stated)
-        elif text := layer.changes.text_for(role):
-            directives = directives.updated_by(reader.read(text))
-    return directives
-
-
-def _unused_by_script(
-    name: str, layers: list[LoadedOverrides], role: PlayerRole, directives: Directives, in_words: bool
-) -> list[str]:
-    for_expert_alone = role == "expert" and any(
-        layer.changes.instructions.expert not in ("", layer.changes.instructions.defuser) for layer in layers
+def resolve_player(
+    profile: PlayerProfile,
+    protocol: PlayerProtocol,
+    condition: LoadedCondition,
+    prompts: Prompts,
+    reader: DirectiveReader,
+) -> PlayerConfig:
+    """Apply the roster's overrides and then the condition's, for one role. The setup adds the manual and the rules."""
+    added, has_text_view = condition.overrides[protocol.role], "text-view" in condition.ablations
+    if profile.kind == "person":
+        if has_text_view:
+            raise InputError(f"{profile.name} is a person, and text-view is for models.")
+        notes = (f"{profile.name} is a person, so no condition changes how they play.",) if added else ()
+        return replace(_config(profile, protocol, []), notes=notes)
+    overrides, settings = [*profile.overrides, *added], [each.stated for each in added]
+    if profile.kind == "script":
+        return _script_config(
+            _config(profile.with_settings(settings), protocol, overrides), overrides, reader, has_text_view
+        )
+    if has_text_view:
+        settings.append(_TEXT_VIEW)
+    return _model_config(
+        _config(profile.with_settings(settings), protocol, overrides), overrides, prompts, has_text_view
     )
-    unused = {
-        "model_settings": any(layer.changes.model_settings for layer in layers),
-        "a memory part": any("memory" in layer.fitted.parts for layer in layers),
-        "a partner profile": any(layer.partner for layer in layers),
-        "text-view": in_words,
-        "any directive for its Expert but `brief`": for_expert_alone and directives.model_fields_set - {"brief"},
+
+
+def _config(profile: PlayerProfile, protocol: PlayerProtocol, overrides: list[LoadedOverrides]) -> PlayerConfig:
+    parts = reduce(LoadedParts.overridden_by, (each.parts for each in overrides), LoadedParts())
+    is_idle = {"observer": protocol.role == "expert", "speaker": protocol.is_playing_alone, "memory": not profile.model}
+    parts = parts.without(*(slot for slot in is_idle if is_idle[slot]))
+    return PlayerConfig(
+        profile.capabilities,
+        protocol,
+        kind=profile.kind,
+        source=profile.source,
+        model_name=profile.model_name,
+        model_identity=profile.model_identity,
+        has_overrides=bool(overrides),
+        targets=profile.targets,
+        parts=replace(parts, deadline_s=profile.limits.deadline_s),
+        model=profile.model,
+        serving=profile.serving,
+        script=profile.script,
+    )
+
+
+def _model_config(
+    config: PlayerConfig, overrides: list[LoadedOverrides], prompts: Prompts, has_text_view: bool
+) -> PlayerConfig:
+    role = config.protocol.role
+    partner_role: PlayerRole = "expert" if role == "defuser" else "defuser"
+    partners = [each.partner for each in overrides if each.partner and not config.protocol.is_playing_alone]
+    partner = partners[-1] if partners else None
+    about_partner = partner.prompt_text(partner_role) if partner else None
+    sections = {
+        "Words in place of pictures": TEXT_VIEW_PROMPT if has_text_view else None,
+        "Your partner": about_partner,
+        "Further instructions": "\n".join(text for each in overrides if (text := each.stated.text_for(role))),
     }
-    return [f"{name} is a script, and has no use for {what}." for what, is_given in unused.items() if is_given]
+    notes = []
+    if any(each.stated.directives and not each.stated.text_for(role) for each in overrides):
+        notes.append(f"{config.name} is a model, and has no use for directives. Give it instructions.")
+    if partner and not about_partner:
+        notes.append(
+            f"The profile of {partner.player} has no games as {partner_role}, so {config.name}'s {role} gets none."
+        )
+    return replace(
+        config,
+        prompts=replace(prompts, overlay="\n\n".join(f"# {title}\n{text}" for title, text in sections.items() if text)),
+        partner=partner if about_partner else None,
+        has_text_view=has_text_view,
+        notes=tuple(notes),
+    )
+
+
+def _script_config(
+    config: PlayerConfig, overrides: list[LoadedOverrides], reader: DirectiveReader, has_text_view: bool
+) -> PlayerConfig:
+    role, directives = config.protocol.role, Directives()
+    for each in overrides:
+        if (stated := each.readings.get(role, each.stated.directives)) is not None:
+            directives = directives.updated_by(stated)
+        elif text := each.stated.text_for(role):
+            directives = directives.updated_by(reader.read(text))
+    texts = (each.stated.instructions for each in overrides)
+    is_for_expert_alone = role == "expert" and any(text.expert not in ("", text.defuser) for text in texts)
+    unused = {
+        "model_settings": any(each.stated.model_settings for each in overrides),
+        "a memory part": any("memory" in each.parts.by_slot for each in overrides),
+        "a partner profile": any(each.partner for each in overrides),
+        "text-view": has_text_view,
+        "any directive for its Expert but `brief`": is_for_expert_alone and directives.model_fields_set - {"brief"},
+    }
+    notes = (f"{config.name} is a script, and has no use for {what}." for what, is_given in unused.items() if is_given)
+    return replace(config, directives=directives, notes=tuple(notes))

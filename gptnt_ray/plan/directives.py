@@ -1,11 +1,11 @@
 """Read instructions for the scripted player: by keywords, or once by a model, whose answer the run folder keeps."""
 
-import asyncio
+import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
-from pydantic_ai import PromptedOutput
+from pydantic import BaseModel, ValidationError
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_json
@@ -13,12 +13,15 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.directives import Directives, Reading, read_by_keywords
 from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.models.errors import seat_error
-from gptnt_ray.plan.roster import entrant
+from gptnt_ray.game.seat import SeatError
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.request import Block, OutputFormat, Request
+from gptnt_ray.plan.roster import read_player
+from gptnt_ray.players.parsing.json_recovery import strict_json
 from gptnt_ray.system.blocking import run_to_end
 from gptnt_ray.system.writing import write_atomically
 
-_DEADLINE_S = 120
+_DEADLINE_S, _CORRECTIONS = 120, 2
 _TASK = (
     "A scripted player of a bomb-defusal puzzle game has a few settings. The user's message is advice that someone "
     "wrote for it. Give only the settings that the advice speaks of, and leave the others out. Under not_understood, "
@@ -35,6 +38,8 @@ class _Readings(BaseModel):
 
 
 class DirectiveReader:
+    """Turns instructions into directives, and notes what it does not understand."""
+
     def __init__(self, model: PlayerSpec | None, folder: Path | None = None, *, may_ask: bool = False) -> None:
         self._model, self._may_ask = model, may_ask
         self._path = folder / "directives.json" if folder else None
@@ -44,12 +49,14 @@ class DirectiveReader:
         self.notes: dict[str, None] = {}
 
     def read(self, text: str) -> Directives:
+        """Read one text."""
         reading = self._reading(text)
         for clause in reading.not_understood:
             self.notes[f"The scripted player does not understand {clause!r}, and ignores it."] = None
         return reading.directives
 
     def would_ask(self, text: str) -> bool:
+        """Say whether reading this text would take a request to the model."""
         return self._model is not None and text not in self._stored.by_model.get(self._model.player, {})
 
     def _reading(self, text: str) -> Reading:
@@ -58,33 +65,38 @@ class DirectiveReader:
         known = self._stored.by_model.setdefault(self._model.player, {})
         if text not in known:
             if not self._may_ask:
-                self.notes[f"{self._model.player} reads the instructions when the run starts. Keywords stand in."] = (
-                    None
-                )
+                note = f"{self._model.player} reads the instructions when the run starts. Until then keywords are used."
+                self.notes[note] = None
                 return read_by_keywords(text)
-            known[text] = _asked(self._model, text)
+            known[text] = _read_by_model(self._model, text)
             if self._path:  # a second reading might differ, and every game would then be played again
                 write_atomically(self._path, self._stored.model_dump_json(indent=1, exclude_unset=True) + "\n")
         return known[text]
 
 
-def _asked(spec: PlayerSpec, text: str) -> Reading:
-    profile = entrant(spec, {}).profile
-    if not profile.is_model:
+async def _ask(client: ModelClient, text: str) -> Reading:
+    request = Request(text, _TASK, output=OutputFormat("prompted", "Reading", json.dumps(Reading.model_json_schema())))
+    while True:
+        completion = await client.complete(request)
+        if completion.blocked is not None:
+            raise SeatError(f"it was blocked: {completion.blocked}", "stop")
+        try:
+            return Reading.model_validate(strict_json(completion.text))
+        except ValidationError as error:
+            problems = error.json(include_url=False, include_input=False)
+        if len(request.history) == _CORRECTIONS:
+            raise SeatError(f"its reply does not fit: {problems}", "stop")
+        history = (*request.history, Block([request.message, *completion.responses]))
+        request = replace(request, prompt=f"That does not fit the schema. Answer again. {problems}", history=history)
+
+
+def _read_by_model(spec: PlayerSpec, text: str) -> Reading:
+    if (model := read_player(spec).model) is None:
         raise InputError(f"directives_model: {spec.player} is not a model. Remove the key, and keywords are used.")
-    recipe = profile.recipe()
-
-    async def ask() -> Reading:
-        async with asyncio.timeout(_DEADLINE_S):
-            form = PromptedOutput(Reading)
-            return (await agent.run(text, output_type=form, instructions=_TASK, retries={"output": 2})).output  # type: ignore[no-any-return]
-
-    agent = recipe.build()
     try:
-        reading = run_to_end(ask())
-    except Exception as error:
-        cause = seat_error(error)
-        raise InputError(f"directives_model: {spec.player} could not read the instructions: {cause}") from None
+        reading = run_to_end(_ask(ModelClient(model.with_one_attempt(_DEADLINE_S)), text))
+    except SeatError as error:
+        raise InputError(f"directives_model: {spec.player} could not read the instructions: {error}") from None
     if (module := reading.directives.start_with) and module not in MODULE_IDS:
         kept = Directives(**reading.directives.model_dump(exclude_unset=True, exclude={"start_with"}))
         return Reading(directives=kept, not_understood=(*reading.not_understood, f"start with {module}"))

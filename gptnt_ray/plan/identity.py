@@ -7,25 +7,28 @@ default. A release that does change an id raises a version here, or adds to `_RE
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.lookup import SHIPPED
 from gptnt_ray.config.secrets import HIDDEN, masked, without_secrets
+from gptnt_ray.episode.clocks import Latency
 from gptnt_ray.episode.oracle import ORACLE
-from gptnt_ray.episode.spec import Latency
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
-from gptnt_ray.plan.conditions import LoadedCondition, Variant
-from gptnt_ray.players.call_result import PlayerDeps
-from gptnt_ray.rules.manual.manual import Manual
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.parts import LoadedParts
+from gptnt_ray.players.profile import LoadedOverrides
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION
 from gptnt_ray.usercode.objects import UserObject
+
+if TYPE_CHECKING:
+    from gptnt_ray.plan.conditions import LoadedCondition
 
 Ingredients = dict[str, Any]
 
@@ -48,7 +51,7 @@ _VERSIONS = {
 }
 _SHIPPED_TEXTS = {"prompts": "the prompts", "manual": "the manual", "rules": "the rules"}
 _SHIPPED_PROFILE = ("fingerprint", "model", "input_tokens_limit")
-_JUDGED_OTHERWISE_IN_REVISION_1 = re.compile(r"key|token\b|secret|pass|auth|cookie|credential|oc\.env|://", re.I)
+_JUDGED_OTHERWISE_IN_REVISION_1 = re.compile(r"key|token\b|secret|pass|auth|cookie|credential|://", re.I)
 
 # An engine's flags that decide how fast a reply comes, or what is logged, and not what it says.
 _OPERATIONAL_FLAGS = (
@@ -67,9 +70,8 @@ def game_id(setup_id: str, mission: KtaneMissionSpec, attempt: int) -> str:
 
 def setup_ingredients(
     spec: ExperimentSpec,
-    players: Mapping[str, Ingredients],
-    terms: LoadedCondition,
-    *,
+    players: Mapping[PlayerRole, PlayerConfig],
+    condition: "LoadedCondition",
     backend: str,
     clock: str,
     latency: Latency | None,
@@ -80,40 +82,53 @@ def setup_ingredients(
     return {
         "scheme": SCHEME_VERSION,
         "suite": [spec.suite_name, spec.suite_revision, spec.suite_digest],
-        "rules": rule_seed if is_real else (terms.rules or rule_set(rule_seed)).digest,
+        "rules": rule_seed if is_real else (condition.rules or rule_set(rule_seed)).digest,
         "backend": [backend, REAL_GAME_VERSION if is_real else SIMULATOR_VERSION],
         "clock": clock,
         **_where_set(
             latency=latency and vars(latency),
-            condition=terms.name,
+            condition=condition.name,
             modules=[each.digest for each in modules],
-            ablation="+".join(sorted(terms.ablations)),
-            expert={"model": ORACLE, "version": ORACLE_VERSION} if "oracle-expert" in terms.ablations else None,
+            ablation="+".join(sorted(condition.ablations)),
+            expert={"model": ORACLE, "version": ORACLE_VERSION} if "oracle-expert" in condition.ablations else None,
         ),
-        **players,
+        **{role: player_ingredients(config) for role, config in players.items()},
     }
 
 
-def player_ingredients(
-    variant: Variant, protocol: PlayerProtocol, manual: Manual | None, serving: Serving | None
-) -> Ingredients:
+def player_ingredients(config: PlayerConfig) -> Ingredients:
     """List what one player in one role adds to a setup's ingredients."""
-    profile, manner, capabilities = variant.profile, variant.manner, variant.profile.capabilities
-    found = {"version": PLAYER_VERSION, "fingerprint": capabilities.fingerprint, "model": profile.model_identity}
-    if profile.is_model:
-        deps = PlayerDeps(capabilities, protocol)
-        found["input_tokens_limit"] = capabilities.usage_limits.input_tokens_limit
-        found["prompts"] = digest([variant.prompts.instructions(deps), variant.prompts.reflection(deps)])
-    if not profile.is_scripted:
-        found["manual"] = manual.digest if manual else None
+    found = {"version": PLAYER_VERSION, "fingerprint": config.capabilities.fingerprint, "model": config.model_identity}
+    if config.model:
+        found["input_tokens_limit"] = config.capabilities.usage_limits.input_tokens_limit
+        found["prompts"] = digest([config.instructions, config.prompts.reflection(config.deps)])
+    if config.script is None:
+        found["manual"] = config.manual.digest if config.manual else None
     found |= _where_set(
-        directives=manner.directives.model_dump(exclude_defaults=True),
-        parts=manner.fitted.ingredients,
-        text_view=TEXT_VIEW_VERSION if manner.reads_words else None,
-        model_code=profile.own_model and profile.own_model.digest,
-        target_code=profile.targets.digest_for(profile.model_identity),
+        directives=config.directives.model_dump(exclude_defaults=True),
+        parts=_parts_ingredients(config.parts),
+        text_view=TEXT_VIEW_VERSION if config.has_text_view else None,
+        model_code=config.model and config.model.own_model and config.model.own_model.digest,
+        target_code=config.targets.digest_for(config.model_identity),
     )
-    return found | (serving_ingredients(serving, profile.model_name) if serving else {})
+    return found | (serving_ingredients(config.serving, config.model_name) if config.serving else {})
+
+
+def name_tag(overrides: Sequence[LoadedOverrides]) -> str | None:
+    """Hash overrides into the tag that follows a changed player's name, or give None if they change no game."""
+    contents = []
+    for each in overrides:
+        stated = each.stated.model_dump(mode="json", include={"directives", "capabilities", "model_settings"})
+        stated["model_settings"] = without_secrets(stated.get("model_settings"))
+        contents.append(
+            _where_set(
+                **stated,
+                instructions=each.stated.instructions.model_dump(exclude_defaults=True),
+                parts=_parts_ingredients(each.parts),
+                partner=each.partner and each.partner.model_dump(mode="json"),
+            )
+        )
+    return digest([content for content in contents if content])[:4] if any(contents) else None
 
 
 def serving_ingredients(serving: Serving, model_name: str) -> Ingredients:
@@ -139,7 +154,7 @@ def flattened(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def changes_by_release(
     before: Ingredients,
     now: Ingredients,
-    players: Mapping[PlayerRole, Variant],
+    players: Mapping[PlayerRole, PlayerConfig],
     *,
     is_other_release: bool,
     revision: int,
@@ -159,13 +174,18 @@ def changes_by_release(
         elif (versions or is_other_release) and name in _SHIPPED_TEXTS:
             changes.append(_SHIPPED_TEXTS[name])
         elif (versions or is_other_release) and player and _is_shipped(player) and name.startswith(_SHIPPED_PROFILE):
-            changes.append(f"the profile of {player.profile.capabilities.player_name}")
+            changes.append(f"the profile of {player.name}")
         elif revision == 1 and player and _is_about_secrets(name, old.get(key), new.get(key), player):
             changes.append(_REVISIONS[2])
         else:
             return []
     # With no difference left, all of it was in secrets that have since been removed from the folder.
     return list(dict.fromkeys(changes)) or [_REVISIONS[2]]
+
+
+def _parts_ingredients(parts: LoadedParts) -> Ingredients:
+    by_slot = {slot: [part.name, part.digest] for slot, part in parts.by_slot.items()}
+    return by_slot | _where_set(hooks=[[hook.name, hook.digest] for hook in parts.hooks])
 
 
 def _where_set(**ingredients: Any) -> Ingredients:
@@ -178,12 +198,14 @@ def _split(key: str) -> tuple[PlayerRole | None, str]:
     return (roles[first], rest) if first in roles else (None, key)
 
 
-def _is_shipped(player: Variant) -> bool:
-    return player.profile.source.startswith(str(SHIPPED)) and not player.profile.is_changed
+def _is_shipped(player: PlayerConfig) -> bool:
+    return player.source.startswith(str(SHIPPED)) and not player.has_overrides
 
 
-def _is_about_secrets(name: str, old: object, new: object, player: Variant) -> bool:
+def _is_about_secrets(name: str, old: object, new: object, player: PlayerConfig) -> bool:
     if name == "fingerprint":
-        settings = player.profile.as_written()["player"]["action_predictor"]["agent"].get("model_settings") or {}
-        return bool(_JUDGED_OTHERWISE_IN_REVISION_1.search(str(settings.get("extra_body"))))
+        agent = player.model.agent if player.model else None
+        body = str((agent.get("model_settings") or {}).get("extra_body")) if isinstance(agent, dict) else ""
+        variables = player.model.secret_variables.values() if player.model else ()
+        return bool(_JUDGED_OTHERWISE_IN_REVISION_1.search(body)) or any(value in body for value in variables)
     return HIDDEN in f"{old}{new}" or (old is None and bool(re.search("secret|password|api.?key", name)))

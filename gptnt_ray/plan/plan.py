@@ -1,13 +1,14 @@
 """From a manifest to games. Everything that can be checked for free is checked here, before Ray starts."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
-from gptnt_ray.cluster.batch import EpisodeSpec
 from gptnt_ray.config.errors import check_count, unknown
 from gptnt_ray.config.lookup import config_files
+from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SuiteLock, SuiteNotFrozenError
 from gptnt_ray.experiments.manifest import SuiteSelector
@@ -15,119 +16,99 @@ from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec, Pairing, PairingGenerator
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.plan.checks import check_game_settings, check_missions
-from gptnt_ray.plan.conditions import LoadedCondition, read_terms
-from gptnt_ray.plan.directives import DirectiveReader
-from gptnt_ray.plan.manuals import Briefing
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.plan.checks import check_game_settings
+from gptnt_ray.plan.identity import game_id
 from gptnt_ray.plan.roster import Roster, anchor_for, read_roster, stated_pairings
-from gptnt_ray.plan.setup import Casting, ResolvedSetup
+from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
 from gptnt_ray.players.player import Player
+from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.results.records import PlannedGame, PlannedSetup
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
 class Plan:
+    """The games that a manifest asks for, with their setups."""
+
     file: ManifestFile
     roster: Roster
-    briefing: Briefing
-    reader: DirectiveReader
-    conditions: list[LoadedCondition]
+    resolver: SetupResolver
     games: dict[str, PlannedGame] = field(default_factory=dict)
-    casts: dict[str, ResolvedSetup] = field(default_factory=dict)
+    resolved: dict[str, ResolvedSetup] = field(default_factory=dict)
     """By setup id."""
     specs: list[ExperimentSpec] = field(default_factory=list)
     """Before any condition."""
-    contests: list[list[str]] = field(default_factory=list)
+    comparable: list[list[str]] = field(default_factory=list)
     """For each pairing in each suite, the id of its setup under each condition."""
 
-    @cached_property
-    def casting(self) -> Casting:
-        return Casting(self.file.manifest, self.roster, self.briefing, self.reader)
-
-    def order(self, game: PlannedGame) -> EpisodeSpec:
-        return self.casts[game.setup.setup_id].order(game.game_id, game.mission)
+    def episode(self, game: PlannedGame) -> EpisodeSpec:
+        """Give the spec from which a game is played."""
+        return self.resolved[game.setup.setup_id].episode(game.mission, game.game_id)
 
     def setups(self) -> list[PlannedSetup]:
+        """List each setup with its games, as `run.json` holds them."""
         planned = {
-            key: PlannedSetup(setup=c.setup, ingredients=c.ingredients, game_ids=[]) for key, c in self.casts.items()
+            key: PlannedSetup(setup=setup.record, ingredients=setup.ingredients, game_ids=[])
+            for key, setup in self.resolved.items()
         }
         for game in self.games.values():
             planned[game.setup.setup_id].game_ids.append(game.game_id)
         return list(planned.values())
 
     def notes(self) -> Iterator[str]:
-        """What the user should know, though it does not stop the run."""
-        manifest = self.file.manifest
-        yield from self.briefing.notes
-        yield from self.notes_on_play()
-        seated = {seat.player for cast in self.casts.values() for seat in cast.seats.values()}
-        for name, entry in self.roster.items():
-            yield from entry.profile.notes
-            if name not in seated:
-                yield f"{name} is on the roster, but in no game."
-            elif entry.profile.is_model and not entry.profile.capabilities.tokens_per_image:
-                yield from self._free_pictures(name)
+        """Say what the user should know, though it does not stop the run."""
+        manifest, missions = self.file.manifest, defaultdict[str, set[KtaneMissionSpec]](set)
+        if any(config.partner for setup in self.resolved.values() for config in setup.players.values()):
+            for game in self.games.values():
+                missions[game.setup.setup_id].add(game.mission)
+        yield from (*self.resolver.manuals.notes, *self.resolver.directives.notes)
+        yield from dict.fromkeys(note for key, setup in self.resolved.items() for note in setup.notes(missions[key]))
+        for profile in self.roster.values():
+            yield from (*profile.notes, *self._notes_on(profile))
         if manifest.displays and (manifest.game.backend == "simulator" or manifest.game.address):
             yield "displays is not used: only a real game that we launch needs one."
         if manifest.game.label == "ktane" and manifest.game.path is None:
             yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
-        if manifest.serving and any(cast.clock == "model" for cast in self.casts.values()):
+        if manifest.serving and any(setup.clock == "model" for setup in self.resolved.values()):
             yield "On the model clock, queueing in your own servers costs the bomb time. clock: tokens is immune."
         if manifest.observability == "full":
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 
-    def notes_on_play(self) -> Iterator[str]:
-        """Instructions, parts and profiles that will not work as their author may think."""
-        yield from self.reader.notes
-        yield from dict.fromkeys(note for c in self.casts.values() for v in c.variants.values() for note in v.notes)
-        yield from dict.fromkeys(self._profile_warnings())
-
-    def _free_pictures(self, name: str) -> Iterator[str]:
-        seated = (c.variants[role] for c in self.casts.values() for role, s in c.seats.items() if s.player == name)
-        if any(not (each.manner.reads_words or each.profile.capabilities.tokens_per_image) for each in seated):
-            yield f"{name} counts pictures as free. {self.roster[name].image_tokens_advice}"
-
-    def _profile_warnings(self) -> Iterator[str]:
-        for key, cast in self.casts.items():
-            for role, variant in cast.variants.items():
-                if (partner := variant.partner) is None:
-                    continue
-                missions = {game.mission for game in self.games.values() if game.setup.setup_id == key}
-                if shared := partner.overlap(missions):
-                    yield (
-                        f"The profile of {partner.player} was built from {shared} of the {len(missions)} missions "
-                        f"being scored, which may flatter it. Build it from other missions."
-                    )
-                names = {seat: each.profile.capabilities.player_name for seat, each in cast.variants.items()}
-                actual = next((name for seat, name in names.items() if seat != role), cast.setup.expert)
-                if partner.player not in (actual, str(actual).partition("+")[0]):
-                    yield f"{names[role]} is given the profile of {partner.player}, and plays with {actual}."
-
-
-def empty_plan(file: ManifestFile, roster: Roster, folder: Path | None = None, *, may_ask: bool = False) -> Plan:
-    reader = DirectiveReader(file.manifest.directives_model, folder, may_ask=may_ask)
-    return Plan(file, roster, Briefing(file), reader, read_terms(file))
+    def _notes_on(self, profile: PlayerProfile) -> Iterator[str]:
+        seated = [
+            each for setup in self.resolved.values() for each in setup.players.values() if each.name == profile.name
+        ]
+        sees_free = (each.model and not (each.has_text_view or each.capabilities.tokens_per_image) for each in seated)
+        if not seated:
+            yield f"{profile.name} is on the roster, but in no game."
+        elif not profile.capabilities.tokens_per_image and any(sees_free):
+            advice = "Set tokens_per_image among its capabilities."
+            if profile.stem in config_files("player"):
+                advice = f"Run: gptnt-ray measure-tokens-per-image {profile.stem}"
+            yield f"{profile.name} counts pictures as free. {advice}"
 
 
 def make_plan(
     file: ManifestFile, given: Mapping[str, Player] = {}, folder: Path | None = None, *, may_ask: bool = False
 ) -> Plan:
-    """`folder` is the run's. It keeps what `directives_model` has read, and only with `may_ask` is that called."""
+    """Plan a manifest's games. The run's `folder` keeps what `directives_model` has read, which `may_ask` may call."""
     if file.manifest.source != "local":
         raise file.error("source", "wandb is not supported. Use local: finished games are found in the run folder.")
     lock = visible_suites()
     suites = [_load(lock, selector, file, f"suites.{n}") for n, selector in enumerate(file.manifest.suites)]
     _check_only(file, [mission for _, missions in suites for mission in missions])
-    plan = empty_plan(file, read_roster(file, given), folder, may_ask=may_ask)
+    plan = Plan(file, read_roster(file, given), SetupResolver(file.manifest, file.source, folder, may_ask=may_ask))
     check_game_settings(file, plan.roster)
     _check_size(plan, suites)
     for index, (suite, missions) in enumerate(suites):
         chosen, digest = file.manifest.only.select(missions), lock.select_entry(suite.name, suite.revision).suite_digest
         specs = _generated(plan, suite, digest, chosen) if file.specs is None else _given(plan, suite, chosen)
-        plan.briefing.expect(suite.name, suite.revision, missions)  # all, so that `only` does not change the manual
-        add_games(plan, list(specs), f"suites.{index}: {suite.name}@{suite.revision}")
+        _add_games(plan, list(specs), missions, f"suites.{index}: {suite.name}@{suite.revision}")
     if not plan.games:
         raise file.error("players", "these suites pair an anchor with other players, and the roster has no others.")
+    _log.debug("Planned %d games in %d setups.", len(plan.games), len(plan.resolved))
     return plan
 
 
@@ -161,7 +142,7 @@ def _check_size(plan: Plan, suites: list[tuple[Suite, list[KtaneMissionSpec]]]) 
     if plan.file.specs is None:
         count = sum(len(manifest.only.select(missions)) * len(_pairings(plan, suite)) for suite, missions in suites)
         with plan.file.blamed("suites, players and attempts_per_mission"):
-            check_count(count * manifest.attempts_per_mission * len(plan.conditions), "games")
+            check_count(count * manifest.attempts_per_mission * len(plan.resolver.conditions), "games")
 
 
 def _pairings(plan: Plan, suite: Suite) -> list[Pairing]:
@@ -194,14 +175,14 @@ def _given(plan: Plan, suite: Suite, missions: list[KtaneMissionSpec]) -> Iterat
     wanted = set(missions)
     for spec in plan.file.specs or ():
         if (spec.suite_name, spec.suite_revision) == (suite.name, suite.revision) and spec.mission_spec in wanted:
-            for name in {spec.defuser_name, spec.expert_name} - {None, *plan.roster}:
-                raise plan.file.error("players", f"the specs need an {unknown('player', name, plan.roster)}")
+            if missing := {spec.defuser_name, spec.expert_name} - {None, *plan.roster}:
+                raise plan.file.error("players", f"the specs need an {unknown('player', missing.pop(), plan.roster)}")
             yield spec
 
 
 def _check_seats(plan: Plan, spec: ExperimentSpec) -> None:
     name = spec.defuser_name
-    if name == spec.expert_name and plan.roster[name].profile.is_human:
+    if name == spec.expert_name and plan.roster[name].kind == "person":
         partner = next((other for other in plan.roster if other != name), "ANOTHER_PLAYER")
         raise plan.file.error(
             "pairings",
@@ -210,34 +191,34 @@ def _check_seats(plan: Plan, spec: ExperimentSpec) -> None:
         )
 
 
-def add_games(plan: Plan, specs: list[ExperimentSpec], place: str) -> None:
-    """The specs of one suite, under every condition."""
-    manifest = plan.file.manifest
-    firsts = {spec.pairing: spec for spec in reversed(specs)}
-    protocols = [each for spec in firsts.values() for each in (spec.defuser_protocol, spec.expert_protocol) if each]
-    is_read = any(protocol.include_manual for protocol in protocols)
+def _add_games(plan: Plan, specs: list[ExperimentSpec], suite: list[KtaneMissionSpec], place: str) -> None:
+    """Add the specs of one suite, under every condition."""
+    firsts: dict[str, ExperimentSpec] = {}
+    for spec in specs:
+        firsts.setdefault(spec.pairing, spec)
     for spec in firsts.values():
         _check_seats(plan, spec)
-    with plan.file.blamed(place):
-        missions = list(dict.fromkeys(spec.mission_spec for spec in specs))
-        check_missions(manifest.game, missions, with_built_in_manual=is_read and manifest.manual is None)
-    for spec in firsts.values():
-        plan.briefing.expect(spec.suite_name, spec.suite_revision, missions)
-    casts = {pairing: _casts(plan, spec, place) for pairing, spec in reversed(firsts.items())}
-    plan.casts |= {cast.setup.setup_id: cast for each in casts.values() for cast in each}
-    plan.contests += [[cast.setup.setup_id for cast in each] for each in casts.values()]
+    if specs:
+        with plan.file.blamed(place):
+            plan.resolver.check_missions(specs[0], dict.fromkeys(spec.mission_spec for spec in specs))
+    setups = {pairing: _resolve(plan, spec, suite, place) for pairing, spec in firsts.items()}
+    plan.comparable += [[setup.record.setup_id for setup in each] for each in setups.values()]
     plan.specs += specs
     for spec in specs:
-        for cast in casts[spec.pairing]:
-            key = cast.game_id(spec)
+        for setup in setups[spec.pairing]:
+            key = game_id(setup.record.setup_id, spec.mission_spec, spec.attempt)
             plan.games[key] = PlannedGame(
-                game_id=key, setup=cast.setup, mission=spec.mission_spec, attempt=spec.attempt
+                game_id=key, setup=setup.record, mission=spec.mission_spec, attempt=spec.attempt
             )
 
 
-def _casts(plan: Plan, spec: ExperimentSpec, place: str) -> list[ResolvedSetup]:
-    casts = []
-    for terms in plan.conditions:
-        with plan.file.blamed(f"{place}: conditions.{terms.name}" if terms.name else place):
-            casts.append(plan.casting.cast(spec, terms))
-    return casts
+def _resolve(plan: Plan, spec: ExperimentSpec, suite: list[KtaneMissionSpec], place: str) -> list[ResolvedSetup]:
+    profiles: dict[PlayerRole, PlayerProfile] = {"defuser": plan.roster[spec.defuser_name]}
+    if spec.expert_name:
+        profiles["expert"] = plan.roster[spec.expert_name]
+    setups = []
+    for condition in plan.resolver.conditions:
+        with plan.file.blamed(f"{place}: conditions.{condition.name}" if condition.name else place):
+            setups.append(plan.resolver.resolve_setup(spec, profiles, condition, suite))
+    plan.resolved |= {setup.record.setup_id: setup for setup in setups}
+    return setups

@@ -1,102 +1,155 @@
-"""From what a roster entry names, whether a profile, Python or a bundle, to a profile and the changes laid over it."""
+"""Read the players that a roster names, whether each is a file, a Python object or a package."""
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from omegaconf import DictConfig, OmegaConf
 from pydantic_ai.models import Model
 
+from gptnt_ray.cluster.serving.engines import request_name
 from gptnt_ray.config.composing import composed, literal, naming
-from gptnt_ray.config.digest import digest, name_of
+from gptnt_ray.config.digest import name_of
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import SHIPPED, config_files, find_config
 from gptnt_ray.config.reading import read_yaml
-from gptnt_ray.config.secrets import without_secrets
 from gptnt_ray.config.validation import validated
-from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.experiments.limits import CallLimits, Prices
-from gptnt_ray.experiments.manifest import Anchors, PlayerSpec
+from gptnt_ray.experiments.manifest import Anchors, PlayerSpec, PlaySettings
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.overrides import Overrides
-from gptnt_ray.experiments.partner_profile import PartnerProfile, read_partner_profile
-from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.experiments.spec import Pairing
-from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.packaging.package import PlayerPackage, is_package, read_package
-from gptnt_ray.players.parts import LoadedParts, fit
+from gptnt_ray.plan.identity import name_tag
+from gptnt_ray.players.parts import load_parts
 from gptnt_ray.players.player import Player
-from gptnt_ray.players.profile import CHAT_MODEL, PlayerProfile, find_profile, read_profile
+from gptnt_ray.players.profile import (
+    CHAT_MODEL,
+    LoadedOverrides,
+    PlayerProfile,
+    find_profile,
+    load_overrides,
+    read_profile,
+)
 from gptnt_ray.usercode.objects import Origin, blaming, imported, portable
+
+T = TypeVar("T")
+Roster = dict[str, PlayerProfile]
+"""By name, sorted."""
 
 _CREATED = SHIPPED / "configs/player/_created.yaml"
 _COMPATIBLE = "pydantic_ai.providers.vllm.VLLMProvider"
 
 
-@dataclass(frozen=True)
-class LoadedOverrides:
-    """Changes, with all that they name looked up."""
-
-    changes: Overrides
-    fitted: LoadedParts
-    partner: PartnerProfile | None
-    readings: Mapping[PlayerRole, Directives] = field(default_factory=dict)
-    """What a bundle's author had its instructions read as."""
-    is_from_python: bool = False
-    """Whether it is a `Player`'s own, and not the roster's."""
-
-    @property
-    def changes_something(self) -> bool:
-        return bool(self.content or self.changes.model_settings)
-
-    @property
-    def content(self) -> dict[str, Any]:
-        """Empty if it changes nothing."""
-        stated = self.changes.model_dump(mode="json", include={*Overrides.model_fields} - {"parts", "partner_profile"})
-        stated["model_settings"] = without_secrets(stated.get("model_settings"))
-        stated["instructions"] = self.changes.instructions.model_dump(exclude_defaults=True)
-        stated |= {"parts": self.fitted.ingredients, "partner": self.partner and self.partner.model_dump(mode="json")}
-        return {key: value for key, value in stated.items() if value}
-
-
-@dataclass(frozen=True)
-class Entrant:
-    profile: PlayerProfile
-    """With the layers' capabilities and model settings, and its name."""
-    layers: tuple[LoadedOverrides, ...]
-
-
-def entrant(spec: PlayerSpec, given: Mapping[str, Player], origin: Origin = Origin()) -> Entrant:  # noqa: B008
-    """`given` are players from Python, by the name that stands for them in the roster."""
-    if spec.player in given:
-        return _of_player(given[spec.player], spec, origin, origin)
-    if is_package(spec.player):
-        packed = _of_bundle(read_package(Path(spec.player)), spec.player, spec.provider)
-        changed = _changed(packed.profile, [layer_of(spec, origin)], spec.name)
-        return Entrant(changed.profile, packed.layers + changed.layers)
-    if not is_profile_name(spec.player):
-        player, its_origin = _player_at(spec.player, origin)
-        return _of_player(player, spec, origin, its_origin)
-    return _changed(read_profile(find_profile(spec.player, spec.provider)), [layer_of(spec, origin)], spec.name)
+def read_player(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> PlayerProfile:
+    """Read one entry of a roster. `given` are players from Python, by the name that stands for them there."""
+    overrides, name = [], spec.name
+    if spec.player not in given and is_package(spec.player):
+        profile = _from_package(read_package(Path(spec.player)), spec.player, spec.provider)
+    elif spec.player not in given and is_profile_name(spec.player):
+        profile = read_profile(find_profile(spec.player, spec.provider))
+    else:
+        player, origin = (
+            (given[spec.player], Origin()) if spec.player in given else _import_player(spec.player, Origin())
+        )
+        overrides.append(replace(load_overrides(player.overrides(), origin), is_from_python=True))
+        profile, name = _from_python(player, spec.provider or player.provider, origin), name or player.name
+    overrides = [each for each in (*overrides, load_overrides(spec, Origin())) if not each.is_empty]
+    if overrides and profile.kind == "person":
+        raise InputError("this player is a person, and takes no instructions, settings or parts.")
+    if not name and (tag := name_tag(overrides)):  # so that no table passes it off as the original
+        name = f"{profile.name}+{tag}"
+    profile = profile.with_settings([each.stated for each in overrides], name)
+    return replace(profile, overrides=(*profile.overrides, *overrides), stem=spec.player, count=spec.count)
 
 
 def is_profile_name(name: str) -> bool:
+    """Say whether a roster's name is that of a player file, and not an import path or a package."""
     return (":" not in name and not is_package(name)) or name in config_files("player")
 
 
-def layer_of(changes: Overrides, origin: Origin = Origin()) -> LoadedOverrides:  # noqa: B008
-    partner = changes.partner_profile
-    if not isinstance(partner, PartnerProfile | str | Path | None):
-        raise InputError(f"partner_profile: expected a frozen profile's name, found {partner!r}.")
-    fitted = fit(changes.parts, origin)
-    return LoadedOverrides(
-        changes, fitted, read_partner_profile(partner) if isinstance(partner, str | Path) else partner
-    )
+def read_roster(file: ManifestFile, given: Mapping[str, Player]) -> Roster:
+    """Read a manifest's players, each with its limits, prices and serving."""
+    manifest, roster = file.manifest, Roster()
+    for index, spec in enumerate(manifest.players):
+        profile = with_limits(_read_entry(file, f"players.{index}", spec, given), manifest)
+        if profile.name in roster:
+            advice = "For more copies, set count. For two players, give one another name."
+            raise file.error(f"players.{index}", f"{profile.name!r} is on the roster twice. {advice}")
+        serving = _own(manifest.serving, profile)
+        if serving and profile.kind != "model":
+            raise file.error(f"serving.{profile.name}", f"this player is a {profile.kind}, and has no model to serve.")
+        served_as = request_name(serving, profile.model_name) if serving else None
+        roster[profile.name] = replace(
+            profile, prices=_own(manifest.prices, profile), serving=serving, served_as=served_as
+        )
+    names = {*roster, *(profile.stem for profile in roster.values())}
+    sections: dict[str, Any] = {
+        "limits.players": manifest.limits.players,
+        "prices": manifest.prices,
+        "serving": manifest.serving,
+    }
+    for place, section in sections.items():
+        if strangers := sorted(section.keys() - names):
+            raise file.error(place, unknown("roster player", strangers[0], names))
+    return dict(sorted(roster.items()))
 
 
-def _player_at(path: str, origin: Origin) -> tuple[Player, Origin]:
+def with_limits(profile: PlayerProfile, settings: PlaySettings) -> PlayerProfile:
+    """Give a player the run's limits, and any of its own."""
+    return replace(profile, limits=settings.limits.overridden_by(_own(settings.limits.players, profile)))
+
+
+def stated_pairings(file: ManifestFile, roster: Roster) -> list[Pairing]:
+    """Give the manifest's `pairings`, by the players' names in results."""
+    names, pairings = _names(roster), []
+    for index, stated in enumerate(file.manifest.pairings or ()):
+        for role, named in stated:
+            if named is not None and named not in names:
+                raise file.error(f"pairings.{index}.{role}", unknown("roster player", named, names))
+        pairings.append(Pairing(names[stated.defuser], None if stated.expert is None else names[stated.expert]))
+    return list(dict.fromkeys(pairings))
+
+
+def anchor_for(pairing_type: str, file: ManifestFile, roster: Roster) -> str | None:
+    """Find the player that a `with_best_*` suite pairs the others with: the manifest's, or else `anchors.yaml`'s."""
+    if not pairing_type.startswith("with_best"):
+        return None
+    key, names = pairing_type.removeprefix("with_"), _names(roster)
+    named = getattr(file.manifest.anchors, key)
+    if named is None and (path := config_files("").get("anchors")):
+        named = getattr(validated(Anchors, read_yaml(path) or {}, path), key)
+    if named is None:
+        raise file.error(f"anchors.{key}", f"a {pairing_type} suite needs this. Name one of: {', '.join(roster)}.")
+    if named not in names:
+        raise file.error(f"anchors.{key}", unknown("roster player", named, names))
+    return names[named]
+
+
+def _read_entry(file: ManifestFile, place: str, spec: PlayerSpec, given: Mapping[str, Player]) -> PlayerProfile:
+    if spec.player not in given and is_profile_name(spec.player):
+        with file.blamed(f"{place}.player"):
+            find_profile(spec.player)
+        with file.blamed(f"{place}.provider"):
+            find_profile(spec.player, spec.provider)
+        if spec.is_plain:  # then any other fault is its own file's
+            return read_player(spec)
+    with file.blamed(place):
+        return read_player(spec, given)
+
+
+def _own(by_player: Mapping[str, T], profile: PlayerProfile) -> T | None:
+    return by_player.get(profile.name, by_player.get(profile.stem))
+
+
+def _names(roster: Roster) -> dict[str, str]:
+    """A player may also be called by its file's name, unless several come from that file."""
+    stems = Counter(profile.stem for profile in roster.values())
+    return {each.stem: name for name, each in roster.items() if stems[each.stem] == 1} | {name: name for name in roster}
+
+
+def _import_player(path: str, origin: Origin) -> tuple[Player, Origin]:
     player, module = imported(path, origin)
     if callable(player) and not isinstance(player, type):
         with blaming(f"{path} failed"):
@@ -106,25 +159,28 @@ def _player_at(path: str, origin: Origin) -> tuple[Player, Origin]:
     return player, replace(origin, modules=[module])
 
 
-def _of_bundle(bundle: PlayerPackage, source: str, provider: str | None) -> Entrant:
+def _from_package(package: PlayerPackage, source: str, provider: str | None) -> PlayerProfile:
     """Only its objects come from running its code. All else is as it was packed."""
-    record, origin, layers = bundle.record, Origin(bundled=bundle.code), []
+    record, origin, overrides = package.record, Origin((), package.code), []
     if provider and record.has_own_model:
         raise InputError(f"{source} makes its model in Python, so it takes no provider.")
     with naming(source):
-        config = _with_provider(bundle.config, provider) if provider else DictConfig(bundle.config)
-    profile = read_profile({"player": Path(source)}, config, bundle.code)
+        config = _with_provider(package.config, provider) if provider else DictConfig(package.config)
+    profile = read_profile({"player": Path(source)}, config, package.code)
     try:
-        with bundle.code.active():
-            player, its_origin = _player_at(record.player, origin) if record.player else (Player(), origin)
+        with package.code.active():
+            player, its_origin = _import_player(record.player, origin) if record.player else (Player(), origin)
             for each in record.layers:
-                parts = (player.changes().parts, its_origin) if each.has_players_parts else (each.changes.parts, origin)
-                layers.append(LoadedOverrides(each.changes, fit(*parts), each.partner, each.readings))
+                if each.has_players_parts:
+                    parts = load_parts(player.overrides().parts, its_origin)
+                else:
+                    parts = load_parts(each.changes.parts, origin)
+                overrides.append(LoadedOverrides(each.changes, parts, each.partner, each.readings))
             own_model = portable(player.model, its_origin, player.files) if record.has_own_model else None
         profile.targets.check()
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return Entrant(replace(profile, own_model=own_model), tuple(layers))
+    return replace(profile, own_model=own_model, overrides=tuple(overrides))
 
 
 def _with_provider(config: dict[str, Any], provider: str) -> DictConfig:
@@ -137,22 +193,7 @@ def _with_provider(config: dict[str, Any], provider: str) -> DictConfig:
     return merged
 
 
-def _of_player(player: Player, spec: PlayerSpec, spec_origin: Origin, origin: Origin) -> Entrant:
-    layers = [replace(layer_of(player.changes(), origin), is_from_python=True), layer_of(spec, spec_origin)]
-    return _changed(_profile_of(player, spec.provider or player.provider, origin), layers, spec.name or player.name)
-
-
-def _changed(profile: PlayerProfile, layers: list[LoadedOverrides], name: str | None) -> Entrant:
-    """A changed player that has no name of its own gets a tag, so that no table passes it off as the original."""
-    layers = [layer for layer in layers if layer.changes_something]
-    if layers and profile.is_human:
-        raise InputError("this player is a person, and takes no instructions, settings or parts.")
-    if not name and (contents := [layer.content for layer in layers if layer.content]):
-        name = f"{profile.capabilities.player_name}+{digest(contents)[:4]}"
-    return Entrant(profile.changed([layer.changes for layer in layers], name), tuple(layers))
-
-
-def _profile_of(player: Player, provider: str | None, origin: Origin) -> PlayerProfile:
+def _from_python(player: Player, provider: str | None, origin: Origin) -> PlayerProfile:
     model = "reference" if player.model is None else player.model
     if player.base_url is None and player.api_key is not None:
         raise InputError("api_key goes with base_url. For a hosted model, put its key in .env or the environment.")
@@ -177,7 +218,9 @@ def _profile_of(player: Player, provider: str | None, origin: Origin) -> PlayerP
     # The base file's settings would overrule those that the model was made with.
     usual = profile.capabilities.model_settings or {}
     own: dict[str, Any] = {key: value for key, value in (built.settings or {}).items() if key in usual}
-    return replace(profile.changed([Overrides(model_settings=own)]), own_model=portable(model, origin, player.files))
+    return replace(
+        profile.with_settings([Overrides(model_settings=own)]), own_model=portable(model, origin, player.files)
+    )
 
 
 def _created(name: str, model: object) -> PlayerProfile:
@@ -185,114 +228,3 @@ def _created(name: str, model: object) -> PlayerProfile:
     for key, value in {"capabilities.player_name": name, "action_predictor.agent.model": model}.items():
         OmegaConf.update(config, f"player.{key}", literal(value), merge=False, force_add=True)
     return replace(read_profile({"player": _CREATED}, config), source=f"the player {name}")
-
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class RosterEntry:
-    stem: str
-    profile: PlayerProfile
-    count: int
-    limits: CallLimits
-    prices: Prices | None
-    serving: Serving | None
-    layers: tuple[LoadedOverrides, ...]
-
-    @property
-    def image_tokens_advice(self) -> str:
-        if self.stem in config_files("player"):
-            return f"Run: gptnt-ray measure-tokens-per-image {self.stem}"
-        return "Set tokens_per_image among its capabilities."
-
-
-Roster = dict[str, RosterEntry]
-"""By `player_name`, sorted."""
-
-
-def read_roster(file: ManifestFile, given: Mapping[str, Player]) -> Roster:
-    """`given` are players from Python, by the name that stands for them in the manifest."""
-    roster = Roster()
-    for index in range(len(file.manifest.players)):
-        entry = roster_entry(file, index, given)
-        if (name := entry.profile.capabilities.player_name) in roster:
-            advice = "For more copies, set count. For two players, give one another name."
-            raise file.error(f"players.{index}", f"{name!r} is on the roster twice. {advice}")
-        roster[name] = entry
-    _check_names(file, roster)
-    return dict(sorted(roster.items()))
-
-
-def roster_entry(file: ManifestFile, index: int, given: Mapping[str, Player]) -> RosterEntry:
-    manifest, spec, found = file.manifest, file.manifest.players[index], _entrant(file, index, given)
-    profile, name = found.profile, found.profile.capabilities.player_name
-    limits = manifest.limits.overridden_by(_own(manifest.limits.players, name, spec.player))
-    prices, serving = _own(manifest.prices, name, spec.player), _own(manifest.serving, name, spec.player)
-    if serving and not profile.is_model:
-        kind = "a person" if profile.is_human else "a script"
-        raise file.error(f"serving.{name}", f"this player is {kind}, and has no model to serve.")
-    return RosterEntry(spec.player, profile, spec.count, limits, prices, serving, found.layers)
-
-
-def _entrant(file: ManifestFile, index: int, given: Mapping[str, Player]) -> Entrant:
-    spec, place = file.manifest.players[index], f"players.{index}"
-    if spec.player not in given and is_profile_name(spec.player):
-        with file.blamed(f"{place}.player"):
-            find_profile(spec.player)
-        with file.blamed(f"{place}.provider"):
-            find_profile(spec.player, spec.provider)
-        if spec.is_plain:  # then any other fault is its own file's
-            return entrant(spec, given)
-    with file.blamed(place):
-        return entrant(spec, given)
-
-
-def _own(by_player: Mapping[str, T], name: str, stem: str) -> T | None:
-    return by_player.get(name, by_player.get(stem))
-
-
-def _check_names(file: ManifestFile, roster: Roster) -> None:
-    manifest, names = file.manifest, {*roster, *(entry.stem for entry in roster.values())}
-    sections: dict[str, Mapping[str, object]] = {
-        "limits.players": manifest.limits.players,
-        "prices": manifest.prices,
-        "serving": manifest.serving,
-    }
-    for place, section in sections.items():
-        for name in sorted(section.keys() - names):
-            raise file.error(place, unknown("roster player", name, names))
-
-
-def stated_pairings(file: ManifestFile, roster: Roster) -> list[Pairing]:
-    """The manifest's `pairings`, by `player_name`."""
-    names, pairings = _names(roster), []
-    for index, stated in enumerate(file.manifest.pairings or ()):
-        for role, named in stated:
-            if named is not None and named not in names:
-                raise file.error(f"pairings.{index}.{role}", unknown("roster player", named, names))
-        pairings.append(Pairing(names[stated.defuser], None if stated.expert is None else names[stated.expert]))
-    return list(dict.fromkeys(pairings))
-
-
-def _names(roster: Roster) -> dict[str, str]:
-    """A player may also be called by its file's name, unless several come from that file."""
-    stems = Counter(entry.stem for entry in roster.values())
-    return {entry.stem: name for name, entry in roster.items() if stems[entry.stem] == 1} | {n: n for n in roster}
-
-
-def anchor_for(pairing_type: str, file: ManifestFile, roster: Roster) -> str | None:
-    """The player that a `with_best_*` suite pairs the others with: the manifest's, or else `anchors.yaml`'s."""
-    if not pairing_type.startswith("with_best"):
-        return None
-    key = pairing_type.removeprefix("with_")
-    named = getattr(file.manifest.anchors, key)
-    if named is None and (path := config_files("").get("anchors")):
-        named = getattr(validated(Anchors, read_yaml(path) or {}, path), key)
-    names = _names(roster)
-    with file.blamed(f"anchors.{key}"):
-        if named is None:
-            raise InputError(f"a {pairing_type} suite needs this. Name one of: {', '.join(roster)}.")
-        if named not in names:
-            raise InputError(unknown("roster player", named, names))
-    return names[named]

@@ -1,173 +1,237 @@
-"""Seat a pairing in a suite."""
+"""Resolve a setup: a suite, its players and a condition, with the identity that they add up to."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
-from gptnt_ray.cluster.batch import EpisodeSpec, SeatSpec
 from gptnt_ray.config.digest import digest
-from gptnt_ray.config.errors import InputError
-from gptnt_ray.episode.episode import ClockName
+from gptnt_ray.config.errors import InputError, blamed
+from gptnt_ray.episode.clocks import ClockName, Latency
 from gptnt_ray.episode.oracle import ORACLE
-from gptnt_ray.episode.spec import Latency
-from gptnt_ray.experiments.manifest import RunManifest
+from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
+from gptnt_ray.experiments.manifest import PlaySettings
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole
-from gptnt_ray.plan.conditions import LoadedCondition, Variant, variant_of
+from gptnt_ray.plan.checks import check_context, check_missions
+from gptnt_ray.plan.conditions import LoadedCondition, load_conditions, resolve_player
 from gptnt_ray.plan.directives import DirectiveReader
-from gptnt_ray.plan.identity import game_id, player_ingredients, setup_ingredients
-from gptnt_ray.plan.manuals import Briefing, check_room
-from gptnt_ray.plan.roster import Roster
-from gptnt_ray.players.call_result import PlayerDeps
-from gptnt_ray.players.config import Manner
-from gptnt_ray.players.module_types import packed
+from gptnt_ray.plan.identity import Ingredients, setup_ingredients
+from gptnt_ray.plan.manuals import Manuals
+from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.module_types import pack_module_types
+from gptnt_ray.players.profile import PlayerProfile
+from gptnt_ray.players.prompts.instructions import built_in_prompts, read_prompts
 from gptnt_ray.results.records import Setup
-from gptnt_ray.rules.manual.manual import Manual
-from gptnt_ray.rules.rule_set import rule_set
+from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.usercode.objects import UserObject
 
 
 @dataclass(frozen=True)
 class ResolvedSetup:
-    setup: Setup
-    ingredients: dict[str, Any]
-    seats: dict[PlayerRole, SeatSpec]
-    variants: dict[PlayerRole, Variant]
+    """All that a setup's games have in common. `record` is the part that is stored with each."""
+
+    record: Setup
+    ingredients: Ingredients
+    players: Mapping[PlayerRole, PlayerConfig]
     clock: ClockName
     latency: Latency | None
-    terms: LoadedCondition
+    rules: RuleSet | None
     own_modules: tuple[UserObject, ...]
 
-    @property
-    def own_code(self) -> list[UserObject]:
-        """Every object of the user's in its games."""
-        seated = ((each.profile.own_model, *each.manner.fitted.pieces) for each in self.variants.values())
-        return [*self.own_modules, *(piece for pieces in seated for piece in pieces if piece)]
+    @cached_property
+    def seats(self) -> dict[PlayerRole, SeatSpec]:
+        """What an episode must know of each player."""
+        return {
+            role: SeatSpec(
+                config.protocol,
+                _observation(config, self.clock),
+                config.name,
+                config.kind,
+                config_key=f"{self.record.setup_id}/{role}",
+                has_hooks=bool(config.parts.hooks),
+                is_timed=config.model is not None and self.clock in ("model", "wall"),
+            )
+            for role, config in self.players.items()
+        }
 
-    def game_id(self, spec: ExperimentSpec) -> str:
-        return game_id(self.setup.setup_id, spec.mission_spec, spec.attempt)
-
-    def order(self, game_id: str, mission: KtaneMissionSpec) -> EpisodeSpec:
-        rules, has_oracle = self.terms.rules, "oracle-expert" in self.terms.ablations
+    def episode(self, mission: KtaneMissionSpec, game_id: str = "") -> EpisodeSpec:
+        """Give the spec of one of its games."""
+        has_oracle = self.record.expert is not None and "expert" not in self.players
         return EpisodeSpec(
-            game_id,
-            self.setup.setup_id,
             mission,
             self.seats,
             self.clock,
             self.latency,
-            rules,
+            self.rules,
             has_oracle,
             self.own_modules,
+            game_id,
+            self.record.setup_id,
         )
 
+    def notes(self, missions: Collection[KtaneMissionSpec]) -> Iterator[str]:
+        """Point out instructions, parts and partner profiles that will not work as their author may think."""
+        for role, config in self.players.items():
+            yield from config.notes
+            if (partner := config.partner) is None:
+                continue
+            if shared := partner.overlap(missions):
+                yield (
+                    f"The profile of {partner.player} was built from {shared} of the {len(missions)} missions "
+                    "being scored, which may flatter it. Build it from other missions."
+                )
+            actual = self.record.expert if role == "defuser" else self.record.defuser
+            if partner.player not in (actual, str(actual).partition("+")[0]):
+                yield f"{config.name} is given the profile of {partner.player}, and plays with {actual}."
 
-class Casting:
-    def __init__(self, manifest: RunManifest, roster: Roster, briefing: Briefing, reader: DirectiveReader) -> None:
-        self._manifest, self._roster, self._briefing, self._reader = manifest, roster, briefing, reader
-        self._variants: dict[tuple[str, PlayerProtocol, str | None], Variant] = {}
-        self.manuals: dict[str, Manual] = {}
-        """By digest."""
 
-    def cast(self, spec: ExperimentSpec, terms: LoadedCondition) -> ResolvedSetup:
-        seated, backend, rule_seed = _seated(spec, terms), self._manifest.game.label, spec.mission_spec.rule_seed
-        variants = {protocol.role: self._variant(name, protocol, terms) for name, protocol in seated}
-        clock, latency = self._clock(spec, has_human=any(each.profile.is_human for each in variants.values()))
-        manual = self._briefing.manual_for(spec, terms) if any(each.include_manual for _, each in seated) else None
-        own_modules = packed(self._briefing.unusual_modules(spec))
-        seats, players = dict[PlayerRole, SeatSpec](), dict[str, Any]()
-        for name, protocol in seated:
-            entry, variant = self._roster[name], variants[protocol.role]
-            read = manual if protocol.include_manual and not variant.profile.is_scripted else None
-            self.manuals |= {read.digest: read} if read else {}
-            if variant.profile.is_model:
-                instructions = variant.prompts.instructions(PlayerDeps(variant.profile.capabilities, protocol))
-                try:
-                    check_room(variant.profile.capabilities, instructions, read)
-                except InputError as error:
-                    raise InputError(f"{variant.profile.source}: {error}") from None
-            made_of = player_ingredients(variant, protocol, read, entry.serving)
-            is_plain = variant.profile is entry.profile and variant.manner == Manner() and not variant.prompts.overlay
-            players[protocol.role], seats[protocol.role] = (
-                made_of,
-                SeatSpec(
-                    player=name,
-                    protocol=protocol,
-                    sight=_sight(variant, clock),
-                    rules=terms.rules if terms.rules and variant.profile.is_scripted else rule_seed,
-                    manual_digest=read.digest if read else None,
-                    retries=entry.limits.retries,
-                    is_human=variant.profile.is_human,
-                    variant=None if is_plain else digest([made_of, terms.name]),
-                    has_hooks=bool(variant.manner.fitted.hooks),
-                    own_modules=own_modules if variant.profile.is_scripted else (),
-                    is_timed=variant.profile.is_model and clock in ("model", "wall"),
-                ),
-            )
-        has_oracle, ablation = "oracle-expert" in terms.ablations, "+".join(sorted(terms.ablations)) or None
-        ingredients = setup_ingredients(
-            spec, players, terms, backend=backend, clock=clock, latency=latency, modules=own_modules
-        )
-        defuser, expert = variants["defuser"].profile, variants["expert"].profile if "expert" in variants else None
-        no_expert = ORACLE if has_oracle else None
-        given_more = [seat.sight.with_view or seat.protocol.allow_magic_actions for seat in seats.values()]
-        given_more += [variant.manner.fitted.is_privileged for variant in variants.values()]
-        setup = Setup(
+class SetupResolver:
+    """Resolves setups under one set of settings. Runs, `play`, forks and the contract checks all use it."""
+
+    def __init__(
+        self, settings: PlaySettings, source: str, folder: Path | None = None, *, may_ask: bool = False
+    ) -> None:
+        """`folder` keeps what `directives_model` has read, and only with `may_ask` is that model called."""
+        self._settings, self._source = settings, source
+        self.directives = DirectiveReader(settings.directives_model, folder, may_ask=may_ask)
+        with blamed(source, "prompts"):
+            self._prompts = read_prompts(settings.prompts) if settings.prompts else built_in_prompts()
+        with blamed(source, "manual"):
+            self.manuals = Manuals(settings.manual)
+        self.conditions = load_conditions(settings, source)
+        self._players: dict[tuple[PlayerProfile, PlayerProtocol, LoadedCondition], PlayerConfig] = {}
+
+    def check_missions(self, spec: ExperimentSpec, missions: Collection[KtaneMissionSpec]) -> None:
+        """Raise InputError unless the game can deal these missions of a suite, and the manual covers them."""
+        is_read = any(each and each.include_manual for each in (spec.defuser_protocol, spec.expert_protocol))
+        check_missions(self._settings.game, missions, with_built_in_manual=is_read and self._settings.manual is None)
+
+    def resolve_game(
+        self,
+        spec: ExperimentSpec,
+        profiles: Mapping[PlayerRole, PlayerProfile],
+        suite: Collection[KtaneMissionSpec] = (),
+    ) -> ResolvedSetup:
+        """Check and resolve a single game, under the first condition. `suite` holds any other missions of its suite."""
+        with blamed(self._source, "mission"):
+            self.check_missions(spec, [spec.mission_spec])
+            return self.resolve_setup(spec, profiles, self.conditions[0], [spec.mission_spec, *suite])
+
+    def resolve_setup(
+        self,
+        spec: ExperimentSpec,
+        profiles: Mapping[PlayerRole, PlayerProfile],
+        condition: LoadedCondition,
+        suite: Collection[KtaneMissionSpec],
+    ) -> ResolvedSetup:
+        """Resolve the setup of a spec. `suite` is all its suite's missions, so that `only` changes no manual."""
+        seed_rules, protocols = spec.mission_spec.rule_seed, _protocols(spec, condition)
+        unusual = sorted({name for mission in suite for name in mission.components} - {*MODULE_IDS})
+        own_modules, players = pack_module_types(unusual), dict[PlayerRole, PlayerConfig]()
+        is_read = any(protocol.include_manual for protocol in protocols)
+        manual = self.manuals.manual_for(spec, condition, unusual) if is_read else None
+        for protocol in protocols:
+            config = self._resolve_player(profiles[protocol.role], protocol, condition)
+            if config.script is not None:
+                config = replace(config, rules=condition.rules or rule_set(seed_rules), own_modules=own_modules)
+            elif protocol.include_manual:
+                config = replace(config, manual=manual)
+            check_context(config)
+            players[protocol.role] = config
+
+        backend, (clock, latency) = self._settings.game.label, self._clock(spec, players.values())
+        ingredients = setup_ingredients(spec, players, condition, backend, clock, latency, own_modules)
+        defuser, expert = players["defuser"], players.get("expert")
+        oracle = ORACLE if "oracle-expert" in condition.ablations else None
+        rules = condition.rules
+        record = Setup(
             setup_id=digest(ingredients),
             suite=spec.suite_name,
             suite_revision=spec.suite_revision,
             suite_digest=spec.suite_digest,
             style=spec.communication_style,
-            defuser=spec.defuser_name,
-            expert=spec.expert_name if expert else no_expert,
+            defuser=defuser.name,
+            expert=expert.name if expert else oracle,
             defuser_model=defuser.model_name,
-            expert_model=expert.model_name if expert else no_expert,
+            expert_model=expert.model_name if expert else oracle,
             defuser_fingerprint=defuser.capabilities.fingerprint,
             expert_fingerprint=expert.capabilities.fingerprint if expert else None,
-            privileged=has_oracle or any(given_more),
-            condition=terms.name,
+            privileged=bool(oracle) or any(map(_is_privileged, players.values())),
+            condition=condition.name,
             backend=backend,
             clock=clock,
-            ablation=ablation,
-            rules=terms.rules.name if terms.rules and terms.rules.digest != rule_set(rule_seed).digest else None,
+            ablation=ingredients.get("ablation"),
+            rules=rules.name if rules and rules.digest != rule_set(seed_rules).digest else None,
         )
-        return ResolvedSetup(setup, ingredients, seats, variants, clock, latency, terms, own_modules)
+        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules)
 
-    def _variant(self, name: str, protocol: PlayerProtocol, terms: LoadedCondition) -> Variant:
-        if (key := (name, protocol, terms.name)) not in self._variants:
-            self._variants[key] = variant_of(self._roster[name], protocol, terms, self._briefing.prompts, self._reader)
-        if self._variants[key].manner.fitted.needs_view and self._manifest.game.backend != "simulator":
-            raise InputError(f"a part of {name} has needs_view, which only `game: simulator` can give.")
-        return self._variants[key]
+    def _resolve_player(
+        self, profile: PlayerProfile, protocol: PlayerProtocol, condition: LoadedCondition
+    ) -> PlayerConfig:
+        key = (profile, protocol, condition)
+        if key not in self._players:
+            self._players[key] = resolve_player(profile, protocol, condition, self._prompts, self.directives)
+        if self._players[key].parts.needs_view and self._settings.game.backend != "simulator":
+            raise InputError(f"a part of {profile.name} has needs_view, which only `game: simulator` can give.")
+        return self._players[key]
 
-    def _clock(self, spec: ExperimentSpec, *, has_human: bool) -> tuple[ClockName, Latency | None]:
-        stated = self._manifest.clock
+    def _clock(self, spec: ExperimentSpec, players: Collection[PlayerConfig]) -> tuple[ClockName, Latency | None]:
+        stated = self._settings.clock
         if spec.communication_style == "sync":
             return "step", None
-        if has_human or self._manifest.game.label != "simulator":
+        if self._settings.game.label != "simulator" or any(config.kind == "person" for config in players):
             return "wall", None
-        latency = Latency(stated.fixed_s, stated.input_token_s, stated.output_token_s)
-        return stated.kind, latency if stated.kind == "tokens" else None
+        if stated.kind == "tokens":
+            return "tokens", Latency(stated.fixed_s, stated.input_token_s, stated.output_token_s)
+        return stated.kind, None
 
 
-def _seated(spec: ExperimentSpec, terms: LoadedCondition) -> list[tuple[str, PlayerProtocol]]:
-    defuser = spec.defuser_name, spec.defuser_protocol
-    if "solo" in terms.ablations:
-        return [(spec.defuser_name, defuser[1].model_copy(update={"is_playing_alone": True, "include_manual": True}))]
-    if spec.expert_name is None or spec.expert_protocol is None:
-        if "oracle-expert" in terms.ablations:
-            raise InputError("it is played alone, so there is no Expert for the oracle to stand in for.")
-        return [defuser]
-    return [defuser] if "oracle-expert" in terms.ablations else [defuser, (spec.expert_name, spec.expert_protocol)]
+def lone_spec(mission: KtaneMissionSpec, style: str, *, is_solo: bool = False) -> ExperimentSpec:
+    """Make the spec of a game that is in no suite. The Expert has the manual, or else the solo Defuser does."""
+    both = {"communication_style": style, "is_playing_alone": is_solo}
+    return ExperimentSpec(
+        mission_spec=mission,
+        mission_set="none",
+        suite_name="none",
+        suite_revision=1,
+        suite_digest="none",
+        defuser_protocol=PlayerProtocol.model_validate({"role": "defuser", "include_manual": is_solo, **both}),
+        defuser_name="defuser",
+        expert_protocol=None
+        if is_solo
+        else PlayerProtocol.model_validate({"role": "expert", "include_manual": True, **both}),
+        expert_name=None if is_solo else "expert",
+    )
 
 
-def _sight(variant: Variant, clock: ClockName) -> ObservationConfig:
-    profile, manner, capabilities = variant.profile, variant.manner, variant.profile.capabilities
+def _protocols(spec: ExperimentSpec, condition: LoadedCondition) -> list[PlayerProtocol]:
+    if "solo" in condition.ablations:
+        return [spec.defuser_protocol.model_copy(update={"is_playing_alone": True, "include_manual": True})]
+    has_oracle = "oracle-expert" in condition.ablations
+    if has_oracle and spec.expert_protocol is None:
+        raise InputError("it is played alone, so there is no Expert for the oracle to stand in for.")
+    if has_oracle or spec.expert_protocol is None:
+        return [spec.defuser_protocol]
+    return [spec.defuser_protocol, spec.expert_protocol]
+
+
+def _gets_view(config: PlayerConfig) -> bool:
+    return config.script is not None or config.has_text_view or bool(config.parts.needs_view)
+
+
+def _is_privileged(config: PlayerConfig) -> bool:
+    return _gets_view(config) or config.protocol.allow_magic_actions or config.parts.is_privileged
+
+
+def _observation(config: PlayerConfig, clock: ClockName) -> ObservationConfig:
+    capabilities, watches_live = config.capabilities, config.kind == "person" and clock == "wall"
     return ObservationConfig(
         capabilities.image_dimensions,
-        1 if profile.is_human and clock == "wall" else capabilities.max_observations_per_request,  # they watch it live
+        1 if watches_live else capabilities.max_observations_per_request,
         with_marks=capabilities.interaction_location_method == "set-of-marks",
-        with_view=profile.is_scripted or manner.reads_words or bool(manner.fitted.needs_view),
-        with_frames=not manner.reads_words and (not profile.is_scripted or bool(manner.fitted.pieces)),
+        with_view=_gets_view(config),
+        with_frames=not config.has_text_view and (config.script is None or bool(config.parts.objects)),
     )

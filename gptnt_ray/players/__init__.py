@@ -22,38 +22,35 @@ from gptnt_ray.models.offline import (
     LotteryDefuserModel,
     MagicDefuserModel,
 )
-from gptnt_ray.players.call_result import (
-    AgentCallResult,
-    AgentMessageInput,
-    DispatchedAgentCallResult,
-    PlayerDeps,
-)
 from gptnt_ray.players.capabilities import (
     CoordinateMode,
     InteractionLocationMethod,
     PlayerCapabilities,
+    PlayerDeps,
     PlayerIdentity,
     PlayerType,
     ThinkingMethod,
     fingerprint_model_settings,
 )
 from gptnt_ray.players.conversation import Conversation
-from gptnt_ray.players.instance import ExperimentInstance
 from gptnt_ray.players.parsing.parsers import (
     ExceededMaxOutputTokensError,
     InnerMonologueReasoningParser,
     InvalidOutputFormatError,
-    ParsedReply,
     ReactStyleReasoningParser,
     ReasoningParsingError,
 )
-from gptnt_ray.players.predictor import ActionPredictor
+from gptnt_ray.players.predictor import (
+    ActionPredictor,
+    AgentCallResult,
+    DispatchedAgentCallResult,
+    ExceptionRecoveryChain,
+    ExperimentInstance,
+)
 from gptnt_ray.players.prompts.feedback import NaughtyOutputBehaviourFeedbackGenerator
-from gptnt_ray.players.prompts.instructions import read_prompts
-from gptnt_ray.players.recovery import ExceptionRecoveryChain
+from gptnt_ray.players.prompts.requests import AgentMessageInput
 from gptnt_ray.players.reference.player import ReferencePlayer
 from gptnt_ray.rules.manual.manual import built_in_manual
-from gptnt_ray.rules.manual.own_manual import read_manual
 
 __all__ = [
     "AIResponseErrorType",
@@ -82,7 +79,6 @@ __all__ = [
     "MagicDefuserModel",
     "MagicGameAction",
     "NaughtyOutputBehaviourFeedbackGenerator",
-    "ParsedReply",
     "PixelLocation",
     "PlayerCapabilities",
     "PlayerDeps",
@@ -102,6 +98,4 @@ __all__ = [
     "ThinkingMethod",
     "built_in_manual",
     "fingerprint_model_settings",
-    "read_manual",
-    "read_prompts",
 ]

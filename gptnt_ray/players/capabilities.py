@@ -1,6 +1,7 @@
 """How a player perceives and answers. The fingerprint is GPTNT's own, so it matches published ones."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, TypeAdapter, model_validator
@@ -8,8 +9,10 @@ from pydantic_ai.usage import UsageLimits
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.validation import StrictModel
+from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.observation import GAME_DIMENSIONS, ImageDimensions
 from gptnt_ray.game.outputs import PixelLocation, ScaledLocation, SingleAlphabetLetter
+from gptnt_ray.game.seat import PlayerProtocol
 
 PlayerType = Literal["ai", "human"]
 ThinkingMethod = Literal["inner-monologue", "thinking-out-loud"]
@@ -30,13 +33,13 @@ _OPERATIONAL_SETTINGS = {
 
 
 def fingerprint_model_settings(settings: Mapping[str, Any] | None) -> dict[str, JsonValue] | None:
-    """The settings that can change an answer, or None if there are none. They must be JSON values."""
+    """Keep the settings that can change an answer, or give None if there are none. They must be JSON values."""
     kept = {key: value for key, value in (settings or {}).items() if key not in _OPERATIONAL_SETTINGS}
     return TypeAdapter(dict[str, JsonValue]).validate_python(kept) or None
 
 
 class PlayerIdentity(StrictModel):
-    """Credit for a leaderboard. It never touches a model call."""
+    """Who made a player, for a leaderboard. It never touches a model call."""
 
     display_name: str
     organisation: str
@@ -45,6 +48,8 @@ class PlayerIdentity(StrictModel):
 
 
 class PlayerCapabilities(StrictModel):
+    """How a player sees the bomb, and in what form it answers."""
+
     player_name: str = Field(min_length=1)
     player_type: PlayerType
     thinking_method: ThinkingMethod = "inner-monologue"
@@ -85,6 +90,17 @@ class PlayerCapabilities(StrictModel):
         return hash(digest(self.model_dump(mode="json")))
 
     @property
+    def max_tokens(self) -> int | None:
+        """The longest reply that its model settings allow, where they say."""
+        stated = (self.model_settings or {}).get("max_tokens")
+        return stated if isinstance(stated, int) else None
+
+    @property
+    def page_size(self) -> Size:
+        """The size of the manual's pages: that of a frame, upright."""
+        return self.image_dimensions.short_side, self.image_dimensions.long_side
+
+    @property
     def normalised_coordinate_scale(self) -> int:
         if self.coordinate_scale is None:
             raise ValueError("absolute coordinates have no scale.")
@@ -98,9 +114,18 @@ class PlayerCapabilities(StrictModel):
 
     @property
     def fingerprint(self) -> str:
+        """GPTNT's hash of all but the usage limits."""
         return digest(self.model_dump(mode="json", exclude={"usage_limits"}))
 
     @property
     def first_fingerprint(self) -> str:
-        """As GPTNT 1.x computes it."""
+        """The fingerprint as GPTNT 1.x computes it."""
         return digest(self.model_dump(mode="json", exclude={"usage_limits", "coordinate_scale", "model_settings"}))
+
+
+@dataclass(frozen=True)
+class PlayerDeps:
+    """What prompts and parsers need to know of a player. An agent's instructions and tools get it as `ctx.deps`."""
+
+    capabilities: PlayerCapabilities
+    protocol: PlayerProtocol

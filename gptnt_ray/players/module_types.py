@@ -15,7 +15,7 @@ from gptnt_ray.usercode.objects import Origin, UserObject, portable
 
 
 class ModuleType(NamedTuple):
-    """The arguments of `add_module_type`. Its class and functions pickle by reference."""
+    """A module type of the user's: the arguments of `add_module_type`."""
 
     module: type[Module[Any]]
     page: Page
@@ -26,7 +26,7 @@ _added: dict[str, ModuleType] = {}
 
 
 def add_module_type(module: type[Module[Any]], page: Page, skill: Skill | None = None) -> None:
-    """Missions can then name `module.name`. Without a `skill`, `reference` cannot play them.
+    """Make a module type known, so that missions can name it. Without a `skill`, `reference` cannot play it.
 
     Adding a class again, even after it has been redefined, replaces what was added before.
     """
@@ -37,7 +37,7 @@ def add_module_type(module: type[Module[Any]], page: Page, skill: Skill | None =
         raise InputError(f"{name}: skill must be Skill(work, advise), with two functions.")
     _added[name] = ModuleType(module, page, skill)
     MODULE_TYPES[name] = module
-    EXTRA_PAGES[name] = lambda rules: [page]
+    EXTRA_PAGES[name] = lambda _: [page]
     if skill is None:
         SKILLS.pop(name, None)
     else:
@@ -45,7 +45,7 @@ def add_module_type(module: type[Module[Any]], page: Page, skill: Skill | None =
 
 
 def added_module_types() -> tuple[ModuleType, ...]:
-    """Another process gets them by `add_module_type(*each)`."""
+    """List the types that have been added in this process."""
     return tuple(_added.values())
 
 
@@ -59,8 +59,8 @@ def _checked_name(module: type[Module[Any]]) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", name):
         raise InputError(f"{module.__name__}.name must be a letter and then letters or digits, not {name!r}.")
     is_again = name in _added and _added[name].module.__qualname__ == module.__qualname__
-    for taken in () if is_again else (*MODULE_TYPES, *DOCUMENT_IDS, "Timer", "Empty"):
-        if taken.casefold() == name.casefold():
+    for taken in (*MODULE_TYPES, *DOCUMENT_IDS, "Timer", "Empty"):
+        if taken.casefold() == name.casefold() and not is_again:
             raise InputError(f"{module.__name__}.name: {taken!r} is taken. Choose another.")
     return name
 
@@ -68,12 +68,14 @@ def _checked_name(module: type[Module[Any]]) -> str:
 _unpacked: set[str] = set()
 
 
-def packed(names: Container[str]) -> tuple[UserObject, ...]:
+def pack_module_types(names: Container[str]) -> tuple[UserObject, ...]:
+    """Pack the added types of these names, with their code, for another process."""
     types = sorted((each for each in added_module_types() if each.module.name in names), key=lambda t: t.module.name)
     return tuple(portable(each, Origin()) for each in types)
 
 
-def unpack(types: Iterable[UserObject]) -> None:
+def add_packed_module_types(types: Iterable[UserObject]) -> None:
+    """Add types that another process has packed, each only once."""
     for each in types:
         if each.digest not in _unpacked:
             add_module_type(*each.new())

@@ -33,6 +33,8 @@ class Situation:
 
 @dataclass(frozen=True)
 class PastTurn:
+    """One earlier turn, as a memory part is given it."""
+
     messages: tuple[str, ...]
     description: str | None
     thoughts: str | None
@@ -40,43 +42,54 @@ class PastTurn:
 
 
 class Observer(Protocol):
+    """A part that changes what the Defuser sees."""
+
     def observe(self, observation: Observation) -> Given[Observation]:
-        """What the Defuser is shown in its place: other frames, a description, or both."""
+        """Give what the Defuser is shown in its place: other frames, a description, or both."""
 
 
 class Speaker(Protocol):
+    """A part that changes what the partner is told."""
+
     def speak(self, message: str, situation: Situation) -> Given[str | None]:
-        """What the partner is sent in its place. With None, the turn passes in silence."""
+        """Give what the partner is sent in its place. With None, the turn passes in silence."""
 
 
 class Actor(Protocol):
+    """A part that changes what is done."""
+
     def act(self, command: Command, situation: Situation) -> Given[Command]:
-        """What is done in place of the command that the model or the script gave."""
+        """Give what is done in place of the command that the model or the script gave."""
 
 
 class Memory(Protocol):
+    """A part that takes the place of a model's history."""
+
     def recall(self, past: Sequence[PastTurn]) -> Given[str]:
-        """The text that a model is given in place of its history."""
+        """Give the text that a model gets in place of its history."""
 
 
 class Hooks:
-    """Override any of these. They watch the game, and cannot change it."""
+    """Methods that watch a game, and cannot change it. Override any of them."""
 
     def on_start(self, start: GameStart) -> Given[None]:
+        """Handle the start of the game."""
         return None
 
     def on_step(self, step: Step) -> Given[None]:
-        """One of this player's own turns, once it has been carried out."""
+        """Handle one of this player's own turns, once it has been carried out."""
         return None
 
     def on_message(self, message: Message) -> Given[None]:
-        """From either player."""
+        """Handle a message from either player."""
         return None
 
     def on_strike(self, strike: Strike) -> Given[None]:
+        """Handle a strike."""
         return None
 
     def on_end(self, end: GameEnd) -> Given[None]:
+        """Handle the end of the bomb."""
         return None
 
 
@@ -90,57 +103,63 @@ HOOK_NAMES = {GameStart: "on_start", Step: "on_step", Message: "on_message", Str
 
 
 class PartsError(InputError):
-    """It names every part that cannot be found, or does not fit its protocol."""
+    """Some parts cannot be found, or do not fit their protocols. The message names them all."""
 
 
 @dataclass(frozen=True)
 class LoadedParts:
-    parts: Mapping[str, UserObject] = field(default_factory=dict)
+    """A player's parts and hooks, found and checked against their protocols."""
+
+    by_slot: Mapping[str, UserObject] = field(default_factory=dict)
     hooks: tuple[UserObject, ...] = ()
     needs_view: frozenset[str] = frozenset()
-    """The parts that ask to be told what is in view."""
+    """The slots whose parts ask to be told what is in view."""
+    deadline_s: float | None = None
+    """For each call of one of them."""
 
     @property
-    def pieces(self) -> list[UserObject]:
-        return list(dict.fromkeys((*self.parts.values(), *self.hooks)))
+    def objects(self) -> list[UserObject]:
+        """Each of them once, though one may fill several slots."""
+        return list(dict.fromkeys((*self.by_slot.values(), *self.hooks)))
 
     @property
     def is_privileged(self) -> bool:
-        """A part that is a hook too hears of the true state."""
-        return bool(self.needs_view) or any(part in self.hooks for part in self.parts.values())
+        """Whether a part knows more than the pictures show. One that is a hook too is told the true state."""
+        return bool(self.needs_view) or any(part in self.hooks for part in self.by_slot.values())
 
-    @property
-    def ingredients(self) -> dict[str, Any]:
-        hooks = {"hooks": [[hook.name, hook.digest] for hook in self.hooks]} if self.hooks else {}
-        return {slot: [part.name, part.digest] for slot, part in self.parts.items()} | hooks
-
-    def under(self, later: "LoadedParts") -> "LoadedParts":
-        needs_view = (self.needs_view - later.parts.keys()) | later.needs_view
-        return LoadedParts({**self.parts, **later.parts}, self.hooks + later.hooks, needs_view)
+    def overridden_by(self, later: "LoadedParts") -> "LoadedParts":
+        """Replace the parts that `later` has, and add its hooks."""
+        needs_view = (self.needs_view - later.by_slot.keys()) | later.needs_view
+        return LoadedParts({**self.by_slot, **later.by_slot}, self.hooks + later.hooks, needs_view)
 
     def without(self, *slots: str) -> "LoadedParts":
-        parts = {slot: part for slot, part in self.parts.items() if slot not in slots}
-        return LoadedParts(parts, self.hooks, self.needs_view - {*slots})
+        """Leave out the parts in these slots."""
+        by_slot = {slot: part for slot, part in self.by_slot.items() if slot not in slots}
+        return LoadedParts(by_slot, self.hooks, self.needs_view - {*slots})
 
 
-def fit(stated: Parts, origin: Origin) -> LoadedParts:
-    """One object that is given in several places stays one object in a game."""
-    modules, misfits = list(origin.modules), []
+def load_parts(stated: Parts, origin: Origin) -> LoadedParts:
+    """Import and check the stated parts. One object that is given in several places stays one object in a game."""
+    modules, problems = list(origin.modules), []
 
     def found(place: str, given: Any) -> Any:
         try:
             value, module = imported(given, origin) if isinstance(given, str) else (given, None)
-            _check_hooks(value) if place == "hooks" else _check_part(value, PART_METHODS[place])
+            if place == "hooks":
+                _check_hooks(value)
+            else:
+                _check_part(value, PART_METHODS[place])
         except InputError as error:
-            misfits.append(f"parts.{place}: {error}")
+            problems.append(f"parts.{place}: {error}")
             return None
-        modules.extend([module] if module else [])
+        if module:
+            modules.append(module)
         return value
 
     parts = {slot: found(slot, given) for slot in PART_METHODS if (given := getattr(stated, slot)) is not None}
     hooks = [found("hooks", given) for given in stated.hooks]
-    if misfits:
-        raise PartsError("\n".join(misfits))
+    if problems:
+        raise PartsError("\n".join(problems))
     origin, playing = replace(origin, modules=modules), {id(part) for part in parts.values()}
     values = {id(value): value for value in (*parts.values(), *hooks)}
     try:

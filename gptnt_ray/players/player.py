@@ -21,7 +21,7 @@ _PARTS = ("observer", "speaker", "actor", "memory", "hooks", "files")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Player:
-    """Make one with `Player.create`."""
+    """A player as it is written in Python. Make one with `Player.create`."""
 
     model: str | Model | Callable[[], Model] | None = None
     """A player profile's name, `provider:model`, a pydantic-ai model, or a function that returns one."""
@@ -45,7 +45,7 @@ class Player:
     """Data that the parts read, by path from the project folder. It travels and is hashed with their code."""
 
     def __post_init__(self) -> None:
-        self.changes()
+        self.overrides()
 
     @classmethod
     def create(
@@ -54,13 +54,14 @@ class Player:
         instructions: str | Mapping[str, str] | None = None,
         **settings: Any,
     ) -> Self:
-        """With no model it is the scripted `reference`. `settings` are the other fields of this class."""
+        """Make a player. With no model it is the scripted `reference`. `settings` are the other fields."""
         return cls(model=model, instructions=instructions, **settings)
 
     def but(self, **settings: Any) -> Self:
-        """A copy with some fields changed."""
+        """Copy it, with some fields changed."""
         return replace(self, **settings)
 
-    def changes(self) -> Overrides:
+    def overrides(self) -> Overrides:
+        """Give what it changes in its player profile."""
         stated = {name: getattr(self, name) for name in Overrides.model_fields if name != "parts"}
         return validated(Overrides, {**stated, "parts": {name: getattr(self, name) for name in _PARTS}}, "Player")

@@ -1,130 +1,126 @@
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from decimal import Decimal
+"""Where a seat's commands come from: a model with its history, or a script."""
+
+from collections.abc import Callable, Sequence
 from functools import partial
-from time import perf_counter
-from typing import Any, Protocol
+from typing import Protocol
 
-from pydantic_ai import Agent
-from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
-from pydantic_ai.usage import RequestUsage, RunUsage
+from pydantic_ai.messages import ModelResponse, TextPart
+from pydantic_ai.usage import RequestUsage
 
-from gptnt_ray.config.secrets import hide
 from gptnt_ray.game.observation import View
-from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.outputs import SendMessageAction
-from gptnt_ray.game.seat import Usage
-from gptnt_ray.models.errors import Unfinished, is_overflow, seat_error
-from gptnt_ray.players.call_result import AgentCallResult, PlayerDeps
-from gptnt_ray.players.parsing.parsers import ReactStyleReasoningParser
-from gptnt_ray.players.predictor import REFLECTION_TOKENS, ActionPredictor
-from gptnt_ray.players.seat import Prompt, Spoken, counted
+from gptnt_ray.game.seat import Reply, Turn, Usage
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.request import Completion, Request
+from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.conversation import Conversation
+from gptnt_ray.players.parsing.parsers import ParsedReply, ReactStyleReasoningParser, parse_completion
+from gptnt_ray.players.prompts.requests import REFLECTION_TOKENS, build_reflection_request, build_request
 
-_FREE = Decimal(0)
+_FREE = Completion(usage=Usage(cost_usd=0))
 
 
 class Script(Protocol):
+    """A player that is a program. It sees what is in view as data."""
+
     def reply(self, messages: Sequence[str], view: View | None) -> str:
-        """A thinking-out-loud reply, as a model would write it."""
+        """Write a thinking-out-loud reply, as a model would."""
 
 
 class ScriptPolicy:
-    """A script's text, read by the same parser as a model's. It makes no request, so it takes no time."""
+    """A script, read by the same parser as a model. It has no history, and takes no time."""
 
-    def __init__(self, script: Script, deps: PlayerDeps) -> None:
-        self._script = script
-        self._deps = deps
+    def __init__(self, config: PlayerConfig, script: Script) -> None:
+        self._config, self._script = config, script
 
-    async def answer(self, prompt: Prompt) -> Spoken:
-        response = ModelResponse([TextPart(self._script.reply(prompt.messages, prompt.view))])
-        reply = ReactStyleReasoningParser().parse(response, self._deps)
-        return Spoken(
-            AgentCallResult(
-                output=reply.output,
-                thoughts=reply.thoughts,
-                usage=RunUsage(cost=_FREE),
-                new_messages=[],
-                ai_response_error=reply.flags,
-                raw_output=reply.raw_output,
-            )
-        )
+    async def answer(self, turn: Turn) -> tuple[ParsedReply, Reply]:
+        """Give the command for a turn, and a reply that lacks only what the command does."""
+        response = ModelResponse([TextPart(self._reply_to(turn))])
+        parsed = ReactStyleReasoningParser().parse(response, self._config.deps)
+        return parsed, _reply(parsed, _FREE)
 
-    def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
-        self._script.reply(prompt.messages, prompt.view)
+    async def reflect(self, ending: str) -> Reply:
+        """Repeat how the game ended."""
+        return _reply(ParsedReply(SendMessageAction(message=ending)), _FREE)
 
-    def forget(self) -> None:
-        """A script has no history."""
+    def recall(self, turn: Turn, text: str, usage: Usage) -> None:
+        """Show the script a turn that has already been played."""
+        self._reply_to(turn)
 
-    async def reflect(self, outcome_sentence: str) -> Spoken:
-        output = SendMessageAction(message=outcome_sentence)
-        return Spoken(AgentCallResult(output=output, thoughts=None, usage=RunUsage(cost=_FREE), new_messages=[]))
-
-
-Route = Callable[[], Agent[Any, Any]]
-"""Gives the agent for the next call, where a model has several servers."""
-Charge = Callable[[Usage], None]
-"""Is told of a reply that was billed, but is no turn."""
+    def _reply_to(self, turn: Turn) -> str:
+        return self._script.reply(turn.messages, turn.observation.view if turn.observation else None)
 
 
 class ModelPolicy:
-    """A model and its history. Every call has a deadline, and every failure becomes a `SeatError`."""
+    """A model and its history. A call that raises leaves both as they were."""
 
-    def __init__(
-        self,
-        predictor: ActionPredictor,
-        deadline_s: float,
-        route: Route | None = None,
-        charge: Charge | None = None,
-    ) -> None:
-        self._route, self._charge = route, charge
-        self._predictor = predictor
-        self._deadline_s = deadline_s
+    def __init__(self, config: PlayerConfig, client: ModelClient, episode_id: str = "") -> None:
+        self._config, self._client = config, client
+        self.session = client.session(episode_id, config.opening_tokens)
+        self._history = Conversation.begin(
+            capabilities=config.capabilities, protocol=config.protocol, manual_artifact=config.manual
+        )
         self._was_blocked = False
 
-    async def answer(self, prompt: Prompt) -> Spoken:
-        predictor = self._predictor
-        spoken = await self._call(partial(predictor.send_request_to_agent, message_input=prompt.content))
-        is_blocked = Flag.guardrail_violation in spoken.result.ai_response_error
-        if is_blocked and self._was_blocked:  # so the cause is in the history, and would block every turn
-            predictor.conversation.forget_newest()
-        self._was_blocked = is_blocked
-        predictor.conversation.record(spoken.result.new_messages)
-        predictor.conversation.evict_observations(predictor.capabilities.preserve_last_frame_for_n_turns)
-        return spoken
+    async def answer(self, turn: Turn) -> tuple[ParsedReply, Reply]:
+        """Give the command for a turn, and a reply that lacks only what the command does."""
+        if "memory" in self._config.parts.by_slot:  # its text takes the place of the history
+            self._history.forget_all()
+        build = partial(build_request, self._config, self._history, turn)
+        request = self._fitted(build)
+        completion = await self._complete(request, build, is_live=turn.is_live)
+        parsed = parse_completion(completion, self._config.deps)
+        reply = _reply(parsed, completion, self._history.turns_dropped)
+        if completion.blocked is None:  # a blocked turn would set the filter off again
+            self._record(request, completion.responses)
+        elif self._was_blocked:  # so the cause is in the history, and would block every turn
+            self._history.forget_newest()
+        self._was_blocked = completion.blocked is not None
+        return parsed, reply
 
-    def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
-        conversation, capabilities = self._predictor.conversation, self._predictor.capabilities
-        conversation.make_room(capabilities, [item for item in prompt.content if isinstance(item, str)])
+    async def reflect(self, ending: str) -> Reply:
+        """Ask the model how the game went."""
+        max_tokens = max(REFLECTION_TOKENS, self._config.capabilities.max_tokens or 0)
+        build = partial(build_reflection_request, self._config, self._history, ending, max_tokens)
+        completion = await self._complete(self._fitted(build), build)
+        parsed = parse_completion(completion, self._config.deps, is_reflection=True)
+        return _reply(parsed, completion, self._history.turns_dropped)
+
+    def recall(self, turn: Turn, text: str, usage: Usage) -> None:
+        """Add a turn that has already been played to the history, as if `text` had been the answer."""
+        request = self._fitted(partial(build_request, self._config, self._history, turn))
         counted = RequestUsage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
-        asked = ModelRequest([UserPromptPart(prompt.content)])
-        conversation.record([asked, ModelResponse([TextPart(text)], usage=counted)])
-        conversation.evict_observations(capabilities.preserve_last_frame_for_n_turns)
+        self._record(request, [ModelResponse([TextPart(text)], usage=counted)])
 
-    def forget(self) -> None:
-        self._predictor.conversation.forget_all()
+    def _fitted(self, build: Callable[[], Request]) -> Request:
+        request = build()
+        return build() if self._history.make_room(self._config.capabilities, request) else request
 
-    async def reflect(self, outcome_sentence: str) -> Spoken:
-        usual = (self._predictor.capabilities.model_settings or {}).get("max_tokens")
-        limit = max(REFLECTION_TOKENS, usual if isinstance(usual, int) else 0)
-        request = self._predictor.send_reflection_request
-        return await self._call(partial(request, reflection_message=outcome_sentence, max_tokens_override=limit))
+    async def _complete(self, request: Request, build: Callable[[], Request], *, is_live: bool = False) -> Completion:
+        def shorten() -> Request | None:
+            return self._fitted(build) if self._history.drop_older_half(self._config.capabilities) else None
 
-    async def _call(self, request: Callable[[], Awaitable[AgentCallResult[Any]]]) -> Spoken:
-        conversation, capabilities = self._predictor.conversation, self._predictor.capabilities
-        if self._route:
-            self._predictor.agent = self._route()
-        began = perf_counter()
-        try:
-            async with asyncio.timeout(self._deadline_s):
-                result = await request()
-        except Exception as error:
-            if self._charge and isinstance(error, Unfinished):
-                self._charge(counted(error.usage))
-            if is_overflow(error) and conversation.drop_older_half(capabilities):
-                return await self._call(request)
-            raise seat_error(error) from None
-        if not result.new_messages and result.raw_output:  # the provider's words, not the model's
-            result.raw_output = hide(result.raw_output)
-        timed = [m.duration for m in result.new_messages if isinstance(m, ModelResponse) and m.duration is not None]
-        seconds = sum(duration.total_seconds() for duration in timed) if timed else perf_counter() - began
-        return Spoken(result, seconds, conversation.num_entries_dropped(capabilities))
+        return await self._client.complete(request, self.session, shorten=shorten, is_live=is_live)
+
+    def _record(self, request: Request, responses: Sequence[ModelResponse]) -> None:
+        self._history.record([request.message, *responses])
+        self._history.evict_observations(self._config.capabilities.preserve_last_frame_for_n_turns)
+
+
+Policy = ScriptPolicy | ModelPolicy
+
+
+def _reply(parsed: ParsedReply, completion: Completion, turns_dropped: int = 0) -> Reply:
+    return Reply(
+        kind=parsed.output.kind,
+        message=parsed.output.message if isinstance(parsed.output, SendMessageAction) else None,
+        thoughts=parsed.thoughts,
+        raw_output=parsed.raw_output,
+        errors=tuple(flag.value for flag in parsed.flags),
+        usage=completion.usage,
+        turns_dropped=turns_dropped,
+        model_seconds=completion.model_seconds,
+        waited_seconds=completion.waited_seconds,
+        calls_in_flight=completion.calls_in_flight,
+        retries=completion.retries,
+    )

@@ -1,49 +1,145 @@
-import json
-import sys
-from collections.abc import Callable
+"""GPTNT's own classes for asking a model, over our requests, client and parsers. The product does not use them."""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
-from pydantic_ai import Agent, NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages
-from pydantic_ai.capabilities import ReinjectSystemPrompt
-from pydantic_ai.exceptions import (
-    ContentFilterError,
-    ModelEmptyResponseError,
-    OutputRetriesExceeded,
-    OutputTokenLimitExceeded,
-    ToolRetriesExceeded,
-)
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
+from pydantic import UUID4, BaseModel, ConfigDict, field_validator
+from pydantic_ai import Agent
+from pydantic_ai.messages import BaseToolCallPart, BaseToolReturnPart, ModelMessage, ModelResponse
 from pydantic_ai.models import Model
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RunUsage
+from whenever import Instant
 
-from gptnt_ray.game.outputs import AIResponseErrorType as Flag
-from gptnt_ray.game.outputs import DoNothingAction, PlayerOutputType, SendMessageAction
+from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.game.outputs import AIResponseErrorType, DoNothingAction, PlayerOutputType, SendMessageAction
 from gptnt_ray.game.seat import PlayerProtocol
-from gptnt_ray.models.client import pass_turnstile
-from gptnt_ray.models.dialects.agent import AgentRun, fast_path
-from gptnt_ray.models.errors import check_ending
-from gptnt_ray.models.httpx_internals import lift_connection_limit
-from gptnt_ray.models.messages import text_of, usage_of, without_tools
-from gptnt_ray.players.call_result import AgentCallResult, AgentMessageInput, PlayerDeps
-from gptnt_ray.players.capabilities import PlayerCapabilities
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.config import ModelConfig
+from gptnt_ray.models.errors import check_ending, filter_message
+from gptnt_ray.models.messages import text_of, usage_of
+from gptnt_ray.models.request import Request
+from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerDeps
+from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.conversation import Conversation
-from gptnt_ray.players.parsing.commands import Commands
 from gptnt_ray.players.parsing.parsers import (
-    InnerMonologueReasoningParser,
-    InvalidOutputFormatError,
     ParsedReply,
-    ReactStyleReasoningParser,
     ReasoningParser,
+    ReplyError,
+    blocked_reply,
+    parse_reflection,
+    parser_for,
+    unusable_reply,
 )
 from gptnt_ray.players.prompts.instructions import Prompts, built_in_prompts
-from gptnt_ray.players.recovery import ExceptionRecoveryChain
+from gptnt_ray.players.prompts.requests import (
+    REFLECTION_TOKENS,
+    AgentMessageInput,
+    build_reflection_request,
+    build_request,
+)
 
-REFLECTION_TOKENS = 5000
-_OUTPUT_MODES: dict[str, Any] = {"prompted": PromptedOutput, "native": NativeOutput, "tool": ToolOutput}
-# pydantic-ai's verdicts on a response that did arrive. Our parsers judge it, so all modes are judged alike.
-_VERDICTS = (ContentFilterError, OutputRetriesExceeded, OutputTokenLimitExceeded, ToolRetriesExceeded)
+OutputT = TypeVar("OutputT")
+
+
+class AgentCallResult(BaseModel, Generic[OutputT]):
+    """A command, with the messages and the usage of the call that gave it."""
+
+    # The schema of a message is large, and would be built at import for each variant that an annotation names.
+    model_config = ConfigDict(defer_build=True)
+
+    output: OutputT
+    thoughts: str | None
+    usage: RunUsage
+    new_messages: list[ModelMessage]
+    ai_response_error: list[AIResponseErrorType] = []
+    raw_output: str | None = None
+
+    @field_validator("new_messages")
+    @classmethod
+    def _check_messages(cls, messages: list[ModelMessage]) -> list[ModelMessage]:
+        parts = (part for message in messages for part in message.parts)
+        if any(isinstance(part, BaseToolCallPart | BaseToolReturnPart) for part in parts):
+            raise ValueError("new_messages must hold no tool call or tool return.")
+        if messages and not isinstance(messages[-1], ModelResponse):
+            raise ValueError("new_messages must end with the model's response.")
+        return messages
+
+
+class DispatchedAgentCallResult(AgentCallResult[OutputT], Generic[OutputT]):
+    """A call's result, with the time at which it was carried out."""
+
+    dispatched_at: Instant
+
+    @classmethod
+    def from_agent_call(cls, agent_call_result: AgentCallResult[OutputT]) -> Self:
+        """Copy a result, and stamp it with the present time."""
+        return cast(Self, cls.model_construct(**{**dict(agent_call_result), "dispatched_at": Instant.now()}))
+
+
+class ExperimentInstance(ExperimentSpec):
+    """GPTNT's record of one execution of a spec. It is here, and not with the spec, since it holds capabilities."""
+
+    session_id: UUID4
+    defuser_uuid: UUID4
+    expert_uuid: UUID4 | None
+    game_uuid: UUID4
+    defuser_capabilities: PlayerCapabilities
+    expert_capabilities: PlayerCapabilities | None
+    start_time: Instant
+
+
+class _RecoveryStrategy(Protocol):
+    def can_handle(self, exception: Exception) -> bool: ...
+
+    def recover(
+        self, exception: Exception, new_messages: list[ModelMessage], raw_model_output: str | None
+    ) -> AgentCallResult[Any]: ...
+
+
+@dataclass(frozen=True)
+class _LostTurn:
+    """Recovers from what costs the model its turn: a content filter, or a reply that cannot be used."""
+
+    is_reflection: bool
+
+    def can_handle(self, exception: Exception) -> bool:
+        return isinstance(exception, ReplyError) or filter_message(exception) is not None
+
+    def recover(
+        self, exception: Exception, new_messages: list[ModelMessage], raw_model_output: str | None
+    ) -> AgentCallResult[Any]:
+        if isinstance(exception, ReplyError):
+            return _result(unusable_reply(exception, raw_model_output, self.is_reflection), new_messages)
+        parsed = blocked_reply(raw_model_output or filter_message(exception), self.is_reflection)
+        return _result(parsed, new_messages).model_copy(update={"new_messages": []})
+
+
+@dataclass(frozen=True)
+class ExceptionRecoveryChain:
+    """Turns what a model did wrong into a scored turn. A provider's fault is raised again."""
+
+    strategies: Sequence[_RecoveryStrategy]
+
+    @classmethod
+    def with_default_strategies(cls) -> Self:
+        """Make the chain for turns."""
+        return cls([_LostTurn(is_reflection=False)])
+
+    @classmethod
+    def with_reflection_recovery(cls) -> Self:
+        """Make the chain for reflections, which keeps any text as the message."""
+        return cls([_LostTurn(is_reflection=True)])
+
+    def recover(
+        self, *, exception: Exception, new_messages: list[ModelMessage], raw_model_output: str | None = None
+    ) -> AgentCallResult[Any]:
+        """Give the result of the first strategy that can handle `exception`. With none, it is raised again."""
+        for strategy in self.strategies:
+            if strategy.can_handle(exception):
+                return strategy.recover(exception, new_messages, raw_model_output)
+        raise exception
 
 
 @dataclass(kw_only=True)
@@ -62,33 +158,25 @@ class ActionPredictor:
     conversation: Conversation = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        is_out_loud = self.capabilities.thinking_method == "thinking-out-loud"
-        self.reasoning_parser = ReactStyleReasoningParser() if is_out_loud else InnerMonologueReasoningParser()
+        self.reasoning_parser = parser_for(self.capabilities)
 
     @property
     def model_name(self) -> str:
+        """The name of the agent's model."""
         model = self.agent.model
         if model is None:
             raise ValueError("the agent has no model.")
         return model.model_name if isinstance(model, Model) else model
 
     def configure_for_experiment(self, *, protocol: PlayerProtocol, conversation: Conversation) -> None:
-        self.protocol = protocol
-        self.conversation = conversation
-        self._deps = PlayerDeps(self.capabilities, protocol)
-        self._instructions = sys.intern(self.prompts.instructions(self._deps))  # one copy for all seats
-        self._output_type: Any = str
-        if mode := self.capabilities.structured_output_mode:
-            self._output_type = _structured_output(mode, json.dumps(Commands(self._deps).schema()))
+        """Set the role and the history of the next game."""
+        self.protocol, self.conversation = protocol, conversation
+        self._config = PlayerConfig(self.capabilities, protocol, prompts=self.prompts)
 
     async def send_request_to_agent(self, *, message_input: AgentMessageInput) -> AgentCallResult[PlayerOutputType]:
-        result = await self._ask(
-            message_input,
-            self._output_type,
-            {},
-            lambda response: self.reasoning_parser.parse(response, self._deps),
-            self.exception_recovery,
-        )
+        """Ask for one command."""
+        build = partial(build_request, self._config, self.conversation, message_input)
+        result = await self._ask(build, self.reasoning_parser.parse, self.exception_recovery)
         if self.protocol.is_playing_alone and isinstance(result.output, SendMessageAction):
             result.output = DoNothingAction()  # a recovery's notice, with nobody to read it
         return result
@@ -96,102 +184,39 @@ class ActionPredictor:
     async def send_reflection_request(
         self, *, reflection_message: str, max_tokens_override: int = REFLECTION_TOKENS
     ) -> AgentCallResult[SendMessageAction]:
-        """`reflection_message` says how the game ended. The reflection prompt follows it."""
-        as_plain_message = PlayerDeps(
-            self.capabilities.model_copy(update={"structured_output_mode": None}),
-            self.protocol.model_copy(update={"is_playing_alone": False}),
+        """Ask how the game went. `reflection_message` says how it ended."""
+        build = partial(
+            build_reflection_request, self._config, self.conversation, reflection_message, max_tokens_override
         )
-
-        def parse(response: ModelResponse) -> ParsedReply:
-            reply = self.reasoning_parser.parse(response, as_plain_message)
-            if not isinstance(reply.output, SendMessageAction):
-                raise InvalidOutputFormatError([*reply.flags, Flag.action_parsing_failed])
-            return reply
-
         return await self._ask(
-            [reflection_message, self.prompts.reflection(self._deps)],
-            str,
-            {"max_tokens": max_tokens_override},
-            parse,
-            self.reflection_exception_recovery,
+            build, partial(parse_reflection, self.reasoning_parser), self.reflection_exception_recovery
         )
 
     async def _ask(
         self,
-        prompt: AgentMessageInput,
-        output_type: Any,
-        settings: ModelSettings,
-        parse: Callable[[ModelResponse], ParsedReply],
+        build: Callable[[], Request],
+        parse: Callable[[ModelResponse, PlayerDeps], ParsedReply],
         recovery: ExceptionRecoveryChain,
     ) -> AgentCallResult[Any]:
-        exchange: list[ModelMessage] = [ModelRequest([UserPromptPart(prompt)])]
-        text = None
+        self.conversation.make_room(self.capabilities, build())
+        request, text = build(), None
+        exchange: list[ModelMessage] = [request.message]
         try:
-            responses = await self._responses(prompt, output_type, settings)
-            exchange += without_tools(responses)
-            final = exchange[-1]
-            assert isinstance(final, ModelResponse)
-            text = text_of(final)
-            check_ending(final)
-            reply = parse(final)
+            responses = await ModelClient(ModelConfig("the agent", self.agent)).send(request)
+            exchange += responses
+            text = text_of(responses[-1])
+            check_ending(responses[-1])
+            return _result(parse(responses[-1], self._config.deps), exchange)
         except Exception as exception:
             return recovery.recover(exception=exception, new_messages=exchange, raw_model_output=text)
-        return AgentCallResult(
-            output=reply.output,
-            thoughts=reply.thoughts,
-            usage=usage_of(exchange),
-            new_messages=exchange,
-            ai_response_error=reply.flags,
-            raw_output=reply.raw_output,
-        )
-
-    async def _responses(
-        self, prompt: AgentMessageInput, output_type: Any, settings: ModelSettings
-    ) -> list[ModelResponse]:
-        texts = [prompt] if isinstance(prompt, str) else [item for item in prompt if isinstance(item, str)]
-        self.conversation.make_room(self.capabilities, texts)
-        agent = self.agent  # the caller may swap it at any time
-        lift_connection_limit(agent.model)
-        run = partial(
-            agent.run,
-            output_type=output_type,
-            instructions=self._instructions,
-            deps=self._deps,
-            model_settings=settings,
-            retries={"output": 0},
-            infer_name=False,
-        )
-        chat = await fast_path(agent, (self._instructions, id(output_type), *settings.items()), run)
-        await pass_turnstile()
-        if chat:
-            history = self.conversation.passages(self.capabilities, moves_cache_point=chat.sends_cache_points)
-            if response := await chat.request(history, ModelRequest([UserPromptPart(prompt)])):
-                return [response]
-        return await self._through_agent(run, prompt)
-
-    async def _through_agent(self, run: AgentRun, prompt: AgentMessageInput) -> list[ModelResponse]:
-        with capture_run_messages() as messages:
-            verdict = None
-            try:
-                await run(
-                    prompt,
-                    message_history=self.conversation.render(self.capabilities),
-                    capabilities=[ReinjectSystemPrompt()],  # an agent's own, which our history does not hold
-                )
-            except _VERDICTS as error:
-                verdict = error
-        asked_at = max(n for n, message in enumerate(messages) if _holds_prompt(message))
-        responses = [message for message in messages[asked_at:] if isinstance(message, ModelResponse)]
-        if not responses:
-            raise verdict or ModelEmptyResponseError(self.model_name, "the provider sent no reply.")
-        return responses
 
 
-@cache
-def _structured_output(mode: str, schema: str) -> Any:
-    """One object for all seats, and for good: the fast path knows it by its identity."""
-    return _OUTPUT_MODES[mode](StructuredDict(json.loads(schema), name="command"))
-
-
-def _holds_prompt(message: ModelMessage) -> bool:
-    return any(isinstance(part, UserPromptPart) for part in message.parts)
+def _result(parsed: ParsedReply, messages: list[ModelMessage]) -> AgentCallResult[Any]:
+    return AgentCallResult(
+        output=parsed.output,
+        thoughts=parsed.thoughts,
+        usage=usage_of(messages),
+        new_messages=messages if messages and isinstance(messages[-1], ModelResponse) else [],
+        ai_response_error=parsed.flags,
+        raw_output=parsed.raw_output,
+    )

@@ -1,11 +1,11 @@
 """Read a player's YAML, composed by Hydra over the base file and an optional provider file."""
 
 import copy
-import dataclasses
 import inspect
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,26 +29,32 @@ from gptnt_ray.config.secrets import (
     without_secrets,
 )
 from gptnt_ray.config.validation import validated
-from gptnt_ray.experiments.overrides import Overrides
+from gptnt_ray.experiments.directives import Directives
+from gptnt_ray.experiments.limits import CallLimits, Prices
+from gptnt_ray.experiments.overrides import Instructions, Overrides
+from gptnt_ray.experiments.partner_profile import PartnerProfile, read_partner_profile
+from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.models.config import PlayerRecipe
+from gptnt_ray.game.seat import PlayerKind, PlayerRole
+from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.settings import check_settings, unquoted, with_text_keys
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity, fingerprint_model_settings
+from gptnt_ray.players.parts import LoadedParts, load_parts
 from gptnt_ray.usercode.code import Code
-from gptnt_ray.usercode.objects import UserObject
+from gptnt_ray.usercode.objects import Origin, UserObject
 from gptnt_ray.usercode.targets import Targets
 
 HUMAN_MODEL = "human"
 """What the tables give as a person's model."""
 
-_AGENT = "player.action_predictor.agent"
+_AGENT, _SCRIPT = "player.action_predictor.agent", "player.script"
 _KNOWN_KEYS = {
     "player": ("identity", "capabilities", "action_predictor", "script", *WIRING_KEYS),
     "player.capabilities": tuple(PlayerCapabilities.model_fields),
     "player.action_predictor": ("agent", "capabilities"),
     _AGENT: tuple(inspect.signature(Agent.__init__).parameters),
-    "player.capabilities.usage_limits": tuple(field.name for field in dataclasses.fields(UsageLimits)),
-    "player.capabilities.image_dimensions": tuple(field.name for field in dataclasses.fields(ImageDimensions)),
+    "player.capabilities.usage_limits": tuple(each.name for each in fields(UsageLimits)),
+    "player.capabilities.image_dimensions": tuple(each.name for each in fields(ImageDimensions)),
 }
 _REQUIRED = ("player", "player.capabilities", "player.action_predictor", _AGENT)
 # They decide where and how a request travels, so they are no part of a game's identity.
@@ -70,82 +76,135 @@ _FORM_OF_REPLIES = (
     *("thinking_method", "structured_output_mode"),
     *("interaction_location_method", "coordinate_mode", "coordinate_scale"),
 )
-_FIRST_SCALE = 1000  # GPTNT 1.x had no other
+_V1_SCALE = 1000  # GPTNT 1.x had no other
 
 
 @dataclass(frozen=True)
+class LoadedOverrides:
+    """Overrides, with the parts and the partner profile that they name."""
+
+    stated: Overrides
+    parts: LoadedParts
+    partner: PartnerProfile | None
+    readings: Mapping[PlayerRole, Directives] = field(default_factory=dict)
+    """What a package's author had its instructions read as."""
+    is_from_python: bool = False
+    """Whether they are a `Player`'s own, and not the roster's."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether they change nothing."""
+        stated, has_text = self.stated, self.stated.instructions != Instructions()
+        is_stated = (
+            has_text
+            or (stated.directives and stated.directives.model_fields_set)
+            or stated.capabilities
+            or stated.model_settings
+        )
+        return not (is_stated or self.parts.objects or self.partner)
+
+
+def load_overrides(stated: Overrides, origin: Origin) -> LoadedOverrides:
+    """Import the parts, and read the partner profile, that overrides name."""
+    partner = stated.partner_profile
+    if not isinstance(partner, PartnerProfile | str | Path | None):
+        raise InputError(f"partner_profile: expected a frozen profile's name, found {partner!r}.")
+    parts = load_parts(stated.parts, origin)
+    return LoadedOverrides(stated, parts, read_partner_profile(partner) if isinstance(partner, str | Path) else partner)
+
+
+@dataclass(frozen=True, eq=False)
 class PlayerProfile:
+    """A player before it has a role: its composed files, and what the roster says of it."""
+
     source: str
+    kind: PlayerKind
     capabilities: PlayerCapabilities
     identity: PlayerIdentity
     model_name: str
     model_identity: Any
-    """All that the profile says about its model, less settings, keys and addresses."""
-    is_scripted: bool
-    _config: DictConfig = dataclasses.field(repr=False)
+    """All that its files say about its model or script, less settings, keys and addresses."""
+    _config: DictConfig = field(repr=False)
     notes: tuple[str, ...] = ()
     """Settings in the files that have no effect here."""
     own_model: UserObject | None = None
-    targets: Targets = dataclasses.field(default_factory=Targets)
-    is_changed: bool = False
+    targets: Targets = field(default_factory=Targets)
+    overrides: tuple[LoadedOverrides, ...] = field(default=(), repr=False)
+    """Their capabilities and model settings are already applied. The rest depends on the role."""
+
+    stem: str = ""
+    """What the roster names: a file's name, an import path or a package."""
+    count: int = 1
+    limits: CallLimits = field(default_factory=CallLimits)
+    prices: Prices | None = None
+    serving: Serving | None = field(default=None, repr=False)
+    served_as: str | None = None
+    """What requests call its model, if the run serves that."""
 
     @property
-    def is_human(self) -> bool:
-        return self.capabilities.player_type == "human"
+    def name(self) -> str:
+        """Its name in results."""
+        return self.capabilities.player_name
 
     @property
-    def is_model(self) -> bool:
-        return not (self.is_scripted or self.is_human)
+    def user_objects(self) -> list[UserObject]:
+        """Its parts, its hooks and any model of the user's making."""
+        objects = [part for each in self.overrides for part in each.parts.objects]
+        return [*objects, self.own_model] if self.own_model else objects
 
-    def recipe(self, served_as: str | None = None) -> PlayerRecipe:
-        """What an actor builds the player from. Unlike the rest of the profile, it needs the keys.
-
-        A model that the run serves needs none, and is asked for by the name `served_as`.
-        """
-        if served_as is not None and self.own_model:
-            raise InputError(f"{self.source}: a served model is given by name, not as a Python object.")
-        config = self._config if served_as is None else _served(self._config, served_as, self.source)
-        settings = resolved(config, "player.script" if self.is_scripted else _AGENT, self.source)
-        if stated := settings.get("model_settings"):
-            settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
-        is_served = served_as is not None
-        return PlayerRecipe(
-            self.source,
-            self.capabilities,
-            self.is_scripted,
-            settings,
-            is_served,
-            self.own_model,
-            self.targets,
-            referenced_secrets(self.as_written()),
+    @cached_property
+    def model(self) -> ModelConfig | None:
+        """How to reach its model, or None for a script or a person."""
+        if self.kind != "model":
+            return None
+        agent: dict[str, Any] | InputError
+        try:
+            agent = self._agent_settings()
+        except InputError as error:
+            agent = error
+        is_served, variables = self.served_as is not None, referenced_secrets(self.as_written())
+        return ModelConfig(
+            self.source, agent, self.limits, self.prices, is_served, self.own_model, self.targets, variables
         )
 
+    @property
+    def script(self) -> dict[str, Any] | None:
+        """The settings of its script, or None for a model or a person."""
+        return resolved(self._config, _SCRIPT, self.source) if self.kind == "script" else None
+
     def as_written(self) -> Any:
-        """Its files as composed, with no reference resolved. It may hold keys."""
+        """Give its files as composed, with no reference resolved. They may hold keys."""
         return OmegaConf.to_container(self._config)
 
-    def changed(self, changes: Sequence[Overrides], name: str | None = None) -> "PlayerProfile":
-        """With their capabilities and model settings. A script keeps the form of its replies."""
+    def with_settings(self, overrides: Sequence[Overrides], name: str | None = None) -> "PlayerProfile":
+        """Apply the capabilities and model settings of these overrides. A script keeps the form of its replies."""
         updates: list[tuple[str, Any]] = [("player.capabilities.player_name", name)] if name else []
-        for each in changes:
-            kept = {k: v for k, v in each.capabilities.items() if not (self.is_scripted and k in _FORM_OF_REPLIES)}
-            updates += [("player.capabilities", kept)] if kept else []
-            updates += [(f"{_AGENT}.model_settings", each.model_settings)] * bool(each.model_settings and self.is_model)
+        fixed = _FORM_OF_REPLIES if self.kind == "script" else ()
+        for each in overrides:
+            if capabilities := {key: value for key, value in each.capabilities.items() if key not in fixed}:
+                updates.append(("player.capabilities", capabilities))
+            if each.model_settings and self.kind == "model":
+                updates.append((f"{_AGENT}.model_settings", each.model_settings))
         if not updates:
             return self
         config = copy.deepcopy(self._config)
         with naming(self.source):
             for place, value in updates:
-                OmegaConf.update(
-                    config,
-                    place,
-                    _with_variables(literal(value), name or self.capabilities.player_name),
-                    force_add=True,
-                )
-        profile = _profile_in(config, self.source, is_shipped=True)
-        return dataclasses.replace(
-            profile, notes=self.notes, own_model=self.own_model, targets=self.targets, is_changed=True
-        )
+                OmegaConf.update(config, place, _with_variables(literal(value), name or self.name), force_add=True)
+        new = _profile_in(config, self.source, is_shipped=True)
+        changed = ("capabilities", "identity", "model_name", "model_identity", "_config")
+        return replace(self, **{key: getattr(new, key) for key in changed})
+
+    def _agent_settings(self) -> dict[str, Any]:
+        config = self._config
+        if self.served_as is not None:
+            if self.own_model:
+                raise InputError(f"{self.source}: a served model is given by name, not as a Python object.")
+            config = _served(config, self.served_as, self.source)
+        settings: dict[str, Any] = resolved(config, _AGENT, self.source)
+        if stated := settings.get("model_settings"):
+            settings["model_settings"] = {key: unquoted(key, value) for key, value in stated.items()}
+        return settings
 
 
 def _with_variables(value: Any, player: str, key: str = "") -> Any:
@@ -174,6 +233,7 @@ def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
 
 
 def find_profile(player: str, provider: str | None = None) -> dict[str, Path]:
+    """Find a player's file, and that of the named provider or else of its usual one."""
     files = {"player": find_config("player", player, "player")}
     if provider is not None:
         files["player/provider"] = find_config("player/provider", provider, "provider")
@@ -186,14 +246,14 @@ def find_profile(player: str, provider: str | None = None) -> dict[str, Path]:
 
 
 def read_profile(
-    files: dict[str, Path], config: DictConfig | None = None, bundled: Code | None = None
+    files: dict[str, Path], config: DictConfig | None = None, packaged: Code | None = None
 ) -> PlayerProfile:
-    """`config` is the files as composed, for a caller that has done so already. `bundled` is a bundle's code."""
+    """Compose and check a player's files, unless `config` has them composed. `packaged` is a package's code."""
     source = " + ".join(map(str, files.values()))
     config = with_our_targets(composed("player", files) if config is None else config, source)
     profile = _profile_in(config, source, is_shipped=files["player"].is_relative_to(SHIPPED))
-    built = section(config, "player.script" if profile.is_scripted else _AGENT, source)
-    return dataclasses.replace(profile, targets=Targets.of(OmegaConf.to_container(built), bundled))
+    built = section(config, _SCRIPT if profile.kind == "script" else _AGENT, source)
+    return replace(profile, targets=Targets.of(OmegaConf.to_container(built), packaged))
 
 
 def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerProfile:
@@ -202,19 +262,25 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
     remember_settings(written, source=source)
     for name, value in variables.items():
         remember(value, name)
-    is_scripted = section(config, "player.script", source) is not None
-    if is_human := resolved(config, "player.capabilities.player_type", source) == "human":
-        _settle_human(config, source, is_scripted=is_scripted)
-    model = (
-        {"model": HUMAN_MODEL}
-        if is_human
-        else _less_transport(config, "player.script" if is_scripted else _AGENT, source)
-    )
-    settings = {} if is_scripted or is_human else _model_settings(config, source)
-    if "pydantic_ai." in str(model.get("model")) or isinstance(model.get("model"), str):  # not a class of the user's
-        check_settings(settings, source)
-    capabilities = _capabilities(config, without_secrets(settings, variables.values()), source, is_scripted=is_scripted)
-    notes = wiring_notes(config, capabilities, source, is_shipped=is_shipped)
+
+    kind: PlayerKind
+    settings: dict[str, Any] = {}
+    if resolved(config, "player.capabilities.player_type", source) == "human":
+        _fill_in_person(config, source)
+        kind, model, model_name = "person", {"model": HUMAN_MODEL}, HUMAN_MODEL
+    elif section(config, _SCRIPT, source) is not None:
+        kind, model, model_name = "script", _less_transport(config, _SCRIPT, source), "script"
+    else:
+        model, settings = _less_transport(config, _AGENT, source), _model_settings(config, source)
+        kind, model_name = "model", _model_name(model.get("model"), source)
+        if "pydantic_ai." in str(model["model"]) or isinstance(model["model"], str):  # not a class of the user's
+            check_settings(settings, source)
+
+    capabilities = _capabilities(config, without_secrets(settings, variables.values()), source)
+    size, method = capabilities.image_dimensions, capabilities.interaction_location_method
+    if kind == "script" and (capabilities.thinking_method, method) != ("thinking-out-loud", "set-of-marks"):
+        raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
+    notes = wiring_notes(config, source, image_dimensions=size, location_method=method, is_shipped=is_shipped)
     notes += [
         f"the value of {name} is taken for a secret, so games with other values of it count as the same player's."
         for name, value in variables.items()
@@ -224,20 +290,20 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
     identity = as_data(resolved(config, "player.identity", source), source, "identity")
     return PlayerProfile(
         source=source,
+        kind=kind,
         capabilities=capabilities,
         identity=validated(PlayerIdentity, identity, source, under="identity"),
-        model_name="script" if is_scripted else _model_name(model.get("model"), source),
+        model_name=model_name,
         model_identity=without_secrets(model, variables.values()),
-        is_scripted=is_scripted,
         _config=config,
         notes=tuple(f"{source}: {note}" for note in (*notes, *_limit_notes(capabilities.usage_limits))),
     )
 
 
-def _settle_human(config: DictConfig, source: str, *, is_scripted: bool) -> None:
+def _fill_in_person(config: DictConfig, source: str) -> None:
     """The base file leaves open what only a model needs to state."""
     with naming(source):
-        if is_scripted or OmegaConf.select(config, f"{_AGENT}.model") is not None:
+        if section(config, _SCRIPT, source) is not None or OmegaConf.select(config, f"{_AGENT}.model") is not None:
             raise InputError(f"{source}: capabilities.player_type: a human player has no model and no script.")
         for key, value in _HUMAN_DEFAULTS.items():
             place = f"player.capabilities.{key}"
@@ -270,8 +336,8 @@ def _check_sections(config: DictConfig, source: str) -> None:
             raise InputError(f"{source}: {place.removeprefix('player.')}: expected keys and values, found none.")
         for key in found or ():
             if key not in known and not str(key).startswith("_"):
-                field = f"{place}.{key!s}".removeprefix("player.")
-                raise InputError(f"{source}: {field}: {unknown('key', key, known)}")
+                name = f"{place}.{key!s}".removeprefix("player.")
+                raise InputError(f"{source}: {name}: {unknown('key', key, known)}")
 
 
 def _model_settings(config: DictConfig, source: str) -> dict[str, Any]:
@@ -282,22 +348,16 @@ def _model_settings(config: DictConfig, source: str) -> dict[str, Any]:
     return dict(with_text_keys(without_targets(stated)))
 
 
-def _capabilities(
-    config: DictConfig, settings: dict[str, Any], source: str, *, is_scripted: bool
-) -> PlayerCapabilities:
+def _capabilities(config: DictConfig, settings: dict[str, Any], source: str) -> PlayerCapabilities:
     stated = as_data(resolved(config, "player.capabilities", source), source, "capabilities")
     if "model_settings" in stated:
         raise InputError(f"{source}: capabilities.model_settings: put these under action_predictor.agent.")
     if isinstance(name := stated.get("player_name"), str):  # editors differ in how they store an accent
         stated["player_name"] = unicodedata.normalize("NFC", name)
     if stated.get("coordinate_mode") == "normalised" and stated.get("coordinate_scale") is None:
-        stated["coordinate_scale"] = _FIRST_SCALE
+        stated["coordinate_scale"] = _V1_SCALE
     stated["model_settings"] = fingerprint_model_settings(settings)
-    capabilities = validated(PlayerCapabilities, stated, source, under="capabilities")
-    manner = (capabilities.thinking_method, capabilities.interaction_location_method)
-    if is_scripted and manner != ("thinking-out-loud", "set-of-marks"):
-        raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
-    return capabilities
+    return validated(PlayerCapabilities, stated, source, under="capabilities")
 
 
 def _less_transport(config: DictConfig, place: str, source: str) -> Any:

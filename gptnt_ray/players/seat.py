@@ -1,142 +1,150 @@
-"""A player in one game. Models and scripts alike are parsed, dispatched and given feedback here."""
+"""A model or a script in one game. Both are given feedback, and have their commands carried out, in the same way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from pydantic_ai.messages import BinaryContent, ModelResponse
-from pydantic_ai.usage import RequestUsage, RunUsage
-
-from gptnt_ray.episode.journal import Event
-from gptnt_ray.game.observation import View
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.episode.episode import OpenSeat
+from gptnt_ray.episode.journal import HookEvent
+from gptnt_ray.episode.spec import RecallMode, Seat
+from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
-from gptnt_ray.game.seat import Reply, Turn, Usage
+from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn, Usage
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.models.messages import text_of
-from gptnt_ray.players.call_result import AgentCallResult, DispatchedAgentCallResult, PlayerDeps
-from gptnt_ray.players.parsing.moves import OffScreenError, move_for, named_location, reworded
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.config import ModelConfig
+from gptnt_ray.models.limiter import RateLimiter
+from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.conversation import manual_blocks
+from gptnt_ray.players.parsing.moves import OffScreenError, command_of, marks_of, move_for, named_location, reworded
+from gptnt_ray.players.policy import ModelPolicy, Policy, Script, ScriptPolicy
 from gptnt_ray.players.prompts.feedback import NaughtyOutputBehaviourFeedbackGenerator
+from gptnt_ray.players.seat_parts import SeatParts
 
-# Named here, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again.
-_Dispatched = DispatchedAgentCallResult[Any]
-NO_NEW_MESSAGES = "<no_new_messages>"
-OUTCOME_SENTENCES: dict[Outcome, str] = {
+_ENDINGS: dict[Outcome, str] = {
     "solved": "The bomb was defused.",
     "timeout": "The timer ran out, and the bomb went off.",
     "strikeout": "There were too many strikes, and the bomb went off.",
 }
 
 
-@dataclass(frozen=True)
-class Prompt:
-    content: list[str | BinaryContent]
-    messages: tuple[str, ...]
-    view: View | None
+class PlayerSeat(Seat):
+    """Passes each turn through the user's parts to a policy, and turns its command into a reply."""
 
-
-@dataclass(frozen=True)
-class Spoken:
-    result: AgentCallResult[Any]
-    seconds: float = 0
-    turns_dropped: int = 0
-
-
-class Policy(Protocol):
-    """Where a seat's replies come from. A call that raises must leave it as it was."""
-
-    async def answer(self, prompt: Prompt) -> Spoken: ...
-
-    async def reflect(self, outcome_sentence: str) -> Spoken: ...
-
-    def recall(self, prompt: Prompt, text: str, usage: Usage) -> None:
-        """Take in a turn that has already been played, as if `text` had been the answer."""
-
-    def forget(self) -> None:
-        """Drop the history."""
-
-
-class PlayerSeat:
-    def __init__(self, deps: PlayerDeps, voice: Policy) -> None:
-        self._deps = deps
-        self._voice = voice
-        self._remarks: str | None = None
+    def __init__(self, config: PlayerConfig, policy: Policy) -> None:
+        """Raises SeatError if one of the user's parts cannot be made."""
+        self._config, self._policy = config, policy
+        self._session = policy.session if isinstance(policy, ModelPolicy) else None
+        self._parts = SeatParts(config)
+        self._format_feedback: str | None = None
         self._unread: tuple[str, ...] = ()
+        self._prepared: Turn | None = None
 
     async def take_turn(self, turn: Turn) -> Reply:
-        return self._dispatch(turn, await self._voice.answer(self._prompt(turn)))
-
-    async def notice(self, events: Sequence[Event]) -> None:
-        """Only a seat with hooks is told of any."""
-
-    async def recall(self, turn: Turn, reply: Reply, *, is_own: bool) -> None:
-        """Go through a recorded turn, with no request. Another player's is put in this one's form, less its faults."""
-        is_blocked = Flag.guardrail_violation in reply.errors
-        if is_own and not is_blocked:
-            self._voice.recall(self._prompt(turn), reply.raw_output or "", reply.usage)
-        elif not is_blocked:
-            text = reworded(reply, turn.observation.marks if turn.observation else {}, self._deps.capabilities)
-            self._voice.recall(self._prompt(turn), text, Usage())
-        self._prepare_next(turn, [Flag(error) for error in reply.errors] if is_own or is_blocked else [])
+        # A live turn is asked again after a provider's fault, and the parts must see it only once.
+        turn = self._prepared = self._prepared or await self._parts.prepare(turn)
+        parsed, reply = await self._policy.answer(self._with_feedback(turn))
+        self._prepared = None
+        try:
+            command = await self._parts.decide(parsed, turn)
+        except SeatError as fault:
+            fault.retries = reply.retries
+            raise
+        location, move, flags = named_location(command), None, parsed.flags
+        try:
+            move = move_for(command, marks_of(turn), self._config.capabilities)
+        except OffScreenError as error:
+            command, flags = DoNothingAction(), [*flags, error.flag]
+        self._note_errors(turn, flags)
+        message = command.message if isinstance(command, SendMessageAction) else None
+        errors = tuple(flag.value for flag in flags)
+        return replace(reply, kind=command.kind, move=move, location=location, message=message, errors=errors)
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        spoken = await self._voice.reflect(OUTCOME_SENTENCES[outcome])
-        return _reply(spoken.result, spoken)
+        return await self._policy.reflect(_ENDINGS[outcome])
 
-    def _dispatch(self, turn: Turn, spoken: Spoken) -> Reply:
-        result = _Dispatched.from_agent_call(spoken.result)
-        location, move = named_location(result.output), None
-        try:
-            move = move_for(result.output, turn.observation.marks if turn.observation else {}, self._deps.capabilities)
-        except OffScreenError as error:
-            result.output = DoNothingAction()
-            result.ai_response_error = [*result.ai_response_error, error.flag]
+    async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
+        if mode == "none":
+            return
+        turn, capabilities = await self._parts.observe(turn), self._config.capabilities
+        flags = [Flag(error) for error in reply.errors]
+        if Flag.guardrail_violation not in flags:
+            if mode == "own":
+                self._policy.recall(self._with_feedback(turn), reply.raw_output or "", reply.usage)
+            else:  # in this player's form, and without the other's faults
+                self._policy.recall(self._with_feedback(turn), reworded(reply, marks_of(turn), capabilities), Usage())
+                flags = []
+        self._note_errors(turn, flags)
+        self._parts.remember(turn, reply.thoughts, command_of(reply, marks_of(turn), capabilities))
 
-        self._prepare_next(turn, result.ai_response_error)
-        return _reply(result, spoken, move=move, location=location)
+    async def notify(self, events: Sequence[HookEvent]) -> None:
+        await self._parts.notify(events)
 
-    def _prepare_next(self, turn: Turn, errors: list[Flag]) -> None:
+    async def admit(self, wait: bool) -> bool:
+        return self._session is None or await self._session.admit(wait)
+
+    def close(self) -> None:
+        """Stop a model's calls, once its game has ended."""
+        if self._session:
+            self._session.close()
+
+    def _with_feedback(self, turn: Turn) -> Turn:
+        return replace(turn, messages=(*self._unread, *turn.messages), format_feedback=self._format_feedback)
+
+    def _note_errors(self, turn: Turn, flags: list[Flag]) -> None:
         # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.
-        self._unread = turn.messages if Flag.guardrail_violation in errors else ()
-        if self._deps.capabilities.enable_nobf_generation:
-            self._remarks = NaughtyOutputBehaviourFeedbackGenerator().remarks_on(errors)
-
-    def _prompt(self, turn: Turn) -> Prompt:
-        messages = (*self._unread, *turn.messages)
-        lines = [self._remarks] if self._remarks else []
-        if turn.action_feedback:
-            lines.append(f"<action-feedback>{turn.action_feedback}</action-feedback>")
-        if not self._deps.protocol.is_playing_alone:
-            lines += [message for message in messages if message.strip()] or [NO_NEW_MESSAGES]
-        content: list[str | BinaryContent] = ["\n".join(lines)] if lines else []
-        if turn.observation is None:
-            return Prompt(content, messages, None)
-        if turn.observation.description:
-            content.append(f"<view>\n{turn.observation.description}\n</view>")
-        content += [BinaryContent(frame, media_type="image/png") for frame in turn.observation.frames]
-        return Prompt(content, messages, turn.observation.view)
+        self._unread = turn.messages if Flag.guardrail_violation in flags else ()
+        if self._config.capabilities.enable_nobf_generation:
+            self._format_feedback = NaughtyOutputBehaviourFeedbackGenerator().remarks_on(flags)
 
 
-def _reply(result: AgentCallResult[Any], spoken: Spoken, **aim: Any) -> Reply:
-    written = [text_of(m) for m in result.new_messages if isinstance(m, ModelResponse)]
-    return Reply(
-        kind=result.output.kind,
-        message=result.output.message if isinstance(result.output, SendMessageAction) else None,
-        thoughts=result.thoughts,
-        raw_output=written[-1] if written else result.raw_output,
-        errors=tuple(flag.value for flag in result.ai_response_error),
-        usage=counted(result.usage),
-        model_seconds=spoken.seconds,
-        turns_dropped=spoken.turns_dropped,
-        **aim,
-    )
+class SeatFactory:
+    """Makes seats in this process. Each model's client, and each script's maker, is built once for all of them."""
 
+    def __init__(self, limiter: RateLimiter | None = None, needs_tokens_for: str | None = None) -> None:
+        self._limiter, self._needs_tokens_for = limiter, needs_tokens_for
+        self._clients: dict[ModelConfig, ModelClient] = {}
+        self._script_makers: dict[PlayerConfig, Any] = {}
 
-def counted(usage: RequestUsage | RunUsage) -> Usage:
-    return Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cached_input_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
-        cost_usd=None if usage.cost is None else float(usage.cost),
-    )
+    def client(self, model: ModelConfig) -> ModelClient:
+        """Give a model's client, or raise InputError, as for want of a key."""
+        if model not in self._clients:
+            self._clients[model] = ModelClient(model, self._limiter, self._needs_tokens_for)
+        return self._clients[model]
+
+    def prepare(self, config: PlayerConfig) -> None:
+        """Build a player and print its manual now, so that neither delays a request in flight. Raises InputError."""
+        if config.model:
+            self.client(config.model)
+            if config.manual:
+                manual_blocks(config.manual, config.capabilities)
+        elif config.script is None:
+            raise InputError(f"the {config.protocol.role} is a person, and a person's seat needs `run`.")
+        elif config not in self._script_makers:
+            self._script_makers[config] = config.targets.instantiate(config.script, config.source)
+
+    def seat(self, config: PlayerConfig, episode_id: str = "") -> PlayerSeat:
+        """Make a seat for one game."""
+        self.prepare(config)
+        if config.model:
+            return PlayerSeat(config, ModelPolicy(config, self.client(config.model), episode_id))
+        return PlayerSeat(config, ScriptPolicy(config, self._script(config)))
+
+    def opener(self, players: Mapping[PlayerRole, PlayerConfig]) -> OpenSeat:
+        """Give what `run_episode` needs to seat these players. Raises InputError if one cannot be built."""
+        for config in players.values():
+            self.prepare(config)
+
+        async def open_seat(role: PlayerRole) -> Seat:
+            return self.seat(players[role])
+
+        return open_seat
+
+    def _script(self, config: PlayerConfig) -> Script:
+        arguments: list[object] = [config.protocol, config.rules]
+        if config.directives != Directives():  # a user's script need not take any
+            arguments.append(config.directives)
+        script: Script = self._script_makers[config].script(*arguments)
+        return script

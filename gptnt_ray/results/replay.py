@@ -3,15 +3,17 @@
 import asyncio
 import json
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.journal import Step
-from gptnt_ray.game.game import graded_move
-from gptnt_ray.game.inputs import KtaneGameplayInput, RelativeCoordinate
-from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
-from gptnt_ray.game.state import outcome_of
+from gptnt_ray.episode.spec import EpisodeSpec, RecallMode, Seat, SeatSpec
+from gptnt_ray.game.observation import ObservationConfig
+from gptnt_ray.game.seat import PlayerProtocol, PlayerRole, Reply, SeatError, Turn
+from gptnt_ray.game.state import Outcome, outcome_of
 from gptnt_ray.results.archive import Archive, StoredFork
 from gptnt_ray.results.records import RunRecord, StoredGame
 from gptnt_ray.rules.rule_set import RuleSet
@@ -19,73 +21,95 @@ from gptnt_ray.simulator.observing import Still
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 
 Film = list[Still]
+_ALONE = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=True, include_manual=False)
 
 
 @dataclass
 class Replay:
+    """A stored game played again: what its Defuser saw, and where it first differs from the record."""
+
     sight: ObservationConfig
     films: list[Film] = field(default_factory=list)
     """What was in view at each Defuser turn and then at the end, for as long as the game went as recorded."""
     mismatch: str | None = None
 
+    def differs(self, place: str, recorded: Any, replayed: Any, films_kept: int) -> bool:
+        """Note the first difference between two values, if there is one, and drop the films from there on."""
+        if difference := next(_differences("", recorded, replayed), None):
+            self.mismatch, self.films = f"{place}: {difference}", self.films[:films_kept]
+        return difference is not None
+
 
 def can_replay(game: StoredGame) -> bool:
+    """Say whether a game was played on the simulator, which alone repeats itself."""
     return game.setup.backend == "simulator"
 
 
 def defuser_turns(game: StoredGame) -> list[Step]:
+    """List the Defuser's steps, without its reflection."""
     return [step for step in game.plays[-1].steps if step.role == "defuser" and not step.is_reflection]
 
 
-def move_of(step: Step) -> KtaneGameplayInput | None:
-    if step.action is None:
-        return None
-    point = None if step.x is None or step.y is None else RelativeCoordinate(x_pos=step.x, y_pos=step.y)
-    return KtaneGameplayInput.model_validate({"action": step.action, "location": point})
-
-
 async def replay(game: StoredGame, record: RunRecord) -> Replay:
+    """Run an episode in which the Defuser repeats its recorded turns, and compare it with the record."""
     if not can_replay(game):
         raise InputError(f"game {game.game_id} was played on {game.setup.backend}. Only the simulator repeats itself.")
-    play, simulator = game.plays[-1], Simulator(game.mission, rules_of(game, record))
-    sight = replace(play.sight or _sight_in(record, game), with_frames=True)
-    result, is_sync = Replay(sight), game.setup.clock == "step"
+    stored, turns = game.plays[-1], defuser_turns(game)
+    simulator = Simulator(game.mission, rules_of(game, record))
+    result = Replay(replace(stored.sight or ObservationConfig(), with_frames=True))
+    seat = _FilmingSeat(simulator, result, is_sync=game.setup.clock == "step")
+    spec = EpisodeSpec(
+        game.mission,
+        {"defuser": SeatSpec(_ALONE, ObservationConfig(max_frames=1, with_marks=False, with_frames=False))},
+        "step" if seat.is_sync else "model",
+        defuser_starts=tuple(turn.observed_at for turn in turns),
+    )
+    past = [turn.model_copy(update={"model_seconds": turn.game_time - turn.observed_at}) for turn in turns]
+    again = await run_episode(spec, seat.open, nullcontext(simulator), past)
 
-    def matches(place: str, recorded: Any, replayed: Any) -> bool:
-        if difference := next(_differences("", recorded, replayed), None):
-            result.mismatch = f"{place}: {difference}"
-        return difference is None
-
-    for step in defuser_turns(game):
-        place = f"step {step.step}"
-        if not is_sync:
-            await simulator.run_until(step.observed_at)
-        if not matches(place, step.state, await simulator.state()):
+    repeated, end = [step for step in again.steps if not step.is_reflection], again.final_state or {}
+    for number, turn in enumerate(turns):
+        step = repeated[number] if number < len(repeated) else None
+        if result.differs(f"step {turn.step}", turn.state, step.state if step else end, films_kept=number):
             return result
-        result.films.append(simulator.film(result.sight.max_frames))
-        if not is_sync:
-            await simulator.run_until(step.game_time)
-        grade = await graded_move(simulator, move_of(step))
-        if step.grade and not matches(place, {"grade": step.grade}, {"grade": grade}):
+        grades = {"grade": turn.grade}, {"grade": step and step.grade}
+        if turn.grade and result.differs(f"step {turn.step}", *grades, films_kept=number + 1):
             return result
-        if is_sync:
-            await simulator.step()
     if game.is_finished:
-        if not is_sync:
-            await simulator.run_until(game.mission.time_limit)  # no countdown lasts longer
-        state = await simulator.state()
-        if matches("the end", {**(play.final_state or {}), "outcome": play.outcome}, _with_outcome(state)):
+        recorded = {**(stored.final_state or {}), "outcome": stored.outcome}
+        if not result.differs("the end", recorded, {**end, "outcome": outcome_of(end)}, films_kept=len(turns)):
             result.films.append(simulator.film(1))
     return result
 
 
+class _FilmingSeat(Seat):
+    """Keeps what was in view at each recorded turn, and makes no move of its own."""
+
+    def __init__(self, simulator: Simulator, result: Replay, *, is_sync: bool) -> None:
+        self._simulator, self._result, self.is_sync = simulator, result, is_sync
+
+    async def open(self, role: PlayerRole) -> Seat:
+        return self
+
+    async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
+        self._result.films.append(self._simulator.film(self._result.sight.max_frames))
+
+    async def take_turn(self, turn: Turn) -> Reply:
+        if self.is_sync:
+            raise SeatError("the record ends here.", "fail")
+        return Reply("do_nothing", model_seconds=self._simulator.bomb.mission.time_limit)  # no countdown lasts longer
+
+    async def reflect(self, outcome: Outcome) -> Reply:
+        return Reply("do_nothing")
+
+
 def ingredients_of(game: StoredGame, record: RunRecord) -> dict[str, Any]:
-    """What the game's `setup_id` is the hash of. Empty if the run folder does not say."""
+    """Give what the game's `setup_id` is the hash of. It is empty if the run folder does not say."""
     return game.ingredients if isinstance(game, StoredFork) else record.ingredients.get(game.setup.setup_id, {})
 
 
 def rules_of(game: StoredGame, record: RunRecord) -> RuleSet | None:
-    """None if they are those of the mission's rule seed."""
+    """Give the rules that a game was played by, or None if they are those of the mission's rule seed."""
     if game.setup.rules is None:
         return None
     if (rules := record.rules_in(ingredients_of(game, record))) is None:
@@ -94,7 +118,7 @@ def rules_of(game: StoredGame, record: RunRecord) -> RuleSet | None:
 
 
 def redrawing_caveat(game: StoredGame, record: RunRecord) -> str | None:
-    """Why frames drawn now may not be those that the Defuser saw, even where every state matches."""
+    """Say why frames drawn now may not be those that the Defuser saw, even where every state matches."""
     defuser = ingredients_of(game, record).get("defuser", {})
     if "observer" in defuser.get("parts", ()):
         return "The Defuser had an observer of its own. These are the pictures before it changed them."
@@ -103,25 +127,7 @@ def redrawing_caveat(game: StoredGame, record: RunRecord) -> str | None:
     _, version = ingredients_of(game, record).get("backend", (None, SIMULATOR_VERSION))
     if version != SIMULATOR_VERSION:
         return f"Played on simulator version {version} and drawn by {SIMULATOR_VERSION}, so pictures may differ."
-    if game.plays[-1].sight is None:
-        return "This game does not record the size and marks of its frames, so they follow run.json."
     return None
-
-
-def _with_outcome(state: dict[str, Any]) -> dict[str, Any]:
-    return {**state, "outcome": outcome_of(state)}
-
-
-def _sight_in(record: RunRecord, game: StoredGame) -> ObservationConfig:
-    """For a game that was stored without its own."""
-    capabilities = record.players.get(game.setup.defuser, {}).get("capabilities")
-    if not capabilities:
-        return ObservationConfig()
-    return ObservationConfig(
-        ImageDimensions(**capabilities["image_dimensions"]),
-        capabilities["max_observations_per_request"],
-        with_marks=capabilities["interaction_location_method"] == "set-of-marks",
-    )
 
 
 def _differences(path: str, recorded: Any, replayed: Any) -> Iterator[str]:
@@ -139,7 +145,9 @@ def _differences(path: str, recorded: Any, replayed: Any) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ReplayCheck:
+    """Whether one stored game replays as recorded."""
+
     game_id: str
     status: Literal["matches", "differs", "unreadable", "skipped"]
     states: int = 0
@@ -147,11 +155,14 @@ class Verdict:
     problem: str | None = None
 
 
-def verdict_on(game: StoredGame, replayed: Replay) -> Verdict:
-    return Verdict(game.game_id, "differs" if replayed.mismatch else "matches", len(replayed.films), replayed.mismatch)
+def verdict_on(game: StoredGame, replayed: Replay) -> ReplayCheck:
+    """Sum a replay up."""
+    return ReplayCheck(
+        game.game_id, "differs" if replayed.mismatch else "matches", len(replayed.films), replayed.mismatch
+    )
 
 
-def check_all(archive: Archive) -> Iterator[Verdict]:
+def check_all(archive: Archive) -> Iterator[ReplayCheck]:
     """Replay every finished game."""
     with asyncio.Runner() as runner:
         for game_id, path in archive.folder.files(finished=True).items():
@@ -160,6 +171,6 @@ def check_all(archive: Archive) -> Iterator[Verdict]:
                 if can_replay(game):
                     yield verdict_on(game, runner.run(replay(game, archive.record)))
                 else:
-                    yield Verdict(game_id, "skipped", problem=f"played on {game.setup.backend}.")
+                    yield ReplayCheck(game_id, "skipped", problem=f"played on {game.setup.backend}.")
             except InputError as error:
-                yield Verdict(game_id, "unreadable", problem=str(error))
+                yield ReplayCheck(game_id, "unreadable", problem=str(error))

@@ -22,33 +22,38 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class Verdicts:
+    """The comparisons of an arena that can be made so far, and the setups that are still waiting for one."""
+
     rows: list[Row]
     waiting: list[Setup]
     """Those that have finished no mission in common with their baseline yet."""
 
     @property
     def planned(self) -> int:
+        """How many comparisons there will be."""
         return len(self.rows) + len(self.waiting)
 
 
 def check_arena(file: ManifestFile) -> None:
+    """Raise InputError unless the manifest has conditions to compare."""
     if len(file.manifest.conditions) < 2:
         example = "{stock: {}, careful: {instructions: Read back before cutting.}}"
         raise file.error("conditions", f"an arena needs two or more, and the first is the baseline: {example}")
 
 
 def verdicts(plan: Plan, directory: Path, *, detect: float = 0.1) -> Verdicts:
-    """Only the plan's own games count. The correction is for every planned comparison, made yet or not."""
+    """Compare the plan's own games. The correction is for every planned comparison, made yet or not."""
     study = read_study([directory])
     sides = {side.setup["setup_id"]: side for side in sides_of(study.games.filter(pl.col("game_id").is_in(plan.games)))}
-    planned = dict.fromkeys((baseline, other) for baseline, *others in plan.contests for other in others)
+    planned = dict.fromkeys((baseline, other) for baseline, *others in plan.comparable for other in others)
     ready = [(a, b) for a, b in planned if a in sides and b in sides and sides[a].missions & sides[b].missions]
     matching = Matching([(sides[a], sides[b]) for a, b in ready], [])
     rows = comparisons(study, matching, detect=detect, corrected=True, family=len(planned))
-    return Verdicts(rows, [plan.casts[b].setup for a, b in planned if (a, b) not in ready])
+    return Verdicts(rows, [plan.resolved[b].record for a, b in planned if (a, b) not in ready])
 
 
 def verdict_table(rows: list[Row]) -> pl.DataFrame:
+    """Turn the comparisons into a table."""
     names = dict.fromkeys(("suite", "defuser", "expert", "baseline", "condition"), pl.String)
     flat = [{**row, **row["candidate"], "baseline": row["baseline"]["condition"]} for row in rows]
     return pl.DataFrame([{key: row[key] for key in names | _FIGURES} for row in flat], names | _FIGURES)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product, takewhile, zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -21,14 +21,15 @@ from gptnt_ray.experiments.overrides import Parts
 from gptnt_ray.game.seat import CommunicationStyle
 from gptnt_ray.packaging.fresh_process import in_fresh_process
 from gptnt_ray.packaging.keys import without_keys
-from gptnt_ray.plan.roster import Entrant, entrant
+from gptnt_ray.packaging.mock_model import Trace
+from gptnt_ray.plan.roster import read_player
 from gptnt_ray.players.parts import LoadedParts, PartsError
 from gptnt_ray.players.player import Player
+from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.runner.mock_games import (
-    Rehearsal,
-    Scene,
+    MockGame,
+    MockGames,
     Seating,
-    Take,
     check_can_be_copied,
     check_same_identity,
     identity_of,
@@ -42,25 +43,27 @@ _FITS, _TRAVELS, _IDENTITY = "parts fit", "travels", "same identity"
 _NEXT_GAME, _AT_ONCE = "no leak into the next game", "no leak between games at once"
 _SEATINGS: tuple[Seating, ...] = ("Defuser", "Expert", "solo")
 _PLAYS = {
-    f"plays {seating if seating == 'solo' else f'as {seating}'}, {style}": Scene(seating, style=style)
+    f"plays {seating if seating == 'solo' else f'as {seating}'}, {style}": MockGame(seating, style=style)
     for seating, style in product(_SEATINGS, get_args(CommunicationStyle))
 }
-_REPEATED = (Scene("both"), Scene("both", "Wires"), Scene("Expert"))
+_REPEATED = (MockGame("both"), MockGame("both", "Wires"), MockGame("Expert"))
 _NAMES = (_FITS, *_PLAYS, _TRAVELS, _NEXT_GAME, _AT_ONCE, _IDENTITY)
 _SHOWN = 60
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check of the contract."""
+
     check: str
     verdict: Literal["pass", "fail", "skip"]
     note: str = ""
 
 
 def examine(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> list[Finding]:
-    """One finding for each check. Raises InputError only if there is no such player to check."""
+    """Run every check. Raises InputError only if there is no such player to check."""
     try:
-        player = entrant(spec, given)
+        player = read_player(spec, given)
     except PartsError as error:
         found = [Finding(_FITS, "fail", str(error))]
     else:
@@ -80,59 +83,60 @@ def _tried(check: str, attempt: Callable[[], object]) -> Finding:
     return Finding(check, "pass")
 
 
-def _here(player: Entrant) -> list[Finding]:
-    player = replace(player, layers=tuple(replace(layer, fitted=_copied(layer.fitted)) for layer in player.layers))
+def _here(player: PlayerProfile) -> list[Finding]:
+    player = replace(player, overrides=tuple(replace(each, parts=_copied(each.parts)) for each in player.overrides))
 
-    def play(scene: Scene) -> None:
-        Rehearsal(player, [scene]).play(scene)
+    def play(game: MockGame) -> None:
+        MockGames(player, [game]).play(game)
 
-    return [_tried(check, partial(play, scene)) for check, scene in _PLAYS.items()]
+    return [_tried(check, partial(play, game)) for check, game in _PLAYS.items()]
 
 
-def _copied(fitted: LoadedParts) -> LoadedParts:
+def _copied(parts: LoadedParts) -> LoadedParts:
     """Each seat gets a copy, made with the modules of this process, so the author's instances stay as they are."""
     copies = {
-        piece: piece if piece.obstacle or piece.original is None else replace(piece, original=None, code=NO_CODE)
-        for piece in fitted.pieces
+        part: part if part.obstacle or part.original is None else replace(part, original=None, code=NO_CODE)
+        for part in parts.objects
     }
-    parts = {slot: copies[piece] for slot, piece in fitted.parts.items()}
-    return replace(fitted, parts=parts, hooks=tuple(copies[hook] for hook in fitted.hooks))
+    by_slot = {slot: copies[part] for slot, part in parts.by_slot.items()}
+    return replace(parts, by_slot=by_slot, hooks=tuple(copies[hook] for hook in parts.hooks))
 
 
-def _elsewhere(player: Entrant, project: "_Project | None") -> list[Finding]:
+def _elsewhere(player: PlayerProfile, project: "_Project | None") -> list[Finding]:
     copying = _tried(_TRAVELS, partial(check_can_be_copied, player))
     if copying.verdict == "fail":
         return [copying]
-    # Its objects go only as they are fitted, with their code.
-    layers = [replace(each, changes=each.changes.model_copy(update={"parts": Parts()})) for each in player.layers]
+    # Its objects go only as they are loaded, with their code.
+    overrides = [replace(each, stated=each.stated.model_copy(update={"parts": Parts()})) for each in player.overrides]
     try:
-        return in_fresh_process(partial(_in_second_process, replace(player, layers=tuple(layers)), project))
+        return in_fresh_process(partial(_in_second_process, replace(player, overrides=tuple(overrides)), project))
     except InputError as error:
         return [Finding(_TRAVELS, "fail", str(error))]
 
 
-def _in_second_process(player: Entrant, project: "_Project | None") -> list[Finding]:
+def _in_second_process(player: PlayerProfile, project: "_Project | None") -> list[Finding]:
     """It comes as it would to a Ray actor. Only after its games does this process get to see the project."""
     return [*repeated_games(player), *([_tried(_IDENTITY, project.check_identity)] if project else [])]
 
 
-def repeated_games(player: Entrant) -> list[Finding]:
+def repeated_games(player: PlayerProfile) -> list[Finding]:
+    """Play the same games again, and then at once, and check that they go as they did."""
     try:
-        rehearsal = Rehearsal(player, _REPEATED)
-        first = [take for scene in _REPEATED for take in rehearsal.play(scene)]
+        games = MockGames(player, _REPEATED)
+        first = [games.play(game)[0] for game in _REPEATED]
     except InputError as error:
         return [Finding(_TRAVELS, "fail", f"With only its shipped files, in an empty folder: {error}")]
-    again = _tried(_NEXT_GAME, lambda: _check_alike(first, [rehearsal.play(scene)[0] for scene in _REPEATED]))
+    again = _tried(_NEXT_GAME, lambda: _check_alike(first, [games.play(game)[0] for game in _REPEATED]))
     if again.verdict == "fail":
         return [Finding(_TRAVELS, "pass"), again]
-    return [Finding(_TRAVELS, "pass"), again, _tried(_AT_ONCE, lambda: _check_alike(first, rehearsal.play(*_REPEATED)))]
+    return [Finding(_TRAVELS, "pass"), again, _tried(_AT_ONCE, lambda: _check_alike(first, games.play(*_REPEATED)))]
 
 
-def _check_alike(first: Sequence[Take], second: Sequence[Take]) -> None:
-    for one, other in zip(first, second, strict=True):
-        for (where, was), (there, now) in zip_longest(one.trace, other.trace, fillvalue=("then came", "the end")):
+def _check_alike(first: Sequence[tuple[object, Trace]], second: Sequence[tuple[object, Trace]]) -> None:
+    for (_, one), (_, other) in zip(first, second, strict=True):
+        for (where, was), (there, now) in zip_longest(one, other, fillvalue=("then came", "the end")):
             if (where, was) != (there, now):
-                alike = sum(1 for _ in takewhile(bool, map(str.__eq__, was, now)))
+                alike = next((n for n, pair in enumerate(zip_longest(was, now)) if pair[0] != pair[1]), 0)
                 start = max(0, alike - _SHOWN // 2)
                 raise InputError(
                     f"The same game went differently. At first, {where} {was[start : start + _SHOWN]!r}. This time, "
@@ -152,7 +156,7 @@ class _Project:
     identity: dict[str, Any]
 
     @classmethod
-    def of(cls, spec: PlayerSpec, given: Mapping[str, Player], player: Entrant) -> "_Project | None":
+    def of(cls, spec: PlayerSpec, given: Mapping[str, Player], player: PlayerProfile) -> "_Project | None":
         """None for a player that cannot be seated or copied, which other checks report."""
         with suppress(InputError, TypeError, pickle.PicklingError):
             pickled = cloudpickle.dumps((spec, {name: _home_of(each) or each for name, each in given.items()}))
@@ -168,7 +172,7 @@ class _Project:
             for name, each in given.items():
                 if isinstance(each, tuple):
                     given[name] = getattr(importlib.import_module(each[0]), each[1])
-        check_same_identity(self.identity, identity_of(entrant(spec, given)))
+        check_same_identity(self.identity, identity_of(read_player(spec, given)))
 
 
 def _home_of(player: Player) -> tuple[str, str] | None:

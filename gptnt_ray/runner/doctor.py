@@ -3,7 +3,7 @@
 import asyncio
 import warnings
 from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Literal
 
@@ -21,7 +21,7 @@ from gptnt_ray.game.seat import SeatError
 from gptnt_ray.ktane.launcher import running_state
 from gptnt_ray.plan.checks import located_game
 from gptnt_ray.plan.plan import make_plan
-from gptnt_ray.plan.roster import entrant, is_profile_name
+from gptnt_ray.plan.roster import is_profile_name, read_player
 from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
 from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.runner.probes import QUESTION, probe
@@ -37,6 +37,8 @@ _DRIFT = {
 
 @dataclass
 class PlayerCheck:
+    """One player's row in the doctor's report."""
+
     label: str
     exists: Verdict = "skip"
     instantiates: Verdict = "skip"
@@ -51,6 +53,8 @@ class PlayerCheck:
 
 @dataclass(frozen=True)
 class Check:
+    """One check of the plan, the suites, the game or Ray."""
+
     name: str
     verdict: Verdict
     note: str
@@ -58,34 +62,36 @@ class Check:
 
 @dataclass
 class DoctorReport:
+    """All that the doctor has found."""
+
     players: list[PlayerCheck] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
 
     @property
     def has_failed(self) -> bool:
-        boxes = [box for player in self.players for box in (player.exists, player.instantiates, player.live)]
-        return "fail" in (*boxes, *(check.verdict for check in self.checks))
+        verdicts = [verdict for player in self.players for verdict in (player.exists, player.instantiates, player.live)]
+        return "fail" in (*verdicts, *(check.verdict for check in self.checks))
 
 
 def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False) -> DoctorReport:
-    """With no manifest every profile is listed, but shipped ones can only warn and are sent no request."""
-    diagnosis, own = DoctorReport(), yaml_files(project_configs() / "player")
+    """Run every check. With no manifest every player file is listed, but shipped ones only warn and are not called."""
+    report, own = DoctorReport(), yaml_files(project_configs() / "player")
     served = file.manifest.serving if file else {}
     for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
         is_wanted = file is not None or spec.player in own
         check, profile = _check_player(spec, "fail" if is_wanted else "warn", live=live and is_wanted, served=served)
-        diagnosis.players.append(check)
+        report.players.append(check)
         if profile and file is None:  # else the run plan names them
-            diagnosis.checks += [Check("Settings", "warn", note) for note in profile.notes]
-        if profile and profile.is_model and not profile.capabilities.tokens_per_image and is_profile_name(spec.player):
+            report.checks += [Check("Settings", "warn", note) for note in profile.notes]
+        if profile and profile.model and not profile.capabilities.tokens_per_image and is_profile_name(spec.player):
             command = f"gptnt-ray measure-tokens-per-image {spec.player}"
             command += f" --provider {spec.provider}" if spec.provider else ""
-            diagnosis.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
-    diagnosis.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
-    diagnosis.checks += _check_suites()
+            report.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
+    report.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
+    report.checks += _check_suites()
     if not config_only:
-        diagnosis.checks += [_check_game(file), _attempt("Ray", check_ray)]
-    return diagnosis
+        report.checks += [_check_game(file), _attempt("Ray", check_ray)]
+    return report
 
 
 def _check_player(
@@ -98,29 +104,31 @@ def _check_player(
             files = find_profile(spec.player, spec.provider)
             config = composed("player", files)
             check.exists, check.instantiates = "pass", failure
-            profile = read_profile(files, config) if spec.is_plain else entrant(spec, {}).profile
+            profile = read_profile(files, config) if spec.is_plain else read_player(spec)
         else:
-            profile = entrant(spec, {}).profile
+            profile = read_player(spec)
             check.exists, check.instantiates = "pass", failure
-        check.model, check.player_name = profile.model_name, profile.capabilities.player_name
-        if profile.is_human:
+        check.model, check.player_name = profile.model_name, profile.name
+        if profile.kind == "person":
             check.instantiates, check.note = "pass", "A person, in a browser."
             return check, profile
         check.thinking_method = profile.capabilities.thinking_method
         check.structured_output_mode = profile.capabilities.structured_output_mode
         check.interaction_location_method = profile.capabilities.interaction_location_method
         is_served = check.player_name in served or spec.player in served
-        recipe = profile.recipe(served_as=profile.model_name if is_served else None)
-        recipe.build()
+        if profile.script is not None:
+            profile.targets.instantiate(profile.script, profile.source)
+        elif model := (replace(profile, served_as=profile.model_name) if is_served else profile).model:
+            model.build_agent()
         check.instantiates = "pass"
         if is_served:
             check.note = "The run starts its server."
-        elif live and profile.is_model:
+        elif live and profile.model:
             check.live, began = failure, perf_counter()
             # This is where pydantic-ai says that it drops a setting, or that a model is being retired.
             with warnings.catch_warnings(record=True) as raised:
                 warnings.simplefilter("always")
-                probe(recipe, [[QUESTION]])
+                probe(profile.model, [[QUESTION]])
             cautions = [str(each.message) for each in raised if issubclass(each.category, UserWarning)]
             check.live = "warn" if cautions else "pass"
             check.note = " ".join(dict.fromkeys(cautions)) or f"answered in {perf_counter() - began:.1f} s"
@@ -134,7 +142,7 @@ def _check_plan(file: ManifestFile) -> list[Check]:
         plan = make_plan(file, folder=file.default_output)
     except InputError as error:
         return [Check("Run plan", "fail", str(error))]
-    summary = f"Games: {len(plan.games)}. Setups: {len(plan.casts)}. Rooms: {file.manifest.rooms}."
+    summary = f"Games: {len(plan.games)}. Setups: {len(plan.resolved)}. Rooms: {file.manifest.rooms}."
     return [Check("Run plan", "pass", summary), *(Check("Run plan", "warn", note) for note in plan.notes())]
 
 

@@ -36,21 +36,21 @@ class EarlierGames:
 def find_earlier_games(plan: Plan, owed: Iterable[PlannedGame], folder: RunFolder) -> EarlierGames:
     """Match games by suite, mission, attempt, players and condition. A setup that the user has changed is a new one."""
     found, record = EarlierGames(), folder.earlier_record()
-    if record is None or not (ingredients := record.ingredients).keys() - plan.casts.keys():
+    if record is None or not (ingredients := record.ingredients).keys() - plan.resolved.keys():
         return found
     stored = defaultdict(set)
     rows = load(folder.path).games.filter(status="finished").drop("final_state").collect()
     for row in rows.iter_rows(named=True):
-        if row["setup_id"] in ingredients and row["setup_id"] not in plan.casts:
+        if row["setup_id"] in ingredients and row["setup_id"] not in plan.resolved:
             stored[_place(row, row["mission_key"], row["attempt"])].add((row["setup_id"], row["release"]))
 
     @cache
     def changes(setup_id: str, old_id: str, release: str) -> list[str]:
-        cast, revision = plan.casts[setup_id], record.revisions.get(old_id, 1)
+        setup, revision = plan.resolved[setup_id], record.revisions.get(old_id, 1)
         return changes_by_release(
             ingredients[old_id],
-            cast.ingredients,
-            cast.variants,
+            setup.ingredients,
+            setup.players,
             is_other_release=release != __version__,
             revision=revision,
         )

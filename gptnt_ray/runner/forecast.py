@@ -1,4 +1,4 @@
-"""What the owed games may take, as a range: from the run folder's own games where it has enough, or else by guess."""
+"""Forecast the owed games as a range: from the run folder's own games where it has enough, or else by guess."""
 
 import math
 from collections import defaultdict
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from gptnt_ray.cluster.batch import Batch, EpisodeSpec, SeatSpec
+from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.episode.journal import EpisodeResult
+from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
 from gptnt_ray.game.seat import Usage
-from gptnt_ray.players.host import PlayerKit
 
 _FEWEST_TO_GO_BY = 5
 _BLINK_FRAMES = 16
@@ -28,11 +28,13 @@ class _Scenario(NamedTuple):
     async_turn_s: float
 
 
-_BRISK = _Scenario(turns_per_module=1, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
-_LABOURED = _Scenario(math.inf, reply_tokens=math.inf, token_density=1.3, cached_share=0, call_s=20, async_turn_s=2)
+_QUICK = _Scenario(turns_per_module=1, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
+_SLOW = _Scenario(math.inf, reply_tokens=math.inf, token_density=1.3, cached_share=0, call_s=20, async_turn_s=2)
 
 
 class Use(NamedTuple):
+    """What some games take."""
+
     calls: float = 0
     input_tokens: float = 0
     output_tokens: float = 0
@@ -42,6 +44,8 @@ class Use(NamedTuple):
 
 @dataclass(frozen=True)
 class Forecast:
+    """The least and the most that the owed games may take, and the players that have no price."""
+
     low: Use
     high: Use
     unpriced: list[str]
@@ -50,33 +54,35 @@ class Forecast:
 
 
 class Forecaster:
+    """Estimates calls, tokens, cost and time."""
+
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._briefings: dict[tuple[str, str], int] = {}
 
-    def cost(self, order: EpisodeSpec) -> tuple[float, float]:
-        low, high = (_total(self._guess(order, seat, m) for seat in order.seats.values()) for m in (_BRISK, _LABOURED))
+    def cost(self, episode: EpisodeSpec) -> tuple[float, float]:
+        """Guess the least and the most that one game may cost."""
+        low, high = (_total(self._guess(episode, seat, m) for seat in episode.seats.values()) for m in (_QUICK, _SLOW))
         return low.usd, high.usd
 
     def forecast(self, samples: Mapping[str, Sequence[EpisodeResult]]) -> Forecast:
-        """`samples` are finished games, by setup."""
+        """Estimate the whole batch. `samples` are finished games, by setup."""
         by_setup, measured = defaultdict[str, list[EpisodeSpec]](list), 0
-        for order in self._batch.orders:
-            by_setup[order.setup_id].append(order)
+        for episode in self._batch.episodes:
+            by_setup[episode.setup_id].append(episode)
         lows, highs = defaultdict[str, list[Use]](list), defaultdict[str, list[Use]](list)
-        for setup_id, orders in by_setup.items():
+        for setup_id, episodes in by_setup.items():
             has_enough = len(plays := samples.get(setup_id, ())) >= _FEWEST_TO_GO_BY
-            measured += has_enough * len(orders)
-            for role, seat in orders[0].seats.items():
-                if seat.is_human:
+            measured += len(episodes) if has_enough else 0
+            for role, seat in episodes[0].seats.items():
+                if seat.player not in self._batch.players:
                     continue
-                for uses, sign, manner in ((lows, -1, _BRISK), (highs, 1, _LABOURED)):
+                for uses, sign, scenario in ((lows, -1, _QUICK), (highs, 1, _SLOW)):
                     if has_enough:
-                        uses[seat.player].append(_extended([_used(play, role) for play in plays], len(orders), sign))
+                        uses[seat.player].append(_extended([_used(play, role) for play in plays], len(episodes), sign))
                     else:
-                        uses[seat.player].append(_total(self._guess(order, seat, manner) for order in orders))
-        kits = {name: player.kit for name, player in self._batch.players.items()}
-        unpriced = [name for name, kit in kits.items() if kit.prices is None and not kit.recipe.is_scripted]
+                        uses[seat.player].append(_total(self._guess(episode, seat, scenario) for episode in episodes))
+        clients = {name: player.client for name, player in self._batch.players.items()}
+        unpriced = [name for name, client in clients.items() if client and client.prices is None]
         return Forecast(self._whole_run(lows), self._whole_run(highs), unpriced, measured)
 
     def _whole_run(self, uses: Mapping[str, list[Use]]) -> Use:
@@ -93,31 +99,29 @@ class Forecaster:
             ]
         return total._replace(seconds=max(spans))
 
-    def _guess(self, order: EpisodeSpec, seat: SeatSpec, manner: _Scenario) -> Use:
-        if seat.is_human or (kit := self._batch.players[seat.player].kit.variant(seat.variant)).recipe.is_scripted:
+    def _guess(self, episode: EpisodeSpec, seat: SeatSpec, scenario: _Scenario) -> Use:
+        player = self._batch.players.get(seat.player)
+        if player is None or player.client is None:
             return Use()
-        capabilities, mission = kit.recipe.capabilities, order.mission
-        turn_s = mission.time_step_size / 1000 if order.clock == "step" else manner.async_turn_s
-        turns = math.ceil(min(manner.turns_per_module * len(mission.components), mission.time_limit / turn_s))
+        config, prices = player.configs[seat.config_key], player.client.prices
+        capabilities, mission = config.capabilities, episode.mission
+        turn_s = mission.time_step_size / 1000 if episode.clock == "step" else scenario.async_turn_s
+        turns = math.ceil(min(scenario.turns_per_module * len(mission.components), mission.time_limit / turn_s))
         calls = turns + 1  # with the reflection
-        longest = (capabilities.model_settings or {}).get("max_tokens")
-        reply = min(manner.reply_tokens, longest if isinstance(longest, int) else _USUAL_LONGEST_REPLY)
-        first = manner.token_density * self._briefing(order, seat, kit)
+        reply = min(scenario.reply_tokens, capabilities.max_tokens or _USUAL_LONGEST_REPLY)
+        first = scenario.token_density * config.opening_tokens
         if seat.protocol.role == "defuser":
-            blinks = manner is _LABOURED and mission.requires_multiple_images_per_observation
+            blinks = scenario is _SLOW and mission.requires_multiple_images_per_observation
             frames = min(_BLINK_FRAMES, capabilities.max_observations_per_request) if blinks else 1
             first += (frames + capabilities.preserve_last_frame_for_n_turns) * capabilities.tokens_per_image
-        last = first + turns * reply * len(order.seats)  # the history holds its own replies and its partner's
+        last = first + turns * reply * len(episode.seats)  # the history holds its own replies and its partner's
         read = calls * min((first + last) / 2, capabilities.usage_limits.input_tokens_limit or math.inf)
-        usage = Usage(round(read), round(calls * reply), cached_input_tokens=round(read * manner.cached_share))
-        # At the dear end of an async game, many quick turns fill the same timer.
-        seconds = calls * manner.call_s if order.clock == "step" else min(calls * manner.call_s, mission.time_limit)
-        return Use(calls, usage.input_tokens, usage.output_tokens, kit.prices.cost(usage) if kit.prices else 0, seconds)
-
-    def _briefing(self, order: EpisodeSpec, seat: SeatSpec, kit: PlayerKit) -> int:
-        if (key := (order.setup_id, seat.protocol.role)) not in self._briefings:
-            self._briefings[key] = kit.opening_tokens(seat.protocol, seat.manual_digest)
-        return self._briefings[key]
+        usage = Usage(round(read), round(calls * reply), cached_input_tokens=round(read * scenario.cached_share))
+        # At the expensive end of an async game, many quick turns fill the same timer.
+        seconds = (
+            calls * scenario.call_s if episode.clock == "step" else min(calls * scenario.call_s, mission.time_limit)
+        )
+        return Use(calls, usage.input_tokens, usage.output_tokens, prices.cost(usage) if prices else 0, seconds)
 
 
 def _used(play: EpisodeResult, role: str) -> Use:

@@ -1,4 +1,4 @@
-"""Write a player's bundle, once a fresh process has played a game from it."""
+"""Write a player's package, once a fresh process has played a game from it."""
 
 import re
 from contextlib import nullcontext
@@ -26,14 +26,14 @@ from gptnt_ray.packaging.package import (
     read_package,
 )
 from gptnt_ray.plan.directives import DirectiveReader
-from gptnt_ray.plan.roster import Entrant, LoadedOverrides, entrant
+from gptnt_ray.plan.roster import read_player
+from gptnt_ray.players.profile import LoadedOverrides, PlayerProfile
 from gptnt_ray.runner.mock_games import (
-    Rehearsal,
-    Scene,
+    MockGame,
+    MockGames,
     check_can_be_copied,
     check_same_identity,
     identity_of,
-    pieces_of,
     refuse_person,
     spec_named,
 )
@@ -41,24 +41,26 @@ from gptnt_ray.system.writing import write_atomically
 from gptnt_ray.usercode.code import Code
 
 _ONLY_WHAT_IS_PACKED = (
-    "It had only its bundle. List data under `files` and find it from `__file__`, and import modules by statements."
+    "It had only its package. List data under `files` and find it from `__file__`, and import modules by statements."
 )
 
 
 class ProofError(Exception):
-    """The bundle does not work on its own."""
+    """The package does not work on its own."""
 
 
 @dataclass(frozen=True)
 class PackageDraft:
-    player: Entrant
-    bundle: PlayerPackage
+    """A package that has not been proved or written yet."""
+
+    player: PlayerProfile
+    package: PlayerPackage
     keys: PackageKeys
     notes: list[str]
 
     @property
     def name(self) -> str:
-        return self.player.profile.capabilities.player_name
+        return self.player.name
 
     @property
     def default_output(self) -> Path:
@@ -67,6 +69,8 @@ class PackageDraft:
 
 @dataclass(frozen=True)
 class Proof:
+    """The game that a fresh process played from a package, and the identity that it found."""
+
     module: str
     outcome: str
     turns: int
@@ -74,36 +78,36 @@ class Proof:
 
 
 def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, *, live: bool = False) -> PackageDraft:
-    """`run` is the folder that keeps what the manifest's `directives_model` has read. Only `live` may ask it."""
+    """Pack a player in memory. `run` is the folder with what `directives_model` has read, which `live` may call."""
     spec = spec_named(name, file)
     if is_package(spec.player):
-        raise InputError(f"{spec.player} is a bundle already. Pass it on as it is.")
-    player = entrant(spec, {})
+        raise InputError(f"{spec.player} is a package already. Pass it on as it is.")
+    player = read_player(spec)
     refuse_person(player)
     check_can_be_copied(player)
-    player.profile.targets.check()
+    player.targets.check()
     model, folder = (file.manifest.directives_model, run or file.default_output) if file else (None, None)
     reader = DirectiveReader(model, folder, may_ask=live)
-    if player.profile.is_scripted:
-        player = replace(player, layers=tuple(_read(layer, reader, live=live) for layer in player.layers))
+    if player.kind == "script":
+        player = replace(player, overrides=tuple(_read(overrides, reader, live=live) for overrides in player.overrides))
 
-    keys, config = PackageKeys(player.profile.capabilities.player_name), player.profile.as_written()
-    codes = [player.profile.targets.code, *(piece.code for piece in pieces_of(player))]
+    keys, config = PackageKeys(player.name), player.as_written()
+    codes = [player.targets.code, *(each_object.code for each_object in player.user_objects)]
     code = Code({path: data for each in codes for path, data in each.files.items()})
-    bundle = PlayerPackage(_record(spec, player, code), keys.cleaned(config), code)
+    package = PlayerPackage(_record(spec, player, code), keys.cleaned(config), code)
     keys.needed |= dict.fromkeys(variables_named_in(code.sources), "its own code")
-    keys.check({path.removeprefix(CODE_FOLDER): data for path, data in bundle.members().items()})
-    return PackageDraft(player, bundle, keys, [*reader.notes, *_left_behind(file)])
+    keys.check({path.removeprefix(CODE_FOLDER): data for path, data in package.members().items()})
+    return PackageDraft(player, package, keys, [*reader.notes, *_left_behind(file)])
 
 
 def publish(draft: PackageDraft, output: Path, *, live: bool = False) -> Proof:
-    """Raises ProofError, and leaves `output` as it was, unless the bundle plays and is the same player."""
+    """Write a package once it has played, as the same player. Otherwise raise ProofError, and leave `output` alone."""
     if output.exists():
         try:
             read_package(output)
         except InputError:
-            raise InputError(f"{output} exists, and is no player's bundle. Choose another --output.") from None
-    content, identity = draft.bundle.zipped(), identity_of(draft.player)
+            raise InputError(f"{output} exists, and is no player's package. Choose another --output.") from None
+    content, identity = draft.package.zipped(), identity_of(draft.player)
     variables = draft.keys.taken if live else draft.keys.made_up
     try:
         with nullcontext() if live else without_keys():
@@ -119,46 +123,49 @@ def publish(draft: PackageDraft, output: Path, *, live: bool = False) -> Proof:
 
 
 def _prove(content: bytes, *, live: bool) -> Proof:
-    Path("bundle.zip").write_bytes(content)
-    player, scene = entrant(PlayerSpec(player="bundle.zip"), {}), Scene("both", "Wires") if live else Scene("both")
+    Path("package.zip").write_bytes(content)
+    player, game = (
+        read_player(PlayerSpec(player="package.zip"), {}),
+        MockGame("both", "Wires") if live else MockGame("both"),
+    )
     identity = identity_of(player)
-    [take] = Rehearsal(player, [scene], live=live).play(scene)
-    turns = sum(step.role == "defuser" and not step.is_reflection for step in take.record.steps)
-    return Proof(scene.module, str(take.record.outcome), turns, identity)
+    [(result, _)] = MockGames(player, [game], live=live).play(game)
+    turns = sum(step.role == "defuser" and not step.is_reflection for step in result.steps)
+    return Proof(game.module, str(result.outcome), turns, identity)
 
 
-def _read(layer: LoadedOverrides, reader: DirectiveReader, *, live: bool) -> LoadedOverrides:
+def _read(overrides: LoadedOverrides, reader: DirectiveReader, *, live: bool) -> LoadedOverrides:
     """Keywords' readings are kept too, or the receiver's `directives_model` would read the words anew."""
-    if layer.changes.directives is not None:
-        return layer
-    texts = {role: text for role in get_args(PlayerRole) if (text := layer.changes.text_for(role))}
+    if overrides.stated.directives is not None:
+        return overrides
+    texts = {role: text for role in get_args(PlayerRole) if (text := overrides.stated.text_for(role))}
     if not live and any(map(reader.would_ask, texts.values())):
         raise InputError(
             "directives_model has not read this player's instructions yet. Name the run folder that holds its reading "
             "with --run, or let it be asked with --live."
         )
-    return replace(layer, readings={role: reader.read(text) for role, text in texts.items()})
+    return replace(overrides, readings={role: reader.read(text) for role, text in texts.items()})
 
 
-def _record(spec: PlayerSpec, player: Entrant, code: Code) -> PackageRecord:
-    layers, has_own_model = [_packed(layer) for layer in player.layers], player.profile.own_model is not None
+def _record(spec: PlayerSpec, player: PlayerProfile, code: Code) -> PackageRecord:
+    layers, has_own_model = [_packed(overrides) for overrides in player.overrides], player.own_model is not None
     return PackageRecord(
         format=FORMAT,
         format_version=PACKAGE_VERSION,
-        player=spec.player if has_own_model or any(layer.has_players_parts for layer in layers) else None,
+        player=spec.player if has_own_model or any(overrides.has_players_parts for overrides in layers) else None,
         has_own_model=has_own_model,
         layers=layers,
         files=sorted(code.files),
     )
 
 
-def _packed(layer: LoadedOverrides) -> PackedOverrides:
-    kept = ("instructions", "directives") if layer.is_from_python else ("instructions", "directives", "parts")
+def _packed(overrides: LoadedOverrides) -> PackedOverrides:
+    kept = ("instructions", "directives") if overrides.is_from_python else ("instructions", "directives", "parts")
     return PackedOverrides(
-        changes=Overrides(**{key: getattr(layer.changes, key) for key in kept}),
-        has_players_parts=layer.is_from_python and bool(layer.fitted.pieces),
-        partner=layer.partner,
-        readings=dict(layer.readings),
+        changes=Overrides(**{key: getattr(overrides.stated, key) for key in kept}),
+        has_players_parts=overrides.is_from_python and bool(overrides.parts.objects),
+        partner=overrides.partner,
+        readings=dict(overrides.readings),
     )
 
 

@@ -1,24 +1,18 @@
 """Have a model describe a partner in a few sentences, with one request."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-
-from pydantic_ai import Agent
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelRequest, ModelResponse, UserPromptPart
 
 from gptnt_ray.analysis.partner_figures import PartnerEvidence
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, PartnerSummary
 from gptnt_ray.game.seat import SeatError
-from gptnt_ray.models.config import PlayerRecipe
-from gptnt_ray.models.errors import check_ending, seat_error
-from gptnt_ray.models.messages import encodable, text_of
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.request import Request
 from gptnt_ray.players.profile import PlayerProfile, find_profile, read_profile
+from gptnt_ray.system.blocking import run_to_end
 from gptnt_ray.system.plain_text import plain
 
 _MOST_MESSAGES = 40
@@ -42,57 +36,34 @@ solution. Reply with the description alone."""
 
 
 def summariser(player: str) -> PlayerProfile:
+    """Read the player who is to write a summary, which must be a model."""
     profile = read_profile(find_profile(player))
-    if not profile.is_model:
-        raise InputError(f"{player} is {'a person' if profile.is_human else 'a script'}. A summary needs a model.")
+    if profile.model is None:
+        raise InputError(f"{player} is a {profile.kind}. A summary needs a model.")
     return profile
 
 
 def summarise(evidence: PartnerEvidence, writer: PlayerProfile) -> PartnerSummary:
-    """Raises SeatError."""
+    """Have a model describe a partner from its figures and a sample of its messages. Raises SeatError."""
     sample = [(role, text[:_LONGEST_MESSAGE]) for role, text in evidence.sample(_MOST_MESSAGES)]
     request = _REQUEST.format(
         figures="\n\n".join(filter(None, map(evidence.profile.prompt_text, evidence.profile.roles))),
         messages="\n".join(f"{role}: {json.dumps(text, ensure_ascii=False)}" for role, text in sample) or "(none)",
     )
-    recipe = writer.recipe()
-    response = _ask(recipe, request)
-    if response.finish_reason == "length":
+    assert writer.model is not None
+    completion = run_to_end(ModelClient(writer.model.with_one_attempt(_DEADLINE_S)).complete(Request(request)))
+    if completion.blocked is not None:
+        raise SeatError(f"blocked by the provider: {completion.blocked}", "stop")
+    if completion.responses[-1].finish_reason == "length":
         raise SeatError(f"the reply was cut off. Raise max_tokens in {writer.source}.", "stop")
-    reply = re.sub(r"<thought>.*?</thought>", "", text_of(response), flags=re.DOTALL)
-    words = " ".join(hide(encodable(reply)).split())
+    reply = re.sub(r"<thought>.*?</thought>", "", completion.text, flags=re.DOTALL)
+    words = " ".join(hide(reply).split())
     if not words:
         raise SeatError("the reply held no text.", "retry")
     text = plain(_unquoted(words, (message for _, message in sample)))
     if len(text) > LONGEST_SUMMARY:
         text = text[: LONGEST_SUMMARY - 3] + "..."
-    name = writer.capabilities.player_name
-    return PartnerSummary(text=text, player=name, model=writer.model_name, messages=len(sample))
-
-
-def _ask(recipe: PlayerRecipe, request: str) -> ModelResponse:
-    agent: Agent = recipe.build()
-    assert agent.model is not None
-    assert not callable(agent.model_settings)
-    model, settings = agent.model, agent.model_settings
-
-    async def ask() -> ModelResponse:
-        try:
-            async with asyncio.timeout(_DEADLINE_S):
-                messages = [ModelRequest([UserPromptPart(request)])]
-                check_ending(response := await model_request(model, messages, model_settings=settings))
-        except TimeoutError:
-            raise SeatError(f"no reply within {_DEADLINE_S} s.", "retry") from None
-        except Exception as error:
-            raise seat_error(error) from None
-        return response
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return asyncio.run(ask())
-    with ThreadPoolExecutor(1) as thread:  # a notebook's own loop is already running
-        return thread.submit(asyncio.run, ask()).result()
+    return PartnerSummary(text=text, player=writer.name, model=writer.model_name, messages=len(sample))
 
 
 def _unquoted(summary: str, messages: Iterable[str]) -> str:

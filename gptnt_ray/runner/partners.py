@@ -32,7 +32,7 @@ def freeze_partner(
 
         writer = summariser(summary_by)
         if path.exists():
-            return _frozen_already(path, profile, (writer.capabilities.player_name, writer.model_name))
+            return _frozen_already(path, profile, (writer.name, writer.model_name))
         profile = profile.model_copy(update={"summary": summarise(evidence, writer)})
     if path.exists():
         return _frozen_already(path, evidence.profile, _author(profile))
@@ -41,6 +41,7 @@ def freeze_partner(
 
 
 def frozen_path(player: str, name: str | None) -> Path:
+    """Give the file of a partner profile, or raise InputError for a name that cannot be a file's."""
     path = path_for(chosen := player if name is None else name)
     if is_path(chosen) or not _NAME.fullmatch(path.stem):
         raise InputError(
@@ -60,6 +61,8 @@ def _frozen_already(path: Path, figures: PartnerProfile, author: tuple[str, str]
     except InputError as error:
         raise InputError(f"{error}\nIt was left as it is. {advice}") from None
     unlike = [key for key, value in figures if key != "summary" and value != getattr(frozen, key)]
-    if unlike := unlike + ["summary"] * (_author(frozen) != author):
+    if _author(frozen) != author:
+        unlike.append("summary")
+    if unlike:
         raise InputError(f"{path} is frozen with other content ({', '.join(unlike)}). {advice}")
     return frozen

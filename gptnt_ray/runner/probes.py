@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
-from pydantic_ai import Agent
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import BinaryContent, ModelRequest, ModelResponse, UserContent, UserPromptPart
-from pydantic_ai.settings import ModelSettings, merge_model_settings
+from pydantic_ai.messages import BinaryContent, UserContent
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import SHIPPED, project_configs
@@ -19,8 +16,9 @@ from gptnt_ray.config.reading import parse_yaml, read_text
 from gptnt_ray.drawing.png import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.seat import SeatError
-from gptnt_ray.models.config import PlayerRecipe
-from gptnt_ray.models.errors import seat_error
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.config import ModelConfig
+from gptnt_ray.models.request import Completion, Request
 from gptnt_ray.players.profile import find_profile, read_profile
 from gptnt_ray.rules.manual.manual import built_in_manual
 from gptnt_ray.system.writing import write_atomically
@@ -30,22 +28,18 @@ _DEADLINE_S = 120
 _REPLY_TOKENS = 256  # enough for a model that always reasons first
 
 
-def probe(recipe: PlayerRecipe, prompts: Sequence[Sequence[UserContent]]) -> list[ModelResponse]:
-    """One request for each prompt, with the player's own settings. Raises SeatError."""
-    agent: Agent = recipe.build()
-    assert agent.model is not None
-    assert not callable(agent.model_settings)
-    model, settings = agent.model, merge_model_settings(agent.model_settings, ModelSettings(max_tokens=_REPLY_TOKENS))
+def probe(model: ModelConfig, prompts: Sequence[Sequence[UserContent]]) -> list[Completion]:
+    """Send one small request for each prompt, with the player's own settings. Raises SeatError."""
+    client = ModelClient(model.with_one_attempt(_DEADLINE_S))
 
-    async def ask_each() -> list[ModelResponse]:
-        async with asyncio.timeout(_DEADLINE_S):
-            requests = (ModelRequest([UserPromptPart(prompt)]) for prompt in prompts)
-            return [await model_request(model, [request], model_settings=settings) for request in requests]
+    async def ask_each() -> list[Completion]:
+        return [await client.complete(Request(prompt, settings={"max_tokens": _REPLY_TOKENS})) for prompt in prompts]
 
-    try:
-        return asyncio.run(ask_each())
-    except Exception as error:
-        raise seat_error(error) from None
+    completions = asyncio.run(ask_each())
+    for completion in completions:
+        if completion.blocked is not None:
+            raise SeatError(f"the request was blocked: {completion.blocked}", "stop")
+    return completions
 
 
 # The key may stand on a line of its own, or inside braces.
@@ -55,6 +49,8 @@ _NAME_LINE = re.compile(r"^( +)player_name:.*\n?", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Measurement:
+    """What one picture costs a model, and the file in which that was written down."""
+
     width: int
     height: int
     without_image: int
@@ -64,16 +60,15 @@ class Measurement:
 
 
 def measure_tokens_per_image(player: str, provider: str | None, picture: Path | None) -> Measurement:
-    """Two requests that differ by one picture. A shipped profile is first copied into the project."""
+    """Send two requests that differ by one picture, and write the difference into the project's player file."""
     files = find_profile(player, provider)
     profile, path = read_profile(files), files["player"]
-    if not profile.is_model:
-        raise InputError(f"{path}: {'a person' if profile.is_human else 'a scripted player'} uses no tokens.")
-    text, dimensions = read_text(path), profile.capabilities.image_dimensions
+    if profile.model is None:
+        raise InputError(f"{path}: a {profile.kind} uses no tokens.")
+    text, size = read_text(path), profile.capabilities.page_size
     _with_tokens(text, 1, path)  # before paying, be sure that the answer can be written down
-    size = (dimensions.short_side, dimensions.long_side)
     image = BinaryContent(_picture(picture, size), media_type="image/png")
-    plain, pictured = (each.usage.input_tokens for each in probe(profile.recipe(), [[QUESTION], [QUESTION, image]]))
+    plain, pictured = (each.usage.input_tokens for each in probe(profile.model, [[QUESTION], [QUESTION, image]]))
     if pictured <= plain:
         problem = f"{plain} input tokens were reported without the picture, and {pictured} with it."
         raise SeatError(f"{problem} The model may not see pictures, or its server may not count them.", "stop")

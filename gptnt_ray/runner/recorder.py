@@ -1,4 +1,4 @@
-"""Store each game as it ends, note what has been spent, and keep the tally that the user watches."""
+"""Store each game as it ends, note what has been spent, and count what the user is shown."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
 
-from gptnt_ray.cluster.batch import EpisodeSpec
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.episode.journal import EpisodeResult
+from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.progress import write_spending
@@ -20,6 +20,8 @@ _SPENDING_S = 0.5
 
 @dataclass
 class RunProgress:
+    """How a run stands. The fields that end in `_now` count only this invocation."""
+
     planned: int
     finished: int
     running: int = 0
@@ -39,56 +41,62 @@ class RunProgress:
 
 
 class ProgressDisplay(Protocol):
-    def show(self, tally: RunProgress) -> None: ...
+    def show(self, progress: RunProgress) -> None:
+        """Show the latest figures."""
 
-    def note(self, text: str) -> None: ...
+    """Shows a run to the user."""
+
+    def note(self, text: str) -> None:
+        """Show one line that stays."""
 
 
 class FolderRecorder:
+    """The scheduler's Recorder, which writes to a run folder."""
+
     def __init__(
         self,
         plan: Plan,
-        orders: Sequence[EpisodeSpec],
+        episodes: Sequence[EpisodeSpec],
         folder: RunFolder,
         budget: Budget,
-        tally: RunProgress,
-        to: ProgressDisplay,
+        progress: RunProgress,
+        display: ProgressDisplay,
     ) -> None:
-        self._plan, self._folder, self._budget, self._tally, self._audience = plan, folder, budget, tally, to
-        self.stopped = tally.stopped
+        self._plan, self._folder, self._budget, self._progress, self._display = plan, folder, budget, progress, display
+        self.stopped = progress.stopped
         self.disk_fault: OSError | None = None
         self._unstored = deque[StoredGame]()
         self._noted_usd, self._noted_at = budget.spent, monotonic()
         # Long games go first, so the time left is judged by their timers and not by their number.
-        self._work_done, self._work_left = 0, sum(order.mission.time_limit for order in orders)
+        self._work_done, self._work_left = 0, sum(episode.mission.time_limit for episode in episodes)
         self._began_at: float | None = None
 
     @property
-    def can_keep(self) -> bool:
+    def can_record(self) -> bool:
         return self.disk_fault is None
 
-    def keep(self, order: EpisodeSpec, plays: list[EpisodeResult]) -> None:
-        self._work_done += order.mission.time_limit
-        self._work_left -= order.mission.time_limit
-        self._unstored.append(StoredGame(**dict(self._plan.games[order.game_id]), plays=plays))
+    def record(self, episode: EpisodeSpec, plays: list[EpisodeResult]) -> None:
+        self._work_done += episode.mission.time_limit
+        self._work_left -= episode.mission.time_limit
+        self._unstored.append(StoredGame(**dict(self._plan.games[episode.game_id]), plays=plays))
         self.write()
 
     def note(self, text: str) -> None:
-        self._audience.note(text)
+        self._display.note(text)
 
     def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
-        tally, now = self._tally, monotonic()
+        progress, now = self._progress, monotonic()
         if now - self._noted_at > _SPENDING_S:
             self.write()
         if running and self._began_at is None:
             self._began_at = now
-        if self._began_at and tally.finished_now:
-            tally.seconds_left = (now - self._began_at) * self._work_left / (self._work_done or 1)
-        tally.running, tally.endpoints, tally.spent_usd = running, endpoints, self._budget.spent
-        self._audience.show(tally)
+        if self._began_at and progress.finished_now:
+            progress.seconds_left = (now - self._began_at) * self._work_left / (self._work_done or 1)
+        progress.running, progress.endpoints, progress.spent_usd = running, endpoints, self._budget.spent
+        self._display.show(progress)
 
     def write(self) -> None:
-        """What a full disk refuses stays in memory, and is tried again for as long as any game is in play."""
+        """Write what is waiting. What a full disk refuses stays in memory, and is tried again."""
         self._noted_at = monotonic()
         try:
             while self._unstored:
@@ -105,12 +113,12 @@ class FolderRecorder:
             self.disk_fault = None
 
     def _count(self, play: EpisodeResult) -> None:
-        tally = self._tally
+        progress = self._progress
         if play.failure:
-            tally.errors += 1
-            if tally.errors <= 5:
+            progress.errors += 1
+            if progress.errors <= 5:
                 self.note(f"A game failed: {play.failure.message}")
         else:
-            tally.finished += 1
-            tally.finished_now += 1
-            tally.solved_now += play.outcome == "solved"
+            progress.finished += 1
+            progress.finished_now += 1
+            progress.solved_now += play.outcome == "solved"

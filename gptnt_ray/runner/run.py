@@ -17,7 +17,6 @@ from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.cluster.startup import connect_ray
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.game.seat import Usage
 from gptnt_ray.plan.checks import located_game
 from gptnt_ray.plan.identity import REVISION
 from gptnt_ray.plan.plan import Plan
@@ -26,7 +25,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.progress import read_spending
 from gptnt_ray.results.records import PlannedGame, RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
-from gptnt_ray.runner.batch import check_travels, human_order, player_order, served_models, with_printed_manuals
+from gptnt_ray.runner.batch import pool_spec, served_models, with_printed_manuals
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast import Forecast, Forecaster
 from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
@@ -37,35 +36,38 @@ _SAMPLE = 40
 
 
 class Run:
+    """One invocation of a plan on a run folder. It plays the games that the folder does not have."""
+
     def __init__(self, plan: Plan, directory: Path, address: str | None = None, *, play_again: bool = False) -> None:
         """Check all that can be checked for free. Players with no game owed need no key."""
         self._plan, self._address = plan, address
         self.folder = RunFolder(directory)
-        for piece in {piece for cast in plan.casts.values() for piece in cast.own_code}:
-            piece.check_is_as_written()
+        own_modules = {each for setup in plan.resolved.values() for each in setup.own_modules}
+        players = (config for setup in plan.resolved.values() for config in setup.players.values())
+        for each in own_modules.union(*(config.user_objects for config in players)):
+            each.check_is_as_written()
         owed = self._owed()
         self._earlier = find_earlier_games(plan, owed, self.folder)
         self.reason_not_to_play: str | None = None
         self._others_owed = len(owed) - len(self._earlier.game_ids)
         if self._earlier.game_ids and not play_again:
             self.reason_not_to_play, owed = self._earlier.explain(self.folder, self._others_owed), []
-        casts = [plan.casts[key] for key in {game.setup.setup_id for game in owed}]
-        names = sorted({seat.player for cast in casts for seat in cast.seats.values()})
+        setups = [plan.resolved[key] for key in {game.setup.setup_id for game in owed}]
+        names = sorted({config.name for setup in setups for config in setup.players.values()})
         self._game = located_game(plan.file) if owed else plan.file.manifest.game
-        self._humans = {name: human_order(plan, name) for name in names if plan.roster[name].profile.is_human}
-        self._players = {name: player_order(plan, name) for name in names if name not in self._humans}
-        for each in (each for cast in casts for each in cast.own_modules if each.obstacle):
-            raise InputError(f"a module type of yours cannot be sent to Ray: {each.obstacle}.")
-        for order in self._players.values():
-            check_travels(order)
+        if obstacles := [each.obstacle for setup in setups for each in setup.own_modules if each.obstacle]:
+            raise InputError(f"a module type of yours cannot be sent to Ray: {obstacles[0]}.")
+        self._people = {name: pool_spec(plan, name) for name in names if plan.roster[name].kind == "person"}
+        self._players = {name: pool_spec(plan, name) for name in names if name not in self._people}
         self._batch = self._batch_of(owed)
 
     def forecast(self) -> Forecast:
+        """Estimate what the owed games will take."""
         samples = {key: [game.plays[-1] for game in games] for key, games in self._samples().items()}
         return Forecaster(self._batch).forecast(samples)
 
     def waves(self, note: Callable[[str], None]) -> list[Models]:
-        """Look at the cluster, where there is something to ask of it. Raises InputError if it can never do."""
+        """Plan the waves of served models, on the cluster itself. Raises InputError if it can never play them."""
         if not (self._batch.served or self._address):
             return []
         with connect_ray(self._address):
@@ -74,6 +76,7 @@ class Run:
             return asyncio.run(survey(self._batch, note))
 
     def spent_usd(self) -> float:
+        """Give what the folder has spent so far."""
         return read_spending(self.folder)
 
     def decline(self, note: Callable[[str], None], *, dry_run: bool = False) -> None:
@@ -87,43 +90,44 @@ class Run:
             raise InputError(self.reason_not_to_play)
         note(self.reason_not_to_play)
 
-    def play(self, audience: ProgressDisplay) -> None:
+    def play(self, display: ProgressDisplay) -> None:
+        """Play the owed games, and store each as it ends."""
         with (
             self.folder.locked(),
-            SignalHandler(lambda: audience.note("Stopping. Finished games are kept.")) as signals,
+            SignalHandler(lambda: display.note("Stopping. Finished games are kept.")) as signals,
         ):
             if note := remove_secrets(self.folder):
-                audience.note(note)
+                display.note(note)
             self.folder.write_record(self._record())
-            if not self._batch.orders or tables_lag(self.folder):  # what a killed run left is read once, in batches
+            if not self._batch.episodes or tables_lag(self.folder):  # what a killed run left is read once, in batches
                 self._update_tables()
             self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
-            if self._batch.orders:
-                self._schedule(signals, audience)
-        self.tally.was_interrupted = signals.happened
+            if self._batch.episodes:
+                self._schedule(signals, display)
+        self.progress.was_interrupted = signals.happened
 
-    def _schedule(self, signals: SignalHandler, audience: ProgressDisplay) -> None:
-        budget = Budget(self.tally.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
-        for setup_id, games in self._samples().items() if self.tally.budget_usd else ():
+    def _schedule(self, signals: SignalHandler, display: ProgressDisplay) -> None:
+        budget = Budget(self.progress.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
+        for setup_id, games in self._samples().items() if self.progress.budget_usd else ():
             for game in games:
                 budget.learn(setup_id, game.mission, game.plays[-1])
-        keeper = FolderRecorder(self._plan, self._batch.orders, self.folder, budget, self.tally, audience)
+        recorder = FolderRecorder(self._plan, self._batch.episodes, self.folder, budget, self.progress, display)
         with ThreadPoolExecutor(1) as printer:  # it works while we wait for Ray
-            printing = {name: printer.submit(with_printed_manuals, order) for name, order in self._players.items()}
+            printing = {name: printer.submit(with_printed_manuals, spec) for name, spec in self._players.items()}
             with connect_ray(self._address):
                 batch = replace(self._batch, players={name: each.result() for name, each in printing.items()})
-                self._play_batch(batch, budget, keeper, signals)
-        if fault := keeper.disk_fault:
+                self._play_batch(batch, budget, recorder, signals)
+        if fault := recorder.disk_fault:
             raise self._unwritable(fault.strerror)
 
-    def _play_batch(self, batch: Batch, budget: Budget, keeper: FolderRecorder, signals: SignalHandler) -> None:
+    def _play_batch(self, batch: Batch, budget: Budget, recorder: FolderRecorder, signals: SignalHandler) -> None:
         from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
 
         try:
-            signals.run(Scheduler(batch, budget, keeper).run())
+            signals.run(Scheduler(batch, budget, recorder).run())
         finally:
-            keeper.write()
-            keeper.tick(0, self.tally.endpoints)
+            recorder.write()
+            recorder.tick(0, self.progress.endpoints)
             self._update_tables()
 
     def _update_tables(self) -> None:
@@ -133,7 +137,7 @@ class Run:
             raise self._unwritable(getattr(fault, "strerror", None) or f"is the disk full? ({fault})") from None
 
     def _unwritable(self, cause: str | None) -> OSError:
-        safe = f"{self.tally.finished} games are safe. The same command will go on from there."
+        safe = f"{self.progress.finished} games are safe. The same command will go on from there."
         return OSError(f"{self.folder.path} cannot be written: {cause}. {safe}")
 
     def _owed(self) -> list[PlannedGame]:
@@ -142,10 +146,10 @@ class Run:
 
     def _batch_of(self, owed: list[PlannedGame]) -> Batch:
         plan, manifest = self._plan, self._plan.file.manifest
-        self.tally = RunProgress(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
+        self.progress = RunProgress(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
         rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
-        orders = [plan.order(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
-        return Batch(orders, rooms, self._players, served_models(plan, self._players.values()), self._humans)
+        episodes = [plan.episode(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
+        return Batch(episodes, rooms, self._players, self._people, served_models(plan, self._players.values()))
 
     def _samples(self) -> dict[str, list[StoredGame]]:
         """Some finished games of each setup. An id is a hash, so the lowest ones are a fair sample."""
@@ -160,9 +164,8 @@ class Run:
         """At today's prices: it may have been played before there were any."""
         names = {"defuser": game.setup.defuser, "expert": game.setup.expert}
         for step in game.plays[-1].steps:
-            if player := self._players.get(names[step.role] or ""):
-                usage = Usage(**{name: getattr(step, name) for name in vars(Usage())})
-                step.cost_usd = player.kit.priced(usage).cost_usd
+            if (player := self._players.get(names[step.role] or "")) and player.client:
+                step.cost_usd = player.client.priced(step.as_reply().usage).cost_usd
         return game
 
     def _record(self) -> RunRecord:
@@ -178,16 +181,16 @@ class Run:
             manifest=plan.file.manifest.model_dump(mode="json"),
             players={
                 name: {
-                    "model": entry.profile.model_identity,
-                    "identity": entry.profile.identity.model_dump(mode="json"),
-                    "capabilities": entry.profile.capabilities.model_dump(mode="json"),
+                    "model": profile.model_identity,
+                    "identity": profile.identity.model_dump(mode="json"),
+                    "capabilities": profile.capabilities.model_dump(mode="json"),
                 }
-                for name, entry in plan.roster.items()
+                for name, profile in plan.roster.items()
             },
             plan=plan.setups(),
-            revisions=dict.fromkeys(plan.casts, REVISION),
+            revisions=dict.fromkeys(plan.resolved, REVISION),
             played_again=self._earlier.setup_ids,
-            rule_sets={terms.rules.digest: terms.rules.as_json() for terms in plan.conditions if terms.rules},
+            rule_sets={each.rules.digest: each.rules.as_json() for each in plan.resolver.conditions if each.rules},
         )
 
 

@@ -13,6 +13,8 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class SignalHandler:
+    """Handles Ctrl-C and SIGTERM inside a block. `happened` says whether there was one."""
+
     def __init__(self, acknowledge: Callable[[], None]) -> None:
         self._acknowledge = acknowledge
         self.happened = False

@@ -9,7 +9,6 @@ from gptnt_ray.game.observation import Observation, View
 from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, SendMessageAction
 from gptnt_ray.players.parts import Actor, Command, Hooks, Memory, Observer, PastTurn, Situation, Speaker
 from gptnt_ray.players.player import Player
-from gptnt_ray.players.prompts.text_view import in_words
 from gptnt_ray.runner.partners import freeze_partner
 from gptnt_ray.sdk.checking import PlayerContractError, check_player
 from gptnt_ray.sdk.playing import GameFailedError, PlayedGame, play
@@ -45,7 +44,6 @@ __all__ = [
     "arena",
     "check_player",
     "freeze_partner",
-    "in_words",
     "play",
     "run",
 ]

@@ -19,20 +19,19 @@ class PlayerContractError(InputError):
 
 
 def check_player(player: Entry) -> list[Finding]:
-    """Play short games with a stand-in for the model, here and in a second process. It needs no key.
+    """Play short games with a mock for the model, here and in a second process. It needs no key.
 
     `player` is a `Player`, or anything that a roster takes. Raises PlayerContractError if any check fails.
     """
-    request = Arguments("gptnt_ray.check_player")
-    [spec] = request.file({"suites": "none", "rooms": 1, "players": [request.named(player)]}).manifest.players
-    findings = examine(spec, request.given)
+    arguments = Arguments()
+    findings = examine(arguments.spec(player, "gptnt_ray.check_player", "player"), arguments.given)
     if failures_in(findings):
         raise PlayerContractError(findings)
     return findings
 
 
 def failures_in(findings: list[Finding]) -> list[str]:
-    """Checks that failed in the same way are told of together."""
+    """Word the checks that failed. Those that failed in the same way are told of together."""
     checks = defaultdict[str, list[str]](list)
     for each in findings:
         if each.verdict == "fail":

@@ -4,23 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.errors import InputError, blamed, unknown
 from gptnt_ray.config.lookup import SHIPPED
 from gptnt_ray.config.validation import validated
+from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.journal import Step
+from gptnt_ray.experiments.manifest import PlaySettings
 from gptnt_ray.experiments.mission_files import read_mission
 from gptnt_ray.experiments.overrides import Ablation
-from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
-from gptnt_ray.game.seat import CommunicationStyle, PlayerProtocol
+from gptnt_ray.game.seat import CommunicationStyle, PlayerRole
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.plan.plan import add_games, empty_plan
-from gptnt_ray.plan.roster import roster_entry
+from gptnt_ray.plan.roster import read_player, with_limits
+from gptnt_ray.plan.setup import SetupResolver, lone_spec
+from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
-from gptnt_ray.runner.in_process import hosts_of, play_in_process
 from gptnt_ray.sdk.arguments import Arguments, Entry, warn_of
 from gptnt_ray.system.blocking import run_to_end
 from gptnt_ray.system.plain_text import one_line
@@ -28,6 +29,8 @@ from gptnt_ray.system.plain_text import one_line
 
 @dataclass(frozen=True)
 class PlayedGame:
+    """A finished game, as `play` returns it."""
+
     mission: KtaneMissionSpec = field(repr=False)
     outcome: Outcome
     strikes: int
@@ -39,7 +42,7 @@ class PlayedGame:
     steps: list[Step] = field(repr=False)
 
     def transcript(self) -> str:
-        """One line for each message and each move."""
+        """Write one line for each message and each move."""
         lines = [one_line(line) for step in self.steps if (line := _line(step))]
         return "\n".join([*lines, f"Outcome: {self.outcome}. Strikes: {self.strikes}."])
 
@@ -55,7 +58,7 @@ class GameFailedError(RuntimeError):
 def _line(step: Step) -> str | None:
     if step.is_reflection or step.too_late or step.kind == "do_nothing":
         return None
-    move = " ".join(filter(None, (step.action, step.location, "(strike)" * (step.grade == "strike"))))
+    move = " ".join(filter(None, (step.action, step.location, "(strike)" if step.grade == "strike" else None)))
     return f"{step.game_time:6.1f} s  {step.role.title():<8}{move if step.message is None else repr(step.message)}"
 
 
@@ -79,22 +82,29 @@ def play(
 
     `mission` may be a mission file, or modules and a seed as in "Wires-234". Raises GameFailedError after a fault.
     """
-    request = Arguments("gptnt_ray.play")
-    seated = [request.named("reference" if entry is None else entry) for entry in (defuser, expert)]
-    settings = {"rules": rules, "clock": clock, "limits": limits, "directives_model": directives_model}
-    settings |= {"conditions": {"ablation": {"ablation": ablation}}} if ablation else {}
-    file = request.file({"suites": "none", "rooms": 1, "players": seated, **settings})
-    roster = {role: roster_entry(file, place, request.given) for place, role in enumerate(("defuser", "expert"))}
-    plan = empty_plan(file, roster, may_ask=True)
-    add_games(plan, [_spec(_mission(mission), style)], "mission")
-    warn_of(plan.notes_on_play())
-    [game] = plan.games.values()
-    record = run_to_end(play_in_process(plan.order(game), hosts_of(plan)))
-    if record.failure:
-        raise GameFailedError(record.failure.message, record.steps)
-    row = game_row(StoredGame(**dict(game), plays=[record]))
+    arguments, source = Arguments(), "gptnt_ray.play"
+    stated: dict[str, Any] = {"rules": rules, "clock": clock, "limits": limits, "directives_model": directives_model}
+    if ablation:
+        stated["conditions"] = {"ablation": {"ablation": ablation}}
+    settings = validated(PlaySettings, stated, source)
+    if style not in get_args(CommunicationStyle):
+        raise InputError(f"{source}: style: {unknown('value', style, get_args(CommunicationStyle))}")
+    entries: dict[PlayerRole, Entry | None] = {"defuser": defuser, "expert": expert}
+    profiles = {}
+    for role, entry in entries.items():
+        player = arguments.spec("reference" if entry is None else entry, source, role)
+        with blamed(source, role):
+            profiles[role] = with_limits(read_player(player, arguments.given), settings)
+
+    resolver, spec = SetupResolver(settings, source, may_ask=True), lone_spec(_mission(mission), style)
+    setup, bomb = resolver.resolve_game(spec, profiles), spec.mission_spec
+    warn_of(dict.fromkeys([*resolver.directives.notes, *setup.notes([bomb])]))
+    result = run_to_end(run_episode(setup.episode(bomb), SeatFactory().opener(setup.players)))
+    if result.failure:
+        raise GameFailedError(result.failure.message, result.steps)
+    row = game_row(StoredGame(game_id="", setup=setup.record, mission=bomb, attempt=1, plays=[result]))
     figures = {key: row[key] for key in ("outcome", "strikes", "seconds_remaining", "turns", "cost_usd", "privileged")}
-    return PlayedGame(game.mission, steps=record.steps, **figures)
+    return PlayedGame(bomb, steps=result.steps, **figures)
 
 
 def _mission(given: KtaneMissionSpec | str | Path) -> KtaneMissionSpec:
@@ -107,25 +117,7 @@ def _mission(given: KtaneMissionSpec | str | Path) -> KtaneMissionSpec:
         raise InputError(f"mission: expected a mission file, or modules and a seed as in 'Wires-234', found {given!r}.")
     modules, seed = [standard_id(name) for name in found[1].split("-")[:-1]], int(found[2])
     for folder in (Path("missions"), SHIPPED / "missions"):
-        for path in sorted(folder.glob(f"*/{'-'.join(sorted(modules))}-{seed}.json"), reverse=True):
-            return read_mission(path)
+        if paths := sorted(folder.glob(f"*/{'-'.join(sorted(modules))}-{seed}.json")):
+            return read_mission(paths[-1])
     limit = _SECONDS_PER_MODULE * len(modules)
     return KtaneMissionSpec(seed=seed, components=modules, time_limit=limit, optional_widgets=_WIDGETS)
-
-
-def _spec(mission: KtaneMissionSpec, style: str) -> ExperimentSpec:
-    def protocol(role: str) -> PlayerProtocol:
-        terms = {"communication_style": style, "is_playing_alone": False, "include_manual": role == "expert"}
-        return validated(PlayerProtocol, {"role": role, **terms}, "gptnt_ray.play")
-
-    return ExperimentSpec(
-        mission_spec=mission,
-        mission_set="none",
-        suite_name="none",
-        suite_revision=1,
-        suite_digest="none",
-        defuser_protocol=protocol("defuser"),
-        defuser_name="defuser",
-        expert_protocol=protocol("expert"),
-        expert_name="expert",
-    )

@@ -8,6 +8,9 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.cluster.startup import persistent_folder
+from gptnt_ray.config.validation import validated
+from gptnt_ray.experiments.manifest import RunManifest
+from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.plan.plan import Plan, make_plan
 from gptnt_ray.results.tables import RunTables, load
 from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
@@ -50,15 +53,20 @@ def arena(
 
 
 def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings: dict[str, Any]) -> Plan:
-    request = Arguments(source)
+    arguments = Arguments()
     roster = players if isinstance(players, list | tuple) else [players]
-    settings = {**_USUAL, **settings, "players": [request.named(entry) for entry in roster]}
+    settings = {**_USUAL, **settings, "players": [arguments.named(queued) for queued in roster]}
     if isinstance(pairings := settings.get("pairings"), list | tuple):
         settings["pairings"] = [
-            {role: request.named(player) for role, player in each.items()} if isinstance(each, dict) else each
+            {role: arguments.named(player) for role, player in each.items()} if isinstance(each, dict) else each
             for each in pairings
         ]
-    plan = make_plan(request.file(settings), request.given, output, may_ask=True)
+    plan = make_plan(
+        ManifestFile(validated(RunManifest, settings, source), Path("run"), source),
+        arguments.given,
+        output,
+        may_ask=True,
+    )
     warn_of(plan.notes(), depth=4)
     return plan
 
@@ -69,10 +77,11 @@ def _play(plan: Plan, output: Path, address: str | None, play_again: bool) -> Pa
         job.decline(lambda note: warn_of([note], depth=6))
         return job.folder.path
     job.play(_Log())
-    if job.tally.was_interrupted:
+    if job.progress.was_interrupted:
         raise KeyboardInterrupt
-    notes = [f"{player} was stopped: {reason}" for player, reason in job.tally.stopped.items()]
-    notes += [f"{job.tally.owed} games are still owed. The same call will play them."] * bool(job.tally.owed)
+    notes = [f"{player} was stopped: {reason}" for player, reason in job.progress.stopped.items()]
+    if job.progress.owed:
+        notes.append(f"{job.progress.owed} games are still owed. The same call will play them.")
     warn_of(notes, depth=4)
     return job.folder.path
 
@@ -81,10 +90,10 @@ class _Log:
     def __init__(self) -> None:
         self._tenths = 0
 
-    def show(self, tally: RunProgress) -> None:
-        if (tenths := 10 * tally.finished // tally.planned) != self._tenths:
+    def show(self, progress: RunProgress) -> None:
+        if (tenths := 10 * progress.finished // progress.planned) != self._tenths:
             self._tenths = tenths
-            self.note(f"{tally.finished}/{tally.planned} games done")
+            self.note(f"{progress.finished}/{progress.planned} games done")
 
     def note(self, text: str) -> None:
         print(plain(text), file=sys.stderr)

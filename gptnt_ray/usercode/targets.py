@@ -1,44 +1,64 @@
-"""Classes of the user's own that a profile names by `_target_`."""
+"""Build what a player's file names by `_target_`, together with any classes of the user's own."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
+from hydra.utils import instantiate
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import hide, remember_settings
 from gptnt_ray.usercode.code import NO_CODE, Code
 from gptnt_ray.usercode.objects import blaming
 from gptnt_ray.usercode.sources import gather, see_project
 
 _NOT_THE_USERS = ("gptnt", "gptnt_ray", "pydantic_ai")
+_EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")
+_VARIABLE = re.compile(r"`([A-Z][A-Z0-9_]*_(?:KEY|URL|ENDPOINT|TOKEN|VERSION))`")
 
 
 @dataclass(frozen=True)
 class Targets:
+    """The user's own classes that a config names, and their files."""
+
     names: tuple[str, ...] = ()
     code: Code = NO_CODE
-    is_bundled: bool = False
+    is_packaged: bool = False
 
     @classmethod
-    def of(cls, config: Any, bundled: Code | None = None) -> "Targets":
-        if (names := tuple(_names(config))) and bundled is None:
+    def of(cls, config: Any, packaged: Code | None = None) -> "Targets":
+        """Find them in the project, or else among a package's files."""
+        names = tuple(_names(config))
+        if names and packaged is None:
             see_project()
-        return cls(names, gather(map(_module, names), within=bundled), bundled is not None)
+        return cls(names, gather(map(_module, names), within=packaged), packaged is not None)
 
     def digest_for(self, config: Any) -> str | None:
-        """Of the files that this part of the profile needs, if any."""
+        """Hash the files that this part of the config needs, if there are any."""
         code = Targets.of(config, self.code).code
         return code.digest if code.files else None
 
     def as_found_here(self) -> Code:
-        """The files to import from. A process that has the very same ones uses those, which have their data by them."""
-        is_at_home = not self.is_bundled and gather(map(_module, self.names)) == self.code
+        """Give the files to import from. A process that has the same ones uses those, with their data beside them."""
+        is_at_home = not self.is_packaged and gather(map(_module, self.names)) == self.code
         return NO_CODE if is_at_home else self.code
 
     def check(self) -> None:
-        """A stand-in may take their place, and a fault in their modules must show all the same."""
+        """Import each one, so that a fault in its module shows even where a mock takes its place."""
         for name in self.names:
             with blaming(f"{name} cannot be imported"), self.as_found_here().active():
                 resolve_name(name)
+
+    def instantiate(self, settings: dict[str, Any], source: str) -> Any:
+        """Build an object from resolved settings, or raise InputError with the one line that mends it."""
+        remember_settings(settings)
+        try:
+            with self.as_found_here().active():
+                return instantiate(_literally(settings), _convert_="all")
+        except Exception as error:
+            raise InputError(f"{source}: {hide(_advice(error))}") from None
 
 
 def _module(name: str) -> str:
@@ -52,3 +72,30 @@ def _names(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _names(inner)
+
+
+def _literally(value: Any, key: object = None) -> Any:
+    """The values are already resolved, so a `${` in a key or a chat template must not be read again."""
+    if isinstance(value, dict):
+        return {key: _literally(inner, key) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_literally(inner) for inner in value]
+    if isinstance(value, str) and key == "api_key":  # a pasted one often ends in a line end, which no header can carry
+        value = value.strip()
+    if isinstance(value, str) and "${" in value:  # Hydra resolves twice, so escaping would not do
+        return {"_target_": "builtins.str", "_args_": [value.encode(), "utf-8"]}
+    return value
+
+
+def _advice(error: BaseException) -> str:
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    for cause in causes:
+        if extra := _EXTRA.search(str(cause)):
+            return f"this model's SDK is missing. Run: pip install '{extra[0]}'"
+    for cause in reversed(causes):
+        if variable := _VARIABLE.search(str(cause)):
+            return f"{variable[1]} is not set. Put {variable[1]}=... in a .env file here, or export it."
+    lines = (line for line in str(error).splitlines() if not line.startswith("full_key"))
+    return f"the player cannot be built: {' '.join(lines)}"

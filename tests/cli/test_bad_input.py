@@ -191,7 +191,7 @@ def test_files_as_windows_saves_them_give_the_same_plan(provider, encoding):
         path.unlink()
     saved = plan_of(**keys)
     assert saved.games == clean.games
-    assert saved.roster["mock"].profile.recipe().settings["model"]["provider"]["base_url"] == "http://127.0.0.1:9/v1"
+    assert saved.roster["mock"].model.agent["model"]["provider"]["base_url"] == "http://127.0.0.1:9/v1"
 
 
 def test_an_accent_is_the_same_however_it_is_stored(provider):

@@ -135,7 +135,7 @@ def test_a_server_that_counts_no_picture_changes_nothing(provider):
 def test_shipped_providers_build(monkeypatch, name, variables, address):
     for variable, value in variables.items():
         monkeypatch.setenv(variable, value)
-    agent = read_profile(find_profile("qwen3-5-27b", name)).recipe().build()
+    agent = read_profile(find_profile("qwen3-5-27b", name)).model.build_agent()
     assert agent.model.base_url.rstrip("/") == address
 
 

@@ -43,8 +43,8 @@ class Crowd:
                 self.ask(gate)
 
     def ask(self, gate):
-        self.waiting.append((gate, ticket := Permit("play", 1000, 0, self.clock.now)))
-        gate.queue(ticket)
+        self.waiting.append((gate, permit := Permit("play", 1000, 0, self.clock.now)))
+        gate.queue(permit)
 
     def run(self, seconds):
         """Gives the calls answered. One takes about 2 s."""
@@ -52,66 +52,66 @@ class Crowd:
         for _ in range(4 * seconds):
             self.clock.now += 0.25
             for gate in self.dice.sample(self.gates, len(self.gates)):
-                self.endpoint.hear(gate, gate.exchange(self.endpoint.allow(gate)))
+                self.endpoint.note_report(gate, gate.exchange(self.endpoint.quota_for(gate)))
                 self.peak = max(self.peak, sum(each.calls_in_flight for each in self.gates))
-            for gate, ticket in [call for call in self.serving if self.dice.random() < 1 / 8]:
-                self.serving.remove((gate, ticket))
+            for gate, permit in [call for call in self.serving if self.dice.random() < 1 / 8]:
+                self.serving.remove((gate, permit))
                 self.answered[gate] += 1
-                gate.note_reply(ticket, Usage(1500, 500))
-                self.end(gate, ticket)
-            for gate, ticket in [call for call in self.waiting if call[1].called.is_set()]:
-                self.waiting.remove((gate, ticket))
+                gate.note_reply(permit, Usage(1500, 500))
+                self.end(gate, permit)
+            for gate, permit in [call for call in self.waiting if call[1].answered.is_set()]:
+                self.waiting.remove((gate, permit))
                 if len(self.serving) < self.capacity and self.dice.random() >= self.stray_share:
-                    self.serving.append((gate, ticket))
+                    self.serving.append((gate, permit))
                 else:
                     self.refused += 1
-                    gate.note_fault(ticket, RATE_LIMIT)
-                    self.end(gate, ticket)
+                    gate.note_fault(permit, RATE_LIMIT)
+                    self.end(gate, permit)
         return sum(self.answered.values()) - before
 
-    def end(self, gate, ticket):
-        gate.hand_back(ticket)
+    def end(self, gate, permit):
+        gate.release(permit)
         self.ask(gate)
 
 
 @given(seats=st.lists(st.integers(1, 12), min_size=1, max_size=5), limit=st.integers(1, 20), seed=st.integers(0, 99))
 def test_a_stated_limit_is_never_passed_and_starves_no_actor(clock, seats, limit, seed):
-    crowd = Crowd(clock, seats, seed, concurrency=limit)
-    crowd.run(60)
-    assert crowd.peak == min(limit, sum(seats))
-    assert all(crowd.answered.values())
+    per_node = Crowd(clock, seats, seed, concurrency=limit)
+    per_node.run(60)
+    assert per_node.peak == min(limit, sum(seats))
+    assert all(per_node.answered.values())
 
 
 def test_the_limit_falls_to_what_the_endpoint_takes_and_recovers(clock):
-    crowd = Crowd(clock, [32, 32])
-    healthy = crowd.run(30)
-    assert (crowd.peak, crowd.endpoint.limit) == (64, None)
+    per_node = Crowd(clock, [32, 32])
+    healthy = per_node.run(30)
+    assert (per_node.peak, per_node.endpoint.limit) == (64, None)
 
-    crowd.capacity = 8
-    crowd.run(20)
-    answered = crowd.run(300)
-    assert crowd.endpoint.limit <= 10
+    per_node.capacity = 8
+    per_node.run(20)
+    answered = per_node.run(300)
+    assert per_node.endpoint.limit <= 10
     assert answered > 0.8 * (10 * healthy * 8 / 64)
-    assert crowd.refused < 0.06 * answered
+    assert per_node.refused < 0.06 * answered
 
-    crowd.capacity = math.inf
-    crowd.run(60)
-    assert (crowd.peak, crowd.endpoint.limit) == (64, None)
+    per_node.capacity = math.inf
+    per_node.run(60)
+    assert (per_node.peak, per_node.endpoint.limit) == (64, None)
 
 
 @pytest.mark.parametrize("stray_share", [0.01, 0.05])
 def test_refusals_that_have_nothing_to_do_with_load_do_not_throttle(clock, stray_share):
-    crowd = Crowd(clock, [64, 64])
-    healthy = crowd.run(100)
-    crowd.stray_share = stray_share
-    assert crowd.run(100) > 0.85 * healthy
+    per_node = Crowd(clock, [64, 64])
+    healthy = per_node.run(100)
+    per_node.stray_share = stray_share
+    assert per_node.run(100) > 0.85 * healthy
 
 
 @pytest.mark.parametrize("limits", [{"requests_per_minute": 60}, {"tokens_per_minute": 120_000}])
 def test_rates_hold_across_actors(clock, limits):
-    crowd = Crowd(clock, [20, 5, 1], **limits)
-    crowd.run(30)
-    assert 0.85 * 300 < crowd.run(300) <= 300 + 5
+    per_node = Crowd(clock, [20, 5, 1], **limits)
+    per_node.run(30)
+    assert 0.85 * 300 < per_node.run(300) <= 300 + 5
 
 
 def test_retry_after_pauses_every_actor(clock):
@@ -119,30 +119,30 @@ def test_retry_after_pauses_every_actor(clock):
 
     def exchange():
         for gate in gates * 2:
-            endpoint.hear(gate, gate.exchange(endpoint.allow(gate)))
+            endpoint.note_report(gate, gate.exchange(endpoint.quota_for(gate)))
 
     exchange()
     gates[0].queue(refused := Permit("play", 0, 0))
     gates[0].note_fault(refused, SeatError("rate limit", "retry", 20, True))
-    gates[0].hand_back(refused)
+    gates[0].release(refused)
     exchange()
     gates[1].queue(later := Permit("play", 0, 0, clock.now))
     for clock.now, is_called in ((19.9, False), (20.1, True)):
         exchange()
-        assert later.called.is_set() == is_called
+        assert later.answered.is_set() == is_called
 
 
 def test_an_endpoint_that_never_answers_is_given_up_but_not_one_that_has(clock):
     for has_answered, is_thinking in ((False, False), (True, False), (False, True)):
-        endpoint, gate, ticket = Endpoint("model", [CallLimits()], 8), RateLimiter(), Permit("play", 0, 0)
+        endpoint, gate, permit = Endpoint("model", [CallLimits()], 8), RateLimiter(), Permit("play", 0, 0)
         if has_answered:
-            gate.note_reply(ticket, Usage())
+            gate.note_reply(permit, Usage())
         if is_thinking:
-            gate.queue(ticket)
+            gate.queue(permit)
         for _ in range(8):
             clock.now += 5
-            gate.note_fault(ticket, SeatError("no connection", "retry"))
-            endpoint.hear(gate, gate.exchange(endpoint.allow(gate)))
+            gate.note_fault(permit, SeatError("no connection", "retry"))
+            endpoint.note_report(gate, gate.exchange(endpoint.quota_for(gate)))
         assert endpoint.refusal == (
             None if has_answered or is_thinking else "no connection (It has not answered once.)"
         )
@@ -151,6 +151,6 @@ def test_an_endpoint_that_never_answers_is_given_up_but_not_one_that_has(clock):
 def test_a_call_that_the_budget_cannot_pay_for_is_refused(clock):
     gate, tickets = RateLimiter(), [Permit("play", 0, usd=0.4) for _ in range(3)]
     gate.exchange(Quota(usd=1))
-    for ticket in tickets:
-        gate.queue(ticket)
-    assert [ticket.refusal for ticket in tickets] == [None, None, "budget_usd is used up."]
+    for permit in tickets:
+        gate.queue(permit)
+    assert [permit.refusal for permit in tickets] == [None, None, "budget_usd is used up."]

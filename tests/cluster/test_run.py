@@ -13,7 +13,7 @@ import yaml
 import gptnt_ray
 from gptnt_ray.config.lookup import SHIPPED
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.runner.batch import player_order
+from gptnt_ray.runner.batch import pool_spec
 from mocks.actors import actor_processes
 from mocks.projects import KEY, cli, games_in, plan_of, write, write_manifest, write_player
 from mocks.provider import WAIT, Fault, cuts_wires_234
@@ -121,8 +121,8 @@ def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
 
     plan = plan_of(players=["reference"])
     room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
-    player = ray.remote(PlayerActor).remote(pickle.dumps(player_order(plan, "reference").kit))
-    order = plan.order(*plan.games.values())
+    player = ray.remote(PlayerActor).remote(pickle.dumps(pool_spec(plan, "reference")))
+    order = plan.episode(*plan.games.values())
     assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player})).outcome == "solved"
     loaded = ray.get(room.__ray_call__.remote(lambda _: list(__import__("sys").modules)))
     for actor in (room, player):

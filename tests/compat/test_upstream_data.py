@@ -89,7 +89,7 @@ def test_doctor_reads_and_builds_every_player(keys):
     ],
 )
 def test_every_provider_builds(keys, player, provider, system):
-    agent = read_profile(find_profile(player, provider)).recipe().build()
+    agent = read_profile(find_profile(player, provider)).model.build_agent()
     assert type(agent.model.provider).__name__ == system
 
 

@@ -120,13 +120,13 @@ def test_a_players_usual_provider_gives_way_to_the_manifests(player):
     player.write_text(f"defaults:\n  - _self_\n  - provider: usual\n{player.read_text()}")
     write("configs/player/heir.yaml", {"defaults": ["mock", "_self_"], "capabilities": {"player_name": "heir"}})
     for name, provider, used in (("mock", None, "usual"), ("mock", "other", "other"), ("heir", None, "usual")):
-        assert profile(name, provider).recipe().settings["model"]["provider"]["base_url"].endswith(used)
+        assert profile(name, provider).model.agent["model"]["provider"]["base_url"].endswith(used)
 
 
 def test_a_dotted_name_plays_itself_as_one_copy_through_gptnts_http_client(player, provider):
     client = {"_target_": "gptnt.common.base_client.cached_retrying_async_http_client", "provider": "x", "timeout": 7}
     write_player(provider, "mock-5.2", model={"provider": {"http_client": client, "api_key": KEY}})
-    assert profile("mock-5.2").recipe().build().model.client.timeout.read == 7
+    assert profile("mock-5.2").model.build_agent().model.client.timeout.read == 7
     keys = {"players": [{"player": "mock-5.2", "count": 1}], "observability": yaml.safe_load("off")}
     [record] = play_here(**keys)
     assert {step.role for step in record.steps} == {"defuser", "expert"}
@@ -138,4 +138,4 @@ def test_gptnts_offline_models_are_ours(player):
     stated = yaml.safe_load(player.read_text())
     write(player, stated | {"action_predictor": {"agent": {"model": model}}})
     assert profile().model_identity == profile("test-oracle").model_identity
-    assert profile().recipe().build().model.model_name == "MagicDefuserModel"
+    assert profile().model.build_agent().model.model_name == "MagicDefuserModel"

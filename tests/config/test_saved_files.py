@@ -49,14 +49,14 @@ def test_a_suite_as_typed_has_the_digest_of_a_clean_one():
 
 def test_a_manifest_and_a_player_as_typed_plan_the_same_games(provider, monkeypatch):
     clean = write_player(provider, settings={"temperature": 0.25, "max_tokens": 900, "top_p": 1}).read_text()
-    games, sent = plan_of().games, plan_of().roster["mock"].profile.recipe().build().model_settings
+    games, sent = plan_of().games, plan_of().roster["mock"].model.build_agent().model_settings
     Path("é d").mkdir()
     monkeypatch.chdir("é d")
     with_quoted_numbers(write("configs/player/mon modèle.yml", clean))
     keys = {"spec_version": "2", "rooms": "2", "only": {"modules": "wires", "seeds": ["234"]}}
     plan = plan_of(players=["mon modèle"], **keys)
     assert plan.games == games
-    assert plan.roster["mock"].profile.recipe().build().model_settings == sent
+    assert plan.roster["mock"].model.build_agent().model_settings == sent
     assert sent["temperature"] == 0.25
 
 

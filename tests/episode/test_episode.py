@@ -1,17 +1,19 @@
 import asyncio
 import time
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pytest
 
-from gptnt_ray.episode import clocks as wall_clock
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
-from gptnt_ray.episode.spec import Latency
+from gptnt_ray.episode import clocks
+from gptnt_ray.episode.clocks import Latency
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Usage
+from gptnt_ray.models.limiter import RateLimiter
+from gptnt_ray.models.session import Session
 from gptnt_ray.simulator.simulator import Simulator
+from mocks.episodes import play_seats
 from mocks.projects import turns_of
 from tests.support.bench import mission
 
@@ -20,14 +22,32 @@ BUSY = SeatError("busy", "retry", retry_after=0)
 
 @dataclass
 class Stand:
-    """A seat that follows a list of letters to click, messages to send and faults, and then waits."""
+    """A seat that follows a list of letters to click, messages to send and faults, and then waits.
+
+    Its calls go through a real Session, as a model's do.
+    """
 
     script: list = field(default_factory=list)
     seconds: float = 0
     reflection: Exception | None = None
     turns: list = field(default_factory=list)
+    session: Session = field(default_factory=lambda: Session(RateLimiter.unlimited(), retries=2))
 
     async def take_turn(self, turn):
+        return await self.session.call(partial(self._answer, turn), is_live=turn.is_live)
+
+    async def reflect(self, outcome):
+        async def answer():
+            if self.reflection:
+                raise self.reflection
+            return Reply("send_message", message=outcome)
+
+        return await self.session.call(answer)
+
+    async def admit(self, wait):
+        return await self.session.admit(wait)
+
+    async def _answer(self, turn):
         self.turns.append(turn)
         item = self.script.pop(0) if self.script else None
         if isinstance(item, Exception):
@@ -39,11 +59,6 @@ class Stand:
         move = KtaneGameplayInput(action="click", location=turn.observation.marks[item])
         return Reply("interact_game", move, model_seconds=self.seconds)
 
-    async def reflect(self, outcome):
-        if self.reflection:
-            raise self.reflection
-        return Reply("send_message", message=outcome)
-
     @property
     def heard(self):
         return [turn.messages for turn in self.turns]
@@ -54,10 +69,11 @@ def run(clock, defuser, expert, time_limit=9, retries=2, latency=None, **terms):
         protocol = PlayerProtocol(
             role=role, communication_style="sync", is_playing_alone=False, include_manual=False, **terms
         )
-        return Participant(seat, protocol, ObservationConfig(), retries)
+        seat.session = Session(RateLimiter.unlimited(), retries)
+        return seat, protocol, ObservationConfig()
 
     seats = {"expert": participant("expert", expert), "defuser": participant("defuser", defuser)}
-    return asyncio.run(play(Match(Simulator(mission("Wires", time_limit=time_limit)), seats), clock, latency))
+    return asyncio.run(play_seats(Simulator(mission("Wires", time_limit=time_limit)), seats, clock, latency))
 
 
 def test_sync_rounds():
@@ -90,15 +106,17 @@ def test_the_tokens_clock_charges_the_declared_latency_and_not_the_real_one():
 
 def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
     ahead = [0]
-    monkeypatch.setattr(wall_clock, "monotonic", lambda: time.monotonic() + ahead[0])
+    monkeypatch.setattr(clocks, "monotonic", lambda: time.monotonic() + ahead[0])
 
     async def admit(wait):
         ahead[0] += 1000 * wait
         return wait
 
     protocol = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
-    solo = {"defuser": Participant(Stand(["A", "D"], seconds=1), protocol, ObservationConfig(), admit=admit)}
-    record = asyncio.run(play(Match(Simulator(mission("Wires", time_limit=300)), solo), "wall"))
+    seat = Stand(["A", "D"], seconds=1)
+    seat.admit = admit
+    solo = {"defuser": (seat, protocol, ObservationConfig())}
+    record = asyncio.run(play_seats(Simulator(mission("Wires", time_limit=300)), solo, "wall"))
     assert (record.outcome, record.retries, ahead) == ("solved", 0, [2000])
 
 
@@ -124,8 +142,8 @@ def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
 def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch, runs_by_itself):
     now, game = [100], Simulator(mission("Wires"))
     game.runs_by_itself = runs_by_itself
-    monkeypatch.setattr(wall_clock, "monotonic", lambda: now[0])
-    clock = wall_clock.WallClock(game)
+    monkeypatch.setattr(clocks, "monotonic", lambda: now[0])
+    clock = clocks.WallClock(game)
 
     async def fail_after(seconds):
         now[0] += seconds

@@ -196,7 +196,7 @@ def test_both_seats_are_won_in_turns_and_in_real_time(provider):
 
 def test_a_command_that_cannot_be_taken_costs_no_turn():
     plan = plan_of(players=["human"], suites=["single-parametric-sync@1"])
-    order = plan.order(*plan.games.values()).seats["defuser"]
+    order = plan.episode(*plan.games.values()).seats["defuser"]
 
     async def play():
         desk = HumanSession("human", {})

@@ -18,8 +18,6 @@ from PIL import Image, ImageFilter
 
 import gptnt_ray
 from gptnt_ray.drawing.sprites import FRAME
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
@@ -34,6 +32,7 @@ from gptnt_ray.runner import doctor
 from gptnt_ray.simulator.mod_api import ModResponse
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.targets import targets_in
+from mocks.episodes import play_seats
 from mocks.projects import cli, freeze_suite, plan_of, write, write_manifest, write_player
 from mocks.provider import WAIT, click, command
 from tests.episode.test_episode import Stand
@@ -48,9 +47,7 @@ def played(mod, script=("A", "D"), spec=None, clock="step", **settings):
     async def run():
         stated = {"backend": "ktane", "address": mod.address, "stand_in": True, "start_timeout_s": 60} | settings
         async with real_game(GameSettings(**stated), spec or mission("Wires"), None) as game:
-            return await play(
-                Match(game, {"defuser": Participant(Stand(list(script)), SOLO, ObservationConfig())}), clock
-            )
+            return await play_seats(game, {"defuser": (Stand(list(script)), SOLO, ObservationConfig())}, clock)
 
     return asyncio.run(run())
 

@@ -12,11 +12,11 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from gptnt_ray import InputError, Player, play
+from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.plan import make_plan
-from gptnt_ray.players.host import PlayerHost
-from gptnt_ray.runner.batch import player_order
-from gptnt_ray.runner.in_process import play_in_process
+from gptnt_ray.players.seat import SeatFactory
+from gptnt_ray.runner.batch import pool_spec
 from gptnt_ray.runner.packing import draft
 from gptnt_ray.sdk import GameFailedError
 from mocks.projects import KEY, plan_of, play_here, write, write_manifest, write_player
@@ -58,9 +58,10 @@ def remove_lab():
 @pytest.mark.usefixtures("lab")
 def test_a_profiles_own_class_plays_where_its_files_are_not(provider):
     plan = plan_of()
-    sent, [game] = pickle.dumps(player_order(plan, "mock").kit), plan.games.values()
+    sent, [game] = pickle.dumps(pool_spec(plan, "mock").configs), plan.games.values()
     remove_lab()
-    record = asyncio.run(play_in_process(plan.order(game), {"mock": PlayerHost(pickle.loads(sent))}))
+    players = {config.protocol.role: config for config in pickle.loads(sent).values()}
+    record = asyncio.run(run_episode(plan.episode(game), SeatFactory().opener(players)))
     assert (record.outcome, {request.body["seed"] for request in provider.requests}) == ("solved", {7})
 
 
@@ -76,7 +77,7 @@ def test_a_profiles_own_class_is_in_its_identity_and_finds_its_data_at_home(prov
 @pytest.mark.usefixtures("lab")
 def test_a_profiles_own_class_is_packed_and_one_that_is_absent_is_refused(provider, monkeypatch):
     authors = set(plan_of().games)
-    Path("it.zip").write_bytes(draft("mock").bundle.zipped())
+    Path("it.zip").write_bytes(draft("mock").package.zipped())
     remove_lab()
     monkeypatch.setenv("GPTNT_MOCK_API_KEY", KEY)
     assert set(plan_of(players=["it.zip"]).games) == authors
@@ -91,7 +92,7 @@ def test_the_keys_that_own_code_names_go_to_its_actor_and_are_listed_for_a_recei
     write(".env", f"LAB_URL={named['LAB_URL']}\n")
     for name, value in {**named, "LAB_OTHER_KEY": "another-word"}.items():
         monkeypatch.setenv(name, value)
-    sent = player_order(plan_of(), "mock").kit.environment
+    sent = pool_spec(plan_of(), "mock").environment
     assert {name: value for name, value in sent.items() if name.startswith(("LAB_", "PATH"))} == named
     assert set(draft("mock").keys.needed) == {"GPTNT_MOCK_API_KEY", *named}
 

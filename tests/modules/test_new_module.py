@@ -16,7 +16,6 @@ from gptnt_ray.modules import (
     Part,
     Skill,
     add_module_type,
-    added_module_types,
     check_module_type,
     pressing,
 )
@@ -57,10 +56,10 @@ def test_an_added_type_is_played_beside_the_others(example):
 
 
 def test_adding_again_changes_nothing_and_definitions_pickle(example):
-    before = added_module_types()
+    before = added.added_module_types()
     for each in pickle.loads(pickle.dumps(before)):
         add_module_type(*each)
-    assert added_module_types() == before == ((example.Tanks, example.PAGE, (example.work, example.advise)),)
+    assert added.added_module_types() == before == ((example.Tanks, example.PAGE, (example.work, example.advise)),)
 
 
 def test_a_redefined_class_is_drawn_afresh(example):
@@ -99,7 +98,7 @@ def test_bad_definitions_are_refused_whole(example):
     ]:
         with pytest.raises(InputError, match=problem):
             add_module_type(*arguments)
-    assert [each.module for each in added_module_types()] == [example.Tanks]
+    assert [each.module for each in added.added_module_types()] == [example.Tanks]
     with pytest.raises(InputError, match="has not been added"):
         check_module_type(variant(example))
 

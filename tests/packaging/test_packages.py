@@ -50,7 +50,7 @@ def write_agent(name="over", ending="Over."):
 
 def packed(player="agent:player", path="it.zip", **options):
     """Without the proof, which takes a second process."""
-    Path(path).write_bytes(draft(player, **options).bundle.zipped())
+    Path(path).write_bytes(draft(player, **options).package.zipped())
     return path
 
 
@@ -93,7 +93,7 @@ def test_a_model_with_parts_and_a_partner_is_the_same_player_for_the_receiver_le
 
     result = cli("package", "mine", "--from", "batch.yaml")
     assert (result.exit_code, provider.requests) == (0, [])
-    assert "Proof: it played Simon from the bundle alone" in result.stdout
+    assert "Proof: it played Simon from the package alone" in result.stdout
     assert "The receiver sets GPTNT_MINE_API_KEY, for provider.api_key. Yours was left out." in result.stdout
     assert KEY.encode() not in Path("mine.zip").read_bytes()
     assert [*members("mine.zip")][2:] == ["code/agent.py", "code/ending.txt", "code/radio/words.py"]
@@ -113,7 +113,7 @@ def test_a_model_with_parts_and_a_partner_is_the_same_player_for_the_receiver_le
 
 
 @pytest.mark.usefixtures("ray_instance")
-def test_bundles_whose_modules_share_names_play_each_other_on_ray(monkeypatch):
+def test_packages_whose_modules_share_names_play_each_other_on_ray(monkeypatch):
     for name, ending in {"over": "Over.", "out": "Out."}.items():
         write_agent(name, ending)
         packed(path=f"{name}.zip")
@@ -145,7 +145,7 @@ def test_a_player_that_needs_a_file_it_does_not_list_fails_the_proof_and_nothing
 def test_live_proves_it_with_the_real_model(provider):
     write_player(provider)
     provider.answer = cuts_wires_234()
-    assert "it played Wires from the bundle alone, for 2 turns (solved)" in cli("package", "mock", "--live").stdout
+    assert "it played Wires from the package alone, for 2 turns (solved)" in cli("package", "mock", "--live").stdout
     assert {request.headers["Authorization"] for request in provider.requests} == {f"Bearer {KEY}"}
 
 
@@ -178,7 +178,7 @@ def test_keys_in_headers_defaults_and_addresses_give_way_to_variables(provider):
     endpoint = {"api_key": "${oc.env:UNSET,first-word}", "base_url": "http://me:second-word@127.0.0.1:1/v1"}
     write_player(provider, model={"provider": endpoint}, settings={"extra_headers": {"X-Team": "third-word"}})
     drafted = draft("mock")
-    assert b"-word" not in drafted.bundle.zipped()
+    assert b"-word" not in drafted.package.zipped()
     assert set(drafted.keys.needed) == {"GPTNT_MOCK_API_KEY", "GPTNT_MOCK_BASE_URL", "GPTNT_MOCK_X_TEAM"}
 
 
@@ -203,7 +203,7 @@ def test_what_a_model_read_in_the_instructions_is_packed(provider, monkeypatch):
     assert len(provider.requests) == 1
 
 
-def test_a_bundle_is_the_same_bytes_each_time_and_the_same_player_when_zipped_again():
+def test_a_package_is_the_same_bytes_each_time_and_the_same_player_when_zipped_again():
     write_agent()
     first, ids = Path(packed()).read_bytes(), set(plan_of(players=["it.zip"]).games)
     write_agent()
@@ -220,32 +220,32 @@ def with_record(**keys):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda files: {"submission.yaml": ""}, "not a player's bundle"),
-        (lambda files: files | {"../escaped.py": ""}, "leaves the bundle's folder"),
+        (lambda files: {"submission.yaml": ""}, "not a player's package"),
+        (lambda files: files | {"../escaped.py": ""}, "leaves the package's folder"),
         (lambda files: {name: files[name] for name in [*files][:-1]}, "code/radio/words.py is missing"),
         (lambda files: files | {"code/big": bytes(65 * 2**20)}, "larger than the limit"),
         (lambda files: files | {"config.yaml": "- 1"}, "config.yaml: expected keys and values"),
         (lambda files: files | {"code/agent.py": "import absent"}, "No module named 'absent'"),
         (with_record(format_version=2), "from a newer release"),
         (with_record(format_version="1"), "format_version: write 1 without quotes"),
-        (with_record(files=["/etc/hostname"]), "leaves the bundle's folder"),
+        (with_record(files=["/etc/hostname"]), "leaves the package's folder"),
     ],
 )
-def test_a_bad_bundle_is_refused_with_its_name_and_the_cause(change, cause):
+def test_a_bad_package_is_refused_with_its_name_and_the_cause(change, cause):
     write_agent()
     rezip("it.zip", change(members(packed())))
     with pytest.raises(InputError, match=rf"(?s)it\.zip: .*{cause}"):
         plan_of(players=["it.zip"])
 
 
-def test_a_bundle_that_is_cut_short_or_absent_is_refused():
+def test_a_package_that_is_cut_short_or_absent_is_refused():
     Path("cut.zip").write_bytes(Path(packed("reference")).read_bytes()[:-30])
     for name, cause in {"cut.zip": "it is damaged", "absent.zip": "No such file"}.items():
         with pytest.raises(InputError, match=f"{name}: {cause}"):
             plan_of(players=[name])
 
 
-def test_a_bundle_of_version_1_still_plays():
+def test_a_package_of_version_1_still_plays():
     [record] = play_here(players=[str(STORED / "player-version-1.zip")])
     assert record.outcome == "solved"
     assert all(step.message.endswith(" Over.") for step in record.steps if step.message and not step.is_reflection)

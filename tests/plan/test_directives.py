@@ -114,7 +114,7 @@ def test_a_model_reads_the_instructions_once_and_the_run_folder_keeps_its_readin
     again = make_plan(read_manifest(manifest), folder=Path("run"), may_ask=True)
     assert (len(provider.requests), again.games) == (1, first.games)
     assert "Be a parrot." in provider.requests[0].newest
-    assert [*again.casts.values()][1].ingredients["defuser"]["directives"] == {"read_back": "always"}
+    assert [*again.resolved.values()][1].ingredients["defuser"]["directives"] == {"read_back": "always"}
     assert list(again.notes_on_play()) == ["The scripted player does not understand 'Smile', and ignores it."]
 
     provider.answer = lambda request: Fault(401, f"Bad key {KEY}.")

@@ -10,20 +10,19 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.game.observation import Observation
 from gptnt_ray.game.seat import Turn
+from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.players import (
-    ActionPredictor,
-    Conversation,
     PlayerCapabilities,
-    PlayerDeps,
     PlayerProtocol,
     RelativeCoordinate,
 )
-from gptnt_ray.players.policy import ModelPolicy
-from gptnt_ray.players.seat import PlayerSeat
+from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.seat import SeatFactory
 from mocks.provider import WAIT, Text, click, command, say, tagged
-from tests.support.shared import DATA, json_lines, needs_shared_data
+from tests.support.shared import ROOT, json_lines
 
 MARKS = {letter: RelativeCoordinate(x_pos=0.5, y_pos=0.5) for letter in "ABCDEF"}
 OUT_LOUD = {"thinking_method": "thinking-out-loud", "structured_output_mode": None}
@@ -35,9 +34,9 @@ SCALED = PIXELS | {"coordinate_mode": "normalised", "coordinate_scale": 1000}
 async def reply_from(model, role="defuser", **stated):
     capabilities = PlayerCapabilities(player_name="p", player_type="ai", **stated)
     protocol = PlayerProtocol(role=role, communication_style="sync", is_playing_alone=False, include_manual=False)
-    predictor = ActionPredictor(agent=Agent(model), capabilities=capabilities)
-    predictor.configure_for_experiment(protocol=protocol, conversation=Conversation())
-    seat = PlayerSeat(PlayerDeps(capabilities, protocol), ModelPolicy(predictor, 60))
+    seat = SeatFactory().seat(
+        PlayerConfig(capabilities, protocol, model=ModelConfig("p", Agent(model), CallLimits(retries=0)))
+    )
     return await seat.take_turn(Turn(observation=Observation((), MARKS)))
 
 
@@ -54,7 +53,6 @@ def envelope(reply):
     return command(reply.kind, action=reply.move.action, **aim)
 
 
-@needs_shared_data
 def test_all_62_replies_of_the_corpus_give_their_target(provider):
     async def check(lines):
         model = OpenAIChatModel("mock", provider=OpenAIProvider(base_url=f"{provider.url}/v1", api_key="none"))
@@ -71,7 +69,7 @@ def test_all_62_replies_of_the_corpus_give_their_target(provider):
             target = line.get("corrected", line["expect"])
             assert (envelope(reply), set(reply.errors)) == (target["action"], set(target["errors"])), line["id"]
 
-    asyncio.run(check(json_lines(DATA / "model-replies.jsonl")))
+    asyncio.run(check(json_lines(ROOT / "tests/stored/model-replies.jsonl")))
     assert len(provider.requests) == 62
 
 

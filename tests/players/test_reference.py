@@ -5,20 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gptnt_ray
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.players import PlayerCapabilities, PlayerDeps, PlayerProtocol, ReferencePlayer
-from gptnt_ray.players.policy import ScriptPolicy
-from gptnt_ray.players.seat import PlayerSeat
+from gptnt_ray.players import PlayerProtocol, ReferencePlayer
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import Simulator
+from mocks.episodes import play_seats, reference_seat
 from mocks.projects import play_here, turns_of
 from tests.support.bench import Bench, mission, missions
-
-CAPABILITIES = PlayerCapabilities(
-    player_name="reference", player_type="ai", thinking_method="thinking-out-loud", structured_output_mode=None
-)
 
 
 def protocol(role):
@@ -30,10 +23,12 @@ def protocol(role):
 def played(spec, clock, rule_seeds):
     participants = {}
     for role, rule_seed in zip(("defuser", "expert"), rule_seeds, strict=True):
-        deps = PlayerDeps(CAPABILITIES, protocol(role))
-        voice = ScriptPolicy(ReferencePlayer().script(deps.protocol, rule_set(rule_seed)), deps)
-        participants[role] = Participant(PlayerSeat(deps, voice), deps.protocol, ObservationConfig(with_view=True))
-    return asyncio.run(play(Match(Simulator(spec), participants), clock))
+        participants[role] = (
+            reference_seat(protocol(role), rule_set(rule_seed)),
+            protocol(role),
+            ObservationConfig(with_view=True),
+        )
+    return asyncio.run(play_seats(Simulator(spec), participants, clock))
 
 
 @given(missions(max_modules=3, time_limit=1200), st.sampled_from(["step", "model"]))

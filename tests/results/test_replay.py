@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
+from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply
@@ -18,6 +17,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.replay import replay
 from gptnt_ray.simulator.observing import observation
 from gptnt_ray.simulator.simulator import Simulator
+from mocks.episodes import play_seats
 from mocks.projects import cli
 from mocks.provider import say
 from tests.support.bench import mission, missions
@@ -28,7 +28,7 @@ OLD = ROOT / "tests/stored/version-1"
 SOLO = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
 
 
-class Fidget:
+class Fidget(Seat):
     """Moves at random, takes a random time, and keeps the frames that it was sent."""
 
     def __init__(self, random, longest):
@@ -47,7 +47,7 @@ class Fidget:
 
 def check_replay(spec, clock, seat):
     sight = ObservationConfig(ImageDimensions(160, 120), max_frames=3)
-    record = asyncio.run(play(Match(Simulator(spec), {"defuser": Participant(seat, SOLO, sight)}), clock))
+    record = asyncio.run(play_seats(Simulator(spec), {"defuser": (seat, SOLO, sight)}, clock))
     archive = Archive(OLD)
     game = archive.find("ceab")
     game = game.model_copy(update={"mission": spec, "plays": [record]})

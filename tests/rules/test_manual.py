@@ -8,9 +8,10 @@ import pytest
 
 from gptnt_ray import InputError
 from gptnt_ray.drawing.sprites import rendered
-from gptnt_ray.players import built_in_manual, read_manual
+from gptnt_ray.players import built_in_manual
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.module_pages import maze_figure
+from gptnt_ray.rules.manual.own_manual import read_manual
 from gptnt_ray.rules.manual.typesetting import Layout
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RULE_SEEDS

@@ -8,7 +8,7 @@ import pytest
 
 from gptnt_ray import Player, check_player
 from gptnt_ray.experiments.manifest import PlayerSpec
-from gptnt_ray.plan.roster import entrant
+from gptnt_ray.plan.roster import read_player
 from gptnt_ray.runner.contract import repeated_games
 from gptnt_ray.sdk import Hooks, PlayerContractError
 from mocks.projects import cli, write, write_player
@@ -106,6 +106,6 @@ class SharesOneCount(Hooks):
     ],
 )
 def test_state_outside_the_part_is_found(parts, check):
-    *before, last = repeated_games(entrant(PlayerSpec(player="it"), {"it": Player.create(**parts)}))
+    *before, last = repeated_games(read_player(PlayerSpec(player="it"), {"it": Player.create(**parts)}))
     assert ({each.verdict for each in before}, last.check, last.verdict) == ({"pass"}, check, "fail")
     assert "The same game went differently" in last.note

@@ -6,12 +6,11 @@ import json
 import pytest
 
 from gptnt_ray.cluster.limits.budget import Budget
-from gptnt_ray.cluster.limits.metered_seat import MeteredSeat
 from gptnt_ray.experiments.limits import Prices
 from gptnt_ray.game.seat import Usage
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
-from gptnt_ray.players.host import PlayerHost
-from gptnt_ray.runner.batch import player_order
+from gptnt_ray.players.seat import SeatFactory
+from gptnt_ray.runner.batch import pool_spec
 from mocks.projects import cli, client, plan_of, play_here, stored_run, write_manifest, write_player
 from mocks.provider import WAIT, Text, cuts_wires_234, say, tagged
 
@@ -38,7 +37,7 @@ def test_cached_tokens_are_part_of_the_input():
 def test_listed_prices_are_those_that_a_call_is_billed_at(provider):
     write_player(provider, model=client("anthropic", provider), settings={"temperature": None})
     provider.answer = lambda request: Text(tagged(say("Hello.")), cached_tokens=500)
-    prices = player_order(plan_of(suites=SOLO), "mock").kit.prices
+    prices = pool_spec(plan_of(suites=SOLO), "mock").client.prices
     step = play_here(suites=SOLO)[0].steps[0]
     assert prices.cost(Usage(step.input_tokens, step.output_tokens, 500)) == pytest.approx(step.cost_usd)
 
@@ -67,33 +66,33 @@ def test_an_unpriced_model_has_no_cost_forecast_and_no_budget(provider):
 def test_a_quick_win_reserves_enough_for_a_game_that_runs_out_its_timer(provider):
     write_player(provider)
     plan = plan_of(suites=SOLO)
-    order = plan.order(*plan.games.values())
+    spec = plan.episode(*plan.games.values())
     provider.answer = cuts_wires_234()
     quick = priced(*play_here(suites=SOLO))
     provider.answer = lambda request: WAIT
     long = priced(*play_here(suites=SOLO))
 
     budget = Budget(20 * cost(long), 0, guess=None)
-    budget.learn(order.setup_id, order.mission, quick)
+    budget.learn(spec.setup_id, spec.mission, quick)
     started = 0
-    while budget.can_start(order):
-        budget.open(str(started := started + 1), order)
+    while budget.can_start(spec):
+        budget.open(str(started := started + 1), spec)
     assert 5 <= started <= 20
 
 
 def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(provider):
     write_player(provider)
     plan, provider.answer = plan_of(suites=SOLO), cuts_wires_234()
-    order, play = plan.order(*plan.games.values()), priced(*play_here(suites=SOLO))
-    budget, half = Budget(10, 1, guess=lambda _: (0, 0)), UsageReport(usd_by_play={"play": cost(play) / 2})
-    budget.open("play", order)
-    budget.hear("actor", half)
-    budget.close("play", order, play)
+    spec, play = plan.episode(*plan.games.values()), priced(*play_here(suites=SOLO))
+    budget, half = Budget(10, 1, guess=lambda _: (0, 0)), UsageReport(usd_by_episode={"play": cost(play) / 2})
+    budget.open("play", spec)
+    budget.note_report("actor", half)
+    budget.close("play", spec, play)
     assert budget.spent == pytest.approx(1 + cost(play))
     assert budget.left_for("actor") == pytest.approx(9 - cost(play) / 2)  # it will take off the rest itself
-    budget.hear("actor", half)
+    budget.note_report("actor", half)
     assert (budget.spent, budget.left_for("actor")) == pytest.approx((1 + cost(play), 9 - cost(play)))
-    budget.hear("actor", half)  # a call whose game actor did not live to record it
+    budget.note_report("actor", half)  # a call whose game actor did not live to record it
     assert budget.spent == pytest.approx(1 + 1.5 * cost(play))
 
 
@@ -106,13 +105,13 @@ def test_games_that_were_played_with_no_price_are_forecast_at_todays(provider):
     assert forecast["cost_usd"] == pytest.approx([10 * cost(priced(game.plays[0]))] * 2)
 
 
-def test_a_seats_first_call_is_expected_to_be_as_long_as_its_briefing(provider):
+def test_a_seats_first_call_is_expected_to_be_as_long_as_its_instructions_and_manual(provider):
     write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
     plan, gate = plan_of(), RateLimiter()
-    host, order = PlayerHost(player_order(plan, "mock").kit), plan.order(*plan.games.values()).seats["expert"]
+    [setup], factory = plan.resolved.values(), SeatFactory(gate)
 
     async def admitted():
         gate.exchange(Quota(tokens_per_second=1))
-        return [await MeteredSeat(host, order, gate, "play").admit(wait=False) for _ in range(3)]
+        return [await factory.seat(setup.players["expert"]).admit(wait=False) for _ in range(3)]
 
     assert asyncio.run(admitted()) == [True, False, False]

@@ -32,15 +32,15 @@ def defuser_requests(provider):
 
 
 def setup_of(player, **keys):
-    [cast] = make_plan(read_manifest(write_manifest(players=["it"], **keys)), {"it": player}).casts.values()
-    return cast.setup
+    [cast] = make_plan(read_manifest(write_manifest(players=["it"], **keys)), {"it": player}).resolved.values()
+    return cast.record
 
 
 def test_with_no_model_a_player_is_the_reference():
     game = play("Wires-234", Player.create(), Player.create())
     assert (game.outcome, game.strikes, game.privileged, game.mission.time_limit) == ("solved", 0, True, 81)
     assert "Expert  'Cut the fourth wire.'" in game.transcript()
-    assert setup_of(Player.create()) == next(iter(plan_of(players=["reference"]).casts.values())).setup
+    assert setup_of(Player.create()) == next(iter(plan_of(players=["reference"]).resolved.values())).record
 
 
 def test_any_modules_and_seed_can_be_played_in_either_style_and_under_a_running_loop():
@@ -325,8 +325,8 @@ def test_a_changed_player_never_bears_the_originals_name():
     assert all(name.startswith("reference+") for name in names)
     assert names[0] != names[1]
     assert setup_of(Player.create(instructions="Guess.", name="gambler")).defuser == "gambler"
-    [cast] = plan_of(players=[{"player": "reference", "instructions": "Be brief."}]).casts.values()
-    assert cast.setup == setup_of(Player.create(instructions="Be brief."))
+    [cast] = plan_of(players=[{"player": "reference", "instructions": "Be brief."}]).resolved.values()
+    assert cast.record == setup_of(Player.create(instructions="Be brief."))
 
 
 SWEPT = """\
@@ -349,7 +349,7 @@ def test_a_constant_that_was_changed_after_its_import_is_refused_even_with_no_ga
     monkeypatch.delitem(sys.modules, "swept", raising=False)
     players = [{"player": "reference", "parts": {"speaker": "swept:Signs"}}]
     stored_run("run", players=players)
-    assert Run(plan_of(players=players), Path("run")).tally.owed == 0
+    assert Run(plan_of(players=players), Path("run")).progress.owed == 0
     monkeypatch.setattr(place, 2)
     with pytest.raises(InputError, match=f"{place} is not what swept.py says"):
         Run(plan_of(players=players), Path("run"))

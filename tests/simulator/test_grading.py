@@ -10,8 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gptnt_ray
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
 from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
@@ -25,6 +23,7 @@ from gptnt_ray.simulator.blind_play import chance_rates
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
+from mocks.episodes import play_seats
 from mocks.projects import cli, freeze_suite, stored_run
 from tests.support.bench import Bench, done, mission, missions
 from tests.support.games import STRIKE_THEN_WIN, follows, short_run
@@ -66,8 +65,8 @@ class Follower:
 
 def played(spec, *script):
     game = Simulator(spec)
-    seat = Participant(Follower(game, script), SOLO, ObservationConfig(ImageDimensions(32, 24), 1, with_marks=False))
-    return asyncio.run(play(Match(game, {"defuser": seat}), "step"))
+    seat = (Follower(game, script), SOLO, ObservationConfig(ImageDimensions(32, 24), 1, with_marks=False))
+    return asyncio.run(play_seats(game, {"defuser": seat}))
 
 
 def wires(*, needs_edgework, **terms):

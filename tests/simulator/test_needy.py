@@ -10,17 +10,13 @@ import pytest
 
 import gptnt_ray
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.episode.env import Match, Participant
-from gptnt_ray.episode.episode import play
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.mission_files import load_missions
 from gptnt_ray.game.game import graded_move
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
-from gptnt_ray.players import PlayerDeps, ReferencePlayer, built_in_manual
-from gptnt_ray.players.policy import ScriptPolicy
+from gptnt_ray.players import built_in_manual
 from gptnt_ray.players.prompts.text_view import in_words
-from gptnt_ray.players.seat import PlayerSeat
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.rules.manual.typesetting import Layout
 from gptnt_ray.rules.needy import CLOCKWISE, knob_positions
@@ -32,8 +28,9 @@ from gptnt_ray.simulator.modules.vent_gas import VentLook
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
+from mocks.episodes import play_seats, reference_seat
 from mocks.projects import cli, freeze_suite, plan_of, stored_run, write_player, write_suite
-from tests.players.test_reference import CAPABILITIES, protocol
+from tests.players.test_reference import protocol
 from tests.simulator.test_grading import move_in, played
 from tests.simulator.test_pictures import assert_all_differ, close_up
 from tests.support.bench import Bench, done, mission
@@ -259,11 +256,10 @@ def test_a_blind_player_has_no_rate_for_it_and_suffers_its_strikes():
 def by_reference(spec, clock="step", is_solo=False):
     participants = {}
     for role in ("defuser",) if is_solo else ("defuser", "expert"):
-        deps = PlayerDeps(CAPABILITIES, protocol(role).model_copy(update={"is_playing_alone": is_solo}))
-        voice = ScriptPolicy(ReferencePlayer().script(deps.protocol, rule_set(spec.rule_seed)), deps)
-        sight = ObservationConfig(ImageDimensions(32, 24), with_view=True)
-        participants[role] = Participant(PlayerSeat(deps, voice), deps.protocol, sight)
-    return asyncio.run(play(Match(Simulator(spec), participants), clock))
+        terms = protocol(role).model_copy(update={"is_playing_alone": is_solo})
+        observation = ObservationConfig(ImageDimensions(32, 24), with_view=True)
+        participants[role] = reference_seat(terms, rule_set(spec.rule_seed)), terms, observation
+    return asyncio.run(play_seats(Simulator(spec), participants, clock))
 
 
 @pytest.mark.parametrize(

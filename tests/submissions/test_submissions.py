@@ -46,9 +46,9 @@ def store_run(path, **keys):
     plan = plan_of(**keys)
     players = {
         name: {
-            "model": entry.profile.model_identity,
-            "identity": entry.profile.identity.model_dump(mode="json"),
-            "capabilities": entry.profile.capabilities.model_dump(mode="json"),
+            "model": entry.model_identity,
+            "identity": entry.identity.model_dump(mode="json"),
+            "capabilities": entry.capabilities.model_dump(mode="json"),
         }
         for name, entry in plan.roster.items()
     }

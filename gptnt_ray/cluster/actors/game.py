@@ -1,110 +1,105 @@
-"""Runs games beside their pictures. It loads neither pydantic-ai nor Polars."""
+"""The actor that runs games and draws their pictures. It loads neither pydantic-ai nor Polars."""
 
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from types import NoneType
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
-from gptnt_ray.cluster.batch import EpisodeSpec, SeatSpec, learn_modules
 from gptnt_ray.config.secrets import hide
-from gptnt_ray.episode.episode import play
-from gptnt_ray.episode.journal import EpisodeResult, Event, Failure
-from gptnt_ray.game.game import Game, GameError
+from gptnt_ray.episode.episode import run_episode
+from gptnt_ray.episode.journal import EpisodeResult, HookEvent
+from gptnt_ray.episode.spec import EpisodeSpec, Seat
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.game.state import Outcome
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.simulator.pictures import paint_ahead
-from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.system.process import freeze_heap
 
-T = TypeVar("T")
 ActorHandle = Any
 _STYLING = re.compile(r"\x1b\[[0-9;]*m")
 
 
-class GameActor:
-    def __init__(self, settings: GameSettings, display: int | None) -> None:
-        self._settings = settings
-        self._display = display
-        freeze_heap()
+class WatchedActor:
+    """The calls by which the driver learns that an actor has died."""
 
     async def process_id(self) -> int:
+        """Answer at once."""
         return os.getpid()
 
     async def live(self) -> None:
+        """Never return, so that the call fails when the actor dies."""
         await asyncio.Event().wait()
 
-    async def play(self, order: EpisodeSpec, play_id: str, players: Mapping[PlayerRole, ActorHandle]) -> EpisodeResult:
-        """The driver frees the seats afterwards, since this actor may not live to."""
-        learn_modules(order)
-        defuser = order.seats["defuser"]
-        if defuser.is_timed and defuser.sight.with_frames and self._settings.backend == "simulator":
-            paint_ahead((defuser.sight.dimensions.width, defuser.sight.dimensions.height))
-        seats = {role: _RemoteSeat(players[role], seat_id(play_id, role)) for role in order.seats}
-        for role, seat in seats.items():
-            try:
-                await seat.sit(play_id, order.seats[role])
-            except SeatError as fault:
-                return EpisodeResult(failure=Failure(message=fault.message, remedy=fault.remedy, role=role))
-        try:
-            async with self._game(order) as game:
-                match = order.match(game, seats, {role: seat.admit for role, seat in seats.items()})
-                return await play(match, order.clock, order.latency)
-        except GameError as error:
-            return EpisodeResult(failure=Failure(message=str(error), remedy=error.remedy))
 
-    def _game(self, order: EpisodeSpec) -> AbstractAsyncContextManager[Game]:
-        if self._settings.backend == "simulator":
-            return nullcontext(Simulator(order.mission, order.rules))
-        from gptnt_ray.ktane.launcher import real_game  # its HTTP client would slow every simulator's start
+class GameActor(WatchedActor):
+    """Runs the episodes of one or more rooms."""
 
-        return real_game(self._settings, order.mission, self._display)
+    def __init__(self, settings: GameSettings, display: int | None) -> None:
+        self._settings, self._display = settings, display
+        freeze_heap()
+
+    async def play(
+        self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle]
+    ) -> EpisodeResult:
+        """Play one game. The driver frees the seats afterwards, since this actor may not live to."""
+
+        async def open_seat(role: PlayerRole) -> Seat:
+            seat = _RemoteSeat(players[role], episode_id, role)
+            await seat.call("sit", spec.seats[role])
+            return seat
+
+        if spec.own_modules:
+            from gptnt_ray.players.module_types import add_packed_module_types  # it loads the players' libraries
+
+            add_packed_module_types(spec.own_modules)
+        if self._settings.backend != "simulator":
+            from gptnt_ray.ktane.launcher import real_game  # its HTTP client would slow every simulator's start
+
+            return await run_episode(spec, open_seat, real_game(self._settings, spec.mission, self._display))
+        defuser = spec.seats["defuser"]
+        if defuser.is_timed and defuser.observation.with_frames:
+            paint_ahead((defuser.observation.dimensions.width, defuser.observation.dimensions.height))
+        return await run_episode(spec, open_seat)
 
 
-def seat_id(play_id: str, role: PlayerRole) -> str:
-    return f"{play_id}/{role}"
+class _RemoteSeat(Seat):
+    """A seat in a PlayerActor or a HumanActor."""
 
-
-class _RemoteSeat:
-    def __init__(self, player: ActorHandle, seat_id: str) -> None:
-        self._player = player
-        self._id = seat_id
-
-    async def sit(self, play_id: str, order: SeatSpec) -> None:
-        await _answer(self._player.sit.remote(self._id, play_id, order), NoneType)
-
-    async def admit(self, wait: bool) -> bool:
-        return await _answer(self._player.admit.remote(self._id, wait), bool)
+    def __init__(self, player: ActorHandle, episode_id: str, role: PlayerRole) -> None:
+        self._player, self._id = player, (episode_id, role)
 
     async def take_turn(self, turn: Turn) -> Reply:
-        return await _answer(self._player.take_turn.remote(self._id, turn), Reply)
-
-    async def notice(self, events: Sequence[Event]) -> None:
-        await _answer(self._player.notice.remote(self._id, events), NoneType)
+        reply: Reply = await self.call("ask", "take_turn", turn)
+        return reply
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        return await _answer(self._player.reflect.remote(self._id, outcome), Reply)
+        reply: Reply = await self.call("ask", "reflect", outcome)
+        return reply
 
+    async def notify(self, events: Sequence[HookEvent]) -> None:
+        await self.call("ask", "notify", events)
 
-async def _answer(call: Awaitable[object], expected: type[T]) -> T:
-    try:
-        answer = await call
-    except RayError as error:
-        raise SeatError(describe(error), "replay") from None
-    if isinstance(answer, SeatError):
-        raise answer
-    assert isinstance(answer, expected)
-    return answer
+    async def admit(self, wait: bool) -> bool:
+        return bool(await self.call("ask", "admit", wait))
+
+    async def call(self, method: str, *arguments: object) -> Any:
+        try:
+            answer = await getattr(self._player, method).remote(self._id, *arguments)
+        except RayError as error:
+            raise SeatError(describe(error), "replay") from None
+        if isinstance(answer, SeatError):
+            raise answer
+        return answer
 
 
 def describe(error: RayError) -> str:
+    """Say in a sentence why a call to an actor failed."""
+    text = hide(_STYLING.sub("", str(error)))
     if getattr(error, "actor_init_failed", False):
-        return f"an actor could not start: {hide(_STYLING.sub('', str(error))).strip().splitlines()[-1]}"
+        return f"an actor could not start: {text.strip().splitlines()[-1]}"
     if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
-        return f"the harness failed: {hide(_STYLING.sub('', str(error)))}"
+        return f"the harness failed: {text}"
     return f"an actor was lost ({type(error).__name__})."

@@ -1,93 +1,125 @@
-"""One copy of a player, holding the seats of many games.
+"""The actors that hold seats: one for models and scripts, and one for a person.
 
-A game actor loads this file with the handle that it is given, so pydantic-ai is imported only inside.
+A game actor loads this file with the handle that it is given, so heavy libraries are imported only inside.
 """
 
 import asyncio
 import os
 import pickle
-from collections.abc import Awaitable, Sequence
 from time import monotonic, process_time
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any
 
-from gptnt_ray.cluster.batch import SeatSpec, Sitter, learn_modules
-from gptnt_ray.cluster.limits.metered_seat import MeteredSeat
-from gptnt_ray.episode.journal import Event
-from gptnt_ray.game.seat import Reply, SeatError, Turn
-from gptnt_ray.game.state import Outcome
+from gptnt_ray.cluster.actors.game import WatchedActor
+from gptnt_ray.episode.spec import SeatSpec
+from gptnt_ray.game.seat import PlayerRole, SeatError
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from gptnt_ray.cluster.batch import PoolSpec
+    from gptnt_ray.rules.manual.manual import Manual
+
+SeatId = tuple[str, PlayerRole]
+"""An episode's id, and a role in it."""
 _BETWEEN_STARTS_S = 0.06
 
 
-class PlayerActor:
-    def __init__(self, pickled_kit: bytes) -> None:
-        postpone_collection()
-        from gptnt_ray.players.host import PlayerHost
+class _SeatActor(WatchedActor):
+    def __init__(self) -> None:
+        self._seats: dict[SeatId, Any] = {}
 
-        kit = pickle.loads(pickled_kit)
-        os.environ.update(kit.environment)
-        self._host = PlayerHost(kit)
-        freeze_heap()
-        self._gate = RateLimiter()
-        self._seats: dict[str, Sitter] = {}
-        self._clocks = (monotonic(), process_time())
-        self._next_start = 0.0
-
-    async def process_id(self) -> int:
-        return os.getpid()
-
-    async def live(self) -> None:
-        await asyncio.Event().wait()
-
-    async def exchange(self, allowance: Quota) -> UsageReport:
-        traffic, (then, used) = self._gate.exchange(allowance), self._clocks
-        self._clocks = (monotonic(), process_time())
-        traffic.cpu_share = min(1, (self._clocks[1] - used) / max(self._clocks[0] - then, 1e-3))
-        return traffic
-
-    async def sit(self, seat_id: str, play_id: str, order: SeatSpec) -> SeatError | None:
-        learn_modules(order)
-        host = self._host.variant(order.variant)
+    async def ask(self, seat_id: SeatId, method: str, argument: object) -> object:
+        """Call one of a Seat's methods. An expected fault is returned, since Ray would wrap and log it."""
         try:
-            if host.kit.recipe.is_scripted:
-                self._seats[seat_id] = host.seat(order.protocol, order.rules, order.manual_digest)
-            else:
-                self._seats[seat_id] = MeteredSeat(host, order, self._gate, play_id)
+            return await getattr(self._seats[seat_id], method)(argument)
         except SeatError as fault:
             return fault
-        if order.is_timed and order.protocol.role == "defuser":
-            await self._wait_to_start()
+
+
+class PlayerActor(_SeatActor):
+    """One copy of a model or a script, which holds the seats of many games."""
+
+    def __init__(self, pickled_spec: bytes) -> None:
+        super().__init__()
+        postpone_collection()
+        from gptnt_ray.players.seat import SeatFactory
+
+        spec: PoolSpec = pickle.loads(pickled_spec)
+        os.environ.update(spec.environment)
+        self._configs, self._limiter = spec.configs, RateLimiter()
+        self._factory = SeatFactory(self._limiter, spec.needs_tokens_for)
+        for config in spec.configs.values():
+            self._factory.prepare(config)
+        freeze_heap()
+        self._reported_at, self._cpu_used = monotonic(), process_time()
+        self._next_start = 0.0
+
+    async def exchange(self, quota: Quota) -> UsageReport:
+        """Take a new quota from the driver, and report on the time since the last."""
+        report, now, cpu_used = self._limiter.exchange(quota), monotonic(), process_time()
+        report.cpu_share = min(1, (cpu_used - self._cpu_used) / max(now - self._reported_at, 1e-3))
+        self._reported_at, self._cpu_used = now, cpu_used
+        return report
+
+    async def sit(self, seat_id: SeatId, spec: SeatSpec) -> SeatError | None:
+        """Take a seat in a game."""
+        from gptnt_ray.players.module_types import add_packed_module_types
+
+        config = self._configs[spec.config_key]
+        add_packed_module_types(config.own_modules)
+        try:
+            self._seats[seat_id] = self._factory.seat(config, episode_id=seat_id[0])
+        except SeatError as fault:
+            return fault
+        if spec.is_timed and spec.protocol.role == "defuser":
+            # Games that begin together stay in step, and their replies then queue for the CPU at the bomb's cost.
+            self._next_start = max(self._next_start + _BETWEEN_STARTS_S, monotonic())
+            await asyncio.sleep(self._next_start - monotonic())
         return None
 
-    async def _wait_to_start(self) -> None:
-        """Games that begin together stay in step, and their replies then queue for the CPU at the bomb's cost."""
-        self._next_start = max(self._next_start + _BETWEEN_STARTS_S, monotonic())
-        await asyncio.sleep(self._next_start - monotonic())
-
-    async def admit(self, seat_id: str, wait: bool) -> bool:
-        seat = self._seats[seat_id]
-        return not isinstance(seat, MeteredSeat) or await seat.admit(wait)
-
-    async def take_turn(self, seat_id: str, turn: Turn) -> Reply | SeatError:
-        return await _or_fault(self._seats[seat_id].take_turn(turn))
-
-    async def notice(self, seat_id: str, events: Sequence[Event]) -> SeatError | None:
-        return await _or_fault(self._seats[seat_id].notice(events))
-
-    async def reflect(self, seat_id: str, outcome: Outcome) -> Reply | SeatError:
-        return await _or_fault(self._seats[seat_id].reflect(outcome))
-
-    async def leave(self, seat_id: str) -> None:
-        if isinstance(seat := self._seats.pop(seat_id, None), MeteredSeat):
-            seat.leave()
+    async def leave(self, seat_id: SeatId) -> None:
+        """Free a seat."""
+        if seat := self._seats.pop(seat_id, None):
+            seat.close()
 
 
-async def _or_fault(call: Awaitable[T]) -> T | SeatError:
-    """An expected fault travels as a value, which Ray neither wraps nor logs."""
-    try:
-        return await call
-    except SeatError as fault:
-        return fault
+class HumanActor(_SeatActor):
+    """Holds one person's seat, and serves their page."""
+
+    def __init__(self, name: str, manuals: dict[str, "Manual"]) -> None:
+        """`manuals` are by a SeatSpec's `config_key`."""
+        from gptnt_ray.human.app import desk_app
+        from gptnt_ray.human.session import HumanSession
+        from gptnt_ray.system.loopback import listen, server_for
+
+        super().__init__()
+        self._digests = {key: manual.digest for key, manual in manuals.items()}
+        self._session = HumanSession(name, {manual.digest: manual for manual in manuals.values()})
+        self._listener, self._server = listen(0), server_for(desk_app(self._session))
+        self._port: int = self._listener.getsockname()[1]
+        self._stopped = asyncio.Event()
+
+    async def port(self) -> int:
+        """Give the port of the page."""
+        return self._port
+
+    async def live(self) -> None:
+        await self._server.serve([self._listener])
+        self._stopped.set()
+
+    async def close(self) -> None:
+        """Tell every open page that the run is over."""
+        self._session.close()
+        self._server.should_exit = True
+        await self._stopped.wait()
+
+    async def sit(self, seat_id: SeatId, spec: SeatSpec) -> None:
+        """Offer the person a game, and return when they press Start. No bomb is dealt until then."""
+        seat = self._session.seat(spec.protocol, spec.observation.dimensions, self._digests.get(spec.config_key))
+        self._seats[seat_id] = seat
+        await seat.started.wait()
+
+    async def leave(self, seat_id: SeatId) -> None:
+        """Free the seat. The page is told of a fault, unless the game has had its ending."""
+        if seat := self._seats.pop(seat_id, None):
+            seat.end("fault")

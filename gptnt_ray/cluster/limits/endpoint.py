@@ -11,24 +11,26 @@ from gptnt_ray.models.limiter import Quota, UsageReport
 
 _FIRST_RISE, _SMALLEST_RISE = 1 / 4, 1 / 256
 _ROUND_REPLIES, _ROUND_S = 10, 10
-# Each reply excuses a tenth of a refusal, so that those that have nothing to do with our load do not throttle it.
-_EXCUSE_PER_REPLY, _MOST_EXCUSES = 0.1, 3
+# Each reply makes up for a tenth of a refusal, so that those that have nothing to do with our load do not throttle it.
+_TOLERANCE_PER_REPLY, _MOST_TOLERANCE = 0.1, 3
 _SILENT_FAULTS, _SILENT_S = 6, 30
 
 
 @dataclass
 class _Share:
-    traffic: UsageReport = field(default_factory=UsageReport)
+    report: UsageReport = field(default_factory=UsageReport)
     granted: float = 0
     held: float = 0
     """The most calls that the actor can have in flight, as far as we know."""
 
     @property
     def demand(self) -> int:
-        return self.traffic.in_flight + self.traffic.waiting
+        return self.report.in_flight + self.report.waiting
 
 
 class Endpoint:
+    """The limits of one model at one address, which fall when it refuses calls and rise again when it does not."""
+
     def __init__(self, name: str, limits: Sequence[CallLimits], most_calls: int) -> None:
         """The strictest of `limits` holds. `most_calls` is what the rooms could ask for at once."""
         self.name = name
@@ -43,24 +45,25 @@ class Endpoint:
         self._paused_until = 0.0
         self._first_fault_at = math.inf
         self._latest_fault = ""
-        self._excuses = 0.0
+        self._tolerance = 0.0
         self.refusal: str | None = None
         self.answered = self.rate_limits = self.other_faults = 0
 
     @property
     def limit(self) -> int | None:
+        """The most calls in flight, or None for no limit."""
         return None if self._limit == math.inf else int(self._limit)
 
     @property
     def in_flight(self) -> int:
-        return sum(share.traffic.in_flight for share in self._shares.values())
+        return sum(share.report.in_flight for share in self._shares.values())
 
     @property
     def waiting(self) -> int:
-        return sum(share.traffic.waiting for share in self._shares.values())
+        return sum(share.report.waiting for share in self._shares.values())
 
-    def allow(self, actor: Hashable) -> Quota:
-        """An actor is given only what no other may still be using, so the sum never passes the limit."""
+    def quota_for(self, actor: Hashable) -> Quota:
+        """Give an actor only what no other may still be using, so that the sum never passes the limit."""
         share = self._shares.setdefault(actor, _Share())
         others = [other for other in self._shares.values() if other is not share]
         if self.limit is None:
@@ -73,44 +76,46 @@ class Endpoint:
             calls=share.granted,
             requests_per_second=self._requests_per_second * weight,
             tokens_per_second=self._tokens_per_second * weight,
-            calls_elsewhere=sum(other.traffic.in_flight for other in others),
-            stray_refusals=int(self._excuses),
+            calls_elsewhere=sum(other.report.in_flight for other in others),
+            stray_refusals=int(self._tolerance),
             pause_s=max(0, self._paused_until - monotonic()),
             refusal=self.refusal,
         )
 
-    def hear(self, actor: Hashable, traffic: UsageReport) -> None:
+    def note_report(self, actor: Hashable, report: UsageReport) -> None:
+        """Take an actor's report, and adjust the limit."""
         share = self._shares[actor]
-        share.traffic, share.held = traffic, max(share.granted, traffic.in_flight)
-        self.answered += traffic.answered
-        self.rate_limits += traffic.rate_limits
-        self.other_faults += traffic.other_faults
-        if traffic.other_faults:
-            self._first_fault_at, self._latest_fault = min(self._first_fault_at, monotonic()), traffic.latest_fault
-        self._excuses += _EXCUSE_PER_REPLY * traffic.answered - traffic.rate_limits
-        if self._excuses < 0:
-            self._fall(math.ceil(-self._excuses), traffic.pause_s)
+        share.report, share.held = report, max(share.granted, report.in_flight)
+        self.answered += report.answered
+        self.rate_limits += report.rate_limits
+        self.other_faults += report.other_faults
+        if report.other_faults:
+            self._first_fault_at, self._latest_fault = min(self._first_fault_at, monotonic()), report.latest_fault
+        self._tolerance += _TOLERANCE_PER_REPLY * report.answered - report.rate_limits
+        if self._tolerance < 0:
+            self._lower_limit(math.ceil(-self._tolerance), report.pause_s)
         elif self._limit < self._ceiling:
-            self._recover(traffic.answered)
-        self._excuses = min(max(0, self._excuses), _MOST_EXCUSES)
+            self._raise_limit(report.answered)
+        self._tolerance = min(max(0, self._tolerance), _MOST_TOLERANCE)
         # A wrong address looks like an outage, but is not worth waiting out. A call in flight may yet be answered.
         is_silent = not (self.answered or self.in_flight) and self.other_faults >= _SILENT_FAULTS
         if is_silent and monotonic() - self._first_fault_at > _SILENT_S:
             self.refusal = f"{self._latest_fault} (It has not answered once.)"
 
     def forget(self, actor: Hashable) -> None:
+        """Free the share of an actor that has gone."""
         self._shares.pop(actor, None)
 
-    def _fall(self, refused: int, pause_s: float) -> None:
+    def _lower_limit(self, refused: int, pause_s: float) -> None:
         """By one for each refused call, which leaves about as many as the endpoint did take."""
-        peak = sum(share.traffic.peak for share in self._shares.values())
+        peak = sum(share.report.peak for share in self._shares.values())
         if self._fell_to + 1 <= self._limit <= 2 * self._fell_to + 2:  # the same cap again, so try it less often
             self._first_rise = max(self._first_rise / 4, _SMALLEST_RISE)
         self._limit = self._fell_to = max(1, int(min(self._limit, peak)) - refused)
         self._rise, self._round, self._round_began = self._first_rise, 0, monotonic()
         self._paused_until = max(self._paused_until, monotonic() + pause_s)
 
-    def _recover(self, answered: int) -> None:
+    def _raise_limit(self, answered: int) -> None:
         """Each round of replies doubles the rise: a real cap is probed gently, and a lifted one soon forgotten."""
         self._round += answered
         is_long = self._round >= _ROUND_REPLIES or monotonic() - self._round_began > _ROUND_S
@@ -126,7 +131,7 @@ class Endpoint:
         shares = list(self._shares.values())
         spare = max(0, limit - sum(share.demand for share in shares))
         asks = {id(share): share.demand + math.ceil(spare / len(shares)) for share in shares}
-        shares.sort(key=lambda share: share.traffic.longest_wait_s if limit < len(shares) else asks[id(share)])
+        shares.sort(key=lambda share: share.report.longest_wait_s if limit < len(shares) else asks[id(share)])
         for position, share in enumerate(shares):
             portion = min(asks[id(share)], limit // (len(shares) - position))
             if share is wanted:
@@ -136,10 +141,10 @@ class Endpoint:
 
 
 def endpoints_of(players: Mapping[str, PoolSpec], most_calls: int) -> dict[str, Endpoint]:
-    """By player."""
+    """Give each player its endpoint. Players at one address share one."""
     endpoints = {}
-    for address in {order.address for order in players.values()}:
-        names = [name for name, order in players.items() if order.address == address]
+    for address in {spec.endpoint for spec in players.values()}:
+        names = [name for name, spec in players.items() if spec.endpoint == address]
         endpoint = Endpoint(", ".join(names), [players[name].limits for name in names], most_calls)
         endpoints.update(dict.fromkeys(names, endpoint))
     return endpoints

@@ -17,8 +17,8 @@ def _vllm_flags(gpus: float, own: Mapping[str, JsonValue]) -> dict[str, JsonValu
     flags: dict[str, JsonValue] = {"enable-prompt-tokens-details": True}
     if gpus > 1:
         flags["distributed-executor-backend"] = "mp"
-        others = (int(str(own.get(f"{kind}-parallel-size") or 1)) for kind in ("pipeline", "data"))
-        flags["tensor-parallel-size"] = int(gpus) // (next(others) * next(others))
+        pipeline, data = (int(str(own.get(f"{kind}-parallel-size") or 1)) for kind in ("pipeline", "data"))
+        flags["tensor-parallel-size"] = int(gpus) // (pipeline * data)
     elif 0 < gpus < 1:
         flags["gpu-memory-utilization"] = round(gpus * _HEADROOM, 3)
     return flags
@@ -54,7 +54,7 @@ _BLANK = re.compile(r"\{(model|name|host|port|key_file)\}")
 
 
 def command_line(serving: Serving, **blanks: object) -> list[str]:
-    """`blanks` are name, host, port and key_file. A command that places {port} itself gets no flags of ours."""
+    """Build the command. `blanks` are name, host, port and key_file. One that places {port} gets no flags of ours."""
     engine, values = _ENGINES[serving.engine_name], {**blanks, "model": _expanded(serving.model)}
     words, flags = serving.command or engine.program.split(), serving.args
     if not any("{port}" in word for word in words):
@@ -63,7 +63,7 @@ def command_line(serving: Serving, **blanks: object) -> list[str]:
 
 
 def request_name(serving: Serving, profile_name: str) -> str:
-    """The profile's name for its model decides how pydantic-ai treats it, so it is kept where the engine allows."""
+    """Give what requests call a served model. The player's own name for it is kept, since pydantic-ai goes by that."""
     engine = _ENGINES[serving.engine_name]
     is_own_template = any("{port}" in word for word in serving.command or ())
     template = " ".join(serving.command or ()) if is_own_template else engine.arguments

@@ -29,10 +29,12 @@ _NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class EngineError(Exception):
-    pass
+    """An engine could not be started."""
 
 
 class EngineProcess:
+    """A model server such as vLLM, as a child process."""
+
     def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
         self._serving, self._name, self._key = serving, name, key
         remember(key, "a replica's key")
@@ -51,7 +53,7 @@ class EngineProcess:
         self._address = ""
 
     async def start(self, host: str, ports: Sequence[int]) -> Replica:
-        """Return once it answers with its own key, which no other server on that port would."""
+        """Start it, and return once it answers with its own key, which no other server on that port would."""
         port = next((port for port in ports if _is_free(host, port)), ports[0])
         self._address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         key_file = self._folder / "key.yaml"
@@ -84,6 +86,7 @@ class EngineProcess:
         return self._explained("it stopped answering")
 
     async def stop(self, *, keep_log: bool) -> None:
+        """End it. A log that is kept has its secrets removed."""
         if self._process:
             await self._process.end()
         if not keep_log:
@@ -104,7 +107,7 @@ class EngineProcess:
 
 
 def first_error(log: str) -> str:
-    """An engine's last words say only that it failed. The cause is further up."""
+    """Find the cause in an engine's log. Its last lines say only that it failed."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     for line in lines:
         if (found := _ERROR_LINE.search(line)) and not _HARMLESS_LINE.search(line[: found.start()]):
@@ -127,7 +130,7 @@ def _is_free(host: str, port: int) -> bool:
 
 
 class ModelServer:
-    """Holds a replica's GPUs, and supervises its engine."""
+    """The actor that holds a replica's GPUs, and runs its EngineProcess."""
 
     def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
         self._engine = EngineProcess(serving, name, key, environment)

@@ -1,4 +1,4 @@
-"""Keeps one replica up: reserves its GPUs, starts it, and starts it again if it dies."""
+"""Keep one replica up."""
 
 import asyncio
 import secrets
@@ -30,60 +30,64 @@ _RESERVING_S, _STOPPING_S, _RELEASING_S = 20, 6, 1
 
 @dataclass(frozen=True)
 class SupervisorContext:
-    """What all keepers share."""
+    """What all supervisors share."""
 
     nodes: Nodes
     note: Callable[[str], None]
     ports: Iterator[int]
-    turns: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    start_locks: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     """By node. Engines that share a GPU measure its memory as they start, so they must start one at a time."""
 
 
 class ReplicaSupervisor:
-    def __init__(self, name: str, model: ServedModel, node_id: str, yard: SupervisorContext) -> None:
+    """Reserves one replica's GPUs, starts it, and starts it again if it dies."""
+
+    def __init__(self, name: str, model: ServedModel, node_id: str, context: SupervisorContext) -> None:
         self.gpus = model.serving.gpus
         self.node_id: str | None = node_id
         self.replica: Replica | None = None
         self.failure: str | None = None
-        self._name, self._model, self._yard = name, model, yard
+        self._name, self._model, self._context = name, model, context
         self._has_been_up = False
         self._moved = asyncio.Event()
-        self._task = asyncio.create_task(self._keep())
+        self._task = asyncio.create_task(self._supervise())
 
     def move_to(self, node_id: str) -> None:
+        """Give the replica a node in place of one that was lost."""
         self.node_id = node_id
         self._moved.set()
 
     async def close(self) -> None:
+        """Stop the replica, and free its GPUs."""
         self._task.cancel()
         await asyncio.wait([self._task])
 
-    async def _keep(self) -> None:
+    async def _supervise(self) -> None:
         deaths = 0
         while self.failure is None:
             while (node_id := self.node_id) is None:
                 self._moved.clear()
                 await self._moved.wait()
-            began, is_hopeless = monotonic(), False
+            began, is_permanent = monotonic(), False
             try:
                 reason = await self._serve(node_id)
             except RayError as error:
                 reason = describe(error)
-                self._yard.nodes.doubt(node_id)
+                self._context.nodes.recheck(node_id)
             except Exception as error:
                 reason = str(error) if isinstance(error, EngineError) else repr(error)
-                is_hopeless = not self._has_been_up and "already in use" not in reason.lower()
+                is_permanent = not self._has_been_up and "already in use" not in reason.lower()
             deaths = 1 if self._has_been_up and monotonic() - began > _STEADY_S else deaths + 1
-            self.failure = reason if is_hopeless or deaths == _STARTS else None
-            if self.failure or node_id not in self._yard.nodes.usable:
+            self.failure = reason if is_permanent or deaths == _STARTS else None
+            if self.failure or node_id not in self._context.nodes.usable:
                 self.node_id = None
-            self._yard.note(f"A replica of {self._name} {'failed' if self.failure else 'will restart'}: {reason}")
+            self._context.note(f"A replica of {self._name} {'failed' if self.failure else 'will restart'}: {reason}")
 
     async def _serve(self, node_id: str) -> str:
         """Return why it died."""
         async with self._server(node_id) as server:
-            async with self._yard.turns[node_id] if 0 < self.gpus < 1 else nullcontext():
-                started = await answer(server.start.remote(list(islice(self._yard.ports, 8))))
+            async with self._context.start_locks[node_id] if 0 < self.gpus < 1 else nullcontext():
+                started = await answer(server.start.remote(list(islice(self._context.ports, 8))))
             if isinstance(started, EngineError):
                 raise started
             self.replica, self._has_been_up = started, True
@@ -117,7 +121,7 @@ class ReplicaSupervisor:
         try:
             await asyncio.wait_for(answer(group.ready()), _RESERVING_S)
         except TimeoutError:
-            node = self._yard.nodes.usable.get(node_id)
+            node = self._context.nodes.usable.get(node_id)
             free = ray.available_resources().get("GPU", 0)
             raise EngineError(
                 f"it needs {self.gpus:g} GPUs on {node.address if node else 'a node that was lost'}, and other work "

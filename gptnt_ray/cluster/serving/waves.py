@@ -1,4 +1,4 @@
-"""Order pairings into waves of models that fit the GPUs together, so that each model is loaded few times."""
+"""Place replicas on GPUs, and order pairings into waves of models that fit together, so that each is loaded seldom."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _SLACK = 1e-6
 def pack(
     wanted: Mapping[K, float], gpus_by_node: Mapping[str, int], placed: Iterable[tuple[str, float]] = ()
 ) -> dict[K, str] | None:
-    """A node for each key, beside the (node, GPUs) already `placed`. None if they do not all fit."""
+    """Choose a node for each key, beside those already `placed`, or give None. A replica never spans nodes."""
     free = {node: [1.0] * count for node, count in gpus_by_node.items()}
     replicas = dict.fromkeys(free, 0)
     for node, gpus in sorted(placed, key=lambda each: -each[1]):
@@ -59,12 +59,15 @@ class Gpus:
     by_node: Mapping[str, int]
 
     def demands(self, models: Collection[str]) -> dict[tuple[str, int], float]:
+        """Give the GPUs of each replica of these models."""
         return {(m, n): self.servings[m].gpus for m in sorted(models) for n in range(self.servings[m].replicas)}
 
     def fit(self, models: Collection[str]) -> bool:
+        """Say whether these models can be loaded together."""
         return pack(self.demands(models), self.by_node) is not None
 
     def shortfall(self, models: Collection[str]) -> str:
+        """Say why these models do not fit."""
         each = (f"{name}: {self.servings[name].replicas} x {self.servings[name].gpus:g}" for name in sorted(models))
         nodes = " + ".join(str(count) for count in sorted(self.by_node.values(), reverse=True) if count)
         return (
@@ -75,7 +78,7 @@ class Gpus:
 
 
 def plan_waves(pairings: Collection[Models], gpus: Gpus) -> Iterator[Models]:
-    """Each pairing is given as the served models that it needs."""
+    """List the waves of a run. Each pairing is given as the served models that it needs."""
     for models in sorted(pairings, key=sorted):
         if not gpus.fit(models):
             raise InputError(f"serving: {gpus.shortfall(models)}")
@@ -87,7 +90,7 @@ def plan_waves(pairings: Collection[Models], gpus: Gpus) -> Iterator[Models]:
 
 
 def next_wave(pairings: Collection[Models], loaded: Models, gpus: Gpus) -> Models:
-    """The wave that plays the most pairings for each model that it has to load. Each pairing must fit alone."""
+    """Choose the wave that plays the most pairings for each model that it loads. Each pairing must fit alone."""
     ordered = sorted(pairings, key=sorted)
 
     def worth(wave: Models) -> tuple[float, int]:

@@ -1,43 +1,62 @@
-"""Decide, once for each kind of request, whether an agent's calls may bypass `Agent.run`."""
+"""Send a request through pydantic-ai's `Agent.run`, which speaks every wire format."""
 
-import asyncio
-import weakref
-from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+import json
+from collections.abc import Awaitable, Callable
+from functools import cache, partial
+from typing import Any, cast
 
-from pydantic_ai import Agent
+from pydantic_ai import Agent, NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages
+from pydantic_ai import exceptions as ai
+from pydantic_ai.capabilities import ReinjectSystemPrompt
+from pydantic_ai.messages import ModelResponse, UserPromptPart
+from pydantic_ai.settings import ModelSettings
 
-from gptnt_ray.models.pydantic_ai_internals import is_plain
-
-if TYPE_CHECKING:
-    from gptnt_ray.models.dialects.chat import FastChat
+from gptnt_ray.models.request import OutputFormat, Request
 
 AgentRun = Callable[..., Awaitable[Any]]
-"""`Agent.run`, with all but the prompt, the history and the model filled in."""
+_OUTPUT_MODES: dict[str, Any] = {"prompted": PromptedOutput, "native": NativeOutput, "tool": ToolOutput}
+# pydantic-ai raises these about a response that did arrive. Our parsers judge it, so all modes are judged alike.
+_ABOUT_A_RESPONSE = (
+    ai.ContentFilterError,
+    ai.OutputRetriesExceeded,
+    ai.OutputTokenLimitExceeded,
+    ai.ToolRetriesExceeded,
+)
 
 
-@dataclass
-class _Verdicts:
-    by_terms: dict[Hashable, "FastChat | None"] = field(default_factory=dict)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+def agent_run(agent: Agent[Any, Any], request: Request) -> AgentRun:
+    """Give `Agent.run`, with all but the prompt, the history and the model filled in."""
+    return partial(
+        agent.run,
+        output_type=_output_type(request.output) if request.output else str,
+        instructions=request.instructions,
+        deps=request.deps,
+        model_settings=cast(ModelSettings, dict(request.settings)),
+        retries={"output": 0},
+        infer_name=False,
+    )
 
 
-_by_agent: dict[int, _Verdicts] = {}  # an agent cannot be hashed
+async def send_through_agent(agent: Agent[Any, Any], request: Request) -> list[ModelResponse]:
+    """Give the responses to a request, whatever pydantic-ai thinks of them."""
+    history = [message for block in request.marked_history() for message in block.messages]
+    complaint = None
+    with capture_run_messages() as messages:
+        try:
+            # The system prompt is an agent's own, which our history does not hold.
+            await agent_run(agent, request)(
+                request.prompt, message_history=history, capabilities=[ReinjectSystemPrompt()]
+            )
+        except _ABOUT_A_RESPONSE as error:
+            complaint = error
+    prompts = (n for n, message in enumerate(messages) if any(isinstance(p, UserPromptPart) for p in message.parts))
+    responses = [message for message in messages[max(prompts) :] if isinstance(message, ModelResponse)]
+    if not responses:
+        name = getattr(agent.model, "model_name", str(agent.model))
+        raise complaint or ai.ModelEmptyResponseError(name, "the provider sent no reply.")
+    return responses
 
 
-async def fast_path(agent: Agent[Any, Any], terms: Hashable, run: AgentRun) -> "FastChat | None":
-    """`terms` stands for all that is filled into `run`."""
-    if type(agent.model).__name__ != "OpenAIChatModel" or not is_plain(agent):
-        return None
-    if id(agent) not in _by_agent:
-        _by_agent[id(agent)] = _Verdicts()
-        weakref.finalize(agent, _by_agent.pop, id(agent))
-    verdicts, key = _by_agent[id(agent)], (terms, id(agent.model), repr(agent.model_settings))
-    if key not in verdicts.by_terms:
-        from gptnt_ray.models.dialects.chat import rehearsed  # players of other providers never load OpenAI's SDK
-
-        async with verdicts.lock:  # all seats ask at once when a run begins
-            if key not in verdicts.by_terms:
-                verdicts.by_terms[key] = await rehearsed(agent.model, run)
-    return verdicts.by_terms[key]
+@cache
+def _output_type(output: OutputFormat) -> Any:
+    return _OUTPUT_MODES[output.mode](StructuredDict(json.loads(output.schema), name=output.name))

@@ -14,7 +14,7 @@ from gptnt_ray.game.outputs import (
     SendMessageAction,
 )
 from gptnt_ray.models.messages import encodable
-from gptnt_ray.players.call_result import PlayerDeps
+from gptnt_ray.players.capabilities import PlayerDeps
 
 Schema = dict[str, Any]
 _KIND_OF_ACTION = {"magic": MagicGameAction.kind, "lottery": LotteryGameAction.kind}
@@ -49,6 +49,8 @@ class _Command:
 
 
 class Commands:
+    """The commands that one player may give."""
+
     def __init__(self, deps: PlayerDeps) -> None:
         protocol, capabilities = deps.protocol, deps.capabilities
         axis = {"type": "integer", "minimum": 0}
@@ -79,11 +81,12 @@ class Commands:
         self._by_kind: dict[str, _Command] = {command.model.kind: command for offered, command in offers if offered}
 
     def schema(self) -> Schema:
+        """Build the JSON schema of a reply."""
         variants = [_closed({"kind": _constant(kind), "data": each.data}) for kind, each in self._by_kind.items()]
         return _closed({"result": {"anyOf": variants}})
 
     def read(self, value: object, *, bare_data: bool) -> PlayerOutputType:
-        """The command that `value` names by its `kind`, or ValueError. `bare_data` also takes `data` alone."""
+        """Read the command that `value` names, or raise ValueError. `bare_data` also takes `data` alone."""
         match value:
             case {"result": {"kind": str(kind), **rest}}:
                 data = rest.get("data") or {}

@@ -13,16 +13,19 @@ _LONGEST_REPAIR = 20_000  # repair takes more than linear time, and other games 
 
 
 class FoundJson(NamedTuple):
+    """The first JSON object in a text, or None, and whether another follows it."""
+
     value: object
     has_more: bool
 
 
 def holds_object(text: str) -> bool:
+    """Say whether a JSON object seems to begin anywhere in the text."""
     return _OBJECT_START.search(text) is not None
 
 
 def first_object(text: str) -> FoundJson:
-    """The value is None if there is no object. `has_more` says that another object follows it."""
+    """Find the first JSON object, and mend it if it is broken."""
     start = _OBJECT_START.search(text)
     if start is None:
         return FoundJson(None, False)
@@ -37,7 +40,7 @@ def first_object(text: str) -> FoundJson:
 
 
 def strict_json(text: str) -> object:
-    """The text as JSON, with or without a code fence, or None."""
+    """Read the whole text as JSON, with or without a code fence, or give None."""
     text = text.strip()
     if fence := _FENCE.match(text):
         text = text[fence.end() :].removesuffix("```")

@@ -16,19 +16,27 @@ from gptnt_ray.game.outputs import (
     ScaledLocation,
     SendMessageAction,
 )
-from gptnt_ray.game.seat import Reply
+from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.players.capabilities import PlayerCapabilities
+
+Marks = Mapping[str, RelativeCoordinate]
 
 
 class OffScreenError(Exception):
+    """A command aims at a place that is not in the picture. That costs the turn."""
+
     def __init__(self, flag: Flag) -> None:
         super().__init__(flag)
         self.flag = flag
 
 
-def move_for(
-    output: PlayerOutputType, marks: Mapping[str, RelativeCoordinate], capabilities: PlayerCapabilities
-) -> KtaneGameplayInput | None:
+def marks_of(turn: Turn) -> Marks:
+    """Give where each letter in a turn's picture points."""
+    return turn.observation.marks if turn.observation else {}
+
+
+def move_for(output: PlayerOutputType, marks: Marks, capabilities: PlayerCapabilities) -> KtaneGameplayInput | None:
+    """Turn a command into a move, or None if it is none. Raises OffScreenError."""
     if isinstance(output, DoNothingAction | SendMessageAction):
         return None
     point = None
@@ -52,16 +60,14 @@ def move_for(
 
 
 def named_location(output: PlayerOutputType) -> str | None:
-    """What the player aimed at, in its own terms."""
+    """Give what the player aimed at, in its own terms."""
     if not isinstance(output, InteractGameAction) or output.location is None:
         return None
     return output.location if isinstance(output.location, str) else f"{output.location.x},{output.location.y}"
 
 
-Marks = Mapping[str, RelativeCoordinate]
-
-
 def reworded(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> str:
+    """Write another player's turn as this one would have had to, so that its history sets no bad example."""
     command = command_of(reply, marks, capabilities).text_part_dump()
     if capabilities.thinking_method != "thinking-out-loud":
         return command
@@ -69,6 +75,7 @@ def reworded(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> st
 
 
 def command_of(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> PlayerOutputType:
+    """Give the command with which this player would have made the same move."""
     if reply.move is None:
         return DoNothingAction() if reply.message is None else SendMessageAction(message=reply.message)
     action, point = reply.move.action, reply.move.location

@@ -1,17 +1,23 @@
 """Read a model's response as one command. Text that is no command raises a `ReplyError`, and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
 
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
-from gptnt_ray.game.outputs import PlayerOutputType
+from gptnt_ray.game.outputs import DoNothingAction, PlayerOutputType, SendMessageAction
 from gptnt_ray.models.messages import text_of
-from gptnt_ray.players.call_result import PlayerDeps
+from gptnt_ray.models.request import Completion
+from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerDeps
 from gptnt_ray.players.parsing.commands import Commands
 from gptnt_ray.players.parsing.json_recovery import first_object, strict_json
 from gptnt_ray.players.parsing.tags import read_tags
+
+BLOCKED_NOTICE = (
+    "[Automatic notice, not written by your partner] A content filter blocked your partner's turn. "
+    "If you have just written to them, say it again in other words."
+)
 
 
 class ReplyError(Exception):
@@ -39,18 +45,23 @@ class ExceededMaxOutputTokensError(ReplyError):
 
 @dataclass(frozen=True)
 class ParsedReply:
+    """A model's command, its reasoning, and what was wrong with the form of its reply."""
+
     output: PlayerOutputType
-    thoughts: str | None
-    flags: list[Flag]
-    raw_output: str | None
+    thoughts: str | None = None
+    flags: list[Flag] = field(default_factory=list)
+    raw_output: str | None = None
 
 
 class ReasoningParser(Protocol):
-    def parse(self, response: ModelResponse, deps: PlayerDeps) -> ParsedReply: ...
+    def parse(self, response: ModelResponse, deps: PlayerDeps) -> ParsedReply:
+        """Read a response as one command, or raise ReplyError."""
+
+    """Reads the replies of one thinking method."""
 
 
 class ReactStyleReasoningParser:
-    """`<thought>reasoning</thought><action>JSON</action>`."""
+    """Reads `<thought>reasoning</thought><action>JSON</action>`."""
 
     def parse(self, response: ModelResponse, deps: PlayerDeps) -> ParsedReply:
         text = _whole_text(response)
@@ -58,7 +69,9 @@ class ReactStyleReasoningParser:
         if reply.candidate is None:
             raise ReasoningParsingError(reply.flags)
         found = first_object(reply.candidate)
-        raised = {*reply.flags, Flag.multiple_actions_present} if found.has_more else set(reply.flags)
+        raised = set(reply.flags)
+        if found.has_more:
+            raised.add(Flag.multiple_actions_present)
         flags = [flag for flag in Flag if flag in raised]
         try:
             return ParsedReply(Commands(deps).read(found.value, bare_data=True), reply.thoughts, flags, text)
@@ -67,7 +80,7 @@ class ReactStyleReasoningParser:
 
 
 class InnerMonologueReasoningParser:
-    """Reasoning comes through the provider's own channel, and the text is only the command."""
+    """Reads a reply whose reasoning comes through the provider's own channel, and whose text is only the command."""
 
     def parse(self, response: ModelResponse, deps: PlayerDeps) -> ParsedReply:
         text, is_free_text = _whole_text(response), deps.capabilities.structured_output_mode is None
@@ -82,10 +95,54 @@ class InnerMonologueReasoningParser:
             output = Commands(deps).read(value, bare_data=is_free_text)
         except ValueError as error:
             raise InvalidOutputFormatError([*flags, Flag.action_parsing_failed]) from error
-        return ParsedReply(output, thinking_of(response), flags, None)
+        return ParsedReply(output, _thinking_of(response), flags, None)
 
 
-def thinking_of(response: ModelResponse) -> str | None:
+def parser_for(capabilities: PlayerCapabilities) -> ReasoningParser:
+    """Choose the parser for a player's thinking method."""
+    is_out_loud = capabilities.thinking_method == "thinking-out-loud"
+    return ReactStyleReasoningParser() if is_out_loud else InnerMonologueReasoningParser()
+
+
+def parse_completion(completion: Completion, deps: PlayerDeps, *, is_reflection: bool = False) -> ParsedReply:
+    """Read what a call gave. A reply that is blocked or cannot be used becomes a lost turn, and raises nothing."""
+    if completion.blocked is not None:
+        parsed = blocked_reply(completion.blocked, is_reflection)
+        has_reader = is_reflection or not deps.protocol.is_playing_alone
+        return parsed if has_reader else replace(parsed, output=DoNothingAction())
+    parser, response = parser_for(deps.capabilities), completion.responses[-1]
+    try:
+        parsed = parse_reflection(parser, response, deps) if is_reflection else parser.parse(response, deps)
+    except ReplyError as error:
+        return unusable_reply(error, completion.text, is_reflection)
+    return replace(parsed, raw_output=completion.text)
+
+
+def parse_reflection(parser: ReasoningParser, response: ModelResponse, deps: PlayerDeps) -> ParsedReply:
+    """Read a reflection, which is a message in plain text whatever the player's usual mode."""
+    as_plain_message = PlayerDeps(
+        deps.capabilities.model_copy(update={"structured_output_mode": None}),
+        deps.protocol.model_copy(update={"is_playing_alone": False}),
+    )
+    parsed = parser.parse(response, as_plain_message)
+    if not isinstance(parsed.output, SendMessageAction):
+        raise InvalidOutputFormatError([*parsed.flags, Flag.action_parsing_failed])
+    return parsed
+
+
+def unusable_reply(error: ReplyError, text: str | None, is_reflection: bool) -> ParsedReply:
+    """Give the turn that is played when a reply holds no command. A reflection is kept as it was written."""
+    output = SendMessageAction(message=text or "") if is_reflection else DoNothingAction()
+    return ParsedReply(output, None, error.flags, text)
+
+
+def blocked_reply(text: str | None, is_reflection: bool) -> ParsedReply:
+    """Give the turn that is played when a content filter blocks a call: a notice to the partner."""
+    notice = "<error>" if is_reflection else BLOCKED_NOTICE
+    return ParsedReply(SendMessageAction(message=notice), None, [Flag.guardrail_violation], text)
+
+
+def _thinking_of(response: ModelResponse) -> str | None:
     return "\n".join(p.content for p in response.parts if isinstance(p, ThinkingPart) and p.content) or None
 
 

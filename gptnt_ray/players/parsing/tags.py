@@ -27,6 +27,8 @@ class _Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class TaggedReply:
+    """A thinking-out-loud reply, cut into its reasoning and the text that should hold its command."""
+
     thoughts: str | None
     candidate: str | None
     """The first action block or, lacking one, the untagged text."""
@@ -34,6 +36,7 @@ class TaggedReply:
 
 
 def read_tags(reply: str) -> TaggedReply:
+    """Cut a reply at its tags, and flag each way in which it breaks the format."""
     mended = reply
     for pattern, replacement in _MENDS:
         mended = pattern.sub(replacement, mended)

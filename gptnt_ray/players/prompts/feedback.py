@@ -1,11 +1,15 @@
+"""Tell a model what was wrong with its last reply."""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gptnt_ray.game.outputs import AIResponseErrorType as Flag
-from gptnt_ray.players.call_result import AgentCallResult
 
-REMARKS = {
+if TYPE_CHECKING:
+    from gptnt_ray.players.predictor import AgentCallResult
+
+_REMARKS = {
     Flag.reasoning_absent: "Your reply had no reasoning. Think before you give a command.",
     Flag.action_not_present: "Your reply had no command, so the turn was lost. Give one every turn.",
     Flag.action_placed_before_reasoning: "Your command came before your reasoning. Reason first.",
@@ -29,9 +33,11 @@ class NaughtyOutputBehaviourFeedbackGenerator:
 
     feedback_xml_tag: str = "execution-feedback"
 
-    def generate(self, *, agent_call_result: AgentCallResult[Any]) -> str | None:
+    def generate(self, *, agent_call_result: "AgentCallResult[Any]") -> str | None:
+        """Word the feedback on a call's result."""
         return self.remarks_on(agent_call_result.ai_response_error)
 
     def remarks_on(self, errors: Iterable[Flag]) -> str | None:
-        remarks = [REMARKS[flag] for flag in dict.fromkeys(errors) if flag in REMARKS]
+        """Word the feedback on these errors, or give None if there is none."""
+        remarks = [_REMARKS[flag] for flag in dict.fromkeys(errors) if flag in _REMARKS]
         return f"<{self.feedback_xml_tag}>{' '.join(remarks)}</{self.feedback_xml_tag}>" if remarks else None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_text
-from gptnt_ray.players.call_result import PlayerDeps
+from gptnt_ray.players.capabilities import PlayerDeps
 from gptnt_ray.players.parsing.commands import Commands
 
 # GPTNT has no such files. A user's folder takes ours, unless it has its own, which may be empty.
@@ -26,12 +26,15 @@ _ADDITIONS = (
 
 @dataclass(frozen=True)
 class Prompts:
+    """The pieces of text that instructions are put together from, by name."""
+
     pieces: Mapping[str, str]
     source: str = "the built-in prompts"
     overlay: str = ""
     """What a player or a condition adds at the end."""
 
     def instructions(self, deps: PlayerDeps) -> str:
+        """Put a player's system prompt together."""
         capabilities = deps.capabilities
         text = "\n".join(self._piece(name, deps) for name in self._chosen(deps)).strip()
         if capabilities.include_schema_in_instructions and capabilities.structured_output_mode != "prompted":
@@ -39,13 +42,14 @@ class Prompts:
         return f"{text}\n\n{self.overlay}" if self.overlay else text
 
     def reflection(self, deps: PlayerDeps) -> str:
+        """Give the question that follows the game."""
         text = self._piece("reflection_solo" if deps.protocol.is_playing_alone else "reflection", deps).strip()
-        if self._is_first_layout and deps.capabilities.thinking_method == "inner-monologue":
+        if self._is_v1_layout and deps.capabilities.thinking_method == "inner-monologue":
             return text.replace("thought", "think").replace("reasoning", "thinking process")
         return text
 
     @property
-    def _is_first_layout(self) -> bool:
+    def _is_v1_layout(self) -> bool:
         """GPTNT 1.x writes the tags into its command files."""
         return "<action>" in self.pieces.get("commands_do_nothing", "")
 
@@ -61,7 +65,7 @@ class Prompts:
                 "roles_defuser_solo-player" if protocol.include_manual else "roles_defuser_solo-defuser",
                 not team,
             ),
-            ("reasoning", self._is_first_layout),
+            ("reasoning", self._is_v1_layout),
             (f"reasoning_{capabilities.thinking_method}", True),
             ("mechanics_expert", not defuser),
             ("mechanics_defuser_realtime" if realtime else "mechanics_defuser", defuser),
@@ -112,11 +116,12 @@ class Prompts:
 
 @cache
 def built_in_prompts() -> Prompts:
+    """Read the prompts that ship with the package."""
     return Prompts(tomllib.loads((Path(__file__).parent / "prompts.toml").read_text(encoding="utf-8")))
 
 
 def read_prompts(folder: Path | str) -> Prompts:
-    """A folder of `*.md` and `*.txt` pieces, in the layout of GPTNT 1.x or 2.x."""
+    """Read a folder of `*.md` and `*.txt` pieces, in the layout of GPTNT 1.x or 2.x."""
     folder = Path(folder)
     paths = sorted(path for suffix in ("md", "txt") for path in folder.glob(f"[!.]*.{suffix}"))
     if not paths:

@@ -25,6 +25,7 @@ thing that can be clicked."""
 
 
 def in_words(observation: Observation) -> Observation:
+    """Replace an observation's frames with a description of them."""
     assert observation.view is not None
     return replace(observation, frames=(), description="\n".join(_lines(observation.view)))
 

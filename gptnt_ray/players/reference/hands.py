@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
-from gptnt_ray.episode.episode import BETWEEN_TURNS_MS
+from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.game.observation import CloseUp, View
 from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, PlayerOutputType, SendMessageAction

@@ -1,0 +1,49 @@
+"""Every private name of Ray that we use. A test fails when one of them changes, and Ray's minor version is pinned."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+FOR_ANY_RAY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or Ray would copy the project and build a second environment
+}
+FOR_A_PRIVATE_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route lookup; it works on Linux too
+    "RAY_worker_niceness": "0",  # or any other program on the machine would slow replies, on the model's clock
+    "RAY_max_direct_call_object_size": str(2**20),  # so that 16 frames go with their call, and not through the store
+}
+JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+
+
+def is_in_a_job() -> bool:
+    """Say whether this process was started by `ray job submit`."""
+    return JOB_VARIABLE in os.environ
+
+
+def is_in_a_copied_folder() -> bool:
+    """Say whether the working directory is a copy, made for `--working-dir`, that Ray will delete."""
+    return is_in_a_job() and "runtime_resources" in Path.cwd().parts
+
+
+@contextmanager
+def without_side_processes() -> Iterator[None]:
+    """Keep a Ray that starts inside the block from running its dashboard, autoscaler and log monitor.
+
+    Even with the dashboard off, its process starts and asks cloud metadata services who we are, and no setting
+    prevents that. The other two would take 100 MB and 1.5 s of CPU. If Ray renames any of these, this raises.
+    """
+    from ray._private import node, ray_constants
+
+    changes: dict[tuple[object, str], object] = {(ray_constants, "ENABLE_RAY_CLUSTER"): False}
+    for name in ("start_api_server", "start_monitor", "start_log_monitor"):
+        changes[node.Node, name] = lambda *_, **__: None
+    originals = {place: getattr(*place) for place in changes}
+    try:
+        for place, value in changes.items():
+            setattr(*place, value)
+        yield
+    finally:
+        for place, value in originals.items():
+            setattr(*place, value)
