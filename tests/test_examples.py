@@ -15,7 +15,7 @@ from gptnt_ray.players import module_types as adding
 from gptnt_ray.players.reference.skills import SKILLS
 from gptnt_ray.rules.manual.manual import EXTRA_PAGES
 from gptnt_ray.sdk import KtaneMissionSpec
-from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.modules import MODULE_TYPES
 from mocks.projects import cli, freeze_suite, plan_of, write
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")

@@ -1,5 +1,7 @@
-"""Paint in units, and get a smooth palette picture of any pixel size."""
+"""Paint in units, get a smooth palette picture of any pixel size, and encode it as a PNG."""
 
+import io
+import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Literal
 import numpy as np
 import numpy.typing as npt
 from PIL import Image, ImageDraw, ImageFont
+from zlib_ng import zlib_ng
 
 from gptnt_ray.drawing.palette import Colour, to_palette
 from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Shape, Size, Stroke
@@ -113,3 +116,28 @@ def _trace(draw: ImageDraw.ImageDraw, shape: Shape, scale: float, ink: Colour | 
         case Stroke(paths, width):
             for path in paths:
                 draw.line(scaled(path), ink, max(1, round((width + 2 * spread) * scale)), "curve")
+
+
+_LEVEL = 2
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_EIGHT_BIT_PALETTE = bytes((8, 3, 0, 0, 0))
+
+
+def png(picture: Image.Image) -> bytes:
+    """Pillow compresses row by row, which for a palette picture takes three times as long as one call does."""
+    if picture.mode != "P":
+        picture.save(buffer := io.BytesIO(), "PNG", compress_level=_LEVEL)
+        return buffer.getvalue()
+    rows = np.zeros((picture.height, 1 + picture.width), np.uint8)  # each begins with its filter: none
+    rows[:, 1:] = np.asarray(picture)
+    chunks = {
+        b"IHDR": struct.pack(">II", *picture.size) + _EIGHT_BIT_PALETTE,
+        b"PLTE": bytes(picture.getpalette() or ()),
+        b"IDAT": zlib_ng.compress(rows.data, _LEVEL),
+        b"IEND": b"",
+    }
+    return _SIGNATURE + b"".join(_chunk(kind, data) for kind, data in chunks.items())
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib_ng.crc32(kind + data))

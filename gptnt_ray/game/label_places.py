@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from gptnt_ray.drawing.marks import Mark, Placement, Side
-from gptnt_ray.drawing.regions import Region
+from gptnt_ray.drawing.marks import Mark, Placement, Region, Side
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.inputs import RelativeCoordinate
 

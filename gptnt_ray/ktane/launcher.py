@@ -1,19 +1,19 @@
-"""One game process for one mission, on this machine. It never outlives the process that started it."""
+"""Launch the real game and start a mission in it. A game process never outlives the process that started it."""
 
+import asyncio
 import os
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.game import GameError
-from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.ktane import mission_start
-from gptnt_ray.ktane.client import ModClient
+from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.ktane.client import UNKNOWN_ROUTE, ModClient
 from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier, write_settings
 from gptnt_ray.ktane.real_game import RealGame
 from gptnt_ray.ktane.settings import GameSettings
@@ -28,17 +28,17 @@ async def real_game(settings: GameSettings, mission: KtaneMissionSpec, display: 
     """The mission, started and paused. Raises GameError."""
     if settings.address:
         async with aclosing(ModClient(settings.address, settings.read_timeout_s)) as client:
-            was_reset = await mission_start.return_to_menu(client, settings.start_timeout_s)
+            was_reset = await return_to_menu(client, settings.start_timeout_s)
             game = await _begin(client, settings, mission)
             if was_reset:
-                await mission_start.check_turning(client)
+                await check_turning(client)
             yield game
         return
     port = _free_port()
     # The mod answers only to the name localhost.
     client = ModClient(f"http://localhost:{port}", settings.read_timeout_s)
     async with _process(settings, port, display) as is_alive, aclosing(client):
-        await mission_start.reach(client, {"Setup"}, settings.start_timeout_s, is_alive)
+        await reach(client, {"Setup"}, settings.start_timeout_s, is_alive)
         yield await _begin(client, settings, mission)
 
 
@@ -61,8 +61,8 @@ def _check_label(client: ModClient, settings: GameSettings) -> None:
 async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissionSpec) -> RealGame:
     _check_label(client, settings)
     has_modifier = settings.path is not None and has_rule_modifier(settings.path)
-    await mission_start.check_rules(client, mission, has_rule_modifier=has_modifier)
-    await mission_start.start_mission(client, mission, settings.start_timeout_s)
+    await check_rules(client, mission, has_rule_modifier=has_modifier)
+    await start_mission(client, mission, settings.start_timeout_s)
     return RealGame(client, mission.time_step_size)
 
 
@@ -97,3 +97,94 @@ def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+_POLL_S = 0.05
+_PICK_UP_STEP_MS = 1000
+_PICK_UP_STEPS = 5
+
+
+async def reach(
+    client: ModClient, states: set[str], timeout_s: float, is_alive: Callable[[], bool] = lambda: True
+) -> str:
+    """Poll until the game is in one of `states`. While it starts, its port is closed."""
+    latest = "no answer"
+    try:
+        async with asyncio.timeout(timeout_s):
+            while is_alive():
+                try:
+                    if (latest := await client.text("/health")) in states:
+                        return latest
+                except GameError:
+                    latest = "no answer"
+                await asyncio.sleep(_POLL_S)
+    except TimeoutError:
+        raise GameError(
+            f"the game did not reach {' or '.join(sorted(states))} in {timeout_s:g} s ({latest})."
+        ) from None
+    raise GameError("the game ended by itself.")
+
+
+async def return_to_menu(client: ModClient, timeout_s: float) -> bool:
+    """For a game that we did not start. True if it had been left in a mission."""
+    if await client.text("/health") == "Setup":
+        return False
+    await client.set_speed(1)  # no scene changes while time stands still
+    await client.text("/reset")
+    await reach(client, {"Setup"}, timeout_s)
+    return True
+
+
+async def check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule_modifier: bool) -> None:
+    """The first build of the mod ignores `ruleSeed` without a word. It is known by a route that it lacks."""
+    answer = (await client.get("/needycontrols")).text
+    if "protocolVersion" in answer:
+        return
+    if answer != UNKNOWN_ROUTE:
+        raise GameError(f"the mod's build cannot be told from its answer: {answer[:200]}")
+    if mission.rule_seed != 1:
+        problem = f"this build of the mod ignores rule seeds, and the mission needs {mission.rule_seed}."
+        raise GameError(f"{problem} Update the mod, or play revision 1 of the suite.", "stop")
+    if has_rule_modifier:
+        problem = "this build of the mod cannot reset the Rule Seed Modifier, so any rules might be in force."
+        raise GameError(f"{problem} Update the mod, or remove mods/RuleSeedModifier.", "stop")
+
+
+async def start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s: float) -> None:
+    settings: dict[str, Any] = mission.model_dump(mode="json") | {
+        "components": ",".join(mission.components),
+        "isFront": str(mission.force_modules_to_front).lower(),
+        "timeScale": 1,
+        "sessionId": "",
+    }
+    if set(mission.components).isdisjoint(NEEDY_MODULE_IDS):  # it is checked even where it means nothing
+        settings["needyTime"] = min(mission.needy_time, mission.time_limit)
+    if (answer := await client.text("/startmission", **settings)) != str(mission.seed):
+        is_for_all = answer.startswith("Rule Seed Modifier")
+        raise GameError(f"the game rejected the mission: {answer[:200]}", "stop" if is_for_all else "replay")
+    await reach(client, {"LightsOff", "LightsOn"}, timeout_s)
+    await client.set_speed(1)
+    await reach(client, {"LightsOn"}, timeout_s)
+    await client.set_speed(0)
+    await _pick_up(client)
+    await client.text("/setstepunit", value=mission.time_step_size)
+
+
+async def check_turning(client: ModClient) -> None:
+    """A reset after a bomb that ended zoomed in can leave the next one impossible to turn."""
+    for action, side in (("right", "right"), ("left", "front")):
+        await client.text("/action", action=action)
+        if (await client.state())["bombSide"] != side:
+            raise GameError("the bomb cannot be turned after a reset. Restart the game, or let us launch it.", "stop")
+
+
+async def _pick_up(client: ModClient) -> None:
+    """Paused at once, the bomb is still on the table, with no frames and no mask."""
+    has_targets = any(module["onFront"] for module in (await client.state())["modules"])
+    await client.text("/setstepunit", value=_PICK_UP_STEP_MS)
+    for steps in range(_PICK_UP_STEPS):
+        frames, mask = await client.buffer(1)
+        if frames and (mask is not None or (steps and not has_targets)):
+            return
+        await client.text("/timestep")
+    raise GameError("the game shows no bomb to click on. Is it drawing to a real display?")

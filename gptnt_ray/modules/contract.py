@@ -26,7 +26,7 @@ from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import PAGE
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.module import PLATE, Module
-from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.simulator.targets import targets_in
 from gptnt_ray.system.blocking import run_to_end

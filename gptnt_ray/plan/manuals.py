@@ -9,7 +9,6 @@ from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.plan.conditions import LoadedCondition
 from gptnt_ray.rules.manual.manual import BuiltInManual, Manual
 from gptnt_ray.rules.manual.own_manual import read_manual
-from gptnt_ray.rules.manual.text_manual import TextManual
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
 

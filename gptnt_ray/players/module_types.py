@@ -10,7 +10,7 @@ from gptnt_ray.players.reference.skills import SKILLS, Skill
 from gptnt_ray.rules.manual.blocks import Page, PageBlock
 from gptnt_ray.rules.manual.manual import DOCUMENT_IDS, EXTRA_PAGES
 from gptnt_ray.simulator.module import Module
-from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.usercode.objects import Origin, UserObject, portable
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.reading import read_json, read_text, read_yaml
 from gptnt_ray.config.validation import validated
-from gptnt_ray.rules.checks.playable import check_rules
-from gptnt_ray.rules.fresh.generator import fresh_rules
+from gptnt_ray.rules.checks import check_rules
+from gptnt_ray.rules.fresh import fresh_rules
 from gptnt_ray.rules.rule_set import RULE_SEEDS, RuleSet, rule_set
 from gptnt_ray.system.writing import write_atomically
 

@@ -15,8 +15,8 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.ktane.wire import STAND_IN_HEADER, UNKNOWN_ROUTE, pack_buffer
-from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.ktane.client import STAND_IN_HEADER, UNKNOWN_ROUTE, pack_buffer
+from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import FaceScene
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator

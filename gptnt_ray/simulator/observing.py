@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from gptnt_ray.drawing.png import png
+from gptnt_ray.drawing.canvas import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, ObservationConfig, View
-from gptnt_ray.simulator.camera import camera_for
 from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.pictures import picture
-from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Scene
+from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Scene, camera_for
 from gptnt_ray.simulator.targets import targets_in
 
 Still = tuple[int, Scene]

@@ -8,11 +8,10 @@ from gptnt_ray.game.game import WAIT
 from gptnt_ray.game.inputs import GameActionType
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.simulator.bomb import Bomb
-from gptnt_ray.simulator.edges import EDGE_LENGTHS, Edge
 from gptnt_ray.simulator.handling import ROTATIONS, Handling, Orientation
 from gptnt_ray.simulator.module import Module
 from gptnt_ray.simulator.needy_module import NeedyModule
-from gptnt_ray.simulator.slots import Slot
+from gptnt_ray.simulator.placement import EDGE_LENGTHS, Edge, Slot
 
 _PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))
 _TURN_WORDS = {

@@ -1,10 +1,14 @@
-"""What is before the camera at one instant. It holds nothing that cannot be seen."""
+"""What is in view at one instant, and where the camera puts it in the game's own 640 x 480 pixels."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from gptnt_ray.simulator.edges import Edge, MountedWidget
+from gptnt_ray.drawing.shapes import Point, Rect
+from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.simulator.module import PLATE
+from gptnt_ray.simulator.modules import MODULE_TYPES
+from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Edge, MountedWidget
 
 Lamp = Literal["off", "green", "red"]
 
@@ -40,3 +44,52 @@ class EdgeScene:
 
 
 Scene = FaceScene | EdgeScene
+
+
+_MIDDLE: Point = (FRAME[0] / 2, FRAME[1] / 2)
+_COLUMNS, _ROWS = (196, 324, 452), (180, 308)
+_ZOOM = 1.25
+CASE = Rect.around((324, 244), 428, 292, 22)
+
+
+def slot_box(slot: int) -> Rect:
+    """A slot as it stands in the overview."""
+    return Rect.around((_COLUMNS[slot % 3], _ROWS[slot // 3]), *PLATE)
+
+
+@dataclass(frozen=True)
+class Camera:
+    aim: Point = _MIDDLE
+    scale: float = 1
+
+    def point(self, point: Point) -> Point:
+        x, y = point
+        return _MIDDLE[0] + (x - self.aim[0]) * self.scale, _MIDDLE[1] + (y - self.aim[1]) * self.scale
+
+    def box(self, box: Rect) -> Rect:
+        size = (box.width * self.scale, box.height * self.scale)
+        return Rect.around(self.point(box.centre), *size, box.radius * self.scale)
+
+    def shows_whole(self, slot: int) -> bool:
+        box = self.box(slot_box(slot))
+        return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
+
+
+def camera_for(scene: FaceScene) -> Camera:
+    if scene.focus is None:
+        return Camera()
+    keeps_timer = MODULE_TYPES[scene.focus.name].needs_timer_in_view
+    return _zoomed_into(scene.focus.slot, scene.timer.slot if scene.timer and keeps_timer else None)
+
+
+def all_cameras() -> set[Camera]:
+    slots = range(SLOTS_PER_FACE)
+    return {Camera(), *(_zoomed_into(slot, timer_slot) for slot in slots for timer_slot in (None, *slots))}
+
+
+def _zoomed_into(slot: int, timer_slot: int | None) -> Camera:
+    x, y = slot_box(slot).centre
+    if timer_slot is not None:
+        timer, reach = slot_box(timer_slot), _MIDDLE[0] / _ZOOM
+        x = max(timer.right - reach, min(x, timer.left + reach))
+    return Camera((x, y), _ZOOM)

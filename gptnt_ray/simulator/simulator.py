@@ -11,8 +11,8 @@ from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.handling import Handling
 from gptnt_ray.simulator.observing import Still, observation
+from gptnt_ray.simulator.placement import Slot
 from gptnt_ray.simulator.refereeing import BombReferee
-from gptnt_ray.simulator.slots import Slot
 
 SIMULATOR_VERSION = 1
 """Part of every game's identity. Raise it with any change to behaviour or pictures that can move a score."""

@@ -12,16 +12,14 @@ from PIL import Image
 
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import numbered_pixels
-from gptnt_ray.drawing.marks import Mark, Overlay, marks_for
-from gptnt_ray.drawing.regions import regions_of
+from gptnt_ray.drawing.marks import Mark, Overlay, marks_for, regions_of
 from gptnt_ray.drawing.shapes import Rect, Size
 from gptnt_ray.drawing.sprites import FRAME, pixel_box
 from gptnt_ray.game.inputs import RelativeCoordinate
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, label_places
-from gptnt_ray.simulator.camera import camera_for, slot_box
 from gptnt_ray.simulator.module import PLATE, Part
-from gptnt_ray.simulator.module_types import MODULE_TYPES
-from gptnt_ray.simulator.scene import FaceScene, Scene
+from gptnt_ray.simulator.modules import MODULE_TYPES
+from gptnt_ray.simulator.scene import FaceScene, Scene, camera_for, slot_box
 
 _WHOLE_PLATE = Rect(1, 1, 119, 119, 4)
 

@@ -22,11 +22,11 @@ from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.ktane import client
+from gptnt_ray.ktane.client import Buffer, pack_buffer
 from gptnt_ray.ktane.install import write_settings
 from gptnt_ray.ktane.launcher import real_game
-from gptnt_ray.ktane.marking import observation_of
+from gptnt_ray.ktane.real_game import observation_of
 from gptnt_ray.ktane.settings import GameSettings
-from gptnt_ray.ktane.wire import Buffer, pack_buffer
 from gptnt_ray.players import PlayerProtocol
 from gptnt_ray.runner import doctor
 from gptnt_ray.simulator.mod_api import ModResponse

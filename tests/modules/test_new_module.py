@@ -24,7 +24,7 @@ from gptnt_ray.players import built_in_manual
 from gptnt_ray.players import module_types as added
 from gptnt_ray.players.reference.skills import SKILLS
 from gptnt_ray.rules.manual.manual import EXTRA_PAGES
-from gptnt_ray.simulator.module_types import MODULE_TYPES
+from gptnt_ray.simulator.modules import MODULE_TYPES
 from mocks.projects import freeze_suite, plan_of, write_player
 from tests.support.bench import Bench, mission
 from tests.support.shared import ROOT

@@ -10,8 +10,7 @@ from gptnt_ray import InputError, Player, freeze_partner, play
 from gptnt_ray.analysis.why import chance_by_module
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.rules.manual.manual import built_in_manual
-from gptnt_ray.rules.manual.text_manual import TextManual
+from gptnt_ray.rules.manual.manual import TextManual, built_in_manual
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.blind_play import chance_rates

@@ -10,10 +10,10 @@ import pytest
 from gptnt_ray import InputError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.state import seconds_remaining
-from gptnt_ray.rules.checks.playable import check_rules
+from gptnt_ray.rules.checks import check_rules
+from gptnt_ray.rules.conditions import SecondsDigitSum, SecondsLastDigit, is_in_reach
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import Layout
-from gptnt_ray.rules.moments import SecondsDigitSum, SecondsLastDigit, is_in_reach
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.module import Countdown

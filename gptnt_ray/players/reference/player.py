@@ -8,8 +8,7 @@ from gptnt_ray.game.observation import ModuleInView, View, Widget
 from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.players.policy import Script
-from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError
-from gptnt_ray.players.reference.edge_talk import describe_edges, read_edges
+from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError, describe_edges, read_edges
 from gptnt_ray.players.reference.hands import Intent, LostSightError, Turns
 from gptnt_ray.players.reference.obedience import (
     EDGES_FIRST,

@@ -1,46 +1,27 @@
 """A manual is printed once for each size, and can then travel to any number of actors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple, Protocol
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.drawing.png import png
-from gptnt_ray.drawing.shapes import Size
-from gptnt_ray.rules.manual import module_pages, needy_pages, widget_pages
-from gptnt_ray.rules.manual.blocks import Page, PageBlock
+from gptnt_ray.drawing.canvas import png
+from gptnt_ray.drawing.shapes import STEPS, Size
+from gptnt_ray.rules.manual.blocks import Page
+from gptnt_ray.rules.manual.module_pages import MODULE_PAGES, WIDGET_SECTIONS
+from gptnt_ray.rules.manual.needy_pages import NEEDY_PAGES
 from gptnt_ray.rules.manual.typesetting import page_picture
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
+from gptnt_ray.rules.tables import MazeRules
 
 _PICTURES_VERSION = 1
 """Raise it with any change to how pages look: their text is hashed, but their pixels are not."""
 
-_MODULE_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
-    "Wires": module_pages.wires,
-    "BigButton": module_pages.button,
-    "Keypad": module_pages.keypad,
-    "Simon": module_pages.simon,
-    "WhosOnFirst": module_pages.whos_on_first,
-    "Memory": module_pages.memory,
-    "Morse": module_pages.morse,
-    "Venn": module_pages.venn,
-    "WireSequence": module_pages.wire_sequence,
-    "Maze": module_pages.maze,
-    "Password": module_pages.password,
-}
-_WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[PageBlock]]] = {
-    "IndicatorWidget": widget_pages.indicators,
-    "BatteryWidget": widget_pages.batteries,
-    "PortWidget": widget_pages.ports,
-}
-DOCUMENT_IDS = (*_MODULE_PAGES, *_WIDGET_SECTIONS)
-EXTRA_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
-    "NeedyVentGas": needy_pages.vent_gas,
-    "NeedyCapacitor": needy_pages.capacitor,
-    "NeedyKnob": needy_pages.knob,
-}
+DOCUMENT_IDS = (*MODULE_PAGES, *WIDGET_SECTIONS)
+EXTRA_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = dict(NEEDY_PAGES)
 """They are in a manual only where its profile or its missions call for them."""
 
 
@@ -84,9 +65,9 @@ class BuiltInManual:
 
     @property
     def pages(self) -> list[Page]:
-        writers = _MODULE_PAGES | EXTRA_PAGES
+        writers = MODULE_PAGES | EXTRA_PAGES
         pages = [page for name in self.documents if name in writers for page in writers[name](self.rules)]
-        edges = [b for name in self.documents if name in _WIDGET_SECTIONS for b in _WIDGET_SECTIONS[name](self.rules)]
+        edges = [b for name in self.documents if name in WIDGET_SECTIONS for b in WIDGET_SECTIONS[name](self.rules)]
         return [*pages, Page("On the bomb's edges", tuple(edges))] if edges else pages
 
     @property
@@ -126,3 +107,40 @@ def printed_at(manual: Manual, size: Size) -> PrintedManual:
     if (key := (manual.digest, size)) not in _printed:
         _printed[key] = PrintedManual(manual.digest, manual.rule_seed, manual.texts, size, manual.printed(size))
     return _printed[key]
+
+
+@dataclass(frozen=True)
+class TextManual:
+    pictured: BuiltInManual
+
+    @property
+    def rule_seed(self) -> int | None:
+        return self.pictured.rule_seed
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Only the mazes' pictures hold something that their page's text does not."""
+        mazes = "\n".join(_maze_lines(self.pictured.rules.maze))
+        return [page.text + (mazes if page.title == "Maze" else "") for page in self.pictured.pages]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.texts)
+
+    def printed(self, size: Size) -> list[PrintedPage]:
+        return [PrintedPage(text, b"") for text in self.texts]
+
+
+def _maze_lines(rules: MazeRules) -> Iterator[str]:
+    yield "\n\nIn place of the pictures: the ways that are open from each dot (U up, D down, L left, R right)."
+    for maze in rules.mazes:
+        rings = " and ".join(f"r{row + 1}c{column + 1}" for row, column in sorted(maze.markers, key=lambda c: c[::-1]))
+        yield f"\n## Rings {rings}"
+        ways = {
+            cell: "".join(
+                w[0].upper() for w in STEPS if (to := maze.neighbour(cell, w)) and not maze.has_wall(cell, to)
+            )
+            for cell in product(range(rules.rows), range(rules.columns))
+        }
+        for row in range(rules.rows):
+            yield ", ".join(f"r{row + 1}c{column + 1} {ways[row, column]}" for column in range(rules.columns))

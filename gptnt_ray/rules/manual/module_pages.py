@@ -1,9 +1,9 @@
-"""The pages for each module. Every rule on them is read from the rule set."""
+"""The manual's pages for the standard modules and the widgets. Every rule on them is read from the rule set."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import zip_longest
 
-from gptnt_ray.drawing import palette
+from gptnt_ray.drawing import palette, widgets
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect
 from gptnt_ray.drawing.sprites import Art
@@ -61,7 +61,7 @@ def _first_that_fits(rules: Iterable[tuple[RuleCondition, str]]) -> list[Paragra
     ]
 
 
-def wires(rules: RuleSet) -> list[Page]:
+def _wires(rules: RuleSet) -> list[Page]:
     blocks: list[PageBlock] = []
     for count, options in rules.wires.rules_by_count.items():
         blocks += [
@@ -75,7 +75,7 @@ def wires(rules: RuleSet) -> list[Page]:
     return [_page("Wires", intro, *blocks)]
 
 
-def button(rules: RuleSet) -> list[Page]:
+def _button(rules: RuleSet) -> list[Page]:
     def order(action: ButtonAction) -> str:
         moment = rules.button.tap_moment(action)
         return f"tap it at a moment when {moment.phrase()}" if moment else f"{action} it"
@@ -99,7 +99,7 @@ def button(rules: RuleSet) -> list[Page]:
     ]
 
 
-def keypad(rules: RuleSet) -> list[Page]:
+def _keypad(rules: RuleSet) -> list[Page]:
     columns = [[rules.keypad.symbols[name] for name in column] for column in rules.keypad.columns]
     header = tuple(f"Column {number}" for number in range(1, len(columns) + 1))
     intro = (
@@ -110,7 +110,7 @@ def keypad(rules: RuleSet) -> list[Page]:
     return [_page("Keypad", intro, Table(header, tuple(zip(*columns, strict=True)), shows_symbols=True))]
 
 
-def simon(rules: RuleSet) -> list[Page]:
+def _simon(rules: RuleSet) -> list[Page]:
     blocks: list[PageBlock] = []
     vowels = ", ".join(rules.edgework.vowels)
     for case, rows in rules.simon.press_for_flash.items():
@@ -136,7 +136,7 @@ def simon(rules: RuleSet) -> list[Page]:
     ]
 
 
-def whos_on_first(rules: RuleSet) -> list[Page]:
+def _whos_on_first(rules: RuleSet) -> list[Page]:
     tables = rules.whos_on_first
     reading = sorted(
         (word or "(no text at all)", tables.positions[key].replace("_", " "))
@@ -170,7 +170,7 @@ def whos_on_first(rules: RuleSet) -> list[Page]:
     ]
 
 
-def memory(rules: RuleSet) -> list[Page]:
+def _memory(rules: RuleSet) -> list[Page]:
     stages = rules.memory.stages
     return [
         _page(
@@ -189,7 +189,7 @@ def memory(rules: RuleSet) -> list[Page]:
     ]
 
 
-def morse(rules: RuleSet) -> list[Page]:
+def _morse(rules: RuleSet) -> list[Page]:
     signs = str.maketrans(".-", "•—")
     codes = [(a.upper(), " ".join(code).translate(signs)) for a, code in rules.morse.alphabet.items() if a.isalpha()]
     words = [(word, f"3.{frequency} MHz") for word, frequency in rules.morse.frequency.items()]
@@ -207,7 +207,7 @@ def morse(rules: RuleSet) -> list[Page]:
     ]
 
 
-def venn(rules: RuleSet) -> list[Page]:
+def _venn(rules: RuleSet) -> list[Page]:
     def verdict(code: str) -> str:
         condition = rules.venn.cut_when[code]
         if condition is None:
@@ -245,7 +245,7 @@ def venn(rules: RuleSet) -> list[Page]:
     ]
 
 
-def wire_sequence(rules: RuleSet) -> list[Page]:
+def _wire_sequence(rules: RuleSet) -> list[Page]:
     by_colour = rules.wire_sequence.cut_if_connected_to
     cells = [[" or ".join(letters) or "never" for letters in column] for column in by_colour.values()]
     return [
@@ -262,7 +262,7 @@ def wire_sequence(rules: RuleSet) -> list[Page]:
     ]
 
 
-def maze(rules: RuleSet) -> list[Page]:
+def _maze(rules: RuleSet) -> list[Page]:
     def caption(markers: Iterable[tuple[int, int]]) -> str:
         return "rings " + " and ".join(f"r{row + 1}c{column + 1}" for row, column in markers)
 
@@ -274,7 +274,7 @@ def maze(rules: RuleSet) -> list[Page]:
     return [_page("Maze", intro, Figures(tuple((maze_figure(m), caption(m.markers)) for m in rules.maze.mazes), 3))]
 
 
-def password(rules: RuleSet) -> list[Page]:
+def _password(rules: RuleSet) -> list[Page]:
     return [
         _page(
             "Password",
@@ -288,3 +288,74 @@ def password(rules: RuleSet) -> list[Page]:
             ),
         )
     ]
+
+
+_PORT_LOOKS = {
+    "Serial": "short, teal, with sloping sides and 9 pins",
+    "Parallel": "very long, pink, with two rows of holes",
+    "DVI-D": "wide, white, with a grid of pins and a slot",
+    "PS/2": "round, green, with 6 pins",
+    "RJ-45": "a square socket with a notch",
+    "Stereo RCA": "two round jacks, one white and one red",
+}
+
+
+def _art(paint: Callable[..., None], *arguments: Hashable) -> Art:
+    return Art(paint, arguments, widgets.WIDGET, palette.WHITE)
+
+
+def _indicators(rules: RuleSet) -> list[PageBlock]:
+    first, second, *_ = labels = rules.edgework.indicator_labels
+    return [
+        Heading("Serial number and indicators"),
+        Paragraph(
+            "The serial number has six characters, and ends in a digit. An indicator is a round lamp beside "
+            f"one of these labels: {', '.join(labels)}."
+        ),
+        Figures(
+            (
+                (_art(widgets.paint_serial, "K42QT7"), "a serial number"),
+                (_art(widgets.paint_indicator, first, True), "a lit indicator (white lamp)"),
+                (_art(widgets.paint_indicator, second, False), "an unlit indicator"),
+            ),
+            3,
+        ),
+    ]
+
+
+def _batteries(rules: RuleSet) -> list[PageBlock]:
+    holders = rules.edgework.batteries_per_holder.items()
+    return [
+        Heading("Batteries"),
+        Paragraph("Rules count the batteries on all four edges together, not their holders."),
+        Figures(tuple((_art(widgets.paint_batteries, k), f"{k} holder: counts as {n}") for k, n in holders), 3),
+    ]
+
+
+def _ports(rules: RuleSet) -> list[PageBlock]:
+    names = rules.edgework.ports
+    return [
+        Heading("Ports"),
+        Paragraph("Ports sit on grey plates. A plate may hold several, or none at all."),
+        Figures(tuple((_art(widgets.paint_ports, (port,)), f"{port}: {_PORT_LOOKS[port]}") for port in names), 3),
+    ]
+
+
+MODULE_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
+    "Wires": _wires,
+    "BigButton": _button,
+    "Keypad": _keypad,
+    "Simon": _simon,
+    "WhosOnFirst": _whos_on_first,
+    "Memory": _memory,
+    "Morse": _morse,
+    "Venn": _venn,
+    "WireSequence": _wire_sequence,
+    "Maze": _maze,
+    "Password": _password,
+}
+WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[PageBlock]]] = {
+    "IndicatorWidget": _indicators,
+    "BatteryWidget": _batteries,
+    "PortWidget": _ports,
+}

@@ -29,7 +29,7 @@ def _page(name: str, title: str, *blocks: PageBlock) -> list[Page]:
     return [Page(f"Needy: {title}", (Paragraph(about), Heading("What it needs"), *blocks))]
 
 
-def vent_gas(rules: RuleSet) -> list[Page]:
+def _vent_gas(rules: RuleSet) -> list[Page]:
     return _page(
         "NeedyVentGas",
         "Gas Vent",
@@ -43,7 +43,7 @@ def vent_gas(rules: RuleSet) -> list[Page]:
     )
 
 
-def capacitor(rules: RuleSet) -> list[Page]:
+def _capacitor(rules: RuleSet) -> list[Page]:
     return _page(
         "NeedyCapacitor",
         "Capacitor",
@@ -56,7 +56,7 @@ def capacitor(rules: RuleSet) -> list[Page]:
     )
 
 
-def knob(rules: RuleSet) -> list[Page]:
+def _knob(rules: RuleSet) -> list[Page]:
     positions = needy.knob_positions(rules).items()
     return _page(
         "NeedyKnob",
@@ -80,3 +80,6 @@ def _paint_lamps(canvas: Canvas, *rows: str) -> None:
     for y, row in zip((10, 26), rows, strict=True):
         for column, lamp in enumerate(row):
             canvas.fill(Circle((10.5 + 15 * column, y), 5.5), palette.LAMP_GREEN if lamp == "1" else palette.CHARCOAL)
+
+
+NEEDY_PAGES = {"NeedyVentGas": _vent_gas, "NeedyCapacitor": _capacitor, "NeedyKnob": _knob}

@@ -5,8 +5,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
 from gptnt_ray.rules.tables import ORDINALS, MemoryPress
-from gptnt_ray.simulator.fittings import paint_key, paint_stage_lamps
-from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, paint_stage_lamps, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 KEY_NAMES = tuple(f"{ordinal} key" for ordinal in ORDINALS[:4])

@@ -6,8 +6,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Direction, Rect, arrow
 from gptnt_ray.rules.tables import ORDINALS
-from gptnt_ray.simulator.fittings import paint_key
-from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 WHEEL_SIZE = 6

@@ -7,8 +7,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect, Stroke, star
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.tables import VennRow
-from gptnt_ray.simulator.fittings import wire
-from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing, wire
 from gptnt_ray.simulator.modules.wires import wire_name
 from gptnt_ray.simulator.streams import UnityRandom
 

@@ -4,8 +4,7 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
-from gptnt_ray.simulator.fittings import paint_key, paint_stage_lamps
-from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, paint_stage_lamps, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 KEY_NAMES = tuple(f"{row} {side} key" for row in ("top", "middle", "bottom") for side in ("left", "right"))

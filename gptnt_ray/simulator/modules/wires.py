@@ -7,8 +7,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Rect, Stroke
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.tables import ORDINALS
-from gptnt_ray.simulator.fittings import wire
-from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
+from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing, wire
 from gptnt_ray.simulator.streams import UnityRandom
 
 _ROWS = (15, 33, 51, 69, 87, 105)

@@ -1,0 +1,358 @@
+"""The generator of fresh rule sets. A name gives the same set for ever, so no draw here may change."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache, partial
+from itertools import islice, pairwise, product
+from operator import eq
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gptnt_ray.rules.conditions import Moment, SecondsBetween, SecondsEndIn, TimerContains, is_in_reach
+from gptnt_ray.rules.rule_set import RuleSet, rule_set
+from gptnt_ray.rules.tables import MOST_LETTERS_IN_A_PLACE, Cell, MazeLayout, WiresRules
+
+T = TypeVar("T")
+
+
+class Dice:
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._draws = 0
+
+    def below(self, bound: int) -> int:
+        self._draws += 1
+        return int.from_bytes(hashlib.sha256(f"{self._key}/{self._draws}".encode()).digest(), "big") % bound
+
+    def chance(self, percent: int) -> bool:
+        return self.below(100) < percent
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[self.below(len(items))]
+
+    def sample(self, items: Iterable[T], count: int) -> list[T]:
+        left = list(items)
+        return [left.pop(self.below(len(left))) for _ in range(count)]
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        return self.sample(items, len(items))
+
+    def deck(self, items: Sequence[T]) -> Iterator[T]:
+        """Without end, and no item comes again before all have come."""
+        while True:
+            yield from self.shuffled(items)
+
+
+def redrawn(draw: Callable[[], T], *, until: Callable[[T], bool]) -> T:
+    while not until(drawn := draw()):
+        pass
+    return drawn
+
+
+_Data = dict[str, Any]
+_WIRE_TESTS: dict[str, _Data] = {
+    "none": {"test": "wire_count", "op": "eq", "n": 0},
+    "one": {"test": "wire_count", "op": "eq", "n": 1},
+    "several": {"test": "wire_count", "op": "ge", "n": 2},
+    "lowest": {"test": "last_wire"},
+}
+_CUTS_BY_COLOUR = {"one": ("first",), "several": ("first", "last")}
+_LINES_ON_THE_PAGE = 28
+
+
+def _wires(dice: Dice, standard: RuleSet) -> _Data:
+    def for_count(count: int) -> list[_Data]:
+        return redrawn(partial(_wires_rules, dice, standard, count), until=partial(_has_no_idle_rule, standard, count))
+
+    lists = redrawn(lambda: {count: for_count(count) for count in standard.wires.rules_by_count}, until=_fits_the_page)
+    return {"rules_by_count": lists}
+
+
+def _wires_rules(dice: Dice, standard: RuleSet, count: int) -> list[_Data]:
+    colours, kinds = standard.wires.colors, dice.deck(list(_WIRE_TESTS))
+    positions = [*({"nth": nth} for nth in range(1, count)), {"last": "any"}]
+    places = dice.deck(positions)
+    rules: list[_Data] = []
+    for colour in dice.sample(colours, 3 if dice.chance(60) else 4):
+        kind = next(kinds)
+        tests = [{**_WIRE_TESTS[kind], "color": colour}]
+        if dice.chance(40):
+            tests.append(_second_test(dice, standard, kind, colour))
+        ends = _CUTS_BY_COLOUR.get(kind)
+        rules.append({"all": tests, "cut": {dice.pick(ends): colour} if ends and dice.chance(50) else next(places)})
+    rules.sort(key=lambda rule: -len(rule["all"]))
+    return [*rules, {"all": [], "cut": next(place for place in places if place != rules[-1]["cut"])}]
+
+
+def _second_test(dice: Dice, standard: RuleSet, first_kind: str, first_colour: str) -> _Data:
+    colour = dice.pick([colour for colour in standard.wires.colors if colour != first_colour])
+    tests = [{**test, "color": colour} for kind, test in _WIRE_TESTS.items() if kind != first_kind]
+    return dice.pick(
+        [
+            *tests,
+            {"test": "serial_last_digit", "parity": dice.pick(("odd", "even"))},
+            {"test": "serial_starts_with_letter"},
+            {"test": "has_port", "port": dice.pick(standard.edgework.ports)},
+            {"test": "empty_port_plate"},
+        ]
+    )
+
+
+def _has_no_idle_rule(standard: RuleSet, count: int, rules: list[_Data]) -> bool:
+    table = WiresRules.model_validate({"colors": standard.wires.colors, "rules_by_count": {count: rules}})
+    return all(any(rule is deciding for _, deciding in table.cases(count)) for rule in table.rules_by_count[count])
+
+
+def _fits_the_page(lists: dict[int, list[_Data]]) -> bool:
+    """Judged by the rules' shape, since neither a font nor a wording may change a draw."""
+
+    def may_wrap(rule: _Data) -> bool:
+        return len(rule["all"]) > 1 or ("nth" not in rule["cut"] and rule["cut"] != {"last": "any"})
+
+    return sum(1 + may_wrap(rule) for rules in lists.values() for rule in rules) <= _LINES_ON_THE_PAGE
+
+
+_ACTIONS = ("hold", "hold", "tap", "tap", "timed_tap", "timed_tap")
+_STRIKES = range(5)
+# No digit sums: at two strikes a step is 4.5 s, which keeps returning to the same two sums.
+_MOMENTS: tuple[Callable[[Dice], Moment], ...] = (
+    lambda dice: TimerContains(digit=1 + dice.below(9)),  # the minutes nearly always show a 0
+    lambda dice: SecondsEndIn(digits=tuple(sorted(dice.sample(range(10), 2)))),
+    lambda dice: SecondsBetween(low=(low := dice.below(46)), high=low + 14),
+)
+
+
+def _button(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    kinds, taken = dice.deck(_MOMENTS), list[Moment]()
+
+    def moment(*shunned: Moment) -> dict[str, Any]:
+        def will_do(drawn: Moment) -> bool:
+            return drawn not in (*taken, *shunned) and all(is_in_reach(drawn, strikes) for strikes in _STRIKES)
+
+        taken.append(redrawn(partial(next(kinds), dice), until=will_do))
+        return taken[-1].model_dump()
+
+    return {
+        "rules": _button_rules(dice, standard),
+        "release_when": {strip: moment(usual) for strip, usual in standard.button.release_when.items()},
+        "tap_when": moment(),
+    }
+
+
+def _button_rules(dice: Dice, standard: RuleSet) -> list[dict[str, Any]]:
+    ports = [{"test": "has_port", "port": port} for port in dice.shuffled(standard.edgework.ports)]
+    # One colour and one battery count stay out, or a rule could hide all that follow it.
+    firsts: list[dict[str, Any]] = [
+        *({"test": "button_color", "color": colour} for colour in dice.sample(standard.button.colors, 3)),
+        {"test": "battery_count", "op": "ge", "n": dice.pick((2, 3))},
+        *ports[:3],
+        {"test": "empty_port_plate"},
+    ]
+    seconds = dice.deck(
+        [
+            *({"test": "button_word", "word": word} for word in standard.button.words),
+            *({"test": "lit_indicator", "label": text} for text in dice.sample(standard.edgework.indicator_labels, 3)),
+            *ports[3:],
+            {"test": "serial_starts_with_letter"},
+            {"test": "serial_last_digit", "parity": dice.pick(("odd", "even"))},
+        ]
+    )
+    actions = redrawn(lambda: dice.shuffled(_ACTIONS), until=lambda drawn: drawn[-1] != "hold")
+    rules = [
+        {"all": _button_first(first, next(seconds)) if dice.chance(50) else [first], "action": action}
+        for first, action in zip(dice.sample(firsts, len(actions)), actions, strict=True)
+    ]
+    return [*rules, {"all": [], "action": "hold"}]
+
+
+def _button_first(*tests: dict[str, Any]) -> list[dict[str, Any]]:
+    """After a port plate, "the word on it" would seem to be on the plate."""
+    return sorted(tests, key=lambda test: not test["test"].startswith("button"))
+
+
+_MEMORY_RECALLS = (
+    (None, 0),
+    ("position_from_stage", 35),
+    ("label_from_stage", 35),
+    ("position_from_stage", 75),
+    ("label_from_stage", 75),
+)
+"""For each stage, what it may take from an earlier one, and the chance in percent that it does."""
+
+
+def _keypad(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    """A column takes only three symbols from those before it, so no two columns share four."""
+    unused = iter(dice.shuffled(list(standard.keypad.symbols)))
+    columns = [list(islice(unused, 7))]
+    used_once = list(columns[0])
+    while len(columns) < 6:
+        old, new = dice.sample(used_once, 3), list(islice(unused, 4))
+        used_once = [symbol for symbol in used_once if symbol not in old] + new
+        columns.append(dice.shuffled(old + new))
+    return {"columns": columns}
+
+
+def _simon(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    colours = standard.simon.colors
+
+    def row_unlike(usual: dict[str, str]) -> dict[str, str]:
+        return redrawn(
+            lambda: {flash: dice.pick(colours) for flash in colours},
+            until=lambda row: row != usual and len(set(row.values())) > 1,
+        )
+
+    cases = standard.simon.press_for_flash.items()
+    return {"press_for_flash": {case: [row_unlike(usual) for usual in rows] for case, rows in cases}}
+
+
+def _whos_on_first(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    usual = standard.whos_on_first
+    return {
+        "read_position": {display: dice.below(len(usual.positions)) for display in usual.read_position},
+        "priority": {label: dice.shuffled(group) for group in usual.label_groups for label in group},
+    }
+
+
+def _memory(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    stages = []
+    for earlier, (recall, percent) in enumerate(_MEMORY_RECALLS):
+        plain = dice.deck([{kind: number} for kind in ("position", "label") for number in range(1, 5)])
+        recalled = dice.deck([{recall: stage + 1} for stage in range(earlier)])
+        stages.append({shown: next(recalled) if dice.chance(percent) else next(plain) for shown in range(1, 5)})
+    return {"stages": stages}
+
+
+def _venn(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    rows = standard.venn.table
+    codes = dice.shuffled(list(islice(dice.deck(list(standard.venn.cut_when)), len(rows))))
+    return {"table": [{**row.model_dump(), "code": code} for row, code in zip(rows, codes, strict=True)]}
+
+
+def _wire_sequence(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    return {
+        "cut_if_connected_to": {
+            colour: [[letter for letter in "ABC" if dice.chance(45)] for _ in cells]
+            for colour, cells in standard.wire_sequence.cut_if_connected_to.items()
+        }
+    }
+
+
+_FREQUENCIES = (*(500 + 10 * tens + last for tens in range(10) for last in (2, 5)), 600)
+
+
+def _morse(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    words = _with_look_alikes(dice, _pool(), at_random=8, total=16, most_for_one=3, likeness=_heard_alike)
+    return {"frequency": dict(zip(dice.shuffled(words), sorted(dice.sample(_FREQUENCIES, len(words))), strict=True))}
+
+
+def _password(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    pool = [word for word in _pool() if len(word) == 5]
+    words = redrawn(
+        lambda: _with_look_alikes(dice, pool, at_random=17, total=35, most_for_one=4, likeness=_spelt_alike),
+        until=lambda words: all(len(set(place)) <= MOST_LETTERS_IN_A_PLACE for place in zip(*words, strict=True)),
+    )
+    return {"words": sorted(words)}
+
+
+def _with_look_alikes(
+    dice: Dice,
+    pool: Sequence[str],
+    *,
+    at_random: int,
+    total: int,
+    most_for_one: int,
+    likeness: Callable[[str, str], int],
+) -> list[str]:
+    words = dice.sample(pool, at_random)
+    models = iter(words)  # it goes on into the look-alikes, should the first words not bring enough
+    while len(words) < total:
+        model = next(models)
+        nearest = sorted((word for word in pool if word not in words), key=lambda word: -likeness(model, word))
+        words += dice.sample(nearest[: most_for_one + 2], 1 + dice.below(most_for_one))
+    return words[:total]
+
+
+def _spelt_alike(one: str, other: str) -> int:
+    return sum(map(eq, one, other))
+
+
+def _heard_alike(one: str, other: str) -> int:
+    """The lamp repeats its word, so a listener may begin at any letter."""
+    return len(_pairs_in_loop(one) & _pairs_in_loop(other))
+
+
+@cache
+def _pairs_in_loop(word: str) -> frozenset[tuple[str, str]]:
+    return frozenset(pairwise(word + word[0]))
+
+
+@cache
+def _pool() -> list[str]:
+    return (Path(__file__).parent / "data" / "words.txt").read_text(encoding="ascii").split()
+
+
+_SIDE = 6
+_CELLS = [(row, column) for row, column in product(range(_SIDE), repeat=2)]
+_LONGEST_ROUTE = 28
+"""Every move is a turn. The time limits were set for the standard mazes, whose longest routes are 23 to 34."""
+
+
+def _maze(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+    rings = iter(dice.shuffled(_CELLS))
+    mazes = [
+        redrawn(partial(_carved, dice, usual.id, *sorted([next(rings), next(rings)])), until=_is_short)
+        for usual in standard.maze.mazes
+    ]
+    return {"mazes": [maze.model_dump() for maze in mazes]}
+
+
+def _carved(dice: Dice, number: int, ring: Cell, other_ring: Cell) -> MazeLayout:
+    trail = [dice.pick(_CELLS)]
+    reached, gaps = set(trail), set[tuple[Cell, Cell]]()
+    while trail:
+        row, column = here = trail[-1]
+        around = ((row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column))
+        if ahead := [cell for cell in around if cell in _CELLS and cell not in reached]:
+            trail.append(there := dice.pick(ahead))
+            reached.add(there)
+            gaps.add((min(here, there), max(here, there)))
+        else:
+            trail.pop()
+
+    def walls(down: int, across: int) -> tuple[str, ...]:
+        return tuple(
+            "".join("0" if ((r, c), (r + down, c + across)) in gaps else "1" for c in range(_SIDE - across))
+            for r in range(_SIDE - down)
+        )
+
+    return MazeLayout(id=number, markers=(ring, other_ring), wall_right=walls(0, 1), wall_below=walls(1, 0))
+
+
+def _is_short(maze: MazeLayout) -> bool:
+    *_, end = maze.routes_from((0, 0))  # in a tree, the farthest cell from any other ends a longest route
+    return max(map(len, maze.routes_from(end).values())) <= _LONGEST_ROUTE
+
+
+_DRAWS: dict[str, Callable[[Dice, RuleSet], dict[str, Any]]] = {
+    "Wires": _wires,
+    "BigButton": _button,
+    "Keypad": _keypad,
+    "Simon": _simon,
+    "WhosOnFirst": _whos_on_first,
+    "Memory": _memory,
+    "Morse": _morse,
+    "Venn": _venn,
+    "WireSequence": _wire_sequence,
+    "Maze": _maze,
+    "Password": _password,
+}
+"""Each gives the keys that it replaces in its module's standard tables."""
+
+
+@lru_cache(maxsize=256)
+def fresh_rules(number: int) -> RuleSet:
+    name, standard = f"fresh-{number}", rule_set(1)
+    tables = standard.as_tables()
+    for module, draw in _DRAWS.items():
+        tables[module] |= draw(Dice(f"{name}/{module}"), standard)
+    return RuleSet.model_validate({"name": name, **tables})
