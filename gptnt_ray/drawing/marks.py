@@ -16,7 +16,7 @@ from gptnt_ray.drawing.palette import Colour
 from gptnt_ray.drawing.shapes import Point, Polygon, Rect
 from gptnt_ray.drawing.sprites import Art, Sprite, paste
 
-Pixels = npt.NDArray[np.bool_]
+_Pixels = npt.NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def regions_of(mask: npt.NDArray[np.uint8], *, crossing: bool = False) -> list[R
     return [region for row in rows for region in sorted(row, key=lambda region: region.click[0])]
 
 
-def grown(pixels: Pixels) -> Pixels:
+def _grown(pixels: _Pixels) -> _Pixels:
     """`pixels` and their four neighbours."""
     padded = np.pad(pixels, 1)
     return pixels | padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
@@ -57,7 +57,7 @@ def _region(number: int, xs: npt.NDArray[np.intp], ys: npt.NDArray[np.intp], cro
     # The middle of a curved or cut wire is not on the wire, so take the nearest pixel well inside.
     outside = np.ones((bottom - top + 2, right - left + 2), dtype=np.bool_)
     outside[ys - top + 1, xs - left + 1] = False
-    on_rim = grown(outside)[ys - top + 1, xs - left + 1]
+    on_rim = _grown(outside)[ys - top + 1, xs - left + 1]
     best = ((xs - aim_x) ** 2 + (ys - aim_y) ** 2 + on_rim * 1e6).argmin()
     click = (int(xs[best]) + 0.5, int(ys[best]) + 0.5)
     return Region(number, Rect(left, top, right, bottom), click, float(ys[xs <= left + 2].mean()) + 0.5)
@@ -68,7 +68,7 @@ def _abreast(one: Rect, other: Rect) -> bool:
     return shared >= min(one.height, other.height) / 2
 
 
-LABEL: Point = (20, 21)
+_LABEL: Point = (20, 21)
 _LABEL_SPACING = 2
 _BANDS = 4
 
@@ -108,7 +108,8 @@ class Overlay:
 
     def __init__(self, marks: Sequence[Mark], mask: npt.NDArray[np.uint8]) -> None:
         self._labels = [
-            Sprite(Art(_paint_label, (mark.letter, mark.colours), LABEL, mark.colours[0]), mark.label) for mark in marks
+            Sprite(Art(_paint_label, (mark.letter, mark.colours), _LABEL, mark.colours[0]), mark.label)
+            for mark in marks
         ]
         self._outlines = [outline for mark in marks for outline in _outlines(mark, mask)]
 
@@ -122,17 +123,17 @@ class Overlay:
 
 def _label_box(region: Region, place: Placement) -> Rect:
     box, (x, y) = region.box, region.box.centre
-    across, down = LABEL[0] / 2 + place.gap, LABEL[1] / 2 + place.gap
+    across, down = _LABEL[0] / 2 + place.gap, _LABEL[1] / 2 + place.gap
     centres: dict[Side, Point] = {
         "left": (box.left - across, region.left_end_y),
         "right": (box.right + across, y),
         "above": (x, box.top - down),
         "below": (x, box.bottom + down),
-        "above-left": (box.left + LABEL[0] / 2, box.top - down),
-        "below-left": (box.left + LABEL[0] / 2, box.bottom + down),
+        "above-left": (box.left + _LABEL[0] / 2, box.top - down),
+        "below-left": (box.left + _LABEL[0] / 2, box.bottom + down),
         "inside-bottom-left": (box.left + place.gap, box.bottom - place.gap),
     }
-    return Rect.around(centres[place.side], *LABEL)
+    return Rect.around(centres[place.side], *_LABEL)
 
 
 def _spread(labels: list[Rect], members: list[int], *, vertically: bool) -> None:
@@ -143,10 +144,10 @@ def _spread(labels: list[Rect], members: list[int], *, vertically: bool) -> None
             if labels[inner].grown(_LABEL_SPACING).overlaps(labels[outer]):
                 (x, y), (inner_x, inner_y) = labels[outer].centre, labels[inner].centre
                 if vertically:
-                    y = inner_y + sign * (LABEL[1] + _LABEL_SPACING)
+                    y = inner_y + sign * (_LABEL[1] + _LABEL_SPACING)
                 else:
-                    x = inner_x + sign * (LABEL[0] + _LABEL_SPACING)
-                labels[outer] = Rect.around((x, y), *LABEL)
+                    x = inner_x + sign * (_LABEL[0] + _LABEL_SPACING)
+                labels[outer] = Rect.around((x, y), *_LABEL)
 
 
 def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[Colour, tuple[int, int], Image.Image]]:
@@ -156,14 +157,14 @@ def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[Colour, tup
         return []
     top, left = max(0, int(rows[0]) - 2), max(0, int(columns[0]) - 2)
     window = np.s_[top : rows[-1] + 3, left : columns[-1] + 3]
-    near = grown(own[window])
-    ring = grown(near) & ~near & (mask[window] == 0)
+    near = _grown(own[window])
+    ring = _grown(near) & ~near & (mask[window] == 0)
     bands = np.arange(len(ring))[:, None] * _BANDS // len(ring) % len(mark.colours)
     return [(colour, (left, top), Image.fromarray(ring & (bands == band))) for band, colour in enumerate(mark.colours)]
 
 
 def _paint_label(canvas: Canvas, letter: str, colours: tuple[Colour, ...]) -> None:
-    width, height = LABEL
+    width, height = _LABEL
     centre = (width / 2, height / 2)
     canvas.fill(Polygon(((width, 0), (width, height), (0, height))), colours[-1])
     is_light = any(0.299 * red + 0.587 * green + 0.114 * blue > 135 for red, green, blue in colours)

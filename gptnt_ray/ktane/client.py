@@ -13,7 +13,7 @@ from PIL import Image
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.state import BombState, seconds_remaining
 
-STAND_IN_HEADER = "x-gptnt-ray-simulator"
+SIMULATOR_HEADER = "x-gptnt-ray-simulator"
 UNKNOWN_ROUTE = "Unknown route."
 _HEADER = struct.Struct("<Biii")
 _BOTTOM_ROW_FIRST = ("raw", "RGB", 0, -1)
@@ -58,7 +58,7 @@ class ModClient:
         self._http = httpx2.AsyncClient(base_url=address, timeout=None, trust_env=False, headers=headers, verify=False)
         self._timeout_s = timeout_s
         self._one_at_a_time = asyncio.Lock()
-        self.is_stand_in = False
+        self.is_simulator = False
         self.seconds_lost = 0.0
         """In answers that timed out, or that came far too slowly."""
 
@@ -77,7 +77,7 @@ class ModClient:
             raise GameError(f"the game cannot be reached for {route} ({type(error).__name__}).") from None
         is_wasted = response.status_code == httpx2.codes.REQUEST_TIMEOUT
         self.seconds_lost += max(0, monotonic() - began - (0 if is_wasted else _SLOWEST_NORMAL_S))
-        self.is_stand_in = STAND_IN_HEADER in response.headers
+        self.is_simulator = SIMULATOR_HEADER in response.headers
         return response
 
     async def text(self, route: str, **parameters: str | int | float) -> str:

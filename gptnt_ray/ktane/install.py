@@ -40,9 +40,9 @@ def default_settings_folder() -> Path:
     return Path.home() / places.get(sys.platform, Path(".config", "unity3d", _TITLE))
 
 
-Children = list[tuple[str, "Children | str | int"]]
+_Children = list[tuple[str, "_Children | str | int"]]
 _TUTORIALS = ("gameoverviewtutorial", "controlstutorial", "firsttime", "custom")
-_PLAYER_SETTINGS: Children = [
+_PLAYER_SETTINGS: _Children = [
     ("InvertTiltControls", False),
     ("TouchpadInvert", False),
     ("RumbleEnabled", True),
@@ -65,7 +65,7 @@ _PLAYER_SETTINGS: Children = [
     ("ShowRotationUI", True),
     ("LanguageCode", "en"),
 ]
-_PROGRESSION: Children = [
+_PROGRESSION: _Children = [
     ("MissionProgression", [("item", [("key", [("string", n)]), ("value", [("boolean", True)])]) for n in _TUTORIALS]),
     ("LastUnlockedBombClass", 1),
     ("HasWatchedGameOverview", True),
@@ -90,7 +90,7 @@ def write_settings(folder: Path) -> None:
         write_atomically(path, wanted)
 
 
-def _element(name: str, content: Children | str | int) -> ElementTree.Element:
+def _element(name: str, content: _Children | str | int) -> ElementTree.Element:
     element = ElementTree.Element(name)
     if isinstance(content, list):
         element.extend(_element(*child) for child in content)

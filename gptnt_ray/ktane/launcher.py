@@ -28,17 +28,17 @@ async def real_game(settings: GameSettings, mission: KtaneMissionSpec, display: 
     """The mission, started and paused. Raises GameError."""
     if settings.address:
         async with aclosing(ModClient(settings.address, settings.read_timeout_s)) as client:
-            was_reset = await return_to_menu(client, settings.start_timeout_s)
+            was_reset = await _return_to_menu(client, settings.start_timeout_s)
             game = await _begin(client, settings, mission)
             if was_reset:
-                await check_turning(client)
+                await _check_turning(client)
             yield game
         return
     port = _free_port()
     # The mod answers only to the name localhost.
     client = ModClient(f"http://localhost:{port}", settings.read_timeout_s)
     async with _process(settings, port, display) as is_alive, aclosing(client):
-        await reach(client, {"Setup"}, settings.start_timeout_s, is_alive)
+        await _reach(client, {"Setup"}, settings.start_timeout_s, is_alive)
         yield await _begin(client, settings, mission)
 
 
@@ -53,16 +53,16 @@ async def running_state(address: str, settings: GameSettings) -> str:
 
 
 def _check_label(client: ModClient, settings: GameSettings) -> None:
-    if client.is_stand_in != (settings.label != "ktane"):
-        found, fix = ("the simulator", "true") if client.is_stand_in else ("not the simulator", "false")
+    if client.is_simulator != (settings.label != "ktane"):
+        found, fix = ("the simulator", "true") if client.is_simulator else ("not the simulator", "false")
         raise GameError(f"this game is {found}. Set game.stand_in to {fix}, so that the results say so.", "stop")
 
 
 async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissionSpec) -> RealGame:
     _check_label(client, settings)
     has_modifier = settings.path is not None and has_rule_modifier(settings.path)
-    await check_rules(client, mission, has_rule_modifier=has_modifier)
-    await start_mission(client, mission, settings.start_timeout_s)
+    await _check_rules(client, mission, has_rule_modifier=has_modifier)
+    await _start_mission(client, mission, settings.start_timeout_s)
     return RealGame(client, mission.time_step_size)
 
 
@@ -104,7 +104,7 @@ _PICK_UP_STEP_MS = 1000
 _PICK_UP_STEPS = 5
 
 
-async def reach(
+async def _reach(
     client: ModClient, states: set[str], timeout_s: float, is_alive: Callable[[], bool] = lambda: True
 ) -> str:
     """Poll until the game is in one of `states`. While it starts, its port is closed."""
@@ -125,17 +125,17 @@ async def reach(
     raise GameError("the game ended by itself.")
 
 
-async def return_to_menu(client: ModClient, timeout_s: float) -> bool:
+async def _return_to_menu(client: ModClient, timeout_s: float) -> bool:
     """For a game that we did not start. True if it had been left in a mission."""
     if await client.text("/health") == "Setup":
         return False
     await client.set_speed(1)  # no scene changes while time stands still
     await client.text("/reset")
-    await reach(client, {"Setup"}, timeout_s)
+    await _reach(client, {"Setup"}, timeout_s)
     return True
 
 
-async def check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule_modifier: bool) -> None:
+async def _check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule_modifier: bool) -> None:
     """The first build of the mod ignores `ruleSeed` without a word. It is known by a route that it lacks."""
     answer = (await client.get("/needycontrols")).text
     if "protocolVersion" in answer:
@@ -150,7 +150,7 @@ async def check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule_
         raise GameError(f"{problem} Update the mod, or remove mods/RuleSeedModifier.", "stop")
 
 
-async def start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s: float) -> None:
+async def _start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s: float) -> None:
     settings: dict[str, Any] = mission.model_dump(mode="json") | {
         "components": ",".join(mission.components),
         "isFront": str(mission.force_modules_to_front).lower(),
@@ -162,15 +162,15 @@ async def start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s:
     if (answer := await client.text("/startmission", **settings)) != str(mission.seed):
         is_for_all = answer.startswith("Rule Seed Modifier")
         raise GameError(f"the game rejected the mission: {answer[:200]}", "stop" if is_for_all else "replay")
-    await reach(client, {"LightsOff", "LightsOn"}, timeout_s)
+    await _reach(client, {"LightsOff", "LightsOn"}, timeout_s)
     await client.set_speed(1)
-    await reach(client, {"LightsOn"}, timeout_s)
+    await _reach(client, {"LightsOn"}, timeout_s)
     await client.set_speed(0)
     await _pick_up(client)
     await client.text("/setstepunit", value=mission.time_step_size)
 
 
-async def check_turning(client: ModClient) -> None:
+async def _check_turning(client: ModClient) -> None:
     """A reset after a bomb that ended zoomed in can leave the next one impossible to turn."""
     for action, side in (("right", "right"), ("left", "front")):
         await client.text("/action", action=action)

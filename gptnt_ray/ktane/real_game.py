@@ -37,14 +37,14 @@ class RealGame:
         self._client = client
         client.seconds_lost = 0
         self._step_s = step_ms / 1000
-        self._banked_s = 0.0
+        self._counted_s = 0.0
         self._running_since: float | None = None
         self._final_state: BombState | None = None
 
     @property
     def seconds(self) -> float:
         """By our own count. The game's steps are not exact, and `/state` has its true timer."""
-        return self._banked_s + (0 if self._running_since is None else monotonic() - self._running_since)
+        return self._counted_s + (0 if self._running_since is None else monotonic() - self._running_since)
 
     async def state(self) -> BombState:
         if self._final_state is not None:
@@ -54,19 +54,19 @@ class RealGame:
             raise GameError(f"slow answers cost the players {self._client.seconds_lost:.0f} s. Run fewer rooms.")
         if outcome_of(state):
             self._final_state = state
-            self._bank_time()
+            self._stop_counting()
         return state
 
-    async def observe(self, sight: ObservationConfig) -> Observation:
+    async def observe(self, config: ObservationConfig) -> Observation:
         for _ in range(_MASK_TRIES):
             state = await self.state()
             focus = (module_in_focus(state) or {}).get("name")
             buffer = await self._client.buffer(
-                min(sight.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
+                min(config.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
             )
             faces = {"front" if module["onFront"] else "back" for module in state["modules"]}
             if buffer.frames and (buffer.mask is not None or state["bombSide"] not in faces):
-                return observation_of(buffer, focus, sight)
+                return observation_of(buffer, focus, config)
             await asyncio.sleep(0 if self._running_since is None else _FRAME_S)  # the bomb may be in mid-turn
         raise GameError("the game sent no frame, or no mask for a face that has modules.")
 
@@ -80,7 +80,7 @@ class RealGame:
         if outcome_of(before := await self.state()):
             return
         response = await self._client.get("/timestep")
-        self._banked_s += self._step_s
+        self._counted_s += self._step_s
         if response.status_code != codes.REQUEST_TIMEOUT:
             checked("/timestep", response)
             return
@@ -98,14 +98,14 @@ class RealGame:
             await self._client.set_speed(1)
 
     async def pause(self) -> None:
-        self._bank_time()
+        self._stop_counting()
         await self._client.set_speed(0)
 
-    def _bank_time(self) -> None:
-        self._banked_s, self._running_since = self.seconds, None
+    def _stop_counting(self) -> None:
+        self._counted_s, self._running_since = self.seconds, None
 
 
-Bytes = npt.NDArray[np.uint8]
+_Bytes = npt.NDArray[np.uint8]
 _SMALLEST_REGION = 11
 _BRIGHT, _FAINT = 240, 64
 _SAME_HUE = 4  # of 255; twelve targets are 21 apart
@@ -113,11 +113,11 @@ _SMALLEST_STRIPE = 0.2
 _COLOUR_IS_THE_PUZZLE = ("BigButton", "Simon", "WireSequence", "Wires")
 
 
-def observation_of(buffer: Buffer, focus: str | None, sight: ObservationConfig) -> Observation:
-    size = (sight.dimensions.width, sight.dimensions.height)
+def observation_of(buffer: Buffer, focus: str | None, config: ObservationConfig) -> Observation:
+    size = (config.dimensions.width, config.dimensions.height)
     frames = [frame.resize(size, Image.Resampling.LANCZOS) for frame in buffer.frames]
     marks: Sequence[Mark] = ()
-    if sight.with_marks and buffer.mask is not None:
+    if config.with_marks and buffer.mask is not None:
         numbers, hues = _numbered(buffer.mask.resize(FRAME, Image.Resampling.NEAREST))
         regions = regions_of(numbers, crossing=focus in MODULES_WITH_CROSSING_PARTS)
         colours = _colours(focus, regions, numbers, np.asarray(buffer.frames[-1].resize(FRAME)), hues)
@@ -127,7 +127,7 @@ def observation_of(buffer: Buffer, focus: str | None, sight: ObservationConfig) 
     return Observation(tuple(map(png, frames)), {mark.letter: click_point(mark) for mark in marks})
 
 
-def _numbered(mask: Image.Image) -> tuple[Bytes, list[int]]:
+def _numbered(mask: Image.Image) -> tuple[_Bytes, list[int]]:
     """One number for each hue. Edges that are blended with black keep their hue, and so their region."""
     hue, saturation, value = (np.asarray(band) for band in mask.convert("HSV").split())
     counts = np.bincount(hue[(value >= _BRIGHT) & (saturation >= _BRIGHT)], minlength=256)
@@ -141,7 +141,7 @@ def _numbered(mask: Image.Image) -> tuple[Bytes, list[int]]:
 
 
 def _colours(
-    focus: str | None, regions: Sequence[Region], numbers: Bytes, screen: Bytes, hues: Sequence[int]
+    focus: str | None, regions: Sequence[Region], numbers: _Bytes, screen: _Bytes, hues: Sequence[int]
 ) -> dict[int, tuple[Colour, ...]]:
     """A mark takes its mask's colour, unless that could be mistaken for part of the puzzle."""
     colours: dict[int, tuple[Colour, ...]] = {}
@@ -159,7 +159,7 @@ def _colours(
     return colours
 
 
-def _stripes(pixels: Bytes) -> tuple[Colour, ...]:
+def _stripes(pixels: _Bytes) -> tuple[Colour, ...]:
     red, green, blue = pixels.astype(int).T
     is_red, is_blue = red > 1.6 * np.maximum(green, blue), blue > 1.4 * np.maximum(red, green)
     shares = {"red": is_red.mean(), "blue": is_blue.mean(), "white": (pixels.min(axis=1) > 140).mean()}

@@ -23,34 +23,34 @@ from gptnt_ray.rules.manual.typesetting import Layout
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.rules.tables import MOST_LETTERS_IN_A_PLACE
 
-Flaws = Iterator[tuple[str, str]]
+_Flaws = Iterator[tuple[str, str]]
 
 
-def not_among(field: str, kind: str, values: Iterable[object], valid: Collection[object]) -> Flaws:
+def _not_among(field: str, kind: str, values: Iterable[object], valid: Collection[object]) -> _Flaws:
     for value in values:
         if value not in valid:
             yield field, unknown(kind, value, valid)
 
 
-def not_all_of(field: str, kind: str, keys: Collection[object], wanted: Collection[object]) -> Flaws:
-    yield from not_among(field, kind, keys, wanted)
+def _not_all_of(field: str, kind: str, keys: Collection[object], wanted: Collection[object]) -> _Flaws:
+    yield from _not_among(field, kind, keys, wanted)
     for key in wanted:
         if key not in keys:
             yield field, f"there is no entry for the {kind} {key!r}."
 
 
-def repeats(field: str, kind: str, values: Iterable[Hashable]) -> Flaws:
+def _repeats(field: str, kind: str, values: Iterable[Hashable]) -> _Flaws:
     for value, count in Counter(values).items():
         if count > 1:
             yield field, f"the {kind} {value!r} is given more than once."
 
 
-def outside(field: str, value: int, low: int, high: int) -> Flaws:
+def _outside(field: str, value: int, low: int, high: int) -> _Flaws:
     if not low <= value <= high:
         yield field, f"it must be from {low} to {high}, found {value}."
 
 
-def miscounted(field: str, kind: str, items: Sized, low: int, high: int) -> Flaws:
+def _miscounted(field: str, kind: str, items: Sized, low: int, high: int) -> _Flaws:
     if not low <= len(items) <= high:
         yield field, f"it must have {low if low == high else f'{low} to {high}'} {kind}, found {len(items)}."
 
@@ -60,8 +60,8 @@ _MOST_RULES, _MOST_TESTS = 20, 4
 _ALWAYS_CUT = "C"
 
 
-def _wires(rules: RuleSet) -> Flaws:
-    yield from not_all_of("Wires.rules_by_count", "number of wires", rules.wires.rules_by_count, range(3, 7))
+def _wires(rules: RuleSet) -> _Flaws:
+    yield from _not_all_of("Wires.rules_by_count", "number of wires", rules.wires.rules_by_count, range(3, 7))
     for count, options in rules.wires.rules_by_count.items():
         field = f"Wires.rules_by_count.{count}"
         yield from _rule_list(field, options, rules)
@@ -70,11 +70,11 @@ def _wires(rules: RuleSet) -> Flaws:
             if len(colours) + (cut.nth is not None) != 1:
                 yield f"{field}.{index}.cut", "give exactly one of nth, first and last."
             elif cut.nth is not None:
-                yield from outside(f"{field}.{index}.cut.nth", cut.nth, 1, count)
-            yield from not_among(f"{field}.{index}.cut", "colour", colours, (*rules.wires.colors, "any"))
+                yield from _outside(f"{field}.{index}.cut.nth", cut.nth, 1, count)
+            yield from _not_among(f"{field}.{index}.cut", "colour", colours, (*rules.wires.colors, "any"))
 
 
-def _cuts(rules: RuleSet) -> Flaws:
+def _cuts(rules: RuleSet) -> _Flaws:
     for count, options in rules.wires.rules_by_count.items():
         misses = {
             options.index(rule): f"it can point at no wire: with {', '.join(wires)} there is no {colour} one."
@@ -84,10 +84,10 @@ def _cuts(rules: RuleSet) -> Flaws:
         yield from ((f"Wires.rules_by_count.{count}.{index}.cut", miss) for index, miss in misses.items())
 
 
-def _button(rules: RuleSet) -> Flaws:
+def _button(rules: RuleSet) -> _Flaws:
     tables = rules.button
     yield from _rule_list("BigButton.rules", tables.rules, rules)
-    yield from not_all_of("BigButton.release_when", "strip colour", tables.release_when, tables.colors)
+    yield from _not_all_of("BigButton.release_when", "strip colour", tables.release_when, tables.colors)
     for strip, moment in tables.release_when.items():
         yield from _moment(f"BigButton.release_when.{strip}", moment)
     if tables.tap_when:
@@ -96,13 +96,13 @@ def _button(rules: RuleSet) -> Flaws:
         yield "BigButton.tap_when", "this key is required, since a rule's action is timed_tap."
 
 
-def _venn(rules: RuleSet) -> Flaws:
+def _venn(rules: RuleSet) -> _Flaws:
     tables = rules.venn
     kinds = [_kind_of_wire(row.red, row.blue, row.star, row.led) for row in tables.table]
-    yield from repeats("Venn.table", "wire", kinds)
-    yield from not_all_of("Venn.table", "wire", kinds, [_kind_of_wire(*k) for k in product((False, True), repeat=4)])
+    yield from _repeats("Venn.table", "wire", kinds)
+    yield from _not_all_of("Venn.table", "wire", kinds, [_kind_of_wire(*k) for k in product((False, True), repeat=4)])
     for index, row in enumerate(tables.table):
-        yield from not_among(f"Venn.table.{index}.code", "code", [row.code], tables.cut_when)
+        yield from _not_among(f"Venn.table.{index}.code", "code", [row.code], tables.cut_when)
     for code, condition in tables.cut_when.items():
         yield from _tests(f"Venn.cut_when.{code}", condition, rules) if condition else ()
     why = "Every deal has one such wire, so that there is something to cut."
@@ -118,8 +118,8 @@ def _kind_of_wire(*marks: bool) -> str:
     )
 
 
-def _rule_list(field: str, options: Sequence[RuleCondition], rules: RuleSet) -> Flaws:
-    yield from miscounted(field, "rules", options, 1, _MOST_RULES)
+def _rule_list(field: str, options: Sequence[RuleCondition], rules: RuleSet) -> _Flaws:
+    yield from _miscounted(field, "rules", options, 1, _MOST_RULES)
     for index, rule in enumerate(options):
         yield from _tests(f"{field}.{index}", rule, rules)
         if not rule.all and index < len(options) - 1:
@@ -128,45 +128,45 @@ def _rule_list(field: str, options: Sequence[RuleCondition], rules: RuleSet) -> 
         yield field, 'the last rule must have "all": [], or some bombs would have no answer.'
 
 
-def _tests(field: str, condition: RuleCondition, rules: RuleSet) -> Flaws:
-    yield from miscounted(f"{field}.all", "tests", condition.all, 0, _MOST_TESTS)
+def _tests(field: str, condition: RuleCondition, rules: RuleSet) -> _Flaws:
+    yield from _miscounted(f"{field}.all", "tests", condition.all, 0, _MOST_TESTS)
     for index, test in enumerate(condition.all):
         here = f"{field}.all.{index}"
         if not field.startswith(owner := _OWNERS.get(test.test, "")):
             yield f"{here}.test", f"{test.test} can only be asked of {owner}."
         if isinstance(test, conditions.WireCount | conditions.BatteryCount):
-            yield from outside(f"{here}.n", test.n, 0, 20)
+            yield from _outside(f"{here}.n", test.n, 0, 20)
         match test:
             case conditions.WireCount() | conditions.LastWire():
-                yield from not_among(f"{here}.color", "colour", [test.color], rules.wires.colors)
+                yield from _not_among(f"{here}.color", "colour", [test.color], rules.wires.colors)
             case conditions.ButtonColor():
-                yield from not_among(f"{here}.color", "colour", [test.color], rules.button.colors)
+                yield from _not_among(f"{here}.color", "colour", [test.color], rules.button.colors)
             case conditions.ButtonWord():
-                yield from not_among(f"{here}.word", "word", [test.word], rules.button.words)
+                yield from _not_among(f"{here}.word", "word", [test.word], rules.button.words)
             case conditions.LitIndicator():
-                yield from not_among(f"{here}.label", "label", [test.label], rules.edgework.indicator_labels)
+                yield from _not_among(f"{here}.label", "label", [test.label], rules.edgework.indicator_labels)
             case conditions.HasPort():
-                yield from not_among(f"{here}.port", "port", [test.port], rules.edgework.ports)
+                yield from _not_among(f"{here}.port", "port", [test.port], rules.edgework.ports)
 
 
-def _moment(field: str, moment: Moment) -> Flaws:
+def _moment(field: str, moment: Moment) -> _Flaws:
     largest = {"digit": 9, "digits": 9, "sums": 14, "low": 59, "high": 59}
     for key, value in moment.model_dump(exclude={"test"}).items():
         for number in value if isinstance(value, tuple) else [value]:
-            yield from outside(f"{field}.{key}", number, 0, largest[key])
+            yield from _outside(f"{field}.{key}", number, 0, largest[key])
     if not is_in_reach(moment, strikes=0):
         yield field, f"out of reach in sync play: steps of 3 s can miss every moment when {moment.phrase()}."
 
 
-def _keypad(rules: RuleSet) -> Flaws:
+def _keypad(rules: RuleSet) -> _Flaws:
     columns = rules.keypad.columns
-    yield from miscounted("Keypad.columns", "columns", columns, 1, 7)
-    yield from miscounted("Keypad.symbols", "symbols", rules.keypad.symbols, 4, 100)
+    yield from _miscounted("Keypad.columns", "columns", columns, 1, 7)
+    yield from _miscounted("Keypad.symbols", "symbols", rules.keypad.symbols, 4, 100)
     for index, column in enumerate(columns):
         field = f"Keypad.columns.{index}"
-        yield from miscounted(field, "symbols", column, 4, 9)
-        yield from not_among(field, "symbol", column, rules.keypad.symbols)
-        yield from repeats(field, "symbol", column)
+        yield from _miscounted(field, "symbols", column, 4, 9)
+        yield from _not_among(field, "symbol", column, rules.keypad.symbols)
+        yield from _repeats(field, "symbol", column)
     if len(lengths := {len(column) for column in columns}) > 1:
         yield "Keypad.columns", f"all must be of one length, found {' and '.join(map(str, sorted(lengths)))}."
     for (one, first), (other, second) in combinations(enumerate(columns[:7]), 2):
@@ -174,84 +174,84 @@ def _keypad(rules: RuleSet) -> Flaws:
             yield f"Keypad.columns.{other}", f"it shares {', '.join(shared)} with columns.{one}, so four keys fit both."
 
 
-def _simon(rules: RuleSet) -> Flaws:
+def _simon(rules: RuleSet) -> _Flaws:
     tables = rules.simon
-    yield from not_all_of("Simon.press_for_flash", "case", tables.press_for_flash, ("vowel", "no_vowel"))
+    yield from _not_all_of("Simon.press_for_flash", "case", tables.press_for_flash, ("vowel", "no_vowel"))
     for case, rows in tables.press_for_flash.items():
-        yield from miscounted(f"Simon.press_for_flash.{case}", "rows (for 0, 1, and more strikes)", rows, 3, 3)
+        yield from _miscounted(f"Simon.press_for_flash.{case}", "rows (for 0, 1, and more strikes)", rows, 3, 3)
         for strikes, row in enumerate(rows):
-            yield from not_all_of(f"Simon.press_for_flash.{case}.{strikes}", "flash", row, tables.colors)
-            yield from not_among(f"Simon.press_for_flash.{case}.{strikes}", "pad", row.values(), tables.colors)
+            yield from _not_all_of(f"Simon.press_for_flash.{case}.{strikes}", "flash", row, tables.colors)
+            yield from _not_among(f"Simon.press_for_flash.{case}.{strikes}", "pad", row.values(), tables.colors)
 
 
-def _whos_on_first(rules: RuleSet) -> Flaws:
+def _whos_on_first(rules: RuleSet) -> _Flaws:
     tables, keys = rules.whos_on_first, len(rules.whos_on_first.positions)
     labels = [label for group in tables.label_groups for label in group]
-    yield from miscounted("WhosOnFirst.read_position", "displays", tables.read_position, 2, 48)
+    yield from _miscounted("WhosOnFirst.read_position", "displays", tables.read_position, 2, 48)
     for display, position in tables.read_position.items():
-        yield from outside(f"WhosOnFirst.read_position.{display}", position, 0, keys - 1)
-    yield from miscounted("WhosOnFirst.label_groups", "groups", tables.label_groups, 1, 4)
-    yield from repeats("WhosOnFirst.label_groups", "label", labels)
-    yield from not_all_of("WhosOnFirst.priority", "label", tables.priority, labels)
+        yield from _outside(f"WhosOnFirst.read_position.{display}", position, 0, keys - 1)
+    yield from _miscounted("WhosOnFirst.label_groups", "groups", tables.label_groups, 1, 4)
+    yield from _repeats("WhosOnFirst.label_groups", "label", labels)
+    yield from _not_all_of("WhosOnFirst.priority", "label", tables.priority, labels)
     for index, group in enumerate(tables.label_groups):
-        yield from miscounted(f"WhosOnFirst.label_groups.{index}", "labels", group, keys, 20)
+        yield from _miscounted(f"WhosOnFirst.label_groups.{index}", "labels", group, keys, 20)
         for label in (label for label in group if label in tables.priority):
             field, order = f"WhosOnFirst.priority.{label}", tables.priority[label]
-            yield from not_among(field, "label for this group", order, group)
-            yield from repeats(field, "label", order)
+            yield from _not_among(field, "label for this group", order, group)
+            yield from _repeats(field, "label", order)
             if label not in order:
                 yield field, f"it must hold {label!r} itself, the only word that is sure to be on a key."
 
 
-def _memory(rules: RuleSet) -> Flaws:
-    yield from miscounted("Memory.stages", "stages", rules.memory.stages, 5, 5)
+def _memory(rules: RuleSet) -> _Flaws:
+    yield from _miscounted("Memory.stages", "stages", rules.memory.stages, 5, 5)
     for earlier, stage in enumerate(rules.memory.stages):
-        yield from not_all_of(f"Memory.stages.{earlier}", "display", stage, range(1, 5))
+        yield from _not_all_of(f"Memory.stages.{earlier}", "display", stage, range(1, 5))
         for display, step in stage.items():
             field, given = f"Memory.stages.{earlier}.{display}", step.model_dump(exclude_none=True)
             if len(given) != 1:
                 yield field, f"give exactly one of {', '.join(type(step).model_fields)}."
             for key, number in given.items():
                 if not key.endswith("_from_stage"):
-                    yield from outside(f"{field}.{key}", number, 1, 4)
+                    yield from _outside(f"{field}.{key}", number, 1, 4)
                 elif not 1 <= number <= earlier:
                     yield f"{field}.{key}", f"stage {number} does not come before this one, stage {earlier + 1}."
 
 
-def _morse(rules: RuleSet) -> Flaws:
+def _morse(rules: RuleSet) -> _Flaws:
     """The sizes are those for which the missions allow time."""
     tables = rules.morse
-    yield from miscounted("Morse.frequency", "words", tables.frequency, 2, 16)
-    yield from repeats("Morse.frequency", "word", map(str.lower, tables.frequency))
-    yield from repeats("Morse.frequency", "frequency", tables.frequency.values())
+    yield from _miscounted("Morse.frequency", "words", tables.frequency, 2, 16)
+    yield from _repeats("Morse.frequency", "word", map(str.lower, tables.frequency))
+    yield from _repeats("Morse.frequency", "frequency", tables.frequency.values())
     for word, frequency in tables.frequency.items():
-        yield from outside(f"Morse.frequency.{word}", frequency, 500, 600)
+        yield from _outside(f"Morse.frequency.{word}", frequency, 500, 600)
         if not re.fullmatch("[A-Za-z]{2,6}", word):
             yield "Morse.frequency", f"the word {word!r} must be 2 to 6 letters from a to z."
     letters = {letter: code for letter, code in tables.alphabet.items() if not letter.isdigit()}
-    yield from not_all_of("Morse.alphabet", "letter", letters, list(ascii_lowercase))
-    yield from repeats("Morse.alphabet", "code", tables.alphabet.values())
+    yield from _not_all_of("Morse.alphabet", "letter", letters, list(ascii_lowercase))
+    yield from _repeats("Morse.alphabet", "code", tables.alphabet.values())
     for letter, code in tables.alphabet.items():
         if not re.fullmatch(r"[.-]+", code) or (letter in letters and len(code) > 4):
             yield f"Morse.alphabet.{letter}", f"a letter's code is 1 to 4 of '.' and '-', found {code!r}."
 
 
-def _wire_sequence(rules: RuleSet) -> Flaws:
+def _wire_sequence(rules: RuleSet) -> _Flaws:
     table = rules.wire_sequence.cut_if_connected_to
-    yield from not_all_of("WireSequence.cut_if_connected_to", "colour", table, ("red", "blue", "black"))
+    yield from _not_all_of("WireSequence.cut_if_connected_to", "colour", table, ("red", "blue", "black"))
     for colour, cells in table.items():
         field = f"WireSequence.cut_if_connected_to.{colour}"
-        yield from miscounted(field, "entries", cells, 9, 9)
+        yield from _miscounted(field, "entries", cells, 9, 9)
         for index, letters in enumerate(cells):
-            yield from not_among(f"{field}.{index}", "letter", letters, ("A", "B", "C"))
-            yield from repeats(f"{field}.{index}", "letter", letters)
+            yield from _not_among(f"{field}.{index}", "letter", letters, ("A", "B", "C"))
+            yield from _repeats(f"{field}.{index}", "letter", letters)
 
 
-def _maze(rules: RuleSet) -> Flaws:
+def _maze(rules: RuleSet) -> _Flaws:
     rows, columns, mazes = rules.maze.rows, rules.maze.columns, rules.maze.mazes
     cells = list(product(range(rows), range(columns)))
-    yield from miscounted("Maze.mazes", "mazes", mazes, 1, 9)
-    yield from repeats("Maze.mazes", "marker", (ring for layout in mazes for ring in layout.markers))
+    yield from _miscounted("Maze.mazes", "mazes", mazes, 1, 9)
+    yield from _repeats("Maze.mazes", "marker", (ring for layout in mazes for ring in layout.markers))
     for index, layout in enumerate(mazes):
         field, is_grid = f"Maze.mazes.{index}", True
         for ring in (ring for ring in layout.markers if ring not in cells):
@@ -265,10 +265,10 @@ def _maze(rules: RuleSet) -> Flaws:
             yield field, f"it is not connected: no way leads from [0, 0] to {list(min(shut_off))}."
 
 
-def _password(rules: RuleSet) -> Flaws:
+def _password(rules: RuleSet) -> _Flaws:
     words = rules.password.words
-    yield from miscounted("Password.words", "words", words, 5, 80)
-    yield from repeats("Password.words", "word", map(str.lower, words))
+    yield from _miscounted("Password.words", "words", words, 5, 80)
+    yield from _repeats("Password.words", "word", map(str.lower, words))
     for index, word in enumerate(words):
         if not re.fullmatch("[A-Za-z]{5}", word):
             yield f"Password.words.{index}", f"{word!r} must be five letters from a to z."
@@ -291,7 +291,7 @@ _WIDEST_LABEL, _WIDEST_DISPLAY = "NOTHING?", "THEY ARE NOT"
 _MOST_SHRINKING = 1.2
 
 
-def _symbols(rules: RuleSet) -> Flaws:
+def _symbols(rules: RuleSet) -> _Flaws:
     drawn = {}
     for name, character in rules.keypad.symbols.items():
         if len(character) != 1 or character in _SEPARATORS:
@@ -305,7 +305,7 @@ def _symbols(rules: RuleSet) -> Flaws:
             yield f"Keypad.symbols.{other}", f"on a key it looks the same as {one!r}."
 
 
-def _words(rules: RuleSet) -> Flaws:
+def _words(rules: RuleSet) -> _Flaws:
     tables = rules.whos_on_first
     places = [
         ("read_position", filter(None, tables.read_position), _WIDEST_DISPLAY),
@@ -319,7 +319,7 @@ def _words(rules: RuleSet) -> Flaws:
                 yield f"WhosOnFirst.{key}", f"{text!r} is too wide to be read. {widest!r} just fits."
 
 
-def _pages(rules: RuleSet) -> Flaws:
+def _pages(rules: RuleSet) -> _Flaws:
     for module in MODULE_IDS:
         for page in BuiltInManual(rules, [module]).pages:
             if Layout(page, _MOST_SHRINKING).overflows:
@@ -354,7 +354,7 @@ _BUILT_INTO_THE_BOMB = {
 _MOST_SHOWN = 20
 
 
-def _hardware(rules: RuleSet) -> Flaws:
+def _hardware(rules: RuleSet) -> _Flaws:
     given, standard = rules.as_tables(), rule_set(1).as_tables()
     for table, keys in _BUILT_INTO_THE_BOMB.items():
         for key in keys:

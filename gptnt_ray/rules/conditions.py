@@ -91,7 +91,7 @@ class LastWire(RuleData):
         return f"the lowest wire is {self.color}"
 
 
-class SerialLastDigit(RuleData):
+class _SerialLastDigit(RuleData):
     test: Literal["serial_last_digit"]
     parity: Literal["odd", "even"]
 
@@ -102,7 +102,7 @@ class SerialLastDigit(RuleData):
         return f"the serial number ends in an {self.parity} digit"
 
 
-class SerialStartsWithLetter(RuleData):
+class _SerialStartsWithLetter(RuleData):
     test: Literal["serial_starts_with_letter"]
 
     def holds(self, facts: Facts) -> bool:
@@ -156,7 +156,7 @@ class HasPort(RuleData):
         return f"the bomb has any {self.port} port"
 
 
-class EmptyPortPlate(RuleData):
+class _EmptyPortPlate(RuleData):
     test: Literal["empty_port_plate"]
 
     def holds(self, facts: Facts) -> bool:
@@ -166,17 +166,17 @@ class EmptyPortPlate(RuleData):
         return "the bomb has a port plate with no ports on it"
 
 
-Test = Annotated[
+_Test = Annotated[
     WireCount
     | BatteryCount
     | LastWire
-    | SerialLastDigit
-    | SerialStartsWithLetter
+    | _SerialLastDigit
+    | _SerialStartsWithLetter
     | ButtonColor
     | ButtonWord
     | LitIndicator
     | HasPort
-    | EmptyPortPlate,
+    | _EmptyPortPlate,
     Field(discriminator="test"),
 ]
 
@@ -184,7 +184,7 @@ Test = Annotated[
 class RuleCondition(RuleData):
     """Holds when all of its tests do, so always if it has none."""
 
-    all: tuple[Test, ...]
+    all: tuple[_Test, ...]
 
     def holds(self, facts: Facts) -> bool:
         return all(test.holds(facts) for test in self.all)
@@ -210,10 +210,10 @@ def possible_rules(rules: Sequence[RuleT], facts: Facts) -> Iterator[RuleT]:
             return
 
 
-def _verdict(test: Test, facts: Facts) -> bool | None:
-    if isinstance(test, SerialLastDigit | SerialStartsWithLetter):
+def _verdict(test: _Test, facts: Facts) -> bool | None:
+    if isinstance(test, _SerialLastDigit | _SerialStartsWithLetter):
         return test.holds(facts) if facts.edgework.serial else None
-    if facts.edgework.is_whole or not isinstance(test, BatteryCount | LitIndicator | HasPort | EmptyPortPlate):
+    if facts.edgework.is_whole or not isinstance(test, BatteryCount | LitIndicator | HasPort | _EmptyPortPlate):
         return test.holds(facts)
     # Another edge can only add widgets, so it may turn a no into a yes, and spoil an exact count.
     if isinstance(test, BatteryCount) and test.op == "eq":
@@ -224,7 +224,7 @@ def _verdict(test: Test, facts: Facts) -> bool | None:
 _SYNC_STEP_SECONDS = 3
 
 
-def seconds_shown(timer: str) -> int:
+def _seconds_shown(timer: str) -> int:
     """The timer reads `MM:SS`, and `SS.cc` in the last minute."""
     return int(timer[-2:] if ":" in timer else timer[:2])
 
@@ -245,7 +245,7 @@ class SecondsLastDigit(RuleData):
     digit: int
 
     def holds(self, timer: str) -> bool:
-        return seconds_shown(timer) % 10 == self.digit
+        return _seconds_shown(timer) % 10 == self.digit
 
     def phrase(self) -> str:
         return f"the seconds end in {self.digit}"
@@ -256,7 +256,7 @@ class SecondsEndIn(RuleData):
     digits: tuple[int, ...]
 
     def holds(self, timer: str) -> bool:
-        return seconds_shown(timer) % 10 in self.digits
+        return _seconds_shown(timer) % 10 in self.digits
 
     def phrase(self) -> str:
         return f"the seconds end in {' or '.join(map(str, self.digits))}"
@@ -268,7 +268,7 @@ class SecondsBetween(RuleData):
     high: int
 
     def holds(self, timer: str) -> bool:
-        return self.low <= seconds_shown(timer) <= self.high
+        return self.low <= _seconds_shown(timer) <= self.high
 
     def phrase(self) -> str:
         return f"the seconds are at least {self.low} and at most {self.high}"
@@ -279,7 +279,7 @@ class SecondsDigitSum(RuleData):
     sums: tuple[int, ...]
 
     def holds(self, timer: str) -> bool:
-        return sum(divmod(seconds_shown(timer), 10)) in self.sums
+        return sum(divmod(_seconds_shown(timer), 10)) in self.sums
 
     def phrase(self) -> str:
         return f"the two digits of the seconds add up to {' or '.join(map(str, self.sums))}"
@@ -289,7 +289,7 @@ class SecondsMatch(RuleData):
     test: Literal["seconds_match"] = "seconds_match"
 
     def holds(self, timer: str) -> bool:
-        return seconds_shown(timer) % 11 == 0
+        return _seconds_shown(timer) % 11 == 0
 
     def phrase(self) -> str:
         return "the two digits of the seconds are the same"

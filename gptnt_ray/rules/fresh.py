@@ -15,7 +15,7 @@ from gptnt_ray.rules.tables import MOST_LETTERS_IN_A_PLACE, Cell, MazeLayout, Wi
 T = TypeVar("T")
 
 
-class Dice:
+class _KeyedRandom:
     def __init__(self, key: str) -> None:
         self._key = key
         self._draws = 0
@@ -37,13 +37,13 @@ class Dice:
     def shuffled(self, items: Sequence[T]) -> list[T]:
         return self.sample(items, len(items))
 
-    def deck(self, items: Sequence[T]) -> Iterator[T]:
+    def cycle(self, items: Sequence[T]) -> Iterator[T]:
         """Without end, and no item comes again before all have come."""
         while True:
             yield from self.shuffled(items)
 
 
-def redrawn(draw: Callable[[], T], *, until: Callable[[T], bool]) -> T:
+def _redrawn(draw: Callable[[], T], *, until: Callable[[T], bool]) -> T:
     while not until(drawn := draw()):
         pass
     return drawn
@@ -60,39 +60,41 @@ _CUTS_BY_COLOUR = {"one": ("first",), "several": ("first", "last")}
 _LINES_ON_THE_PAGE = 28
 
 
-def _wires(dice: Dice, standard: RuleSet) -> _Data:
+def _wires(random: _KeyedRandom, standard: RuleSet) -> _Data:
     def for_count(count: int) -> list[_Data]:
-        return redrawn(partial(_wires_rules, dice, standard, count), until=partial(_has_no_idle_rule, standard, count))
+        return _redrawn(
+            partial(_wires_rules, random, standard, count), until=partial(_has_no_idle_rule, standard, count)
+        )
 
-    lists = redrawn(lambda: {count: for_count(count) for count in standard.wires.rules_by_count}, until=_fits_the_page)
+    lists = _redrawn(lambda: {count: for_count(count) for count in standard.wires.rules_by_count}, until=_fits_the_page)
     return {"rules_by_count": lists}
 
 
-def _wires_rules(dice: Dice, standard: RuleSet, count: int) -> list[_Data]:
-    colours, kinds = standard.wires.colors, dice.deck(list(_WIRE_TESTS))
+def _wires_rules(random: _KeyedRandom, standard: RuleSet, count: int) -> list[_Data]:
+    colours, kinds = standard.wires.colors, random.cycle(list(_WIRE_TESTS))
     positions = [*({"nth": nth} for nth in range(1, count)), {"last": "any"}]
-    places = dice.deck(positions)
+    places = random.cycle(positions)
     rules: list[_Data] = []
-    for colour in dice.sample(colours, 3 if dice.chance(60) else 4):
+    for colour in random.sample(colours, 3 if random.chance(60) else 4):
         kind = next(kinds)
         tests = [{**_WIRE_TESTS[kind], "color": colour}]
-        if dice.chance(40):
-            tests.append(_second_test(dice, standard, kind, colour))
+        if random.chance(40):
+            tests.append(_second_test(random, standard, kind, colour))
         ends = _CUTS_BY_COLOUR.get(kind)
-        rules.append({"all": tests, "cut": {dice.pick(ends): colour} if ends and dice.chance(50) else next(places)})
+        rules.append({"all": tests, "cut": {random.pick(ends): colour} if ends and random.chance(50) else next(places)})
     rules.sort(key=lambda rule: -len(rule["all"]))
     return [*rules, {"all": [], "cut": next(place for place in places if place != rules[-1]["cut"])}]
 
 
-def _second_test(dice: Dice, standard: RuleSet, first_kind: str, first_colour: str) -> _Data:
-    colour = dice.pick([colour for colour in standard.wires.colors if colour != first_colour])
+def _second_test(random: _KeyedRandom, standard: RuleSet, first_kind: str, first_colour: str) -> _Data:
+    colour = random.pick([colour for colour in standard.wires.colors if colour != first_colour])
     tests = [{**test, "color": colour} for kind, test in _WIRE_TESTS.items() if kind != first_kind]
-    return dice.pick(
+    return random.pick(
         [
             *tests,
-            {"test": "serial_last_digit", "parity": dice.pick(("odd", "even"))},
+            {"test": "serial_last_digit", "parity": random.pick(("odd", "even"))},
             {"test": "serial_starts_with_letter"},
-            {"test": "has_port", "port": dice.pick(standard.edgework.ports)},
+            {"test": "has_port", "port": random.pick(standard.edgework.ports)},
             {"test": "empty_port_plate"},
         ]
     )
@@ -115,52 +117,55 @@ def _fits_the_page(lists: dict[int, list[_Data]]) -> bool:
 _ACTIONS = ("hold", "hold", "tap", "tap", "timed_tap", "timed_tap")
 _STRIKES = range(5)
 # No digit sums: at two strikes a step is 4.5 s, which keeps returning to the same two sums.
-_MOMENTS: tuple[Callable[[Dice], Moment], ...] = (
-    lambda dice: TimerContains(digit=1 + dice.below(9)),  # the minutes nearly always show a 0
-    lambda dice: SecondsEndIn(digits=tuple(sorted(dice.sample(range(10), 2)))),
-    lambda dice: SecondsBetween(low=(low := dice.below(46)), high=low + 14),
+_MOMENTS: tuple[Callable[[_KeyedRandom], Moment], ...] = (
+    lambda random: TimerContains(digit=1 + random.below(9)),  # the minutes nearly always show a 0
+    lambda random: SecondsEndIn(digits=tuple(sorted(random.sample(range(10), 2)))),
+    lambda random: SecondsBetween(low=(low := random.below(46)), high=low + 14),
 )
 
 
-def _button(dice: Dice, standard: RuleSet) -> dict[str, Any]:
-    kinds, taken = dice.deck(_MOMENTS), list[Moment]()
+def _button(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+    kinds, taken = random.cycle(_MOMENTS), list[Moment]()
 
-    def moment(*shunned: Moment) -> dict[str, Any]:
-        def will_do(drawn: Moment) -> bool:
-            return drawn not in (*taken, *shunned) and all(is_in_reach(drawn, strikes) for strikes in _STRIKES)
+    def moment(*excluded: Moment) -> dict[str, Any]:
+        def is_usable(drawn: Moment) -> bool:
+            return drawn not in (*taken, *excluded) and all(is_in_reach(drawn, strikes) for strikes in _STRIKES)
 
-        taken.append(redrawn(partial(next(kinds), dice), until=will_do))
+        taken.append(_redrawn(partial(next(kinds), random), until=is_usable))
         return taken[-1].model_dump()
 
     return {
-        "rules": _button_rules(dice, standard),
+        "rules": _button_rules(random, standard),
         "release_when": {strip: moment(usual) for strip, usual in standard.button.release_when.items()},
         "tap_when": moment(),
     }
 
 
-def _button_rules(dice: Dice, standard: RuleSet) -> list[dict[str, Any]]:
-    ports = [{"test": "has_port", "port": port} for port in dice.shuffled(standard.edgework.ports)]
+def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[dict[str, Any]]:
+    ports = [{"test": "has_port", "port": port} for port in random.shuffled(standard.edgework.ports)]
     # One colour and one battery count stay out, or a rule could hide all that follow it.
     firsts: list[dict[str, Any]] = [
-        *({"test": "button_color", "color": colour} for colour in dice.sample(standard.button.colors, 3)),
-        {"test": "battery_count", "op": "ge", "n": dice.pick((2, 3))},
+        *({"test": "button_color", "color": colour} for colour in random.sample(standard.button.colors, 3)),
+        {"test": "battery_count", "op": "ge", "n": random.pick((2, 3))},
         *ports[:3],
         {"test": "empty_port_plate"},
     ]
-    seconds = dice.deck(
+    seconds = random.cycle(
         [
             *({"test": "button_word", "word": word} for word in standard.button.words),
-            *({"test": "lit_indicator", "label": text} for text in dice.sample(standard.edgework.indicator_labels, 3)),
+            *(
+                {"test": "lit_indicator", "label": text}
+                for text in random.sample(standard.edgework.indicator_labels, 3)
+            ),
             *ports[3:],
             {"test": "serial_starts_with_letter"},
-            {"test": "serial_last_digit", "parity": dice.pick(("odd", "even"))},
+            {"test": "serial_last_digit", "parity": random.pick(("odd", "even"))},
         ]
     )
-    actions = redrawn(lambda: dice.shuffled(_ACTIONS), until=lambda drawn: drawn[-1] != "hold")
+    actions = _redrawn(lambda: random.shuffled(_ACTIONS), until=lambda drawn: drawn[-1] != "hold")
     rules = [
-        {"all": _button_first(first, next(seconds)) if dice.chance(50) else [first], "action": action}
-        for first, action in zip(dice.sample(firsts, len(actions)), actions, strict=True)
+        {"all": _button_first(first, next(seconds)) if random.chance(50) else [first], "action": action}
+        for first, action in zip(random.sample(firsts, len(actions)), actions, strict=True)
     ]
     return [*rules, {"all": [], "action": "hold"}]
 
@@ -180,24 +185,24 @@ _MEMORY_RECALLS = (
 """For each stage, what it may take from an earlier one, and the chance in percent that it does."""
 
 
-def _keypad(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _keypad(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     """A column takes only three symbols from those before it, so no two columns share four."""
-    unused = iter(dice.shuffled(list(standard.keypad.symbols)))
+    unused = iter(random.shuffled(list(standard.keypad.symbols)))
     columns = [list(islice(unused, 7))]
     used_once = list(columns[0])
     while len(columns) < 6:
-        old, new = dice.sample(used_once, 3), list(islice(unused, 4))
+        old, new = random.sample(used_once, 3), list(islice(unused, 4))
         used_once = [symbol for symbol in used_once if symbol not in old] + new
-        columns.append(dice.shuffled(old + new))
+        columns.append(random.shuffled(old + new))
     return {"columns": columns}
 
 
-def _simon(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _simon(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     colours = standard.simon.colors
 
     def row_unlike(usual: dict[str, str]) -> dict[str, str]:
-        return redrawn(
-            lambda: {flash: dice.pick(colours) for flash in colours},
+        return _redrawn(
+            lambda: {flash: random.pick(colours) for flash in colours},
             until=lambda row: row != usual and len(set(row.values())) > 1,
         )
 
@@ -205,33 +210,33 @@ def _simon(dice: Dice, standard: RuleSet) -> dict[str, Any]:
     return {"press_for_flash": {case: [row_unlike(usual) for usual in rows] for case, rows in cases}}
 
 
-def _whos_on_first(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _whos_on_first(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     usual = standard.whos_on_first
     return {
-        "read_position": {display: dice.below(len(usual.positions)) for display in usual.read_position},
-        "priority": {label: dice.shuffled(group) for group in usual.label_groups for label in group},
+        "read_position": {display: random.below(len(usual.positions)) for display in usual.read_position},
+        "priority": {label: random.shuffled(group) for group in usual.label_groups for label in group},
     }
 
 
-def _memory(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _memory(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     stages = []
     for earlier, (recall, percent) in enumerate(_MEMORY_RECALLS):
-        plain = dice.deck([{kind: number} for kind in ("position", "label") for number in range(1, 5)])
-        recalled = dice.deck([{recall: stage + 1} for stage in range(earlier)])
-        stages.append({shown: next(recalled) if dice.chance(percent) else next(plain) for shown in range(1, 5)})
+        plain = random.cycle([{kind: number} for kind in ("position", "label") for number in range(1, 5)])
+        recalled = random.cycle([{recall: stage + 1} for stage in range(earlier)])
+        stages.append({shown: next(recalled) if random.chance(percent) else next(plain) for shown in range(1, 5)})
     return {"stages": stages}
 
 
-def _venn(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _venn(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     rows = standard.venn.table
-    codes = dice.shuffled(list(islice(dice.deck(list(standard.venn.cut_when)), len(rows))))
+    codes = random.shuffled(list(islice(random.cycle(list(standard.venn.cut_when)), len(rows))))
     return {"table": [{**row.model_dump(), "code": code} for row, code in zip(rows, codes, strict=True)]}
 
 
-def _wire_sequence(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _wire_sequence(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     return {
         "cut_if_connected_to": {
-            colour: [[letter for letter in "ABC" if dice.chance(45)] for _ in cells]
+            colour: [[letter for letter in "ABC" if random.chance(45)] for _ in cells]
             for colour, cells in standard.wire_sequence.cut_if_connected_to.items()
         }
     }
@@ -240,22 +245,24 @@ def _wire_sequence(dice: Dice, standard: RuleSet) -> dict[str, Any]:
 _FREQUENCIES = (*(500 + 10 * tens + last for tens in range(10) for last in (2, 5)), 600)
 
 
-def _morse(dice: Dice, standard: RuleSet) -> dict[str, Any]:
-    words = _with_look_alikes(dice, _pool(), at_random=8, total=16, most_for_one=3, likeness=_heard_alike)
-    return {"frequency": dict(zip(dice.shuffled(words), sorted(dice.sample(_FREQUENCIES, len(words))), strict=True))}
+def _morse(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+    words = _with_look_alikes(random, _pool(), at_random=8, total=16, most_for_one=3, likeness=_heard_alike)
+    return {
+        "frequency": dict(zip(random.shuffled(words), sorted(random.sample(_FREQUENCIES, len(words))), strict=True))
+    }
 
 
-def _password(dice: Dice, standard: RuleSet) -> dict[str, Any]:
+def _password(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     pool = [word for word in _pool() if len(word) == 5]
-    words = redrawn(
-        lambda: _with_look_alikes(dice, pool, at_random=17, total=35, most_for_one=4, likeness=_spelt_alike),
+    words = _redrawn(
+        lambda: _with_look_alikes(random, pool, at_random=17, total=35, most_for_one=4, likeness=_spelt_alike),
         until=lambda words: all(len(set(place)) <= MOST_LETTERS_IN_A_PLACE for place in zip(*words, strict=True)),
     )
     return {"words": sorted(words)}
 
 
 def _with_look_alikes(
-    dice: Dice,
+    random: _KeyedRandom,
     pool: Sequence[str],
     *,
     at_random: int,
@@ -263,12 +270,12 @@ def _with_look_alikes(
     most_for_one: int,
     likeness: Callable[[str, str], int],
 ) -> list[str]:
-    words = dice.sample(pool, at_random)
+    words = random.sample(pool, at_random)
     models = iter(words)  # it goes on into the look-alikes, should the first words not bring enough
     while len(words) < total:
         model = next(models)
         nearest = sorted((word for word in pool if word not in words), key=lambda word: -likeness(model, word))
-        words += dice.sample(nearest[: most_for_one + 2], 1 + dice.below(most_for_one))
+        words += random.sample(nearest[: most_for_one + 2], 1 + random.below(most_for_one))
     return words[:total]
 
 
@@ -297,23 +304,23 @@ _LONGEST_ROUTE = 28
 """Every move is a turn. The time limits were set for the standard mazes, whose longest routes are 23 to 34."""
 
 
-def _maze(dice: Dice, standard: RuleSet) -> dict[str, Any]:
-    rings = iter(dice.shuffled(_CELLS))
+def _maze(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+    rings = iter(random.shuffled(_CELLS))
     mazes = [
-        redrawn(partial(_carved, dice, usual.id, *sorted([next(rings), next(rings)])), until=_is_short)
+        _redrawn(partial(_carved, random, usual.id, *sorted([next(rings), next(rings)])), until=_is_short)
         for usual in standard.maze.mazes
     ]
     return {"mazes": [maze.model_dump() for maze in mazes]}
 
 
-def _carved(dice: Dice, number: int, ring: Cell, other_ring: Cell) -> MazeLayout:
-    trail = [dice.pick(_CELLS)]
+def _carved(random: _KeyedRandom, number: int, ring: Cell, other_ring: Cell) -> MazeLayout:
+    trail = [random.pick(_CELLS)]
     reached, gaps = set(trail), set[tuple[Cell, Cell]]()
     while trail:
         row, column = here = trail[-1]
         around = ((row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column))
         if ahead := [cell for cell in around if cell in _CELLS and cell not in reached]:
-            trail.append(there := dice.pick(ahead))
+            trail.append(there := random.pick(ahead))
             reached.add(there)
             gaps.add((min(here, there), max(here, there)))
         else:
@@ -333,7 +340,7 @@ def _is_short(maze: MazeLayout) -> bool:
     return max(map(len, maze.routes_from(end).values())) <= _LONGEST_ROUTE
 
 
-_DRAWS: dict[str, Callable[[Dice, RuleSet], dict[str, Any]]] = {
+_DRAWS: dict[str, Callable[[_KeyedRandom, RuleSet], dict[str, Any]]] = {
     "Wires": _wires,
     "BigButton": _button,
     "Keypad": _keypad,
@@ -354,5 +361,5 @@ def fresh_rules(number: int) -> RuleSet:
     name, standard = f"fresh-{number}", rule_set(1)
     tables = standard.as_tables()
     for module, draw in _DRAWS.items():
-        tables[module] |= draw(Dice(f"{name}/{module}"), standard)
+        tables[module] |= draw(_KeyedRandom(f"{name}/{module}"), standard)
     return RuleSet.model_validate({"name": name, **tables})

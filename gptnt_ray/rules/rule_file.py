@@ -14,12 +14,12 @@ from gptnt_ray.rules.fresh import fresh_rules
 from gptnt_ray.rules.rule_set import RULE_SEEDS, RuleSet, rule_set
 from gptnt_ray.system.writing import write_atomically
 
-SUFFIXES = (".json", ".yaml", ".yml")
+_SUFFIXES = (".json", ".yaml", ".yml")
 _KEYS = [field.alias or name for name, field in RuleSet.model_fields.items()]
 _WIDTH = 160
 
 
-def read_rules(path: Path) -> RuleSet:
+def _read_rules(path: Path) -> RuleSet:
     stated = _stated_in(path)
     name, tables = stated.stated_name or path.stem, _tidy_tables(stated)
     if not name.isprintable() or not name.strip():
@@ -33,7 +33,7 @@ def read_rules(path: Path) -> RuleSet:
     return RuleSet.model_validate({**tables, "name": name})
 
 
-def same_tables(one: RuleSet, other: RuleSet) -> bool:
+def _same_tables(one: RuleSet, other: RuleSet) -> bool:
     return _tidy_tables(one) == _tidy_tables(other)
 
 
@@ -43,8 +43,8 @@ def editable_json(rules: RuleSet) -> str:
 
 
 def write_rules(rules: RuleSet, path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: the name must end in {', '.join(SUFFIXES)}, or it cannot be given as rules.")
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: the name must end in {', '.join(_SUFFIXES)}, or it cannot be given as rules.")
     text = editable_json(rules)
     if path.exists() and read_text(path) != text:
         raise InputError(f"{path} exists, and may hold your edits. Remove it, or choose another name.")
@@ -106,13 +106,13 @@ _LIKE_OURS = re.compile(r"(?:fresh|(?:rules?[\W_]*)?seed)?[\W_]*\d+")
 
 def rules_named(name: str) -> RuleSet:
     """`fresh-N`, a shipped set such as `seed-1`, or the path of a JSON or YAML file."""
-    if name.lower().endswith(SUFFIXES):
+    if name.lower().endswith(_SUFFIXES):
         return _from_file(Path(name))
     if rules := _ours(name):
         return rules
     raise InputError(
         f"unknown rules {name!r}. Give fresh-N (such as fresh-7: a whole number of up to 40 digits, with no leading "
-        f"zero), {', '.join(_SHIPPED)}, or a file of your own that ends in {', '.join(SUFFIXES)}."
+        f"zero), {', '.join(_SHIPPED)}, or a file of your own that ends in {', '.join(_SUFFIXES)}."
     )
 
 
@@ -123,10 +123,10 @@ def _ours(name: str) -> RuleSet | None:
 
 
 def _from_file(path: Path) -> RuleSet:
-    rules = read_rules(path)
+    rules = _read_rules(path)
     if _LIKE_OURS.fullmatch(unicodedata.normalize("NFKC", rules.name).casefold().strip()):
         claimed = _ours(rules.name)
-        if claimed is None or not same_tables(rules, claimed):
+        if claimed is None or not _same_tables(rules, claimed):
             raise InputError(
                 f"{path}: name: {rules.name!r} would pass for a generated or shipped set, and these are other rules. "
                 "State a `name` of your own. Without one, the file's name is taken."

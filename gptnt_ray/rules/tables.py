@@ -48,13 +48,13 @@ class Cut(RuleData):
         return f"the {end} wire" if colour == "any" else f"the {end} {colour} wire"
 
 
-class WiresRule(RuleCondition):
+class _WiresRule(RuleCondition):
     cut: Cut
 
 
 class WiresRules(RuleData):
     colors: tuple[str, ...]
-    rules_by_count: dict[int, tuple[WiresRule, ...]]
+    rules_by_count: dict[int, tuple[_WiresRule, ...]]
 
     def wire_to_cut(self, wires: Sequence[str], edgework: Edgework) -> int:
         facts = Facts(edgework, wires=wires)
@@ -64,7 +64,7 @@ class WiresRules(RuleData):
         rules = possible_rules(self.rules_by_count[len(wires)], Facts(seen, wires=wires))
         return {rule.cut.index_in(wires) for rule in rules}
 
-    def cases(self, count: int) -> Iterator[tuple[tuple[str, ...], WiresRule]]:
+    def cases(self, count: int) -> Iterator[tuple[tuple[str, ...], _WiresRule]]:
         """Every mix of `count` wires that tests can tell apart, with each rule that may decide it on some bomb."""
         unseen = Edgework("", is_whole=False)
         for upper in combinations_with_replacement(self.colors, count - 1):
@@ -75,14 +75,14 @@ class WiresRules(RuleData):
 ButtonAction = Literal["tap", "hold", "tap_when_seconds_match", "timed_tap"]
 
 
-class ButtonRule(RuleCondition):
+class _ButtonRule(RuleCondition):
     action: ButtonAction
 
 
 class ButtonRules(RuleData):
     colors: tuple[str, ...]
     words: tuple[str, ...]
-    rules: tuple[ButtonRule, ...]
+    rules: tuple[_ButtonRule, ...]
     release_when: dict[str, Moment]
     tap_when: Moment | None = None
     """The moment of a `timed_tap`."""
@@ -140,7 +140,7 @@ class MemoryPress(NamedTuple):
     label: int
 
 
-class MemoryStep(RuleData):
+class _MemoryStep(RuleData):
     position: int | None = None
     label: int | None = None
     position_from_stage: int | None = None
@@ -157,7 +157,7 @@ class MemoryStep(RuleData):
 
 
 class MemoryRules(RuleData):
-    stages: tuple[dict[int, MemoryStep], ...]
+    stages: tuple[dict[int, _MemoryStep], ...]
 
     def press(self, display: int, labels: Sequence[int], earlier: Sequence[MemoryPress]) -> MemoryPress:
         step = self.stages[len(earlier)][display]

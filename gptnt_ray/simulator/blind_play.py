@@ -30,13 +30,13 @@ def chance_rates(missions: Iterable[KtaneMissionSpec], rules: RuleSet | None = N
     solved, played = defaultdict[str, float](float), Counter[str]()
     for mission, weight in weights.items():
         plays = -(-_PLAYS // alike[frozenset(mission.components)])
-        for name, rate in (blind_rates(mission, plays, rules) if rules else _usual_rates(mission, plays)).items():
+        for name, rate in (_blind_rates(mission, plays, rules) if rules else _usual_rates(mission, plays)).items():
             solved[name] += rate * weight
             played[name] += weight
     return {name: round(solved[name] / played[name], 6) for name in sorted(played)}
 
 
-def blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = None) -> dict[str, float]:
+def _blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = None) -> dict[str, float]:
     random, failures = Random(mission.mission_key), Counter[str]()
     for _ in range(plays):
         bomb = Bomb(mission, rules)
@@ -46,7 +46,7 @@ def blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = N
     return {name: 1 - failures[name] / plays for name in mission.components if name not in NEEDY_MODULE_IDS}
 
 
-_usual_rates = lru_cache(maxsize=4096)(blind_rates)
+_usual_rates = lru_cache(maxsize=4096)(_blind_rates)
 
 
 def fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:

@@ -69,7 +69,7 @@ class Bomb:
         self.modules: dict[Slot, AnyModule] = {slot: dealt[slot] for slot in slots}
         self.needy = {slot: module for slot in slots if isinstance(module := dealt[slot], NeedyModule)}
         self.solvable = {slot: module for slot, module in self.modules.items() if slot not in self.needy}
-        self._solves_heard = self._strikes_heard = 0
+        self._solves_counted = self._strikes_counted = 0
 
     @property
     def is_solved(self) -> bool:
@@ -97,9 +97,9 @@ class Bomb:
 
     def _run_to_needy_event(self, end: int) -> None:
         solves, strikes = sum(module.is_solved for module in self.solvable.values()), len(self.strikes)
-        delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_heard)
-        delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_heard)
-        self._solves_heard, self._strikes_heard = solves, strikes
+        delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_counted)
+        delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_counted)
+        self._solves_counted, self._strikes_counted = solves, strikes
         for module in self.needy.values():
             for delay in delays:
                 module.disturb(delay)

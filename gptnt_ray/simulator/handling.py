@@ -75,7 +75,7 @@ class Handling:
         if move.action == "magic":
             self._magic()
         elif move.action == "lottery":
-            self._draw_lot()
+            self._lottery_move()
         else:
             target = self._target_at(move.location) if move.location else None
             self.upkeep += self._is_upkeep(move.action, target)
@@ -197,13 +197,13 @@ class Handling:
             self._press(slot)
         self.orientation = facing
 
-    def _draw_lot(self) -> None:
+    def _lottery_move(self) -> None:
         names = [part.name for part in targets_in(self.scene()).parts]
         targets = [name if self.focus else Slot(self._facing_front, int(name)) for name in names]
         presses = (GameActionType.click_release, GameActionType.hold)
         others = (GameActionType.zoom_out, GameActionType.release, *ROTATIONS)
-        lots: list[tuple[GameActionType, Slot | str | None]] = [(a, t) for t in targets for a in presses]
-        action, target = self._lottery.pick([*lots, *((action, None) for action in others)])
+        choices: list[tuple[GameActionType, Slot | str | None]] = [(a, t) for t in targets for a in presses]
+        action, target = self._lottery.pick([*choices, *((action, None) for action in others)])
         if target is not None:
             self._press(target)  # the mod presses a drawn target twice
         self._do(action, target)

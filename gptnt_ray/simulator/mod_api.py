@@ -15,14 +15,14 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.ktane.client import STAND_IN_HEADER, UNKNOWN_ROUTE, pack_buffer
+from gptnt_ray.ktane.client import SIMULATOR_HEADER, UNKNOWN_ROUTE, pack_buffer
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import FaceScene
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 from gptnt_ray.simulator.targets import targets_in
 
-Query = Mapping[str, str]
+_Query = Mapping[str, str]
 _JSON, _BYTES = "application/json", "application/octet-stream"
 _ACTIONS = (*(action.value for action in GameActionType), "magic", "lottery")
 _LEAD_IN_S = 0.5  # the game reports its lights this long before the countdown starts
@@ -35,7 +35,7 @@ class ModResponse(NamedTuple):
     media_type: str = "text/plain"
 
 
-class _RefusalError(Exception):
+class _BadRequestError(Exception):
     pass
 
 
@@ -47,7 +47,7 @@ class ModApi:
         self._speed = 0.0
         self._step_ms = 3000
         self._counted_to = monotonic()
-        self._routes: dict[str, Callable[[Query], Awaitable[ModResponse]]] = {
+        self._routes: dict[str, Callable[[_Query], Awaitable[ModResponse]]] = {
             "/health": self._health,
             "/startmission": self._start_mission,
             "/state": self._state,
@@ -71,13 +71,13 @@ class ModApi:
             return "LightsOff"
         return "PostGame" if self._game.bomb.is_over else "LightsOn"
 
-    async def answer(self, path: str, query: Query) -> ModResponse:
+    async def answer(self, path: str, query: _Query) -> ModResponse:
         if (route := self._routes.get(path.lower())) is None:
             return ModResponse(UNKNOWN_ROUTE)
         await self._catch_up()
         try:
             return await route(query)
-        except _RefusalError as refusal:
+        except _BadRequestError as refusal:
             return ModResponse(str(refusal), 400)
         except (KeyError, ValueError) as error:
             return ModResponse(f"Error: {error}")
@@ -91,15 +91,15 @@ class ModApi:
 
     def _require(self, refusal: str, *phases: str) -> Simulator:
         if self._game is None or self.phase not in phases:
-            raise _RefusalError(f"{refusal} {self.phase} state")
+            raise _BadRequestError(f"{refusal} {self.phase} state")
         return self._game
 
-    async def _health(self, _: Query) -> ModResponse:
+    async def _health(self, _: _Query) -> ModResponse:
         return ModResponse(self.phase)
 
-    async def _start_mission(self, query: Query) -> ModResponse:
+    async def _start_mission(self, query: _Query) -> ModResponse:
         if self._game is not None:
-            raise _RefusalError(f"Cannot start a game from {self.phase} state")
+            raise _BadRequestError(f"Cannot start a game from {self.phase} state")
         try:
             mission = KtaneMissionSpec.model_validate({key: value for key, value in query.items() if value})
             if mission.needy_time > mission.time_limit:
@@ -112,35 +112,35 @@ class ModApi:
         self._step_ms, self._are_lights_on = mission.time_step_size, False
         return ModResponse(query["seed"])
 
-    async def _state(self, _: Query) -> ModResponse:
+    async def _state(self, _: _Query) -> ModResponse:
         game = self._require("Cannot get bomb state in", "LightsOn", "PostGame")
         return ModResponse(json.dumps(await game.state()), media_type=_JSON)
 
-    async def _buffer(self, _: Query) -> ModResponse:
+    async def _buffer(self, _: _Query) -> ModResponse:
         if self._game is None:
             return ModResponse("Error: there is no mission.")
         scenes = [scene for _, scene in self._game.film(_FRAMES)]
         mask = targets_in(scenes[-1]).mask(self._size) if isinstance(scenes[-1], FaceScene) else None
         return ModResponse(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
 
-    async def _action(self, query: Query) -> ModResponse:
+    async def _action(self, query: _Query) -> ModResponse:
         game, action = self._require("Cannot send action to the game in", "LightsOn", "LightsOff"), query["action"]
         if action not in _ACTIONS:
             return ModResponse("invalid direction. Valid directions: left, right, up, down, flip")
         try:
             point = RelativeCoordinate.model_validate({axis: query.get(axis, 0) for axis in ("x_pos", "y_pos")})
         except ValidationError:
-            raise _RefusalError("Could not parse x and y coordinates: each must be from 0 to 1") from None
+            raise _BadRequestError("Could not parse x and y coordinates: each must be from 0 to 1") from None
         await game.act(KtaneGameplayInput.model_validate({"action": action, "location": point}))
         return ModResponse(f"Did: {action}")
 
-    async def _set_time_scale(self, query: Query) -> ModResponse:
+    async def _set_time_scale(self, query: _Query) -> ModResponse:
         try:
             speed = float(query["value"])
         except (KeyError, ValueError):
             speed = -1
         if not 0 <= speed <= 100:
-            raise _RefusalError("Could not parse request")
+            raise _BadRequestError("Could not parse request")
         self._speed, self._counted_to = speed, monotonic()
         # The lights stay off until now, so that a client that polls slowly still sees them off.
         if speed and self.phase == "LightsOff":
@@ -148,35 +148,35 @@ class ModApi:
             self._counted_to += _LEAD_IN_S
         return ModResponse(f"Set timeScale to {query['value']}")
 
-    async def _set_step_unit(self, query: Query) -> ModResponse:
+    async def _set_step_unit(self, query: _Query) -> ModResponse:
         self._step_ms = int(query["value"])
         return ModResponse(f"Set timeStepSize to {self._step_ms}")
 
-    async def _time_step(self, _: Query) -> ModResponse:
+    async def _time_step(self, _: _Query) -> ModResponse:
         if self._game is not None and self._are_lights_on:
             await self._game.step(self._step_ms)
         self._speed = 0
         return ModResponse(f"Paused after {self._step_ms} in-game milliseconds (and modules emerged)")
 
-    async def _reset(self, _: Query) -> ModResponse:
+    async def _reset(self, _: _Query) -> ModResponse:
         self._game = None
         return ModResponse("Nuh uh")  # the mod's word for success
 
-    async def _detonate(self, _: Query) -> ModResponse:
+    async def _detonate(self, _: _Query) -> ModResponse:
         self._require("Cannot detonate bomb in", "LightsOn").bomb.was_set_off = True
         return ModResponse("Detonated bomb successfully")
 
-    async def _solve(self, _: Query) -> ModResponse:
+    async def _solve(self, _: _Query) -> ModResponse:
         for module in self._require("Cannot solve bomb in", "LightsOn").bomb.solvable.values():
             module.is_solved = True
         return ModResponse("Solved bomb successfully")
 
-    async def _modules(self, _: Query) -> ModResponse:
+    async def _modules(self, _: _Query) -> ModResponse:
         names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
         listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
         return ModResponse(json.dumps(listing), media_type=_JSON)
 
-    async def _needy_controls(self, _: Query) -> ModResponse:
+    async def _needy_controls(self, _: _Query) -> ModResponse:
         """Clients take this route as the sign of a build that honours `ruleSeed`."""
         return ModResponse(json.dumps({"protocolVersion": 1, "sessionId": "", "applied": None}), media_type=_JSON)
 
@@ -184,6 +184,6 @@ class ModApi:
 def mod_app(api: ModApi) -> Starlette:
     async def respond(request: Request) -> Response:
         body, status, media_type = await api.answer(request.url.path, request.query_params)
-        return Response(body, status, {STAND_IN_HEADER: str(SIMULATOR_VERSION)}, media_type)
+        return Response(body, status, {SIMULATOR_HEADER: str(SIMULATOR_VERSION)}, media_type)
 
     return Starlette(routes=[Route("/{path:path}", respond)])

@@ -17,22 +17,22 @@ Still = tuple[int, Scene]
 """A scene and its time in milliseconds."""
 
 
-def observation(film: Sequence[Still], sight: ObservationConfig, *, is_beeping: bool = False) -> Observation:
-    marks = targets_in(film[-1][1]).marks() if sight.with_marks else {}
+def observation(film: Sequence[Still], config: ObservationConfig, *, is_beeping: bool = False) -> Observation:
+    marks = targets_in(film[-1][1]).marks() if config.with_marks else {}
     letters = {name: mark.letter for name, mark in marks.items()}
     return Observation(
-        frames=_frames(film, sight) if sight.with_frames else (),
+        frames=_frames(film, config) if config.with_frames else (),
         marks={mark.letter: click_point(mark) for mark in marks.values()},
-        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if sight.with_view else None,
+        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if config.with_view else None,
     )
 
 
-def _frames(film: Sequence[Still], sight: ObservationConfig) -> tuple[bytes, ...]:
-    size = (sight.dimensions.width, sight.dimensions.height)
+def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ...]:
+    size = (config.dimensions.width, config.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
     encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
     targets, last = targets_in(newest), picture(newest, size)
-    if sight.with_marks and targets.plates:
+    if config.with_marks and targets.plates:
         last = targets.overlay(size).drawn_on(last)
     return (*(encoded[scene] for scene in earlier), png(last))
 

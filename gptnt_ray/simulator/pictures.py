@@ -31,7 +31,7 @@ from gptnt_ray.simulator.scene import (
 
 
 @lru_cache(maxsize=64)
-def face_backdrop(camera: Camera, size: Size) -> Image.Image:
+def _face_backdrop(camera: Camera, size: Size) -> Image.Image:
     canvas = _room(size)
     canvas.fill(camera.box(CASE), palette.CASE, palette.RIB, 3)
     canvas.fill(camera.box(Rect.around(CASE.centre, 388, 260, 5)), palette.RIB)
@@ -39,7 +39,7 @@ def face_backdrop(camera: Camera, size: Size) -> Image.Image:
 
 
 @lru_cache(maxsize=16)
-def edge_backdrop(side: Rect, size: Size) -> Image.Image:
+def _edge_backdrop(side: Rect, size: Size) -> Image.Image:
     canvas = _room(size)
     canvas.fill(Rect(side.left, side.top, side.right, side.bottom, 6).grown(15), palette.CASE, palette.RIB, 3)
     canvas.fill(side.grown(3), palette.CASE, palette.RIB, 1.5)
@@ -56,7 +56,7 @@ def _room(size: Size) -> Canvas:
     return canvas
 
 
-STATUS_LAMP = Circle((109.5, 10.5), 6.2)
+_STATUS_LAMP = Circle((109.5, 10.5), 6.2)
 _LAMP_COLOURS = {"off": palette.CHARCOAL, "green": palette.LAMP_GREEN, "red": palette.LAMP_RED}
 _CELL = widgets.WIDGET[1]
 
@@ -64,15 +64,15 @@ _CELL = widgets.WIDGET[1]
 def picture(scene: Scene, size: Size) -> Image.Image:
     if isinstance(scene, EdgeScene):
         side = _on_edge(scene, Rect(0, 0, EDGE_LENGTHS[scene.edge], 2))
-        return stack(edge_backdrop(side, size), _widget_sprites(scene))
-    return stack(face_backdrop(camera_for(scene), size), _slot_sprites(scene))
+        return stack(_edge_backdrop(side, size), _widget_sprites(scene))
+    return stack(_face_backdrop(camera_for(scene), size), _slot_sprites(scene))
 
 
 @cache
 def paint_ahead(size: Size) -> None:
     """The backdrops take longer to paint than any frame, so a timed game should not be the first to need them."""
     for camera in all_cameras():
-        face_backdrop(camera, size)
+        _face_backdrop(camera, size)
     for edge, quarter_turns in product(EDGE_LENGTHS, range(2)):
         picture(EdgeScene(edge, (), quarter_turns), size)
 
@@ -85,7 +85,7 @@ def _slot_sprites(scene: FaceScene) -> Iterator[Sprite]:
                 Art(_paint_module, (MODULE_TYPES[module.name], module.look, module.lamp), PLATE, palette.RIB), box
             )
         elif scene.timer is not None and scene.timer.slot == slot:
-            yield from timer_sprites(scene.timer, box)
+            yield from _timer_sprites(scene.timer, box)
         else:
             yield Sprite(Art(_paint_cover, (), PLATE, palette.RIB), box)
 
@@ -99,7 +99,7 @@ def _paint_module(canvas: Canvas, module: type[Module[Any]], look: Hashable, lam
     canvas.fill(Rect(1, 1, 119, 119, 4), palette.PLATE, palette.PLATE_EDGE)
     module.paint(canvas, look)
     if not isinstance(look, NeedyLook):
-        canvas.fill(STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
+        canvas.fill(_STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
 
 
 def _paint_cover(canvas: Canvas) -> None:
@@ -154,7 +154,7 @@ _DOTS = {":": (14, 30), ".": (40,)}
 
 
 @lru_cache(maxsize=2048)
-def timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
+def _timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
     sprites = [Sprite(Art(_paint_timer, (timer.strikes,), PLATE, palette.RIB), box)]
     cells = [_DIGIT if character.isdigit() else _SEPARATOR for character in timer.text]
     total, scale = sum(width for width, _ in cells), box.width / PLATE[0]

@@ -51,15 +51,15 @@ class BombReferee:
             return ()
         # What is held comes first, solved or not: a click anywhere would let it go.
         in_hand = handling.held or (bomb.modules[handling.focus] if handling.focus else None)
-        calling = {slot: module for slot, module in bomb.needy.items() if module.needs_care}
+        needing_care = {slot: module for slot, module in bomb.needy.items() if module.needs_care}
         if in_hand is None:
             unsolved = {slot: module for slot, module in bomb.solvable.items() if not module.is_solved}
-            return tuple(dict.fromkeys((*self._ways_to(calling), *self._ways_to(unsolved))))
+            return tuple(dict.fromkeys((*self._ways_to(needing_care), *self._ways_to(unsolved))))
         if isinstance(in_hand, NeedyModule):
             return tuple(move.words for move in in_hand.right_moves()) or ("zoom out",)
         if in_hand.is_solved and not handling.held:
             return ("zoom out",)
-        leaving = ("zoom out",) if calling and not handling.held else ()
+        leaving = ("zoom out",) if needing_care and not handling.held else ()
         if in_hand.is_moving:
             return (*leaving, f"{WAIT} until the module stops moving")
         return (*leaving, *(move.words for move in in_hand.right_moves()))

@@ -73,10 +73,10 @@ class Simulator:
             **module.fields(),
         }
 
-    async def observe(self, sight: ObservationConfig) -> Observation:
+    async def observe(self, config: ObservationConfig) -> Observation:
         self.referee.note_look()
         is_beeping = any(module.is_awake for module in self.bomb.needy.values())
-        return observation(self.film(sight.max_frames), sight, is_beeping=is_beeping)
+        return observation(self.film(config.max_frames), config, is_beeping=is_beeping)
 
     def film(self, most_frames: int) -> list[Still]:
         """The present scene, after the ones that led up to it if the module in focus blinks."""

@@ -71,8 +71,8 @@ class Bench:
     def scene(self):
         return self.game.handling.scene()
 
-    def observe(self, **sight):
-        return done(self.game.observe(ObservationConfig(**sight)))
+    def observe(self, **config):
+        return done(self.game.observe(ObservationConfig(**config)))
 
     def act(self, action, location=None):
         done(self.game.act(KtaneGameplayInput(action=action, location=location)))

@@ -26,7 +26,7 @@ class Intent(NamedTuple):
 Turns = Generator[Intent, None, T]
 
 
-class LostSightError(Exception):
+class CloseUpEndedError(Exception):
     """The module that was being worked on is solved, or no longer in view."""
 
 
@@ -67,7 +67,7 @@ class Hands:
     @property
     def close_up(self) -> CloseUp:
         if self.view.close_up is None or self.view.close_up.is_solved:
-            raise LostSightError
+            raise CloseUpEndedError
         return self.view.close_up
 
     def time_of_last_move(self, looked_at: int) -> int:
@@ -76,13 +76,13 @@ class Hands:
 
     def reserve(self, turns: int) -> Turns[bool]:
         """Make sure of so many turns in a row on this module. True if that took a break, which restarts the film."""
-        went = yield from self._mind_needy(turns)
+        went = yield from self._visit_needy(turns)
         self._reserved_until = max(self._reserved_until, self.turns + turns)
         return went
 
     def wait(self, why: str) -> Turns[None]:
         # One turn more, so that no break comes between the awaited moment and the move.
-        if not (yield from self._mind_needy(2)):
+        if not (yield from self._visit_needy(2)):
             yield Intent(why, DoNothingAction())
 
     def do(self, action: GameActionType, why: str, letter: str | None = None) -> Turns[None]:
@@ -91,7 +91,7 @@ class Hands:
 
     def click(self, part: str, action: GameActionType = GameActionType.click_release) -> Turns[None]:
         if letter := self.close_up.letters.get(part):
-            yield from self._mind_needy(_HOLD_TURNS if action == GameActionType.hold else 1)
+            yield from self._visit_needy(_HOLD_TURNS if action == GameActionType.hold else 1)
             yield from self.do(action, f"The {part} carries mark {letter}.", letter)
 
     def ask(self, description: str) -> Turns[str]:
@@ -127,7 +127,7 @@ class Hands:
             for _ in range(int(times or 1)):
                 yield from self.click(spelling[name.lower()])
 
-    def _mind_needy(self, turns: int) -> Turns[bool]:
+    def _visit_needy(self, turns: int) -> Turns[bool]:
         is_settled = self._is_holding or self.turns == self._came_back_at or self.turns + turns <= self._reserved_until
         if (errand := self.errand) is None or is_settled:
             return False

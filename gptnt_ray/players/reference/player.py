@@ -9,17 +9,17 @@ from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.players.policy import Script
 from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError, describe_edges, read_edges
-from gptnt_ray.players.reference.hands import Intent, LostSightError, Turns
-from gptnt_ray.players.reference.obedience import (
+from gptnt_ray.players.reference.directives import (
     EDGES_FIRST,
+    DirectedHands,
     EdgesNeededError,
-    ObedientHands,
     answer_to_read_back,
     expanded,
     guess,
     worded,
 )
-from gptnt_ray.players.reference.rounds import Rounds
+from gptnt_ray.players.reference.hands import CloseUpEndedError, Intent, Turns
+from gptnt_ray.players.reference.needy_care import NeedyCare
 from gptnt_ray.players.reference.skills import SKILLS, skill_for
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
@@ -35,7 +35,7 @@ class ReferencePlayer:
         directives = directives or Directives()
         if protocol.role == "expert":
             return _Expert(rules, directives)
-        hands = ObedientHands(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
+        hands = DirectedHands(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
         hands.is_in_real_time = protocol.communication_style == "async"
         return _Defuser(hands, directives)
 
@@ -70,31 +70,31 @@ class _Expert:
 class _Defuser:
     """It has what is in view, and its memory of earlier views."""
 
-    def __init__(self, hands: ObedientHands, directives: Directives) -> None:
+    def __init__(self, hands: DirectedHands, directives: Directives) -> None:
         self._directives = directives
         self._hands = hands
-        self._rounds = Rounds(self._hands)
+        self._needy_care = NeedyCare(self._hands)
         self._turns = self._play()
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
         self._hands.take_in([expanded(message) for message in messages], view or View())
-        self._rounds.take_in(self._hands.view)
+        self._needy_care.take_in(self._hands.view)
         return worded(next(self._turns), self._directives)
 
     def _play(self) -> Turns[None]:
-        hands, favourite = self._hands, self._directives.start_with
+        hands, preferred = self._hands, self._directives.start_with
         if self._directives.edges_first:
             yield from self._read_edges()
-        if favourite and all(module.name != favourite for module in hands.view.modules):
+        if preferred and all(module.name != preferred for module in hands.view.modules):
             yield from hands.do(Action.flip, "The module that I am to start with may be on the other face.")
         while True:
-            yield from self._rounds.make_room(2)
+            yield from self._needy_care.visit_if_due(2)
             unsolved = [module for module in hands.view.modules if not module.is_solved]
             if not unsolved:
                 yield from hands.do(Action.flip, "Nothing is left on this face.")
                 continue
             # The button's moment can go out of reach once another module has shifted the seconds.
-            module = min(unsolved, key=lambda module: (module.name != favourite, module.name != "BigButton"))
+            module = min(unsolved, key=lambda module: (module.name != preferred, module.name != "BigButton"))
             try:
                 yield from self._take_on(module)
             except EdgesNeededError:
@@ -106,7 +106,7 @@ class _Defuser:
     def _take_on(self, module: ModuleInView) -> Turns[None]:
         hands = self._hands
         yield from hands.do(Action.click_release, "This module is unsolved.", module.letter)
-        hands.errand = partial(self._rounds.make_room, letter=module.letter)
+        hands.errand = partial(self._needy_care.visit_if_due, letter=module.letter)
         try:
             yield from self._solve_close_up()
         finally:
@@ -132,7 +132,7 @@ class _Defuser:
 
     def _solve_close_up(self) -> Turns[None]:
         hands = self._hands
-        with suppress(LostSightError):
+        with suppress(CloseUpEndedError):
             while True:
                 turns = hands.turns
                 yield from (guess if self._directives.guess else skill_for(hands.close_up.name).work)(hands)

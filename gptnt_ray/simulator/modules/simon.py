@@ -40,9 +40,9 @@ class Simon(Module[SimonLook]):
 
     def zoomed_into(self) -> None:
         self._pause = _PAUSE_MS
-        self._replay()
+        self._restart_playback()
 
-    def _replay(self) -> None:
+    def _restart_playback(self) -> None:
         self._entered = 0
         self._playback_at = self.host.now + _PAUSE_MS
 
@@ -59,11 +59,11 @@ class Simon(Module[SimonLook]):
             return
         if part != self._due():
             self.strike()
-            self._replay()
+            self._restart_playback()
         elif self._position() == self._finished:
             self._finished += 1
             self.is_solved = self._finished == len(self._flashes)
-            self._replay()
+            self._restart_playback()
         else:
             self._entered = self._position() + 1
             self._playback_at = self.host.now + _AFTER_PRESS_MS

@@ -8,7 +8,7 @@ from gptnt_ray.drawing.shapes import Circle, Direction, Rect, Stroke, arrow
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, paint_stage_lamps, pressing, wire
 from gptnt_ray.simulator.streams import UnityRandom
 
-PER_PANEL = 3
+_PER_PANEL = 3
 _PANELS = 4
 _LETTERS = "ABC"
 _ROWS = (38, 61, 84)
@@ -48,10 +48,10 @@ class WireSequence(Module[WireSequenceLook]):
         rules = self.host.rules.wire_sequence
         stock = [(colour, random.pick(_LETTERS)) for colour in ("red", "blue", "black") for _ in range(9)]
         stock = random.shuffled(stock)
-        ends = random.shuffled([*stock[:9], stock[-1], None, None, None])[: _PANELS * PER_PANEL]
-        if not any(ends[:PER_PANEL]):
+        ends = random.shuffled([*stock[:9], stock[-1], None, None, None])[: _PANELS * _PER_PANEL]
+        if not any(ends[:_PER_PANEL]):
             first = next(index for index, end in enumerate(ends) if end)
-            ends[random.below(PER_PANEL)], ends[first] = ends[first], None
+            ends[random.below(_PER_PANEL)], ends[first] = ends[first], None
         wires = [SequenceWire(terminal, *end) for terminal, end in enumerate(ends) if end]
         self._wires = {wire_name(each.terminal): each for each in wires}
         self._to_cut = {
@@ -62,7 +62,7 @@ class WireSequence(Module[WireSequenceLook]):
         self._panel = 0
 
     def _showing(self) -> dict[str, SequenceWire]:
-        return {name: each for name, each in self._wires.items() if each.terminal // PER_PANEL == self._panel}
+        return {name: each for name, each in self._wires.items() if each.terminal // _PER_PANEL == self._panel}
 
     def _due(self) -> list[str]:
         return [name for name, each in self._showing().items() if name in self._to_cut and not each.is_cut]
@@ -101,7 +101,7 @@ class WireSequence(Module[WireSequenceLook]):
             }
             for each in self._wires.values()
         }
-        wires = [present.get(terminal) for terminal in range(_PANELS * PER_PANEL)]
+        wires = [present.get(terminal) for terminal in range(_PANELS * _PER_PANEL)]
         return {"panel": self._panel + 1, "isEmerged": not self.is_moving, "wires": wires}
 
     def look(self) -> WireSequenceLook:
@@ -125,7 +125,7 @@ class WireSequence(Module[WireSequenceLook]):
         if look.wires is None:
             return
         for row, y in enumerate(_ROWS):
-            canvas.text((17, y), str(look.panels_done * PER_PANEL + row + 1), 14, palette.INK, max_width=13)
+            canvas.text((17, y), str(look.panels_done * _PER_PANEL + row + 1), 14, palette.INK, max_width=13)
             canvas.text((92, y), _LETTERS[row], 14, palette.INK)
             for x in (_LEFT + 1, _RIGHT):
                 canvas.fill(Circle((x, y), 4), palette.PLATE_EDGE)
@@ -136,7 +136,7 @@ class WireSequence(Module[WireSequenceLook]):
 
 @cache
 def _shape(each: SequenceWire) -> Stroke:
-    start, end = _ROWS[each.terminal % PER_PANEL], _ROWS[_LETTERS.index(each.letter)]
+    start, end = _ROWS[each.terminal % _PER_PANEL], _ROWS[_LETTERS.index(each.letter)]
     # Wires that share a letter arrive side by side, and a cut is made before any two can cross.
-    arrival = end + 2.5 * (each.terminal % PER_PANEL - 1)
+    arrival = end + 2.5 * (each.terminal % _PER_PANEL - 1)
     return wire((_LEFT + 1, start), (_RIGHT, arrival), 4.6, is_cut=each.is_cut, cut_at=0.22)

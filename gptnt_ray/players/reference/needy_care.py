@@ -18,7 +18,7 @@ _LEAST_WORK_TURNS = 4
 
 
 @dataclass
-class _Charge:
+class _NeedyRecord:
     seen: NeedyInView
     on_timer_face: bool
     seen_at: int = 0
@@ -28,10 +28,10 @@ class _Charge:
     """The end of the round that has been dealt with."""
 
 
-class Rounds:
+class NeedyCare:
     def __init__(self, hands: Hands) -> None:
         self._hands = hands
-        self._charges: dict[tuple[bool, int], _Charge] = {}
+        self._records: dict[tuple[bool, int], _NeedyRecord] = {}
         self._faces_seen: set[bool] = set()
         self._on_timer_face = False
         self._now = 0
@@ -43,26 +43,26 @@ class Rounds:
             self._on_timer_face = view.timer is not None
             self._faces_seen.add(self._on_timer_face)
         for seen in view.needy:
-            charge = self._charges.setdefault((self._on_timer_face, seen.slot), _Charge(seen, self._on_timer_face))
-            charge.seen, charge.seen_at = seen, self._now
+            record = self._records.setdefault((self._on_timer_face, seen.slot), _NeedyRecord(seen, self._on_timer_face))
+            record.seen, record.seen_at = seen, self._now
             if seen.name == _CAPACITOR and seen.look.is_burnt_out:
-                charge.safe_until = inf
+                record.safe_until = inf
             elif seen.look.seconds is None:
-                charge.safe_until = max(charge.safe_until, self._now + ROUND_MS[seen.name])
-            elif self._now >= charge.cared_for_until:
-                charge.safe_until = self._now + 1000 * (seen.look.seconds - 1)
+                record.safe_until = max(record.safe_until, self._now + ROUND_MS[seen.name])
+            elif self._now >= record.cared_for_until:
+                record.safe_until = self._now + 1000 * (seen.look.seconds - 1)
 
-    def make_room(self, turns: int, letter: str | None = None) -> Turns[bool]:
+    def visit_if_due(self, turns: int, letter: str | None = None) -> Turns[bool]:
         """Go round, unless all can wait for `turns`, and come back to this face and to the module at `letter`."""
         hands, home, began = self._hands, self._on_timer_face, self._hands.turns
         if hands.view.is_beeping and len(self._faces_seen) < 2:
             yield from hands.do(Action.flip, "Something is beeping, and I have not seen the other face.")
         elif self._can_wait(turns):
             return False
-        for _ in range(2 * len(self._charges)):  # so that the puzzle gets its turn, however much they ask
+        for _ in range(2 * len(self._records)):  # so that the puzzle gets its turn, however much they ask
             if self._can_wait(2 + max(turns, _LEAST_WORK_TURNS)):
                 break
-            yield from self._visit(min(self._charges.values(), key=lambda charge: charge.safe_until))
+            yield from self._visit(min(self._records.values(), key=lambda record: record.safe_until))
         if hands.turns == began:
             return False
         yield from self._face(home)
@@ -72,33 +72,33 @@ class Rounds:
 
     def _can_wait(self, turns: int) -> bool:
         """Whether a round that sets out after `turns`, most urgent first, reaches each in time."""
-        for charge in sorted(self._charges.values(), key=lambda charge: charge.safe_until):
-            until_safe, until_over = _TURNS[charge.seen.name]
+        for record in sorted(self._records.values(), key=lambda record: record.safe_until):
+            until_safe, until_over = _TURNS[record.seen.name]
             turns += 2 + self._hands.answer_turns - 1  # to leave or flip, to zoom in, and for a slow answer
-            if self._now + (turns + until_safe) * self._turn_ms + _SPARE_MS > charge.safe_until:
+            if self._now + (turns + until_safe) * self._turn_ms + _SPARE_MS > record.safe_until:
                 return False
             turns += until_over
         return True
 
-    def _visit(self, charge: _Charge) -> Turns[None]:
-        hands, name = self._hands, charge.seen.name
-        if charge.seen_at < self._now or self._is_calling(charge):
-            yield from self._face(charge.on_timer_face)
-        if not self._is_calling(charge):
+    def _visit(self, record: _NeedyRecord) -> Turns[None]:
+        hands, name = self._hands, record.seen.name
+        if record.seen_at < self._now or self._needs_care(record):
+            yield from self._face(record.on_timer_face)
+        if not self._needs_care(record):
             return
-        yield from hands.do(Action.click_release, "This module's own countdown is running.", charge.seen.letter)
-        if (seconds := charge.seen.look.seconds) is None:
+        yield from hands.do(Action.click_release, "This module's own countdown is running.", record.seen.letter)
+        if (seconds := record.seen.look.seconds) is None:
             return
         ends_at = self._now + 1000 * seconds
         yield from SKILLS[name].work(hands)
         if name != _CAPACITOR:
             # The knob's round runs to its end, and the vent's ends with the answer.
             over_at = ends_at if name == "NeedyKnob" else self._now - self._turn_ms
-            charge.cared_for_until = over_at + REST_MS[0] / 2
-            charge.safe_until = over_at - 1000 + REST_MS[0] + ROUND_MS[name]
+            record.cared_for_until = over_at + REST_MS[0] / 2
+            record.safe_until = over_at - 1000 + REST_MS[0] + ROUND_MS[name]
 
-    def _is_calling(self, charge: _Charge) -> bool:
-        return charge.seen.look.seconds is not None and self._now >= charge.cared_for_until
+    def _needs_care(self, record: _NeedyRecord) -> bool:
+        return record.seen.look.seconds is not None and self._now >= record.cared_for_until
 
     def _face(self, on_timer_face: bool) -> Turns[None]:
         if on_timer_face != self._on_timer_face:

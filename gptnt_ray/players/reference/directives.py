@@ -68,7 +68,7 @@ def guess(hands: Hands) -> Turns[None]:
         yield from hands.click(parts[roll % len(parts)])
 
 
-class ObedientHands(Hands):
+class DirectedHands(Hands):
     def __init__(self, adviser: Callable[[str], str] | None, directives: Directives) -> None:
         super().__init__(adviser)
         self._read_back = "never" if adviser else directives.read_back
