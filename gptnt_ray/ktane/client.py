@@ -31,7 +31,7 @@ def pack_buffer(frames: Sequence[Image.Image], mask: Image.Image | None) -> byte
     return b"".join([_HEADER.pack(mask is not None, len(frames), height, width), *rows])
 
 
-def unpack_buffer(body: bytes, most_frames: int) -> Buffer:
+def _unpack_buffer(body: bytes, most_frames: int) -> Buffer:
     """The newest frames and the mask. Raises ValueError for anything else, such as an error's text."""
     has_mask, count, height, width = _HEADER.unpack_from(body.ljust(_HEADER.size, b"\xff"))
     length = 3 * height * width
@@ -106,7 +106,7 @@ class ModClient:
             response = await self.get("/buffer")
             if response.status_code != httpx2.codes.REQUEST_TIMEOUT:
                 try:
-                    return unpack_buffer(response.content, most_frames)
+                    return _unpack_buffer(response.content, most_frames)
                 except ValueError as error:
                     raise GameError(f"the game's /buffer is {error}") from None
         raise GameError("the game is too slow to draw its mask. Run fewer rooms.")

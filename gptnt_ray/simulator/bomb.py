@@ -8,9 +8,8 @@ from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.needy import WAKE_AFTER_SOLVE_MS, WAKE_AFTER_STRIKE_MS
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
-from gptnt_ray.simulator.module import Countdown, DealPhase, Module
+from gptnt_ray.simulator.module import Countdown, DealPhase, Module, NeedyModule
 from gptnt_ray.simulator.modules import MODULE_TYPES
-from gptnt_ray.simulator.needy_module import NeedyModule
 from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Slot, deal_slots, deal_widgets, placement_order
 from gptnt_ray.simulator.streams import UnityRandom
 

@@ -9,7 +9,7 @@ from gptnt_ray.drawing.shapes import Rect
 from gptnt_ray.drawing.sprites import FRAME
 from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
-from gptnt_ray.simulator.needy_module import NeedyModule
+from gptnt_ray.simulator.module import NeedyModule
 from gptnt_ray.simulator.placement import Edge, Slot
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, ModuleScene, Scene, TimerScene, camera_for, slot_box
 from gptnt_ray.simulator.streams import UnityRandom

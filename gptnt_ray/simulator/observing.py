@@ -8,7 +8,7 @@ from gptnt_ray.drawing.canvas import png
 from gptnt_ray.drawing.shapes import Size
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, ObservationConfig, View
-from gptnt_ray.simulator.needy_module import NeedyLook
+from gptnt_ray.simulator.module import NeedyLook
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Scene, camera_for
 from gptnt_ray.simulator.targets import targets_in

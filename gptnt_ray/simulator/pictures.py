@@ -12,9 +12,8 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Size, line
 from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
 from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
-from gptnt_ray.simulator.module import PLATE, Module
+from gptnt_ray.simulator.module import PLATE, Module, NeedyLook
 from gptnt_ray.simulator.modules import MODULE_TYPES
-from gptnt_ray.simulator.needy_module import NeedyLook
 from gptnt_ray.simulator.placement import EDGE_LENGTHS, SLOTS_PER_FACE
 from gptnt_ray.simulator.scene import (
     CASE,

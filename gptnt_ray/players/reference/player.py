@@ -1,7 +1,11 @@
-from collections.abc import Sequence
+"""The reference player: a scripted Defuser and Expert, and how directives change the way that they talk and act."""
+
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from gptnt_ray.config.digest import digest
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.inputs import GameActionType as Action
 from gptnt_ray.game.observation import ModuleInView, View, Widget
@@ -9,20 +13,87 @@ from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.players.policy import Script
 from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError, describe_edges, read_edges
-from gptnt_ray.players.reference.directives import (
-    EDGES_FIRST,
-    DirectedHands,
-    EdgesNeededError,
-    answer_to_read_back,
-    expanded,
-    guess,
-    worded,
-)
-from gptnt_ray.players.reference.hands import CloseUpEndedError, Intent, Turns
+from gptnt_ray.players.reference.hands import CloseUpEndedError, Hands, Intent, Turns
 from gptnt_ray.players.reference.needy_care import NeedyCare
 from gptnt_ray.players.reference.skills import SKILLS, skill_for
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
+
+_EDGES_FIRST = "First tell me the serial number, the batteries, the lit indicators and the ports."
+_READ_BACK = re.compile(r'Reading back: "(.*)" Is that right\?', re.DOTALL)
+_CONFIRMED, _CORRECTED = "That is right.", "No, I said: "
+# No short form is a part of any long one, so both players can always expand what they hear.
+_SHORT_FORMS = {
+    _EDGES_FIRST: "Edges?",
+    "The serial number is ": "Serial# ",
+    "Lit indicators: ": "Lit: ",
+    "Port plates: ": "Ports: ",
+    "Plain wires run across. From the top they are ": "Wires: ",
+    "I am holding the button, and the strip is ": "Strip: ",
+    "One big ": "Button: ",
+    "Hold it down, and tell me the colour of the strip.": "Hold. Strip?",
+    "Four keys have symbols. In reading order they are ": "Symbols: ",
+    "A grid of dots has rings at ": "Rings: ",
+    "A screen shows ": "Screen: ",
+    "Its lamp has blinked: ": "Blinks: ",
+    "Five letters on a green screen read ": "Letters: ",
+    " letter, and tell me all that it can be.": " letter. Which?",
+    "Four coloured pads flash in a diamond. ": "Four pads. ",
+    "Answer every flash in order: ": "Flashes: ",
+    "Upright wires, from the left: ": "Upright: ",
+    "Its six keys, in reading order, say ": "Keys: ",
+    " joins numbers to letters: ": " has: ",
+    ", then the ": " > ",
+}
+
+
+class _EdgesNeededError(Exception):
+    """The Expert has asked for the edges, which the Defuser had put off."""
+
+
+def _worded(intent: Intent, directives: Directives) -> str:
+    if not directives.brief or not isinstance(intent.output, SendMessageAction):
+        return intent.as_reply()
+    message = intent.output.message
+    for long, short in _SHORT_FORMS.items():
+        message = message.replace(long, short)
+    return intent._replace(output=SendMessageAction(message=message)).as_reply()
+
+
+def _expanded(message: str) -> str:
+    for long, short in _SHORT_FORMS.items():
+        message = message.replace(short, long)
+    return message
+
+
+def _answer_to_read_back(message: str, last_advice: str) -> str | None:
+    if not (heard := _READ_BACK.search(message)):
+        return None
+    return _CONFIRMED if heard[1] == last_advice else _CORRECTED + last_advice
+
+
+def _guess(hands: Hands) -> Turns[None]:
+    """By dice that the game itself seeds, so that it plays the same way every time."""
+    if parts := sorted(hands.close_up.letters):
+        roll = int(digest([hands.turns, hands.view.timer, repr(hands.close_up.look)]), 16)
+        yield from hands.click(parts[roll % len(parts)])
+
+
+class _DirectedHands(Hands):
+    def __init__(self, adviser: Callable[[str], str] | None, directives: Directives) -> None:
+        super().__init__(adviser)
+        self._read_back = "never" if adviser else directives.read_back
+        self.has_read_edges = False
+
+    def ask(self, description: str) -> Turns[str]:
+        advice = yield from super().ask(description)
+        if not self.has_read_edges and _EDGES_FIRST in advice:
+            raise _EdgesNeededError
+        if advice and (self._read_back == "always" or (self._read_back == "cuts" and "cut" in advice.casefold())):
+            answer = yield from super().ask(f'Reading back: "{advice}" Is that right?')
+            return answer.partition(_CORRECTED)[2] or advice
+        return advice
+
 
 # Right edge, left edge, bottom, top, and level again on the left edge.
 _TOUR = (Action.rotate_right, Action.flip, Action.roll_up, Action.flip, Action.roll_up)
@@ -35,7 +106,7 @@ class ReferencePlayer:
         directives = directives or Directives()
         if protocol.role == "expert":
             return _Expert(rules, directives)
-        hands = DirectedHands(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
+        hands = _DirectedHands(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
         hands.is_in_real_time = protocol.communication_style == "async"
         return _Defuser(hands, directives)
 
@@ -51,10 +122,10 @@ class _Expert:
     def reply(self, messages: Sequence[str], view: View | None) -> str:
         if not messages:
             return Intent("Nothing new has come.", DoNothingAction()).as_reply()
-        for message in map(expanded, messages):
-            if (answer := answer_to_read_back(message, self._last_advice)) is None:
+        for message in map(_expanded, messages):
+            if (answer := _answer_to_read_back(message, self._last_advice)) is None:
                 answer = self._last_advice = self.advice(message)
-        return worded(Intent("The manual has the answer.", SendMessageAction(message=answer or "")), self._directives)
+        return _worded(Intent("The manual has the answer.", SendMessageAction(message=answer or "")), self._directives)
 
     def advice(self, message: str) -> str:
         try:
@@ -62,7 +133,7 @@ class _Expert:
             answers = (skill.advise(message, self._desk) for skill in SKILLS.values())
             return next(filter(None, answers), "I did not follow that. Describe one module, part by part.")
         except EdgesUnknownError:
-            return EDGES_FIRST
+            return _EDGES_FIRST
         except (LookupError, RuntimeError, StopIteration, ValueError):  # a table has no such entry
             return "That matches nothing in my manual. Please look again."
 
@@ -70,16 +141,16 @@ class _Expert:
 class _Defuser:
     """It has what is in view, and its memory of earlier views."""
 
-    def __init__(self, hands: DirectedHands, directives: Directives) -> None:
+    def __init__(self, hands: _DirectedHands, directives: Directives) -> None:
         self._directives = directives
         self._hands = hands
         self._needy_care = NeedyCare(self._hands)
         self._turns = self._play()
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
-        self._hands.take_in([expanded(message) for message in messages], view or View())
+        self._hands.take_in([_expanded(message) for message in messages], view or View())
         self._needy_care.take_in(self._hands.view)
-        return worded(next(self._turns), self._directives)
+        return _worded(next(self._turns), self._directives)
 
     def _play(self) -> Turns[None]:
         hands, preferred = self._hands, self._directives.start_with
@@ -97,7 +168,7 @@ class _Defuser:
             module = min(unsolved, key=lambda module: (module.name != preferred, module.name != "BigButton"))
             try:
                 yield from self._take_on(module)
-            except EdgesNeededError:
+            except _EdgesNeededError:
                 yield from self._fetch_edges()
                 continue
             if len(unsolved) > 1:
@@ -135,6 +206,6 @@ class _Defuser:
         with suppress(CloseUpEndedError):
             while True:
                 turns = hands.turns
-                yield from (guess if self._directives.guess else skill_for(hands.close_up.name).work)(hands)
+                yield from (_guess if self._directives.guess else skill_for(hands.close_up.name).work)(hands)
                 if hands.turns == turns:
                     yield from hands.wait("I need to watch it for longer.")

@@ -6,8 +6,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect, line
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.needy import CAPACITOR_GAIN, ROUND_MS
-from gptnt_ray.simulator.module import Move, Part, pressing
-from gptnt_ray.simulator.needy_module import NeedyLook, NeedyModule, paint_countdown
+from gptnt_ray.simulator.module import Move, NeedyLook, NeedyModule, Part, paint_countdown, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 FULL_SECONDS = ROUND_MS["NeedyCapacitor"] // 1000

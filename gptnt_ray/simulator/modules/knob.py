@@ -5,8 +5,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import STEPS, Circle, Direction, Point, Rect, arrow
 from gptnt_ray.rules.needy import CLOCKWISE, Lamps, knob_positions
-from gptnt_ray.simulator.module import Move, Part, pressing
-from gptnt_ray.simulator.needy_module import NeedyLook, NeedyModule, paint_countdown
+from gptnt_ray.simulator.module import Move, NeedyLook, NeedyModule, Part, paint_countdown, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 KNOB = "knob"

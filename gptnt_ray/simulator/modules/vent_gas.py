@@ -6,8 +6,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Rect
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.needy import VENT_ANSWERS, VENT_CHANCE, VENT_KEY_MS, VENT_WARNING_MS, VentPrompt
-from gptnt_ray.simulator.module import Move, Part, paint_key, pressing
-from gptnt_ray.simulator.needy_module import NeedyLook, NeedyModule, paint_countdown
+from gptnt_ray.simulator.module import Move, NeedyLook, NeedyModule, Part, paint_countdown, paint_key, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 
 _SCREEN = Rect(9, 36, 111, 80, 3)
