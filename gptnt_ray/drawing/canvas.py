@@ -136,8 +136,7 @@ def png(picture: Image.Image) -> bytes:
         b"IDAT": zlib_ng.compress(rows.data, _LEVEL),
         b"IEND": b"",
     }
-    return _SIGNATURE + b"".join(_chunk(kind, data) for kind, data in chunks.items())
-
-
-def _chunk(kind: bytes, data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib_ng.crc32(kind + data))
+    return _SIGNATURE + b"".join(
+        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib_ng.crc32(kind + data))
+        for kind, data in chunks.items()
+    )

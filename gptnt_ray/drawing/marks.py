@@ -14,7 +14,7 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.palette import Colour
 from gptnt_ray.drawing.shapes import Point, Polygon, Rect
-from gptnt_ray.drawing.sprites import Art, Sprite, paste
+from gptnt_ray.drawing.sprites import Art, Sprite, stack
 
 _Pixels = npt.NDArray[np.bool_]
 
@@ -117,8 +117,7 @@ class Overlay:
         outlined = frame.copy()
         for colour, corner, pixels in self._outlines:
             outlined.paste(palette.index_of(colour) if frame.mode == "P" else colour, corner, pixels)
-        paste(outlined, self._labels)
-        return outlined
+        return stack(outlined, self._labels)
 
 
 def _label_box(region: Region, place: Placement) -> Rect:

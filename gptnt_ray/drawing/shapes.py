@@ -73,13 +73,9 @@ def line(start: Point, end: Point, width: float) -> Stroke:
 def arrow(centre: Point, direction: Direction, length: float, breadth: float) -> Polygon:
     (x, y), (dx, dy) = centre, STEPS[direction]
     base_x, base_y = x - dx * length / 2, y - dy * length / 2
-    return Polygon(
-        (
-            (x + dx * length / 2, y + dy * length / 2),
-            (base_x + dy * breadth / 2, base_y + dx * breadth / 2),
-            (base_x - dy * breadth / 2, base_y - dx * breadth / 2),
-        )
-    )
+    tip = (x + dx * length / 2, y + dy * length / 2)
+    across, down = dy * breadth / 2, dx * breadth / 2
+    return Polygon((tip, (base_x + across, base_y + down), (base_x - across, base_y - down)))
 
 
 def diamond(centre: Point, reach: float) -> Polygon:

@@ -41,14 +41,10 @@ def pixel_box(box: Rect, size: Size) -> tuple[int, int, Size]:
 
 def stack(ground: Image.Image, sprites: Iterable[Sprite]) -> Image.Image:
     frame = ground.copy()
-    paste(frame, sprites)
-    return frame
-
-
-def paste(frame: Image.Image, sprites: Iterable[Sprite]) -> None:
     for sprite in sprites:
         left, top, extent = pixel_box(sprite.box, frame.size)
         frame.paste(_cached(sprite.art, extent), (left, top))
+    return frame
 
 
 def rendered(art: Art, pixels: Size) -> Image.Image:

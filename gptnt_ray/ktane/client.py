@@ -26,7 +26,7 @@ class Buffer(NamedTuple):
 
 def pack_buffer(frames: Sequence[Image.Image], mask: Image.Image | None) -> bytes:
     width, height = frames[0].size
-    pictures = (*frames, *([] if mask is None else [mask]))
+    pictures = frames if mask is None else [*frames, mask]
     rows = (picture.convert("RGB").tobytes(*_BOTTOM_ROW_FIRST) for picture in pictures)
     return b"".join([_HEADER.pack(mask is not None, len(frames), height, width), *rows])
 

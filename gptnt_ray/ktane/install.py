@@ -78,7 +78,8 @@ _FILES = {"playerSettings": ("PlayerSettings", _PLAYER_SETTINGS), "progression":
 
 def write_settings(folder: Path) -> None:
     for stem, (root, children) in _FILES.items():
-        path, document = folder / f"{stem}.xml", _element(root, children)
+        path = folder / f"{stem}.xml"
+        document = _element(root, children)
         ElementTree.indent(document)
         wanted = ElementTree.tostring(document, "utf-8", xml_declaration=True)
         present = path.read_bytes() if path.exists() else None

@@ -89,9 +89,8 @@ def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes
         write_settings(settings.settings_folder or default_settings_folder())
     variables = {**_FRAME_SETTINGS, "port": port, **({} if display is None else {"DISPLAY": f":{display}"})}
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    return GuardedProcess(
-        command, environment=environment, log=log, folder=settings.path
-    )  # elsewhere the mods do not load
+    # The mods load only if the game starts in its own folder.
+    return GuardedProcess(command, environment=environment, log=log, folder=settings.path)
 
 
 def _free_port() -> int:
@@ -119,9 +118,8 @@ async def _reach(
                     latest = "no answer"
                 await asyncio.sleep(_POLL_S)
     except TimeoutError:
-        raise GameError(
-            f"the game did not reach {' or '.join(sorted(states))} in {timeout_s:g} s ({latest})."
-        ) from None
+        wanted = " or ".join(sorted(states))
+        raise GameError(f"the game did not reach {wanted} in {timeout_s:g} s ({latest}).") from None
     raise GameError("the game ended by itself.")
 
 

@@ -61,9 +61,8 @@ class RealGame:
         for _ in range(_MASK_TRIES):
             state = await self.state()
             focus = (module_in_focus(state) or {}).get("name")
-            buffer = await self._client.buffer(
-                min(config.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
-            )
+            most_frames = min(config.max_frames, _MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
+            buffer = await self._client.buffer(most_frames)
             faces = {"front" if module["onFront"] else "back" for module in state["modules"]}
             if buffer.frames and (buffer.mask is not None or state["bombSide"] not in faces):
                 return observation_of(buffer, focus, config)
@@ -102,7 +101,8 @@ class RealGame:
         await self._client.set_speed(0)
 
     def _stop_counting(self) -> None:
-        self._counted_s, self._running_since = self.seconds, None
+        self._counted_s = self.seconds
+        self._running_since = None
 
 
 _Bytes = npt.NDArray[np.uint8]
@@ -131,7 +131,8 @@ def _numbered(mask: Image.Image) -> tuple[_Bytes, list[int]]:
     """One number for each hue. Edges that are blended with black keep their hue, and so their region."""
     hue, saturation, value = (np.asarray(band) for band in mask.convert("HSV").split())
     counts = np.bincount(hue[(value >= _BRIGHT) & (saturation >= _BRIGHT)], minlength=256)
-    number_of_hue, hues = np.zeros(256, dtype=np.uint8), []
+    number_of_hue = np.zeros(256, dtype=np.uint8)
+    hues = []
     for each in np.argsort(-counts, kind="stable"):
         if counts[each] >= _SMALLEST_REGION and not number_of_hue[each]:
             hues.append(int(each))
@@ -163,6 +164,5 @@ def _stripes(pixels: _Bytes) -> tuple[Colour, ...]:
     red, green, blue = pixels.astype(int).T
     is_red, is_blue = red > 1.6 * np.maximum(green, blue), blue > 1.4 * np.maximum(red, green)
     shares = {"red": is_red.mean(), "blue": is_blue.mean(), "white": (pixels.min(axis=1) > 140).mean()}
-    return tuple(palette.NAMED[name] for name, share in shares.items() if share >= _SMALLEST_STRIPE)[:2] or (
-        palette.WHITE,
-    )
+    found = tuple(palette.NAMED[name] for name, share in shares.items() if share >= _SMALLEST_STRIPE)
+    return found[:2] or (palette.WHITE,)

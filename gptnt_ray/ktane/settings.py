@@ -6,8 +6,6 @@ from pydantic import AfterValidator, Field, model_validator
 
 from gptnt_ray.config.validation import StrictModel
 
-Backend = Literal["simulator", "ktane"]
-
 
 def _as_address(text: str) -> str:
     parts = urlsplit(text if "//" in text else f"http://{text}")
@@ -19,7 +17,7 @@ def _as_address(text: str) -> str:
 class GameSettings(StrictModel):
     """The manifest's `game`. All but `backend` is for the real game."""
 
-    backend: Backend = "simulator"
+    backend: Literal["simulator", "ktane"] = "simulator"
     path: Path | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
     address: Annotated[str, AfterValidator(_as_address)] | None = None

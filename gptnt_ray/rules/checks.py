@@ -16,7 +16,6 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas, font, text_width
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.rules import conditions
 from gptnt_ray.rules.conditions import Moment, RuleCondition, is_in_reach
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.typesetting import Layout
@@ -24,6 +23,7 @@ from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.rules.tables import MOST_LETTERS_IN_A_PLACE
 
 _Flaws = Iterator[tuple[str, str]]
+"""Each is a field, and what is wrong with it."""
 
 
 def _not_among(field: str, kind: str, values: Iterable[object], valid: Collection[object]) -> _Flaws:
@@ -104,7 +104,8 @@ def _venn(rules: RuleSet) -> _Flaws:
     for index, row in enumerate(tables.table):
         yield from _not_among(f"Venn.table.{index}.code", "code", [row.code], tables.cut_when)
     for code, condition in tables.cut_when.items():
-        yield from _tests(f"Venn.cut_when.{code}", condition, rules) if condition else ()
+        if condition:
+            yield from _tests(f"Venn.cut_when.{code}", condition, rules)
     why = "Every deal has one such wire, so that there is something to cut."
     if tables.cut_when.get(_ALWAYS_CUT) != RuleCondition(all=()):
         yield f"Venn.cut_when.{_ALWAYS_CUT}", f'it must be {{"all": []}}, which means always. {why}'
@@ -113,9 +114,8 @@ def _venn(rules: RuleSet) -> _Flaws:
 
 
 def _kind_of_wire(*marks: bool) -> str:
-    return ", ".join(
-        key if has else f"no {key}" for key, has in zip(("red", "blue", "star", "led"), marks, strict=True)
-    )
+    keys = ("red", "blue", "star", "led")
+    return ", ".join(key if has else f"no {key}" for key, has in zip(keys, marks, strict=True))
 
 
 def _rule_list(field: str, options: Sequence[RuleCondition], rules: RuleSet) -> _Flaws:
@@ -134,19 +134,17 @@ def _tests(field: str, condition: RuleCondition, rules: RuleSet) -> _Flaws:
         here = f"{field}.all.{index}"
         if not field.startswith(owner := _OWNERS.get(test.test, "")):
             yield f"{here}.test", f"{test.test} can only be asked of {owner}."
-        if isinstance(test, conditions.WireCount | conditions.BatteryCount):
-            yield from _outside(f"{here}.n", test.n, 0, 20)
-        match test:
-            case conditions.WireCount() | conditions.LastWire():
-                yield from _not_among(f"{here}.color", "colour", [test.color], rules.wires.colors)
-            case conditions.ButtonColor():
-                yield from _not_among(f"{here}.color", "colour", [test.color], rules.button.colors)
-            case conditions.ButtonWord():
-                yield from _not_among(f"{here}.word", "word", [test.word], rules.button.words)
-            case conditions.LitIndicator():
-                yield from _not_among(f"{here}.label", "label", [test.label], rules.edgework.indicator_labels)
-            case conditions.HasPort():
-                yield from _not_among(f"{here}.port", "port", [test.port], rules.edgework.ports)
+        given = test.model_dump()
+        if "n" in given:
+            yield from _outside(f"{here}.n", given["n"], 0, 20)
+        valid = {
+            "color": rules.button.colors if test.test == "button_color" else rules.wires.colors,
+            "word": rules.button.words,
+            "label": rules.edgework.indicator_labels,
+            "port": rules.edgework.ports,
+        }
+        for key in valid.keys() & given.keys():
+            yield from _not_among(f"{here}.{key}", "colour" if key == "color" else key, [given[key]], valid[key])
 
 
 def _moment(field: str, moment: Moment) -> _Flaws:
@@ -185,7 +183,8 @@ def _simon(rules: RuleSet) -> _Flaws:
 
 
 def _whos_on_first(rules: RuleSet) -> _Flaws:
-    tables, keys = rules.whos_on_first, len(rules.whos_on_first.positions)
+    tables = rules.whos_on_first
+    keys = len(tables.positions)
     labels = [label for group in tables.label_groups for label in group]
     yield from _miscounted("WhosOnFirst.read_position", "displays", tables.read_position, 2, 48)
     for display, position in tables.read_position.items():
@@ -253,7 +252,8 @@ def _maze(rules: RuleSet) -> _Flaws:
     yield from _miscounted("Maze.mazes", "mazes", mazes, 1, 9)
     yield from _repeats("Maze.mazes", "marker", (ring for layout in mazes for ring in layout.markers))
     for index, layout in enumerate(mazes):
-        field, is_grid = f"Maze.mazes.{index}", True
+        field = f"Maze.mazes.{index}"
+        is_grid = True
         for ring in (ring for ring in layout.markers if ring not in cells):
             yield f"{field}.markers", f"{list(ring)} is outside the grid, whose rows and columns count from 0."
         for key, height, width in (("wall_right", rows, columns - 1), ("wall_below", rows - 1, columns)):
@@ -364,10 +364,7 @@ def _hardware(rules: RuleSet) -> _Flaws:
 
 _ROUNDS = (
     (_hardware,),
-    (
-        *(_wires, _button, _venn, _keypad, _simon, _whos_on_first),
-        *(_memory, _morse, _wire_sequence, _maze, _password),
-    ),
+    (_wires, _button, _venn, _keypad, _simon, _whos_on_first, _memory, _morse, _wire_sequence, _maze, _password),
     (_cuts, _symbols, _words, _pages),
 )
 """Each round relies on what those before it have found sound."""
@@ -377,5 +374,6 @@ def check_rules(rules: RuleSet, source: object) -> None:
     """Raise InputError, naming each field, unless every bomb can be played under `rules`."""
     for checks in _ROUNDS:
         if lines := [f"{source}: {field}: {problem}" for check in checks for field, problem in check(rules)]:
-            more = [f"... and {len(lines) - _MOST_SHOWN} more."] if len(lines) > _MOST_SHOWN else []
-            raise InputError("\n".join([*lines[:_MOST_SHOWN], *more]))
+            if len(lines) > _MOST_SHOWN:
+                lines[_MOST_SHOWN:] = [f"... and {len(lines) - _MOST_SHOWN} more."]
+            raise InputError("\n".join(lines))

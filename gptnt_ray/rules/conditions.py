@@ -1,8 +1,9 @@
 """The tests that rules are made of. Each one both decides and words itself, so game and manual agree."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -46,7 +47,22 @@ class Facts:
     button_word: str = ""
 
 
-class _Count(RuleData):
+class _Clause(RuleData):
+    """One test of a rule, or one moment on the timer."""
+
+    wording: ClassVar[str]
+
+    @abstractmethod
+    def holds(self, subject: Any, /) -> bool:
+        """Decide the clause for the `Facts` of a module or, if it is a moment, for the timer's text."""
+
+    def phrase(self) -> str:
+        """Word the clause for the manual. A tuple's values are joined by "or"."""
+        values = {key: " or ".join(map(str, value)) if isinstance(value, tuple) else value for key, value in self}
+        return self.wording.format(**values)
+
+
+class _Count(_Clause):
     op: Literal["eq", "ge"]
     n: int
 
@@ -56,10 +72,12 @@ class _Count(RuleData):
     def _amount(self, one: str, many: str) -> str:
         if self.op == "ge":
             return f"{self.n} or more {many}"
-        return f"no {many}" if self.n == 0 else f"exactly {self.n} {one if self.n == 1 else many}"
+        if self.n == 0:
+            return f"no {many}"
+        return f"exactly {self.n} {one if self.n == 1 else many}"
 
 
-class WireCount(_Count):
+class _WireCount(_Count):
     test: Literal["wire_count"]
     color: str
 
@@ -70,7 +88,7 @@ class WireCount(_Count):
         return f"the module has {self._amount(f'{self.color} wire', f'{self.color} wires')}"
 
 
-class BatteryCount(_Count):
+class _BatteryCount(_Count):
     test: Literal["battery_count"]
 
     def holds(self, facts: Facts) -> bool:
@@ -80,50 +98,42 @@ class BatteryCount(_Count):
         return f"the bomb has {self._amount('battery', 'batteries')}"
 
 
-class LastWire(RuleData):
+class _LastWire(_Clause):
     test: Literal["last_wire"]
     color: str
+    wording = "the lowest wire is {color}"
 
     def holds(self, facts: Facts) -> bool:
         return facts.wires[-1] == self.color
 
-    def phrase(self) -> str:
-        return f"the lowest wire is {self.color}"
 
-
-class _SerialLastDigit(RuleData):
+class _SerialLastDigit(_Clause):
     test: Literal["serial_last_digit"]
     parity: Literal["odd", "even"]
+    wording = "the serial number ends in an {parity} digit"
 
     def holds(self, facts: Facts) -> bool:
         return (facts.edgework.serial[-1] in "13579") == (self.parity == "odd")
 
-    def phrase(self) -> str:
-        return f"the serial number ends in an {self.parity} digit"
 
-
-class _SerialStartsWithLetter(RuleData):
+class _SerialStartsWithLetter(_Clause):
     test: Literal["serial_starts_with_letter"]
+    wording = "the serial number begins with a letter"
 
     def holds(self, facts: Facts) -> bool:
         return facts.edgework.serial[0].isalpha()
 
-    def phrase(self) -> str:
-        return "the serial number begins with a letter"
 
-
-class ButtonColor(RuleData):
+class _ButtonColor(_Clause):
     test: Literal["button_color"]
     color: str
+    wording = "the button's colour is {color}"
 
     def holds(self, facts: Facts) -> bool:
         return facts.button_color == self.color
 
-    def phrase(self) -> str:
-        return f"the button's colour is {self.color}"
 
-
-class ButtonWord(RuleData):
+class _ButtonWord(_Clause):
     test: Literal["button_word"]
     word: str
 
@@ -134,48 +144,42 @@ class ButtonWord(RuleData):
         return f"the word on it is {self.word.upper()}"
 
 
-class LitIndicator(RuleData):
+class _LitIndicator(_Clause):
     test: Literal["lit_indicator"]
     label: str
+    wording = "the {label} indicator is lit"
 
     def holds(self, facts: Facts) -> bool:
         return self.label in facts.edgework.lit_indicators
 
-    def phrase(self) -> str:
-        return f"the {self.label} indicator is lit"
 
-
-class HasPort(RuleData):
+class _HasPort(_Clause):
     test: Literal["has_port"]
     port: str
+    wording = "the bomb has any {port} port"
 
     def holds(self, facts: Facts) -> bool:
         return any(self.port in plate for plate in facts.edgework.port_plates)
 
-    def phrase(self) -> str:
-        return f"the bomb has any {self.port} port"
 
-
-class _EmptyPortPlate(RuleData):
+class _EmptyPortPlate(_Clause):
     test: Literal["empty_port_plate"]
+    wording = "the bomb has a port plate with no ports on it"
 
     def holds(self, facts: Facts) -> bool:
         return () in facts.edgework.port_plates
 
-    def phrase(self) -> str:
-        return "the bomb has a port plate with no ports on it"
-
 
 _Test = Annotated[
-    WireCount
-    | BatteryCount
-    | LastWire
+    _WireCount
+    | _BatteryCount
+    | _LastWire
     | _SerialLastDigit
     | _SerialStartsWithLetter
-    | ButtonColor
-    | ButtonWord
-    | LitIndicator
-    | HasPort
+    | _ButtonColor
+    | _ButtonWord
+    | _LitIndicator
+    | _HasPort
     | _EmptyPortPlate,
     Field(discriminator="test"),
 ]
@@ -192,7 +196,9 @@ class RuleCondition(RuleData):
     def verdict(self, facts: Facts) -> bool | None:
         """As `holds`, or None if that turns on edges which have not been seen."""
         verdicts = {_verdict(test, facts) for test in self.all}
-        return False if False in verdicts else None if None in verdicts else True
+        if False in verdicts:
+            return False
+        return None if None in verdicts else True
 
     def phrase(self) -> str:
         return " and ".join(test.phrase() for test in self.all)
@@ -213,10 +219,10 @@ def possible_rules(rules: Sequence[RuleT], facts: Facts) -> Iterator[RuleT]:
 def _verdict(test: _Test, facts: Facts) -> bool | None:
     if isinstance(test, _SerialLastDigit | _SerialStartsWithLetter):
         return test.holds(facts) if facts.edgework.serial else None
-    if facts.edgework.is_whole or not isinstance(test, BatteryCount | LitIndicator | HasPort | _EmptyPortPlate):
+    if facts.edgework.is_whole or not isinstance(test, _BatteryCount | _LitIndicator | _HasPort | _EmptyPortPlate):
         return test.holds(facts)
     # Another edge can only add widgets, so it may turn a no into a yes, and spoil an exact count.
-    if isinstance(test, BatteryCount) and test.op == "eq":
+    if isinstance(test, _BatteryCount) and test.op == "eq":
         return False if facts.edgework.batteries > test.n else None
     return test.holds(facts) or None
 
@@ -229,70 +235,58 @@ def _seconds_shown(timer: str) -> int:
     return int(timer[-2:] if ":" in timer else timer[:2])
 
 
-class TimerContains(RuleData):
+class TimerContains(_Clause):
     test: Literal["timer_contains"] = "timer_contains"
     digit: int
+    wording = "any digit of the timer is a {digit}"
 
     def holds(self, timer: str) -> bool:
         return str(self.digit) in timer
 
-    def phrase(self) -> str:
-        return f"any digit of the timer is a {self.digit}"
 
-
-class SecondsLastDigit(RuleData):
+class SecondsLastDigit(_Clause):
     test: Literal["seconds_last_digit"] = "seconds_last_digit"
     digit: int
+    wording = "the seconds end in {digit}"
 
     def holds(self, timer: str) -> bool:
         return _seconds_shown(timer) % 10 == self.digit
 
-    def phrase(self) -> str:
-        return f"the seconds end in {self.digit}"
 
-
-class SecondsEndIn(RuleData):
+class SecondsEndIn(_Clause):
     test: Literal["seconds_end_in"] = "seconds_end_in"
     digits: tuple[int, ...]
+    wording = "the seconds end in {digits}"
 
     def holds(self, timer: str) -> bool:
         return _seconds_shown(timer) % 10 in self.digits
 
-    def phrase(self) -> str:
-        return f"the seconds end in {' or '.join(map(str, self.digits))}"
 
-
-class SecondsBetween(RuleData):
+class SecondsBetween(_Clause):
     test: Literal["seconds_between"] = "seconds_between"
     low: int
     high: int
+    wording = "the seconds are at least {low} and at most {high}"
 
     def holds(self, timer: str) -> bool:
         return self.low <= _seconds_shown(timer) <= self.high
 
-    def phrase(self) -> str:
-        return f"the seconds are at least {self.low} and at most {self.high}"
 
-
-class SecondsDigitSum(RuleData):
+class SecondsDigitSum(_Clause):
     test: Literal["seconds_digit_sum"] = "seconds_digit_sum"
     sums: tuple[int, ...]
+    wording = "the two digits of the seconds add up to {sums}"
 
     def holds(self, timer: str) -> bool:
         return sum(divmod(_seconds_shown(timer), 10)) in self.sums
 
-    def phrase(self) -> str:
-        return f"the two digits of the seconds add up to {' or '.join(map(str, self.sums))}"
 
-
-class SecondsMatch(RuleData):
+class SecondsMatch(_Clause):
     test: Literal["seconds_match"] = "seconds_match"
+    wording = "the two digits of the seconds are the same"
 
     def holds(self, timer: str) -> bool:
         return _seconds_shown(timer) % 11 == 0
-
-    def phrase(self) -> str:
-        return "the two digits of the seconds are the same"
 
 
 Moment = Annotated[

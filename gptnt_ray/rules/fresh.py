@@ -13,6 +13,7 @@ from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.rules.tables import MOST_LETTERS_IN_A_PLACE, Cell, MazeLayout, WiresRules
 
 T = TypeVar("T")
+_Data = dict[str, Any]
 
 
 class _KeyedRandom:
@@ -49,7 +50,6 @@ def _redrawn(draw: Callable[[], T], *, until: Callable[[T], bool]) -> T:
     return drawn
 
 
-_Data = dict[str, Any]
 _WIRE_TESTS: dict[str, _Data] = {
     "none": {"test": "wire_count", "op": "eq", "n": 0},
     "one": {"test": "wire_count", "op": "eq", "n": 1},
@@ -71,11 +71,10 @@ def _wires(random: _KeyedRandom, standard: RuleSet) -> _Data:
 
 
 def _wires_rules(random: _KeyedRandom, standard: RuleSet, count: int) -> list[_Data]:
-    colours, kinds = standard.wires.colors, random.cycle(list(_WIRE_TESTS))
-    positions = [*({"nth": nth} for nth in range(1, count)), {"last": "any"}]
-    places = random.cycle(positions)
+    kinds = random.cycle(list(_WIRE_TESTS))
+    places = random.cycle([*({"nth": nth} for nth in range(1, count)), {"last": "any"}])
     rules: list[_Data] = []
-    for colour in random.sample(colours, 3 if random.chance(60) else 4):
+    for colour in random.sample(standard.wires.colors, 3 if random.chance(60) else 4):
         kind = next(kinds)
         tests = [{**_WIRE_TESTS[kind], "color": colour}]
         if random.chance(40):
@@ -89,15 +88,13 @@ def _wires_rules(random: _KeyedRandom, standard: RuleSet, count: int) -> list[_D
 def _second_test(random: _KeyedRandom, standard: RuleSet, first_kind: str, first_colour: str) -> _Data:
     colour = random.pick([colour for colour in standard.wires.colors if colour != first_colour])
     tests = [{**test, "color": colour} for kind, test in _WIRE_TESTS.items() if kind != first_kind]
-    return random.pick(
-        [
-            *tests,
-            {"test": "serial_last_digit", "parity": random.pick(("odd", "even"))},
-            {"test": "serial_starts_with_letter"},
-            {"test": "has_port", "port": random.pick(standard.edgework.ports)},
-            {"test": "empty_port_plate"},
-        ]
-    )
+    tests += [
+        {"test": "serial_last_digit", "parity": random.pick(("odd", "even"))},
+        {"test": "serial_starts_with_letter"},
+        {"test": "has_port", "port": random.pick(standard.edgework.ports)},
+        {"test": "empty_port_plate"},
+    ]
+    return random.pick(tests)
 
 
 def _has_no_idle_rule(standard: RuleSet, count: int, rules: list[_Data]) -> bool:
@@ -111,7 +108,7 @@ def _fits_the_page(lists: dict[int, list[_Data]]) -> bool:
     def may_wrap(rule: _Data) -> bool:
         return len(rule["all"]) > 1 or ("nth" not in rule["cut"] and rule["cut"] != {"last": "any"})
 
-    return sum(1 + may_wrap(rule) for rules in lists.values() for rule in rules) <= _LINES_ON_THE_PAGE
+    return sum(2 if may_wrap(rule) else 1 for rules in lists.values() for rule in rules) <= _LINES_ON_THE_PAGE
 
 
 _ACTIONS = ("hold", "hold", "tap", "tap", "timed_tap", "timed_tap")
@@ -124,10 +121,11 @@ _MOMENTS: tuple[Callable[[_KeyedRandom], Moment], ...] = (
 )
 
 
-def _button(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
-    kinds, taken = random.cycle(_MOMENTS), list[Moment]()
+def _button(random: _KeyedRandom, standard: RuleSet) -> _Data:
+    kinds = random.cycle(_MOMENTS)
+    taken: list[Moment] = []
 
-    def moment(*excluded: Moment) -> dict[str, Any]:
+    def moment(*excluded: Moment) -> _Data:
         def is_usable(drawn: Moment) -> bool:
             return drawn not in (*taken, *excluded) and all(is_in_reach(drawn, strikes) for strikes in _STRIKES)
 
@@ -141,10 +139,10 @@ def _button(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     }
 
 
-def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[dict[str, Any]]:
+def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[_Data]:
     ports = [{"test": "has_port", "port": port} for port in random.shuffled(standard.edgework.ports)]
     # One colour and one battery count stay out, or a rule could hide all that follow it.
-    firsts: list[dict[str, Any]] = [
+    firsts: list[_Data] = [
         *({"test": "button_color", "color": colour} for colour in random.sample(standard.button.colors, 3)),
         {"test": "battery_count", "op": "ge", "n": random.pick((2, 3))},
         *ports[:3],
@@ -170,7 +168,7 @@ def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[dict[str, Any
     return [*rules, {"all": [], "action": "hold"}]
 
 
-def _button_first(*tests: dict[str, Any]) -> list[dict[str, Any]]:
+def _button_first(*tests: _Data) -> list[_Data]:
     """After a port plate, "the word on it" would seem to be on the plate."""
     return sorted(tests, key=lambda test: not test["test"].startswith("button"))
 
@@ -185,7 +183,7 @@ _MEMORY_RECALLS = (
 """For each stage, what it may take from an earlier one, and the chance in percent that it does."""
 
 
-def _keypad(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _keypad(random: _KeyedRandom, standard: RuleSet) -> _Data:
     """A column takes only three symbols from those before it, so no two columns share four."""
     unused = iter(random.shuffled(list(standard.keypad.symbols)))
     columns = [list(islice(unused, 7))]
@@ -197,7 +195,7 @@ def _keypad(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     return {"columns": columns}
 
 
-def _simon(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _simon(random: _KeyedRandom, standard: RuleSet) -> _Data:
     colours = standard.simon.colors
 
     def row_unlike(usual: dict[str, str]) -> dict[str, str]:
@@ -210,7 +208,7 @@ def _simon(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     return {"press_for_flash": {case: [row_unlike(usual) for usual in rows] for case, rows in cases}}
 
 
-def _whos_on_first(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _whos_on_first(random: _KeyedRandom, standard: RuleSet) -> _Data:
     usual = standard.whos_on_first
     return {
         "read_position": {display: random.below(len(usual.positions)) for display in usual.read_position},
@@ -218,7 +216,7 @@ def _whos_on_first(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     }
 
 
-def _memory(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _memory(random: _KeyedRandom, standard: RuleSet) -> _Data:
     stages = []
     for earlier, (recall, percent) in enumerate(_MEMORY_RECALLS):
         plain = random.cycle([{kind: number} for kind in ("position", "label") for number in range(1, 5)])
@@ -227,50 +225,42 @@ def _memory(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
     return {"stages": stages}
 
 
-def _venn(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _venn(random: _KeyedRandom, standard: RuleSet) -> _Data:
     rows = standard.venn.table
     codes = random.shuffled(list(islice(random.cycle(list(standard.venn.cut_when)), len(rows))))
     return {"table": [{**row.model_dump(), "code": code} for row, code in zip(rows, codes, strict=True)]}
 
 
-def _wire_sequence(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
-    return {
-        "cut_if_connected_to": {
-            colour: [[letter for letter in "ABC" if random.chance(45)] for _ in cells]
-            for colour, cells in standard.wire_sequence.cut_if_connected_to.items()
-        }
-    }
+def _wire_sequence(random: _KeyedRandom, standard: RuleSet) -> _Data:
+    usual = standard.wire_sequence.cut_if_connected_to
+    table = {colour: [[end for end in "ABC" if random.chance(45)] for _ in cells] for colour, cells in usual.items()}
+    return {"cut_if_connected_to": table}
 
 
+_Likeness = Callable[[str, str], int]
 _FREQUENCIES = (*(500 + 10 * tens + last for tens in range(10) for last in (2, 5)), 600)
 
 
-def _morse(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
-    words = _with_look_alikes(random, _pool(), at_random=8, total=16, most_for_one=3, likeness=_heard_alike)
+def _morse(random: _KeyedRandom, standard: RuleSet) -> _Data:
+    words = _with_look_alikes(random, random.sample(_pool(), 8), _pool(), _heard_alike, total=16, most_for_one=3)
     return {
         "frequency": dict(zip(random.shuffled(words), sorted(random.sample(_FREQUENCIES, len(words))), strict=True))
     }
 
 
-def _password(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _password(random: _KeyedRandom, standard: RuleSet) -> _Data:
     pool = [word for word in _pool() if len(word) == 5]
     words = _redrawn(
-        lambda: _with_look_alikes(random, pool, at_random=17, total=35, most_for_one=4, likeness=_spelt_alike),
+        lambda: _with_look_alikes(random, random.sample(pool, 17), pool, _spelt_alike, total=35, most_for_one=4),
         until=lambda words: all(len(set(place)) <= MOST_LETTERS_IN_A_PLACE for place in zip(*words, strict=True)),
     )
     return {"words": sorted(words)}
 
 
 def _with_look_alikes(
-    random: _KeyedRandom,
-    pool: Sequence[str],
-    *,
-    at_random: int,
-    total: int,
-    most_for_one: int,
-    likeness: Callable[[str, str], int],
+    random: _KeyedRandom, words: list[str], pool: list[str], likeness: _Likeness, *, total: int, most_for_one: int
 ) -> list[str]:
-    words = random.sample(pool, at_random)
+    """Fill `words` up to `total` with words of the pool that are easily mistaken for them."""
     models = iter(words)  # it goes on into the look-alikes, should the first words not bring enough
     while len(words) < total:
         model = next(models)
@@ -304,7 +294,7 @@ _LONGEST_ROUTE = 28
 """Every move is a turn. The time limits were set for the standard mazes, whose longest routes are 23 to 34."""
 
 
-def _maze(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
+def _maze(random: _KeyedRandom, standard: RuleSet) -> _Data:
     rings = iter(random.shuffled(_CELLS))
     mazes = [
         _redrawn(partial(_carved, random, usual.id, *sorted([next(rings), next(rings)])), until=_is_short)
@@ -315,7 +305,8 @@ def _maze(random: _KeyedRandom, standard: RuleSet) -> dict[str, Any]:
 
 def _carved(random: _KeyedRandom, number: int, ring: Cell, other_ring: Cell) -> MazeLayout:
     trail = [random.pick(_CELLS)]
-    reached, gaps = set(trail), set[tuple[Cell, Cell]]()
+    reached = set(trail)
+    gaps: set[tuple[Cell, Cell]] = set()
     while trail:
         row, column = here = trail[-1]
         around = ((row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column))
@@ -340,7 +331,7 @@ def _is_short(maze: MazeLayout) -> bool:
     return max(map(len, maze.routes_from(end).values())) <= _LONGEST_ROUTE
 
 
-_DRAWS: dict[str, Callable[[_KeyedRandom, RuleSet], dict[str, Any]]] = {
+_DRAWS: dict[str, Callable[[_KeyedRandom, RuleSet], _Data]] = {
     "Wires": _wires,
     "BigButton": _button,
     "Keypad": _keypad,
@@ -358,7 +349,8 @@ _DRAWS: dict[str, Callable[[_KeyedRandom, RuleSet], dict[str, Any]]] = {
 
 @lru_cache(maxsize=256)
 def fresh_rules(number: int) -> RuleSet:
-    name, standard = f"fresh-{number}", rule_set(1)
+    name = f"fresh-{number}"
+    standard = rule_set(1)
     tables = standard.as_tables()
     for module, draw in _DRAWS.items():
         tables[module] |= draw(_KeyedRandom(f"{name}/{module}"), standard)

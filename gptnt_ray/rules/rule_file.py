@@ -21,7 +21,8 @@ _WIDTH = 160
 
 def _read_rules(path: Path) -> RuleSet:
     stated = _stated_in(path)
-    name, tables = stated.stated_name or path.stem, _tidy_tables(stated)
+    name = stated.stated_name or path.stem
+    tables = _tidy_tables(stated)
     if not name.isprintable() or not name.strip():
         raise InputError(f"{path}: name: {name!r} is not one line of visible text.")
     shipped = next((rules for rules in map(rule_set, RULE_SEEDS) if tables == _tidy_tables(rules)), None)
@@ -31,10 +32,6 @@ def _read_rules(path: Path) -> RuleSet:
         return RuleSet.model_validate({**json.loads(shipped.as_json()), "name": name})
     check_rules(stated, path)
     return RuleSet.model_validate({**tables, "name": name})
-
-
-def _same_tables(one: RuleSet, other: RuleSet) -> bool:
-    return _tidy_tables(one) == _tidy_tables(other)
 
 
 def editable_json(rules: RuleSet) -> str:
@@ -54,9 +51,8 @@ def write_rules(rules: RuleSet, path: Path) -> None:
 def _stated_in(path: Path) -> RuleSet:
     is_json = path.suffix.lower() == ".json"
     data = read_json(path) if is_json else read_yaml(path)
-    for key in data if isinstance(data, dict) else ():
-        if key not in _KEYS:
-            raise InputError(f"{path}: {unknown('key', key, _KEYS)}")
+    if isinstance(data, dict) and (strays := [key for key in data if key not in _KEYS]):
+        raise InputError(f"{path}: {unknown('key', strays[0], _KEYS)}")
     try:
         return validated(RuleSet, data, path)
     except InputError as error:
@@ -89,7 +85,8 @@ def _kind_first(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _laid_out(value: Any, indent: str) -> str:
-    flat, inner = json.dumps(value, ensure_ascii=False), indent + "  "
+    flat = json.dumps(value, ensure_ascii=False)
+    inner = indent + "  "
     is_flat_list = isinstance(value, list) and not any(isinstance(each, dict | list) for each in value)
     if is_flat_list or not isinstance(value, dict | list) or len(indent + flat) <= _WIDTH:
         return flat
@@ -126,7 +123,7 @@ def _from_file(path: Path) -> RuleSet:
     rules = _read_rules(path)
     if _LIKE_OURS.fullmatch(unicodedata.normalize("NFKC", rules.name).casefold().strip()):
         claimed = _ours(rules.name)
-        if claimed is None or not _same_tables(rules, claimed):
+        if claimed is None or _tidy_tables(rules) != _tidy_tables(claimed):
             raise InputError(
                 f"{path}: name: {rules.name!r} would pass for a generated or shipped set, and these are other rules. "
                 "State a `name` of your own. Without one, the file's name is taken."

@@ -33,7 +33,8 @@ class RuleSet(RuleData):
 
     @property
     def name(self) -> str:
-        return self.stated_name or ("unnamed" if self.rule_seed is None else f"seed-{self.rule_seed}")
+        default = "unnamed" if self.rule_seed is None else f"seed-{self.rule_seed}"
+        return self.stated_name or default
 
     @cached_property
     def digest(self) -> str:

@@ -37,7 +37,8 @@ def chance_rates(missions: Iterable[KtaneMissionSpec], rules: RuleSet | None = N
 
 
 def _blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = None) -> dict[str, float]:
-    random, failures = Random(mission.mission_key), Counter[str]()
+    random = Random(mission.mission_key)
+    failures = Counter[str]()
     for _ in range(plays):
         bomb = Bomb(mission, rules)
         for module in random.sample(list(bomb.solvable.values()), len(bomb.solvable)):

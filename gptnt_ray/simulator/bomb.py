@@ -10,7 +10,7 @@ from gptnt_ray.rules.needy import WAKE_AFTER_SOLVE_MS, WAKE_AFTER_STRIKE_MS
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.simulator.module import Countdown, DealPhase, Module, NeedyModule
 from gptnt_ray.simulator.modules import MODULE_TYPES
-from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Slot, deal_slots, deal_widgets, placement_order
+from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Slot, deal_slots, deal_widgets
 from gptnt_ray.simulator.streams import UnityRandom
 
 AnyModule = Module[Hashable]
@@ -48,7 +48,7 @@ class Bomb:
         self.now = 0
         self.was_set_off = False
 
-        names = placement_order(mission.components)
+        names = sorted(mission.components, key=lambda name: name != "BigButton")  # the game places buttons first
         self.timer_slot, slots = deal_slots(mission.seed, names, mission.force_modules_to_front)
         dealt: dict[Slot, Module[Any]] = {}
 
@@ -61,8 +61,9 @@ class Bomb:
         self.widgets = deal_widgets(self.random, self.rules.edgework, mission.optional_widgets)
         self.edgework = Edgework.of(mounted.widget for mounted in self.widgets)
         deal(DealPhase.AFTER_WIDGETS)
-        for _ in range(len(names) if len(names) > 1 else 0):
-            self.random.draw()  # the game spends these on something else
+        if len(names) > 1:
+            for _ in names:
+                self.random.draw()  # the game spends these on something else
         deal(DealPhase.AT_LIGHTS_ON)
         deal(DealPhase.LAST)
         self.modules: dict[Slot, AnyModule] = {slot: dealt[slot] for slot in slots}
@@ -86,15 +87,9 @@ class Bomb:
     def run_for(self, milliseconds: int) -> None:
         end = self.now + milliseconds
         while self.now < end and not self.is_over:
-            if self.needy:
-                self._run_to_needy_event(end)
-            else:
-                self._run_to(end)
+            self._run_to_next_event(end)
 
-    def _run_to(self, end: int) -> None:
-        self.now += self.countdown.run(end - self.now, len(self.strikes))
-
-    def _run_to_needy_event(self, end: int) -> None:
+    def _run_to_next_event(self, end: int) -> None:
         solves, strikes = sum(module.is_solved for module in self.solvable.values()), len(self.strikes)
         delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_counted)
         delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_counted)
@@ -102,7 +97,8 @@ class Bomb:
         for module in self.needy.values():
             for delay in delays:
                 module.disturb(delay)
-        self._run_to(min(end, *(module.next_due or end for module in self.needy.values())))
+        until = min([end, *(module.next_due or end for module in self.needy.values())])
+        self.now += self.countdown.run(until - self.now, len(self.strikes))
         for module in self.needy.values():
             while module.next_due == self.now and not self.is_over:
                 module.come_due()

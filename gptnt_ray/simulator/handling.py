@@ -78,7 +78,8 @@ class Handling:
             self._lottery_move()
         else:
             target = self._target_at(move.location) if move.location else None
-            self.upkeep += self._is_upkeep(move.action, target)
+            if self._is_upkeep(move.action, target):
+                self.upkeep += 1
             self._do(move.action, target)
 
     def scene(self) -> Scene:
@@ -117,7 +118,8 @@ class Handling:
             return None
         if scene.focus and (part := targets_in(scene).at(point)):
             return part
-        spot, camera = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0), camera_for(scene)
+        spot = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0)
+        camera = camera_for(scene)
         others = (module.slot for module in scene.modules if module is not scene.focus)
         return next((Slot(self._facing_front, n) for n in others if camera.box(slot_box(n)).overlaps(spot)), None)
 
@@ -149,14 +151,16 @@ class Handling:
             if module.can_be_held and module is not self.held:
                 self._release()
                 self.held = module
-            self.advances += self.focus in self._bomb.solvable and not module.is_solved and module.is_right(target)
+            if self.focus in self._bomb.solvable and not module.is_solved and module.is_right(target):
+                self.advances += 1
             module.press(target)
 
     def _release(self) -> None:
         if self.held is not None and not self._bomb.is_over:
             was_solved = self.held.is_solved
             self.held.release()
-            self.advances += self.held.is_solved and not was_solved
+            if self.held.is_solved and not was_solved:
+                self.advances += 1
         self.held = None
 
     def _later(self, delay: int, change: Callable[[], None]) -> None:
@@ -165,8 +169,7 @@ class Handling:
     def _zoom(self, slot: Slot | None) -> None:
         if isinstance(self.held, NeedyModule):  # or a lever could be kept down for the whole game
             self._release()
-        in_view = slot is not None and self.orientation.side == ("front" if slot.on_front else "back")
-        self.focus = slot if in_view else None
+        self.focus = slot if slot is not None and slot.face == self.orientation.side else None
         if self.focus:
             self._bomb.modules[self.focus].zoomed_into()
 

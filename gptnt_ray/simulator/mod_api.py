@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -33,10 +34,6 @@ class ModResponse(NamedTuple):
     body: str | bytes
     status: int = 200
     media_type: str = "text/plain"
-
-
-class _BadRequestError(Exception):
-    pass
 
 
 class ModApi:
@@ -77,8 +74,8 @@ class ModApi:
         await self._catch_up()
         try:
             return await route(query)
-        except _BadRequestError as refusal:
-            return ModResponse(str(refusal), 400)
+        except HTTPException as refusal:
+            return ModResponse(refusal.detail, refusal.status_code)
         except (KeyError, ValueError) as error:
             return ModResponse(f"Error: {error}")
 
@@ -91,7 +88,7 @@ class ModApi:
 
     def _require(self, refusal: str, *phases: str) -> Simulator:
         if self._game is None or self.phase not in phases:
-            raise _BadRequestError(f"{refusal} {self.phase} state")
+            raise HTTPException(400, f"{refusal} {self.phase} state")
         return self._game
 
     async def _health(self, _: _Query) -> ModResponse:
@@ -99,7 +96,7 @@ class ModApi:
 
     async def _start_mission(self, query: _Query) -> ModResponse:
         if self._game is not None:
-            raise _BadRequestError(f"Cannot start a game from {self.phase} state")
+            raise HTTPException(400, f"Cannot start a game from {self.phase} state")
         try:
             mission = KtaneMissionSpec.model_validate({key: value for key, value in query.items() if value})
             if mission.needy_time > mission.time_limit:
@@ -109,7 +106,8 @@ class ModApi:
             return ModResponse(f"Please enter a valid {error}")
         except ValidationError as error:
             return ModResponse(f"Please enter a valid {error.errors()[0]['loc'][0]}.")
-        self._step_ms, self._are_lights_on = mission.time_step_size, False
+        self._step_ms = mission.time_step_size
+        self._are_lights_on = False
         return ModResponse(query["seed"])
 
     async def _state(self, _: _Query) -> ModResponse:
@@ -124,13 +122,13 @@ class ModApi:
         return ModResponse(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
 
     async def _action(self, query: _Query) -> ModResponse:
-        game, action = self._require("Cannot send action to the game in", "LightsOn", "LightsOff"), query["action"]
-        if action not in _ACTIONS:
+        game = self._require("Cannot send action to the game in", "LightsOn", "LightsOff")
+        if (action := query["action"]) not in _ACTIONS:
             return ModResponse("invalid direction. Valid directions: left, right, up, down, flip")
         try:
             point = RelativeCoordinate.model_validate({axis: query.get(axis, 0) for axis in ("x_pos", "y_pos")})
         except ValidationError:
-            raise _BadRequestError("Could not parse x and y coordinates: each must be from 0 to 1") from None
+            raise HTTPException(400, "Could not parse x and y coordinates: each must be from 0 to 1") from None
         await game.act(KtaneGameplayInput.model_validate({"action": action, "location": point}))
         return ModResponse(f"Did: {action}")
 
@@ -140,8 +138,9 @@ class ModApi:
         except (KeyError, ValueError):
             speed = -1
         if not 0 <= speed <= 100:
-            raise _BadRequestError("Could not parse request")
-        self._speed, self._counted_to = speed, monotonic()
+            raise HTTPException(400, "Could not parse request")
+        self._speed = speed
+        self._counted_to = monotonic()
         # The lights stay off until now, so that a client that polls slowly still sees them off.
         if speed and self.phase == "LightsOff":
             self._are_lights_on = True

@@ -56,6 +56,7 @@ LookT = TypeVar("LookT", bound=Hashable)
 
 PLATE: Point = (120, 120)
 """A module's extent, in the units that it paints in."""
+WHOLE_PLATE = Rect(1, 1, 119, 119, 4)
 POWERED_AT = -2000
 """Modules come on two seconds before the countdown starts."""
 
@@ -195,7 +196,8 @@ def paint_stage_lamps(canvas: Canvas, column: Rect, lit: int, stages: int) -> No
 
 def wire(start: Point, end: Point, width: float, *, is_cut: bool, wave: float = 0, cut_at: float = 0.5) -> Stroke:
     """A wire that sways by `wave` to each side, with a gap at `cut_at` of its length once it is cut."""
-    (x, y), length = start, math.dist(start, end)
+    x, y = start
+    length = math.dist(start, end)
     along = ((end[0] - x) / length, (end[1] - y) / length)
     points = []
     for step in range(_WIRE_POINTS + 1):
@@ -260,7 +262,9 @@ class NeedyModule(Module[NeedyLookT]):
         if self.is_awake:
             self.run_out()
         else:
-            self._has_woken, self._wakes_at, self.ends_at = True, None, self.host.now + ROUND_MS[self.name]
+            self._has_woken = True
+            self._wakes_at = None
+            self.ends_at = self.host.now + ROUND_MS[self.name]
             self.begin_round()
 
     def disturb(self, delay: int) -> None:
@@ -270,7 +274,8 @@ class NeedyModule(Module[NeedyLookT]):
 
     def rest(self) -> None:
         shortest, longest = REST_MS
-        self.ends_at, self._wakes_at = None, self.host.now + shortest + self.random.below(longest - shortest + 1)
+        self.ends_at = None
+        self._wakes_at = self.host.now + shortest + self.random.below(longest - shortest + 1)
 
     @abstractmethod
     def begin_round(self) -> None: ...

@@ -31,7 +31,8 @@ def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ..
     size = (config.dimensions.width, config.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
     encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
-    targets, last = targets_in(newest), picture(newest, size)
+    targets = targets_in(newest)
+    last = picture(newest, size)
     if config.with_marks and targets.plates:
         last = targets.overlay(size).drawn_on(last)
     return (*(encoded[scene] for scene in earlier), png(last))
@@ -58,12 +59,7 @@ def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
         solvable = (m for m in scene.modules if not isinstance(m.look, NeedyLook))
         modules = (ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in solvable)
         return View(text, strikes, modules=tuple(modules), needy=needy)
-    looks = tuple(
-        (time, still.focus.look)
-        for time, still in film
-        if isinstance(still, FaceScene)
-        and still.focus
-        and (still.focus.slot, still.focus.name) == (focus.slot, focus.name)
-    )
+    in_focus = ((time, still.focus) for time, still in film if isinstance(still, FaceScene) and still.focus)
+    looks = tuple((time, m.look) for time, m in in_focus if (m.slot, m.name) == (focus.slot, focus.name))
     close_up = CloseUp(focus.name, focus.lamp == "green", focus.look, letters, looks)
     return View(text, strikes, close_up=close_up, needy=needy)

@@ -12,7 +12,7 @@ from gptnt_ray.drawing.canvas import Canvas
 from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Size, line
 from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
 from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
-from gptnt_ray.simulator.module import PLATE, Module, NeedyLook
+from gptnt_ray.simulator.module import PLATE, WHOLE_PLATE, Module, NeedyLook
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.placement import EDGE_LENGTHS, SLOTS_PER_FACE
 from gptnt_ray.simulator.scene import (
@@ -77,12 +77,11 @@ def paint_ahead(size: Size) -> None:
 
 
 def _slot_sprites(scene: FaceScene) -> Iterator[Sprite]:
-    camera, modules = camera_for(scene), {module.slot: module for module in scene.modules}
-    for slot, box in enumerate(_slot_boxes(camera)):
+    modules = {module.slot: module for module in scene.modules}
+    for slot, box in enumerate(_slot_boxes(camera_for(scene))):
         if module := modules.get(slot):
-            yield Sprite(
-                Art(_paint_module, (MODULE_TYPES[module.name], module.look, module.lamp), PLATE, palette.RIB), box
-            )
+            arguments = (MODULE_TYPES[module.name], module.look, module.lamp)
+            yield Sprite(Art(_paint_module, arguments, PLATE, palette.RIB), box)
         elif scene.timer is not None and scene.timer.slot == slot:
             yield from _timer_sprites(scene.timer, box)
         else:
@@ -95,14 +94,14 @@ def _slot_boxes(camera: Camera) -> tuple[Rect, ...]:
 
 
 def _paint_module(canvas: Canvas, module: type[Module[Any]], look: Hashable, lamp: Lamp) -> None:
-    canvas.fill(Rect(1, 1, 119, 119, 4), palette.PLATE, palette.PLATE_EDGE)
+    canvas.fill(WHOLE_PLATE, palette.PLATE, palette.PLATE_EDGE)
     module.paint(canvas, look)
     if not isinstance(look, NeedyLook):
         canvas.fill(_STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
 
 
 def _paint_cover(canvas: Canvas) -> None:
-    canvas.fill(Rect(1, 1, 119, 119, 4), palette.COVER, palette.COVER_RIDGE)
+    canvas.fill(WHOLE_PLATE, palette.COVER, palette.COVER_RIDGE)
     for x in range(20, 101, 16):
         canvas.fill(Rect.around((x, 60), 5, 92, 2), palette.COVER_RIDGE)
 
@@ -135,6 +134,7 @@ def _on_edge(scene: EdgeScene, cells: Rect) -> Rect:
     return Rect.around((FRAME[0] / 2 + x * _CELL, FRAME[1] / 2 + y * _CELL), width * _CELL, height * _CELL)
 
 
+# The timer is a plate and one sprite for each digit, because its text changes in nearly every frame.
 _DIGIT: Point = (22, 44)
 _SEPARATOR: Point = (8, 44)
 _TIMER_SCREEN = Rect(9, 50, 111, 104, 3)
@@ -156,7 +156,8 @@ _DOTS = {":": (14, 30), ".": (40,)}
 def _timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
     sprites = [Sprite(Art(_paint_timer, (timer.strikes,), PLATE, palette.RIB), box)]
     cells = [_DIGIT if character.isdigit() else _SEPARATOR for character in timer.text]
-    total, scale = sum(width for width, _ in cells), box.width / PLATE[0]
+    total = sum(width for width, _ in cells)
+    scale = box.width / PLATE[0]
     squeeze = min(1, (_TIMER_SCREEN.width - 6) / total)  # for 100 minutes and more
     left = box.centre[0] - total * squeeze * scale / 2
     top = box.top + (_TIMER_SCREEN.centre[1] - _DIGIT[1] / 2) * scale
@@ -169,11 +170,11 @@ def _timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
 
 
 def _paint_timer(canvas: Canvas, strikes: int) -> None:
-    canvas.fill(Rect(1, 1, 119, 119, 4), palette.PLATE, palette.PLATE_EDGE)
+    canvas.fill(WHOLE_PLATE, palette.PLATE, palette.PLATE_EDGE)
     canvas.fill(_TIMER_SCREEN, palette.BLACK, palette.CHARCOAL, 2)
     canvas.fill(_STRIKE_WINDOW, palette.BLACK, palette.CHARCOAL, 2)
-    places = max(2, strikes)
-    pitch, y = _STRIKE_WINDOW.width / places, _STRIKE_WINDOW.centre[1]
+    pitch = _STRIKE_WINDOW.width / max(2, strikes)
+    y = _STRIKE_WINDOW.centre[1]
     reach = min(8, pitch / 2 - 2)
     for strike in range(strikes):
         x = _STRIKE_WINDOW.left + pitch * (strike + 0.5)
@@ -193,23 +194,7 @@ def _paint_character(canvas: Canvas, character: str) -> None:
 def _segment(start: Point, end: Point, half: float = 2.2) -> Polygon:
     (x0, y0), (x1, y1) = start, end
     if y0 == y1:
-        return Polygon(
-            (
-                start,
-                (x0 + half, y0 - half),
-                (x1 - half, y1 - half),
-                end,
-                (x1 - half, y1 + half),
-                (x0 + half, y0 + half),
-            )
-        )
-    return Polygon(
-        (
-            start,
-            (x0 + half, y0 + half),
-            (x1 + half, y1 - half),
-            end,
-            (x1 - half, y1 - half),
-            (x0 - half, y0 + half),
-        )
-    )
+        sides = [((x0 + half, y0 + aside), (x1 - half, y1 + aside)) for aside in (-half, half)]
+    else:
+        sides = [((x0 + aside, y0 + half), (x1 + aside, y1 - half)) for aside in (half, -half)]
+    return Polygon((start, *sides[0], end, *reversed(sides[1])))

@@ -16,11 +16,10 @@ _TIMER_INDICES = (0, 1, 3, 4)
 class Slot(NamedTuple):
     on_front: bool
     number: int
-    """From 0 at the top left, row by row, as seen when facing it."""
 
-
-def placement_order(components: Sequence[str]) -> list[str]:
-    return sorted(components, key=lambda name: name != "BigButton")
+    @property
+    def face(self) -> str:
+        return "front" if self.on_front else "back"
 
 
 def deal_slots(seed: int, names: Sequence[str], front_only: bool) -> tuple[Slot, list[Slot]]:
@@ -45,7 +44,7 @@ def deal_slots(seed: int, names: Sequence[str], front_only: bool) -> tuple[Slot,
 
 Edge = Literal["top", "right", "left", "bottom"]
 _SERIAL_LETTERS = "ABCDEFGHIJKLMNEPQRSTUVWXZ"  # the game's own list: E twice, and no O or Y
-_SERIAL_POOLS = (*[_SERIAL_LETTERS + digits] * 2, digits, *[_SERIAL_LETTERS] * 2, digits)
+_SERIAL_POOLS = (_SERIAL_LETTERS + digits, _SERIAL_LETTERS + digits, digits, _SERIAL_LETTERS, _SERIAL_LETTERS, digits)
 
 
 class _Zone(NamedTuple):

@@ -84,9 +84,9 @@ class Simulator:
 
     def film(self, most_frames: int) -> list[Still]:
         """The present scene, after the ones that led up to it if the module in focus blinks."""
-        now, focus = self.bomb.now, self.handling.focus
+        now = self.bomb.now
         film = [(now, self.handling.scene())]
-        if focus and self.bomb.modules[focus].name in BLINKING_MODULE_IDS:
+        if self.handling.focus and self.bomb.modules[self.handling.focus].name in BLINKING_MODULE_IDS:
             film = [*(still for still in self._ring if still[0] < now), *film]
         return film[-min(most_frames, _RING_FRAMES) :]
 
@@ -185,13 +185,9 @@ class _BombReferee:
         zooms = tuple(
             f"zoom into the {module.name} module at the {_PLACES[slot.number]}"
             for slot, module in modules.items()
-            if _face(slot.on_front) == orientation.side
+            if slot.face == orientation.side
         )
-        return zooms or _turns_towards(orientation, frozenset(_face(slot.on_front) for slot in modules))
-
-
-def _face(on_front: bool) -> str:
-    return "front" if on_front else "back"
+        return zooms or _turns_towards(orientation, frozenset(slot.face for slot in modules))
 
 
 @cache

@@ -17,11 +17,9 @@ from gptnt_ray.drawing.shapes import Rect, Size
 from gptnt_ray.drawing.sprites import FRAME, pixel_box
 from gptnt_ray.game.inputs import RelativeCoordinate
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, label_places
-from gptnt_ray.simulator.module import PLATE, Part
+from gptnt_ray.simulator.module import PLATE, WHOLE_PLATE, Part
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.scene import FaceScene, Scene, camera_for, slot_box
-
-_WHOLE_PLATE = Rect(1, 1, 119, 119, 4)
 
 
 @dataclass(frozen=True)
@@ -60,14 +58,15 @@ def targets_in(scene: Scene) -> ClickTargets:
     if not isinstance(scene, FaceScene):
         return ClickTargets(None, ())
     if scene.focus is None:
-        return ClickTargets(None, tuple((slot_box(m.slot), (Part(str(m.slot), _WHOLE_PLATE),)) for m in scene.modules))
+        return ClickTargets(None, tuple((slot_box(m.slot), (Part(str(m.slot), WHOLE_PLATE),)) for m in scene.modules))
     box = camera_for(scene).box(slot_box(scene.focus.slot))
     return ClickTargets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
 
 
 @lru_cache(maxsize=64)
 def _numbers(targets: ClickTargets, size: Size) -> npt.NDArray[np.uint8]:
-    numbers, before = np.zeros(size[::-1], dtype=np.uint8), 0
+    numbers = np.zeros(size[::-1], dtype=np.uint8)
+    before = 0
     for box, parts in targets.plates:
         left, top, (width, height) = pixel_box(box, size)
         own = numbered_pixels([part.shape for part in parts], PLATE, (width, height))

@@ -34,8 +34,7 @@ def instruction(verb: str, parts: Iterable[str]) -> str:
 
 
 _EDGES_REPORT = re.compile(
-    r"The serial number is (\w{6})\. Batteries: (\d+)\. Lit indicators: (.*?)\. Port plates: (.*?)\.",
-    re.ASCII,
+    r"The serial number is (\w{6})\. Batteries: (\d+)\. Lit indicators: (.*?)\. Port plates: (.*?)\.", re.ASCII
 )
 _EMPTY_PLATE = "an empty one"
 
@@ -52,13 +51,7 @@ def read_edges(message: str) -> Edgework | None:
     if not (report := _EDGES_REPORT.search(message)):
         return None
     serial, batteries, lit, plates = report.groups()
-    return Edgework(
-        serial,
-        int(batteries),
-        tuple(label for label in lit.split(", ") if label != "none"),
-        tuple(
-            () if plate == _EMPTY_PLATE else tuple(plate.removeprefix("one with ").split(" and "))
-            for plate in plates.split("; ")
-            if plate != "none"
-        ),
-    )
+    labels = tuple(label for label in lit.split(", ") if label != "none")
+    described = (plate.removeprefix("one with ") for plate in plates.split("; ") if plate != "none")
+    ports = tuple(() if plate == _EMPTY_PLATE else tuple(plate.split(" and ")) for plate in described)
+    return Edgework(serial, int(batteries), labels, ports)

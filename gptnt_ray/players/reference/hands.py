@@ -60,7 +60,8 @@ class Hands:
         self.turns += 1
         self.strikes = self.strikes if view.strikes is None else view.strikes
         if view.close_up is None:
-            self.film, self._zoomed_out_at = {}, view.time
+            self.film = {}
+            self._zoomed_out_at = view.time
         else:
             self.film |= {time: look for time, look in view.close_up.film if time > self._film_from}
 
@@ -97,7 +98,8 @@ class Hands:
     def ask(self, description: str) -> Turns[str]:
         """The Expert's answer, or nothing if none comes."""
         yield from self.reserve(1 + self.answer_turns)
-        question, self.news = f"{self.news} {description}".strip(), ""
+        question = f"{self.news} {description}".strip()
+        self.news = ""
         if self._adviser is not None:
             return self._adviser(question)
         self._inbox.clear()

@@ -54,7 +54,9 @@ class NeedyCare:
 
     def visit_if_due(self, turns: int, letter: str | None = None) -> Turns[bool]:
         """Go round, unless all can wait for `turns`, and come back to this face and to the module at `letter`."""
-        hands, home, began = self._hands, self._on_timer_face, self._hands.turns
+        hands = self._hands
+        home = self._on_timer_face
+        began = hands.turns
         if hands.view.is_beeping and len(self._faces_seen) < 2:
             yield from hands.do(Action.flip, "Something is beeping, and I have not seen the other face.")
         elif self._can_wait(turns):

@@ -153,7 +153,8 @@ class _Defuser:
         return _worded(next(self._turns), self._directives)
 
     def _play(self) -> Turns[None]:
-        hands, preferred = self._hands, self._directives.start_with
+        hands = self._hands
+        preferred = self._directives.start_with
         if self._directives.edges_first:
             yield from self._read_edges()
         if preferred and all(module.name != preferred for module in hands.view.modules):
@@ -197,7 +198,8 @@ class _Defuser:
         for turn in _TOUR[:-1]:
             yield from hands.do(turn, "I read the four edges first.")
             widgets += hands.view.widgets
-        hands.news, hands.has_read_edges = describe_edges(Edgework.of(widgets)), True
+        hands.news = describe_edges(Edgework.of(widgets))
+        hands.has_read_edges = True
         yield from hands.do(_TOUR[-1], "I have seen every edge.")
         yield from hands.do(to_timer_face, "A button is always on the timer's face, so I start there.")
 
@@ -206,6 +208,7 @@ class _Defuser:
         with suppress(CloseUpEndedError):
             while True:
                 turns = hands.turns
-                yield from (_guess if self._directives.guess else skill_for(hands.close_up.name).work)(hands)
+                work = _guess if self._directives.guess else skill_for(hands.close_up.name).work
+                yield from work(hands)
                 if hands.turns == turns:
                     yield from hands.wait("I need to watch it for longer.")

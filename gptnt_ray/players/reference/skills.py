@@ -55,10 +55,8 @@ def _place(cell: Cell) -> str:
 def _work_memory(hands: Hands) -> Turns[None]:
     look: memory.MemoryLook = hands.close_up.look
     if look.labels:
-        labels = ", ".join(map(str, look.labels))
-        yield from hands.consult(
-            f"A screen shows {look.display} above the keys {labels}. Lamps lit: {look.stages_done}."
-        )
+        keys = ", ".join(map(str, look.labels))
+        yield from hands.consult(f"A screen shows {look.display} above the keys {keys}. Lamps lit: {look.stages_done}.")
 
 
 def _advise_memory(message: str, desk: Desk) -> str | None:
@@ -150,10 +148,8 @@ def _advise_whos_on_first(message: str, desk: Desk) -> str | None:
     pattern = r"A display (?:is empty|reads (.+?))\. Its six keys, in reading order, say (.+?)\."
     if not (report := re.search(pattern, message)):
         return None
-    return instruction(
-        "Press",
-        [whos_on_first.KEY_NAMES[desk.rules.whos_on_first.key_to_press(report[1] or "", report[2].split(", "))]],
-    )
+    key = desk.rules.whos_on_first.key_to_press(report[1] or "", report[2].split(", "))
+    return instruction("Press", [whos_on_first.KEY_NAMES[key]])
 
 
 def _work_wire_sequence(hands: Hands) -> Turns[None]:

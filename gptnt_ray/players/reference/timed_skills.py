@@ -116,14 +116,17 @@ def _groups(film: dict[int, MorseLook]) -> list[str]:
             if signs is not None:
                 signs.append("long" if end - start >= _DASH_MS else "short")
         elif end - start >= _LETTER_GAP_MS:
-            groups += [" ".join(signs)] if signs else []
-            groups += [_PAUSE] if end - start >= _WORD_GAP_MS else []
+            if signs:
+                groups.append(" ".join(signs))
+            if end - start >= _WORD_GAP_MS:
+                groups.append(_PAUSE)
             signs = []
     return groups
 
 
 def work_simon(hands: Hands) -> Turns[None]:
-    length, last_press = 1, min(hands.film) - 1
+    length = 1
+    last_press = min(hands.film) - 1
     while True:
         strikes = hands.strikes
         advice = yield from hands.ask(f"Four coloured pads flash in a diamond. Strikes: {strikes}.")

@@ -1,7 +1,7 @@
 """The manual's pages for the standard modules and the widgets. Every rule on them is read from the rule set."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 from gptnt_ray.drawing import palette, widgets
 from gptnt_ray.drawing.canvas import Canvas
@@ -29,18 +29,15 @@ def _paint_maze(canvas: Canvas, maze: MazeLayout) -> None:
     canvas.fill(Rect(*at(0, 0), *at(rows, columns)), palette.WHITE)
     for row, column in maze.markers:
         canvas.fill(Circle(at(row + 0.5, column + 0.5), 6), palette.WHITE, palette.NAMED["green"], 2.5)
-    for row, column in ((row, column) for row in range(rows) for column in range(columns)):
+    for row, column in product(range(rows), range(columns)):
         canvas.fill(Circle(at(row + 0.5, column + 0.5), 2), palette.PLATE)
-        for other, start in (
-            ((row, column + 1), at(row, column + 1)),
-            ((row + 1, column), at(row + 1, column)),
-        ):
+        for other in ((row, column + 1), (row + 1, column)):
             if other[0] < rows and other[1] < columns and maze.has_wall((row, column), other):
-                canvas.fill(Rect(*start, *at(row + 1, column + 1)).grown(1.5), palette.BLACK)
+                canvas.fill(Rect(*at(*other), *at(row + 1, column + 1)).grown(1.5), palette.BLACK)
 
 
-def _page(title: str, *blocks: PageBlock | str) -> Page:
-    return Page(title, tuple(Paragraph(block) if isinstance(block, str) else block for block in blocks))
+def _page(title: str, *blocks: PageBlock | str) -> list[Page]:
+    return [Page(title, tuple(Paragraph(block) if isinstance(block, str) else block for block in blocks))]
 
 
 def _table(header: Sequence[str], rows: Iterable[Iterable[object]], size: float = 12) -> Table:
@@ -64,15 +61,12 @@ def _first_that_fits(rules: Iterable[tuple[RuleCondition, str]]) -> list[Paragra
 def _wires(rules: RuleSet) -> list[Page]:
     blocks: list[PageBlock] = []
     for count, options in rules.wires.rules_by_count.items():
-        blocks += [
-            Heading(f"With {count} wires"),
-            *_first_that_fits((r, f"cut {r.cut.phrase()}") for r in options),
-        ]
+        blocks += [Heading(f"With {count} wires"), *_first_that_fits((r, f"cut {r.cut.phrase()}") for r in options)]
     intro = (
         "Three to six plain wires run from left to right. One cut solves the module. Count from the top, "
         "skipping empty rows. Take the list for the number of wires and obey its first line that fits."
     )
-    return [_page("Wires", intro, *blocks)]
+    return _page("Wires", intro, *blocks)
 
 
 def _button(rules: RuleSet) -> list[Page]:
@@ -80,23 +74,18 @@ def _button(rules: RuleSet) -> list[Page]:
         moment = rules.button.tap_moment(action)
         return f"tap it at a moment when {moment.phrase()}" if moment else f"{action} it"
 
-    return [
-        _page(
-            "The Button",
-            "One large round button with a word on it, and a narrow dark strip to its right. It is either "
-            "tapped (pressed and let go at once) or held. Obey the first line that fits.",
-            *_first_that_fits((rule, order(rule.action)) for rule in rules.button.rules),
-            Heading("Letting go after a hold"),
-            "While the button is down, the strip lights up, in a colour that is drawn afresh for each hold. "
-            "Keep holding until the timer fits the row for that colour, then let go.",
-            _table(
-                ("Strip", "Let go when"),
-                ((c, when.phrase()) for c, when in rules.button.release_when.items()),
-            ),
-            "The timer reads minutes:seconds. In the last minute it reads seconds.hundredths, so the seconds "
-            "are then the two digits on the left.",
-        )
-    ]
+    return _page(
+        "The Button",
+        "One large round button with a word on it, and a narrow dark strip to its right. It is either "
+        "tapped (pressed and let go at once) or held. Obey the first line that fits.",
+        *_first_that_fits((rule, order(rule.action)) for rule in rules.button.rules),
+        Heading("Letting go after a hold"),
+        "While the button is down, the strip lights up, in a colour that is drawn afresh for each hold. "
+        "Keep holding until the timer fits the row for that colour, then let go.",
+        _table(("Strip", "Let go when"), ((c, when.phrase()) for c, when in rules.button.release_when.items())),
+        "The timer reads minutes:seconds. In the last minute it reads seconds.hundredths, so the seconds "
+        "are then the two digits on the left.",
+    )
 
 
 def _keypad(rules: RuleSet) -> list[Page]:
@@ -107,7 +96,7 @@ def _keypad(rules: RuleSet) -> list[Page]:
         "Press the keys in the order in which that column lists them, reading down. A right key's lamp turns "
         "green, and stays so even after a mistake."
     )
-    return [_page("Keypad", intro, Table(header, tuple(zip(*columns, strict=True)), shows_symbols=True))]
+    return _page("Keypad", intro, Table(header, tuple(zip(*columns, strict=True)), shows_symbols=True))
 
 
 def _simon(rules: RuleSet) -> list[Page]:
@@ -122,18 +111,16 @@ def _simon(rules: RuleSet) -> list[Page]:
                 ((n, *(f"press {row[c]}" for c in rules.simon.colors)) for n, row in zip(strikes, rows, strict=True)),
             ),
         ]
-    return [
-        _page(
-            "Simon Says",
-            "Four coloured pads form a diamond: blue at the top, red left, yellow right, green at the bottom. "
-            "They flash a sequence again and again, with a pause between repeats. At first it is one flash long.",
-            "For each flash in turn, press the pad that the table gives. Each full answer makes the sequence one "
-            "flash longer, and it must then be answered from its start. It ends at three to five flashes.",
-            "If five seconds pass after a press, or on a mistake, the sequence plays again and the answer starts "
-            "over. The row depends on the strikes that the whole bomb has at that moment.",
-            *blocks,
-        )
-    ]
+    return _page(
+        "Simon Says",
+        "Four coloured pads form a diamond: blue at the top, red left, yellow right, green at the bottom. "
+        "They flash a sequence again and again, with a pause between repeats. At first it is one flash long.",
+        "For each flash in turn, press the pad that the table gives. Each full answer makes the sequence one "
+        "flash longer, and it must then be answered from its start. It ends at three to five flashes.",
+        "If five seconds pass after a press, or on a mistake, the sequence plays again and the answer starts "
+        "over. The row depends on the strikes that the whole bomb has at that moment.",
+        *blocks,
+    )
 
 
 def _whos_on_first(rules: RuleSet) -> list[Page]:
@@ -142,7 +129,7 @@ def _whos_on_first(rules: RuleSet) -> list[Page]:
         (word or "(no text at all)", tables.positions[key].replace("_", " "))
         for word, key in tables.read_position.items()
     )
-    first = _page(
+    pages = _page(
         "Who's on First, step 1",
         f"A display above six keys with words, in three rows of two. It takes {tables.stages} right presses, "
         "counted by the lamps at right. After every press, right or wrong, the display and the keys change. "
@@ -153,58 +140,47 @@ def _whos_on_first(rules: RuleSet) -> list[Page]:
     )
     # A list never matters beyond its own word, which is always on a key.
     lists = {word: order[: order.index(word) + 1] for word, order in tables.priority.items()}
-    return [
-        first,
-        *(
-            _page(
-                f"Who's on First, step 2 ({number} of {len(tables.label_groups)})",
-                "Go along the row for the word that was read in step 1. Press the first word of the row that is "
-                "on any of the six keys.",
-                _table(
-                    ("Word read", "Press the first of these"),
-                    ((w, ", ".join(lists[w])) for w in sorted(group)),
-                ),
-            )
-            for number, group in enumerate(tables.label_groups, 1)
-        ),
-    ]
+    for number, group in enumerate(tables.label_groups, 1):
+        pages += _page(
+            f"Who's on First, step 2 ({number} of {len(tables.label_groups)})",
+            "Go along the row for the word that was read in step 1. Press the first word of the row that is "
+            "on any of the six keys.",
+            _table(("Word read", "Press the first of these"), ((w, ", ".join(lists[w])) for w in sorted(group))),
+        )
+    return pages
 
 
 def _memory(rules: RuleSet) -> list[Page]:
     stages = rules.memory.stages
-    return [
-        _page(
-            "Memory",
-            f"A screen with one large digit, above four keys with digits. There are {len(stages)} stages, counted "
-            "by the lamps at right. Each takes one press, and then the screen and the keys change. A mistake "
-            "leads back to stage 1.",
-            "Note the position and the digit of every key that is pressed: later stages refer to them.",
-            _table(
-                ("Stage", "Screen shows", "Press the key with"),
-                ((n, shown, step.phrase()) for n, stage in enumerate(stages, 1) for shown, step in stage.items()),
-            ),
-            'Positions count from 1 at the left. "Position of stage 2" is the place of the key pressed in stage 2. '
-            '"Digit of stage 2" is the digit that key bore, wherever that digit is now.',
-        )
-    ]
+    return _page(
+        "Memory",
+        f"A screen with one large digit, above four keys with digits. There are {len(stages)} stages, counted "
+        "by the lamps at right. Each takes one press, and then the screen and the keys change. A mistake "
+        "leads back to stage 1.",
+        "Note the position and the digit of every key that is pressed: later stages refer to them.",
+        _table(
+            ("Stage", "Screen shows", "Press the key with"),
+            ((n, shown, step.phrase()) for n, stage in enumerate(stages, 1) for shown, step in stage.items()),
+        ),
+        'Positions count from 1 at the left. "Position of stage 2" is the place of the key pressed in stage 2. '
+        '"Digit of stage 2" is the digit that key bore, wherever that digit is now.',
+    )
 
 
 def _morse(rules: RuleSet) -> list[Page]:
     signs = str.maketrans(".-", "•—")
     codes = [(a.upper(), " ".join(code).translate(signs)) for a, code in rules.morse.alphabet.items() if a.isalpha()]
     words = [(word, f"3.{frequency} MHz") for word, frequency in rules.morse.frequency.items()]
-    return [
-        _page(
-            "Morse Code",
-            "A blinking lamp, a frequency between two arrows, and a TX key. The lamp spells one word over and "
-            "over. A dot is a blink of about a quarter of a second, and a dash is three times as long. About a "
-            "second of darkness ends a letter, and nearly three seconds end the word.",
-            _table(("Letter", "Code") * 3, _side_by_side(codes, 3)),
-            "Find the word, set its frequency with the arrows, and press TX. Each press of an arrow moves one row "
-            "of this table; the right arrow goes up in frequency.",
-            _table(("Word", "Frequency") * 2, _side_by_side(words, 2)),
-        )
-    ]
+    return _page(
+        "Morse Code",
+        "A blinking lamp, a frequency between two arrows, and a TX key. The lamp spells one word over and "
+        "over. A dot is a blink of about a quarter of a second, and a dash is three times as long. About a "
+        "second of darkness ends a letter, and nearly three seconds end the word.",
+        _table(("Letter", "Code") * 3, _side_by_side(codes, 3)),
+        "Find the word, set its frequency with the arrows, and press TX. Each press of an arrow moves one row "
+        "of this table; the right arrow goes up in frequency.",
+        _table(("Word", "Frequency") * 2, _side_by_side(words, 2)),
+    )
 
 
 def _venn(rules: RuleSet) -> list[Page]:
@@ -214,52 +190,35 @@ def _venn(rules: RuleSet) -> list[Page]:
             return "leave it"
         return f"cut it if {condition.phrase()}" if condition.all else "cut it"
 
-    colours = {
-        (False, False): "white",
-        (True, False): "red",
-        (False, True): "blue",
-        (True, True): "red and blue",
-    }
+    colours = {(False, False): "white", (True, False): "red", (False, True): "blue", (True, True): "red and blue"}
     rows = sorted(rules.venn.table, key=lambda row: (row.blue, row.red, row.star, row.led))
-    return [
-        _page(
-            "Complicated Wires",
-            "Four to six upright wires. Each has a small LED above it (white when lit, black when not) and a tag "
-            "below it, which may show a star. Judge each wire by itself. The module is solved once every wire "
-            "that should be cut has been, in any order.",
-            "White stripes do not count: a red and white wire is red, and a blue and white wire is blue.",
-            _table(
-                ("Wire", "Star", "LED", "What to do"),
-                (
-                    (
-                        colours[row.red, row.blue],
-                        "star" if row.star else "none",
-                        "lit" if row.led else "unlit",
-                        verdict(row.code),
-                    )
-                    for row in rows
-                ),
-                size=11.5,
-            ),
-        )
-    ]
+    cells = (
+        (colours[row.red, row.blue], "star" if row.star else "none", "lit" if row.led else "unlit", verdict(row.code))
+        for row in rows
+    )
+    return _page(
+        "Complicated Wires",
+        "Four to six upright wires. Each has a small LED above it (white when lit, black when not) and a tag "
+        "below it, which may show a star. Judge each wire by itself. The module is solved once every wire "
+        "that should be cut has been, in any order.",
+        "White stripes do not count: a red and white wire is red, and a blue and white wire is blue.",
+        _table(("Wire", "Star", "LED", "What to do"), cells, size=11.5),
+    )
 
 
 def _wire_sequence(rules: RuleSet) -> list[Page]:
     by_colour = rules.wire_sequence.cut_if_connected_to
     cells = [[" or ".join(letters) or "never" for letters in column] for column in by_colour.values()]
-    return [
-        _page(
-            "Wire Sequence",
-            f"It has {rules.wire_sequence.panels} panels, shown one at a time between an up key and a down key. "
-            "Each has up to three wires, from a number on the left to A, B or C on the right.",
-            "Take the wires in the order of their numbers, and keep one count for each colour that runs on over "
-            "all the panels. Cut a wire if it leads to a letter in the cell for its colour and count.",
-            _table(("Of its colour", *(f"{c}: cut if to" for c in by_colour)), zip(ORDINALS, *cells, strict=True)),
-            "Press the down key when a panel has nothing left to cut; pressing it sooner is a mistake. Pressing it "
-            "on the last panel solves the module. The up key goes back a panel.",
-        )
-    ]
+    return _page(
+        "Wire Sequence",
+        f"It has {rules.wire_sequence.panels} panels, shown one at a time between an up key and a down key. "
+        "Each has up to three wires, from a number on the left to A, B or C on the right.",
+        "Take the wires in the order of their numbers, and keep one count for each colour that runs on over "
+        "all the panels. Cut a wire if it leads to a letter in the cell for its colour and count.",
+        _table(("Of its colour", *(f"{c}: cut if to" for c in by_colour)), zip(ORDINALS, *cells, strict=True)),
+        "Press the down key when a panel has nothing left to cut; pressing it sooner is a mistake. Pressing it "
+        "on the last panel solves the module. The up key goes back a panel.",
+    )
 
 
 def _maze(rules: RuleSet) -> list[Page]:
@@ -271,23 +230,17 @@ def _maze(rules: RuleSet) -> list[Page]:
         "row 2 from the top, column 5 from the left. The arrows move the white square one dot. Lead it to the "
         "red triangle. Walls are drawn only here, and walking into one is a mistake."
     )
-    return [_page("Maze", intro, Figures(tuple((maze_figure(m), caption(m.markers)) for m in rules.maze.mazes), 3))]
+    return _page("Maze", intro, Figures(tuple((maze_figure(m), caption(m.markers)) for m in rules.maze.mazes), 3))
 
 
 def _password(rules: RuleSet) -> list[Page]:
-    return [
-        _page(
-            "Password",
-            "Five letters on a green screen, with an arrow key above and below each, and a SUBMIT key. Each place "
-            "cycles through six letters. Those letters can spell exactly one of these words. Set it, then press "
-            "SUBMIT.",
-            _table(
-                ("Words", *[""] * 4),
-                _side_by_side([[word.upper()] for word in rules.password.words], 5),
-                size=16,
-            ),
-        )
-    ]
+    return _page(
+        "Password",
+        "Five letters on a green screen, with an arrow key above and below each, and a SUBMIT key. Each place "
+        "cycles through six letters. Those letters can spell exactly one of these words. Set it, then press "
+        "SUBMIT.",
+        _table(("Words", *[""] * 4), _side_by_side([[word.upper()] for word in rules.password.words], 5), size=16),
+    )
 
 
 _PORT_LOOKS = {
@@ -306,20 +259,18 @@ def _art(paint: Callable[..., None], *arguments: Hashable) -> Art:
 
 def _indicators(rules: RuleSet) -> list[PageBlock]:
     first, second, *_ = labels = rules.edgework.indicator_labels
+    examples = (
+        (_art(widgets.paint_serial, "K42QT7"), "a serial number"),
+        (_art(widgets.paint_indicator, first, True), "a lit indicator (white lamp)"),
+        (_art(widgets.paint_indicator, second, False), "an unlit indicator"),
+    )
     return [
         Heading("Serial number and indicators"),
         Paragraph(
             "The serial number has six characters, and ends in a digit. An indicator is a round lamp beside "
             f"one of these labels: {', '.join(labels)}."
         ),
-        Figures(
-            (
-                (_art(widgets.paint_serial, "K42QT7"), "a serial number"),
-                (_art(widgets.paint_indicator, first, True), "a lit indicator (white lamp)"),
-                (_art(widgets.paint_indicator, second, False), "an unlit indicator"),
-            ),
-            3,
-        ),
+        Figures(examples, 3),
     ]
 
 

@@ -70,7 +70,8 @@ def _from_pdf(path: Path) -> OwnManual:
         import pypdfium2
     except ImportError:
         raise InputError(f"{path}: reading a PDF needs one more package. Run: pip install pypdfium2") from None
-    content, pages = path.read_bytes(), []
+    content = path.read_bytes()
+    pages = []
     try:
         for page in pypdfium2.PdfDocument(content):
             picture = page.render(scale=_PDF_LONG_SIDE / max(page.get_size())).to_pil()

@@ -97,13 +97,7 @@ class Layout:
                 for symbol, left, width in cells:
                     centre = (left + width / 2, self._y + _SYMBOL * 0.75)
                     self.strokes.append(
-                        partial(
-                            Canvas.glyph,
-                            centre=centre,
-                            character=symbol,
-                            extent=_SYMBOL,
-                            colour=palette.BLACK,
-                        )
+                        partial(Canvas.glyph, centre=centre, character=symbol, extent=_SYMBOL, colour=palette.BLACK)
                     )
                 self._y += _SYMBOL * 1.5
             else:

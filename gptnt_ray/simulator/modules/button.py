@@ -84,12 +84,8 @@ class BigButton(Module[ButtonLook]):
         self.is_solved = True  # as in the mod, magic overrides the rules rather than wait for a moment
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "buttonColor": self._color,
-            "buttonWord": self._word,
-            "isHeld": self._strip is not None,
-            "stripColor": self._strip,
-        }
+        strip = self._strip
+        return {"buttonColor": self._color, "buttonWord": self._word, "isHeld": strip is not None, "stripColor": strip}
 
     def look(self) -> ButtonLook:
         return ButtonLook(self._color, self._word.upper(), self._strip)

@@ -35,7 +35,8 @@ class NeedyCapacitor(NeedyModule[CapacitorLook]):
 
     def run_out(self) -> None:
         self.strike()
-        self.ends_at, self._is_burnt_out = None, True
+        self.ends_at = None
+        self._is_burnt_out = True
 
     @property
     def _milliseconds_left(self) -> int:
@@ -102,7 +103,8 @@ class NeedyCapacitor(NeedyModule[CapacitorLook]):
         for step in range(1, 5):
             y = _GAUGE.top + _GAUGE.height * step / 5
             canvas.fill(line((_GAUGE.left, y), (_GAUGE.left + 7, y), 1.2), palette.STEEL)
-        (x, pivot), grip = _HOUSING.centre, 101 if look.is_held else 49
+        x, pivot = _HOUSING.centre
+        grip = 101 if look.is_held else 49
         canvas.fill(_HOUSING, palette.PLATE_EDGE, palette.CHARCOAL)
         canvas.fill(Rect.around((x, pivot), 11, 62, 4), palette.INK)
         canvas.fill(line((x, pivot), (x, grip), 6), palette.STEEL)

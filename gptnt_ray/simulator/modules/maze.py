@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from gptnt_ray.drawing import palette
@@ -11,12 +12,7 @@ from gptnt_ray.simulator.streams import UnityRandom
 _SIDE = 6
 _PITCH = 13.6
 _SCREEN = Rect.around((59, 61), 85, 85, 3)
-_ARROW_CENTRES: dict[Direction, Point] = {
-    "down": (59, 111),
-    "left": (9, 61),
-    "right": (109, 61),
-    "up": (59, 11),
-}
+_ARROW_CENTRES: dict[Direction, Point] = {"down": (59, 111), "left": (9, 61), "right": (109, 61), "up": (59, 11)}
 _ARROWS = [Part(f"{way} arrow", arrow(centre, way, 10, 24)) for way, centre in _ARROW_CENTRES.items()]
 _DIRECTIONS = {part.name: way for part, way in zip(_ARROWS, _ARROW_CENTRES, strict=True)}
 
@@ -85,7 +81,7 @@ class Maze(Module[MazeLook]):
         canvas.fill(_SCREEN, palette.NAVY, palette.INK)
         for ring in look.rings:
             canvas.fill(Circle(centre(ring), 5.4), palette.NAVY, palette.LAMP_GREEN, 1.6)
-        for cell in ((row, column) for row in range(_SIDE) for column in range(_SIDE)):
+        for cell in product(range(_SIDE), range(_SIDE)):
             canvas.fill(Rect.around(centre(cell), 3.6, 3.6), palette.DOT)
         x, y = centre(look.triangle)
         canvas.fill(arrow((x, y - 1), "up", 9.5, 10), palette.LAMP_RED)

@@ -51,11 +51,8 @@ class Morse(Module[MorseLook]):
         return [pressing((_TRANSMIT if self._frequency == self._answer else arrow_due).name)]
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "sequence": self._word,
-            "currentFrequency": float(self._frequency),
-            "correctFrequency": float(self._answer),
-        }
+        current, correct = float(self._frequency), float(self._answer)
+        return {"sequence": self._word, "currentFrequency": current, "correctFrequency": correct}
 
     def look(self) -> MorseLook:
         unit = (self.host.now - POWERED_AT) // UNIT_MS

@@ -53,8 +53,8 @@ class Password(Module[PasswordLook]):
             self.judge(self.look().letters == self._goal)
             return
         index, direction = _TURNS[part]
-        wheel, shift = self.wheels[index], 1 if direction == "down" else -1
-        self.wheels[index] = wheel[shift:] + wheel[:shift]
+        shift = 1 if direction == "down" else -1
+        self.wheels[index] = self.wheels[index][shift:] + self.wheels[index][:shift]
 
     def right_moves(self) -> list[Move]:
         moves = []

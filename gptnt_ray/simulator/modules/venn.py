@@ -90,11 +90,7 @@ class Venn(Module[VennLook]):
     @staticmethod
     def parts(look: VennLook) -> list[Part]:
         return [
-            Part(
-                wire_name(n),
-                _shape(each.position, each.is_cut),
-                tuple(palette.NAMED[c] for c in each.colours),
-            )
+            Part(wire_name(n), _shape(each.position, each.is_cut), tuple(palette.NAMED[c] for c in each.colours))
             for n, each in enumerate(look)
         ]
 

@@ -87,8 +87,9 @@ class NeedyVentGas(NeedyModule[VentLook]):
         if not self.is_awake:
             return VentLook(None, ())
         question = f"{self._prompt.upper()}?"
-        lines = (question, self._typed) if self._typed else _WARNING if self._is_busy else (question,)
-        return VentLook(self.seconds_left, lines)
+        if self._typed:
+            return VentLook(self.seconds_left, (question, self._typed))
+        return VentLook(self.seconds_left, _WARNING if self._is_busy else (question,))
 
     @staticmethod
     def parts(look: VentLook) -> list[Part]:

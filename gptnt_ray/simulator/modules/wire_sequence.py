@@ -13,10 +13,7 @@ _PANELS = 4
 _LETTERS = "ABC"
 _ROWS = (38, 61, 84)
 _LEFT, _RIGHT = 27, 80
-_ARROW_KEYS: dict[Direction, Rect] = {
-    "down": Rect.around((53, 108), 32, 14, 2),
-    "up": Rect.around((53, 14), 32, 14, 2),
-}
+_ARROW_KEYS: dict[Direction, Rect] = {"down": Rect.around((53, 108), 32, 14, 2), "up": Rect.around((53, 14), 32, 14, 2)}
 _CHANGE_MS = 1400
 
 
