@@ -21,12 +21,14 @@ _FILES: dict[Weight, str] = {"regular": "DejaVuSans.ttf", "bold": "DejaVuSansCon
 
 @lru_cache(maxsize=256)
 def font(weight: Weight, pixels: int) -> ImageFont.FreeTypeFont:
+    """Load a shipped font at a size in pixels."""
     # The basic layout engine is in every build of Pillow, so text is the same on every machine.
     path = Path(__file__).parent / "font_files" / _FILES[weight]
     return ImageFont.truetype(path, max(1, pixels), layout_engine=ImageFont.Layout.BASIC)
 
 
 def text_width(text: str, weight: Weight, size: float) -> float:
+    """Measure a line of text, in the units of `size`."""
     return font(weight, 200).getlength(text) * size / 200
 
 
@@ -35,6 +37,8 @@ _CAPITAL_HEIGHT = 0.73  # of the font size, in both weights
 
 
 class Canvas:
+    """A surface that is painted in its own units, and gives a picture of any pixel size."""
+
     def __init__(self, units: Point, pixels: Size, ground: Colour) -> None:
         self._pixels = pixels
         self._scale, size = _oversampled(units, pixels)
@@ -42,12 +46,13 @@ class Canvas:
         self._draw = ImageDraw.Draw(self._image)
 
     def fill(self, shape: Shape, colour: Colour, edge: Colour | None = None, edge_width: float = 1) -> None:
+        """Fill a shape, with an outline around it if `edge` is given."""
         if edge is not None:
             _trace(self._draw, shape, self._scale, edge, spread=edge_width)
         _trace(self._draw, shape, self._scale, colour)
 
     def text(self, centre: Point, text: str, size: float, colour: Colour, *, max_width: float | None = None) -> None:
-        """Bold text with its capitals centred. Text that is too wide is squeezed, and keeps its height."""
+        """Paint bold text with its capitals centred. Text that is too wide is squeezed, and keeps its height."""
         width = text_width(text, "bold", size)
         if not width:
             return
@@ -60,12 +65,12 @@ class Canvas:
         self._stamp(ink, centre, colour)
 
     def write(self, start: Point, text: str, size: float, colour: Colour, weight: Weight) -> None:
-        """A line of running text, from the left end of its baseline."""
+        """Paint a line of running text, from the left end of its baseline."""
         face = font(weight, round(size * self._scale))
         self._draw.text((start[0] * self._scale, start[1] * self._scale), text, colour, face, "ls")
 
     def glyph(self, centre: Point, character: str, extent: float, colour: Colour) -> None:
-        """One symbol, centred by its ink and scaled to fill a square, as a keypad shows it."""
+        """Paint one symbol, centred by its ink and scaled to fill a square, as a keypad shows it."""
         pixels = round(2 * extent * self._scale)
         ink = Image.new("L", (4 * pixels, 3 * pixels))
         origin, face = (2 * pixels, 2 * pixels), font("regular", pixels)
@@ -76,6 +81,7 @@ class Canvas:
         self._stamp(ink.resize(size, Image.Resampling.BILINEAR), centre, colour)
 
     def picture(self) -> Image.Image:
+        """Return what has been painted, as a palette picture."""
         return to_palette(self._image.resize(self._pixels, Image.Resampling.HAMMING))
 
     def _stamp(self, ink: Image.Image, centre: Point, colour: Colour) -> None:
@@ -84,7 +90,7 @@ class Canvas:
 
 
 def numbered_pixels(shapes: Sequence[Shape], units: Point, pixels: Size) -> npt.NDArray[np.uint8]:
-    """For each pixel, the number (from 1) of the last shape that covers it, or 0."""
+    """Give each pixel the number (from 1) of the last shape that covers it, or 0."""
     scale, size = _oversampled(units, pixels)
     image = Image.new("L", size)
     for number, shape in enumerate(shapes, 1):
@@ -124,7 +130,7 @@ _EIGHT_BIT_PALETTE = bytes((8, 3, 0, 0, 0))
 
 
 def png(picture: Image.Image) -> bytes:
-    """Pillow compresses row by row, which for a palette picture takes three times as long as one call does."""
+    """Encode a picture. Pillow compresses row by row, which takes a palette picture three times as long as one call."""
     if picture.mode != "P":
         picture.save(buffer := io.BytesIO(), "PNG", compress_level=_LEVEL)
         return buffer.getvalue()

@@ -21,6 +21,8 @@ _Pixels = npt.NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Region:
+    """The pixels of a mask that have one number: their box, and where a click on them goes."""
+
     number: int
     box: Rect
     click: Point
@@ -28,7 +30,7 @@ class Region:
 
 
 def regions_of(mask: npt.NDArray[np.uint8], *, crossing: bool = False) -> list[Region]:
-    """Regions in reading order. Where they may cross, each is a row and is taken near its left end."""
+    """Find the regions in reading order. Where they may cross, each is a row and is clicked near its left end."""
     ys, xs = np.nonzero(mask)
     numbers = mask[ys, xs]
     found = [_region(int(n), xs[numbers == n], ys[numbers == n], crossing) for n in np.unique(numbers)]
@@ -77,12 +79,16 @@ Side = Literal["left", "right", "above", "below", "above-left", "below-left", "i
 
 @dataclass(frozen=True)
 class Placement:
+    """The side of its region on which a label goes, and how far from it."""
+
     side: Side
     gap: float
 
 
 @dataclass(frozen=True)
 class Mark:
+    """A region with its letter, its label's box and its colours."""
+
     letter: str
     region: Region
     label: Rect
@@ -114,6 +120,7 @@ class Overlay:
         self._outlines = [outline for mark in marks for outline in _outlines(mark, mask)]
 
     def drawn_on(self, frame: Image.Image) -> Image.Image:
+        """Return a copy of the frame with the marks on it."""
         outlined = frame.copy()
         for colour, corner, pixels in self._outlines:
             outlined.paste(palette.index_of(colour) if frame.mode == "P" else colour, corner, pixels)

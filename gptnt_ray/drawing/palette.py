@@ -70,6 +70,7 @@ GLOWING: dict[str, Colour] = {
 
 
 def hue(fraction: float) -> Colour:
+    """Return the pure colour at this fraction of the colour wheel."""
     red, green, blue = (round(255 * channel) for channel in colorsys.hsv_to_rgb(fraction, 1, 1))
     return red, green, blue
 
@@ -104,11 +105,13 @@ _BYTES = bytes(channel for colour in COLOURS for channel in colour)
 
 
 def index_of(colour: Colour) -> int:
+    """Return the index of the nearest colour in the palette."""
     red, green, blue = colour
     return int(_nearest_table()[red >> 2, green >> 2, blue >> 2])
 
 
 def to_palette(picture: Image.Image) -> Image.Image:
+    """Convert an RGB picture to the palette."""
     cells = np.asarray(picture) >> 2
     indexed = Image.fromarray(_nearest_table()[cells[..., 0], cells[..., 1], cells[..., 2]])
     indexed.putpalette(_BYTES)

@@ -17,7 +17,7 @@ _TURNS = (None, Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Tra
 
 @dataclass(frozen=True)
 class Art:
-    """What `paint(canvas, *arguments)` puts on a canvas of `units`, turned anticlockwise."""
+    """A picture as a value: what `paint(canvas, *arguments)` puts on a canvas of `units`, turned anticlockwise."""
 
     paint: Callable[..., None]
     arguments: tuple[Hashable, ...]
@@ -28,18 +28,21 @@ class Art:
 
 @dataclass(frozen=True)
 class Sprite:
+    """A picture and its place in the frame."""
+
     art: Art
     box: Rect
 
 
 def pixel_box(box: Rect, size: Size) -> tuple[int, int, Size]:
-    """Where `box` lands in a frame of `size`: left, top and extent."""
+    """Return where `box` lands in a frame of `size`: left, top and extent."""
     across, down = size[0] / FRAME[0], size[1] / FRAME[1]
     extent = (max(1, round(box.width * across)), max(1, round(box.height * down)))
     return round(box.left * across), round(box.top * down), extent
 
 
 def stack(ground: Image.Image, sprites: Iterable[Sprite]) -> Image.Image:
+    """Return a copy of `ground` with the sprites pasted on in order."""
     frame = ground.copy()
     for sprite in sprites:
         left, top, extent = pixel_box(sprite.box, frame.size)
@@ -48,6 +51,7 @@ def stack(ground: Image.Image, sprites: Iterable[Sprite]) -> Image.Image:
 
 
 def rendered(art: Art, pixels: Size) -> Image.Image:
+    """Paint `art` at a size in pixels."""
     canvas = Canvas(art.units, (pixels[1], pixels[0]) if art.quarter_turns % 2 else pixels, art.ground)
     art.paint(canvas, *art.arguments)
     turn = _TURNS[art.quarter_turns % 4]

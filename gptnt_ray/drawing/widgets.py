@@ -11,6 +11,7 @@ _PLATE = Rect(2, 3, 118, 57, 4)
 
 
 def paint_serial(canvas: Canvas, serial: str) -> None:
+    """Paint the serial number's plate."""
     canvas.fill(_PLATE, palette.WHITE, palette.CHARCOAL)
     canvas.fill(Rect(2, 3, 118, 20, 3), palette.NAMED["red"])
     canvas.text((60, 12), "SERIAL No.", 13, palette.WHITE)
@@ -23,6 +24,7 @@ def paint_serial(canvas: Canvas, serial: str) -> None:
 
 
 def paint_indicator(canvas: Canvas, label: str, is_lit: bool) -> None:
+    """Paint an indicator's lamp and label."""
     canvas.fill(_PLATE, palette.PLATE_EDGE, palette.CHARCOAL)
     canvas.fill(Circle((23, 30), 13), palette.WHITE if is_lit else palette.INK, palette.CHARCOAL, 2)
     canvas.fill(Rect(44, 12, 113, 48, 2), palette.BLACK)
@@ -30,6 +32,7 @@ def paint_indicator(canvas: Canvas, label: str, is_lit: bool) -> None:
 
 
 def paint_batteries(canvas: Canvas, kind: str) -> None:
+    """Paint a holder with two AA batteries, or one of another kind."""
     canvas.fill(_PLATE, palette.INK, palette.CHARCOAL)
     cells = [Rect(12, 9, 102, 27, 3), Rect(12, 33, 102, 51, 3)] if kind == "AA" else [Rect(16, 9, 98, 51, 5)]
     for cell in cells:
@@ -42,6 +45,7 @@ def paint_batteries(canvas: Canvas, kind: str) -> None:
 
 
 def paint_ports(canvas: Canvas, ports: tuple[str, ...]) -> None:
+    """Paint a plate with these ports."""
     canvas.fill(_PLATE, palette.PLATE, palette.CHARCOAL)
     for port in ports:
         _PORTS[port](canvas)

@@ -13,6 +13,8 @@ WAIT = "wait"
 
 
 class Referee(Protocol):
+    """What grades moves in a game whose rules we can read."""
+
     @property
     def advances(self) -> int:
         """How many correct moves have been made on modules. Handling the bomb is not one."""
@@ -23,17 +25,17 @@ class Referee(Protocol):
 
     @property
     def strikes(self) -> int:
-        """Those that a press has earned count at once, even if the module takes a moment to give them."""
+        """How many strikes there are. One that a press has earned counts at once, even if the module gives it later."""
 
     def correct_moves(self) -> tuple[str, ...]:
-        """Every move that leads straight towards a solution now, or to a needy module's care, in plain words."""
+        """List in plain words every move that now leads straight towards a solution, or serves a needy module."""
 
     def edgework_seen(self) -> list[bool | None]:
-        """For each module, whether the edges shown so far settle its answer. None if it needs no edgework."""
+        """Say for each module whether the edges shown so far settle its answer, or None if it needs no edgework."""
 
 
 class GameError(Exception):
-    """The game itself failed. It is never scored."""
+    """A failure of the game itself. It is never scored."""
 
     def __init__(self, message: str, remedy: ErrorAction = "replay") -> None:
         super().__init__(message)
@@ -53,21 +55,25 @@ class Game(Protocol):
 
     @property
     def referee(self) -> Referee | None:
-        """None where the rules are out of our sight, as in the real game."""
+        """The referee, or None where we cannot read the rules, as in the real game."""
 
-    async def state(self) -> BombState: ...
+    async def state(self) -> BombState:
+        """Return the bomb's true state."""
 
-    async def observe(self, config: ObservationConfig) -> Observation: ...
+    async def observe(self, config: ObservationConfig) -> Observation:
+        """Return what the Defuser sees now."""
 
     async def act(self, move: KtaneGameplayInput) -> None:
-        """Misses, pointless moves and moves after the end do nothing."""
+        """Make a move. Misses, pointless moves and moves after the end do nothing."""
 
     async def step(self) -> None:
         """Run for the mission's time step, and then until no module is moving."""
 
-    async def run_until(self, seconds: float) -> None: ...
+    async def run_until(self, seconds: float) -> None:
+        """Let game time run on to `seconds`."""
 
-    async def pause(self) -> None: ...
+    async def pause(self) -> None:
+        """Stop game time."""
 
 
 async def graded_move(game: Game, move: KtaneGameplayInput | None) -> Grade | None:
@@ -82,5 +88,5 @@ async def graded_move(game: Game, move: KtaneGameplayInput | None) -> Grade | No
 
 
 def _tallies(referee: Referee) -> dict[Grade, int]:
-    """A move is given the first grade whose count it raises."""
+    """Count moves by grade. A move is given the first grade whose count it raises."""
     return {"strike": referee.strikes, "progress": referee.advances, "upkeep": referee.upkeep}

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class GameActionType(StrEnum):
+    """The ways to turn, zoom and press the bomb. The values are the mod's names."""
+
     rotate_left = "left"
     rotate_right = "right"
     flip = "flip"
@@ -32,6 +34,8 @@ class RelativeCoordinate(BaseModel):
 
 
 class KtaneGameplayInput(BaseModel):
+    """One move as the game receives it: an action and, for a press, where it lands."""
+
     model_config = ConfigDict(frozen=True)
 
     action: GameActionType | Literal["magic", "lottery"]

@@ -30,7 +30,7 @@ _DEFAULT = _each(5, "below")
 
 
 def label_places(module: str | None, regions: Sequence[Region]) -> list[Placement]:
-    """A place for each region of `module`, or for each module of a whole face if that is None."""
+    """Choose a place for each region of `module`, or for each module of a whole face if that is None."""
     if module is None:
         heights = [region.box.centre[1] for region in regions]
         return [Placement("above-left" if y < fmean(heights) - 1 else "below-left", 2) for y in heights]
@@ -41,5 +41,6 @@ def label_places(module: str | None, regions: Sequence[Region]) -> list[Placemen
 
 
 def click_point(mark: Mark) -> RelativeCoordinate:
+    """Return the point that is clicked when a player names this mark."""
     x, y = mark.region.click
     return RelativeCoordinate(x_pos=x / FRAME[0], y_pos=y / FRAME[1])

@@ -1,3 +1,5 @@
+"""Missions, and the ids of the standard modules."""
+
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
@@ -14,7 +16,7 @@ _BY_FOLDED_ID = {name.casefold(): name for name in (*MODULE_IDS, *NEEDY_MODULE_I
 
 
 def standard_id(name: str) -> str:
-    """A known module's id, in whatever letter case it was typed. Any other name stays as it is."""
+    """Return a known module's id, in whatever letter case it was typed. Any other name stays as it is."""
     return _BY_FOLDED_ID.get(name.strip().casefold(), name)
 
 

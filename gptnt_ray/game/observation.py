@@ -9,23 +9,31 @@ from gptnt_ray.game.inputs import RelativeCoordinate
 
 @dataclass(frozen=True)
 class SerialNumber:
+    """The widget that shows the serial number."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Indicator:
+    """A widget with a lamp beside a label."""
+
     label: str
     is_lit: bool
 
 
 @dataclass(frozen=True)
 class BatteryHolder:
+    """A widget that holds batteries of one kind."""
+
     kind: str
     cells: int
 
 
 @dataclass(frozen=True)
 class PortPlate:
+    """A widget with any number of ports."""
+
     ports: tuple[str, ...]
 
 
@@ -34,6 +42,8 @@ Widget = SerialNumber | Indicator | BatteryHolder | PortPlate
 
 @dataclass(frozen=True)
 class ImageDimensions:
+    """The size of a picture in pixels."""
+
     width: int
     height: int
 
@@ -55,18 +65,19 @@ GAME_DIMENSIONS = ImageDimensions(640, 480)
 
 @dataclass(frozen=True)
 class ObservationConfig:
-    """How a seat wants to be shown the bomb."""
+    """How a player is shown the bomb. Without frames nothing is drawn, which suits one that reads only the view."""
 
     dimensions: ImageDimensions = GAME_DIMENSIONS
     max_frames: int = 16
     with_marks: bool = True
     with_view: bool = False
     with_frames: bool = True
-    """Nothing is drawn for a player that reads only the view."""
 
 
 @dataclass(frozen=True)
 class ModuleInView:
+    """A solvable module on the face in view, with the letter of its mark."""
+
     name: str
     is_solved: bool
     letter: str
@@ -74,10 +85,11 @@ class ModuleInView:
 
 @dataclass(frozen=True)
 class NeedyInView:
+    """A needy module in view. Its letter is empty while the view is zoomed in."""
+
     name: str
     slot: int
     letter: str
-    """Empty while the view is zoomed in."""
     look: Any
 
 
@@ -114,6 +126,8 @@ class View:
 
 @dataclass(frozen=True)
 class Observation:
+    """What the Defuser is shown in one turn: frames, and the point that each mark's letter stands for."""
+
     frames: tuple[bytes, ...]
     """PNG files, oldest first. Only the last one carries marks."""
     marks: Mapping[str, RelativeCoordinate] = field(default_factory=dict)

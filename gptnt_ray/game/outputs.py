@@ -11,6 +11,8 @@ from gptnt_ray.game.seat import OutputKind
 
 
 class AIResponseErrorType(StrEnum):
+    """The ways in which a model's reply can be faulty."""
+
     reasoning_absent = auto()
     action_not_present = auto()
     action_placed_before_reasoning = auto()
@@ -32,14 +34,14 @@ SingleAlphabetLetter = Annotated[str, Field(pattern="^[A-Za-z]$"), AfterValidato
 
 
 class PixelLocation(BaseModel):
-    """Pixels from the top left corner of the picture."""
+    """A point in pixels from the top left corner of the picture."""
 
     x: NonNegativeInt
     y: NonNegativeInt
 
 
 class ScaledLocation(BaseModel):
-    """From the top left corner of the picture, on a scale that is the same for both axes."""
+    """A point from the top left corner of the picture, on a scale that is the same for both axes."""
 
     x: NonNegativeInt
     y: NonNegativeInt
@@ -52,22 +54,28 @@ class _Output(BaseModel):
     kind: ClassVar[OutputKind]
 
     def text_part_dump(self) -> str:
-        """The output as a player would write it."""
+        """Write the output as a player would."""
         data = self.model_dump(mode="json", exclude_none=True)
         return json.dumps({"result": {"kind": self.kind, "data": data}}, ensure_ascii=False)
 
 
 class DoNothingAction(_Output):
+    """The command to let the turn pass."""
+
     kind = "do_nothing"
 
 
 class SendMessageAction(_Output):
+    """The command to send a message to the other player."""
+
     kind = "send_message"
 
     message: str
 
 
 class InteractGameAction(_Output, Generic[LocationT]):
+    """The command to turn, zoom or press the bomb. Only a press keeps its location."""
+
     kind = "interact_game"
 
     action: GameActionType
@@ -93,12 +101,16 @@ class InteractGameAction(_Output, Generic[LocationT]):
 
 
 class MagicGameAction(_Output):
+    """The command that makes one correct move for the player."""
+
     kind = "perform_magic"
 
     action: Literal["magic"] = "magic"
 
 
 class LotteryGameAction(_Output):
+    """The command that makes one random move for the player."""
+
     kind = "perform_lottery"
 
     action: Literal["lottery"] = "lottery"

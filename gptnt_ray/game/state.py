@@ -8,22 +8,23 @@ Outcome = Literal["solved", "timeout", "strikeout"]
 
 
 def seconds_remaining(state: BombState) -> float:
+    """Return the seconds on the timer, never below zero."""
     return max(0.0, float(state["timerModule"]["secondsRemaining"]))
 
 
 def module_in_focus(state: BombState) -> dict[str, Any] | None:
-    """Only the simulator says so of a needy module."""
+    """Return the module that is zoomed into, if any. Only the simulator reports this of a needy module."""
     modules = (*state.get("modules", ()), *(state.get("needyStatuses") or ()))
     return next((module for module in modules if module.get("inFocus")), None)
 
 
 def timer_rate(strikes: int) -> float:
-    """Seconds off the timer for each second of game time."""
+    """Return the seconds that the timer loses in each second of game time."""
     return 1 + min(strikes, 4) / 4
 
 
 def outcome_of(state: BombState) -> Outcome | None:
-    """How the game ended, or None while it goes on."""
+    """Return how the game ended, or None while it goes on."""
     if state["isSolved"]:
         return "solved"
     if not state["isDetonated"]:
@@ -32,7 +33,7 @@ def outcome_of(state: BombState) -> Outcome | None:
 
 
 class BombOutcome(StrEnum):
-    """How GPTNT reads a bomb's last state. The first that applies is taken."""
+    """The outcomes that GPTNT reads from a bomb's last state. The first that applies is taken."""
 
     solved = "solved"
     timeout = "timeout"

@@ -20,11 +20,14 @@ _BOTTOM_ROW_FIRST = ("raw", "RGB", 0, -1)
 
 
 class Buffer(NamedTuple):
+    """The mod's answer to `/buffer`: the latest frames, oldest first, and the mask of the newest."""
+
     frames: list[Image.Image]
     mask: Image.Image | None
 
 
 def pack_buffer(frames: Sequence[Image.Image], mask: Image.Image | None) -> bytes:
+    """Encode frames and a mask as the mod does."""
     width, height = frames[0].size
     pictures = frames if mask is None else [*frames, mask]
     rows = (picture.convert("RGB").tobytes(*_BOTTOM_ROW_FIRST) for picture in pictures)
@@ -32,7 +35,7 @@ def pack_buffer(frames: Sequence[Image.Image], mask: Image.Image | None) -> byte
 
 
 def _unpack_buffer(body: bytes, most_frames: int) -> Buffer:
-    """The newest frames and the mask. Raises ValueError for anything else, such as an error's text."""
+    """Decode the newest frames and the mask. Raises ValueError for anything else, such as an error's text."""
     has_mask, count, height, width = _HEADER.unpack_from(body.ljust(_HEADER.size, b"\xff"))
     length = 3 * height * width
     if has_mask > 1 or min(count, height, width) < 0 or len(body) != _HEADER.size + (count + has_mask) * length:
@@ -51,6 +54,8 @@ _SLOWEST_NORMAL_S = 2
 
 
 class ModClient:
+    """An HTTP client for one running game. Every failure is a GameError."""
+
     def __init__(self, address: str, timeout_s: float) -> None:
         # No proxy, and a new connection each time: the mod serves one request at once, on this machine only.
         # It has no TLS, so no certificates are loaded.
@@ -63,10 +68,11 @@ class ModClient:
         """In answers that timed out, or that came far too slowly."""
 
     async def aclose(self) -> None:
+        """Close the connection."""
         await self._http.aclose()
 
     async def get(self, route: str, **parameters: str | int | float) -> httpx2.Response:
-        """Never repeated here, since an action or a step may have happened all the same."""
+        """Send one request. It is never retried here, since an action or a step may have happened all the same."""
         try:
             async with self._one_at_a_time, asyncio.timeout(self._timeout_s):
                 began = monotonic()
@@ -81,13 +87,15 @@ class ModClient:
         return response
 
     async def text(self, route: str, **parameters: str | int | float) -> str:
+        """Send one request, and return its checked body."""
         return checked(route, await self.get(route, **parameters))
 
     async def set_speed(self, scale: int) -> None:
+        """Set how fast game time runs. 0 pauses it."""
         await self.text("/settimescale", value=scale)
 
     async def state(self) -> BombState:
-        """Normalised, so that `outcome_of` can be trusted. An end that is no outcome is a fault."""
+        """Fetch the state, normalised so that `outcome_of` can be trusted. An end that is no outcome is a fault."""
         text = await self.text("/state")
         try:
             state: BombState = json.loads(text)
@@ -102,6 +110,7 @@ class ModClient:
         return state
 
     async def buffer(self, most_frames: int) -> Buffer:
+        """Fetch the newest frames and the mask, and ask again if the game is slow to draw it."""
         for _ in range(_BUFFER_TRIES):
             response = await self.get("/buffer")
             if response.status_code != httpx2.codes.REQUEST_TIMEOUT:
@@ -113,6 +122,7 @@ class ModClient:
 
 
 def checked(route: str, response: httpx2.Response) -> str:
+    """Return a response's body, or raise GameError if it reports a failure."""
     if response.is_error or response.text.startswith(_FAILURES):
         raise GameError(f"the game refused {route} ({response.status_code}): {response.text[:200]}")
     return response.text

@@ -14,6 +14,7 @@ _EXECUTABLES = {"win32": "*.exe", "darwin": "*.app/Contents/MacOS/*"}
 
 
 def find_executable(folder: Path) -> Path:
+    """Return the game's program in its folder, or raise InputError."""
     pattern = _EXECUTABLES.get(sys.platform, "*.x86_64")
     found = [path for path in folder.glob(pattern) if not path.name.startswith((".", "UnityCrashHandler"))]
     if len(found) != 1:
@@ -24,15 +25,18 @@ def find_executable(folder: Path) -> Path:
 
 
 def check_mod(folder: Path) -> None:
+    """Raise InputError unless the GPTNT mod is installed."""
     if not (folder / "mods" / "Gptnt Plays").is_dir():
         raise InputError(f"the GPTNT mod is not in {folder / 'mods' / 'Gptnt Plays'}.")
 
 
 def has_rule_modifier(folder: Path) -> bool:
+    """Say whether the Rule Seed Modifier mod is installed."""
     return (folder / "mods" / "RuleSeedModifier").is_dir()
 
 
 def default_settings_folder() -> Path:
+    """Return where the game keeps its settings on this system."""
     places = {
         "win32": Path("AppData", "LocalLow", _TITLE),
         "darwin": Path("Library", "Application Support", "com.steelcrategames.keeptalkingandnobodyexplodes"),
@@ -77,6 +81,7 @@ _FILES = {"playerSettings": ("PlayerSettings", _PLAYER_SETTINGS), "progression":
 
 
 def write_settings(folder: Path) -> None:
+    """Write the settings that skip the game's menus and tutorials, and back up the user's own."""
     for stem, (root, children) in _FILES.items():
         path = folder / f"{stem}.xml"
         document = _element(root, children)

@@ -25,7 +25,7 @@ _FRAME_SETTINGS = {"GAME_WIDTH": FRAME[0], "GAME_HEIGHT": FRAME[1], "VIDEO_BUFFE
 
 @asynccontextmanager
 async def real_game(settings: GameSettings, mission: KtaneMissionSpec, display: int | None) -> AsyncIterator[RealGame]:
-    """The mission, started and paused. Raises GameError."""
+    """Yield a game with the mission started and paused. Raises GameError."""
     if settings.address:
         async with aclosing(ModClient(settings.address, settings.read_timeout_s)) as client:
             was_reset = await _return_to_menu(client, settings.start_timeout_s)
@@ -43,7 +43,7 @@ async def real_game(settings: GameSettings, mission: KtaneMissionSpec, display: 
 
 
 async def running_state(address: str, settings: GameSettings) -> str:
-    """What a game that is already running says of itself. Nothing in it is changed. Raises GameError."""
+    """Ask a game that is already running for its phase, and change nothing in it. Raises GameError."""
     async with aclosing(ModClient(address, settings.read_timeout_s)) as client:
         state = await client.text("/health")
     if not state.isalpha():
@@ -124,7 +124,7 @@ async def _reach(
 
 
 async def _return_to_menu(client: ModClient, timeout_s: float) -> bool:
-    """For a game that we did not start. True if it had been left in a mission."""
+    """Reset a game that we did not start, and say whether it had been left in a mission."""
     if await client.text("/health") == "Setup":
         return False
     await client.set_speed(1)  # no scene changes while time stands still

@@ -29,6 +29,8 @@ _TOLERATED_LOSS_S = 1
 
 
 class RealGame:
+    """One mission in the real game, played through the mod."""
+
     runs_by_itself = True
     referee = None
 
@@ -43,7 +45,7 @@ class RealGame:
 
     @property
     def seconds(self) -> float:
-        """By our own count. The game's steps are not exact, and `/state` has its true timer."""
+        """Game time by our own count. The game's steps are not exact, and `/state` has its true timer."""
         return self._counted_s + (0 if self._running_since is None else monotonic() - self._running_since)
 
     async def state(self) -> BombState:
@@ -91,7 +93,7 @@ class RealGame:
             raise GameError(f"a time step did not end: {response.text[:200]}")
 
     async def run_until(self, seconds: float) -> None:
-        """The game keeps its own time, so this only sets it going."""
+        """Set the game going. It keeps its own time, so `seconds` is not used."""
         if self._running_since is None and self._final_state is None:
             self._running_since = monotonic()
             await self._client.set_speed(1)
@@ -114,6 +116,7 @@ _COLOUR_IS_THE_PUZZLE = ("BigButton", "Simon", "WireSequence", "Wires")
 
 
 def observation_of(buffer: Buffer, focus: str | None, config: ObservationConfig) -> Observation:
+    """Resize the game's frames, and mark the newest from its mask. `focus` names the module that is zoomed into."""
     size = (config.dimensions.width, config.dimensions.height)
     frames = [frame.resize(size, Image.Resampling.LANCZOS) for frame in buffer.frames]
     marks: Sequence[Mark] = ()

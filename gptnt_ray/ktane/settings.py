@@ -1,3 +1,5 @@
+"""The settings that choose the simulator or the real game."""
+
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit

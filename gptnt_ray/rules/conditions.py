@@ -1,4 +1,4 @@
-"""The tests that rules are made of. Each one both decides and words itself, so game and manual agree."""
+"""The tests and timer moments that rules are made of. Each both decides and words itself, so game and manual agree."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +13,9 @@ from gptnt_ray.game.state import timer_rate
 
 @dataclass(frozen=True)
 class Edgework:
-    """Everything on a bomb's edges that a rule can ask about."""
+    """Everything on a bomb's edges that a rule can ask about. The serial number is empty if it has not been seen."""
 
     serial: str
-    """Empty if it has not been seen."""
     batteries: int = 0
     lit_indicators: tuple[str, ...] = ()
     port_plates: tuple[tuple[str, ...], ...] = ()
@@ -25,6 +24,7 @@ class Edgework:
 
     @classmethod
     def of(cls, widgets: Iterable[Widget], *, is_whole: bool = True) -> "Edgework":
+        """Summarise these widgets."""
         widgets = list(widgets)
         return cls(
             serial=next((widget.text for widget in widgets if isinstance(widget, SerialNumber)), ""),
@@ -36,11 +36,15 @@ class Edgework:
 
 
 class RuleData(BaseModel):
+    """The base of all rule tables: frozen, and with no unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 @dataclass(frozen=True)
 class Facts:
+    """What a test may ask about: the edges, and the module that is being decided."""
+
     edgework: Edgework
     wires: Sequence[str] = ()
     button_color: str = ""
@@ -186,21 +190,23 @@ _Test = Annotated[
 
 
 class RuleCondition(RuleData):
-    """Holds when all of its tests do, so always if it has none."""
+    """A list of tests. It holds when all of them do, so always if it has none."""
 
     all: tuple[_Test, ...]
 
     def holds(self, facts: Facts) -> bool:
+        """Say whether every test holds."""
         return all(test.holds(facts) for test in self.all)
 
     def verdict(self, facts: Facts) -> bool | None:
-        """As `holds`, or None if that turns on edges which have not been seen."""
+        """Say whether every test holds, or return None if that depends on edges which have not been seen."""
         verdicts = {_verdict(test, facts) for test in self.all}
         if False in verdicts:
             return False
         return None if None in verdicts else True
 
     def phrase(self) -> str:
+        """Word the tests for the manual."""
         return " and ".join(test.phrase() for test in self.all)
 
 
@@ -208,7 +214,7 @@ RuleT = TypeVar("RuleT", bound=RuleCondition)
 
 
 def possible_rules(rules: Sequence[RuleT], facts: Facts) -> Iterator[RuleT]:
-    """The rules that may be the first to hold, when only some edges have been seen."""
+    """Yield the rules that may be the first to hold, when only some edges have been seen."""
     for rule in rules:
         if (verdict := rule.verdict(facts)) is not False:
             yield rule
@@ -231,11 +237,13 @@ _SYNC_STEP_SECONDS = 3
 
 
 def _seconds_shown(timer: str) -> int:
-    """The timer reads `MM:SS`, and `SS.cc` in the last minute."""
+    """Read the seconds from the timer, which shows `MM:SS`, and `SS.cc` in the last minute."""
     return int(timer[-2:] if ":" in timer else timer[:2])
 
 
 class TimerContains(_Clause):
+    """The moments when any digit of the timer is `digit`."""
+
     test: Literal["timer_contains"] = "timer_contains"
     digit: int
     wording = "any digit of the timer is a {digit}"
@@ -245,6 +253,8 @@ class TimerContains(_Clause):
 
 
 class SecondsLastDigit(_Clause):
+    """The moments when the seconds end in `digit`."""
+
     test: Literal["seconds_last_digit"] = "seconds_last_digit"
     digit: int
     wording = "the seconds end in {digit}"
@@ -254,6 +264,8 @@ class SecondsLastDigit(_Clause):
 
 
 class SecondsEndIn(_Clause):
+    """The moments when the seconds end in one of `digits`."""
+
     test: Literal["seconds_end_in"] = "seconds_end_in"
     digits: tuple[int, ...]
     wording = "the seconds end in {digits}"
@@ -263,6 +275,8 @@ class SecondsEndIn(_Clause):
 
 
 class SecondsBetween(_Clause):
+    """The moments when the seconds are from `low` to `high`, both included."""
+
     test: Literal["seconds_between"] = "seconds_between"
     low: int
     high: int
@@ -273,6 +287,8 @@ class SecondsBetween(_Clause):
 
 
 class SecondsDigitSum(_Clause):
+    """The moments when the two digits of the seconds add up to one of `sums`."""
+
     test: Literal["seconds_digit_sum"] = "seconds_digit_sum"
     sums: tuple[int, ...]
     wording = "the two digits of the seconds add up to {sums}"
@@ -282,6 +298,8 @@ class SecondsDigitSum(_Clause):
 
 
 class SecondsMatch(_Clause):
+    """The moments when the two digits of the seconds are equal."""
+
     test: Literal["seconds_match"] = "seconds_match"
     wording = "the two digits of the seconds are the same"
 
@@ -296,7 +314,7 @@ Moment = Annotated[
 
 
 def is_in_reach(moment: Moment, strikes: int) -> bool:
-    """Whether sync steps land on `moment` within a minute of the timer, wherever it stands at first.
+    """Say whether sync steps land on `moment` within a minute of the timer, wherever it stands at first.
 
     The minutes and hundredths are not counted on. Steps are whole quarters of a second, so no start is missed.
     """

@@ -17,6 +17,8 @@ _Data = dict[str, Any]
 
 
 class _KeyedRandom:
+    """Random draws that depend only on a key and SHA-256, so that no machine or release can change them."""
+
     def __init__(self, key: str) -> None:
         self._key = key
         self._draws = 0
@@ -39,7 +41,7 @@ class _KeyedRandom:
         return self.sample(items, len(items))
 
     def cycle(self, items: Sequence[T]) -> Iterator[T]:
-        """Without end, and no item comes again before all have come."""
+        """Yield the items without end, shuffled so that none comes again before all have come."""
         while True:
             yield from self.shuffled(items)
 
@@ -61,6 +63,8 @@ _LINES_ON_THE_PAGE = 28
 
 
 def _wires(random: _KeyedRandom, standard: RuleSet) -> _Data:
+    """Draw three or four rules and a fallback for each number of wires. Every one of them decides some bomb."""
+
     def for_count(count: int) -> list[_Data]:
         return _redrawn(
             partial(_wires_rules, random, standard, count), until=partial(_has_no_idle_rule, standard, count)
@@ -122,6 +126,7 @@ _MOMENTS: tuple[Callable[[_KeyedRandom], Moment], ...] = (
 
 
 def _button(random: _KeyedRandom, standard: RuleSet) -> _Data:
+    """Draw six rules and a hold. Every moment to tap or let go is within reach of sync steps, whatever the strikes."""
     kinds = random.cycle(_MOMENTS)
     taken: list[Moment] = []
 
@@ -295,6 +300,7 @@ _LONGEST_ROUTE = 28
 
 
 def _maze(random: _KeyedRandom, standard: RuleSet) -> _Data:
+    """Draw nine depth-first spanning trees, and eighteen rings on cells of their own."""
     rings = iter(random.shuffled(_CELLS))
     mazes = [
         _redrawn(partial(_carved, random, usual.id, *sorted([next(rings), next(rings)])), until=_is_short)
@@ -349,6 +355,7 @@ _DRAWS: dict[str, Callable[[_KeyedRandom, RuleSet], _Data]] = {
 
 @lru_cache(maxsize=256)
 def fresh_rules(number: int) -> RuleSet:
+    """Generate the rule set `fresh-N`."""
     name = f"fresh-{number}"
     standard = rule_set(1)
     tables = standard.as_tables()

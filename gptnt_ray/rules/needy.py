@@ -53,5 +53,5 @@ _KNOB_POSITIONS: dict[int, dict[Lamps, Direction]] = {
 
 
 def knob_positions(rules: RuleSet) -> dict[Lamps, Direction]:
-    """Where the knob must point, taking its label as up. A rule set with no table of its own has the standard one."""
+    """Return where the knob must point, with its label as up. A rule set with no such table gets the standard one."""
     return _KNOB_POSITIONS.get(rules.rule_seed or 1, _KNOB_POSITIONS[1])

@@ -35,11 +35,12 @@ def _read_rules(path: Path) -> RuleSet:
 
 
 def editable_json(rules: RuleSet) -> str:
-    """With a line for each rule, and no name, so that the file goes by its own."""
+    """Write rules as JSON with a line for each rule, and with no name, so that the file's name is used."""
     return _laid_out(json.loads(json.dumps(rules.as_tables()), object_hook=_kind_first), "") + "\n"
 
 
 def write_rules(rules: RuleSet, path: Path) -> None:
+    """Save rules for editing. A file that holds anything else is never overwritten."""
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{path}: the name must end in {', '.join(_SUFFIXES)}, or it cannot be given as rules.")
     text = editable_json(rules)
@@ -102,7 +103,7 @@ _LIKE_OURS = re.compile(r"(?:fresh|(?:rules?[\W_]*)?seed)?[\W_]*\d+")
 
 
 def rules_named(name: str) -> RuleSet:
-    """`fresh-N`, a shipped set such as `seed-1`, or the path of a JSON or YAML file."""
+    """Load `fresh-N`, a shipped set such as `seed-1`, or the JSON or YAML file at that path."""
     if name.lower().endswith(_SUFFIXES):
         return _from_file(Path(name))
     if rules := _ours(name):

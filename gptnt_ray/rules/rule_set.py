@@ -1,3 +1,5 @@
+"""Rule sets, and the ones that are shipped."""
+
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,10 +16,11 @@ RULE_SEEDS = tuple(sorted(_FILES))
 
 
 class RuleSet(RuleData):
+    """The tables of all the standard modules. Only a shipped set has a `rule_seed`."""
+
     format_version: Annotated[Literal[1], BeforeValidator(lambda stated: 1 if stated == "1" else stated)]
     stated_name: str | None = Field(default=None, alias="name")
     rule_seed: int | None = None
-    """Only the shipped sets have one."""
     edgework: tables.EdgeworkRules
     wires: tables.WiresRules = Field(alias="Wires")
     button: tables.ButtonRules = Field(alias="BigButton")
@@ -38,24 +41,26 @@ class RuleSet(RuleData):
 
     @cached_property
     def digest(self) -> str:
-        """Of the content: a name cannot move a score."""
+        """The hash of the content alone, since a name cannot move a score."""
         # As text, because the order of keys decides deals.
         return digest(self.model_dump_json(by_alias=True, exclude_unset=True, exclude={"stated_name"}))
 
     def as_json(self) -> str:
-        """`model_validate_json` reads it back with the same name and digest."""
+        """Write JSON that `model_validate_json` reads back with the same name and digest."""
         return self.model_dump_json(by_alias=True, exclude_unset=True)
 
     def as_tables(self) -> dict[str, Any]:
-        """The rules as plain data, without anything that names them."""
+        """Return the rules as plain data, without anything that names them."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"stated_name", "rule_seed"})
 
     def simon_presses(self, edgework: Edgework, strikes: int) -> dict[str, str]:
+        """Return the pad to press for each flash on this bomb."""
         return self.simon.presses(any(vowel in edgework.serial for vowel in self.edgework.vowels), strikes)
 
 
 @cache
 def rule_set(rule_seed: int) -> RuleSet:
+    """Load the shipped rules of a rule seed."""
     if rule_seed not in _FILES:
         raise InputError(unknown("rule seed", rule_seed, RULE_SEEDS))
     return RuleSet.model_validate_json(_FILES[rule_seed].read_bytes())

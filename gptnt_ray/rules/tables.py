@@ -19,6 +19,8 @@ Cell = tuple[int, int]
 
 
 class EdgeworkRules(RuleData):
+    """What the widgets can be."""
+
     indicator_labels: tuple[str, ...]
     batteries_per_holder: dict[str, int]
     port_plate_families: tuple[tuple[str, ...], ...]
@@ -30,11 +32,14 @@ class EdgeworkRules(RuleData):
 
 
 class Cut(RuleData):
+    """The wire that a rule says to cut: by its place, or as the first or last of a colour."""
+
     nth: int | None = None
     first: str | None = None
     last: str | None = None
 
     def index_in(self, wires: Sequence[str]) -> int:
+        """Return which of these wires is meant, from 0."""
         if self.nth is not None:
             return self.nth - 1
         colour = self.first or self.last
@@ -42,6 +47,7 @@ class Cut(RuleData):
         return matching[0 if self.first else -1]
 
     def phrase(self) -> str:
+        """Name the wire for the manual."""
         if self.nth is not None:
             return f"the {ORDINALS[self.nth - 1]} wire"
         end, colour = ("highest", self.first) if self.first else ("lowest", self.last)
@@ -53,19 +59,23 @@ class _WiresRule(RuleCondition):
 
 
 class WiresRules(RuleData):
+    """A list of rules for each number of wires. The first that holds decides."""
+
     colors: tuple[str, ...]
     rules_by_count: dict[int, tuple[_WiresRule, ...]]
 
     def wire_to_cut(self, wires: Sequence[str], edgework: Edgework) -> int:
+        """Return the index of the right wire."""
         facts = Facts(edgework, wires=wires)
         return next(rule for rule in self.rules_by_count[len(wires)] if rule.holds(facts)).cut.index_in(wires)
 
     def possible_cuts(self, wires: Sequence[str], seen: Edgework) -> set[int]:
+        """Return the wires that may be right, given only the edges seen."""
         rules = possible_rules(self.rules_by_count[len(wires)], Facts(seen, wires=wires))
         return {rule.cut.index_in(wires) for rule in rules}
 
     def cases(self, count: int) -> Iterator[tuple[tuple[str, ...], _WiresRule]]:
-        """Every mix of `count` wires that tests can tell apart, with each rule that may decide it on some bomb."""
+        """Yield every mix of `count` wires that tests can tell apart, with each rule that may decide it."""
         unseen = Edgework("", is_whole=False)
         for upper in combinations_with_replacement(self.colors, count - 1):
             for wires in ((*upper, lowest) for lowest in self.colors):
@@ -80,22 +90,25 @@ class _ButtonRule(RuleCondition):
 
 
 class ButtonRules(RuleData):
+    """Whether to tap or hold the button, when to let go, and in `tap_when` the moment of a `timed_tap`."""
+
     colors: tuple[str, ...]
     words: tuple[str, ...]
     rules: tuple[_ButtonRule, ...]
     release_when: dict[str, Moment]
     tap_when: Moment | None = None
-    """The moment of a `timed_tap`."""
 
     def tap_moment(self, action: ButtonAction) -> Moment | None:
-        """None if the action does not wait for one."""
+        """Return the moment that the action waits for, if any."""
         return {"tap_when_seconds_match": SecondsMatch(), "timed_tap": self.tap_when}.get(action)
 
     def action_for(self, color: str, word: str, edgework: Edgework) -> ButtonAction:
+        """Return the action of the first rule that holds."""
         facts = Facts(edgework, button_color=color, button_word=word)
         return next(rule.action for rule in self.rules if rule.holds(facts))
 
     def possible_actions(self, color: str, word: str, seen: Edgework) -> set[ButtonAction]:
+        """Return the actions that may be right, given only the edges seen."""
         return {rule.action for rule in possible_rules(self.rules, Facts(seen, button_color=color, button_word=word))}
 
 
@@ -105,25 +118,32 @@ def _composed(text: str) -> str:
 
 
 class KeypadRules(RuleData):
+    """The columns of symbols, and the character that pictures each symbol."""
+
     columns: tuple[tuple[str, ...], ...]
     symbols: dict[str, Annotated[str, AfterValidator(_composed)]]
-    """The character that pictures each symbol."""
 
     def in_order(self, symbols: Sequence[str]) -> list[str]:
+        """Sort symbols as the column that holds them all does."""
         column = next(column for column in self.columns if set(symbols) <= set(column))
         return sorted(symbols, key=column.index)
 
 
 class SimonRules(RuleData):
+    """The pad for each flash, by the serial number's vowels and the number of strikes."""
+
     colors: tuple[str, ...]
     press_for_flash: dict[Literal["vowel", "no_vowel"], tuple[dict[str, str], ...]]
 
     def presses(self, has_vowel: bool, strikes: int) -> dict[str, str]:
+        """Return the row of the table that applies."""
         rows = self.press_for_flash["vowel" if has_vowel else "no_vowel"]
         return rows[min(strikes, len(rows) - 1)]
 
 
 class WhosOnFirstRules(RuleData):
+    """The key to read for each display, and the order of preference for each word that is read."""
+
     stages: int
     positions: tuple[str, ...]
     read_position: dict[str, int]
@@ -131,11 +151,14 @@ class WhosOnFirstRules(RuleData):
     priority: dict[str, tuple[str, ...]]
 
     def key_to_press(self, display: str, labels: Sequence[str]) -> int:
+        """Return the index of the right key."""
         candidates = self.priority[labels[self.read_position[display]]]
         return labels.index(next(word for word in candidates if word in labels))
 
 
 class MemoryPress(NamedTuple):
+    """A key of Memory: its position from 1, and its digit."""
+
     position: int
     label: int
 
@@ -157,9 +180,12 @@ class _MemoryStep(RuleData):
 
 
 class MemoryRules(RuleData):
+    """The key to press at each stage, for each digit on the display."""
+
     stages: tuple[dict[int, _MemoryStep], ...]
 
     def press(self, display: int, labels: Sequence[int], earlier: Sequence[MemoryPress]) -> MemoryPress:
+        """Return the right key, given the presses of the earlier stages."""
         step = self.stages[len(earlier)][display]
         position = earlier[step.position_from_stage - 1].position if step.position_from_stage else step.position
         label = earlier[step.label_from_stage - 1].label if step.label_from_stage else step.label
@@ -168,15 +194,20 @@ class MemoryRules(RuleData):
 
 
 class MorseRules(RuleData):
+    """The frequency of each word, and the code of each letter."""
+
     frequency: dict[str, int]
     alphabet: dict[str, str]
 
     @property
     def stops(self) -> list[int]:
+        """The frequencies that the dial can show, lowest first."""
         return sorted(self.frequency.values())
 
 
 class VennRow(RuleData):
+    """One kind of complicated wire, and the code of its rule."""
+
     red: bool
     blue: bool
     star: bool
@@ -185,12 +216,14 @@ class VennRow(RuleData):
 
 
 class VennRules(RuleData):
+    """The code for each kind of wire, and when each code says to cut. None is never."""
+
     colors: tuple[str, ...]
     table: tuple[VennRow, ...]
     cut_when: dict[str, RuleCondition | None]
 
     def is_due(self, colours: Sequence[str], star: bool, led: bool, edgework: Edgework) -> bool | None:
-        """None if that turns on edges which have not been seen."""
+        """Say whether a wire must be cut, or return None if that depends on edges which have not been seen."""
         wanted = ("red" in colours, "blue" in colours, star, led)
         row = next(row for row in self.table if (row.red, row.blue, row.star, row.led) == wanted)
         condition = self.cut_when[row.code]
@@ -198,35 +231,42 @@ class VennRules(RuleData):
 
 
 class WireSequenceRules(RuleData):
+    """The letters at which each occurrence of a colour is cut."""
+
     panels: int
     terminals_per_panel: int
     cut_if_connected_to: dict[str, tuple[tuple[str, ...], ...]]
 
     def is_due(self, colour: str, letter: str, earlier_colours: Sequence[str]) -> bool:
+        """Say whether a wire must be cut, given the wires before it."""
         return letter in self.cut_if_connected_to[colour][earlier_colours.count(colour)]
 
 
 class MazeLayout(RuleData):
+    """One maze: the rings that identify it, and its walls as rows of 0 and 1."""
+
     id: int
     markers: tuple[Cell, Cell]
     wall_right: tuple[str, ...]
     wall_below: tuple[str, ...]
 
     def neighbour(self, cell: Cell, direction: Direction) -> Cell | None:
-        """The next cell that way, walls aside, or None at the border."""
+        """Return the next cell that way, walls aside, or None at the border."""
         across, down = STEPS[direction]
         row, column = cell[0] + down, cell[1] + across
         return (row, column) if 0 <= row < len(self.wall_right) and 0 <= column < len(self.wall_below[0]) else None
 
     def has_wall(self, one: Cell, other: Cell) -> bool:
+        """Say whether a wall parts two neighbouring cells."""
         row, column = min(one, other)
         return (self.wall_right if one[0] == other[0] else self.wall_below)[row][column] == "1"
 
     def route(self, start: Cell, goal: Cell) -> list[Direction]:
+        """Find the shortest way between two cells."""
         return self.routes_from(start)[goal]
 
     def routes_from(self, start: Cell) -> dict[Cell, list[Direction]]:
-        """The shortest way to every cell that can be reached, nearest first."""
+        """Find the shortest way to every cell that can be reached, nearest first."""
         routes: dict[Cell, list[Direction]] = {start: []}
         frontier = deque([start])
         while frontier:
@@ -240,13 +280,18 @@ class MazeLayout(RuleData):
 
 
 class MazeRules(RuleData):
+    """The mazes, and the size of their grid."""
+
     rows: int
     columns: int
     mazes: tuple[MazeLayout, ...]
 
     def with_marker(self, cell: Cell) -> MazeLayout:
+        """Return the maze that has a ring on this cell."""
         return next(maze for maze in self.mazes if cell in maze.markers)
 
 
 class PasswordRules(RuleData):
+    """The words that Password can spell."""
+
     words: tuple[str, ...]

@@ -1,1 +1,1 @@
-"""A deterministic twin of the game, in virtual time."""
+"""A deterministic simulation of the game, in virtual time."""

@@ -21,7 +21,7 @@ _PLAYS = 1000
 
 
 def chance_rates(missions: Iterable[KtaneMissionSpec], rules: RuleSet | None = None) -> dict[str, float]:
-    """For each module type, the share of blind plays of these missions that solve it.
+    """Estimate, for each module type, the share of blind plays of these missions that solve it.
 
     A mission weighs as often as it is given. Plays are seeded, so the same missions give the same rates.
     """
@@ -51,6 +51,8 @@ _usual_rates = lru_cache(maxsize=4096)(_blind_rates)
 
 
 def fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:
+    """Press a module's parts at random until it is solved or the bomb goes off."""
+
     def end_turn() -> None:
         bomb.run_for(max(bomb.mission.time_step_size, module.moving_until - bomb.now))
 

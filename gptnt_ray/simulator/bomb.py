@@ -17,6 +17,7 @@ AnyModule = Module[Hashable]
 
 
 def check_solvable(mission: KtaneMissionSpec) -> None:
+    """Raise InputError if the mission has only needy modules."""
     if mission.components and set(mission.components) <= set(NEEDY_MODULE_IDS):
         raise InputError("components: needy modules are never solved, so a bomb needs a module of another kind too.")
 
@@ -37,8 +38,9 @@ def check_playable(mission: KtaneMissionSpec) -> None:
 
 
 class Bomb:
+    """A mission's bomb, dealt from its seed. `rules`, if given, replace those of the mission's rule seed."""
+
     def __init__(self, mission: KtaneMissionSpec, rules: RuleSet | None = None) -> None:
-        """`rules` stand in for those of the mission's rule seed."""
         check_playable(mission)
         self.mission = mission
         self.rules = rules or rule_set(mission.rule_seed)
@@ -85,6 +87,7 @@ class Bomb:
         return self.is_detonated or self.is_solved
 
     def run_for(self, milliseconds: int) -> None:
+        """Let game time pass, or stop early if the game ends."""
         end = self.now + milliseconds
         while self.now < end and not self.is_over:
             self._run_to_next_event(end)

@@ -25,6 +25,8 @@ ROTATIONS = (*_QUARTER_TURNS, GameActionType.roll_up, GameActionType.roll_down)
 
 @dataclass(frozen=True)
 class Orientation:
+    """Which way the bomb faces: quarter turns from the front, and a tilt of -1, 0 or 1."""
+
     heading: int = 0
     tilt: int = 0
 
@@ -38,6 +40,7 @@ class Orientation:
         return _EDGE_SEEN.get(self.side)
 
     def turned(self, action: GameActionType) -> "Orientation":
+        """Return the orientation after a rotation."""
         if action == GameActionType.flip and self.tilt:
             return Orientation(self.heading, -self.tilt)
         if action in _QUARTER_TURNS:
@@ -52,6 +55,8 @@ _SIDE_TURNS = {"left": 1, "right": 3}
 
 
 class Handling:
+    """Applies the Defuser's moves to a bomb, and counts the correct ones."""
+
     def __init__(self, bomb: Bomb) -> None:
         self._bomb = bomb
         self.orientation = Orientation()
@@ -68,10 +73,12 @@ class Handling:
         return self._pending[0][0] if self._pending else None
 
     def carry_out_due(self) -> None:
+        """Make the camera moves whose time has come."""
         while self._pending and self._pending[0][0] <= self._bomb.now:
             self._pending.popleft()[1]()
 
     def act(self, move: KtaneGameplayInput) -> None:
+        """Apply one move."""
         if move.action == "magic":
             self._magic()
         elif move.action == "lottery":
@@ -83,6 +90,7 @@ class Handling:
             self._do(move.action, target)
 
     def scene(self) -> Scene:
+        """Return what is in view now."""
         bomb = self._bomb
         if edge := self.orientation.edge_in_view:
             spin = self.orientation.heading * self.orientation.tilt
@@ -179,7 +187,7 @@ class Handling:
     def _magic(self) -> None:
         """One move of an oracle that takes the modules in order, from wherever the bomb has been left.
 
-        It also sees to every needy module, at no cost.
+        It also serves every needy module, at no cost.
         """
         for needy in self._bomb.needy.values():
             if needy.is_awake:

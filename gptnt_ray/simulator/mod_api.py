@@ -31,12 +31,16 @@ _FRAMES = 16
 
 
 class ModResponse(NamedTuple):
+    """The answer to one request."""
+
     body: str | bytes
     status: int = 200
     media_type: str = "text/plain"
 
 
 class ModApi:
+    """One game behind the mod's routes, from its menu to the end of a mission."""
+
     def __init__(self, size: Size) -> None:
         self._size = size
         self._game: Simulator | None = None
@@ -69,6 +73,7 @@ class ModApi:
         return "PostGame" if self._game.bomb.is_over else "LightsOn"
 
     async def answer(self, path: str, query: _Query) -> ModResponse:
+        """Answer one request as the mod does, including its errors with status 200."""
         if (route := self._routes.get(path.lower())) is None:
             return ModResponse(UNKNOWN_ROUTE)
         await self._catch_up()
@@ -181,6 +186,8 @@ class ModApi:
 
 
 def mod_app(api: ModApi) -> Starlette:
+    """Build the web app that serves `api`."""
+
     async def respond(request: Request) -> Response:
         body, status, media_type = await api.answer(request.url.path, request.query_params)
         return Response(body, status, {SIMULATOR_HEADER: str(SIMULATOR_VERSION)}, media_type)

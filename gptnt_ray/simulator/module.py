@@ -22,6 +22,8 @@ _PER_SECOND = 4000  # quarter-milliseconds, in which every rate is whole
 
 
 class Countdown:
+    """The bomb's timer, which runs faster with each strike."""
+
     def __init__(self, seconds: int) -> None:
         self._full = self._left = seconds * _PER_SECOND
 
@@ -37,7 +39,7 @@ class Countdown:
         return f"{whole:02}.{part * 100 // _PER_SECOND:02}"
 
     def time_to_lose(self, seconds: int, strikes: int) -> int:
-        """The milliseconds until it is `seconds` below its start."""
+        """Return the milliseconds until the timer is `seconds` below its start."""
         return max(0, -((self._full - self._left - seconds * _PER_SECOND) // _rate(strikes)))
 
     def run(self, milliseconds: int, strikes: int) -> int:
@@ -62,6 +64,8 @@ POWERED_AT = -2000
 
 
 class DealPhase(Enum):
+    """When a module is dealt. The order decides which random draws it gets."""
+
     BEFORE_WIDGETS = auto()
     AFTER_WIDGETS = auto()
     AT_LIGHTS_ON = auto()
@@ -78,12 +82,14 @@ class Part:
 
 
 class Move(NamedTuple):
+    """A correct move in words, and the part to press unless the move is to wait or to let go."""
+
     words: str
     part: str | None = None
-    """What to press, unless the move is to wait or to let go."""
 
 
 def pressing(part: str, verb: str = "press") -> Move:
+    """Build the move that presses `part`."""
     return Move(f"{verb} the {part}", part)
 
 
@@ -103,6 +109,8 @@ class Host(Protocol):
 
 
 class Module(ABC, Generic[LookT]):
+    """The base class of a module type: it deals a puzzle, judges presses and paints itself."""
+
     name: ClassVar[str]
     deal_phase: ClassVar[DealPhase] = DealPhase.LAST
     needs_timer_in_view: ClassVar[bool] = False
@@ -120,10 +128,12 @@ class Module(ABC, Generic[LookT]):
         return self.host.now < self.moving_until
 
     def strike(self) -> None:
+        """Give the bomb a strike."""
         self.struck_at = self.host.now
         self.host.strikes.append(self.name)
 
     def judge(self, is_right: bool) -> None:
+        """Solve the module if `is_right`, and strike if not."""
         if is_right:
             self.is_solved = True
         else:
@@ -134,46 +144,49 @@ class Module(ABC, Generic[LookT]):
         """Set the puzzle up, with the game's own draws in the game's own order."""
 
     @abstractmethod
-    def press(self, part: str) -> None: ...
+    def press(self, part: str) -> None:
+        """Take a press on one of its parts."""
 
     def release(self) -> None:
-        """The end of a press, for a module that can be held."""
+        """Take the end of a press, if the module can be held."""
 
     def zoomed_into(self) -> None:
-        """The camera has arrived."""
+        """React to being zoomed into."""
 
     @abstractmethod
     def right_moves(self) -> list[Move]:
-        """Every move that leads straight towards the solution, while the module is unsolved and at rest."""
+        """List every move that leads straight towards the solution, while the module is unsolved and at rest."""
 
     def is_right(self, part: str) -> bool:
+        """Say whether pressing `part` now is a correct move."""
         return any(move.part == part for move in self.right_moves())
 
     def make_right_move(self) -> None:
-        """One step towards the solution, for the `magic` action."""
+        """Take one step towards the solution, for the `magic` action."""
         if part := self.right_moves()[0].part:
             self.press(part)
 
     def is_settled_by(self, seen: Edgework) -> bool:
-        """Whether this much of the edgework leaves only one answer."""
+        """Say whether this much of the edgework leaves only one answer."""
         return True
 
     @abstractmethod
     def fields(self) -> dict[str, Any]:
-        """This module's own keys in the mod's state."""
+        """Return this module's own keys in the mod's state."""
 
     @abstractmethod
     def look(self) -> LookT:
-        """All that can be seen now, and nothing else. Pictures are painted from this alone."""
+        """Return all that can be seen now, and nothing else. Pictures are painted from this alone."""
 
     @staticmethod
     @abstractmethod
     def parts(look: LookT) -> list[Part]:
-        """What can be clicked when zoomed in, in the order of the game's mask."""
+        """List what can be clicked when zoomed in, in the order of the game's mask."""
 
     @staticmethod
     @abstractmethod
-    def paint(canvas: Canvas, look: LookT) -> None: ...
+    def paint(canvas: Canvas, look: LookT) -> None:
+        """Paint the module on its plate."""
 
 
 _WIRE_POINTS = 40
@@ -181,11 +194,13 @@ _GAP_POINTS = 9
 
 
 def paint_key(canvas: Canvas, key: Rect, label: str, size: float) -> None:
+    """Paint a key with a label."""
     canvas.fill(key, palette.TAN, palette.CHARCOAL, 0.8)
     canvas.text(key.centre, label, size, palette.INK, max_width=key.width - 2)
 
 
 def paint_stage_lamps(canvas: Canvas, column: Rect, lit: int, stages: int) -> None:
+    """Paint a column of lamps, lit from the bottom."""
     canvas.fill(column, palette.INK)
     pitch = column.height / stages
     for stage in range(stages):
@@ -195,7 +210,7 @@ def paint_stage_lamps(canvas: Canvas, column: Rect, lit: int, stages: int) -> No
 
 
 def wire(start: Point, end: Point, width: float, *, is_cut: bool, wave: float = 0, cut_at: float = 0.5) -> Stroke:
-    """A wire that sways by `wave` to each side, with a gap at `cut_at` of its length once it is cut."""
+    """Build a wire that sways by `wave` to each side, with a gap at `cut_at` of its length once it is cut."""
     x, y = start
     length = math.dist(start, end)
     along = ((end[0] - x) / length, (end[1] - y) / length)
@@ -214,14 +229,17 @@ _COUNTDOWN_SCREEN = Rect(42, 5, 78, 28, 2)
 
 @dataclass(frozen=True)
 class NeedyLook:
+    """What every needy module shows: its countdown, or None while that is dark."""
+
     seconds: int | None
-    """None while its countdown is dark."""
 
 
 NeedyLookT = TypeVar("NeedyLookT", bound=NeedyLook)
 
 
 class NeedyModule(Module[NeedyLookT]):
+    """A module that is never solved, and needs care in rounds. Its timings are UNVERIFIED: see `rules.needy`."""
+
     def __init__(self, host: Host) -> None:
         # A stream of its own, so that play on the other modules does not move its draws.
         self.random = UnityRandom(host.random.draw())
@@ -259,6 +277,7 @@ class NeedyModule(Module[NeedyLookT]):
         return min(on_time, self._wakes_at or on_time)
 
     def come_due(self) -> None:
+        """Make the change that `next_due` announced."""
         if self.is_awake:
             self.run_out()
         else:
@@ -268,25 +287,27 @@ class NeedyModule(Module[NeedyLookT]):
             self.begin_round()
 
     def disturb(self, delay: int) -> None:
-        """A solve or a strike elsewhere, which may wake it early."""
+        """React to a solve or a strike elsewhere, which may wake the module early."""
         if not self._has_woken and self._wakes_at is None and self.random.fraction() <= self._wake_chances.pop(0):
             self._wakes_at = self.host.now + delay
 
     def rest(self) -> None:
+        """End the round, and draw when the next begins."""
         shortest, longest = REST_MS
         self.ends_at = None
         self._wakes_at = self.host.now + shortest + self.random.below(longest - shortest + 1)
 
     @abstractmethod
-    def begin_round(self) -> None: ...
+    def begin_round(self) -> None:
+        """Set up the round that has just begun."""
 
     @abstractmethod
     def run_out(self) -> None:
-        """Its countdown has reached zero."""
+        """React to the countdown reaching zero."""
 
     @abstractmethod
     def right_moves(self) -> list[Move]:
-        """Empty while it needs nothing."""
+        """List the moves that it needs now, if any."""
 
     @abstractmethod
     def make_right_move(self) -> None:
@@ -294,6 +315,7 @@ class NeedyModule(Module[NeedyLookT]):
 
 
 def paint_countdown(canvas: Canvas, look: NeedyLook) -> None:
+    """Paint a needy module's countdown between its warning stripes."""
     for left in (5, 82):
         canvas.fill(Rect(left, 9, left + 33, 24), palette.NAMED["yellow"], palette.INK, 0.8)
         for x in range(left, left + 33, 11):

@@ -18,6 +18,7 @@ Still = tuple[int, Scene]
 
 
 def observation(film: Sequence[Still], config: ObservationConfig, *, is_beeping: bool = False) -> Observation:
+    """Build what the Defuser is shown of these scenes, of which the last is the present."""
     marks = targets_in(film[-1][1]).marks() if config.with_marks else {}
     letters = {name: mark.letter for name, mark in marks.items()}
     return Observation(

@@ -61,6 +61,7 @@ _CELL = widgets.WIDGET[1]
 
 
 def picture(scene: Scene, size: Size) -> Image.Image:
+    """Draw a scene, without marks."""
     if isinstance(scene, EdgeScene):
         side = _on_edge(scene, Rect(0, 0, EDGE_LENGTHS[scene.edge], 2))
         return stack(_edge_backdrop(side, size), _widget_sprites(scene))
@@ -69,7 +70,7 @@ def picture(scene: Scene, size: Size) -> Image.Image:
 
 @cache
 def paint_ahead(size: Size) -> None:
-    """The backdrops take longer to paint than any frame, so a timed game should not be the first to need them."""
+    """Paint the backdrops now. They take longer than any frame, and a timed game should not wait for them."""
     for camera in all_cameras():
         _face_backdrop(camera, size)
     for edge, quarter_turns in product(EDGE_LENGTHS, range(2)):

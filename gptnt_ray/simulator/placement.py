@@ -14,6 +14,8 @@ _TIMER_INDICES = (0, 1, 3, 4)
 
 
 class Slot(NamedTuple):
+    """A place on the front or the back, numbered row by row from 0 at the top left of that face."""
+
     on_front: bool
     number: int
 
@@ -23,7 +25,7 @@ class Slot(NamedTuple):
 
 
 def deal_slots(seed: int, names: Sequence[str], front_only: bool) -> tuple[Slot, list[Slot]]:
-    """The timer's slot, and one for each module in placement order."""
+    """Deal the timer's slot, and one for each module in order."""
     random = MonoRandom(seed)
     timer_on_front = random.fraction() < 0.5 or front_only
     random.skip(5 if front_only else 1)
@@ -66,12 +68,15 @@ EDGE_LENGTHS: dict[Edge, int] = {"top": 7, "bottom": 7, "left": 4, "right": 4}
 
 @dataclass(frozen=True)
 class MountedWidget:
+    """A widget and its place on an edge."""
+
     widget: Widget
     edge: Edge
     column: int
     row: int
 
     def state(self) -> dict[str, Any]:
+        """Return the widget's entry in the mod's state."""
         fields: dict[str, Any]
         match self.widget:
             case SerialNumber(text):
@@ -86,6 +91,7 @@ class MountedWidget:
 
 
 def deal_widgets(random: UnityRandom, rules: EdgeworkRules, count: int) -> list[MountedWidget]:
+    """Deal the serial number and `count` other widgets."""
     zones, labels = list(_ZONES), list(rules.indicator_labels)
 
     def place() -> tuple[Edge, int, int]:

@@ -15,6 +15,8 @@ Lamp = Literal["off", "green", "red"]
 
 @dataclass(frozen=True)
 class ModuleScene:
+    """What can be seen of one module."""
+
     name: str
     slot: int
     look: Hashable
@@ -23,6 +25,8 @@ class ModuleScene:
 
 @dataclass(frozen=True)
 class TimerScene:
+    """What can be seen of the timer."""
+
     slot: int
     text: str
     strikes: int
@@ -30,6 +34,8 @@ class TimerScene:
 
 @dataclass(frozen=True)
 class FaceScene:
+    """The front or the back of the bomb, and the module that is zoomed into, if any."""
+
     modules: tuple[ModuleScene, ...]
     timer: TimerScene | None
     focus: ModuleScene | None
@@ -37,10 +43,11 @@ class FaceScene:
 
 @dataclass(frozen=True)
 class EdgeScene:
+    """One edge of the bomb, turned anticlockwise from lying lengthwise with its text upright."""
+
     edge: Edge
     widgets: tuple[MountedWidget, ...]
     quarter_turns: int
-    """Anticlockwise, from lying lengthwise with its text upright."""
 
 
 Scene = FaceScene | EdgeScene
@@ -53,29 +60,35 @@ CASE = Rect.around((324, 244), 428, 292, 22)
 
 
 def slot_box(slot: int) -> Rect:
-    """A slot as it stands in the overview."""
+    """Return where a slot stands in the overview."""
     return Rect.around((_COLUMNS[slot % 3], _ROWS[slot // 3]), *PLATE)
 
 
 @dataclass(frozen=True)
 class Camera:
+    """The point of the overview that is at the frame's centre, and the zoom."""
+
     aim: Point = _MIDDLE
     scale: float = 1
 
     def point(self, point: Point) -> Point:
+        """Return where a point of the overview lands in the frame."""
         x, y = point
         return _MIDDLE[0] + (x - self.aim[0]) * self.scale, _MIDDLE[1] + (y - self.aim[1]) * self.scale
 
     def box(self, box: Rect) -> Rect:
+        """Return where a box of the overview lands in the frame."""
         size = (box.width * self.scale, box.height * self.scale)
         return Rect.around(self.point(box.centre), *size, box.radius * self.scale)
 
     def shows_whole(self, slot: int) -> bool:
+        """Say whether all of a slot is in the frame."""
         box = self.box(slot_box(slot))
         return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
 
 
 def camera_for(scene: FaceScene) -> Camera:
+    """Aim the camera for a scene, keeping the timer in view if the module in focus needs it."""
     if scene.focus is None:
         return Camera()
     keeps_timer = MODULE_TYPES[scene.focus.name].needs_timer_in_view
@@ -83,6 +96,7 @@ def camera_for(scene: FaceScene) -> Camera:
 
 
 def all_cameras() -> set[Camera]:
+    """List every position that the camera can take."""
     slots = range(SLOTS_PER_FACE)
     return {Camera(), *(_zoomed_into(slot, timer_slot) for slot in slots for timer_slot in (None, *slots))}
 

@@ -27,6 +27,8 @@ _SETTLE_CHECK_MS = 100
 
 
 class Simulator:
+    """One mission in the simulator. Time passes only when it is told to."""
+
     runs_by_itself = False
 
     def __init__(self, mission: KtaneMissionSpec, rules: RuleSet | None = None) -> None:
@@ -83,7 +85,7 @@ class Simulator:
         return observation(self.film(config.max_frames), config, is_beeping=is_beeping)
 
     def film(self, most_frames: int) -> list[Still]:
-        """The present scene, after the ones that led up to it if the module in focus blinks."""
+        """Return the present scene, after the ones that led up to it if the module in focus blinks."""
         now = self.bomb.now
         film = [(now, self.handling.scene())]
         if self.handling.focus and self.bomb.modules[self.handling.focus].name in BLINKING_MODULE_IDS:
@@ -103,7 +105,7 @@ class Simulator:
         self._run_to(round(seconds * 1000))
 
     async def pause(self) -> None:
-        """Virtual time stands still anyway."""
+        """Do nothing, since virtual time stands still anyway."""
 
     def _run_to(self, end: int) -> None:
         bomb = self.bomb
@@ -131,6 +133,8 @@ _TURN_WORDS = {
 
 
 class _BombReferee:
+    """The simulator's referee. It only reads the bomb, so asking it changes no game."""
+
     def __init__(self, bomb: Bomb, handling: Handling) -> None:
         self._bomb = bomb
         self._handling = handling

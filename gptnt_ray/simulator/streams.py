@@ -18,25 +18,30 @@ class UnityRandom:
             self._words.append((1812433253 * self._words[-1] + 1) & _WORD)
 
     def draw(self) -> int:
+        """Draw 32 bits."""
         x, y, z, w = self._words
         mixed = (x ^ (x << 11)) & _WORD
         self._words = [y, z, w, w ^ (w >> 19) ^ mixed ^ (mixed >> 8)]
         return self._words[3]
 
     def below(self, bound: int) -> int:
+        """Draw a whole number from 0 to `bound` - 1."""
         return self.draw() % bound
 
     def fraction(self) -> float:
-        """From 0 to 1, both included."""
+        """Draw a number from 0 to 1, both included."""
         return (self.draw() & _MANTISSA) / _MANTISSA
 
     def pick(self, items: Sequence[T]) -> T:
+        """Draw one item."""
         return items[self.below(len(items))]
 
     def take(self, items: list[T]) -> T:
+        """Draw one item, and remove it from the list."""
         return items.pop(self.below(len(items)))
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
+        """Return the items in a random order."""
         result = list(items)
         for index in range(len(result) - 1, 0, -1):
             other = self.below(index + 1)
@@ -61,14 +66,17 @@ class MonoRandom:
         self._draws = 0
 
     def fraction(self) -> float:
+        """Draw a number from 0 to below 1."""
         near, far = self._draws % 55 + 1, (self._draws + 31) % 55 + 1
         self._draws += 1
         self._table[near] = (self._table[near] - self._table[far]) % _MODULUS
         return self._table[near] / _MODULUS
 
     def skip(self, draws: int) -> None:
+        """Discard some draws."""
         for _ in range(draws):
             self.fraction()
 
     def pick(self, items: Sequence[T]) -> T:
+        """Draw one item."""
         return items[int(self.fraction() * len(items))]

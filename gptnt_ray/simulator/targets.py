@@ -34,20 +34,22 @@ class ClickTargets:
         return [part for _, parts in self.plates for part in parts]
 
     def at(self, point: RelativeCoordinate) -> str | None:
+        """Name the target that a click at `point` hits, if any."""
         x, y = point.x_pos * FRAME[0], point.y_pos * FRAME[1]
         number = _numbers(self, FRAME)[min(int(y), FRAME[1] - 1), min(int(x), FRAME[0] - 1)]
         return self.parts[int(number) - 1].name if number else None
 
     def marks(self) -> dict[str, Mark]:
-        """Each target's mark, by the target's name, in letter order."""
+        """Return each target's mark, by the target's name, in letter order."""
         parts = self.parts
         return {parts[mark.region.number - 1].name: mark for mark in _marks(self)}
 
     def overlay(self, size: Size) -> Overlay:
+        """Return the outlines and labels for a frame of `size`."""
         return _overlay(self, size)
 
     def mask(self, size: Size) -> Image.Image:
-        """As the mod draws it: black, with target k of n in hue k / n."""
+        """Draw the mask as the mod does: black, with target k of n in hue k / n."""
         count = len(self.parts)
         mask = Image.fromarray(_numbers(self, size))
         mask.putpalette(bytes((0, 0, 0, *(channel for k in range(count) for channel in palette.hue(k / count)))))
@@ -55,6 +57,7 @@ class ClickTargets:
 
 
 def targets_in(scene: Scene) -> ClickTargets:
+    """Find what can be clicked in a scene."""
     if not isinstance(scene, FaceScene):
         return ClickTargets(None, ())
     if scene.focus is None:

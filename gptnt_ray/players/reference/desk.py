@@ -1,4 +1,4 @@
-"""What the scripted Expert has: the rules, and notes on what the Defuser has said."""
+"""What the scripted Expert knows, and the wording that the two players share."""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +16,8 @@ class EdgesUnknownError(Exception):
 
 @dataclass
 class Desk:
+    """The Expert's rules, and its notes on what the Defuser has said."""
+
     rules: RuleSet
     known_edgework: Edgework | None = None
     memory_presses: list[MemoryPress] = field(default_factory=list)
@@ -23,12 +25,14 @@ class Desk:
 
     @property
     def edgework(self) -> Edgework:
+        """The bomb's edges. If they are not yet known, reading this makes the Expert ask for them."""
         if self.known_edgework is None:
             raise EdgesUnknownError
         return self.known_edgework
 
 
 def instruction(verb: str, parts: Iterable[str]) -> str:
+    """Word an order to click these parts in turn, as `Hands.follow` reads it."""
     runs = [(part, len(list(repeats))) for part, repeats in groupby(parts)]
     return f"{verb} " + ", then ".join(f"the {part}" + (f" {n} times" if n > 1 else "") for part, n in runs) + "."
 
@@ -40,6 +44,7 @@ _EMPTY_PLATE = "an empty one"
 
 
 def describe_edges(edgework: Edgework) -> str:
+    """Put the bomb's edges into words."""
     plates = "; ".join(f"one with {' and '.join(ports)}" if ports else _EMPTY_PLATE for ports in edgework.port_plates)
     return (
         f"The serial number is {edgework.serial}. Batteries: {edgework.batteries}. "
@@ -48,6 +53,7 @@ def describe_edges(edgework: Edgework) -> str:
 
 
 def read_edges(message: str) -> Edgework | None:
+    """Read the words of `describe_edges` back, or return None if the message has none."""
     if not (report := _EDGES_REPORT.search(message)):
         return None
     serial, batteries, lit, plates = report.groups()

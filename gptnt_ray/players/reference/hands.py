@@ -1,4 +1,4 @@
-"""What the scripted Defuser can do. Each method is a generator that yields once for every turn it takes."""
+"""What the scripted Defuser can do."""
 
 import re
 from collections.abc import Callable, Generator, Sequence
@@ -16,10 +16,13 @@ _HOLD_TURNS = 8
 
 
 class Intent(NamedTuple):
+    """One turn's command, and the thought that goes with it."""
+
     thought: str
     output: PlayerOutputType
 
     def as_reply(self) -> str:
+        """Write the turn as a model would."""
         return f"<thought>{self.thought}</thought><action>{self.output.text_part_dump()}</action>"
 
 
@@ -31,6 +34,8 @@ class CloseUpEndedError(Exception):
 
 
 class Hands:
+    """The scripted Defuser's view and moves. A method that returns `Turns` yields once for every turn that it takes."""
+
     def __init__(self, adviser: Callable[[str], str] | None) -> None:
         """`adviser` answers at once, for solo play. Without one, questions go to the partner."""
         self._adviser = adviser
@@ -44,7 +49,7 @@ class Hands:
         self.news = ""
         """Goes before the next question."""
         self.errand: Callable[[int], Turns[bool]] | None = None
-        """Sees to the needy modules unless they can wait so many turns, comes back, and says whether it went."""
+        """Visits the needy modules unless they can wait so many turns, comes back, and says whether it went."""
         self.answer_turns = 1
         """How long the latest question took, which in real time is more than one turn."""
         self._answers: dict[str, str] = {}
@@ -55,6 +60,7 @@ class Hands:
         self._film_from = -inf
 
     def take_in(self, messages: Sequence[str], view: View) -> None:
+        """Receive a new turn's messages and view."""
         self._inbox += messages
         self.view = view
         self.turns += 1
@@ -67,36 +73,40 @@ class Hands:
 
     @property
     def close_up(self) -> CloseUp:
+        """The unsolved module that is zoomed into. If there is none, reading this ends the work on it."""
         if self.view.close_up is None or self.view.close_up.is_solved:
             raise CloseUpEndedError
         return self.view.close_up
 
     def time_of_last_move(self, looked_at: int) -> int:
-        """In real time a move lands when the reply does, which is one pause before the next look."""
+        """Return when the last move landed. In real time that is with its reply, one pause before the next look."""
         return max(looked_at, self.view.time - BETWEEN_TURNS_MS) if self.is_in_real_time else looked_at
 
     def reserve(self, turns: int) -> Turns[bool]:
-        """Make sure of so many turns in a row on this module. True if that took a break, which restarts the film."""
+        """Make sure of so many turns in a row on this module. True if it zoomed out first, which restarts `film`."""
         went = yield from self._visit_needy(turns)
         self._reserved_until = max(self._reserved_until, self.turns + turns)
         return went
 
     def wait(self, why: str) -> Turns[None]:
+        """Let one turn pass."""
         # One turn more, so that no break comes between the awaited moment and the move.
         if not (yield from self._visit_needy(2)):
             yield Intent(why, DoNothingAction())
 
     def do(self, action: GameActionType, why: str, letter: str | None = None) -> Turns[None]:
+        """Make one move, at the mark `letter` if it is a press."""
         self._is_holding = action == GameActionType.hold
         yield Intent(why, InteractGameAction[str](action=action, location=letter))
 
     def click(self, part: str, action: GameActionType = GameActionType.click_release) -> Turns[None]:
+        """Click or hold a part by its name, if it has a mark."""
         if letter := self.close_up.letters.get(part):
             yield from self._visit_needy(_HOLD_TURNS if action == GameActionType.hold else 1)
             yield from self.do(action, f"The {part} carries mark {letter}.", letter)
 
     def ask(self, description: str) -> Turns[str]:
-        """The Expert's answer, or nothing if none comes."""
+        """Send a description, and return the Expert's answer, or nothing if none comes."""
         yield from self.reserve(1 + self.answer_turns)
         question = f"{self.news} {description}".strip()
         self.news = ""
@@ -113,7 +123,7 @@ class Hands:
         return " ".join(self._inbox)
 
     def ask_once(self, description: str) -> Turns[str]:
-        """For a question whose answer never changes."""
+        """Ask a question whose answer never changes, and remember the answer."""
         if not self._answers.get(description):
             self._answers[description] = yield from self.ask(description)
         return self._answers[description]
@@ -123,6 +133,7 @@ class Hands:
         yield from self.follow((yield from self.ask(description)))
 
     def follow(self, advice: str) -> Turns[None]:
+        """Click the parts that the advice names, in its order."""
         names = "|".join(sorted(map(re.escape, self.close_up.letters), key=len, reverse=True))
         spelling = {name.lower(): name for name in self.close_up.letters}
         for name, times in re.findall(rf"\b({names})\b(?: (\d\d?) times)?", advice, re.IGNORECASE | re.ASCII):
@@ -133,7 +144,7 @@ class Hands:
         is_settled = self._is_holding or self.turns == self._came_back_at or self.turns + turns <= self._reserved_until
         if (errand := self.errand) is None or is_settled:
             return False
-        self.errand = None  # an errand is not itself broken off
+        self.errand = None  # a visit is not itself broken off
         if went := (yield from errand(turns)):
             self._came_back_at = self.turns
             self._film_from = self._zoomed_out_at

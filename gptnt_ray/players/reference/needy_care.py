@@ -1,4 +1,4 @@
-"""The scripted Defuser's rounds of the needy modules: it leaves its puzzle as late as is safe, and comes back."""
+"""How the scripted Defuser serves needy modules: it leaves its puzzle as late as is safe, and comes back."""
 
 from dataclasses import dataclass
 from math import inf
@@ -29,6 +29,8 @@ class _NeedyRecord:
 
 
 class NeedyCare:
+    """Tracks when each needy module might strike, and visits it before then."""
+
     def __init__(self, hands: Hands) -> None:
         self._hands = hands
         self._records: dict[tuple[bool, int], _NeedyRecord] = {}
@@ -38,6 +40,7 @@ class NeedyCare:
         self._turn_ms = 0
 
     def take_in(self, view: View) -> None:
+        """Update the deadlines from a new turn's view."""
         self._turn_ms, self._now = view.time - self._now, view.time
         if view.close_up is None and not view.is_edge:
             self._on_timer_face = view.timer is not None
@@ -53,7 +56,7 @@ class NeedyCare:
                 record.safe_until = self._now + 1000 * (seen.look.seconds - 1)
 
     def visit_if_due(self, turns: int, letter: str | None = None) -> Turns[bool]:
-        """Go round, unless all can wait for `turns`, and come back to this face and to the module at `letter`."""
+        """Visit the needy modules unless all can wait for `turns`, then return to this face and to `letter`."""
         hands = self._hands
         home = self._on_timer_face
         began = hands.turns
@@ -73,7 +76,7 @@ class NeedyCare:
         return True
 
     def _can_wait(self, turns: int) -> bool:
-        """Whether a round that sets out after `turns`, most urgent first, reaches each in time."""
+        """Say whether visits that begin after `turns`, most urgent first, reach each module in time."""
         for record in sorted(self._records.values(), key=lambda record: record.safe_until):
             until_safe, until_over = _TURNS[record.seen.name]
             turns += 2 + self._hands.answer_turns - 1  # to leave or flip, to zoom in, and for a slow answer

@@ -73,7 +73,7 @@ def _answer_to_read_back(message: str, last_advice: str) -> str | None:
 
 
 def _guess(hands: Hands) -> Turns[None]:
-    """By dice that the game itself seeds, so that it plays the same way every time."""
+    """Click a random part. The game's own state seeds the choice, so it plays the same way every time."""
     if parts := sorted(hands.close_up.letters):
         roll = int(digest([hands.turns, hands.view.timer, repr(hands.close_up.look)]), 16)
         yield from hands.click(parts[roll % len(parts)])
@@ -100,9 +100,10 @@ _TOUR = (Action.rotate_right, Action.flip, Action.roll_up, Action.flip, Action.r
 
 
 class ReferencePlayer:
-    """The scripted player, as a profile's `script` names it."""
+    """The scripted player, as the `script` of a player profile names it."""
 
     def script(self, protocol: PlayerProtocol, rules: RuleSet, directives: Directives | None = None) -> Script:
+        """Build the script that plays one role in one game."""
         directives = directives or Directives()
         if protocol.role == "expert":
             return _Expert(rules, directives)
@@ -112,7 +113,7 @@ class ReferencePlayer:
 
 
 class _Expert:
-    """It has the rules and its partner's words, and understands only the scripted Defuser's wording."""
+    """The Expert's script. It has the rules, and understands only the scripted Defuser's wording."""
 
     def __init__(self, rules: RuleSet, directives: Directives) -> None:
         self._desk = Desk(rules)
@@ -139,7 +140,7 @@ class _Expert:
 
 
 class _Defuser:
-    """It has what is in view, and its memory of earlier views."""
+    """The Defuser's script. It has what is in view, and its memory of earlier views."""
 
     def __init__(self, hands: _DirectedHands, directives: Directives) -> None:
         self._directives = directives

@@ -187,6 +187,8 @@ def _advise_wires(message: str, desk: Desk) -> str | None:
 
 
 class Skill(NamedTuple):
+    """How the reference player solves one module type, in both roles."""
+
     work: Callable[[Hands], Turns[None]]
     """The Defuser's turns, once zoomed in. It is begun again until the module is solved."""
     advise: Callable[[str, Desk], str | None]
@@ -212,6 +214,7 @@ SKILLS = {
 
 
 def skill_for(name: str) -> Skill:
+    """Return the skill for a module type, or stop the run if it has none."""
     if name not in SKILLS:
         raise SeatError(f"reference has no skill for {name}. Give one to add_module_type.", "stop")
     return SKILLS[name]

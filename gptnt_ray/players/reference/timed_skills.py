@@ -24,6 +24,7 @@ from gptnt_ray.simulator.modules.vent_gas import VentLook, key_name
 
 
 def work_button(hands: Hands) -> Turns[None]:
+    """Describe the button or its strip, and tap, hold or release at the moment given."""
     look: ButtonLook = hands.close_up.look
     if look.strip is not None:
         advice = yield from hands.ask(f"I am holding the button, and the strip is {look.strip}.")
@@ -41,6 +42,7 @@ def work_button(hands: Hands) -> Turns[None]:
 
 
 def advise_button(message: str, desk: Desk) -> str | None:
+    """Say whether to tap or hold, or when to let go."""
     if report := re.search(r"I am holding the button, and the strip is (\w+)\.", message):
         return f"Let go when {desk.rules.button.release_when[report[1]].phrase()}."
     if not (report := re.search(r"One big (\w+) button says (\w+)\.", message)):
@@ -77,6 +79,7 @@ _SIGNS = {".": "short", "-": "long"}
 
 
 def work_morse(hands: Hands) -> Turns[None]:
+    """Watch the lamp, and report its blinks until the Expert knows the word."""
     reported: list[str] = []
     while True:
         if (yield from hands.reserve(1 + hands.answer_turns)):
@@ -91,6 +94,7 @@ def work_morse(hands: Hands) -> Turns[None]:
 
 
 def advise_morse(message: str, desk: Desk) -> str | None:
+    """Give the presses for the only word that fits the blinks, or ask for more."""
     if not (report := re.search(r"A dial reads 3\.(\d{3})\. Its lamp has blinked: (.+?)\.", message)):
         return None
     rules = desk.rules.morse
@@ -125,6 +129,7 @@ def _groups(film: dict[int, MorseLook]) -> list[str]:
 
 
 def work_simon(hands: Hands) -> Turns[None]:
+    """Ask for the table of colours, and answer each round of flashes from it."""
     length = 1
     last_press = min(hands.film) - 1
     while True:
@@ -149,6 +154,7 @@ def work_simon(hands: Hands) -> Turns[None]:
 
 
 def advise_simon(message: str, desk: Desk) -> str | None:
+    """Give the pad for each flash at this number of strikes."""
     if not (report := re.search(r"Four coloured pads flash in a diamond\. Strikes: (\d)\.", message)):
         return None
     presses = desk.rules.simon_presses(desk.edgework, int(report[1]))
@@ -164,6 +170,7 @@ _CAPACITOR_REPORT = "A gauge beside a lever fills as a small countdown falls."
 
 
 def work_capacitor(hands: Hands) -> Turns[None]:
+    """Hold the lever until the countdown is full."""
     advice = yield from hands.ask_once(_CAPACITOR_REPORT)
     if order := re.search(r"Hold the lever until the countdown reads (\d\d?)\b", advice):
         goal = min(int(order[1]), FULL_SECONDS)
@@ -174,6 +181,7 @@ def work_capacitor(hands: Hands) -> Turns[None]:
 
 
 def advise_capacitor(message: str, desk: Desk) -> str | None:
+    """Say how long to hold the lever."""
     if _CAPACITOR_REPORT not in message:
         return None
     return f"Hold the lever until the countdown reads {FULL_SECONDS}, and come back before it runs out."
@@ -185,6 +193,7 @@ _KNOB_REPORT = re.compile(
 
 
 def work_knob(hands: Hands) -> Turns[None]:
+    """Describe the knob and its lamps, and turn it as told."""
     look: KnobLook = hands.close_up.look
     if look.seconds is not None:
         yield from hands.consult(
@@ -194,6 +203,7 @@ def work_knob(hands: Hands) -> Turns[None]:
 
 
 def advise_knob(message: str, desk: Desk) -> str | None:
+    """Give the clicks that bring the knob to the position for its lamps."""
     if not (report := _KNOB_REPORT.search(message)):
         return None
     ways = {str(way): way for way in CLOCKWISE}
@@ -202,6 +212,7 @@ def advise_knob(message: str, desk: Desk) -> str | None:
 
 
 def work_vent_gas(hands: Hands) -> Turns[None]:
+    """Read the question out, and press the key that answers it."""
     look: VentLook = hands.close_up.look
     if len(look.lines) == 1:
         advice = yield from hands.ask_once(f"A screen above a Y key and an N key asks {look.lines[0]}")
@@ -209,6 +220,7 @@ def work_vent_gas(hands: Hands) -> Turns[None]:
 
 
 def advise_vent_gas(message: str, desk: Desk) -> str | None:
+    """Give the key for the question."""
     if not (report := re.search(r"A screen above a Y key and an N key asks (\w+)\?", message)):
         return None
     answers = {prompt.upper(): key for prompt, key in VENT_ANSWERS.items()}

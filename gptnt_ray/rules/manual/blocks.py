@@ -7,17 +7,23 @@ from gptnt_ray.drawing.sprites import Art
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a section of a page."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Running text, or an item of a list if it has a bullet."""
+
     text: str
     bullet: str = ""
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under a header. With `shows_symbols`, each cell is painted as a keypad shows it."""
+
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     size: float = 12
@@ -37,6 +43,8 @@ PageBlock = Heading | Paragraph | Table | Figures
 
 @dataclass(frozen=True)
 class Page:
+    """One page of the manual."""
+
     title: str
     blocks: tuple[PageBlock, ...]
 

@@ -1,4 +1,4 @@
-"""A manual is printed once for each size, and can then travel to any number of actors."""
+"""The built-in manual. It is printed once for each size, and can then travel to any number of actors."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,15 +22,19 @@ _PICTURES_VERSION = 1
 
 DOCUMENT_IDS = (*MODULE_PAGES, *WIDGET_SECTIONS)
 EXTRA_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = dict(NEEDY_PAGES)
-"""They are in a manual only where its profile or its missions call for them."""
+"""The pages that a manual has only if its manual profile or its missions call for them."""
 
 
 class PrintedPage(NamedTuple):
+    """A page as the Expert gets it: its text and its picture."""
+
     text: str
     png: bytes
 
 
 class Manual(Protocol):
+    """Pages for the Expert, with a digest that identifies them."""
+
     @property
     def digest(self) -> str: ...
 
@@ -41,11 +45,14 @@ class Manual(Protocol):
     @property
     def texts(self) -> list[str]: ...
 
-    def printed(self, size: Size) -> list[PrintedPage]: ...
+    def printed(self, size: Size) -> list[PrintedPage]:
+        """Return the pages with pictures of this size."""
 
 
 @dataclass(frozen=True)
 class BuiltInManual:
+    """The manual that is written from a rule set, with the pages of `documents`."""
+
     rules: RuleSet
     documents: Sequence[str] = DOCUMENT_IDS
 
@@ -55,7 +62,7 @@ class BuiltInManual:
                 raise InputError(unknown("document", name, known))
 
     def covering(self, modules: Iterable[str]) -> "BuiltInManual":
-        """With a page for each of these modules that the standard manual leaves out."""
+        """Return this manual with a page added for each of these modules that the standard one leaves out."""
         missing = EXTRA_PAGES.keys() & set(modules) - set(self.documents)
         return replace(self, documents=(*self.documents, *sorted(missing))) if missing else self
 
@@ -83,12 +90,14 @@ class BuiltInManual:
 
 
 def built_in_manual(rule_seed: int = 1, modules: Iterable[str] = ()) -> Manual:
-    """The standard manual for a rule seed, and the pages of any other `modules`, such as a mission's components."""
+    """Return the standard manual for a rule seed, with pages for any other `modules`, such as a mission's."""
     return BuiltInManual(rule_set(rule_seed)).covering(modules)
 
 
 @dataclass(frozen=True)
 class PrintedManual:
+    """A manual that has already been printed at one size."""
+
     digest: str
     rule_seed: int | None
     texts: list[str]
@@ -104,6 +113,7 @@ _printed: dict[tuple[str, Size], PrintedManual] = {}
 
 
 def printed_at(manual: Manual, size: Size) -> PrintedManual:
+    """Print a manual at a size, once in each process."""
     if (key := (manual.digest, size)) not in _printed:
         _printed[key] = PrintedManual(manual.digest, manual.rule_seed, manual.texts, size, manual.printed(size))
     return _printed[key]
@@ -111,6 +121,8 @@ def printed_at(manual: Manual, size: Size) -> PrintedManual:
 
 @dataclass(frozen=True)
 class TextManual:
+    """The built-in manual with no pictures, for players that are shown none."""
+
     pictured: BuiltInManual
 
     @property
@@ -119,7 +131,7 @@ class TextManual:
 
     @cached_property
     def texts(self) -> list[str]:
-        """Only the mazes' pictures hold something that their page's text does not."""
+        """The pages' text, with the mazes in words. No other picture holds anything that the text does not."""
         mazes = "\n".join(_maze_lines(self.pictured.rules.maze))
         return [page.text + (mazes if page.title == "Maze" else "") for page in self.pictured.pages]
 

@@ -17,6 +17,7 @@ _BORDER = 3
 
 
 def maze_figure(maze: MazeLayout) -> Art:
+    """Build the picture of a maze, with its walls and rings."""
     extent = (len(maze.wall_below[0]) * _CELL + 2 * _BORDER, len(maze.wall_right) * _CELL + 2 * _BORDER)
     return Art(_paint_maze, (maze,), extent, palette.BLACK)
 

@@ -19,6 +19,8 @@ _PDF_LONG_SIDE = 1600
 
 @dataclass(frozen=True)
 class OwnManual:
+    """A manual that was read from the user's files."""
+
     pages: tuple[PrintedPage, ...]
     digest: str
     rule_seed: int | None = None
@@ -32,7 +34,7 @@ class OwnManual:
 
 
 def read_manual(path: Path | str) -> Manual:
-    """Every page of a PDF, or the pages `pages/0001.txt`, `pages/0001.png`, ... of a folder."""
+    """Read every page of a PDF, or the pages `pages/0001.txt`, `pages/0001.png`, ... of a folder."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist.")

@@ -22,6 +22,7 @@ _BREAK = re.compile(r"(?<![A-Z]) | (?![A-Z])")  # not inside a label such as UH 
 
 
 def page_picture(page: Page, size: Size) -> Image.Image:
+    """Paint a page at a size in pixels."""
     layout = Layout(page)
     while layout.overflows:
         layout = Layout(page, layout.enlargement * 1.04)
@@ -37,6 +38,8 @@ def page_picture(page: Page, size: Size) -> Image.Image:
 
 
 class Layout:
+    """A page's strokes and figures, placed on a sheet that is `enlargement` times the standard size."""
+
     def __init__(self, page: Page, enlargement: float = 1) -> None:
         self.enlargement = enlargement
         self.extent = (PAGE[0] * enlargement, PAGE[1] * enlargement)

@@ -1,3 +1,5 @@
+"""The Button."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +19,16 @@ _STRIP = Rect(100, 42, 113, 110, 2)
 
 @dataclass(frozen=True)
 class ButtonLook:
+    """The button's colour and word, and the strip's colour while it is lit."""
+
     color: str
     word: str
     strip: str | None
 
 
 class BigButton(Module[ButtonLook]):
+    """A button to tap, or to hold and release at the right moment of the timer."""
+
     name = "BigButton"
     deal_phase = DealPhase.AFTER_WIDGETS
     needs_timer_in_view = True
@@ -59,7 +65,7 @@ class BigButton(Module[ButtonLook]):
         return strip is None and (self._tap_moment is None or self._tap_moment.holds(timer))
 
     def is_right(self, part: str) -> bool:
-        """A tap is judged when it ends, so only a hold is right from its start."""
+        """Count only a hold as right from its start, since a tap is judged when it ends."""
         return self._action == "hold" and self._pressed_at is None
 
     def right_moves(self) -> list[Move]:

@@ -1,3 +1,5 @@
+"""The needy Capacitor."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +19,15 @@ _HOUSING = Rect(66, 37, 108, 113, 3)
 
 @dataclass(frozen=True)
 class CapacitorLook(NeedyLook):
+    """The countdown, the lever, and whether the capacitor has burnt out."""
+
     is_held: bool
     is_burnt_out: bool
 
 
 class NeedyCapacitor(NeedyModule[CapacitorLook]):
+    """A countdown that never rests, and is won back by holding a lever."""
+
     name = "NeedyCapacitor"
     can_be_held = True
 
@@ -74,7 +80,7 @@ class NeedyCapacitor(NeedyModule[CapacitorLook]):
         return [Move(f"{WAIT}, and release the {LEVER} when the countdown is full")]
 
     def is_right(self, part: str) -> bool:
-        """It is never wrong to hold it early."""
+        """Count every hold as right, since it is never wrong to hold the lever early."""
         return self.is_awake and self._held_since is None
 
     def make_right_move(self) -> None:

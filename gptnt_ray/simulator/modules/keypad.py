@@ -1,3 +1,5 @@
+"""Keypad."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,8 @@ _RED_MS = 1000
 
 @dataclass(frozen=True)
 class Key:
+    """One key's symbol, and the colour of its lamp if that is lit."""
+
     character: str
     lamp: str | None
 
@@ -24,6 +28,8 @@ KeypadLook = tuple[Key, ...]
 
 
 class Keypad(Module[KeypadLook]):
+    """Four symbols to press in the order of the one column that holds them all."""
+
     name = "Keypad"
     deal_phase = DealPhase.BEFORE_WIDGETS
 

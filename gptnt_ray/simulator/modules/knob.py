@@ -1,3 +1,5 @@
+"""The needy Knob."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,17 +17,21 @@ _DARK: Lamps = ("000000", "000000")
 
 @dataclass(frozen=True)
 class KnobLook(NeedyLook):
+    """The countdown, the lamps, and the directions of the pointer and of the UP label."""
+
     lamps: Lamps
     pointer: Direction
     label: Direction
 
 
 def clicks_to(position: Direction, pointer: Direction, label: Direction) -> int:
-    """How many clicks bring the pointer to `position`, taking the label as up."""
+    """Count the clicks that bring the pointer to `position`, taking the label as up."""
     return (CLOCKWISE.index(label) + CLOCKWISE.index(position) - CLOCKWISE.index(pointer)) % len(CLOCKWISE)
 
 
 class NeedyKnob(NeedyModule[KnobLook]):
+    """A knob that must point where its lamps say when the countdown ends."""
+
     name = "NeedyKnob"
 
     def deal(self, random: UnityRandom) -> None:

@@ -1,3 +1,5 @@
+"""Maze."""
+
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -19,12 +21,16 @@ _DIRECTIONS = {part.name: way for part, way in zip(_ARROWS, _ARROW_CENTRES, stri
 
 @dataclass(frozen=True)
 class MazeLook:
+    """The rings, the square and the triangle. The walls cannot be seen."""
+
     rings: tuple[Cell, ...]
     square: Cell
     triangle: Cell
 
 
 class Maze(Module[MazeLook]):
+    """A square to lead to a triangle, between hidden walls."""
+
     name = "Maze"
     deal_phase = DealPhase.BEFORE_WIDGETS
 

@@ -1,3 +1,5 @@
+"""Memory."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,13 +20,16 @@ _CHANGE_MS = 2900
 
 @dataclass(frozen=True)
 class MemoryLook:
+    """The display, the keys and the stage lamps. The display is None while the keys are sunk."""
+
     display: int | None
-    """None while the keys are sunk."""
     labels: tuple[int, ...]
     stages_done: int
 
 
 class MemoryModule(Module[MemoryLook]):
+    """Five stages of one press each, whose rules refer to earlier presses."""
+
     name = "Memory"
     deal_phase = DealPhase.AT_LIGHTS_ON
 

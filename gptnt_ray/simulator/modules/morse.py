@@ -1,3 +1,5 @@
+"""Morse Code."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +21,15 @@ _READOUT = Rect(21, 60, 99, 82, 2)
 
 @dataclass(frozen=True)
 class MorseLook:
+    """The lamp and the dial."""
+
     is_lit: bool
     frequency: int
 
 
 class Morse(Module[MorseLook]):
+    """A lamp that blinks a word, and a dial to set to that word's frequency."""
+
     name = "Morse"
     deal_phase = DealPhase.AFTER_WIDGETS
 

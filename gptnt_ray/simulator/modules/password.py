@@ -1,3 +1,5 @@
+"""Password."""
+
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
@@ -17,6 +19,7 @@ _SUBMIT_KEY = Rect(25, 98, 83, 114, 2)
 
 
 def turn_name(wheel: int, direction: Direction) -> str:
+    """Name the arrow that turns a wheel."""
     return f"{ORDINALS[wheel]} {direction} arrow"
 
 
@@ -26,10 +29,14 @@ _KEYS = {name: Circle((_COLUMNS[wheel], _KEY_ROWS[way]), 5.6) for name, (wheel, 
 
 @dataclass(frozen=True)
 class PasswordLook:
+    """The five letters that are showing."""
+
     letters: str
 
 
 class Password(Module[PasswordLook]):
+    """Five wheels of letters that can spell only one word of the list."""
+
     name = "Password"
     deal_phase = DealPhase.AT_LIGHTS_ON
 

@@ -1,3 +1,5 @@
+"""Simon Says."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,14 +22,19 @@ _AFTER_PRESS_MS = 5000
 
 @dataclass(frozen=True)
 class SimonLook:
+    """The pad that is lit, if any."""
+
     lit: str | None
 
 
 def pad_name(colour: str) -> str:
+    """Name the pad of a colour."""
     return f"{colour} pad"
 
 
 class Simon(Module[SimonLook]):
+    """A growing sequence of flashes, to answer through a table of colours."""
+
     name = "Simon"
     deal_phase = DealPhase.AFTER_WIDGETS
 

@@ -1,3 +1,5 @@
+"""Complicated Wires."""
+
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -18,6 +20,8 @@ _STRIPE_POINTS = 4
 
 @dataclass(frozen=True)
 class VennWire:
+    """One wire, with its LED and its star."""
+
     position: int
     colours: tuple[str, ...]
     is_led_on: bool
@@ -29,6 +33,8 @@ VennLook = tuple[VennWire, ...]
 
 
 class Venn(Module[VennLook]):
+    """Wires that are each cut or left by their colours, LED and star."""
+
     name = "Venn"
     deal_phase = DealPhase.AFTER_WIDGETS
 

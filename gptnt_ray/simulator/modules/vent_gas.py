@@ -1,3 +1,5 @@
+"""The needy Gas Vent."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,15 +18,19 @@ _WARNING = ("PRESSURE", "TOO HIGH")
 
 @dataclass(frozen=True)
 class VentLook(NeedyLook):
+    """The countdown and the screen: a question, a question over the key that was pressed, or a warning."""
+
     lines: tuple[str, ...]
-    """A question alone, a question over the key that was pressed, or a warning."""
 
 
 def key_name(key: str) -> str:
+    """Name the Y or the N key."""
     return f"{key} key"
 
 
 class NeedyVentGas(NeedyModule[VentLook]):
+    """A question to answer with Y or N before the countdown ends."""
+
     name = "NeedyVentGas"
 
     def deal(self, random: UnityRandom) -> None:

@@ -1,3 +1,5 @@
+"""Who's on First."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +18,16 @@ _CHANGE_MS = 3100
 
 @dataclass(frozen=True)
 class WhosOnFirstLook:
+    """The display, the keys and the stage lamps. There are no labels while the keys are sunk."""
+
     display: str
     labels: tuple[str, ...]
-    """Empty while the keys are sunk."""
     stages_done: int
 
 
 class WhosOnFirst(Module[WhosOnFirstLook]):
+    """A display that says which key to read, and a word on that key that says which to press."""
+
     name = "WhosOnFirst"
     deal_phase = DealPhase.AT_LIGHTS_ON
 

@@ -1,3 +1,5 @@
+"""Wire Sequence."""
+
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -19,8 +21,9 @@ _CHANGE_MS = 1400
 
 @dataclass(frozen=True)
 class SequenceWire:
+    """One wire, from a terminal to a letter. Terminals count from 0 over all panels."""
+
     terminal: int
-    """From 0, over all panels."""
     color: str
     letter: str
     is_cut: bool = False
@@ -28,16 +31,20 @@ class SequenceWire:
 
 @dataclass(frozen=True)
 class WireSequenceLook:
+    """The stage lamps, and the panel's wires, which are None while no panel is showing."""
+
     panels_done: int
     wires: tuple[SequenceWire, ...] | None
-    """None while no panel is showing."""
 
 
 def wire_name(terminal: int) -> str:
+    """Name a wire by the number that its terminal shows."""
     return f"wire from {terminal + 1}"
 
 
 class WireSequence(Module[WireSequenceLook]):
+    """Panels of wires, each cut or left by its letter and by how many of its colour came before."""
+
     name = "WireSequence"
     deal_phase = DealPhase.BEFORE_WIDGETS
 

@@ -1,3 +1,5 @@
+"""Wires."""
+
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -15,6 +17,8 @@ _ROWS = (15, 33, 51, 69, 87, 105)
 
 @dataclass(frozen=True)
 class Wire:
+    """One wire, in one of the six rows."""
+
     position: int
     color: str
     is_cut: bool = False
@@ -24,10 +28,13 @@ WiresLook = tuple[Wire, ...]
 
 
 def wire_name(index: int) -> str:
+    """Name a wire by its place among those present."""
     return f"{ORDINALS[index]} wire"
 
 
 class Wires(Module[WiresLook]):
+    """Three to six wires, of which one must be cut."""
+
     name = "Wires"
     deal_phase = DealPhase.AFTER_WIDGETS
 
