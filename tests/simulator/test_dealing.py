@@ -1,14 +1,17 @@
 import pytest
 from hypothesis import given
 
+from gptnt_ray.config.digest import digest
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.modules.wires import wire_name
 from gptnt_ray.simulator.streams import MonoRandom, UnityRandom
 from tests.support.bench import Bench, mission, missions
-from tests.support.shared import DATA, json_lines, needs_shared_data
+from tests.support.shared import DATA, ROOT, json_lines, needs_shared_data
 
 REAL_BOMBS = json_lines(DATA / "real-bombs.jsonl")
+# Mission settings from GPTNT/gptnt, and digests of the real game's deals as GPTNT/submissions records them (both MIT).
+REAL_DEALS = json_lines(ROOT / "tests" / "stored" / "real-deal-digests.jsonl")
 
 
 def test_streams_start_as_the_games_do():
@@ -24,21 +27,44 @@ def test_wires_234_is_the_real_games_bomb():
     assert (state["timerModule"]["index"], state["modules"][0]["index"]) == (4, 2)
 
 
+def _hidden(bench):
+    """The part of a deal that the mod's state does not show."""
+    modules = {module.name: module for module in bench.game.bomb.modules.values()}
+    hidden = {}
+    if "Password" in modules:
+        hidden["Password"] = {"wheels": ["".join(wheel) for wheel in modules["Password"].wheels]}
+    if "Memory" in modules:
+        hidden["Memory"] = {"displays": modules["Memory"].displays}
+    if "Maze" in modules:
+        hidden["Maze"] = {"id": modules["Maze"].layout.id}
+    return hidden
+
+
+def _deal_digest(state, hidden):
+    return digest({"state": state, "hidden": hidden})
+
+
+def test_all_84_deals_have_the_digests_of_the_real_ones():
+    assert len({deal["digest"] for deal in REAL_DEALS}) == 84
+    for deal in REAL_DEALS:
+        bench = Bench(KtaneMissionSpec(**deal["mission"]))
+        assert _deal_digest(bench.state, _hidden(bench)) == deal["digest"], deal["mission"]
+
+
+@needs_shared_data
+def test_the_stored_digests_are_those_of_the_recorded_bombs():
+    for deal, bomb in zip(REAL_DEALS, REAL_BOMBS, strict=True):
+        assert deal["digest"] == _deal_digest(bomb["state"], bomb["hidden"]), bomb["id"]
+        assert deal["mission"] == {key: value for key, value in bomb["mission"].items() if key != "needyTime"}
+
+
 @needs_shared_data
 def test_all_84_recorded_bombs_are_dealt_identically():
     assert len(REAL_BOMBS) == 84
     for bomb in REAL_BOMBS:
         bench = Bench(KtaneMissionSpec(**bomb["mission"]))
         assert bench.state == bomb["state"], bomb["id"]
-        modules = {module.name: module for module in bench.game.bomb.modules.values()}
-        hidden = {}
-        if "Password" in modules:
-            hidden["Password"] = {"wheels": ["".join(wheel) for wheel in modules["Password"].wheels]}
-        if "Memory" in modules:
-            hidden["Memory"] = {"displays": modules["Memory"].displays}
-        if "Maze" in modules:
-            hidden["Maze"] = {"id": modules["Maze"].layout.id}
-        assert hidden == bomb["hidden"], bomb["id"]
+        assert _hidden(bench) == bomb["hidden"], bomb["id"]
 
 
 @needs_shared_data
