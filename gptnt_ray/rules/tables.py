@@ -112,16 +112,12 @@ class ButtonRules(RuleData):
         return {rule.action for rule in possible_rules(self.rules, Facts(seen, button_color=color, button_word=word))}
 
 
-def _composed(text: str) -> str:
-    """Some editors save a letter and its accent as two characters."""
-    return unicodedata.normalize("NFC", text)
-
-
 class KeypadRules(RuleData):
     """The columns of symbols, and the character that pictures each symbol."""
 
     columns: tuple[tuple[str, ...], ...]
-    symbols: dict[str, Annotated[str, AfterValidator(_composed)]]
+    # Some editors save a letter and its accent as two characters.
+    symbols: dict[str, Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]]
 
     def in_order(self, symbols: Sequence[str]) -> list[str]:
         """Sort symbols as the column that holds them all does."""

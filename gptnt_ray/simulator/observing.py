@@ -11,7 +11,7 @@ from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Obser
 from gptnt_ray.simulator.module import NeedyLook
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Scene, camera_for
-from gptnt_ray.simulator.targets import targets_in
+from gptnt_ray.simulator.targets import overlay_for, targets_in
 
 Still = tuple[int, Scene]
 """A scene and its time in milliseconds."""
@@ -35,7 +35,7 @@ def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ..
     targets = targets_in(newest)
     last = picture(newest, size)
     if config.with_marks and targets.plates:
-        last = targets.overlay(size).drawn_on(last)
+        last = overlay_for(targets, size).drawn_on(last)
     return (*(encoded[scene] for scene in earlier), png(last))
 
 

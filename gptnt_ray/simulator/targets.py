@@ -44,10 +44,6 @@ class ClickTargets:
         parts = self.parts
         return {parts[mark.region.number - 1].name: mark for mark in _marks(self)}
 
-    def overlay(self, size: Size) -> Overlay:
-        """Return the outlines and labels for a frame of `size`."""
-        return _overlay(self, size)
-
     def mask(self, size: Size) -> Image.Image:
         """Draw the mask as the mod does: black, with target k of n in hue k / n."""
         count = len(self.parts)
@@ -87,5 +83,6 @@ def _marks(targets: ClickTargets) -> tuple[Mark, ...]:
 
 
 @lru_cache(maxsize=512)
-def _overlay(targets: ClickTargets, size: Size) -> Overlay:
+def overlay_for(targets: ClickTargets, size: Size) -> Overlay:
+    """Return the targets' outlines and labels for a frame of `size`."""
     return Overlay(_marks(targets), _numbers(targets, size))

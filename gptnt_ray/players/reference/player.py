@@ -73,7 +73,7 @@ def _answer_to_read_back(message: str, last_advice: str) -> str | None:
 
 
 def _guess(hands: Hands) -> Turns[None]:
-    """Click a random part. The game's own state seeds the choice, so it plays the same way every time."""
+    """Click a random part. The look's `repr` seeds the choice, so renaming a look's class would change games."""
     if parts := sorted(hands.close_up.letters):
         roll = int(digest([hands.turns, hands.view.timer, repr(hands.close_up.look)]), 16)
         yield from hands.click(parts[roll % len(parts)])

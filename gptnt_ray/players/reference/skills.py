@@ -27,9 +27,8 @@ def _advise_keypad(message: str, desk: Desk) -> str | None:
         return None
     names = {character: name for name, character in desk.rules.keypad.symbols.items()}
     symbols = [names[character] for character in report[1].split(", ")]
-    return instruction(
-        "Press", [keypad.KEY_NAMES[symbols.index(symbol)] for symbol in desk.rules.keypad.in_order(symbols)]
-    )
+    in_order = desk.rules.keypad.in_order(symbols)
+    return instruction("Press", [keypad.KEY_NAMES[symbols.index(symbol)] for symbol in in_order])
 
 
 def _work_maze(hands: Hands) -> Turns[None]:

@@ -11,8 +11,7 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.drawing.canvas import png
 from gptnt_ray.drawing.shapes import STEPS, Size
 from gptnt_ray.rules.manual.blocks import Page
-from gptnt_ray.rules.manual.module_pages import MODULE_PAGES, WIDGET_SECTIONS
-from gptnt_ray.rules.manual.needy_pages import NEEDY_PAGES
+from gptnt_ray.rules.manual.module_pages import MODULE_PAGES, NEEDY_PAGES, WIDGET_SECTIONS
 from gptnt_ray.rules.manual.typesetting import page_picture
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.rules.tables import MazeRules
