@@ -15,10 +15,9 @@ from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.results.records import PlannedSetup, Setup
 from gptnt_ray.results.rows import SCHEMAS
 from gptnt_ray.submissions.checking import find_bundles
-from gptnt_ray.submissions.final_state import VALID_OUTCOMES
 from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Manifest, SubmittedPlayer, moment, read_bundle_manifest
 from gptnt_ray.submissions.row_checks import disagreements, player_problems
-from gptnt_ray.submissions.rows import Row, read_records, row_of
+from gptnt_ray.submissions.rows import VALID_OUTCOMES, Row, read_records, row_of
 from gptnt_ray.submissions.suites import bundled_suite, find_suite
 
 

@@ -4,8 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gptnt_ray.analysis.labels import Row, TextTable, id_tags, mark, rate_with_span, terms_of
-from gptnt_ray.analysis.study import Study
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gptnt_ray.analysis.intervals import interval_around
+from gptnt_ray.analysis.labels import Row, TextTable, figure, id_tags, mark, rate_with_span, span, terms_of
+from gptnt_ray.analysis.study import IS_FINISHED, Study
 from gptnt_ray.config.digest import digest
 
 ROLES = ("defuser", "expert")
@@ -54,3 +59,102 @@ def _cell(row: Row | None) -> str:
         return "-"
     beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row.get(key))
     return f"{row['solved']}/{row['games']}{mark(row)} {rate_with_span(row)}{beside}"
+
+
+_Array = NDArray[np.float64]
+_TERMS = ("suite", "suite_revision", "suite_digest", "backend", "clock", "condition")
+_RIDGE = 1e-5
+"""It keeps the term of a player that never won finite."""
+
+
+def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
+    """On the missions that every pairing finished. There are none unless shared partners link all the players."""
+    played = Matrix(matrix.title, {pairing: row for pairing, row in matrix.cells.items() if row["games"]})
+    players = [(role, name) for role, names in enumerate((played.defusers, played.experts)) for name in names]
+    if min(len(played.defusers), len(played.experts)) < 2:
+        return []
+
+    def design_for(pairings: Sequence[tuple[str, str]]) -> _Array:
+        return np.array([[pairing[role] == name for role, name in players] for pairing in pairings], dtype=float)
+
+    design, cells = design_for(list(played.cells)), list(played.cells.values())
+    won, tried = _counts(games, [row["setup_id"] for row in cells])
+    if not len(tried) or np.linalg.matrix_rank(design) < len(players) - 1:
+        return []
+    everyone = design_for([(defuser, expert) for defuser in played.defusers for expert in played.experts])
+    rates, variances = _fit(design, won, tried, everyone)
+
+    rows = []
+    for (role, name), rate, variance, own in zip(players, rates, variances, design.T, strict=True):
+        rating, per_mission = round(float(rate), 5), tried @ own
+        low, high = interval_around(rating, float(variance), per_mission.tolist())
+        own_cells = [row for row, is_own in zip(cells, own, strict=True) if is_own]
+        rows.append(
+            {
+                **{key: cells[0][key] for key in _TERMS},
+                "role": ROLES[role],
+                "player": name,
+                "privileged": any(row["privileged"] for row in own_cells),
+                "partners": len(own_cells),
+                "missions": len(tried),
+                "games": int(per_mission.sum()),
+                **{key: sum(row[key] for row in own_cells) for key in ("errors", "owed")},
+                "rating": rating,
+                "ci_low": low,
+                "ci_high": high,
+            }
+        )
+    return sorted(rows, key=lambda row: (row["role"], -row["rating"]))
+
+
+def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
+    counts = ["partners", "missions", "games", *(key for key in ("errors", "owed") if any(row[key] for row in rows))]
+    cells = [
+        [
+            row["role"].title(),
+            row["player"] + mark(row),
+            figure(row["rating"], ".1%"),
+            span(row["ci_low"], row["ci_high"]),
+            *(str(row[key]) for key in counts),
+        ]
+        for row in rows
+    ]
+    return TextTable(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
+
+
+def _counts(games: pl.DataFrame, setup_ids: list[str]) -> tuple[_Array, _Array]:
+    """Wins and games, with a row for each mission and a column for each setup."""
+    counts = (
+        games.filter(IS_FINISHED, pl.col("setup_id").is_in(setup_ids))
+        .group_by("mission_key", pl.col("setup_id").cast(pl.Enum(setup_ids)))
+        .agg(won=(pl.col("outcome") == "solved").sum(), tried=pl.len())
+        .filter(pl.len().over("mission_key") == len(setup_ids))
+        .sort("mission_key", "setup_id")
+    )
+    won, tried = (counts[name].to_numpy().astype(float).reshape(-1, len(setup_ids)) for name in ("won", "tried"))
+    return won, tried
+
+
+def _fit(design: _Array, won: _Array, tried: _Array, everyone: _Array) -> tuple[_Array, _Array]:
+    """Each player's mean rate over the pairings in `everyone`, and its sandwich variance between missions."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    wins, games = won.sum(axis=0), tried.sum(axis=0)
+
+    def loss(terms: _Array) -> float:
+        odds = design @ terms
+        return float(games @ np.logaddexp(0, odds) - wins @ odds + _RIDGE * terms @ terms / 2)
+
+    def slope(terms: _Array) -> _Array:
+        return np.asarray(design.T @ (games * expit(design @ terms) - wins) + _RIDGE * terms)
+
+    def curvature(terms: _Array) -> _Array:
+        rates = expit(design @ terms)
+        return np.asarray(design.T * (games * rates * (1 - rates)) @ design + _RIDGE * np.eye(len(terms)))
+
+    terms = minimize(loss, np.zeros(design.shape[1]), jac=slope, hess=curvature, method="trust-exact", tol=1e-8).x
+    rates, averaging = expit(everyone @ terms), everyone.T / everyone.sum(axis=0)[:, None]
+    residuals = (won - tried * expit(design @ terms)) @ design
+    pulls = averaging * (rates * (1 - rates)) @ everyone @ np.linalg.solve(curvature(terms), residuals.T)
+    return averaging @ rates, (pulls**2).sum(axis=1)

@@ -1,19 +1,141 @@
 """Count what a partner did. The same games give the same profile, whatever folders they lie in."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
+from unicodedata import normalize
 
 import polars as pl
 
-from gptnt_ray.analysis.partners import Stint, stints_of
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.sides import chosen_ids
 from gptnt_ray.analysis.source import naming_damage
+from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study
 from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.experiments.partner_profile import PartnerProfile, PlayedMission, RoleFigures
 from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import load
+
+_SELECTABLE = ("condition", "backend", "clock")
+_IN_EITHER_ROLE = ("version", "model", "input_tokens_limit", "weights", "engine", "engine_args", "command_flags")
+"""The ingredients of a player that its role does not change. Any others are compared within a role."""
+_OF_THE_TASK = ("manual",)
+"""It goes with the rule seed, as the bomb goes with the seed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stint:
+    """One player's finished games in one role of one setup."""
+
+    role: PlayerRole
+    games: pl.DataFrame
+    setup_id: str
+    player: str
+    teammate: str
+    terms: Row
+    """What a profile states once, for all its games."""
+    traits: Row
+    """All that must be alike in every game of a profile."""
+    role_traits: Row
+    """And in every game of this role."""
+
+
+def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list[Row]:
+    """A row for each player and role, and more where the player was not the same throughout."""
+    groups = _grouped(_stints(directories, only), lambda s: (s.player, s.role, digest([s.traits, s.role_traits])))
+    return [
+        {
+            "player": group[0].player,
+            "role": group[0].role,
+            **group[0].terms,
+            "games": sum(stint.games.height for stint in group),
+            "teammates": sorted({stint.teammate for stint in group}),
+            "setup_ids": [stint.setup_id for stint in group],
+        }
+        for group in sorted(groups, key=lambda group: (group[0].player, group[0].role))
+    ]
+
+
+def stints_of(player: str, directories: Sequence[Path], only: Sequence[str] = ()) -> list[Stint]:
+    everyone = _stints(directories, only)
+    if not everyone:
+        raise InputError("no game of two players is finished here. Solo games say nothing about a partner.")
+    own = [stint for stint in everyone if normalize("NFC", stint.player) == normalize("NFC", player)]
+    if not own:
+        problem = unknown("partner", player, (stint.player for stint in everyone))
+        raise InputError(f"{problem} Only finished games with a teammate count.")
+    _refuse_unlike({stint: stint.traits for stint in own}, own)
+    for group in _grouped(own, lambda stint: stint.role):
+        _refuse_unlike({stint: stint.role_traits for stint in group}, own)
+    return own
+
+
+def _stints(directories: Sequence[Path], only: Sequence[str]) -> list[Stint]:
+    if not directories:
+        raise InputError("give at least one run folder.")
+    for directory in directories:
+        RunFolder(directory).record()  # a bundle holds no turns
+    study = read_study(directories)
+    kept = study.games.filter(IS_FINISHED, pl.col("expert").is_not_null())
+    for selector in only:
+        kept = kept.filter(pl.col("setup_id").is_in(list(_selected(study, selector))))
+    if only and kept.is_empty():
+        raise InputError(f"--only: no finished game of two players fits {' and '.join(only)}.")
+    setups = kept.sort("setup_id", maintain_order=True).partition_by("setup_id")
+    return [_stint(study, games, role) for games in setups for role in get_args(PlayerRole)]
+
+
+def _selected(study: Study, selector: str) -> set[str]:
+    """`setup=A,B` names either, since one player's games can lie in many setups."""
+    key, _, values = selector.partition("=")
+    choices = [f"setup={value.strip()}" for value in values.split(",")] if key == "setup" and values else [selector]
+    return {setup_id for choice in choices for setup_id in chosen_ids(study, [choice])}
+
+
+def _stint(study: Study, games: pl.DataFrame, role: PlayerRole) -> Stint:
+    setup = games.row(0, named=True)
+    ingredients = study.ingredients(setup["setup_id"])
+    own: dict[str, Any] = ingredients.get(role, {"unrecorded settings": setup["setup_id"]})
+    terms = {key: setup[key] for key in _SELECTABLE} | {key: setup[f"{role}_{key}"] for key in ("model", "fingerprint")}
+    traits = terms | {"latency": ingredients.get("latency")}
+    traits |= {"model settings" if key == "model" else key: own.get(key) for key in _IN_EITHER_ROLE}
+    role_traits = {f"{role}.{key}": value for key, value in own.items() if key not in _IN_EITHER_ROLE + _OF_THE_TASK}
+    teammate = setup["expert" if role == "defuser" else "defuser"]
+    return Stint(role, games, setup["setup_id"], setup[role], teammate, terms, traits, role_traits)
+
+
+def _refuse_unlike(traits: dict[Stint, Row], own: Sequence[Stint]) -> None:
+    for trait in dict.fromkeys(key for each in traits.values() for key in each):
+        values = {stint: digest(each.get(trait)) for stint, each in traits.items()}
+        if len(groups := _grouped(traits, values.__getitem__)) > 1:
+            unaffected = {stint.setup_id for stint in own} - {stint.setup_id for stint in traits}
+            choices = "\n".join(_choice(trait, group, unaffected) for group in groups)
+            raise InputError(
+                f"{own[0].player}'s games differ in {trait}, so they are not pooled. "
+                f"Give fewer folders, or add one of:\n{choices}"
+            )
+
+
+def _choice(trait: str, group: Sequence[Stint], unaffected: set[str]) -> str:
+    games, value = {stint.setup_id: stint.games.height for stint in group}, group[0].terms.get(trait)
+    setups = ",".join(sorted(setup_id[:6] for setup_id in games.keys() | unaffected))
+    selector = f"{trait}={value}" if trait in _SELECTABLE and value else f"setup={setups}"
+    suites = ", ".join(sorted({stint.games["suite"][0] for stint in group}))
+    label = f"{value or 'no ' + trait}; " if trait in group[0].terms else ""
+    return f"  --only {shlex.quote(selector)}  ({label}{sum(games.values())} finished in {suites})"
+
+
+def _grouped(stints: Iterable[Stint], key: Callable[[Stint], Hashable]) -> list[list[Stint]]:
+    groups: dict[Hashable, list[Stint]] = {}
+    for stint in stints:
+        groups.setdefault(key(stint), []).append(stint)
+    return list(groups.values())
+
 
 _PROVIDERS_ERRORS = ["guardrail_violation", "server_error"]
 _IS_MESSAGE = pl.col("kind") == "send_message"

@@ -76,8 +76,7 @@ def show_comparisons(rows: Sequence[Row]) -> None:
 
 
 def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: bool) -> None:
-    from gptnt_ray.analysis.cross_play import matrices
-    from gptnt_ray.analysis.ratings import rating_table, ratings
+    from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
     from gptnt_ray.analysis.sides import chosen_ids
     from gptnt_ray.analysis.study import read_study
     from gptnt_ray.analysis.summary import scores

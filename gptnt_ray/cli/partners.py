@@ -26,7 +26,7 @@ def partners() -> None:
 def list_them(directories: tuple[Path, ...], only: tuple[str, ...], as_json: bool) -> None:
     """List the partners in run folders or, with no DIR, the frozen profiles."""
     if directories or only:
-        from gptnt_ray.analysis.partners import list_partners
+        from gptnt_ray.analysis.partner_figures import list_partners
 
         rows = list_partners(directories, only)
         columns = {"Player": "player", "Role": "role", **_TERMS, "Setups": "setups", "Games": "games"}

@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from gptnt_ray.analysis.labels import Row, TextTable, footnotes, setup_columns
-from gptnt_ray.analysis.score_tables import score_table
+from gptnt_ray.analysis.labels import Row, TextTable, footnotes, score_table, setup_columns
 from gptnt_ray.cli.printing import directory_arguments, json_option, say, show, show_json, show_table
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.writing import write_atomically
@@ -72,7 +71,7 @@ def results(
     """Print solve rates, with 95% intervals, for run folders and submission bundles."""
     from gptnt_ray.analysis.cross_play import matrices
     from gptnt_ray.analysis.export import check_export, export
-    from gptnt_ray.analysis.score_tables import score_table
+    from gptnt_ray.analysis.labels import score_table
     from gptnt_ray.analysis.study import read_study
     from gptnt_ray.analysis.summary import scores, splits_in
 

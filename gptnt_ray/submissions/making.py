@@ -10,8 +10,7 @@ import yaml
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.submissions.checking import Report, check_bundle
-from gptnt_ray.submissions.drafting import BundleDraft, draft
-from gptnt_ray.submissions.gathering import SetupGames, gather
+from gptnt_ray.submissions.drafting import BundleDraft, SetupGames, draft, gather
 from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, Manifest, Submitter, read_bundle_manifest
 from gptnt_ray.system.writing import write_atomically
 

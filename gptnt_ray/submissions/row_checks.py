@@ -8,9 +8,8 @@ from gptnt_ray.compat.v1 import first_mission_key
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.submissions.final_state import VALID_OUTCOMES
 from gptnt_ray.submissions.manifest import Manifest, fingerprint_of
-from gptnt_ray.submissions.rows import Row
+from gptnt_ray.submissions.rows import VALID_OUTCOMES, Row
 from gptnt_ray.submissions.suites import FrozenSuite
 
 # Published games of schema 1 differ from their suites in these, and GPTNT 1.x accepts them.

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from gptnt_ray.analysis.cross_play import matrices
-from gptnt_ray.analysis.labels import Row, TextTable, figure, id_tags, mark, span
-from gptnt_ray.analysis.ratings import rating_table, ratings
+from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
+from gptnt_ray.analysis.labels import Row, TextTable, figure, id_tags, mark, score_table, span
 from gptnt_ray.analysis.report import charts
 from gptnt_ray.analysis.report.markup import Markup, element, table_element
-from gptnt_ray.analysis.score_tables import score_table
 from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
 from gptnt_ray.analysis.why import chance_by_module, play_figures, play_in_words
 from gptnt_ray.results.diagnosis import LOSS_REASONS
