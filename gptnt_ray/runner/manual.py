@@ -1,11 +1,11 @@
 """Write the manual out for a person."""
 
-import html
 import io
 import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from markupsafe import escape
 from PIL import Image
 
 from gptnt_ray.config.validation import validated
@@ -37,8 +37,8 @@ def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -
     write_atomically(directory / "manifest.json", json.dumps(about) + "\n")
 
     web, document, text = (directory / name for name in ("index.html", "manual.pdf", "manual.md"))
-    pictures = (_PICTURE.format(number=n, text=html.escape(page.text)) for n, page in enumerate(pages, 1))
-    write_atomically(web, _PAGE.format(title=html.escape(title), pictures="\n".join(pictures)))
+    pictures = (_PICTURE.format(number=n, text=escape(page.text)) for n, page in enumerate(pages, 1))
+    write_atomically(web, _PAGE.format(title=escape(title), pictures="\n".join(pictures)))
     write_atomically(text, "\n\n".join(page.text for page in pages) + "\n")
     first, *others = (Image.open(io.BytesIO(page.png)).convert("RGB") for page in pages)
     with replacing(document) as draft:

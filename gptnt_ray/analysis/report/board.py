@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import polars as pl
+from markupsafe import Markup
 
 from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
 from gptnt_ray.analysis.labels import Row, TextTable, figure, id_tags, mark, score_table, span
 from gptnt_ray.analysis.report import charts
-from gptnt_ray.analysis.report.markup import Markup, element, table_element
+from gptnt_ray.analysis.report.markup import element, table_element
 from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
 from gptnt_ray.analysis.why import chance_by_module, play_figures, play_in_words
 from gptnt_ray.results.diagnosis import LOSS_REASONS

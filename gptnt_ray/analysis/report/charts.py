@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from markupsafe import Markup
 from matplotlib import colormaps, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from gptnt_ray.analysis.labels import Row, rate_with_span
-from gptnt_ray.analysis.report.markup import Markup
 from gptnt_ray.system.plain_text import one_line
 
 _INK, _FAINT, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"

@@ -1,21 +1,18 @@
 """A `str` is always text. Only `Markup` reaches the page as it is."""
 
-import html
 from collections.abc import Sequence
+
+from markupsafe import Markup
 
 from gptnt_ray.analysis.labels import TextTable
 from gptnt_ray.system.plain_text import one_line
 
 
-class Markup(str):
-    __slots__ = ()
-
-
 def element(name: str, /, *children: str, **attributes: str) -> Markup:
     """A trailing underscore is dropped from an attribute's name, as in `class_`."""
-    stated = "".join(f' {key.rstrip("_")}="{_escaped(value)}"' for key, value in attributes.items())
-    content = "".join(child if isinstance(child, Markup) else _escaped(child) for child in children)
-    return Markup(f"<{name}{stated}>{content}</{name}>")
+    stated = (Markup(' {}="{}"').format(key.rstrip("_"), one_line(value)) for key, value in attributes.items())
+    content = (child if isinstance(child, Markup) else one_line(child) for child in children)
+    return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(stated), Markup().join(content))
 
 
 def table_element(table: TextTable) -> Markup:
@@ -24,7 +21,3 @@ def table_element(table: TextTable) -> Markup:
 
     body = element("tbody", *(row("td", texts) for texts in table.rows))
     return element("div", element("table", element("thead", row("th", table.header)), body), class_="scrolls")
-
-
-def _escaped(text: str) -> str:
-    return html.escape(one_line(text))

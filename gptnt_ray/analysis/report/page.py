@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 
+from markupsafe import Markup
+
 from gptnt_ray._version import __version__
 from gptnt_ray.analysis.ablations import ablation_tables
 from gptnt_ray.analysis.labels import footnotes, id_tags, terms_of
 from gptnt_ray.analysis.report.board import Board
 from gptnt_ray.analysis.report.charts import house_style
-from gptnt_ray.analysis.report.markup import Markup, element, table_element
+from gptnt_ray.analysis.report.markup import element, table_element
 from gptnt_ray.analysis.study import Study
 from gptnt_ray.analysis.summary import scores
 from gptnt_ray.config.digest import digest
