@@ -73,7 +73,7 @@ def test_players_on_unlike_clocks_are_not_ranked_together():
 
 
 def test_every_reason_for_a_loss_is_drawn():
-    from gptnt_ray.analysis.report.board import _COLOURS
+    from gptnt_ray.analysis.report.page import _COLOURS
 
     assert _COLOURS.keys() >= LOSS_REASONS.keys()
 

@@ -1,19 +1,24 @@
 """The page holds no script and fetches nothing, and its own policy forbids both."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
+import polars as pl
 from markupsafe import Markup
 
 from gptnt_ray._version import __version__
 from gptnt_ray.analysis.ablations import ablation_tables
-from gptnt_ray.analysis.labels import footnotes, id_tags, terms_of
-from gptnt_ray.analysis.report.board import Board
+from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
+from gptnt_ray.analysis.labels import Row, TextTable, figure, footnotes, id_tags, mark, score_table, span, terms_of
+from gptnt_ray.analysis.report import charts
 from gptnt_ray.analysis.report.charts import house_style
-from gptnt_ray.analysis.report.markup import element, table_element
-from gptnt_ray.analysis.study import Study
+from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
 from gptnt_ray.analysis.summary import scores
+from gptnt_ray.analysis.why import chance_by_module, play_figures, play_in_words
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.results.diagnosis import LOSS_REASONS
+from gptnt_ray.system.plain_text import one_line
 
 _HEAD = Markup(f"""
 <meta charset="utf-8">
@@ -86,3 +91,161 @@ def _ablations(study: Study) -> list[Markup]:
     if not parts:
         return []
     return [element("section", element("h2", "Ablations"), element("p", _ABLATIONS, class_="note"), *parts)]
+
+
+_MEANINGS = {
+    **LOSS_REASONS,
+    "strikeout": "Struck out, in a game without grades.",
+    "timeout": "Timed out, in a game without grades.",
+}
+# Strikeouts are warm and timeouts cool.
+_COLOURS = {
+    "solved": "#d5dbe1",
+    "needy_strikes": "#e08aa8",
+    "missed_edgework": "#f6c667",
+    "wrong_moves": "#ee8a6a",
+    "strikeout": "#f2b39c",
+    "bad_format": "#c9a6dc",
+    "never_zoomed": "#6f9fd8",
+    "no_progress": "#9cc3e8",
+    "stalled": "#6fc2b5",
+    "too_slow": "#b5e0c2",
+    "timeout": "#b4c4e4",
+}
+_MOST_CAUSES = 5
+_UNLIKE_MISSIONS = (
+    "These setups did not all finish the same missions, so their order may reflect which ones each played. "
+    "gptnt-ray compare uses only those that two setups share."
+)
+
+
+class Board:
+    def __init__(self, study: Study, rows: Sequence[Row], module_rows: Sequence[Row]) -> None:
+        self._study = study
+        self._rows = sorted(rows, key=lambda row: (not row["games"], -(row["rate"] or 0)))
+        self._names = dict(zip((row["setup_id"] for row in self._rows), _names(self._rows), strict=True))
+        self._module_rows = [row for row in module_rows if row["setup_id"] in self._names and row["games"]]
+        self._games = settled(study.games.filter(pl.col("setup_id").is_in(list(self._names))))
+        by_setup = self._games.filter(IS_FINISHED).partition_by("setup_id", as_dict=True)
+        self._finished = {key: by_setup[key,] for key in self._names if (key,) in by_setup}
+
+    def parts(self) -> Iterator[Markup]:
+        yield element("h3", "Leaderboard")
+        if len({frozenset(games["mission_key"]) for games in self._finished.values()}) > 1:
+            yield element("p", _UNLIKE_MISSIONS, class_="caveat")
+        yield _figure(charts.leaderboard(list(self._names.values()), self._rows))
+        yield _folded("All figures", score_table(self._rows))
+        yield from self._errors()
+        if self._finished:
+            yield from self._pairings()
+            yield from self._modules()
+            yield from self._costs()
+            yield from self._losses()
+
+    def _errors(self) -> Iterator[Markup]:
+        if causes := Counter(self._games.filter(~IS_FINISHED)["error"]):
+            rows = [[str(count), (cause or "-")[:300]] for cause, count in causes.most_common(_MOST_CAUSES)]
+            title = f"Errors, which are in no rate ({causes.total()}): the commonest causes"
+            yield _folded(title, TextTable(["Games", "Cause"], rows, left=2))
+
+    def _pairings(self) -> Iterator[Markup]:
+        found = matrices(self._study, [row for row in self._rows if row["games"]])
+        for matrix in (each for each in found if any(row["defuser"] != row["expert"] for row in each.cells.values())):
+            down, across = matrix.defusers, matrix.experts
+            tiles = {
+                (down.index(defuser), across.index(expert)): charts.Tile(
+                    row["rate"], f"{row['rate']:.1%}{mark(row)}\n{span(row['ci_low'], row['ci_high'])}"
+                )
+                for (defuser, expert), row in matrix.cells.items()
+            }
+            yield element("h3", "Pairings")
+            yield _note(f"Defusers down, Experts across: bombs solved, with 95% intervals ({matrix.title}).")
+            yield _figure(charts.heat_map(down, across, tiles))
+            if rated := ratings(self._games, matrix):
+                yield _note("A rating is a player's solve rate in that role, averaged over all partners.")
+                yield table_element(rating_table(rated))
+
+    def _modules(self) -> Iterator[Markup]:
+        if not self._module_rows:
+            return
+        folders = [source.folder for source in self._study.sources if source.folder]
+        chances = {key: chance_by_module(folders, games) for key, games in self._finished.items()}
+        down, across = list(self._finished), sorted({row["module"] for row in self._module_rows})
+        tiles, cells = {}, []
+        for row in sorted(self._module_rows, key=lambda row: down.index(row["setup_id"])):
+            key, count = row["setup_id"], f"{row['solved']}/{row['games']}"
+            chance = chances[key].get(row["module"])
+            text = count if chance is None else f"{count}\n({chance:.0%})"
+            tiles[down.index(key), across.index(row["module"])] = charts.Tile(row["rate"], text)
+            figures = [count, figure(row["rate"], ".1%"), span(row["ci_low"], row["ci_high"]), figure(chance, ".1%")]
+            cells.append([self._names[key], row["module"], *figures])
+        luck = " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
+        yield element("h3", "Modules")
+        yield _note(f"Games in which the module was solved.{luck * any(chances.values())}")
+        yield _figure(charts.heat_map([self._names[key] for key in down], across, tiles))
+        yield _folded(
+            "With intervals", TextTable(["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"], cells, left=2)
+        )
+
+    def _costs(self) -> Iterator[Markup]:
+        played = dict(enumerate((row for row in self._rows if row["games"]), 1))
+        dollars = {n: (row["cost_usd"] / row["games"], row) for n, row in played.items() if row["cost_usd"] is not None}
+        tokens = {n: (row["mean_tokens"], row) for n, row in played.items() if row["mean_tokens"] is not None}
+        # Tokens stand in where a price is unknown, as for a model that one serves oneself.
+        units = {"US dollars": dollars, "Tokens": tokens if tokens.keys() - dollars.keys() else {}}
+        units = {unit: points for unit, points in units.items() if any(cost for cost, _ in points.values())}
+        yield element("h3", "Cost against success")
+        for unit, points in units.items():
+            unknown = ", ".join(str(place) for place in played if place not in points)
+            yield _note(f"Numbers are places on the leaderboard.{f' Unknown for {unknown}.' if unknown else ''}")
+            yield _figure(charts.cost_against_success(points, unit))
+        if not units:
+            yield _note("No cost or tokens are recorded for these games.")
+
+    def _losses(self) -> Iterator[Markup]:
+        names = [self._names[key] for key in self._finished]
+        counts = [Counter(games["loss_reason"].fill_null(games["outcome"])) for games in self._finished.values()]
+        yield element("h3", "Why games were lost")
+        yield _figure(charts.stacked_shares(names, counts, _COLOURS))
+        if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
+            yield table_element(TextTable(["Reason", "Meaning"], lost, left=2))
+        plays = zip(names, map(play_figures, self._finished.values()), strict=True)
+        if graded := {name: dict(play_in_words(play)) for name, play in plays if play["graded_games"]}:
+            rows = [[name, *(text or "-" for text in words.values())] for name, words in graded.items()]
+            yield _folded("How they played", TextTable(["Setup", *next(iter(graded.values()))], rows, left=1))
+
+
+def _names(rows: Sequence[Row]) -> list[str]:
+    def look(row: Row) -> str:
+        partner = {None: "alone", row["defuser"]: "with itself"}.get(row["expert"], f"+ {row['expert']}")
+        return f"{row['defuser']} {partner}" + (f" ({row['condition']})" if row["condition"] else "")
+
+    tags = id_tags((look(row), row["setup_id"]) for row in rows)
+    return [f"{n}. {look(row)}{tag}{mark(row)}" for n, (row, tag) in enumerate(zip(rows, tags, strict=True), 1)]
+
+
+def _figure(chart: Markup) -> Markup:
+    return element("figure", chart, class_="scrolls")
+
+
+def _note(text: str) -> Markup:
+    return element("p", text, class_="note")
+
+
+def _folded(title: str, table: TextTable) -> Markup:
+    return element("details", element("summary", title), table_element(table))
+
+
+def element(name: str, /, *children: str, **attributes: str) -> Markup:
+    """A trailing underscore is dropped from an attribute's name, as in `class_`."""
+    stated = (Markup(' {}="{}"').format(key.rstrip("_"), one_line(value)) for key, value in attributes.items())
+    content = (child if isinstance(child, Markup) else one_line(child) for child in children)
+    return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(stated), Markup().join(content))
+
+
+def table_element(table: TextTable) -> Markup:
+    def row(cell: str, texts: Sequence[str]) -> Markup:
+        return element("tr", *(element(cell, t, class_="name" if n < table.left else "") for n, t in enumerate(texts)))
+
+    body = element("tbody", *(row("td", texts) for texts in table.rows))
+    return element("div", element("table", element("thead", row("th", table.header)), body), class_="scrolls")
