@@ -1,10 +1,17 @@
 """The commands that serve on loopback: `view` and `serve-game`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gptnt_ray.cli.printing import say
+from gptnt_ray.config.errors import InputError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+_SIDE = click.IntRange(64, 4096)
 
 
 @click.command()
@@ -12,13 +19,9 @@ from gptnt_ray.cli.printing import say
 @click.option("--port", type=click.IntRange(0, 65535), default=8086, show_default=True, help="0 takes any free one.")
 def view(directory: Path, port: int) -> None:
     """Step through a run's games in a browser, also while it runs."""
-    from gptnt_ray.system.loopback import serve
     from gptnt_ray.viewer.app import viewer_app
 
-    serve(viewer_app(directory), port, lambda bound: say(f"Viewing {directory} at http://localhost:{bound}/"))
-
-
-_SIDE = click.IntRange(64, 4096)
+    _serve(viewer_app(directory), port, f"Viewing {directory}")
 
 
 @click.command("serve-game")
@@ -28,7 +31,17 @@ _SIDE = click.IntRange(64, 4096)
 def serve_game(port: int, width: int, height: int) -> None:
     """Serve the simulator behind the GPTNT mod's HTTP API, on loopback."""
     from gptnt_ray.simulator.mod_api import ModApi, mod_app
-    from gptnt_ray.system.loopback import serve
 
-    app = mod_app(ModApi((width, height)))
-    serve(app, port, lambda bound: say(f"Serving the simulator at http://localhost:{bound}/"))
+    _serve(mod_app(ModApi((width, height))), port, "Serving the simulator")
+
+
+def _serve(app: "ASGIApp", port: int, activity: str) -> None:
+    """Serve until interrupted. The address is printed only once requests to it will be answered."""
+    from gptnt_ray.system.loopback import listen, server_for
+
+    try:
+        listener = listen(port)
+    except OSError as error:
+        raise InputError(f"port {port} cannot be used: {error.strerror}") from None
+    say(f"{activity} at http://localhost:{listener.getsockname()[1]}/")
+    server_for(app).run([listener])

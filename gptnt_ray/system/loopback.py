@@ -6,14 +6,11 @@ of its own at 127.0.0.1 and read the answers.
 
 import re
 import socket
-from collections.abc import Callable
 
 import uvicorn
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from gptnt_ray.config.errors import InputError
 
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)  # a tunnel may change the port
 _HEADERS = {
@@ -25,23 +22,13 @@ _HEADERS = {
 
 
 def listen(port: int) -> socket.socket:
-    """Port 0 takes any that is free."""
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InputError(f"port {port} cannot be used: {error.strerror}") from None
+    """Open a listening socket on loopback, or raise OSError. Port 0 takes any that is free."""
+    return socket.create_server(("127.0.0.1", port))
 
 
 def server_for(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(_Guard(app), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
     return uvicorn.Server(config)
-
-
-def serve(app: ASGIApp, port: int, announce: Callable[[int], None]) -> None:
-    """Until interrupted. `announce` is given the port, once requests to it will be answered."""
-    listener = listen(port)
-    announce(listener.getsockname()[1])
-    server_for(app).run([listener])
 
 
 class _Guard:
