@@ -3,21 +3,16 @@
 Forks lie under `forks/`, where neither the tables nor `run` look, so they enter no score and no resume.
 """
 
-import gzip
-import json
-import zlib
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ValidationError
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.folder import DAMAGE_ERRORS, RunFolder, game_files, read_game, write_game
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.system.writing import write_atomically
 
 FORK_VERSION = 1
-_SUFFIX = ".json.gz"
 
 
 class StoredFork(StoredGame):
@@ -38,11 +33,7 @@ class Archive:
 
     def files(self) -> dict[str, Path]:
         """Every game and fork, by id."""
-        forks = {path.name.removesuffix(_SUFFIX): path for path in sorted(self._forks.glob(f"[!.]*{_SUFFIX}"))}
-        return self.folder.files(finished=False) | self.folder.files(finished=True) | forks
-
-    def is_fork(self, path: Path) -> bool:
-        return path.parent == self._forks
+        return self.folder.files(finished=False) | self.folder.files(finished=True) | game_files(self._forks)
 
     def find(self, start: str) -> StoredGame:
         """The game or fork whose id begins so."""
@@ -54,19 +45,14 @@ class Archive:
         return self.read(*found.values())
 
     def read(self, path: Path) -> StoredGame:
-        if not self.is_fork(path):
-            for game in self.folder.read([path]):
-                return game
-            raise InputError(f"{path} is damaged or gone.")
         try:
-            data = json.loads(gzip.decompress(path.read_bytes()))
-            if data["fork_version"] > FORK_VERSION:
-                raise InputError(f"{path} has fork version {data['fork_version']}, from a newer release. Upgrade.")
-            return StoredFork.model_validate(data)
-        except (OSError, EOFError, zlib.error, json.JSONDecodeError, LookupError, TypeError, ValidationError):
+            return read_game(path, StoredFork if path.parent == self._forks else StoredGame)
+        except (OSError, *DAMAGE_ERRORS) as error:
+            for problem in error.errors() if isinstance(error, ValidationError) else ():
+                version = problem["input"]
+                if problem["loc"] == ("fork_version",) and isinstance(version, int) and version > FORK_VERSION:
+                    raise InputError(f"{path} has fork version {version}, from a newer release. Upgrade.") from None
             raise InputError(f"{path} is damaged or gone.") from None
 
-    def store(self, fork: StoredFork) -> Path:
-        path = self._forks / f"{fork.game_id}{_SUFFIX}"
-        write_atomically(path, gzip.compress(fork.model_dump_json().encode()))
-        return path
+    def store(self, fork: StoredFork) -> None:
+        write_game(self._forks, fork)

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
@@ -19,8 +20,26 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.results.records import FORMAT_VERSION, RunRecord, StoredGame
 from gptnt_ray.system.writing import write_atomically
 
+DAMAGE_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error, ValidationError)
 _SUFFIX = ".json.gz"
 _log = logging.getLogger(__name__)
+_Game = TypeVar("_Game", bound=StoredGame)
+
+
+def game_files(directory: Path) -> dict[str, Path]:
+    """List the game files in a directory, by game id."""
+    return {path.name.removesuffix(_SUFFIX): path for path in sorted(directory.glob(f"[!.]*{_SUFFIX}"))}
+
+
+def read_game(path: Path, kind: type[_Game]) -> _Game:
+    """Read a game file. A damaged one raises one of `DAMAGE_ERRORS`."""
+    return kind.model_validate_json(gzip.decompress(path.read_bytes()))
+
+
+def write_game(directory: Path, game: StoredGame) -> None:
+    """Write a game into a directory as gzipped JSON, named by its id."""
+    content = gzip.compress(game.model_dump_json().encode(), compresslevel=3)
+    write_atomically(directory / f"{game.game_id}{_SUFFIX}", content)
 
 
 class RunFolder:
@@ -96,26 +115,24 @@ class RunFolder:
 
     def store(self, game: StoredGame) -> None:
         """Plays from an earlier failure of the same game are kept in front of the new ones."""
-        failed = self._file(game.game_id, finished=False)
-        for earlier in self.read([failed] if failed.exists() else []):
+        failed = self._directory(finished=False) / f"{game.game_id}{_SUFFIX}"
+        for earlier in self.read([failed]):
             game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
-        content = gzip.compress(game.model_dump_json().encode(), compresslevel=3)
-        write_atomically(self._file(game.game_id, finished=game.is_finished), content)
+        write_game(self._directory(finished=game.is_finished), game)
         if game.is_finished:
             failed.unlink(missing_ok=True)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
         """By game id."""
-        paths = self._file("", finished=finished).parent.glob(f"[!.]*{_SUFFIX}")
-        return {path.name.removesuffix(_SUFFIX): path for path in sorted(paths)}
+        return game_files(self._directory(finished=finished))
 
     def read(self, paths: Iterable[Path]) -> Iterator[StoredGame]:
         for path in paths:
             try:
-                yield StoredGame.model_validate_json(gzip.decompress(path.read_bytes()))
+                yield read_game(path, StoredGame)
             except FileNotFoundError:  # a run in progress has just finished this game
                 continue
-            except (gzip.BadGzipFile, EOFError, zlib.error, ValidationError):
+            except DAMAGE_ERRORS:
                 _log.warning("%s is damaged, so its game is owed.", path)
 
     def _clear_drafts(self) -> None:
@@ -126,5 +143,5 @@ class RunFolder:
         for scratch in self.path.glob(".tables-*"):
             shutil.rmtree(scratch)
 
-    def _file(self, game_id: str, *, finished: bool) -> Path:
-        return self.path / ("games" if finished else "errors") / f"{game_id}{_SUFFIX}"
+    def _directory(self, *, finished: bool) -> Path:
+        return self.path / ("games" if finished else "errors")
