@@ -125,7 +125,7 @@ def _show_setup(row: dict[str, Any]) -> None:
     from gptnt_ray.results.diagnosis import LOSS_REASONS
 
     if reasons := row["loss_reasons"]:
-        ungraded = "Not graded: the real game, or played by an older release."
+        ungraded = "Not graded: the real game."
         lines = [(reason, count, LOSS_REASONS.get(reason, ungraded)) for reason, count in reasons.items()]
         show_table(("Lost by", "Games", "Meaning"), lines, left=3, wrap_last=True)
         show("")

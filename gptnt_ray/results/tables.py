@@ -81,19 +81,12 @@ def _scan(path: Path) -> pl.LazyFrame:
 
 
 def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
-    """The finished games in the tables. Tables that are missing or damaged hold none.
-
-    An older release's tables lack columns, so they hold only the games whose own files are gone.
-    """
+    """The finished games in the tables. Tables that are missing or damaged hold none."""
     tables = [_scan(path) for path in _paths(folder)]
     with suppress(OSError, pl.exceptions.PolarsError):
         ids = tables[0].filter(status="finished").select("game_id").collect().to_series()
-        if [table.collect_schema() for table in tables] != list(SCHEMAS):
-            ids = ids.filter(~ids.is_in(list(folder.files(finished=True))))
-            tables = [t.match_to_schema(s, missing_columns="insert") for t, s in zip(tables, SCHEMAS, strict=True)]
-            for table in tables:
-                table.collect_schema()  # raises if a column is unknown or of another type
-        return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
+        if [table.collect_schema() for table in tables] == list(SCHEMAS):
+            return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
     return _NO_TABLES, set()
 
 

@@ -73,6 +73,16 @@ def test_damaged_tables_are_rebuilt_and_a_damaged_game_is_owed(games):
     assert pl.read_parquet("run/steps.parquet")["game_id"].n_unique() == 7
 
 
+def test_a_table_that_lacks_a_column_is_rebuilt_from_the_games(games):
+    folder = store(games)
+    update_tables(folder)
+    whole = collected("run")
+    pl.read_parquet("run/steps.parquet").drop("grade").write_parquet("run/steps.parquet")
+    assert collected("run")[1].equals(whole[1])
+    update_tables(folder)
+    assert "grade" in pl.read_parquet_schema("run/steps.parquet")
+
+
 def test_damage_inside_a_table_is_mended(games):
     folder = store(games)
     update_tables(folder)

@@ -4,7 +4,6 @@ import re
 import shutil
 from pathlib import Path
 
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -223,17 +222,16 @@ def test_why_sets_each_module_beside_chance():
 
 
 @pytest.mark.parametrize("has_games", [True, False])
-def test_tables_of_an_older_release_open_whole_with_nulls(has_games):
+def test_the_first_release_s_grades_open_with_or_without_the_game_files(has_games):
     shutil.copytree(ROOT / "tests/stored/version-1", "old")
     update_tables(RunFolder(Path("old")))
-    for table, new in (("games", ["wasted_turns", "loss_reason", "format_errors"]), ("steps", ["grade"])):
-        pl.read_parquet(f"old/{table}.parquet").drop(new).write_parquet(f"old/{table}.parquet")
     if not has_games:
         shutil.rmtree("old/games")
     for _ in range(2):
         run = gptnt_ray.load("old")
         games = run.games.select("outcome", "wasted_turns", "format_errors").collect()
-        assert games.rows() == [("solved", None, 0 if has_games else None)]
-        assert run.steps.collect()["grade"].to_list() == [None] * 19
+        assert games.rows() == [("solved", 0, 0)]
+        grades = run.steps.collect()["grade"]
+        assert (len(grades), grades.drop_nulls().to_list()) == (19, ["neutral"] * 8 + ["progress"])
         update_tables(RunFolder(Path("old")))
     assert cli("why", "old").exit_code == 0
