@@ -16,7 +16,7 @@ from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Turn
-from gptnt_ray.human.app import desk_app
+from gptnt_ray.human.app import session_app
 from gptnt_ray.human.commands import HumanCommand
 from gptnt_ray.human.session import HumanSession
 from gptnt_ray.players import built_in_manual
@@ -79,11 +79,11 @@ def photograph_viewer() -> None:
             page.screenshot(path=IMAGES / "viewer.png")
 
 
-async def seat_at_wires(desk: HumanSession) -> None:
+async def seat_at_wires(session: HumanSession) -> None:
     """A staged turn, which is left open."""
     game, sight = bomb("Wires", "Keypad", "Maze", "BigButton", "Simon"), ObservationConfig(with_marks=False)
     terms = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=False, include_manual=False)
-    seat = desk.seat(terms, sight.dimensions, None)
+    seat = session.seat(terms, sight.dimensions, None)
     seat.start()
     for number, message in enumerate(["Which modules do you see?", "Start with the wires. What are their colours?"], 1):
         await game.step()
@@ -97,9 +97,9 @@ async def seat_at_wires(desk: HumanSession) -> None:
 
 
 def photograph_seat() -> None:
-    desk = HumanSession("human", {})
-    asyncio.run(seat_at_wires(desk))
-    with served(desk_app(desk)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
+    session = HumanSession("human", {})
+    asyncio.run(seat_at_wires(session))
+    with served(session_app(session)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
         page.goto(url)
         page.wait_for_selector("#frame[src]")
         page.screenshot(path=IMAGES / "human.png")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gptnt_ray.analysis.labels import TextTable, mark, rate_with_span, suite_of, terms_of
+from gptnt_ray.analysis.labels import TextTable, privilege_mark, rate_with_span, suite_label
 from gptnt_ray.analysis.paired import Comparison, compare_many
 from gptnt_ray.analysis.sides import Side, sides_of
 from gptnt_ray.analysis.study import Study
@@ -35,7 +35,7 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
                 cells.append(
                     [*_kind(side), f"{row['solved']}/{row['games']}{beside}", rate_with_span(row), *_change(result)]
                 )
-            title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {terms_of(normal.setup)}"
+            title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {suite_heading(normal.setup)}"
             yield TextTable(_HEADER, cells, left=2, title=title)
 
 
@@ -54,9 +54,9 @@ def _kind(side: Side) -> list[str]:
     setup = side.setup
     kinds = setup["ablation"].split("+") if setup["ablation"] else [] if setup["expert"] else ["solo"]
     name = " + ".join(kinds) or "normal"
-    source = setup["condition"] if setup["ablation"] or setup["expert"] else suite_of(setup)
+    source = setup["condition"] if setup["ablation"] or setup["expert"] else suite_label(setup)
     taken = ", ".join(_TAKES_AWAY[kind] for kind in kinds) or "nothing"
-    return [name + (f" ({source})" if source not in (None, name) else "") + mark(setup), taken]
+    return [name + (f" ({source})" if source not in (None, name) else "") + privilege_mark(setup), taken]
 
 
 def _change(result: Comparison | None) -> list[str]:

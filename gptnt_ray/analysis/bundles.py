@@ -15,9 +15,16 @@ from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.results.records import PlannedSetup, Setup
 from gptnt_ray.results.rows import SCHEMAS
 from gptnt_ray.submissions.checking import find_bundles
-from gptnt_ray.submissions.manifest import GAMES, MANIFEST, Manifest, SubmittedPlayer, moment, read_bundle_manifest
+from gptnt_ray.submissions.manifest import (
+    GAMES,
+    MANIFEST,
+    BundleManifest,
+    SubmittedPlayer,
+    parse_time,
+    read_bundle_manifest,
+)
 from gptnt_ray.submissions.row_checks import disagreements, player_problems
-from gptnt_ray.submissions.rows import VALID_OUTCOMES, Row, read_records, row_of
+from gptnt_ray.submissions.rows import VALID_OUTCOMES, BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import bundled_suite, find_suite
 
 
@@ -40,10 +47,10 @@ def read_bundles(path: Path) -> list[Source]:
     return sources
 
 
-def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
+def _read(folder: Path, manifest: BundleManifest, suite: SuiteIdentity) -> Source:
     records = enumerate(read_records(folder / GAMES), 1)
     rows = [row_of(record, manifest.schema_version, f"{GAMES}, row {number}") for number, record in records]
-    _refuse_strangers(rows, manifest, suite)
+    _check_rows_belong(rows, manifest, suite)
     experts: list[SubmittedPlayer | None] = [*manifest.experts] or [None]
     plan = {each.fingerprint if each else "": _planned(manifest, suite, each, rows[0]) for each in experts}
     if any(row.expert_capability_fingerprint not in plan for row in rows):
@@ -65,7 +72,7 @@ def _read(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> Source:
     )
 
 
-def _refuse_strangers(rows: Sequence[Row], manifest: Manifest, suite: SuiteIdentity) -> None:
+def _check_rows_belong(rows: Sequence[BundleRow], manifest: BundleManifest, suite: SuiteIdentity) -> None:
     """A row of another suite or player would be pooled with the bundle's own."""
     expected = {"suite_name": suite.suite_name, "suite_revision": suite.suite_revision}
     expected |= {} if manifest.schema_version == 1 else {"suite_digest": suite.suite_digest}
@@ -74,7 +81,9 @@ def _refuse_strangers(rows: Sequence[Row], manifest: Manifest, suite: SuiteIdent
             raise InputError(f"{GAMES}, row {number}: {problem}")
 
 
-def _planned(manifest: Manifest, suite: SuiteIdentity, expert: SubmittedPlayer | None, sample: Row) -> PlannedSetup:
+def _planned(
+    manifest: BundleManifest, suite: SuiteIdentity, expert: SubmittedPlayer | None, sample: BundleRow
+) -> PlannedSetup:
     fingerprint, is_sync = expert.fingerprint if expert else None, sample.communication_style == "sync"
     if ours := manifest.gptnt_ray:
         stated = next((each for each in ours.setups if each.expert_fingerprint == fingerprint), None)
@@ -114,7 +123,7 @@ def _planned(manifest: Manifest, suite: SuiteIdentity, expert: SubmittedPlayer |
     return PlannedSetup(setup=setup, ingredients=ingredients, game_ids=[])
 
 
-def _mission_keys(folder: Path, manifest: Manifest, suite: SuiteIdentity) -> set[str]:
+def _mission_keys(folder: Path, manifest: BundleManifest, suite: SuiteIdentity) -> set[str]:
     """Those that the bundle owes, if its suite is at hand."""
     try:
         frozen = find_suite(suite) if manifest.schema_version == 1 else bundled_suite(folder, suite)
@@ -127,7 +136,7 @@ def _game_id(setup: Setup, mission_key: str, attempt: int) -> str:
     return digest([setup.setup_id, mission_key, attempt])
 
 
-def _game(row: Row, setup: Setup) -> dict[str, Any]:
+def _game(row: BundleRow, setup: Setup) -> dict[str, Any]:
     mission, state = row.mission_spec, row.final_bomb_state
     game = {
         **dict(setup),
@@ -137,7 +146,7 @@ def _game(row: Row, setup: Setup) -> dict[str, Any]:
         "rule_seed": mission.rule_seed,
         "modules": mission.components,
         "attempt": row.attempt,
-        "started_at": moment(row.start_time) if row.start_time else None,
+        "started_at": parse_time(row.start_time) if row.start_time else None,
     }
     if row.is_hard_crash or state.outcome not in VALID_OUTCOMES:
         return {**game, "status": "error", "error": f"It ended as {'a crash' if row.is_hard_crash else state.outcome}."}
@@ -155,7 +164,7 @@ def _game(row: Row, setup: Setup) -> dict[str, Any]:
     }
 
 
-def _modules(row: Row) -> Iterator[dict[str, Any]]:
+def _modules(row: BundleRow) -> Iterator[dict[str, Any]]:
     """A strike names only a type, so the first module of that type is given them all."""
     strikes = Counter(row.final_bomb_state.strikes or ())
     for module in row.final_bomb_state.modules:

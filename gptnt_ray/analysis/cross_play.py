@@ -9,7 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gptnt_ray.analysis.intervals import interval_around
-from gptnt_ray.analysis.labels import Row, TextTable, figure, id_tags, mark, rate_with_span, span, terms_of
+from gptnt_ray.analysis.labels import (
+    Row,
+    TextTable,
+    figure,
+    id_tags,
+    privilege_mark,
+    rate_with_span,
+    span,
+    suite_heading,
+)
 from gptnt_ray.analysis.study import IS_FINISHED, Study
 from gptnt_ray.config.digest import digest
 
@@ -41,7 +50,10 @@ def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> l
     for row in rows:
         if row["expert"] is not None:
             terms = {key: value for key, value in study.ingredients(row["setup_id"]).items() if key not in ROLES}
-            parts = [terms_of(row), *(f"{key} {row[key]}" for key in ("condition", *splits) if row[key] is not None)]
+            parts = [
+                suite_heading(row),
+                *(f"{key} {row[key]}" for key in ("condition", *splits) if row[key] is not None),
+            ]
             families[", ".join(parts), digest(terms)].append(row)
     return [
         Matrix(title + tag, dict(zip(zip(*(_names(study, own, r) for r in ROLES), strict=True), own, strict=True)))
@@ -58,7 +70,7 @@ def _cell(row: Row | None) -> str:
     if row is None:
         return "-"
     beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row.get(key))
-    return f"{row['solved']}/{row['games']}{mark(row)} {rate_with_span(row)}{beside}"
+    return f"{row['solved']}/{row['games']}{privilege_mark(row)} {rate_with_span(row)}{beside}"
 
 
 _Array = NDArray[np.float64]
@@ -112,7 +124,7 @@ def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
     cells = [
         [
             row["role"].title(),
-            row["player"] + mark(row),
+            row["player"] + privilege_mark(row),
             figure(row["rating"], ".1%"),
             span(row["ci_low"], row["ci_high"]),
             *(str(row[key]) for key in counts),

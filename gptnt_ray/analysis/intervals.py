@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 _Z = NormalDist().inv_cdf(0.975)
-_DOUBT = 2
+_WORST_CASE_WEIGHT = 2
 """The weight, in missions, of the worst case: that a mission's attempts all go the same way."""
 
 
@@ -37,5 +37,5 @@ def _effective_games(rate: float, variance: float, games: Sequence[float]) -> fl
         return missions
     seen, evidence = variance / one_game, 4 * one_game * missions
     worst = max(seen, 1 / missions)
-    blend = (evidence * seen * missions / (missions - 1) + _DOUBT * worst) / (evidence + _DOUBT)
+    blend = (evidence * seen * missions / (missions - 1) + _WORST_CASE_WEIGHT * worst) / (evidence + _WORST_CASE_WEIGHT)
     return min(total, 1 / min(blend, worst))

@@ -17,11 +17,11 @@ class TextTable:
     title: str | None = None
 
 
-def suite_of(setup: Row) -> str:
+def suite_label(setup: Row) -> str:
     return f"{setup['suite']}@{setup['suite_revision']}"
 
 
-def mark(setup: Row) -> str:
+def privilege_mark(setup: Row) -> str:
     return "*" if setup["privileged"] else ""
 
 
@@ -32,22 +32,25 @@ def setup_columns(setups: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     optional |= {"Back end": "backend"} if len({setup["backend"] for setup in setups}) > 1 else {}
     optional |= {"Clock": "clock"} if len({setup["clock"] for setup in setups} - {"step"}) > 1 else {}
     keys = ("defuser", "expert", *optional.values())
-    looks = [(suite_of(setup), *(setup[key] or "-" for key in keys)) for setup in setups]
-    tags = id_tags(zip(looks, (setup["setup_id"] for setup in setups), strict=True))
-    cells = [[suite + tag + mark(setup), *rest] for (suite, *rest), tag, setup in zip(looks, tags, setups, strict=True)]
+    labels = [(suite_label(setup), *(setup[key] or "-" for key in keys)) for setup in setups]
+    tags = id_tags(zip(labels, (setup["setup_id"] for setup in setups), strict=True))
+    cells = [
+        [suite + tag + privilege_mark(setup), *rest]
+        for (suite, *rest), tag, setup in zip(labels, tags, setups, strict=True)
+    ]
     return ["Suite", "Defuser", "Expert", *optional], cells
 
 
-def id_tags(looks_and_ids: Iterable[tuple[object, str]]) -> list[str]:
+def id_tags(labels_and_ids: Iterable[tuple[object, str]]) -> list[str]:
     """For each, the start of its id if another id has the same look, and otherwise nothing."""
-    pairs = list(looks_and_ids)
-    alike = Counter(look for look, _ in set(pairs))
-    return [f" [{key[:6]}]" if alike[look] > 1 else "" for look, key in pairs]
+    pairs = list(labels_and_ids)
+    alike = Counter(label for label, _ in set(pairs))
+    return [f" [{key[:6]}]" if alike[label] > 1 else "" for label, key in pairs]
 
 
-def terms_of(setup: Row) -> str:
+def suite_heading(setup: Row) -> str:
     rules = f", rules {setup['rules']}" if setup["rules"] else ""
-    return f"{suite_of(setup)}{rules}, {setup['backend']}, {setup['clock']} clock"
+    return f"{suite_label(setup)}{rules}, {setup['backend']}, {setup['clock']} clock"
 
 
 def figure(value: float | None, form: str) -> str:
@@ -64,7 +67,7 @@ def rate_with_span(row: Row, name: str = "rate", prefix: str = "") -> str:
 
 
 def footnotes(setups: Sequence[Row]) -> list[str]:
-    notes = ["* Privileged: a player was given more than a model gets."] if any(map(mark, setups)) else []
+    notes = ["* Privileged: a player was given more than a model gets."] if any(map(privilege_mark, setups)) else []
     backends = {setup["backend"] for setup in setups}
     if "ktane" in backends and len(backends) > 1:
         notes.append("Only ktane is the real game. The rest are simulated, and are not GPTNT leaderboard results.")
@@ -76,7 +79,7 @@ def footnotes(setups: Sequence[Row]) -> list[str]:
 class _Column(NamedTuple):
     title: str
     cell: Callable[[Row], str]
-    is_telling: Callable[[Row], object] = lambda row: True
+    has_content: Callable[[Row], object] = lambda row: True
 
 
 def _plain(title: str, key: str, form: str) -> _Column:
@@ -92,14 +95,14 @@ def _pass_at(k: int) -> _Column:
     return _Column(f"pass@{k}", cell)
 
 
-_RATE = (
+_RATE_COLUMNS = (
     _Column("Solved", lambda row: f"{row['solved']}/{row['games']}"),
     _Column("Rate", lambda row: figure(row["rate"], ".1%")),
     _Column("95% CI", lambda row: span(row["ci_low"], row["ci_high"])),
     _plain("Errors", "errors", "d"),
     _plain("Owed", "owed", "d"),
 )
-_DETAILS = (
+_DETAIL_COLUMNS = (
     _Column(
         "Modules solved",
         lambda row: rate_with_span(row, "module_rate", "module_"),
@@ -115,7 +118,9 @@ _DETAILS = (
 
 
 def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
-    columns = [each for each in (*_RATE, *map(_pass_at, pass_at), *_DETAILS) if any(map(each.is_telling, rows))]
+    columns = [
+        each for each in (*_RATE_COLUMNS, *map(_pass_at, pass_at), *_DETAIL_COLUMNS) if any(map(each.has_content, rows))
+    ]
     header, names = setup_columns(rows)
     cells = [
         [*name, *(str(row[key]) for key in splits), *(column.cell(row) for column in columns)]

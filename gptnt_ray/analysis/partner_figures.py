@@ -12,7 +12,7 @@ import polars as pl
 
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.sides import chosen_ids
-from gptnt_ray.analysis.source import naming_damage
+from gptnt_ray.analysis.source import reporting_damage
 from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
@@ -29,7 +29,7 @@ _OF_THE_TASK = ("manual",)
 
 
 @dataclass(frozen=True, eq=False)
-class Stint:
+class _RoleGames:
     """One player's finished games in one role of one setup."""
 
     role: PlayerRole
@@ -47,35 +47,35 @@ class Stint:
 
 def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list[Row]:
     """A row for each player and role, and more where the player was not the same throughout."""
-    groups = _grouped(_stints(directories, only), lambda s: (s.player, s.role, digest([s.traits, s.role_traits])))
+    groups = _grouped(_read_games(directories, only), lambda s: (s.player, s.role, digest([s.traits, s.role_traits])))
     return [
         {
             "player": group[0].player,
             "role": group[0].role,
             **group[0].terms,
-            "games": sum(stint.games.height for stint in group),
-            "teammates": sorted({stint.teammate for stint in group}),
-            "setup_ids": [stint.setup_id for stint in group],
+            "games": sum(entry.games.height for entry in group),
+            "teammates": sorted({entry.teammate for entry in group}),
+            "setup_ids": [entry.setup_id for entry in group],
         }
         for group in sorted(groups, key=lambda group: (group[0].player, group[0].role))
     ]
 
 
-def stints_of(player: str, directories: Sequence[Path], only: Sequence[str] = ()) -> list[Stint]:
-    everyone = _stints(directories, only)
+def _games_of(player: str, directories: Sequence[Path], only: Sequence[str] = ()) -> list[_RoleGames]:
+    everyone = _read_games(directories, only)
     if not everyone:
         raise InputError("no game of two players is finished here. Solo games say nothing about a partner.")
-    own = [stint for stint in everyone if normalize("NFC", stint.player) == normalize("NFC", player)]
+    own = [entry for entry in everyone if normalize("NFC", entry.player) == normalize("NFC", player)]
     if not own:
-        problem = unknown("partner", player, (stint.player for stint in everyone))
+        problem = unknown("partner", player, (entry.player for entry in everyone))
         raise InputError(f"{problem} Only finished games with a teammate count.")
-    _refuse_unlike({stint: stint.traits for stint in own}, own)
-    for group in _grouped(own, lambda stint: stint.role):
-        _refuse_unlike({stint: stint.role_traits for stint in group}, own)
+    _refuse_unlike({entry: entry.traits for entry in own}, own)
+    for group in _grouped(own, lambda entry: entry.role):
+        _refuse_unlike({entry: entry.role_traits for entry in group}, own)
     return own
 
 
-def _stints(directories: Sequence[Path], only: Sequence[str]) -> list[Stint]:
+def _read_games(directories: Sequence[Path], only: Sequence[str]) -> list[_RoleGames]:
     if not directories:
         raise InputError("give at least one run folder.")
     for directory in directories:
@@ -87,7 +87,7 @@ def _stints(directories: Sequence[Path], only: Sequence[str]) -> list[Stint]:
     if only and kept.is_empty():
         raise InputError(f"--only: no finished game of two players fits {' and '.join(only)}.")
     setups = kept.sort("setup_id", maintain_order=True).partition_by("setup_id")
-    return [_stint(study, games, role) for games in setups for role in get_args(PlayerRole)]
+    return [_role_games(study, games, role) for games in setups for role in get_args(PlayerRole)]
 
 
 def _selected(study: Study, selector: str) -> set[str]:
@@ -97,7 +97,7 @@ def _selected(study: Study, selector: str) -> set[str]:
     return {setup_id for choice in choices for setup_id in chosen_ids(study, [choice])}
 
 
-def _stint(study: Study, games: pl.DataFrame, role: PlayerRole) -> Stint:
+def _role_games(study: Study, games: pl.DataFrame, role: PlayerRole) -> _RoleGames:
     setup = games.row(0, named=True)
     ingredients = study.ingredients(setup["setup_id"])
     own: dict[str, Any] = ingredients.get(role, {"unrecorded settings": setup["setup_id"]})
@@ -106,14 +106,14 @@ def _stint(study: Study, games: pl.DataFrame, role: PlayerRole) -> Stint:
     traits |= {"model settings" if key == "model" else key: own.get(key) for key in _IN_EITHER_ROLE}
     role_traits = {f"{role}.{key}": value for key, value in own.items() if key not in _IN_EITHER_ROLE + _OF_THE_TASK}
     teammate = setup["expert" if role == "defuser" else "defuser"]
-    return Stint(role, games, setup["setup_id"], setup[role], teammate, terms, traits, role_traits)
+    return _RoleGames(role, games, setup["setup_id"], setup[role], teammate, terms, traits, role_traits)
 
 
-def _refuse_unlike(traits: dict[Stint, Row], own: Sequence[Stint]) -> None:
+def _refuse_unlike(traits: dict[_RoleGames, Row], own: Sequence[_RoleGames]) -> None:
     for trait in dict.fromkeys(key for each in traits.values() for key in each):
-        values = {stint: digest(each.get(trait)) for stint, each in traits.items()}
+        values = {entry: digest(each.get(trait)) for entry, each in traits.items()}
         if len(groups := _grouped(traits, values.__getitem__)) > 1:
-            unaffected = {stint.setup_id for stint in own} - {stint.setup_id for stint in traits}
+            unaffected = {entry.setup_id for entry in own} - {entry.setup_id for entry in traits}
             choices = "\n".join(_choice(trait, group, unaffected) for group in groups)
             raise InputError(
                 f"{own[0].player}'s games differ in {trait}, so they are not pooled. "
@@ -121,19 +121,19 @@ def _refuse_unlike(traits: dict[Stint, Row], own: Sequence[Stint]) -> None:
             )
 
 
-def _choice(trait: str, group: Sequence[Stint], unaffected: set[str]) -> str:
-    games, value = {stint.setup_id: stint.games.height for stint in group}, group[0].terms.get(trait)
+def _choice(trait: str, group: Sequence[_RoleGames], unaffected: set[str]) -> str:
+    games, value = {entry.setup_id: entry.games.height for entry in group}, group[0].terms.get(trait)
     setups = ",".join(sorted(setup_id[:6] for setup_id in games.keys() | unaffected))
     selector = f"{trait}={value}" if trait in _SELECTABLE and value else f"setup={setups}"
-    suites = ", ".join(sorted({stint.games["suite"][0] for stint in group}))
+    suites = ", ".join(sorted({entry.games["suite"][0] for entry in group}))
     label = f"{value or 'no ' + trait}; " if trait in group[0].terms else ""
     return f"  --only {shlex.quote(selector)}  ({label}{sum(games.values())} finished in {suites})"
 
 
-def _grouped(stints: Iterable[Stint], key: Callable[[Stint], Hashable]) -> list[list[Stint]]:
-    groups: dict[Hashable, list[Stint]] = {}
-    for stint in stints:
-        groups.setdefault(key(stint), []).append(stint)
+def _grouped(entries: Iterable[_RoleGames], key: Callable[[_RoleGames], Hashable]) -> list[list[_RoleGames]]:
+    groups: dict[Hashable, list[_RoleGames]] = {}
+    for entry in entries:
+        groups.setdefault(key(entry), []).append(entry)
     return list(groups.values())
 
 
@@ -155,19 +155,19 @@ class PartnerEvidence:
 
 
 def study_partner(player: str, directories: Sequence[Path], only: Sequence[str] = ()) -> PartnerEvidence:
-    stints = stints_of(player, directories, only)
+    entries = _games_of(player, directories, only)
     figures: dict[str, RoleFigures | None] = dict.fromkeys(get_args(PlayerRole))
     messages: dict[PlayerRole, list[str]] = {}
-    for role in sorted({stint.role for stint in stints}):
-        own = [stint for stint in stints if stint.role == role]
-        games = pl.concat(stint.games for stint in own)
+    for role in sorted({entry.role for entry in entries}):
+        own = [entry for entry in entries if entry.role == role]
+        games = pl.concat(entry.games for entry in own)
         turns = pl.concat(_turns(games, role, directories))
         figures[role] = _figures(own, games, turns)
         messages[role] = sorted(set(turns.filter(_IS_MESSAGE)["message"].drop_nulls()), key=digest)
-    bombs = (row for stint in stints for row in stint.games.select("seed", "modules").iter_rows())
+    bombs = (row for entry in entries for row in entry.games.select("seed", "modules").iter_rows())
     distinct = sorted({(seed, tuple(sorted(modules))) for seed, modules in bombs})
     missions = [PlayedMission(seed=seed, modules=modules) for seed, modules in distinct]
-    fields = {"player": stints[0].player, **stints[0].terms, **figures, "missions": missions}
+    fields = {"player": entries[0].player, **entries[0].terms, **figures, "missions": missions}
     return PartnerEvidence(PartnerProfile.model_validate(fields), messages)
 
 
@@ -175,7 +175,7 @@ def _turns(games: pl.DataFrame, role: PlayerRole, directories: Sequence[Path]) -
     """Each game is read from the one folder that counts for it. A turn that the provider took away is left out."""
     since_last = pl.col("game_time") - pl.col("game_time").shift(fill_value=0).over("game_id", order_by="step")
     for (index,), held in games.group_by("directory"):
-        with naming_damage(directory := directories[index]):
+        with reporting_damage(directory := directories[index]):
             yield (
                 load(directory)
                 .steps.filter(pl.col("game_id").is_in(held["game_id"].implode()), role=role, is_reflection=False)
@@ -185,9 +185,9 @@ def _turns(games: pl.DataFrame, role: PlayerRole, directories: Sequence[Path]) -
             )
 
 
-def _figures(stints: Sequence[Stint], games: pl.DataFrame, turns: pl.DataFrame) -> RoleFigures:
+def _figures(entries: Sequence[_RoleGames], games: pl.DataFrame, turns: pl.DataFrame) -> RoleFigures:
     # In sync play the bomb waits for every reply, so its time says nothing about the player.
-    seconds = pl.col("seconds").filter(pl.col("seconds").is_not_null() & (stints[0].terms["clock"] != "step"))
+    seconds = pl.col("seconds").filter(pl.col("seconds").is_not_null() & (entries[0].terms["clock"] != "step"))
     counts = turns.select(
         turns=pl.len(),
         waits=((pl.col("kind") == "do_nothing") & ~_IS_MALFORMED).sum(),
@@ -208,7 +208,7 @@ def _figures(stints: Sequence[Stint], games: pl.DataFrame, turns: pl.DataFrame) 
     return RoleFigures(
         games=games.height,
         solved=games.filter(outcome="solved").height,
-        teammates=sorted({stint.teammate for stint in stints}),
+        teammates=sorted({entry.teammate for entry in entries}),
         modules=modules.sort("module").to_dicts(),
         **counts.row(0, named=True),
     )

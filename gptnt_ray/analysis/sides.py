@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.analysis.labels import Row, suite_of
-from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
+from gptnt_ray.analysis.labels import Row, suite_label
+from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded_errors
 from gptnt_ray.analysis.summary import SETUP_KEYS
 from gptnt_ray.config.errors import InputError, unknown
 
@@ -18,7 +18,7 @@ _NAMES: dict[str, Callable[[Row], Sequence[str | None]]] = {
     "defuser": lambda setup: [setup["defuser"]],
     "expert": lambda setup: [setup["expert"]],
     "condition": lambda setup: [setup["condition"]],
-    "suite": lambda setup: [setup["suite"], suite_of(setup)],
+    "suite": lambda setup: [setup["suite"], suite_label(setup)],
     "rules": lambda setup: [setup["rules"]],
     "backend": lambda setup: [setup["backend"]],
     "clock": lambda setup: [setup["clock"]],
@@ -47,7 +47,7 @@ class Matching:
     left_out: list[Side]
 
 
-def match_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], only: Sequence[str]) -> Matching:
+def pair_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], only: Sequence[str]) -> Matching:
     """With no selector: the first of two directories against the second, or else all setups in each suite."""
     everyone = sides_of(study.games)
     if not everyone:
@@ -88,7 +88,7 @@ def _flat(ingredients: dict[str, Any]) -> dict[str, Any]:
 
 
 def sides_of(games: pl.DataFrame) -> list[Side]:
-    ordered = settled(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
+    ordered = without_superseded_errors(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
     return [Side(each) for each in ordered.partition_by("setup_id")]
 
 
@@ -110,7 +110,9 @@ def _chosen(sides: list[Side], selectors: Sequence[str], option: str) -> list[Si
 
 
 def _distance(one: Side, other: Side) -> tuple[bool, int]:
-    return suite_of(one.setup) != suite_of(other.setup), sum(one.setup[key] != other.setup[key] for key in _TRAITS)
+    return suite_label(one.setup) != suite_label(other.setup), sum(
+        one.setup[key] != other.setup[key] for key in _TRAITS
+    )
 
 
 def _nearest(old: list[Side], new: list[Side]) -> list[tuple[Side, Side]]:

@@ -30,7 +30,7 @@ def read_run(path: Path) -> Source:
     """The steps table is not read."""
     folder = RunFolder(path)
     record = folder.record()
-    with naming_damage(path):
+    with reporting_damage(path):
         tables = load(path)
         games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
     if not record.is_free_of_secrets:  # the provider's words may repeat a key that is unknown here
@@ -39,7 +39,7 @@ def read_run(path: Path) -> Source:
 
 
 @contextmanager
-def naming_damage(path: Path) -> Iterator[None]:
+def reporting_damage(path: Path) -> Iterator[None]:
     """Damage inside a run's table shows only when that part is read."""
     try:
         yield

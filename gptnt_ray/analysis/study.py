@@ -41,7 +41,7 @@ def read_study(directories: Sequence[Path]) -> Study:
     return Study(games.drop("is_bundled"), [source for _, source in found], len(directories))
 
 
-def settled(games: pl.DataFrame) -> pl.DataFrame:
+def without_superseded_errors(games: pl.DataFrame) -> pl.DataFrame:
     """A game is an error only until it is finished somewhere, and then only once."""
     is_open = ~IS_FINISHED.any().over("game_id") & pl.col("game_id").is_last_distinct()
     return games.filter(IS_FINISHED | is_open)

@@ -9,13 +9,13 @@ import polars as pl
 
 from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.labels import Row
-from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, settled
+from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, without_superseded_errors
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.results.records import Setup
 
 SETUP_KEYS = tuple(Setup.model_fields)
-SPLITS = ("module", "seed", "mission_key", "attempt")
+_SPLITS = ("module", "seed", "mission_key", "attempt")
 _GROUPINGS = {"pairing": ("defuser", "expert"), **{key: (key,) for key in SETUP_KEYS}}
 """Every setup has one value of these, so they only bring rows together."""
 _ORDER = ("suite", "suite_revision", "defuser", "expert", "condition", "setup_id")
@@ -48,7 +48,7 @@ def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
 def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) -> list[Row]:
     """One row for each setup, split further by `by`. `games` counts finished games only."""
     splits = splits_in(by)
-    keys, games = ["setup_id", *splits], settled(study.games)
+    keys, games = ["setup_id", *splits], without_superseded_errors(study.games)
     games = _by_module(games) if "module" in splits else games.with_columns(solved=pl.col("outcome") == "solved")
     finished = games.filter(IS_FINISHED)
     missions = finished.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(
@@ -88,9 +88,9 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
 
 def splits_in(by: Sequence[str]) -> list[str]:
     for key in by:
-        if key not in (*SPLITS, *_GROUPINGS):
-            raise InputError(f"--by: {unknown('key', key, [*SPLITS, 'suite', 'pairing', 'condition'])}")
-    return [key for key in dict.fromkeys(by) if key in SPLITS]
+        if key not in (*_SPLITS, *_GROUPINGS):
+            raise InputError(f"--by: {unknown('key', key, [*_SPLITS, 'suite', 'pairing', 'condition'])}")
+    return [key for key in dict.fromkeys(by) if key in _SPLITS]
 
 
 def _keyed(frame: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Row]:

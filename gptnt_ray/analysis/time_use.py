@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gptnt_ray.analysis.source import naming_damage
+from gptnt_ray.analysis.source import reporting_damage
 from gptnt_ray.results.tables import load
 
 _NOTABLE_SHARE = 0.1
@@ -50,7 +50,7 @@ def time_use(directory: Path) -> TimeUse | None:
         pl.col("model_seconds", "waited_seconds", "harness_seconds").sum(),
         slowdown=pl.when(quiet.len() >= _FEWEST_CALLS).then(busy.median() / quiet.median()),
     )
-    with naming_damage(directory):
+    with reporting_damage(directory):
         *parts, slowdown = by_seat.select(pl.col("^.*_seconds$").sum(), pl.col("slowdown").max()).collect().row(0)
     if not (total := sum(parts)):
         return None

@@ -29,11 +29,11 @@ _FIGURES = {
 }
 
 
-def play_figures(finished: pl.DataFrame) -> Row:
+def grade_figures(finished: pl.DataFrame) -> Row:
     return finished.select(**_FIGURES).row(0, named=True)
 
 
-def play_in_words(row: Row) -> list[tuple[str, str | None]]:
+def grade_figures_in_words(row: Row) -> list[tuple[str, str | None]]:
     def share(part: str, whole: str, unit: str) -> str | None:
         return f"{row[part]} of {row[whole]} {unit}" if row[whole] else None
 
@@ -85,7 +85,7 @@ def explain(directory: Path) -> list[Row]:
         rows.append(
             {
                 **{key: total[key] for key in (*Setup.model_fields, *_RATE_KEYS, "errors", "owed")},
-                **play_figures(own),
+                **grade_figures(own),
                 "loss_reasons": {reason: lost.count(reason) for reason in (*LOSS_REASONS, "unknown") if reason in lost},
                 "modules": [
                     {**{key: row[key] for key in ("module", *_RATE_KEYS)}, "chance_rate": chance.get(row["module"])}

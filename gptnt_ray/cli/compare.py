@@ -47,11 +47,11 @@ def compare(
         _show_ratings(directories, only, as_json)
         return
     from gptnt_ray.analysis.comparing import comparisons
-    from gptnt_ray.analysis.sides import match_sides
+    from gptnt_ray.analysis.sides import pair_sides
     from gptnt_ray.analysis.study import read_study
 
     study = read_study(directories)
-    matching = match_sides(study, baseline, candidate, only)
+    matching = pair_sides(study, baseline, candidate, only)
     for cells in setup_columns([side.setup for side in matching.left_out])[1]:
         say(f"Not compared, for want of a counterpart: {'  '.join(cells)}")
     rows = comparisons(study, matching, detect=detect, corrected=not uncorrected)

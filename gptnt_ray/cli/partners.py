@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _any_directories = click.argument("directories", nargs=-1, type=click.Path(path_type=Path), metavar="[DIR]...")
 _only_option = click.option("--only", multiple=True, metavar="SELECTOR", help="Use only these setups, as in compare.")
-_TERMS = {"Model": "model", "Condition": "condition", "Back end": "backend", "Clock": "clock"}
+_SETTINGS = {"Model": "model", "Condition": "condition", "Back end": "backend", "Clock": "clock"}
 
 
 @click.group()
@@ -23,19 +23,19 @@ def partners() -> None:
 @_any_directories
 @_only_option
 @json_option
-def list_them(directories: tuple[Path, ...], only: tuple[str, ...], as_json: bool) -> None:
+def list_command(directories: tuple[Path, ...], only: tuple[str, ...], as_json: bool) -> None:
     """List the partners in run folders or, with no DIR, the frozen profiles."""
     if directories or only:
         from gptnt_ray.analysis.partner_figures import list_partners
 
         rows = list_partners(directories, only)
-        columns = {"Player": "player", "Role": "role", **_TERMS, "Setups": "setups", "Games": "games"}
+        columns = {"Player": "player", "Role": "role", **_SETTINGS, "Setups": "setups", "Games": "games"}
         shown = [{**row, "setups": ",".join(each[:6] for each in row["setup_ids"])} for row in rows]
     else:
         from gptnt_ray.experiments.partner_profile import list_frozen
 
         shown = rows = list_frozen()
-        columns = {"Name": "name", "Player": "player", **_TERMS, "Summary by": "summary_by"}
+        columns = {"Name": "name", "Player": "player", **_SETTINGS, "Summary by": "summary_by"}
         columns |= {"As Defuser": "defuser_games", "As Expert": "expert_games"}
     if as_json:
         show_json(rows)
@@ -50,16 +50,16 @@ def list_them(directories: tuple[Path, ...], only: tuple[str, ...], as_json: boo
 @_any_directories
 @_only_option
 @json_option
-def show_one(name: str, directories: tuple[Path, ...], only: tuple[str, ...], as_json: bool) -> None:
+def show_command(name: str, directories: tuple[Path, ...], only: tuple[str, ...], as_json: bool) -> None:
     """Show a frozen profile or, with DIR, what PLAYER's would be."""
     if directories or only:
         from gptnt_ray.analysis.partner_figures import study_partner
 
-        _show_profile(study_partner(name, directories, only).profile, as_json=as_json)
+        _show_partner_profile(study_partner(name, directories, only).profile, as_json=as_json)
     else:
         from gptnt_ray.experiments.partner_profile import read_partner_profile
 
-        _show_profile(read_partner_profile(name), as_json=as_json)
+        _show_partner_profile(read_partner_profile(name), as_json=as_json)
 
 
 @partners.command()
@@ -86,15 +86,15 @@ def freeze(
     except SeatError as error:
         say(f"Error: {summary_by} gave no summary, so nothing was frozen: {error}")
         raise click.exceptions.Exit(FAILED) from None
-    _show_profile(profile, as_json=as_json)
+    _show_partner_profile(profile, as_json=as_json)
     say(f"Frozen in {frozen_path(player, name)}.")
 
 
-def _show_profile(profile: "PartnerProfile", *, as_json: bool) -> None:
+def _show_partner_profile(profile: "PartnerProfile", *, as_json: bool) -> None:
     if as_json:
         show_json(profile.model_dump(mode="json"))
         return
-    facts = {"Player": profile.player, **{title: getattr(profile, key) for title, key in _TERMS.items()}}
+    facts = {"Player": profile.player, **{title: getattr(profile, key) for title, key in _SETTINGS.items()}}
     facts |= {"Missions": len(profile.missions), "Summary by": profile.summary and profile.summary.model}
     show(one_line("; ".join(f"{title}: {value}" for title, value in facts.items() if value)))
     for role, figures in profile.roles.items():

@@ -121,7 +121,7 @@ def why(directory: Path, as_json: bool) -> None:
 
 
 def _show_setup(row: dict[str, Any]) -> None:
-    from gptnt_ray.analysis.why import play_in_words
+    from gptnt_ray.analysis.why import grade_figures_in_words
     from gptnt_ray.results.diagnosis import LOSS_REASONS
 
     if reasons := row["loss_reasons"]:
@@ -129,7 +129,7 @@ def _show_setup(row: dict[str, Any]) -> None:
         lines = [(reason, count, LOSS_REASONS.get(reason, ungraded)) for reason, count in reasons.items()]
         show_table(("Lost by", "Games", "Meaning"), lines, left=3, wrap_last=True)
         show("")
-    show_table(("Play", ""), play_in_words(row), left=2)
+    show_table(("Play", ""), grade_figures_in_words(row), left=2)
     show("")
     modules = [
         (

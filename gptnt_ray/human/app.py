@@ -16,21 +16,21 @@ from gptnt_ray.human.session import HumanSession
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 
-def desk_app(desk: HumanSession) -> Starlette:
+def session_app(session: HumanSession) -> Starlette:
     def pages(request: Request) -> Sequence[PrintedPage]:
-        return desk.in_game(request.path_params["game"]).manual
+        return session.in_game(request.path_params["game"]).manual
 
     async def changes(request: Request) -> Response:
-        events = (f"data: {json.dumps(shown)}\n\n" async for shown in desk.changes())
+        events = (f"data: {json.dumps(shown)}\n\n" async for shown in session.changes())
         return StreamingResponse(events, media_type="text/event-stream")
 
     async def start(request: Request) -> Response:
-        desk.in_game(request.path_params["game"]).start()
+        session.in_game(request.path_params["game"]).start()
         return Response(status_code=204)
 
     async def command(request: Request) -> Response:
         given = HumanCommand.model_validate_json(await request.body())
-        desk.in_game(request.path_params["game"]).take(given)
+        session.in_game(request.path_params["game"]).take(given)
         return Response(status_code=204)
 
     async def manual(request: Request) -> Response:

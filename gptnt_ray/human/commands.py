@@ -9,8 +9,8 @@ from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.seat import OutputKind, PlayerProtocol, Reply, Usage
 
-FREE = Usage(cost_usd=0)
-_AIDS: dict[str, OutputKind] = {"magic": "perform_magic", "lottery": "perform_lottery"}
+NO_COST = Usage(cost_usd=0)
+_SPECIAL_MOVES: dict[str, OutputKind] = {"magic": "perform_magic", "lottery": "perform_lottery"}
 
 
 class RefusedError(Exception):
@@ -35,13 +35,13 @@ class HumanCommand(StrictModel):
     def kind(self) -> OutputKind:
         if self.move is None:
             return "do_nothing" if self.message is None else "send_message"
-        return _AIDS.get(self.move.action, "interact_game")
+        return _SPECIAL_MOVES.get(self.move.action, "interact_game")
 
     def reply(self, size: ImageDimensions, seconds: float) -> Reply:
         point, location = self.move.location if self.move else None, None
         if point:
             location = f"{int(point.x_pos * size.width)},{int(point.y_pos * size.height)}"
-        return Reply(self.kind, self.move, location, self.message, usage=FREE, model_seconds=seconds)
+        return Reply(self.kind, self.move, location, self.message, usage=NO_COST, model_seconds=seconds)
 
 
 def allowed_kinds(protocol: PlayerProtocol) -> list[OutputKind]:

@@ -10,18 +10,18 @@ from typing import Any
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
 from gptnt_ray.game.state import Outcome
-from gptnt_ray.human.commands import FREE, HumanCommand, RefusedError, allowed_kinds
+from gptnt_ray.human.commands import NO_COST, HumanCommand, RefusedError, allowed_kinds
 from gptnt_ray.rules.manual.manual import PrintedPage
 
-_GLANCE_S = 0.08  # well under the shortest blink
+_POLL_S = 0.08  # well under the shortest blink
 
 
 class HumanSeat:
     def __init__(
-        self, protocol: PlayerProtocol, size: ImageDimensions, manual: Sequence[PrintedPage], tell: Callable[[], None]
+        self, protocol: PlayerProtocol, size: ImageDimensions, manual: Sequence[PrintedPage], notify: Callable[[], None]
     ) -> None:
         """`tell` is called whenever there is something new to show."""
-        self._protocol, self._size, self._tell = protocol, size, tell
+        self._protocol, self._size, self._notify = protocol, size, notify
         self._is_live = protocol.communication_style == "async"
         self._commands = asyncio.Queue[HumanCommand]()
         self._frames: tuple[bytes, ...] = ()
@@ -38,23 +38,23 @@ class HumanSeat:
         self._show(turn)
         command = HumanCommand(turn=self._turn)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_GLANCE_S if self._is_live else None):
+            async with asyncio.timeout(_POLL_S if self._is_live else None):
                 command = await self._commands.get()
         return command.reply(self._size, monotonic() - began)
 
     async def reflect(self, outcome: Outcome) -> Reply:
         """Nothing is asked, so the game is stored at once even if they have walked away."""
         self.end(outcome)
-        return Reply("do_nothing", usage=FREE)
+        return Reply("do_nothing", usage=NO_COST)
 
     def start(self) -> None:
         self.started.set()
-        self._tell()
+        self._notify()
 
     def end(self, ending: str) -> None:
         self.ending, self._is_open = self.ending or ending, False
         self._commands.put_nowait(HumanCommand(turn=self._turn))  # frees a turn whose game has died
-        self._tell()
+        self._notify()
 
     def take(self, command: HumanCommand) -> None:
         if not self._is_open or command.turn != self._turn:
@@ -67,7 +67,7 @@ class HumanSeat:
             self._log.append({"by": "hands", "text": command.move.action})
         self._is_open = self._is_live
         self._commands.put_nowait(command)
-        self._tell()
+        self._notify()
 
     def shown(self) -> dict[str, Any]:
         return {
@@ -91,4 +91,4 @@ class HumanSeat:
             self._turn += not self._is_open
             self._frames, self._is_open = frames, True
             self._log += news
-            self._tell()
+            self._notify()

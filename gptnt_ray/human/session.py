@@ -30,8 +30,8 @@ class HumanSession:
         if self._seat:
             self._last_ending = self._seat.ending or "fault"
         self._games += 1
-        self._seat = HumanSeat(protocol, size, self._printed[manual_digest], self._tell)
-        self._tell()
+        self._seat = HumanSeat(protocol, size, self._printed[manual_digest], self._notify)
+        self._notify()
         return self._seat
 
     def in_game(self, number: int) -> HumanSeat:
@@ -41,7 +41,7 @@ class HumanSession:
 
     def close(self) -> None:
         self._is_closed = True
-        self._tell()
+        self._notify()
 
     async def changes(self) -> AsyncIterator[dict[str, Any]]:
         """All that the page shows: now, and again after each change, until the run ends."""
@@ -58,6 +58,6 @@ class HumanSession:
                 return
             await changed.wait()
 
-    def _tell(self) -> None:
+    def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()

@@ -18,31 +18,31 @@ from gptnt_ray.submissions.manifest import (
     LOCK,
     MANIFEST,
     METRICS,
-    OUR_MARK,
-    Addition,
-    FirstProvenance,
-    Manifest,
+    VERSION_SUFFIX,
+    BundleManifest,
     ReleaseProvenance,
+    RunnerDetails,
+    Schema1Provenance,
     StaticsIdentity,
     fingerprint_of,
-    moment,
+    parse_time,
     read_bundle_manifest,
 )
 from gptnt_ray.submissions.row_checks import disagreements
-from gptnt_ray.submissions.rows import Row, read_records, row_of
+from gptnt_ray.submissions.rows import BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import FrozenSuite, bundled_suite, differs_from_shipped, find_suite
 
-Check = Literal["manifest", "payload", "naming", "submitter", "suite", "rows", "coverage", "outcomes", "provenance"]
+_Check = Literal["manifest", "payload", "naming", "submitter", "suite", "rows", "coverage", "outcomes", "provenance"]
 
 
 @dataclass(frozen=True)
 class BundleProblem:
-    check: Check
+    check: _Check
     message: str
 
 
 @dataclass
-class Report:
+class BundleReport:
     bundle: Path
     games: int = 0
     failures: list[BundleProblem] = field(default_factory=list)
@@ -52,13 +52,13 @@ class Report:
     def is_valid(self) -> bool:
         return not self.failures
 
-    def fail(self, check: Check, problems: Iterable[str], prefix: str = "") -> None:
+    def fail(self, check: _Check, problems: Iterable[str], prefix: str = "") -> None:
         with self.reading(check, prefix):
             for problem in problems:
                 self.failures.append(BundleProblem(check, prefix + problem))
 
     @contextmanager
-    def reading(self, check: Check, prefix: str = "") -> Iterator[None]:
+    def reading(self, check: _Check, prefix: str = "") -> Iterator[None]:
         """What cannot be read fails this check, and the others go on."""
         try:
             yield
@@ -89,8 +89,8 @@ def find_bundles(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def check_bundle(folder: Path) -> Report:
-    report, manifest = Report(folder), None
+def check_bundle(folder: Path) -> BundleReport:
+    report, manifest = BundleReport(folder), None
     with report.reading("manifest"):
         manifest = read_bundle_manifest(folder / MANIFEST)
     if manifest is None:
@@ -100,7 +100,7 @@ def check_bundle(folder: Path) -> Report:
     blank = [key for key in ("name", "contact") if not getattr(manifest.submitter, key).strip()]
     report.fail("submitter", (f"submitter.{key} is blank. Fill it in, in {MANIFEST}." for key in blank))
     report.fail("provenance", provenance_problems(manifest))
-    report.warnings.extend(BundleProblem("provenance", each) for each in provenance_warnings(manifest))
+    report.warnings.extend(BundleProblem("provenance", each) for each in _provenance_warnings(manifest))
     foreign = METRICS if isinstance(manifest.measured, SuiteIdentity) else GAMES
     if os.path.lexists(folder / foreign):
         report.fail("payload", [f"{foreign} belongs to the other kind of bundle."])
@@ -111,14 +111,14 @@ def check_bundle(folder: Path) -> Report:
     return report
 
 
-def fingerprint_problems(manifest: Manifest) -> Iterator[str]:
+def fingerprint_problems(manifest: BundleManifest) -> Iterator[str]:
     for index, player in enumerate(manifest.players):
         actual = fingerprint_of(player.capabilities, manifest.schema_version, f"players.{index}.capabilities")
         if actual != player.fingerprint:
             yield f"players.{index}.fingerprint is {player.fingerprint}, but its capabilities give {actual}."
 
 
-def _naming_problems(folder: Path, manifest: Manifest) -> Iterator[str]:
+def _naming_problems(folder: Path, manifest: BundleManifest) -> Iterator[str]:
     if folder.resolve().name != manifest.folder_name:
         yield f"the folder must be named {manifest.folder_name}."
     if manifest.submission_id != manifest.derived_id:
@@ -132,11 +132,11 @@ def _metrics_problems(path: Path) -> Iterator[str]:
         yield f"{METRICS} holds no metrics."
 
 
-def _suite(report: Report, manifest: Manifest, wanted: SuiteIdentity) -> FrozenSuite | None:
+def _suite(report: BundleReport, manifest: BundleManifest, wanted: SuiteIdentity) -> FrozenSuite | None:
     frozen = None
     with report.reading("suite"):
         if manifest.schema_version == 1:
-            return find_suite(wanted, first_format_only=True)
+            return find_suite(wanted, schema_1_only=True)
         frozen = bundled_suite(report.bundle, wanted)
         if differs_from_shipped(wanted):
             report.warnings.append(
@@ -145,7 +145,7 @@ def _suite(report: Report, manifest: Manifest, wanted: SuiteIdentity) -> FrozenS
     return frozen
 
 
-def _rows(report: Report, manifest: Manifest) -> dict[int, Row]:
+def _rows(report: BundleReport, manifest: BundleManifest) -> dict[int, BundleRow]:
     """Those that can be read, by their number, from 1."""
     rows = {}
     with report.reading("payload"):
@@ -157,7 +157,9 @@ def _rows(report: Report, manifest: Manifest) -> dict[int, Row]:
     return rows
 
 
-def _check_games(report: Report, manifest: Manifest, frozen: FrozenSuite | None, rows: dict[int, Row]) -> None:
+def _check_games(
+    report: BundleReport, manifest: BundleManifest, frozen: FrozenSuite | None, rows: dict[int, BundleRow]
+) -> None:
     schema = manifest.schema_version
     shared = row_checks.suite_columns(frozen, schema) if frozen else {}
     missions = row_checks.missions_by_key(frozen, schema) if frozen else {}
@@ -167,7 +169,7 @@ def _check_games(report: Report, manifest: Manifest, frozen: FrozenSuite | None,
         report.fail("rows", row_checks.mission_problems(row, missions, schema), prefix)
         report.fail("rows", row_checks.player_problems(row, manifest), prefix)
         report.fail("outcomes", row_checks.outcome_problems(row, schema), prefix)
-        report.fail("provenance", row_provenance_problems(row, manifest), prefix)
+        report.fail("provenance", _row_provenance_problems(row, manifest), prefix)
     if schema == 1:
         loose = row_checks.loose_mission_warnings(rows.values(), missions)
         report.warnings.extend(BundleProblem("rows", each) for each in loose)
@@ -175,8 +177,8 @@ def _check_games(report: Report, manifest: Manifest, frozen: FrozenSuite | None,
         return
     if frozen:
         report.fail("coverage", row_checks.coverage_problems(list(rows.values()), manifest, frozen))
-    starts = [moment(row.start_time) for row in rows.values() if row.start_time]
-    if len(starts) < len(rows) or min(starts) != moment(manifest.run_date):
+    starts = [parse_time(row.start_time) for row in rows.values() if row.start_time]
+    if len(starts) < len(rows) or min(starts) != parse_time(manifest.run_date):
         report.fail("naming", ["every row needs a start_time, and run_date must be the earliest."])
 
 
@@ -190,9 +192,9 @@ _RELEASE_FORMS = {
 }
 
 
-def provenance_problems(manifest: Manifest) -> Iterator[str]:
+def provenance_problems(manifest: BundleManifest) -> Iterator[str]:
     provenance = manifest.provenance
-    if isinstance(provenance, FirstProvenance):
+    if isinstance(provenance, Schema1Provenance):
         version = _VERSION.fullmatch(provenance.gptnt_version)
         if version is None or not version[1].strip("0."):
             yield f"gptnt_version is {provenance.gptnt_version!r}, which names no release."
@@ -202,7 +204,7 @@ def provenance_problems(manifest: Manifest) -> Iterator[str]:
         yield from _release_problems(provenance)
 
 
-def provenance_warnings(manifest: Manifest) -> Iterator[str]:
+def _provenance_warnings(manifest: BundleManifest) -> Iterator[str]:
     if ours := manifest.gptnt_ray:
         yield (
             f"these are not upstream-release results: gptnt_ray {ours.version} made them, with the {ours.backend} "
@@ -210,7 +212,7 @@ def provenance_warnings(manifest: Manifest) -> Iterator[str]:
         )
         if ours.privileged:
             yield "a player was privileged: it was scripted, or could use magic."
-    if isinstance(manifest.provenance, FirstProvenance):
+    if isinstance(manifest.provenance, Schema1Provenance):
         if not manifest.provenance.git_sha:
             yield "git_sha is null, so the code that played is not known exactly."
         elif manifest.provenance.git_sha.endswith("-dirty"):
@@ -219,7 +221,7 @@ def provenance_warnings(manifest: Manifest) -> Iterator[str]:
         yield "the data set is not pinned to a revision."
 
 
-def row_provenance_problems(row: Row, manifest: Manifest) -> Iterator[str]:
+def _row_provenance_problems(row: BundleRow, manifest: BundleManifest) -> Iterator[str]:
     if manifest.schema_version == 1:  # a bundle of then could gather games from several commits
         return
     expected = dict(manifest.provenance)
@@ -234,9 +236,9 @@ def row_provenance_problems(row: Row, manifest: Manifest) -> Iterator[str]:
     yield from disagreements(row, expected, "the manifest")
 
 
-def _our_problems(provenance: ReleaseProvenance, ours: Addition) -> Iterator[str]:
-    if provenance != ReleaseProvenance(gptnt_version=ours.version + OUR_MARK):
-        yield f"gptnt_ray is no GPTNT release: gptnt_version must be {ours.version}{OUR_MARK}, and the rest null."
+def _our_problems(provenance: ReleaseProvenance, ours: RunnerDetails) -> Iterator[str]:
+    if provenance != ReleaseProvenance(gptnt_version=ours.version + VERSION_SUFFIX):
+        yield f"gptnt_ray is no GPTNT release: gptnt_version must be {ours.version}{VERSION_SUFFIX}, and the rest null."
     if ours.privileged != any(setup.privileged for setup in ours.setups):
         yield "gptnt_ray.privileged disagrees with its setups."
     for setup in ours.setups:

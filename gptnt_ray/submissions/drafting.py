@@ -21,9 +21,9 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, Setup
 from gptnt_ray.results.tables import load
 from gptnt_ray.submissions.manifest import (
-    ADDITION_VERSION,
-    OUR_MARK,
-    Manifest,
+    DETAILS_VERSION,
+    VERSION_SUFFIX,
+    BundleManifest,
     ReleaseProvenance,
     SubmittedPlayer,
     fingerprint_of,
@@ -61,23 +61,23 @@ def gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence[
     found: dict[str, SetupGames] = {}
     for directory in directories:
         _add_folder(found, directory)
-    batches = _chosen(list(found.values()), "suite", suites, lambda batch: {batch.setup.suite, batch.target})
-    batches = _chosen(batches, "defuser", models, lambda batch: {batch.setup.defuser})
-    if not batches:
+    setups = _chosen(list(found.values()), "suite", suites, lambda entry: {entry.setup.suite, entry.target})
+    setups = _chosen(setups, "defuser", models, lambda entry: {entry.setup.defuser})
+    if not setups:
         raise InputError("these runs have no games.")
     groups = defaultdict(list)
-    for batch in sorted(batches, key=lambda each: (each.target, each.setup.defuser, each.setup.expert or "")):
-        groups[batch.target, batch.setup.defuser_fingerprint].append(batch)
+    for entry in sorted(setups, key=lambda each: (each.target, each.setup.defuser, each.setup.expert or "")):
+        groups[entry.target, entry.setup.defuser_fingerprint].append(entry)
     return list(groups.values())
 
 
 def _chosen(
-    batches: list[SetupGames], kind: str, wanted: Sequence[str], names: Callable[[SetupGames], set[str]]
+    setups: list[SetupGames], kind: str, wanted: Sequence[str], names: Callable[[SetupGames], set[str]]
 ) -> list[SetupGames]:
-    valid = {name for batch in batches for name in names(batch)}
-    if strange := [name for name in wanted if name not in valid]:
-        raise InputError(f"in these runs, {unknown(kind, strange[0], valid)}")
-    return [batch for batch in batches if not wanted or names(batch) & set(wanted)]
+    valid = {name for entry in setups for name in names(entry)}
+    if missing := [name for name in wanted if name not in valid]:
+        raise InputError(f"in these runs, {unknown(kind, missing[0], valid)}")
+    return [entry for entry in setups if not wanted or names(entry) & set(wanted)]
 
 
 def _add_folder(found: dict[str, SetupGames], directory: Path) -> None:
@@ -90,16 +90,16 @@ def _add_folder(found: dict[str, SetupGames], directory: Path) -> None:
         raise InputError(f"{directory}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
     usage = totals.rows_by_key(["game_id", "role"], named=True, unique=True)
     for planned in record.plan:
-        batch = found.setdefault(planned.setup.setup_id, SetupGames(planned.setup))
-        batch.ingredients = planned.ingredients
-        batch.planned.update(planned.game_ids)
-        batch.records[directory] = record
+        entry = found.setdefault(planned.setup.setup_id, SetupGames(planned.setup))
+        entry.ingredients = planned.ingredients
+        entry.planned.update(planned.game_ids)
+        entry.records[directory] = record
     for game in games.iter_rows(named=True):
-        batch = found.setdefault(game["setup_id"], SetupGames(Setup.model_validate(game)))
-        batch.ingredients = batch.ingredients or record.earlier_setups.get(game["setup_id"], {})
-        batch.records[directory] = record
+        entry = found.setdefault(game["setup_id"], SetupGames(Setup.model_validate(game)))
+        entry.ingredients = entry.ingredients or record.earlier_setups.get(game["setup_id"], {})
+        entry.records[directory] = record
         by_role = {role: usage.get((game["game_id"], role), dict.fromkeys(_USAGE, 0)) for role in ("defuser", "expert")}
-        batch.games.append({**game, "usage": by_role})
+        entry.games.append({**game, "usage": by_role})
 
 
 # GPTNT's columns for what a run folder does not record. They are null, and never made up.
@@ -108,20 +108,20 @@ _UNRECORDED = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid")
 
 @dataclass(frozen=True)
 class BundleDraft:
-    manifest: Manifest
+    manifest: BundleManifest
     frozen: FrozenSuite
     rows: list[dict[str, Any]]
 
 
-def draft(batches: Sequence[SetupGames]) -> BundleDraft:
-    _refuse_unlike(batches)
-    setup = batches[0].setup
+def draft(setups: Sequence[SetupGames]) -> BundleDraft:
+    _refuse_unlike(setups)
+    setup = setups[0].setup
     frozen = find_suite(
         SuiteIdentity(suite_name=setup.suite, suite_revision=setup.suite_revision, suite_digest=setup.suite_digest)
     )
     missions = {mission.mission_key: mission for mission in frozen.missions}
-    games = [_whole_suite(batch, missions) for batch in batches]
-    manifest = _manifest(batches, frozen)
+    games = [_whole_suite(entry, missions) for entry in setups]
+    manifest = _manifest(setups, frozen)
     experts = manifest.experts or [None] * len(games)
     rows = [
         _row(each[key], missions[key], expert, manifest, frozen)
@@ -131,14 +131,14 @@ def draft(batches: Sequence[SetupGames]) -> BundleDraft:
     return BundleDraft(manifest, frozen, rows)
 
 
-def _refuse_unlike(batches: Sequence[SetupGames]) -> None:
+def _refuse_unlike(setups: Sequence[SetupGames]) -> None:
     """Setups share a bundle only if they differ in who the expert is, and in nothing else."""
-    for index, one in enumerate(batches):
-        for other in batches[:index]:
+    for index, one in enumerate(setups):
+        for other in setups[:index]:
             same_expert = one.setup.expert_fingerprint == other.setup.expert_fingerprint
-            first, second = (_terms(batch, with_expert=same_expert) for batch in (one, other))
+            first, second = (_settings(entry, with_expert=same_expert) for entry in (one, other))
             unlike = sorted(key for key in first.keys() | second.keys() if first.get(key) != second.get(key))
-            manuals = {(batch.ingredients.get("expert") or {}).get("manual") for batch in (one, other)} - {None}
+            manuals = {(entry.ingredients.get("expert") or {}).get("manual") for entry in (one, other)} - {None}
             if unlike := unlike or (["manual"] if len(manuals) > 1 else []):
                 folders = " and ".join(dict.fromkeys(str(path) for each in (other, one) for path in each.records))
                 raise InputError(
@@ -147,16 +147,16 @@ def _refuse_unlike(batches: Sequence[SetupGames]) -> None:
                 )
 
 
-def _terms(batch: SetupGames, *, with_expert: bool) -> dict[str, Any]:
-    terms = {"backend": batch.setup.backend, "clock": batch.setup.clock, "condition": batch.setup.condition}
-    return terms | {key: value for key, value in batch.ingredients.items() if with_expert or key != "expert"}
+def _settings(entry: SetupGames, *, with_expert: bool) -> dict[str, Any]:
+    settings = {"backend": entry.setup.backend, "clock": entry.setup.clock, "condition": entry.setup.condition}
+    return settings | {key: value for key, value in entry.ingredients.items() if with_expert or key != "expert"}
 
 
-def _whole_suite(batch: SetupGames, missions: dict[str, KtaneMissionSpec]) -> dict[str, dict[str, Any]]:
+def _whole_suite(entry: SetupGames, missions: dict[str, KtaneMissionSpec]) -> dict[str, dict[str, Any]]:
     """One game for each mission. To choose among several would be to choose the score."""
-    partner = f" with the expert {batch.setup.expert}" if batch.setup.expert else ""
+    partner = f" with the expert {entry.setup.expert}" if entry.setup.expert else ""
     games: dict[str, dict[str, Any]] = {}
-    for game in batch.games:
+    for game in entry.games:
         if games.setdefault(game["mission_key"], game) != game:  # a copy in a second folder is the same game
             raise InputError(
                 f"the mission {game['mission_key']} was played more than once{partner}. A bundle has one game for "
@@ -167,65 +167,63 @@ def _whole_suite(batch: SetupGames, missions: dict[str, KtaneMissionSpec]) -> di
             f"{len(missing)} of the suite's {len(missions)} missions have no finished game{partner}, such as "
             f"{missing[0]}. Run the whole suite, with no `only`."
         )
-    if owed := batch.planned - {game["game_id"] for game in batch.games}:
+    if owed := entry.planned - {game["game_id"] for game in entry.games}:
         raise InputError(f"{len(owed)} further attempts are planned{partner}. A bundle has one game for each mission.")
     return games
 
 
-def _entrant(batch: SetupGames, role: PlayerRole) -> SubmittedPlayer:
+def _submitted_player(entry: SetupGames, role: PlayerRole) -> SubmittedPlayer:
     """`run.json` describes the latest roster, which may not be the one that played."""
-    name, fingerprint = getattr(batch.setup, role), getattr(batch.setup, f"{role}_fingerprint")
-    played = batch.ingredients.get(role) or {}
-    for path, record in batch.records.items():
+    name, fingerprint = getattr(entry.setup, role), getattr(entry.setup, f"{role}_fingerprint")
+    played = entry.ingredients.get(role) or {}
+    for path, record in entry.records.items():
         if (listed := record.players.get(name)) and listed.get("model") == played.get("model"):
             stated = {key: listed.get(key) for key in ("capabilities", "identity")}
-            entrant = validated(
-                SubmittedPlayer, {"role": role, "fingerprint": fingerprint, **stated}, path / "run.json"
-            )
-            limits = entrant.capabilities.get("usage_limits")
+            player = validated(SubmittedPlayer, {"role": role, "fingerprint": fingerprint, **stated}, path / "run.json")
+            limits = player.capabilities.get("usage_limits")
             limit = limits.get("input_tokens_limit") if isinstance(limits, dict) else None
-            is_same = fingerprint_of(entrant.capabilities, 4, path / "run.json") == fingerprint
+            is_same = fingerprint_of(player.capabilities, 4, path / "run.json") == fingerprint
             if is_same and played.get("input_tokens_limit", limit) == limit:
-                return entrant
-            if HIDDEN in str(entrant.capabilities) and any(each.setup == batch.setup for each in record.plan):
+                return player
+            if HIDDEN in str(player.capabilities) and any(each.setup == entry.setup for each in record.plan):
                 # The first release hashed a secret with it, so it gets the fingerprint that it has today.
-                clean = without_secrets(entrant.capabilities)
-                return entrant.model_copy(update={"capabilities": clean, "fingerprint": fingerprint_of(clean, 4, path)})
+                clean = without_secrets(player.capabilities)
+                return player.model_copy(update={"capabilities": clean, "fingerprint": fingerprint_of(clean, 4, path)})
     raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is replayed.")
 
 
-def _manifest(batches: Sequence[SetupGames], frozen: FrozenSuite) -> Manifest:
-    games = [game for batch in batches for game in batch.games]
+def _manifest(setups: Sequence[SetupGames], frozen: FrozenSuite) -> BundleManifest:
+    games = [game for entry in setups for game in entry.games]
     versions = sorted({game["release"] for game in games})
     if len(versions) > 1:
         raise InputError(f"the games are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
-    experts = [_entrant(batch, "expert") if batch.setup.expert else None for batch in batches]
-    setups = [
+    experts = [_submitted_player(entry, "expert") if entry.setup.expert else None for entry in setups]
+    stated_setups = [
         {
-            **batch.setup.model_dump(include={"setup_id", "privileged"}),
+            **entry.setup.model_dump(include={"setup_id", "privileged"}),
             "expert_fingerprint": expert.fingerprint if expert else None,
-            "ingredients": batch.ingredients,
+            "ingredients": entry.ingredients,
         }
-        for batch, expert in zip(batches, experts, strict=True)
+        for entry, expert in zip(setups, experts, strict=True)
     ]
     stated = {
         "schema_version": 4,
         "submission_id": "",
         "measured": frozen.identity,
         "submitter": {},
-        "players": [_entrant(batches[0], "defuser"), *filter(None, experts)],
-        "provenance": ReleaseProvenance(gptnt_version=versions[0] + OUR_MARK),
+        "players": [_submitted_player(setups[0], "defuser"), *filter(None, experts)],
+        "provenance": ReleaseProvenance(gptnt_version=versions[0] + VERSION_SUFFIX),
         "run_date": _iso(min(game["started_at"] for game in games)),
         "gptnt_ray": {
-            "format_version": ADDITION_VERSION,
+            "format_version": DETAILS_VERSION,
             "version": versions[0],
-            "backend": batches[0].setup.backend,
-            "clock": batches[0].setup.clock,
-            "privileged": any(batch.setup.privileged for batch in batches),
-            "setups": setups,
+            "backend": setups[0].setup.backend,
+            "clock": setups[0].setup.clock,
+            "privileged": any(entry.setup.privileged for entry in setups),
+            "setups": stated_setups,
         },
     }
-    manifest = validated(Manifest, stated, "the bundle's manifest")
+    manifest = validated(BundleManifest, stated, "the bundle's manifest")
     return manifest.model_copy(update={"submission_id": manifest.derived_id})
 
 
@@ -233,7 +231,7 @@ def _row(
     game: dict[str, Any],
     mission: KtaneMissionSpec,
     expert: SubmittedPlayer | None,
-    manifest: Manifest,
+    manifest: BundleManifest,
     frozen: FrozenSuite,
 ) -> dict[str, Any]:
     suite = frozen.suite

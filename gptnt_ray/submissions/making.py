@@ -9,14 +9,14 @@ import polars as pl
 import yaml
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.submissions.checking import Report, check_bundle
+from gptnt_ray.submissions.checking import BundleReport, check_bundle
 from gptnt_ray.submissions.drafting import BundleDraft, SetupGames, draft, gather
-from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, Manifest, Submitter, read_bundle_manifest
+from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, BundleManifest, Submitter, read_bundle_manifest
 from gptnt_ray.system.writing import write_atomically
 
 
 @dataclass
-class Made:
+class BundleResult:
     suite: str
     defuser: str
     bundle: Path | None = None
@@ -33,24 +33,24 @@ def make_bundles(
     suites: Sequence[str] = (),
     models: Sequence[str] = (),
     submitter: Mapping[str, str | None],
-) -> list[Made]:
+) -> list[BundleResult]:
     """A submitter's detail that is None stays as it is in a bundle that is being rebuilt."""
     if any(path.exists() and not path.is_dir() for path in (output, *output.parents)):
         raise InputError(f"{output} cannot be used as the output folder: a file is in the way.")
     given = {key: value for key, value in submitter.items() if value is not None}
-    return [_make(batches, output, given) for batches in gather(directories, suites, models)]
+    return [_make(setups, output, given) for setups in gather(directories, suites, models)]
 
 
-def _make(batches: list[SetupGames], output: Path, submitter: dict[str, str]) -> Made:
-    made = Made(batches[0].target, batches[0].setup.defuser)
-    if current := [batch for batch in batches if batch.planned]:
+def _make(setups: list[SetupGames], output: Path, submitter: dict[str, str]) -> BundleResult:
+    made = BundleResult(setups[0].target, setups[0].setup.defuser)
+    if current := [entry for entry in setups if entry.planned]:
         made.notes = [
-            f"left out: {len(batch.games)} games of the setup {batch.setup.setup_id[:8]}, from before the latest run."
-            for batch in batches
-            if not batch.planned
+            f"left out: {len(entry.games)} games of the setup {entry.setup.setup_id[:8]}, from before the latest run."
+            for entry in setups
+            if not entry.planned
         ]
     try:
-        drafted = draft(_as_the_suite_has_it(current or batches, made.notes))
+        drafted = draft(_without_conditions(current or setups, made.notes))
         folder = output / drafted.manifest.folder_name
         report = _write(drafted, folder, _earlier_submitter(folder, drafted.manifest).model_copy(update=submitter))
     except ValueError as error:
@@ -61,16 +61,16 @@ def _make(batches: list[SetupGames], output: Path, submitter: dict[str, str]) ->
     return made
 
 
-def _as_the_suite_has_it(batches: list[SetupGames], notes: list[str]) -> list[SetupGames]:
+def _without_conditions(setups: list[SetupGames], notes: list[str]) -> list[SetupGames]:
     """A bundle has no way to say that a game was played under a condition, or by other rules than its suite's."""
-    varied = [batch for batch in batches if batch.setup.condition or batch.setup.rules]
-    if len(varied) == len(batches):
+    varied = [entry for entry in setups if entry.setup.condition or entry.setup.rules]
+    if len(varied) == len(setups):
         raise InputError("games that were played under `conditions` or `rules` cannot be submitted.")
     notes += [f"left out: {len(b.games)} games under {b.setup.condition or b.setup.rules}." for b in varied]
-    return [batch for batch in batches if batch not in varied]
+    return [entry for entry in setups if entry not in varied]
 
 
-def _earlier_submitter(folder: Path, manifest: Manifest) -> Submitter:
+def _earlier_submitter(folder: Path, manifest: BundleManifest) -> Submitter:
     """A folder's name leaves out the back end, the clock and the prompts, so another bundle may have it."""
     if not (folder / MANIFEST).exists():
         return Submitter()
@@ -81,7 +81,7 @@ def _earlier_submitter(folder: Path, manifest: Manifest) -> Submitter:
     return earlier.submitter
 
 
-def _write(drafted: BundleDraft, folder: Path, submitter: Submitter) -> Report:
+def _write(drafted: BundleDraft, folder: Path, submitter: Submitter) -> BundleReport:
     manifest = drafted.manifest.model_copy(update={"submitter": submitter}).model_dump(mode="json")
     # Columns that are all null get a type, so that the files of several bundles concatenate.
     table = pl.DataFrame(drafted.rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})

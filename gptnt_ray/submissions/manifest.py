@@ -16,13 +16,13 @@ from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity
 
 MANIFEST, GAMES, LOCK, METRICS = "submission.yaml", "experiments.parquet", "suite.lock", "metrics.json"
-ADDITION_VERSION = 1
-OUR_MARK = "+gptnt.ray"
+DETAILS_VERSION = 1
+VERSION_SUFFIX = "+gptnt.ray"
 """It ends `gptnt_version`, so that ours is never read as one of GPTNT's."""
 _NEW_IN_SCHEMA_4 = {"coordinate_scale", "model_settings"}
 
 
-def moment(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     try:
         parsed = datetime.fromisoformat(text)
         return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
@@ -31,7 +31,7 @@ def moment(text: str) -> datetime:
 
 
 def _checked_time(text: str) -> str:
-    moment(text)
+    parse_time(text)
     return text
 
 
@@ -73,7 +73,7 @@ class StaticsIdentity(StrictModel):
         return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
 
 
-class FirstProvenance(StrictModel):
+class Schema1Provenance(StrictModel):
     gptnt_version: str
     git_sha: str | None = None
 
@@ -95,7 +95,7 @@ class BundledSetup(StrictModel):
     """What `setup_id` is the hash of."""
 
 
-class Addition(StrictModel):
+class RunnerDetails(StrictModel):
     """What GPTNT's format has no place for."""
 
     format_version: Literal[1]
@@ -106,15 +106,15 @@ class Addition(StrictModel):
     setups: tuple[BundledSetup, ...] = Field(min_length=1)
 
 
-class Manifest(StrictModel):
+class BundleManifest(StrictModel):
     schema_version: Literal[1, 4]
     submission_id: str
     measured: SuiteIdentity | StaticsIdentity
     submitter: Submitter
     players: tuple[SubmittedPlayer, ...] = Field(min_length=1)
-    provenance: FirstProvenance | ReleaseProvenance
+    provenance: Schema1Provenance | ReleaseProvenance
     run_date: Time
-    gptnt_ray: Addition | None = None
+    gptnt_ray: RunnerDetails | None = None
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -137,35 +137,35 @@ class Manifest(StrictModel):
     @property
     def derived_id(self) -> str:
         player = f"{_slug(self.defuser.name)}_{self.defuser.fingerprint[:8]}"
-        return f"{moment(self.run_date):%Y-%m-%d}_{player}_{self.measured.target}"
+        return f"{parse_time(self.run_date):%Y-%m-%d}_{player}_{self.measured.target}"
 
     @property
     def folder_name(self) -> str:
         player = f"{_slug(self.defuser.identity.display_name)}_{self.defuser.fingerprint[:8]}"
         name, _, revision = self.measured.target.rpartition("@")
-        return f"{moment(self.run_date):%Y%m%d}_{player}_{_slug(name)}_{_slug(revision)}"
+        return f"{parse_time(self.run_date):%Y%m%d}_{player}_{_slug(name)}_{_slug(revision)}"
 
 
-def read_bundle_manifest(path: Path) -> Manifest:
+def read_bundle_manifest(path: Path) -> BundleManifest:
     if not path.is_file():
         raise InputError(f"{path} is missing.")
     data = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values.")
-    schema, addition = data.get("schema_version"), data.get("gptnt_ray")
+    schema, details = data.get("schema_version"), data.get("gptnt_ray")
     if str(schema) not in ("1", "4"):
         raise InputError(f"{path}: schema_version: only 1 and 4 can be read, found {schema!r}.")
-    version = addition.get("format_version") if isinstance(addition, dict) else None
-    if isinstance(version, int) and version > ADDITION_VERSION:
+    version = details.get("format_version") if isinstance(details, dict) else None
+    if isinstance(version, int) and version > DETAILS_VERSION:
         raise InputError(f"{path}: gptnt_ray.format_version is {version}, from a newer release. Upgrade.")
     # Each is read as the one shape that it can have, so that a slip gets one message.
     is_statics = isinstance(data.get("measured"), dict) and "task_name" in data["measured"]
     shapes: dict[str, type[StrictModel]] = {
         "measured": StaticsIdentity if is_statics else SuiteIdentity,
-        "provenance": FirstProvenance if int(str(schema)) == 1 else ReleaseProvenance,
+        "provenance": Schema1Provenance if int(str(schema)) == 1 else ReleaseProvenance,
     }
     parts = {key: validated(shape, data[key], path, under=key) for key, shape in shapes.items() if key in data}
-    return validated(Manifest, {**data, **parts, "schema_version": int(str(schema))}, path)
+    return validated(BundleManifest, {**data, **parts, "schema_version": int(str(schema))}, path)
 
 
 def fingerprint_of(capabilities: dict[str, Any], schema: int, source: object) -> str:

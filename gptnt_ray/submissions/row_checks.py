@@ -8,15 +8,15 @@ from gptnt_ray.compat.v1 import first_mission_key
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.submissions.manifest import Manifest, fingerprint_of
-from gptnt_ray.submissions.rows import VALID_OUTCOMES, Row
+from gptnt_ray.submissions.manifest import BundleManifest, fingerprint_of
+from gptnt_ray.submissions.rows import VALID_OUTCOMES, BundleRow
 from gptnt_ray.submissions.suites import FrozenSuite
 
 # Published games of schema 1 differ from their suites in these, and GPTNT 1.x accepts them.
 _LOOSE_IN_SCHEMA_1 = ("optional_widgets", "time_limit")
 
 
-def disagreements(row: Row, expected: Mapping[str, Any], authority: str) -> Iterator[str]:
+def disagreements(row: BundleRow, expected: Mapping[str, Any], authority: str) -> Iterator[str]:
     for name, value in expected.items():
         if (found := row.column(name)) == value:
             continue
@@ -46,7 +46,7 @@ def suite_columns(frozen: FrozenSuite, schema: int) -> dict[str, Any]:
     }
 
 
-def mission_problems(row: Row, missions: Mapping[str, KtaneMissionSpec], schema: int) -> Iterator[str]:
+def mission_problems(row: BundleRow, missions: Mapping[str, KtaneMissionSpec], schema: int) -> Iterator[str]:
     if mission := missions.get(row.mission_key):  # an unknown one is a matter of coverage
         if unlike := [key for key in _changes(row, mission) if schema == 4 or key not in _LOOSE_IN_SCHEMA_1]:
             yield f"mission_spec differs from the suite's mission in {', '.join(unlike)}."
@@ -58,7 +58,7 @@ def mission_problems(row: Row, missions: Mapping[str, KtaneMissionSpec], schema:
         yield from disagreements(row, {"fingerprint": spec.fingerprint}, "its spec")
 
 
-def loose_mission_warnings(rows: Iterable[Row], missions: Mapping[str, KtaneMissionSpec]) -> Iterator[str]:
+def loose_mission_warnings(rows: Iterable[BundleRow], missions: Mapping[str, KtaneMissionSpec]) -> Iterator[str]:
     known = (row for row in rows if row.mission_key in missions)
     counts = Counter(key for row in known for key in _changes(row, missions[row.mission_key]))
     for key in _LOOSE_IN_SCHEMA_1:
@@ -66,7 +66,7 @@ def loose_mission_warnings(rows: Iterable[Row], missions: Mapping[str, KtaneMiss
             yield f"{key} differs from the suite's in {counts[key]} of the games. Schema 1 allows that."
 
 
-def player_problems(row: Row, manifest: Manifest) -> Iterator[str]:
+def player_problems(row: BundleRow, manifest: BundleManifest) -> Iterator[str]:
     expert = next((each for each in manifest.experts if each.fingerprint == row.expert_capability_fingerprint), None)
     expected = {
         "defuser_name": manifest.defuser.name,
@@ -80,7 +80,7 @@ def player_problems(row: Row, manifest: Manifest) -> Iterator[str]:
         yield from disagreements(row, {f"{role}_capability_fingerprint": fingerprint}, column)
 
 
-def outcome_problems(row: Row, schema: int) -> Iterator[str]:
+def outcome_problems(row: BundleRow, schema: int) -> Iterator[str]:
     state, mission = row.final_bomb_state, row.mission_spec
     if row.is_hard_crash or state.outcome not in VALID_OUTCOMES:
         yield f"the game must be played again: it ended as {'a crash' if row.is_hard_crash else state.outcome}."
@@ -103,7 +103,7 @@ def outcome_problems(row: Row, schema: int) -> Iterator[str]:
         yield "final_bomb_state is solved, though it blew up."
 
 
-def coverage_problems(rows: Sequence[Row], manifest: Manifest, frozen: FrozenSuite) -> Iterator[str]:
+def coverage_problems(rows: Sequence[BundleRow], manifest: BundleManifest, frozen: FrozenSuite) -> Iterator[str]:
     names = {each.fingerprint: each.name for each in manifest.experts}
     pairing = frozen.suite.matchup.pairing_type
     if bool(names) == (pairing == "no_expert") or (
@@ -122,7 +122,7 @@ def coverage_problems(rows: Sequence[Row], manifest: Manifest, frozen: FrozenSui
             yield f"duplicate row: {game} is there {counts[key, expert]} times."
 
 
-def _changes(row: Row, mission: KtaneMissionSpec) -> list[str]:
+def _changes(row: BundleRow, mission: KtaneMissionSpec) -> list[str]:
     return [key for key, value in mission if getattr(row.mission_spec, key) != value]
 
 

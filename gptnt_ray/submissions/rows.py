@@ -68,7 +68,7 @@ class FinalState(_Part):
         }
 
 
-MOST_ROWS = 100_000
+_MOST_ROWS = 100_000
 
 
 def _from_json(value: Any) -> Any:
@@ -83,7 +83,7 @@ class _Usage(BaseModel):
     output_tokens: NonNegativeInt
 
 
-class Row(BaseModel):
+class BundleRow(BaseModel):
     """Columns that only some bundles have are kept as they are, for `column`."""
 
     model_config = ConfigDict(extra="allow")
@@ -130,7 +130,7 @@ class _Descriptor(BaseModel):
     experiment_spec: dict[str, Any]
 
 
-class _FirstRow(BaseModel):
+class _Schema1Row(BaseModel):
     experiment_descriptor: Annotated[_Descriptor, _JSON]
     defuser_capabilities: Annotated[Any, _JSON]
     expert_capabilities: Annotated[Any, _JSON]
@@ -143,21 +143,21 @@ def read_records(path: Path) -> list[dict[str, Any]]:
         with _without_stderr():
             table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
             count = table.select(pl.len()).collect().item()
-            records = table.collect().to_dicts() if count <= MOST_ROWS else []
+            records = table.collect().to_dicts() if count <= _MOST_ROWS else []
     except (Exception, pl.exceptions.PanicException) as error:  # damage shows as errors of many kinds
         raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
     if not records:
-        raise InputError(f"{path.name} has {count:,} rows. It must have from 1 to {MOST_ROWS:,}.")
+        raise InputError(f"{path.name} has {count:,} rows. It must have from 1 to {_MOST_ROWS:,}.")
     return records
 
 
-def row_of(record: dict[str, Any], schema: int, source: str) -> Row:
-    return validated(Row, _flattened(record, source) if schema == 1 else record, source)
+def row_of(record: dict[str, Any], schema: int, source: str) -> BundleRow:
+    return validated(BundleRow, _flattened(record, source) if schema == 1 else record, source)
 
 
 def _flattened(record: dict[str, Any], source: str) -> dict[str, Any]:
     """Schema 1 nests the spec in a descriptor, and repeats some of it as columns."""
-    first = validated(_FirstRow, record, source)
+    first = validated(_Schema1Row, record, source)
     columns = {**record, **first.model_dump(exclude={"experiment_descriptor"})}
     nested = {**first.experiment_descriptor.experiment_spec, **(first.experiment_descriptor.model_extra or {})}
     if unlike := [name for name in nested if name in columns and nested[name] != columns[name]]:

@@ -12,7 +12,7 @@ from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock, SuiteLockEntry, references_to
 from gptnt_ray.experiments.suite import Suite, SuiteIdentity
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.submissions.manifest import LOCK, OUR_MARK
+from gptnt_ray.submissions.manifest import LOCK, VERSION_SUFFIX
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class FrozenSuite:
         return SuiteIdentity(suite_name=self.suite.name, suite_revision=self.suite.revision, suite_digest=digest)
 
     @property
-    def first_digests(self) -> set[str]:
+    def schema_1_digests(self) -> set[str]:
         """GPTNT 1.x hashed the missions' folder, which it kept under `configs`. It had only the default rules."""
         if self.suite.manual_rule_seed != 1:
             return set()
@@ -40,7 +40,7 @@ class FrozenSuite:
             **dict(self.suite),
             suite_digest=self.identity.suite_digest,
             frozen_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            gptnt_version=__version__ + OUR_MARK,
+            gptnt_version=__version__ + VERSION_SUFFIX,
             missions=references_to(missions),
         )
         return SuiteLock(version=3).append([entry], missions)
@@ -51,22 +51,22 @@ def _shipped() -> SuiteLock:
     return SuiteLock.from_lock_path(SHIPPED_LOCK)
 
 
-def _namesake(lock: SuiteLock, wanted: SuiteIdentity) -> FrozenSuite | None:
+def _same_name_in(lock: SuiteLock, wanted: SuiteIdentity) -> FrozenSuite | None:
     is_held = lock.entry_for(wanted.suite_name, wanted.suite_revision)
     return FrozenSuite(*lock.load_suite(wanted.suite_name, wanted.suite_revision)) if is_held else None
 
 
 def differs_from_shipped(wanted: SuiteIdentity) -> bool:
-    namesake = _namesake(_shipped(), wanted)
-    return namesake is not None and namesake.identity != wanted
+    shipped = _same_name_in(_shipped(), wanted)
+    return shipped is not None and shipped.identity != wanted
 
 
-def find_suite(wanted: SuiteIdentity, *, first_format_only: bool = False) -> FrozenSuite:
+def find_suite(wanted: SuiteIdentity, *, schema_1_only: bool = False) -> FrozenSuite:
     problem = f"{wanted.target} is neither shipped nor frozen in this project."
     for read in (_shipped, visible_suites):  # the project's lock is read only if the shipped one will not do
-        if (each := _namesake(read(), wanted)) is None:
+        if (each := _same_name_in(read(), wanted)) is None:
             continue
-        if (each.identity == wanted and not first_format_only) or wanted.suite_digest in each.first_digests:
+        if (each.identity == wanted and not schema_1_only) or wanted.suite_digest in each.schema_1_digests:
             return each
         problem = f"{wanted.target}, as it is frozen here, does not have the digest {wanted.suite_digest}."
     raise InputError(f"{problem} Run this in the project that froze it.")

@@ -16,7 +16,7 @@ from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.simulator.observing import observation
-from gptnt_ray.viewer.game_list import GameList, listed
+from gptnt_ray.viewer.game_list import GameList, list_row
 
 _PAGE_SIZE = 100
 _REPLAYS_KEPT = 16
@@ -42,19 +42,19 @@ class _Viewer:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._catalogue = GameList(archive)
+        self._list = GameList(archive)
         self._replays: dict[str, Replay] = {}
 
     async def games(self, request: Request) -> Response:
-        self._catalogue.refresh()
+        self._list.refresh()
         number = request.query_params.get("page", "")
         start = _PAGE_SIZE * max(0, int(number) - 1) if number.isdecimal() else 0
-        page, folder = self._catalogue.page(request.query_params, start, _PAGE_SIZE), self._archive.folder
+        page, folder = self._list.page(request.query_params, start, _PAGE_SIZE), self._archive.folder
         run = {"name": folder.path.resolve().name, "is_running": folder.is_being_written}
         return JSONResponse({**page, **run, "start": start, "size": _PAGE_SIZE})
 
     async def game(self, request: Request) -> Response:
-        self._catalogue.refresh()
+        self._list.refresh()
         game = self._read(request.path_params["id"])
         play, row = game.plays[-1], game_row(game)
         try:
@@ -63,16 +63,16 @@ class _Viewer:
             caveat = f"No frames from where the replay differs, at {mismatch}" if mismatch else None
         except InputError as error:
             caveat = f"No frames: {error}"
-        before, after = self._catalogue.neighbours(game.game_id, request.query_params)
+        before, after = self._list.neighbours(game.game_id, request.query_params)
         return JSONResponse(
             {
                 **row,
-                **listed(game),
+                **list_row(game),
                 "started_at": str(play.started_at or ""),
                 "loss_meaning": LOSS_REASONS.get(row.get("loss_reason") or ""),
                 **play.model_dump(mode="json", include={"steps", "final_state"}),
                 "caveat": caveat or redrawing_caveat(game, self._archive.folder.record()),
-                "forks": self._catalogue.forks_of(game.game_id),
+                "forks": self._list.forks_of(game.game_id),
                 "before": before,
                 "after": after,
             }
@@ -87,7 +87,7 @@ class _Viewer:
         return JSONResponse([f"data:image/png;base64,{base64.b64encode(frame).decode()}" for frame in frames])
 
     def _read(self, game_id: str) -> StoredGame:
-        path = self._catalogue.files.get(game_id)
+        path = self._list.files.get(game_id)
         return self._archive.read(path) if path else self._archive.find(game_id)
 
     async def _replay(self, game_id: str) -> Replay:

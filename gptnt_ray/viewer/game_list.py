@@ -14,8 +14,8 @@ from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
 
 Row = dict[str, Any]
-FILTERS = ("suite", "defuser", "expert", "condition", "setup_id", "modules", "outcome", "loss_reason")
-_COLUMNS = (*FILTERS, "game_id", "suite_revision", "seed", "attempt", "strikes", "turns", "privileged")
+_FILTERS = ("suite", "defuser", "expert", "condition", "setup_id", "modules", "outcome", "loss_reason")
+_COLUMNS = (*_FILTERS, "game_id", "suite_revision", "seed", "attempt", "strikes", "turns", "privileged")
 _ORDER = ("suite", "defuser", "expert", "setup_id", "modules", "seed", "attempt", "game_id")
 _SEARCHED = ("game_id", "suite", "defuser", "expert", "modules", "seed")
 _READING_S = 0.5
@@ -39,12 +39,12 @@ class GameList:
             if path not in rows and monotonic() - began < _READING_S:
                 rows[path] = None
                 with suppress(InputError):
-                    rows[path] = listed(self._archive.read(path))
+                    rows[path] = list_row(self._archive.read(path))
         if rows != self._rows or not self._choices:
             self._rows, whole = rows, [row for row in rows.values() if row]
             self._sorted = sorted(whole, key=lambda row: [(row[key] is None, row[key]) for key in _ORDER])
             games = [row for row in whole if row["parent_id"] is None]
-            self._choices = {key: sorted({value for row in games for value in _values(row, key)}) for key in FILTERS}
+            self._choices = {key: sorted({value for row in games for value in _values(row, key)}) for key in _FILTERS}
 
     def page(self, wanted: Mapping[str, str], start: int, size: int) -> Row:
         games = [row for row in self._sorted if row["parent_id"] is None]
@@ -76,7 +76,7 @@ class GameList:
                     self._rows[files[row["game_id"]]] = {**row, "parent_id": None}
 
 
-def listed(game: StoredGame) -> Row:
+def list_row(game: StoredGame) -> Row:
     row = game_row(game)
     origin = {"parent_id": game.parent_id, "from_step": game.from_step} if isinstance(game, StoredFork) else {}
     return {
@@ -91,7 +91,7 @@ def _values(row: Row, key: str) -> list[str]:
 
 
 def _fits(row: Row, wanted: Mapping[str, str]) -> bool:
-    if not all(wanted[key] in _values(row, key) for key in FILTERS if wanted.get(key)):
+    if not all(wanted[key] in _values(row, key) for key in _FILTERS if wanted.get(key)):
         return False
     words = wanted.get("search", "").casefold().split()
     return all(any(_is_found(word, key, value) for key in _SEARCHED for value in _values(row, key)) for word in words)

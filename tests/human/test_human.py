@@ -19,7 +19,7 @@ from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Turn
-from gptnt_ray.human.app import desk_app
+from gptnt_ray.human.app import session_app
 from gptnt_ray.human.session import HumanSession
 from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.results.diagnosis import diagnose
@@ -199,10 +199,12 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
     order = plan.episode(*plan.games.values()).seats["defuser"]
 
     async def play():
-        desk = HumanSession("human", {})
-        seat = desk.seat(order.protocol, order.sight.dimensions, None)
+        session = HumanSession("human", {})
+        seat = session.seat(order.protocol, order.sight.dimensions, None)
         turn = asyncio.create_task(seat.take_turn(Turn()))
-        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(desk_app(desk)), base_url="http://test") as client:
+        async with httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(session_app(session)), base_url="http://test"
+        ) as client:
             await asyncio.sleep(0)
             flip = {"turn": 1, "move": {"action": "flip"}}
             for game, command, status in [

@@ -16,7 +16,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from gptnt_ray.analysis.labels import Row, rate_with_span
 from gptnt_ray.system.plain_text import one_line
 
-_INK, _FAINT, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"
+_TEXT, _GRID, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"
 _WIDTH, _LETTER, _LINE, _LONGEST = 10.5, 0.074, 0.3, 60
 """In inches, but for the longest name, in letters."""
 _STYLE = {
@@ -24,12 +24,12 @@ _STYLE = {
     "svg.hashsalt": "report",
     "text.parse_math": False,
     "font.size": 9,
-    "text.color": _INK,
-    "axes.edgecolor": _FAINT,
+    "text.color": _TEXT,
+    "axes.edgecolor": _GRID,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "grid.color": _FAINT,
+    "grid.color": _GRID,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "legend.frameon": False,
@@ -42,7 +42,7 @@ class Tile(NamedTuple):
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def chart_style() -> Iterator[None]:
     """In place of the user's own settings, which might hand names to LaTeX."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser draws the text
@@ -72,8 +72,8 @@ def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[in
     axes = _with_rows(down, 0.16 * lines + 0.16, right=0.1 + room - width * len(across), above=above, below=0.1)
     for (row, column), tile in tiles.items():
         axes.bar(column, 0.94, 0.97, row - 0.47, color=colormaps["Blues"](0.04 + 0.9 * tile.rate))
-        ink = "white" if tile.rate > 0.55 else _INK
-        axes.text(column, row, tile.text, ha="center", va="center", color=ink, fontsize=8 if width > 0.85 else 7)
+        colour = "white" if tile.rate > 0.55 else _TEXT
+        axes.text(column, row, tile.text, ha="center", va="center", color=colour, fontsize=8 if width > 0.85 else 7)
     axes.set_xlim(-0.5, len(across) - 0.5)
     axes.xaxis.tick_top()
     slant: dict[str, Any] = {"rotation": -30, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
@@ -88,8 +88,8 @@ def cost_against_success(points: Mapping[int, tuple[float, Row]], unit: str) -> 
     for place, (cost, row) in points.items():
         axes.plot([cost, cost], [row["ci_low"], row["ci_high"]], color=_ACCENT, alpha=0.4, linewidth=1.5)
         axes.plot(cost, row["rate"], "o", color=_ACCENT, mfc=_fill(row), markersize=14, clip_on=False, zorder=3)
-        ink = _ACCENT if row["privileged"] else "white"
-        axes.text(cost, row["rate"], str(place), ha="center", va="center_baseline", color=ink, fontsize=8, zorder=3)
+        colour = _ACCENT if row["privileged"] else "white"
+        axes.text(cost, row["rate"], str(place), ha="center", va="center_baseline", color=colour, fontsize=8, zorder=3)
     top = min(1.0, 1.1 * max(row["ci_high"] for _, row in points.values()))
     axes.set(xlim=(0, 1.08 * max(cost for cost, _ in points.values())), ylim=(-0.04 * top, top))
     axes.set(xlabel=f"{unit} for one game", ylabel="Bombs solved")

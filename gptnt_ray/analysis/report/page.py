@@ -9,12 +9,21 @@ from markupsafe import Markup
 from gptnt_ray._version import __version__
 from gptnt_ray.analysis.ablations import ablation_tables
 from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
-from gptnt_ray.analysis.labels import Row, TextTable, figure, footnotes, id_tags, mark, score_table, span, terms_of
+from gptnt_ray.analysis.labels import (
+    Row,
+    TextTable,
+    figure,
+    footnotes,
+    id_tags,
+    score_table,
+    span,
+    suite_heading,
+)
 from gptnt_ray.analysis.report import charts
-from gptnt_ray.analysis.report.charts import house_style
-from gptnt_ray.analysis.study import IS_FINISHED, Study, settled
+from gptnt_ray.analysis.report.charts import chart_style
+from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded_errors
 from gptnt_ray.analysis.summary import scores
-from gptnt_ray.analysis.why import chance_by_module, play_figures, play_in_words
+from gptnt_ray.analysis.why import chance_by_module, grade_figures, grade_figures_in_words
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
@@ -60,37 +69,39 @@ def page(study: Study, title: str) -> str:
     rows, module_rows = scores(study), scores(study, ["module"])
     if not rows:
         raise InputError("there are no games to report yet.")
-    boards = defaultdict(list)
+    by_suite = defaultdict(list)
     for row in rows:
         ingredients = study.ingredients(row["setup_id"])
-        boards[terms_of(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
+        by_suite[suite_heading(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
     links, sections = [], []
-    with house_style():
-        for number, (((terms, _), own), tag) in enumerate(zip(boards.items(), id_tags(boards), strict=True), 1):
-            caveats = (element("p", note, class_="caveat") for note in footnotes(own))
-            parts = Board(study, own, module_rows).parts()
-            sections.append(element("section", element("h2", terms + tag), *caveats, *parts, id=f"suite-{number}"))
-            links.append(element("li", element("a", terms + tag, href=f"#suite-{number}")))
+    with chart_style():
+        for number, (((terms, _), own), tag) in enumerate(zip(by_suite.items(), id_tags(by_suite), strict=True), 1):
+            caveats = (_element("p", note, class_="caveat") for note in footnotes(own))
+            parts = _SuiteSection(study, own, module_rows).parts()
+            sections.append(_element("section", _element("h2", terms + tag), *caveats, *parts, id=f"suite-{number}"))
+            links.append(_element("li", _element("a", terms + tag, href=f"#suite-{number}")))
     games, errors, owed = (sum(row[key] for row in rows) for key in ("games", "errors", "owed"))
-    body = element(
+    body = _element(
         "body",
-        element("h1", title),
-        element("p", f"Setups: {len(rows):,}. Finished games: {games:,}. Errors: {errors:,}. Owed: {owed:,}."),
-        element("p", _METHOD, class_="note"),
-        *([element("nav", element("ul", *links))] if len(links) > 1 else []),
+        _element("h1", title),
+        _element("p", f"Setups: {len(rows):,}. Finished games: {games:,}. Errors: {errors:,}. Owed: {owed:,}."),
+        _element("p", _METHOD, class_="note"),
+        *([_element("nav", _element("ul", *links))] if len(links) > 1 else []),
         *_ablations(study),
         *sections,
-        element("footer", element("p", f"Made by gptnt_ray {__version__}.", class_="note")),
+        _element("footer", _element("p", f"Made by gptnt_ray {__version__}.", class_="note")),
     )
-    head = element("head", _HEAD, element("title", title), element("style", _CSS))
-    return f"<!doctype html>\n{element('html', head, body, lang='en')}\n"
+    head = _element("head", _HEAD, _element("title", title), _element("style", _CSS))
+    return f"<!doctype html>\n{_element('html', head, body, lang='en')}\n"
 
 
 def _ablations(study: Study) -> list[Markup]:
-    parts = [part for each in ablation_tables(study) for part in (element("h3", each.title or ""), table_element(each))]
+    parts = [
+        part for each in ablation_tables(study) for part in (_element("h3", each.title or ""), _table_element(each))
+    ]
     if not parts:
         return []
-    return [element("section", element("h2", "Ablations"), element("p", _ABLATIONS, class_="note"), *parts)]
+    return [_element("section", _element("h2", "Ablations"), _element("p", _ABLATIONS, class_="note"), *parts)]
 
 
 _MEANINGS = {
@@ -119,20 +130,20 @@ _UNLIKE_MISSIONS = (
 )
 
 
-class Board:
+class _SuiteSection:
     def __init__(self, study: Study, rows: Sequence[Row], module_rows: Sequence[Row]) -> None:
         self._study = study
         self._rows = sorted(rows, key=lambda row: (not row["games"], -(row["rate"] or 0)))
         self._names = dict(zip((row["setup_id"] for row in self._rows), _names(self._rows), strict=True))
         self._module_rows = [row for row in module_rows if row["setup_id"] in self._names and row["games"]]
-        self._games = settled(study.games.filter(pl.col("setup_id").is_in(list(self._names))))
+        self._games = without_superseded_errors(study.games.filter(pl.col("setup_id").is_in(list(self._names))))
         by_setup = self._games.filter(IS_FINISHED).partition_by("setup_id", as_dict=True)
         self._finished = {key: by_setup[key,] for key in self._names if (key,) in by_setup}
 
     def parts(self) -> Iterator[Markup]:
-        yield element("h3", "Leaderboard")
+        yield _element("h3", "Leaderboard")
         if len({frozenset(games["mission_key"]) for games in self._finished.values()}) > 1:
-            yield element("p", _UNLIKE_MISSIONS, class_="caveat")
+            yield _element("p", _UNLIKE_MISSIONS, class_="caveat")
         yield _figure(charts.leaderboard(list(self._names.values()), self._rows))
         yield _folded("All figures", score_table(self._rows))
         yield from self._errors()
@@ -154,16 +165,16 @@ class Board:
             down, across = matrix.defusers, matrix.experts
             tiles = {
                 (down.index(defuser), across.index(expert)): charts.Tile(
-                    row["rate"], f"{row['rate']:.1%}{mark(row)}\n{span(row['ci_low'], row['ci_high'])}"
+                    row["rate"], f"{row['rate']:.1%}{privilege_mark(row)}\n{span(row['ci_low'], row['ci_high'])}"
                 )
                 for (defuser, expert), row in matrix.cells.items()
             }
-            yield element("h3", "Pairings")
+            yield _element("h3", "Pairings")
             yield _note(f"Defusers down, Experts across: bombs solved, with 95% intervals ({matrix.title}).")
             yield _figure(charts.heat_map(down, across, tiles))
             if rated := ratings(self._games, matrix):
                 yield _note("A rating is a player's solve rate in that role, averaged over all partners.")
-                yield table_element(rating_table(rated))
+                yield _table_element(rating_table(rated))
 
     def _modules(self) -> Iterator[Markup]:
         if not self._module_rows:
@@ -179,9 +190,9 @@ class Board:
             tiles[down.index(key), across.index(row["module"])] = charts.Tile(row["rate"], text)
             figures = [count, figure(row["rate"], ".1%"), span(row["ci_low"], row["ci_high"]), figure(chance, ".1%")]
             cells.append([self._names[key], row["module"], *figures])
-        luck = " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
-        yield element("h3", "Modules")
-        yield _note(f"Games in which the module was solved.{luck * any(chances.values())}")
+        about_chance = " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
+        yield _element("h3", "Modules")
+        yield _note(f"Games in which the module was solved.{about_chance * any(chances.values())}")
         yield _figure(charts.heat_map([self._names[key] for key in down], across, tiles))
         yield _folded(
             "With intervals", TextTable(["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"], cells, left=2)
@@ -194,7 +205,7 @@ class Board:
         # Tokens stand in where a price is unknown, as for a model that one serves oneself.
         units = {"US dollars": dollars, "Tokens": tokens if tokens.keys() - dollars.keys() else {}}
         units = {unit: points for unit, points in units.items() if any(cost for cost, _ in points.values())}
-        yield element("h3", "Cost against success")
+        yield _element("h3", "Cost against success")
         for unit, points in units.items():
             unknown = ", ".join(str(place) for place in played if place not in points)
             yield _note(f"Numbers are places on the leaderboard.{f' Unknown for {unknown}.' if unknown else ''}")
@@ -205,47 +216,51 @@ class Board:
     def _losses(self) -> Iterator[Markup]:
         names = [self._names[key] for key in self._finished]
         counts = [Counter(games["loss_reason"].fill_null(games["outcome"])) for games in self._finished.values()]
-        yield element("h3", "Why games were lost")
+        yield _element("h3", "Why games were lost")
         yield _figure(charts.stacked_shares(names, counts, _COLOURS))
         if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
-            yield table_element(TextTable(["Reason", "Meaning"], lost, left=2))
-        plays = zip(names, map(play_figures, self._finished.values()), strict=True)
-        if graded := {name: dict(play_in_words(play)) for name, play in plays if play["graded_games"]}:
+            yield _table_element(TextTable(["Reason", "Meaning"], lost, left=2))
+        plays = zip(names, map(grade_figures, self._finished.values()), strict=True)
+        if graded := {name: dict(grade_figures_in_words(play)) for name, play in plays if play["graded_games"]}:
             rows = [[name, *(text or "-" for text in words.values())] for name, words in graded.items()]
             yield _folded("How they played", TextTable(["Setup", *next(iter(graded.values()))], rows, left=1))
 
 
 def _names(rows: Sequence[Row]) -> list[str]:
-    def look(row: Row) -> str:
+    def label(row: Row) -> str:
         partner = {None: "alone", row["defuser"]: "with itself"}.get(row["expert"], f"+ {row['expert']}")
         return f"{row['defuser']} {partner}" + (f" ({row['condition']})" if row["condition"] else "")
 
-    tags = id_tags((look(row), row["setup_id"]) for row in rows)
-    return [f"{n}. {look(row)}{tag}{mark(row)}" for n, (row, tag) in enumerate(zip(rows, tags, strict=True), 1)]
+    tags = id_tags((label(row), row["setup_id"]) for row in rows)
+    return [
+        f"{n}. {label(row)}{tag}{privilege_mark(row)}" for n, (row, tag) in enumerate(zip(rows, tags, strict=True), 1)
+    ]
 
 
 def _figure(chart: Markup) -> Markup:
-    return element("figure", chart, class_="scrolls")
+    return _element("figure", chart, class_="scrolls")
 
 
 def _note(text: str) -> Markup:
-    return element("p", text, class_="note")
+    return _element("p", text, class_="note")
 
 
 def _folded(title: str, table: TextTable) -> Markup:
-    return element("details", element("summary", title), table_element(table))
+    return _element("details", _element("summary", title), _table_element(table))
 
 
-def element(name: str, /, *children: str, **attributes: str) -> Markup:
+def _element(name: str, /, *children: str, **attributes: str) -> Markup:
     """A trailing underscore is dropped from an attribute's name, as in `class_`."""
     stated = (Markup(' {}="{}"').format(key.rstrip("_"), one_line(value)) for key, value in attributes.items())
     content = (child if isinstance(child, Markup) else one_line(child) for child in children)
     return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(stated), Markup().join(content))
 
 
-def table_element(table: TextTable) -> Markup:
+def _table_element(table: TextTable) -> Markup:
     def row(cell: str, texts: Sequence[str]) -> Markup:
-        return element("tr", *(element(cell, t, class_="name" if n < table.left else "") for n, t in enumerate(texts)))
+        return _element(
+            "tr", *(_element(cell, t, class_="name" if n < table.left else "") for n, t in enumerate(texts))
+        )
 
-    body = element("tbody", *(row("td", texts) for texts in table.rows))
-    return element("div", element("table", element("thead", row("th", table.header)), body), class_="scrolls")
+    body = _element("tbody", *(row("td", texts) for texts in table.rows))
+    return _element("div", _element("table", _element("thead", row("th", table.header)), body), class_="scrolls")

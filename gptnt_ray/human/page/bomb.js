@@ -1,4 +1,4 @@
-import { command, desk, may } from "./desk.js";
+import { command, session, may } from "./session.js";
 import { byId, element, fill } from "./viewer/page.js";
 
 export const MOVES = {
@@ -55,7 +55,7 @@ function drawFrame() {
 }
 
 export function drawBomb() {
-  const { frames, kinds } = desk.game;
+  const { frames, kinds } = session.game;
   byId("bomb").classList.toggle("closed", !may("interact_game"));
   for (const action of Object.keys(MOVES)) {
     Object.assign(byId(`move-${action}`), { hidden: !kinds.includes(kindOf(action)), disabled: !may(kindOf(action)) });

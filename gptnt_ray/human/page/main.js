@@ -1,5 +1,5 @@
 import { bombKey, drawBomb } from "./bomb.js";
-import { desk, follow, post } from "./desk.js";
+import { session, follow, post } from "./session.js";
 import { drawManual, manualKey } from "./manual.js";
 import { drawTalk, partner, talkKey } from "./talk.js";
 import { badge, byId, fill } from "./viewer/page.js";
@@ -11,9 +11,9 @@ const ENDINGS = {
   fault: "A fault stopped that game. It is not scored.",
 };
 const title = (role) => (role === "defuser" ? "Defuser" : "Expert");
-const isAlone = () => !desk.game.kinds.includes("send_message");
+const isAlone = () => !session.game.kinds.includes("send_message");
 
-function briefing({ role, has_manual, is_live }) {
+function instructions({ role, has_manual, is_live }) {
   const means = role === "expert" ? "You have the manual, and cannot see the bomb." : `You hold the bomb, ${has_manual ? "and have the" : "but have no"} manual.`;
   const company = isAlone() ? "You play alone." : `You and the ${partner()} talk by messages.`;
   const time = is_live
@@ -23,29 +23,29 @@ function briefing({ role, has_manual, is_live }) {
 }
 
 function drawLobby() {
-  const { game, is_closed } = desk;
+  const { game, is_closed } = session;
   const isOffered = Boolean(game && !game.is_started && !game.ending && !is_closed);
-  const ending = game?.is_started ? game.ending : desk.last_ending;
+  const ending = game?.is_started ? game.ending : session.last_ending;
   fill(byId("ending"), ENDINGS[ending]).className = ending ?? "";
   const idle = is_closed ? "The run has ended. You can close this tab." : "No game is ready for you.";
-  fill(byId("next"), isOffered ? `Game ${desk.number}: you are the ${title(game.role)}` : idle);
-  fill(byId("briefing"), isOffered ? briefing(game) : !is_closed && "If you have another, it will appear here.");
+  fill(byId("next"), isOffered ? `Game ${session.number}: you are the ${title(game.role)}` : idle);
+  fill(byId("instructions"), isOffered ? instructions(game) : !is_closed && "If you have another, it will appear here.");
   byId("start").hidden = !isOffered;
 }
 
 function status({ is_open, is_live, turn }) {
-  if (!turn && (is_live || desk.game.role === "defuser")) return badge("late", "Starting…");
+  if (!turn && (is_live || session.game.role === "defuser")) return badge("late", "Starting…");
   if (is_live) return badge("strike", "Live: the timer is running");
   if (is_open) return badge("progress", `Your turn (${turn})`);
   return badge("late", isAlone() ? "The bomb moves on…" : `The ${partner()} is thinking…`);
 }
 
 function drawSeat() {
-  const { game } = desk;
+  const { game } = session;
   const has = { bomb: game.role === "defuser", manual: game.has_manual, talk: !isAlone() };
   for (const [pane, isThere] of Object.entries(has)) byId(pane).hidden = byId(`${pane}-keys`).hidden = !isThere;
   fill(byId("title"), `You are the ${title(game.role)}`);
-  fill(byId("count"), `${desk.name} · game ${desk.number}`);
+  fill(byId("count"), `${session.name} · game ${session.number}`);
   const news = isAlone() && game.log.at(-1)?.by === "game" && game.log.at(-1).text;
   const now = fill(byId("status").cloneNode(), status(game), news && ` ${news}`);
   if (!now.isEqualNode(byId("status"))) fill(byId("status"), [...now.childNodes]); // or it is read out on every frame
@@ -55,10 +55,10 @@ function drawSeat() {
 }
 
 follow(() => {
-  const isPlaying = Boolean(desk.game?.is_started && !desk.game.ending && !desk.is_closed);
+  const isPlaying = Boolean(session.game?.is_started && !session.game.ending && !session.is_closed);
   byId("seat").hidden = !isPlaying;
   byId("lobby").hidden = isPlaying;
-  document.title = `${isPlaying && desk.game.is_open && !desk.game.is_live ? "Your turn · " : ""}gptnt_ray`;
+  document.title = `${isPlaying && session.game.is_open && !session.game.is_live ? "Your turn · " : ""}gptnt_ray`;
   (isPlaying ? drawSeat : drawLobby)();
 });
 

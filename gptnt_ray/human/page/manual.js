@@ -1,12 +1,12 @@
-import { desk } from "./desk.js";
+import { session } from "./session.js";
 import { byId, element, fill } from "./viewer/page.js";
 
-let book = { number: 0, pages: [] };
+let manual = { number: 0, pages: [] };
 let current = 0;
 
 function drawContents() {
   const wanted = byId("search").value.trim().toLowerCase();
-  const entries = book.pages.map((text, index) => {
+  const entries = manual.pages.map((text, index) => {
     const title = text.trim().split("\n")[0].replace(/^#+\s*/, "").slice(0, 60) || `Page ${index + 1}`;
     const properties = { onclick: () => turnTo(index), ariaCurrent: index === current ? "page" : null };
     return text.toLowerCase().includes(wanted) && element("button", properties, title);
@@ -15,17 +15,17 @@ function drawContents() {
 }
 
 function turnTo(index) {
-  if (!book.pages.length) return;
-  localStorage.page = current = Math.max(0, Math.min(index, book.pages.length - 1));
-  byId("picture").src = `api/games/${book.number}/manual/${current}`;
-  fill(byId("words"), book.pages[current]);
+  if (!manual.pages.length) return;
+  localStorage.page = current = Math.max(0, Math.min(index, manual.pages.length - 1));
+  byId("picture").src = `api/games/${manual.number}/manual/${current}`;
+  fill(byId("words"), manual.pages[current]);
   byId("sheet").scrollTop = 0;
   drawContents();
 }
 
 export async function drawManual() {
-  if (book.number === desk.number) return;
-  const wanted = (book = { number: desk.number, pages: [] });
+  if (manual.number === session.number) return;
+  const wanted = (manual = { number: session.number, pages: [] });
   const response = await fetch(`api/games/${wanted.number}/manual`);
   if (response.ok) wanted.pages = await response.json();
   turnTo(Number(localStorage.page ?? 0));
