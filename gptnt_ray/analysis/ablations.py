@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gptnt_ray.analysis.labels import TextTable, privilege_mark, rate_with_span, suite_label
+from gptnt_ray.analysis.labels import TextTable, errors_and_owed, privilege_mark, rate_with_span, suite_label
 from gptnt_ray.analysis.paired import Comparison, compare_many
 from gptnt_ray.analysis.sides import Side, sides_of
 from gptnt_ray.analysis.study import Study
@@ -20,7 +20,8 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
     sides = sorted(sides_of(study.games), key=lambda side: place.get(side.setup["setup_id"], len(planned)))
     if not any(side.setup["ablation"] for side in sides):
         return
-    rows, normals = {row["setup_id"]: row for row in scores(study)}, dict[object, Side]()
+    rows = {row["setup_id"]: row for row in scores(study)}
+    normals: dict[object, Side] = {}
     for side in sides:
         if side.missions and side.setup["expert"] and not side.setup["ablation"]:
             normals.setdefault(tuple(side.setup[key] for key in (*_ALIKE, "expert", "suite_digest")), side)
@@ -31,10 +32,8 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
             cells = []
             for side, result in zip((normal, *others), (None, *results), strict=True):
                 row = rows[side.setup["setup_id"]]
-                beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row[key])
-                cells.append(
-                    [*_kind(side), f"{row['solved']}/{row['games']}{beside}", rate_with_span(row), *_change(result)]
-                )
+                solved = f"{row['solved']}/{row['games']}{errors_and_owed(row)}"
+                cells.append([*_kind(side), solved, rate_with_span(row), *_change(result)])
             title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {suite_heading(normal.setup)}"
             yield TextTable(_HEADER, cells, left=2, title=title)
 
@@ -52,9 +51,11 @@ def _belongs(side: Side, normal: Side) -> bool:
 
 def _kind(side: Side) -> list[str]:
     setup = side.setup
-    kinds = setup["ablation"].split("+") if setup["ablation"] else [] if setup["expert"] else ["solo"]
+    kinds = setup["ablation"].split("+") if setup["ablation"] else []
+    source = setup["condition"]
+    if not kinds and not setup["expert"]:  # solo play from a suite of its own
+        kinds, source = ["solo"], suite_label(setup)
     name = " + ".join(kinds) or "normal"
-    source = setup["condition"] if setup["ablation"] or setup["expert"] else suite_label(setup)
     taken = ", ".join(_TAKES_AWAY[kind] for kind in kinds) or "nothing"
     return [name + (f" ({source})" if source not in (None, name) else "") + privilege_mark(setup), taken]
 

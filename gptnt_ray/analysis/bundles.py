@@ -75,16 +75,18 @@ def _read(folder: Path, manifest: BundleManifest, suite: SuiteIdentity) -> Sourc
 def _check_rows_belong(rows: Sequence[BundleRow], manifest: BundleManifest, suite: SuiteIdentity) -> None:
     """A row of another suite or player would be pooled with the bundle's own."""
     expected = {"suite_name": suite.suite_name, "suite_revision": suite.suite_revision}
-    expected |= {} if manifest.schema_version == 1 else {"suite_digest": suite.suite_digest}
+    if manifest.schema_version != 1:
+        expected["suite_digest"] = suite.suite_digest
     for number, row in enumerate(rows, 1):
-        for problem in chain(disagreements(row, expected, "the manifest"), player_problems(row, manifest)):
+        problems = chain(disagreements(row, expected, "the manifest"), player_problems(row, manifest))
+        if problem := next(problems, None):
             raise InputError(f"{GAMES}, row {number}: {problem}")
 
 
 def _planned(
     manifest: BundleManifest, suite: SuiteIdentity, expert: SubmittedPlayer | None, sample: BundleRow
 ) -> PlannedSetup:
-    fingerprint, is_sync = expert.fingerprint if expert else None, sample.communication_style == "sync"
+    fingerprint = expert.fingerprint if expert else None
     if ours := manifest.gptnt_ray:
         stated = next((each for each in ours.setups if each.expert_fingerprint == fingerprint), None)
         if stated is None:
@@ -92,7 +94,9 @@ def _planned(
         ingredients: dict[str, Any] = stated.ingredients
         setup_id, privileged, backend, clock = stated.setup_id, stated.privileged, ours.backend, ours.clock
     else:
-        privileged, backend, clock = sample.defuser_protocol.allow_magic_actions, "ktane", "step" if is_sync else "wall"
+        privileged = sample.defuser_protocol.allow_magic_actions
+        backend = "ktane"
+        clock = "step" if sample.communication_style == "sync" else "wall"
         release = manifest.provenance.gptnt_version
         ingredients = {
             "suite": [suite.suite_name, suite.suite_revision, suite.suite_digest],

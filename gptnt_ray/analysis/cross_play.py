@@ -12,6 +12,7 @@ from gptnt_ray.analysis.intervals import interval_around
 from gptnt_ray.analysis.labels import (
     Row,
     TextTable,
+    errors_and_owed,
     figure,
     id_tags,
     privilege_mark,
@@ -22,7 +23,7 @@ from gptnt_ray.analysis.labels import (
 from gptnt_ray.analysis.study import IS_FINISHED, Study
 from gptnt_ray.config.digest import digest
 
-ROLES = ("defuser", "expert")
+_ROLES = ("defuser", "expert")
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,17 @@ def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> l
     families = defaultdict(list)
     for row in rows:
         if row["expert"] is not None:
-            terms = {key: value for key, value in study.ingredients(row["setup_id"]).items() if key not in ROLES}
+            terms = {key: value for key, value in study.ingredients(row["setup_id"]).items() if key not in _ROLES}
             parts = [
                 suite_heading(row),
                 *(f"{key} {row[key]}" for key in ("condition", *splits) if row[key] is not None),
             ]
             families[", ".join(parts), digest(terms)].append(row)
-    return [
-        Matrix(title + tag, dict(zip(zip(*(_names(study, own, r) for r in ROLES), strict=True), own, strict=True)))
-        for ((title, _), own), tag in zip(families.items(), id_tags(families), strict=True)
-    ]
+    found = []
+    for ((title, _), own), tag in zip(families.items(), id_tags(families), strict=True):
+        pairings = zip(_names(study, own, "defuser"), _names(study, own, "expert"), strict=True)
+        found.append(Matrix(title + tag, dict(zip(pairings, own, strict=True))))
+    return found
 
 
 def _names(study: Study, rows: Sequence[Row], role: str) -> list[str]:
@@ -69,12 +71,11 @@ def _names(study: Study, rows: Sequence[Row], role: str) -> list[str]:
 def _cell(row: Row | None) -> str:
     if row is None:
         return "-"
-    beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row.get(key))
-    return f"{row['solved']}/{row['games']}{privilege_mark(row)} {rate_with_span(row)}{beside}"
+    return f"{row['solved']}/{row['games']}{privilege_mark(row)} {rate_with_span(row)}{errors_and_owed(row)}"
 
 
 _Array = NDArray[np.float64]
-_TERMS = ("suite", "suite_revision", "suite_digest", "backend", "clock", "condition")
+_SHARED_COLUMNS = ("suite", "suite_revision", "suite_digest", "backend", "clock", "condition")
 _RIDGE = 1e-5
 """It keeps the term of a player that never won finite."""
 
@@ -89,7 +90,8 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
     def design_for(pairings: Sequence[tuple[str, str]]) -> _Array:
         return np.array([[pairing[role] == name for role, name in players] for pairing in pairings], dtype=float)
 
-    design, cells = design_for(list(played.cells)), list(played.cells.values())
+    design = design_for(list(played.cells))
+    cells = list(played.cells.values())
     won, tried = _counts(games, [row["setup_id"] for row in cells])
     if not len(tried) or np.linalg.matrix_rank(design) < len(players) - 1:
         return []
@@ -98,13 +100,14 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
 
     rows = []
     for (role, name), rate, variance, own in zip(players, rates, variances, design.T, strict=True):
-        rating, per_mission = round(float(rate), 5), tried @ own
+        rating = round(float(rate), 5)
+        per_mission = tried @ own
         low, high = interval_around(rating, float(variance), per_mission.tolist())
         own_cells = [row for row, is_own in zip(cells, own, strict=True) if is_own]
         rows.append(
             {
-                **{key: cells[0][key] for key in _TERMS},
-                "role": ROLES[role],
+                **{key: cells[0][key] for key in _SHARED_COLUMNS},
+                "role": _ROLES[role],
                 "player": name,
                 "privileged": any(row["privileged"] for row in own_cells),
                 "partners": len(own_cells),
@@ -166,7 +169,8 @@ def _fit(design: _Array, won: _Array, tried: _Array, everyone: _Array) -> tuple[
         return np.asarray(design.T * (games * rates * (1 - rates)) @ design + _RIDGE * np.eye(len(terms)))
 
     terms = minimize(loss, np.zeros(design.shape[1]), jac=slope, hess=curvature, method="trust-exact", tol=1e-8).x
-    rates, averaging = expit(everyone @ terms), everyone.T / everyone.sum(axis=0)[:, None]
+    rates = expit(everyone @ terms)
+    averaging = everyone.T / everyone.sum(axis=0)[:, None]
     residuals = (won - tried * expit(design @ terms)) @ design
     pulls = averaging * (rates * (1 - rates)) @ everyone @ np.linalg.solve(curvature(terms), residuals.T)
     return averaging @ rates, (pulls**2).sum(axis=1)

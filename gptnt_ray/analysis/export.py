@@ -54,7 +54,8 @@ def _inert(value: object) -> object:
 
 def _parquet(rows: Sequence[Row]) -> bytes:
     """A column has its type even if it is all null, so that exports can be joined."""
-    frame, content = pl.DataFrame(rows, infer_schema_length=None), io.BytesIO()
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    content = io.BytesIO()
     untyped = [name for name, kind in frame.schema.items() if kind == pl.Null]
     frame.cast({name: SCHEMAS.games.get(name, pl.Float64()) for name in untyped}).write_parquet(content)
     return content.getvalue()
@@ -65,7 +66,8 @@ def _markdown(rows: Sequence[Row], tables: Sequence[TextTable]) -> str:
     for table in tables:
         rule = ["---" if number < table.left else "---:" for number in range(len(table.header))]
         header, *body = ([_literal(cell) for cell in row] for row in (table.header, *table.rows))
-        blocks += [f"**{_literal(table.title)}**"] if table.title else []
+        if table.title:
+            blocks.append(f"**{_literal(table.title)}**")
         blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body)))
     return "\n\n".join([*blocks, *map(_literal, footnotes(rows))]) + "\n"
 

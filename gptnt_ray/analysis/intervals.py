@@ -31,11 +31,13 @@ def _effective_games(rate: float, variance: float, games: Sequence[float]) -> fl
     Few missions, or few wins or losses, often show too little variance by luck. So it is drawn towards the
     worst case, in which each mission counts once, and the more so the less evidence there is.
     """
-    total, one_game = sum(games), rate * (1 - rate)
+    total = sum(games)
+    one_game = rate * (1 - rate)
     missions = total**2 / sum(played**2 for played in games)  # Kish's count: less than theirs, if they are uneven
     if one_game == 0 or missions <= 1:
         return missions
-    seen, evidence = variance / one_game, 4 * one_game * missions
+    seen = variance / one_game
+    evidence = 4 * one_game * missions
     worst = max(seen, 1 / missions)
     blend = (evidence * seen * missions / (missions - 1) + _WORST_CASE_WEIGHT * worst) / (evidence + _WORST_CASE_WEIGHT)
     return min(total, 1 / min(blend, worst))

@@ -27,18 +27,18 @@ def privilege_mark(setup: Row) -> str:
 
 def setup_columns(setups: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The header, and each setup's cells. Those that would look alike are told apart by the start of their ids."""
-    optional = {"Condition": "condition"} if any(setup["condition"] for setup in setups) else {}
-    optional |= {"Rules": "rules"} if any(setup["rules"] for setup in setups) else {}
-    optional |= {"Back end": "backend"} if len({setup["backend"] for setup in setups}) > 1 else {}
-    optional |= {"Clock": "clock"} if len({setup["clock"] for setup in setups} - {"step"}) > 1 else {}
-    keys = ("defuser", "expert", *optional.values())
-    labels = [(suite_label(setup), *(setup[key] or "-" for key in keys)) for setup in setups]
-    tags = id_tags(zip(labels, (setup["setup_id"] for setup in setups), strict=True))
-    cells = [
-        [suite + tag + privilege_mark(setup), *rest]
-        for (suite, *rest), tag, setup in zip(labels, tags, setups, strict=True)
+    optional = [
+        ("Condition", "condition", any(setup["condition"] for setup in setups)),
+        ("Rules", "rules", any(setup["rules"] for setup in setups)),
+        ("Back end", "backend", len({setup["backend"] for setup in setups}) > 1),
+        ("Clock", "clock", len({setup["clock"] for setup in setups} - {"step"}) > 1),
     ]
-    return ["Suite", "Defuser", "Expert", *optional], cells
+    columns = {"Defuser": "defuser", "Expert": "expert"} | {title: key for title, key, is_shown in optional if is_shown}
+    labels = [(suite_label(setup), *(setup[key] or "-" for key in columns.values())) for setup in setups]
+    tags = id_tags(zip(labels, (setup["setup_id"] for setup in setups), strict=True))
+    rows = zip(labels, tags, setups, strict=True)
+    cells = [[suite + tag + privilege_mark(setup), *rest] for (suite, *rest), tag, setup in rows]
+    return ["Suite", *columns], cells
 
 
 def id_tags(labels_and_ids: Iterable[tuple[object, str]]) -> list[str]:
@@ -64,6 +64,11 @@ def span(low: float | None, high: float | None) -> str:
 def rate_with_span(row: Row, name: str = "rate", prefix: str = "") -> str:
     bounds = span(row[f"{prefix}ci_low"], row[f"{prefix}ci_high"])
     return "-" if row[name] is None else f"{row[name]:.1%} ({bounds})"
+
+
+def errors_and_owed(row: Row) -> str:
+    """Return the counts that follow a rate, such as `, errors 1, owed 2`. A count of 0 is left out."""
+    return "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row.get(key))
 
 
 def footnotes(setups: Sequence[Row]) -> list[str]:

@@ -30,7 +30,7 @@ class Comparison:
     baseline_only: list[str]
     candidate_only: list[str]
     surplus_games: int
-    """Attempts at shared missions that the other side has no match for."""
+    """Attempts at shared missions that the other side did not make."""
     confidence: float
     detect: float
     difference: float | None = None
@@ -62,7 +62,8 @@ def compare(
     before, after = _wins_by_mission(baseline), _wins_by_mission(candidate)
     attempts = {key: min(len(before[key]), len(after[key])) for key in sorted(before.keys() & after.keys())}
     old, new = ([sum(side[key][:count]) for key, count in attempts.items()] for side in (before, after))
-    leads, sizes = [one - other for one, other in zip(new, old, strict=True)], list(attempts.values())
+    leads = [one - other for one, other in zip(new, old, strict=True)]
+    sizes = list(attempts.values())
     counts = Comparison(
         missions=len(sizes),
         pairs=sum(sizes),
@@ -78,7 +79,8 @@ def compare(
     )
     if not sizes:
         return counts
-    (low, high), p_value = difference_interval(leads, sizes, alpha), sign_flip_test(leads)
+    low, high = difference_interval(leads, sizes, alpha)
+    p_value = sign_flip_test(leads)
     needed = missions_needed(leads, sizes, detect, alpha)
     return replace(
         counts,

@@ -12,20 +12,19 @@ import polars as pl
 
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.sides import chosen_ids
-from gptnt_ray.analysis.source import reporting_damage
 from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.experiments.partner_profile import PartnerProfile, PlayedMission, RoleFigures
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.tables import load
+from gptnt_ray.results.tables import load, reporting_damage
 
 _SELECTABLE = ("condition", "backend", "clock")
 _IN_EITHER_ROLE = ("version", "model", "input_tokens_limit", "weights", "engine", "engine_args", "command_flags")
 """The ingredients of a player that its role does not change. Any others are compared within a role."""
 _OF_THE_TASK = ("manual",)
-"""It goes with the rule seed, as the bomb goes with the seed."""
+"""Ingredients that may differ: the manual follows the rule seed, as the bomb follows the seed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +37,11 @@ class _RoleGames:
     player: str
     teammate: str
     terms: Row
-    """What a profile states once, for all its games."""
+    """What a partner profile states once, for all its games."""
     traits: Row
-    """All that must be alike in every game of a profile."""
+    """All that must be alike in every game of a partner profile."""
     role_traits: Row
-    """And in every game of this role."""
+    """All that must be alike in every game of this role."""
 
 
 def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list[Row]:
@@ -122,7 +121,8 @@ def _refuse_unlike(traits: dict[_RoleGames, Row], own: Sequence[_RoleGames]) -> 
 
 
 def _choice(trait: str, group: Sequence[_RoleGames], unaffected: set[str]) -> str:
-    games, value = {entry.setup_id: entry.games.height for entry in group}, group[0].terms.get(trait)
+    games = {entry.setup_id: entry.games.height for entry in group}
+    value = group[0].terms.get(trait)
     setups = ",".join(sorted(setup_id[:6] for setup_id in games.keys() | unaffected))
     selector = f"{trait}={value}" if trait in _SELECTABLE and value else f"setup={setups}"
     suites = ", ".join(sorted({entry.games["suite"][0] for entry in group}))
@@ -146,7 +146,7 @@ _IS_MALFORMED = pl.col("errors").list.len() > 0
 class PartnerEvidence:
     profile: PartnerProfile
     messages: dict[PlayerRole, list[str]]
-    """The distinct ones, in an order that is fixed but has nothing to do with their games."""
+    """The distinct messages, in an order that is fixed but has nothing to do with their games."""
 
     def sample(self, size: int) -> list[tuple[PlayerRole, str]]:
         """From each role in turn."""

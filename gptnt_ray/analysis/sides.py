@@ -25,6 +25,7 @@ _NAMES: dict[str, Callable[[Row], Sequence[str | None]]] = {
     "setup": lambda setup: [setup["setup_id"][:6], setup["setup_id"]],
 }
 """For each key of a selector, the values that a setup answers to."""
+_PLAYER_HINT = " A player is one that plays alone or with itself: otherwise write defuser=NAME or expert=NAME."
 _TRAITS = ("defuser", "expert", "condition", "rules", "backend", "clock", "setup_id")
 
 
@@ -103,8 +104,10 @@ def _chosen(sides: list[Side], selectors: Sequence[str], option: str) -> list[Si
             raise InputError(f"{option}: {value!r} is both. Write player={value} or condition={value}.")
         if not any(found.values()):
             valid = {name for key in keys for side in sides for name in _NAMES[key](side.setup) if name}
-            hint = " A player is one that plays alone or with itself: otherwise write defuser=NAME or expert=NAME."
-            raise InputError(f"{option}: {unknown(' or '.join(keys), value, valid)}{hint * ('player' in keys)}")
+            problem = f"{option}: {unknown(' or '.join(keys), value, valid)}"
+            if "player" in keys:
+                problem += _PLAYER_HINT
+            raise InputError(problem)
         sides = [side for each in found.values() for side in each]
     return sides
 

@@ -1,17 +1,15 @@
 """What analysis needs of one run folder or bundle, in the shape that both are given."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedSetup
-from gptnt_ray.results.tables import load
+from gptnt_ray.results.tables import load, reporting_damage
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,3 @@ def read_run(path: Path) -> Source:
     if not record.is_free_of_secrets:  # the provider's words may repeat a key that is unknown here
         games = games.with_columns(pl.col("error").str.split(": ").list.first())
     return Source(games, modules, record.plan, record.ingredients, folder)
-
-
-@contextmanager
-def reporting_damage(path: Path) -> Iterator[None]:
-    """Damage inside a run's table shows only when that part is read."""
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None

@@ -48,7 +48,8 @@ def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
 def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) -> list[Row]:
     """One row for each setup, split further by `by`. `games` counts finished games only."""
     splits = splits_in(by)
-    keys, games = ["setup_id", *splits], without_superseded_errors(study.games)
+    keys = ["setup_id", *splits]
+    games = without_superseded_errors(study.games)
     games = _by_module(games) if "module" in splits else games.with_columns(solved=pl.col("outcome") == "solved")
     finished = games.filter(IS_FINISHED)
     missions = finished.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(
@@ -63,25 +64,23 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
 
     rows = []
     for key, group in groups.items():
-        count, figure = counts.get(key, dict.fromkeys(_PER_MISSION, ())), figures.get(key, _NO_GAMES)
-        rows.append(
-            {
-                **{name: group[name] for name in (*SETUP_KEYS, *splits)},
-                "games": sum(count["games"]),
-                "solved": sum(count["solved"]),
-                "errors": group["errors"],
-                **({} if splits else {"owed": len(owed.get(group["setup_id"], ()))}),
-                **_rate(count["solved"], count["games"], "rate", ""),
-                "missions": len(count["games"]),
-                "modules_total": sum(count["modules_total"]),
-                "modules_solved": sum(count["modules_solved"]),
-                **_rate(count["modules_solved"], count["modules_total"], "module_rate", "module_"),
-                **{name: figure[name] for name in _FIGURES},
-                **{
-                    name: value for k in pass_at for name, value in _pass_at(k, count["solved"], count["games"]).items()
-                },
-            }
-        )
+        count = counts.get(key, dict.fromkeys(_PER_MISSION, ()))
+        row = {
+            **{name: group[name] for name in (*SETUP_KEYS, *splits)},
+            "games": sum(count["games"]),
+            "solved": sum(count["solved"]),
+            "errors": group["errors"],
+            **({} if splits else {"owed": len(owed.get(group["setup_id"], ()))}),
+            **_rate(count["solved"], count["games"], "rate", ""),
+            "missions": len(count["games"]),
+            "modules_total": sum(count["modules_total"]),
+            "modules_solved": sum(count["modules_solved"]),
+            **_rate(count["modules_solved"], count["modules_total"], "module_rate", "module_"),
+            **{name: figures.get(key, _NO_GAMES)[name] for name in _FIGURES},
+        }
+        for k in pass_at:
+            row |= _pass_at(k, count["solved"], count["games"])
+        rows.append(row)
     order = [*(column for key in by for column in _GROUPINGS.get(key, ())), *_ORDER, *splits]
     return sorted(rows, key=lambda row: [(row[key] is not None, row[key]) for key in order])
 
@@ -124,7 +123,8 @@ def _pass_at(k: int, solved: Sequence[int], games: Sequence[int]) -> Row:
 
 def owed_by_setup(study: Study) -> dict[str, set[str]]:
     """Planned games that are not finished, errors included."""
-    done, owed = set(study.games.filter(IS_FINISHED)["game_id"]), dict[str, set[str]]()
+    done = set(study.games.filter(IS_FINISHED)["game_id"])
+    owed: dict[str, set[str]] = {}
     for planned in (planned for source in study.sources for planned in source.plan):
         owed.setdefault(planned.setup.setup_id, set()).update(set(planned.game_ids) - done)
     return owed

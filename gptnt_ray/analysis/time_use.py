@@ -5,8 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gptnt_ray.analysis.source import reporting_damage
-from gptnt_ray.results.tables import load
+from gptnt_ray.results.tables import load, reporting_damage
 
 _NOTABLE_SHARE = 0.1
 _SLOWDOWN = 1.5
@@ -44,7 +43,8 @@ def time_use(directory: Path) -> TimeUse | None:
         .select("game_id", "role", "calls_in_flight", "model_seconds", "waited_seconds", "harness_seconds")
         .join(players, on="game_id")
     )
-    seconds, load_share = pl.col("model_seconds"), pl.col("calls_in_flight") / pl.col("calls_in_flight").max()
+    seconds = pl.col("model_seconds")
+    load_share = pl.col("calls_in_flight") / pl.col("calls_in_flight").max()
     busy, quiet = seconds.filter(load_share > 0.75), seconds.filter(load_share <= 0.5)
     by_seat = calls.group_by("role", pl.when(role="defuser").then("defuser").otherwise("expert").alias("player")).agg(
         pl.col("model_seconds", "waited_seconds", "harness_seconds").sum(),

@@ -14,12 +14,13 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import Setup
 from gptnt_ray.simulator.blind_play import chance_rates
 
-_is_graded = pl.col("wasted_turns").is_not_null()
+_RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
+_IS_GRADED = pl.col("wasted_turns").is_not_null()
 _FIGURES = {
-    "graded_games": _is_graded.sum(),
+    "graded_games": _IS_GRADED.sum(),
     "games_with_progress": pl.col("seconds_to_first_progress").count(),
     "median_seconds_to_first_progress": pl.col("seconds_to_first_progress").median(),
-    "graded_turns": pl.col("turns").filter(_is_graded).sum(),
+    "graded_turns": pl.col("turns").filter(_IS_GRADED).sum(),
     "wasted_turns": pl.col("wasted_turns").sum(),
     "games_with_strike": pl.col("recovered_after_strike").count(),
     "recovered_after_strike": pl.col("recovered_after_strike").sum(),
@@ -69,17 +70,14 @@ def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[
         return {}
 
 
-_RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
-
-
 def explain(directory: Path) -> list[Row]:
     """One row for each setup, over its finished games."""
     RunFolder(directory).record()  # a bundle has no grades
     study = read_study([directory])  # once, so that the figures agree while a run goes on
-    games, by_module = study.games.filter(IS_FINISHED), scores(study, ["module"])
+    by_module = scores(study, ["module"])
     rows = []
     for total in scores(study):
-        own = games.filter(setup_id=total["setup_id"])
+        own = study.games.filter(IS_FINISHED, setup_id=total["setup_id"])
         chance = chance_by_module([RunFolder(directory)], own)
         lost = own.filter(pl.col("outcome") != "solved")["loss_reason"].fill_null("unknown").to_list()
         rows.append(

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -33,8 +34,6 @@ def show_json(value: object) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int, wrap_last: bool = False) -> None:
     """The first `left` columns are flush left. No figure is ever cut to fit the terminal."""
-    import textwrap
-
     cells = [[one_line("-" if cell is None else cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     indent = sum(widths[:-1]) + 2 * (len(widths) - 1)
@@ -47,7 +46,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
 
 
 def dollars(usd: float) -> str:
-    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.2g}" if usd >= 1e-4 else f"${usd:.6f}"
+    if usd >= 0.1 or not usd:
+        return f"${usd:,.2f}"
+    return f"${usd:.2g}" if usd >= 1e-4 else f"${usd:.6f}"
 
 
 def duration(seconds: float) -> str:

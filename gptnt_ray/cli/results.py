@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import click
 
-from gptnt_ray.analysis.labels import Row, TextTable, footnotes, score_table, setup_columns
+from gptnt_ray.analysis.labels import Row, TextTable, figure, footnotes, score_table, setup_columns, span
 from gptnt_ray.cli.printing import directory_arguments, json_option, say, show, show_json, show_table
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.writing import write_atomically
@@ -71,11 +70,11 @@ def results(
     """Print solve rates, with 95% intervals, for run folders and submission bundles."""
     from gptnt_ray.analysis.cross_play import matrices
     from gptnt_ray.analysis.export import check_export, export
-    from gptnt_ray.analysis.labels import score_table
     from gptnt_ray.analysis.study import read_study
     from gptnt_ray.analysis.summary import scores, splits_in
 
-    keys, ks = [key.strip() for value in by for key in value.split(",")], sorted(set(pass_at))
+    keys = [key.strip() for value in by for key in value.split(",")]
+    ks = sorted(set(pass_at))
     splits = splits_in(keys)
     for path in exports:
         check_export(path)
@@ -120,7 +119,7 @@ def why(directory: Path, as_json: bool) -> None:
     show_footnotes(rows)
 
 
-def _show_setup(row: dict[str, Any]) -> None:
+def _show_setup(row: Row) -> None:
     from gptnt_ray.analysis.why import grade_figures_in_words
     from gptnt_ray.results.diagnosis import LOSS_REASONS
 
@@ -136,8 +135,8 @@ def _show_setup(row: dict[str, Any]) -> None:
             each["module"],
             f"{each['solved']}/{each['games']}",
             f"{each['rate']:.1%}",
-            f"{100 * each['ci_low']:.1f}-{100 * each['ci_high']:.1f}",
-            None if each["chance_rate"] is None else f"{each['chance_rate']:.1%}",
+            span(each["ci_low"], each["ci_high"]),
+            figure(each["chance_rate"], ".1%"),
         )
         for each in row["modules"]
         if each["games"]

@@ -55,7 +55,8 @@ def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -
     from gptnt_ray.plan.plan import make_plan
 
     file = read_manifest(*split_arguments(arguments))
-    specs, folder = make_plan(file).specs, output_dir or Path("output", "experiment_specs", file.name)
+    specs = make_plan(file).specs
+    folder = output_dir or Path("output", "experiment_specs", file.name)
     write_specs(specs, file.manifest, folder, force=force)
     show(f"Wrote {len(specs)} specs to {folder}.")
 

@@ -37,7 +37,8 @@ def session_app(session: HumanSession) -> Starlette:
         return JSONResponse([page.text for page in pages(request)])
 
     async def picture(request: Request) -> Response:
-        printed, index = pages(request), request.path_params["page"]
+        printed = pages(request)
+        index = request.path_params["page"]
         return Response(printed[index].png, media_type="image/png") if index < len(printed) else Response(None, 404)
 
     routes = [
@@ -46,7 +47,7 @@ def session_app(session: HumanSession) -> Starlette:
         Route("/api/games/{game:int}/command", command, methods=["POST"]),
         Route("/api/games/{game:int}/manual", manual),
         Route("/api/games/{game:int}/manual/{page:int}", picture),
-        Mount("/viewer", StaticFiles(packages=[("gptnt_ray.viewer", "page")])),  # its style, and its care with text
+        Mount("/viewer", StaticFiles(packages=[("gptnt_ray.viewer", "page")])),  # shared style and text helpers
         Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True)),
     ]
     return Starlette(routes=routes, exception_handlers={RefusedError: _refused, ValidationError: _malformed})

@@ -21,7 +21,7 @@ class HumanCommand(StrictModel):
     """A move, or a message, or with neither a wait."""
 
     turn: int
-    """The one that the page was showing, so that a double click or a second tab cannot spend the next."""
+    """The turn that the page was showing, so that a double click or a second tab cannot spend the next."""
     move: KtaneGameplayInput | None = None
     message: str | None = Field(default=None, pattern=r"\S")
 
@@ -38,8 +38,8 @@ class HumanCommand(StrictModel):
         return _SPECIAL_MOVES.get(self.move.action, "interact_game")
 
     def reply(self, size: ImageDimensions, seconds: float) -> Reply:
-        point, location = self.move.location if self.move else None, None
-        if point:
+        location = None
+        if self.move and (point := self.move.location):
             location = f"{int(point.x_pos * size.width)},{int(point.y_pos * size.height)}"
         return Reply(self.kind, self.move, location, self.message, usage=NO_COST, model_seconds=seconds)
 

@@ -20,7 +20,6 @@ class HumanSeat:
     def __init__(
         self, protocol: PlayerProtocol, size: ImageDimensions, manual: Sequence[PrintedPage], notify: Callable[[], None]
     ) -> None:
-        """`tell` is called whenever there is something new to show."""
         self._protocol, self._size, self._notify = protocol, size, notify
         self._is_live = protocol.communication_style == "async"
         self._commands = asyncio.Queue[HumanCommand]()
@@ -52,7 +51,8 @@ class HumanSeat:
         self._notify()
 
     def end(self, ending: str) -> None:
-        self.ending, self._is_open = self.ending or ending, False
+        self.ending = self.ending or ending
+        self._is_open = False
         self._commands.put_nowait(HumanCommand(turn=self._turn))  # frees a turn whose game has died
         self._notify()
 
@@ -88,7 +88,8 @@ class HumanSeat:
         news = [{"by": "game", "text": turn.action_feedback}] if turn.action_feedback else []
         news += [{"by": "partner", "text": message} for message in turn.messages]
         if self.ending is None and (news or frames != self._frames or not self._is_open):
-            self._turn += not self._is_open
+            if not self._is_open:
+                self._turn += 1
             self._frames, self._is_open = frames, True
             self._log += news
             self._notify()

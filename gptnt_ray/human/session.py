@@ -15,7 +15,6 @@ _PAGE_SIZE = (960, 1280)
 
 class HumanSession:
     def __init__(self, name: str, manuals: Mapping[str, Manual]) -> None:
-        """`manuals` are by digest."""
         self._name, self._manuals = name, manuals
         self._printed: dict[str | None, list[PrintedPage]] = {None: []}
         self._seat: HumanSeat | None = None

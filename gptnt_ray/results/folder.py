@@ -83,7 +83,8 @@ class RunFolder:
             record.played_again |= before.played_again
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
-        record.manifest, record.is_free_of_secrets = with_masked_settings(record.manifest), True
+        record.manifest = with_masked_settings(record.manifest)
+        record.is_free_of_secrets = True
         write_atomically(self._record_path, record.model_dump_json(indent=1) + "\n")
 
     @contextmanager

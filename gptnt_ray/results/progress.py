@@ -11,6 +11,8 @@ from gptnt_ray.results.records import PlannedSetup
 from gptnt_ray.results.tables import load
 from gptnt_ray.system.writing import write_atomically
 
+_SPENDING = "spending.json"
+
 
 def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict[str, Any]]:
     """For each setup, its games that are done, failed and not attempted, and the causes of the failures."""
@@ -37,9 +39,6 @@ def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict
     return rows
 
 
-_FILE = "spending.json"
-
-
 class _Spending(BaseModel):
     format_version: Literal[1] = 1
     usd: float
@@ -47,7 +46,7 @@ class _Spending(BaseModel):
 
 def read_spending(folder: RunFolder) -> float:
     try:
-        noted = _Spending.model_validate_json((folder.path / _FILE).read_bytes()).usd
+        noted = _Spending.model_validate_json((folder.path / _SPENDING).read_bytes()).usd
     except (FileNotFoundError, NotADirectoryError, ValidationError):
         noted = 0
     if folder.earlier_record() is None:
@@ -57,4 +56,4 @@ def read_spending(folder: RunFolder) -> float:
 
 
 def write_spending(folder: RunFolder, usd: float) -> None:
-    write_atomically(folder.path / _FILE, _Spending(usd=usd).model_dump_json() + "\n")
+    write_atomically(folder.path / _SPENDING, _Spending(usd=usd).model_dump_json() + "\n")

@@ -82,9 +82,9 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
     for game in games:
         rows.games.append(game_row(game))
         if game.is_finished:
-            key, play = {"game_id": game.game_id}, game.plays[-1]
-            rows.steps.extend({**key, **_step_row(step)} for step in play.steps)
-            rows.modules.extend({**key, **dict(module)} for module in play.modules)
+            play = game.plays[-1]
+            rows.steps.extend({"game_id": game.game_id, **_step_row(step)} for step in play.steps)
+            rows.modules.extend({"game_id": game.game_id, **dict(module)} for module in play.modules)
     return PerTable(*(pl.DataFrame(each, schema) for each, schema in zip(rows, SCHEMAS, strict=True)))
 
 

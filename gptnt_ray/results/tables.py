@@ -1,7 +1,7 @@
 """The Parquet tables of a run folder, together with the stored games that they do not hold yet."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
 from gptnt_ray.system.writing import replacing
@@ -91,7 +92,8 @@ def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
 
 
 def _new_batches(folder: RunFolder, held: set[str]) -> Iterator[PerTable[pl.DataFrame]]:
-    failed, seen = folder.files(finished=False), set(held)
+    failed = folder.files(finished=False)
+    seen = set(held)
     for files in (folder.files(finished=True), failed):
         games = folder.read([path for game_id, path in files.items() if game_id not in seen])
         while batch := list(islice(games, _BATCH_GAMES)):
@@ -102,3 +104,12 @@ def _new_batches(folder: RunFolder, held: set[str]) -> Iterator[PerTable[pl.Data
 def _joined(parts: list[PerTable[pl.LazyFrame]]) -> PerTable[pl.LazyFrame]:
     games, steps, modules = (pl.concat(frames) for frames in zip(*parts, strict=True))
     return PerTable(games.sort(_GAME_ORDER), steps, modules)
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Damage inside a run's table shows only when that part is read."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None

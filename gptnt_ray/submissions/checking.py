@@ -63,9 +63,8 @@ class BundleReport:
         try:
             yield
         except (ValueError, OSError) as error:
-            self.failures.extend(
-                BundleProblem(check, prefix + line) for line in str(error).splitlines() or [repr(error)]
-            )
+            lines = str(error).splitlines() or [repr(error)]
+            self.failures.extend(BundleProblem(check, prefix + line) for line in lines)
 
 
 def find_bundles(path: Path) -> list[Path]:
@@ -90,7 +89,8 @@ def find_bundles(path: Path) -> list[Path]:
 
 
 def check_bundle(folder: Path) -> BundleReport:
-    report, manifest = BundleReport(folder), None
+    report = BundleReport(folder)
+    manifest = None
     with report.reading("manifest"):
         manifest = read_bundle_manifest(folder / MANIFEST)
     if manifest is None:
@@ -139,9 +139,8 @@ def _suite(report: BundleReport, manifest: BundleManifest, wanted: SuiteIdentity
             return find_suite(wanted, schema_1_only=True)
         frozen = bundled_suite(report.bundle, wanted)
         if differs_from_shipped(wanted):
-            report.warnings.append(
-                BundleProblem("suite", f"the bundle's {wanted.target} differs from the official one.")
-            )
+            warning = f"the bundle's {wanted.target} differs from the official one."
+            report.warnings.append(BundleProblem("suite", warning))
     return frozen
 
 
@@ -226,9 +225,8 @@ def _row_provenance_problems(row: BundleRow, manifest: BundleManifest) -> Iterat
         return
     expected = dict(manifest.provenance)
     if ours := manifest.gptnt_ray:
-        setup = next(
-            (s for s in ours.setups if (s.expert_fingerprint or "") == row.expert_capability_fingerprint), None
-        )
+        own = (s for s in ours.setups if (s.expert_fingerprint or "") == row.expert_capability_fingerprint)
+        setup = next(own, None)
         expected |= {"backend": ours.backend, "clock": ours.clock}
         expected |= {"setup_id": setup and setup.setup_id, "privileged": setup and setup.privileged}
     elif row.column("setup_id") is not None:

@@ -19,7 +19,7 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, Setup
-from gptnt_ray.results.tables import load
+from gptnt_ray.results.tables import load, reporting_damage
 from gptnt_ray.submissions.manifest import (
     DETAILS_VERSION,
     VERSION_SUFFIX,
@@ -82,12 +82,10 @@ def _chosen(
 
 def _add_folder(found: dict[str, SetupGames], directory: Path) -> None:
     record = RunFolder(directory).record()
-    try:
+    with reporting_damage(directory):
         tables = load(directory)
         games = tables.games.filter(status="finished").collect()
         totals = tables.steps.group_by("game_id", "role").agg(**_USAGE).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{directory}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
     usage = totals.rows_by_key(["game_id", "role"], named=True, unique=True)
     for planned in record.plan:
         entry = found.setdefault(planned.setup.setup_id, SetupGames(planned.setup))
@@ -139,7 +137,9 @@ def _refuse_unlike(setups: Sequence[SetupGames]) -> None:
             first, second = (_settings(entry, with_expert=same_expert) for entry in (one, other))
             unlike = sorted(key for key in first.keys() | second.keys() if first.get(key) != second.get(key))
             manuals = {(entry.ingredients.get("expert") or {}).get("manual") for entry in (one, other)} - {None}
-            if unlike := unlike or (["manual"] if len(manuals) > 1 else []):
+            if not unlike and len(manuals) > 1:
+                unlike = ["manual"]
+            if unlike:
                 folders = " and ".join(dict.fromkeys(str(path) for each in (other, one) for path in each.records))
                 raise InputError(
                     f"the setups {other.setup.setup_id[:8]} and {one.setup.setup_id[:8]}, in {folders}, differ in "
@@ -179,7 +179,8 @@ def _submitted_player(entry: SetupGames, role: PlayerRole) -> SubmittedPlayer:
     for path, record in entry.records.items():
         if (listed := record.players.get(name)) and listed.get("model") == played.get("model"):
             stated = {key: listed.get(key) for key in ("capabilities", "identity")}
-            player = validated(SubmittedPlayer, {"role": role, "fingerprint": fingerprint, **stated}, path / "run.json")
+            stated |= {"role": role, "fingerprint": fingerprint}
+            player = validated(SubmittedPlayer, stated, path / "run.json")
             limits = player.capabilities.get("usage_limits")
             limit = limits.get("input_tokens_limit") if isinstance(limits, dict) else None
             is_same = fingerprint_of(player.capabilities, 4, path / "run.json") == fingerprint
@@ -189,7 +190,9 @@ def _submitted_player(entry: SetupGames, role: PlayerRole) -> SubmittedPlayer:
                 # The first release hashed a secret with it, so it gets the fingerprint that it has today.
                 clean = without_secrets(player.capabilities)
                 return player.model_copy(update={"capabilities": clean, "fingerprint": fingerprint_of(clean, 4, path)})
-    raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is replayed.")
+    raise InputError(
+        f"run.json no longer describes {name} as it played. Run its manifest again: no game is played again."
+    )
 
 
 def _manifest(setups: Sequence[SetupGames], frozen: FrozenSuite) -> BundleManifest:

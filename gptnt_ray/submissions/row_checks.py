@@ -106,9 +106,8 @@ def outcome_problems(row: BundleRow, schema: int) -> Iterator[str]:
 def coverage_problems(rows: Sequence[BundleRow], manifest: BundleManifest, frozen: FrozenSuite) -> Iterator[str]:
     names = {each.fingerprint: each.name for each in manifest.experts}
     pairing = frozen.suite.matchup.pairing_type
-    if bool(names) == (pairing == "no_expert") or (
-        pairing == "with_self" and {*names} != {manifest.defuser.fingerprint}
-    ):
+    has_other_expert = pairing == "with_self" and {*names} != {manifest.defuser.fingerprint}
+    if bool(names) == (pairing == "no_expert") or has_other_expert:
         yield f"the manifest's experts do not fit a {pairing} suite."
     wanted = {(key, expert) for key in missions_by_key(frozen, manifest.schema_version) for expert in names or [""]}
     counts = Counter((row.mission_key, row.expert_capability_fingerprint) for row in rows)

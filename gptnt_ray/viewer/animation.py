@@ -31,16 +31,17 @@ def write_gif(path: Path, game: StoredGame, replayed: Replay) -> None:
 
 
 def _slides(game: StoredGame, replayed: Replay) -> Iterator[tuple[Image.Image, int]]:
-    play, turns = game.plays[-1], defuser_turns(game)
+    play = game.plays[-1]
     frames = [observation(film[-1:], replayed.sight).frames[-1] for film in replayed.films]
     shown = 0
     for step in play.steps:
-        shown = step.step - 1 if step.role == "defuser" and not step.is_reflection else shown
+        if step.role == "defuser" and not step.is_reflection:
+            shown = step.step - 1
         if shown < len(frames) and not step.is_reflection and (step.role == "defuser" or step.message):
             grade = f" · {step.grade}" if step.grade in _GRADE_COLOURS else ""
             title = f"{step.role.title()} {step.step} · {step.game_time:.1f} s{grade}"
             yield _slide(frames[shown], title, _words(step), step), _TALK_MS if step.message else _MOVE_MS
-    if len(frames) > len(turns):
+    if len(frames) > len(defuser_turns(game)):
         yield _slide(frames[-1], str(play.outcome).title(), ""), _END_MS
 
 

@@ -49,7 +49,8 @@ class _Viewer:
         self._list.refresh()
         number = request.query_params.get("page", "")
         start = _PAGE_SIZE * max(0, int(number) - 1) if number.isdecimal() else 0
-        page, folder = self._list.page(request.query_params, start, _PAGE_SIZE), self._archive.folder
+        page = self._list.page(request.query_params, start, _PAGE_SIZE)
+        folder = self._archive.folder
         run = {"name": folder.path.resolve().name, "is_running": folder.is_being_written}
         return JSONResponse({**page, **run, "start": start, "size": _PAGE_SIZE})
 
@@ -80,7 +81,8 @@ class _Viewer:
 
     async def frames(self, request: Request) -> Response:
         """What the Defuser was sent at a turn. One past the last turn is the end of the game."""
-        replayed, turn = await self._replay(request.path_params["id"]), request.path_params["turn"]
+        replayed = await self._replay(request.path_params["id"])
+        turn = request.path_params["turn"]
         if not 1 <= turn <= len(replayed.films):
             raise InputError(f"there is no frame for turn {turn}.")
         frames = observation(replayed.films[turn - 1], replayed.sight).frames

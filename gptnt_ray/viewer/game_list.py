@@ -33,7 +33,8 @@ class GameList:
 
     def refresh(self) -> None:
         """Reading stops after a moment, so that the page answers while a large run is still being read."""
-        self.files, began = self._archive.files(), monotonic()
+        self.files = self._archive.files()
+        began = monotonic()
         rows = {path: self._rows[path] for path in self.files.values() if path in self._rows}
         for path in self.files.values():
             if path not in rows and monotonic() - began < _READING_S:
@@ -41,7 +42,8 @@ class GameList:
                 with suppress(InputError):
                     rows[path] = list_row(self._archive.read(path))
         if rows != self._rows or not self._choices:
-            self._rows, whole = rows, [row for row in rows.values() if row]
+            self._rows = rows
+            whole = [row for row in rows.values() if row]
             self._sorted = sorted(whole, key=lambda row: [(row[key] is None, row[key]) for key in _ORDER])
             games = [row for row in whole if row["parent_id"] is None]
             self._choices = {key: sorted({value for row in games for value in _values(row, key)}) for key in _FILTERS}
@@ -78,16 +80,16 @@ class GameList:
 
 def list_row(game: StoredGame) -> Row:
     row = game_row(game)
-    origin = {"parent_id": game.parent_id, "from_step": game.from_step} if isinstance(game, StoredFork) else {}
-    return {
-        **{key: row.get(key) for key in _COLUMNS},
-        "outcome": row.get("outcome", "error"),
-        "parent_id": None,
-    } | origin
+    listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": row.get("outcome", "error"), "parent_id": None}
+    if isinstance(game, StoredFork):
+        listed |= {"parent_id": game.parent_id, "from_step": game.from_step}
+    return listed
 
 
 def _values(row: Row, key: str) -> list[str]:
-    return row[key] if isinstance(row[key], list) else [] if row[key] is None else [str(row[key])]
+    if (value := row[key]) is None:
+        return []
+    return value if isinstance(value, list) else [str(value)]
 
 
 def _fits(row: Row, wanted: Mapping[str, str]) -> bool:

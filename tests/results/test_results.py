@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 from functools import cache
@@ -148,3 +149,12 @@ def test_a_folder_from_a_later_release_is_not_misread():
     write("run/run.json", '{"format_version": 2}')
     with pytest.raises(gptnt_ray.InputError, match="newer release"):
         gptnt_ray.load("run")
+
+
+def test_a_fork_from_a_later_release_is_not_misread():
+    (path,) = Path(shutil.copytree(ROOT / "tests/stored/version-1", "run"), "forks").iterdir()
+    newer = json.loads(gzip.decompress(path.read_bytes())) | {"fork_version": 2}
+    for content, problem in [(gzip.compress(json.dumps(newer).encode()), "newer release"), (b"torn", "is damaged")]:
+        path.write_bytes(content)
+        result = cli("replay", "run", path.name[:8])
+        assert (result.exit_code, problem in result.stderr) == (2, True)

@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 from pathlib import Path
 
 import httpx2
@@ -81,15 +80,6 @@ def test_the_reference_player_can_finish_a_game_from_the_wall_clock(provider):
 def test_a_fork_of_version_1_still_opens():
     (path,) = (ROOT / "tests/stored/version-1/forks").iterdir()
     assert "1 of 1 games match" in cli("replay", ROOT / "tests/stored/version-1", path.name[:8]).stdout
-
-
-def test_a_fork_from_a_later_release_is_not_misread():
-    (path,) = Path(shutil.copytree(ROOT / "tests/stored/version-1", "run"), "forks").iterdir()
-    newer = json.loads(gzip.decompress(path.read_bytes())) | {"fork_version": 2}
-    for content, problem in [(gzip.compress(json.dumps(newer).encode()), "newer release"), (b"torn", "is damaged")]:
-        path.write_bytes(content)
-        result = cli("replay", "run", path.name[:8])
-        assert (result.exit_code, problem in result.stderr) == (2, True)
 
 
 def test_a_fault_is_no_outcome_and_bad_requests_are_named(provider):

@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from markupsafe import Markup
 from matplotlib import colormaps, style
@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from gptnt_ray.analysis.labels import Row, rate_with_span
+from gptnt_ray.analysis.labels import Row, errors_and_owed, rate_with_span
 from gptnt_ray.system.plain_text import one_line
 
 _TEXT, _GRID, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"
@@ -36,11 +36,6 @@ _STYLE = {
 }
 
 
-class Tile(NamedTuple):
-    rate: float
-    text: str
-
-
 @contextmanager
 def chart_style() -> Iterator[None]:
     """In place of the user's own settings, which might hand names to LaTeX."""
@@ -55,25 +50,24 @@ def leaderboard(names: Sequence[str], rows: Sequence[Row]) -> Markup:
         if row["games"]:
             axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=_ACCENT, linewidth=2, clip_on=False)
             axes.plot(row["rate"], place, "o", color=_ACCENT, mfc=_fill(row), clip_on=False)
-        beside = "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row[key])
         score = f"{rate_with_span(row)}, {row['solved']}/{row['games']}" if row["games"] else "No games"
-        axes.text(1.02, place, score + beside, va="center", fontsize=8.5)
+        axes.text(1.02, place, score + errors_and_owed(row), va="center", fontsize=8.5)
     _percent_across(axes, "Bombs solved, with 95% interval")
     return _svg(axes)
 
 
-def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[int, int], Tile]) -> Markup:
+def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[int, int], tuple[float, str]]) -> Markup:
     """The colours always run from 0 to 100%, so that two maps can be compared by eye."""
     room = _WIDTH - _margin(down) - 0.1
     width = min(room / len(across), 1.8)
     is_slanted = _margin(across) > width + 0.35
-    lines = 1 + max(tile.text.count("\n") for tile in tiles.values())
-    above = 0.3 + is_slanted * _margin(across) / 2
+    lines = 1 + max(text.count("\n") for _, text in tiles.values())
+    above = 0.3 + _margin(across) / 2 if is_slanted else 0.3
     axes = _with_rows(down, 0.16 * lines + 0.16, right=0.1 + room - width * len(across), above=above, below=0.1)
-    for (row, column), tile in tiles.items():
-        axes.bar(column, 0.94, 0.97, row - 0.47, color=colormaps["Blues"](0.04 + 0.9 * tile.rate))
-        colour = "white" if tile.rate > 0.55 else _TEXT
-        axes.text(column, row, tile.text, ha="center", va="center", color=colour, fontsize=8 if width > 0.85 else 7)
+    for (row, column), (rate, text) in tiles.items():
+        axes.bar(column, 0.94, 0.97, row - 0.47, color=colormaps["Blues"](0.04 + 0.9 * rate))
+        colour = "white" if rate > 0.55 else _TEXT
+        axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8 if width > 0.85 else 7)
     axes.set_xlim(-0.5, len(across) - 0.5)
     axes.xaxis.tick_top()
     slant: dict[str, Any] = {"rotation": -30, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
@@ -151,7 +145,8 @@ def _percent_across(axes: Axes, label: str) -> None:
 
 
 def _svg(axes: Axes) -> Markup:
-    drawing, figure = io.StringIO(), axes.get_figure(root=True)
+    drawing = io.StringIO()
+    figure = axes.get_figure(root=True)
     assert figure is not None
     figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return Markup(drawing.getvalue()[drawing.getvalue().index("<svg") :])

@@ -163,12 +163,10 @@ class _SuiteSection:
         found = matrices(self._study, [row for row in self._rows if row["games"]])
         for matrix in (each for each in found if any(row["defuser"] != row["expert"] for row in each.cells.values())):
             down, across = matrix.defusers, matrix.experts
-            tiles = {
-                (down.index(defuser), across.index(expert)): charts.Tile(
-                    row["rate"], f"{row['rate']:.1%}{privilege_mark(row)}\n{span(row['ci_low'], row['ci_high'])}"
-                )
-                for (defuser, expert), row in matrix.cells.items()
-            }
+            tiles = {}
+            for (defuser, expert), row in matrix.cells.items():
+                text = f"{row['rate']:.1%}{privilege_mark(row)}\n{span(row['ci_low'], row['ci_high'])}"
+                tiles[down.index(defuser), across.index(expert)] = (row["rate"], text)
             yield _element("h3", "Pairings")
             yield _note(f"Defusers down, Experts across: bombs solved, with 95% intervals ({matrix.title}).")
             yield _figure(charts.heat_map(down, across, tiles))
@@ -184,25 +182,27 @@ class _SuiteSection:
         down, across = list(self._finished), sorted({row["module"] for row in self._module_rows})
         tiles, cells = {}, []
         for row in sorted(self._module_rows, key=lambda row: down.index(row["setup_id"])):
-            key, count = row["setup_id"], f"{row['solved']}/{row['games']}"
+            key = row["setup_id"]
+            count = f"{row['solved']}/{row['games']}"
             chance = chances[key].get(row["module"])
             text = count if chance is None else f"{count}\n({chance:.0%})"
-            tiles[down.index(key), across.index(row["module"])] = charts.Tile(row["rate"], text)
+            tiles[down.index(key), across.index(row["module"])] = (row["rate"], text)
             figures = [count, figure(row["rate"], ".1%"), span(row["ci_low"], row["ci_high"]), figure(chance, ".1%")]
             cells.append([self._names[key], row["module"], *figures])
-        about_chance = " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
+        note = "Games in which the module was solved."
+        if any(chances.values()):
+            note += " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
         yield _element("h3", "Modules")
-        yield _note(f"Games in which the module was solved.{about_chance * any(chances.values())}")
+        yield _note(note)
         yield _figure(charts.heat_map([self._names[key] for key in down], across, tiles))
-        yield _folded(
-            "With intervals", TextTable(["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"], cells, left=2)
-        )
+        header = ["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"]
+        yield _folded("With intervals", TextTable(header, cells, left=2))
 
     def _costs(self) -> Iterator[Markup]:
         played = dict(enumerate((row for row in self._rows if row["games"]), 1))
         dollars = {n: (row["cost_usd"] / row["games"], row) for n, row in played.items() if row["cost_usd"] is not None}
         tokens = {n: (row["mean_tokens"], row) for n, row in played.items() if row["mean_tokens"] is not None}
-        # Tokens stand in where a price is unknown, as for a model that one serves oneself.
+        # Tokens are drawn where a price is unknown, as for a model that one serves oneself.
         units = {"US dollars": dollars, "Tokens": tokens if tokens.keys() - dollars.keys() else {}}
         units = {unit: points for unit, points in units.items() if any(cost for cost, _ in points.values())}
         yield _element("h3", "Cost against success")
