@@ -1,8 +1,15 @@
-"""Set each ablation beside the normal play that it takes something away from."""
+"""Compare each ablation with the normal play of the same pairing."""
 
 from collections.abc import Iterator
 
-from gptnt_ray.analysis.labels import TextTable, errors_and_owed, privilege_mark, rate_with_span, suite_label
+from gptnt_ray.analysis.labels import (
+    TextTable,
+    errors_and_owed,
+    privilege_mark,
+    rate_with_span,
+    suite_heading,
+    suite_label,
+)
 from gptnt_ray.analysis.paired import Comparison, compare_many
 from gptnt_ray.analysis.sides import Side, sides_of
 from gptnt_ray.analysis.study import Study
@@ -14,7 +21,7 @@ _HEADER = ("Play", "Takes away", "Solved", "Rate (95% CI)", "Missions", "Change,
 
 
 def ablation_tables(study: Study) -> Iterator[TextTable]:
-    """One for each pairing that has an ablation. Normal play is its first condition without one."""
+    """Yield a table for each pairing that has an ablation. Normal play is its first condition without one."""
     planned = [each.setup.setup_id for source in study.sources for each in source.plan]
     place = {key: index for index, key in reversed(list(enumerate(planned)))}
     sides = sorted(sides_of(study.games), key=lambda side: place.get(side.setup["setup_id"], len(planned)))
@@ -39,7 +46,7 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
 
 
 def _belongs(side: Side, normal: Side) -> bool:
-    """Solo play may also come from a suite of its own, on the same missions."""
+    """Whether `side` is an ablation of `normal`. Solo play may come from a suite of its own, on the same missions."""
     setup = side.setup
     if any(setup[key] != normal.setup[key] for key in _ALIKE) or not side.missions & normal.missions:
         return False

@@ -29,7 +29,7 @@ from gptnt_ray.submissions.suites import bundled_suite, find_suite
 
 
 def read_bundles(path: Path) -> list[Source]:
-    """Those at or below `path`. A statics bundle has no games, and is passed over."""
+    """Read the bundles at or below `path`. A statics bundle has no games, and is skipped."""
     try:
         folders = find_bundles(path)
     except InputError as error:
@@ -73,7 +73,7 @@ def _read(folder: Path, manifest: BundleManifest, suite: SuiteIdentity) -> Sourc
 
 
 def _check_rows_belong(rows: Sequence[BundleRow], manifest: BundleManifest, suite: SuiteIdentity) -> None:
-    """A row of another suite or player would be pooled with the bundle's own."""
+    """Refuse a row of another suite or player, which would be pooled with the bundle's own."""
     expected = {"suite_name": suite.suite_name, "suite_revision": suite.suite_revision}
     if manifest.schema_version != 1:
         expected["suite_digest"] = suite.suite_digest
@@ -128,7 +128,7 @@ def _planned(
 
 
 def _mission_keys(folder: Path, manifest: BundleManifest, suite: SuiteIdentity) -> set[str]:
-    """Those that the bundle owes, if its suite is at hand."""
+    """Return the missions that the bundle must have, or none if its suite cannot be found."""
     try:
         frozen = find_suite(suite) if manifest.schema_version == 1 else bundled_suite(folder, suite)
     except InputError:
@@ -169,7 +169,7 @@ def _game(row: BundleRow, setup: Setup) -> dict[str, Any]:
 
 
 def _modules(row: BundleRow) -> Iterator[dict[str, Any]]:
-    """A strike names only a type, so the first module of that type is given them all."""
+    """Yield the game's module rows. A strike names only a type, so the first module of that type gets them all."""
     strikes = Counter(row.final_bomb_state.strikes or ())
     for module in row.final_bomb_state.modules:
         yield {"module": module.name, "solved": module.is_solved, "strikes": strikes.pop(module.name, 0)}

@@ -1,4 +1,4 @@
-"""The comparisons of a matching, as rows and as a table."""
+"""Paired comparisons of setups, as rows and as text."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -13,6 +13,7 @@ _SIDES = ("baseline", "candidate")
 
 
 def comparisons(study: Study, matching: Matching, *, detect: float, corrected: bool, family: int = 0) -> list[Row]:
+    """Compare each pair of setups, and return a row for each. The options are those of `compare_many`."""
     pairs = [(old.games, new.games) for old, new in matching.pairs]
     results = compare_many(pairs, detect=detect, corrected=corrected, family=family)
     owed = owed_by_setup(study)
@@ -29,7 +30,7 @@ def comparisons(study: Study, matching: Matching, *, detect: float, corrected: b
 
 
 def comparison_lines(rows: Sequence[Row]) -> Iterator[TextTable | str]:
-    """For each comparison, its two sides and then what was found."""
+    """Yield, for each comparison, a table of its two sides and then the findings in words."""
     header, names = setup_columns([row[side] for row in rows for side in _SIDES])
     beside = [key for key in ("errors", "owed") if any(row[side][key] for row in rows for side in _SIDES)]
     for number, row in enumerate(rows):

@@ -1,4 +1,4 @@
-"""Setups that differ only in who plays, laid out as Defuser by Expert."""
+"""Cross-play: solve rates laid out as Defuser by Expert, and a rating for each player in each role."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,6 +28,8 @@ _ROLES = ("defuser", "expert")
 
 @dataclass(frozen=True)
 class Matrix:
+    """The scores of setups that differ only in who plays."""
+
     title: str
     cells: dict[tuple[str, str], Row]
     """Rows of `scores`, by Defuser and Expert."""
@@ -41,12 +43,13 @@ class Matrix:
         return sorted({expert for _, expert in self.cells})
 
     def table(self) -> TextTable:
+        """Lay the rates out with Defusers down and Experts across."""
         rows = [[one, *(_cell(self.cells.get((one, other))) for other in self.experts)] for one in self.defusers]
         return TextTable(["Defuser \\ Expert", *self.experts], rows, left=1, title=self.title)
 
 
 def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> list[Matrix]:
-    """Solo play is in none. A player that was set up in two ways counts as two."""
+    """Group score rows into matrices. Solo play is in none, and a player that was set up in two ways counts as two."""
     families = defaultdict(list)
     for row in rows:
         if row["expert"] is not None:
@@ -81,7 +84,13 @@ _RIDGE = 1e-5
 
 
 def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
-    """On the missions that every pairing finished. There are none unless shared partners link all the players."""
+    """Rate each Defuser and each Expert, on the missions that every pairing finished.
+
+    The log-odds of a win are taken to be the sum of one term for each player. A rating is the solve rate that this
+    gives a player, averaged over every partner, so a weak partner does not drag it down. When every pairing has
+    played equally often, it is simply the player's solve rate in that role. There are no ratings unless shared
+    partners link all the players.
+    """
     played = Matrix(matrix.title, {pairing: row for pairing, row in matrix.cells.items() if row["games"]})
     players = [(role, name) for role, names in enumerate((played.defusers, played.experts)) for name in names]
     if min(len(played.defusers), len(played.experts)) < 2:
@@ -123,6 +132,7 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
 
 
 def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
+    """Lay out the rows of `ratings`."""
     counts = ["partners", "missions", "games", *(key for key in ("errors", "owed") if any(row[key] for row in rows))]
     cells = [
         [
@@ -138,7 +148,7 @@ def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
 
 
 def _counts(games: pl.DataFrame, setup_ids: list[str]) -> tuple[_Array, _Array]:
-    """Wins and games, with a row for each mission and a column for each setup."""
+    """Count wins and games, with a row for each mission and a column for each setup."""
     counts = (
         games.filter(IS_FINISHED, pl.col("setup_id").is_in(setup_ids))
         .group_by("mission_key", pl.col("setup_id").cast(pl.Enum(setup_ids)))
@@ -151,7 +161,7 @@ def _counts(games: pl.DataFrame, setup_ids: list[str]) -> tuple[_Array, _Array]:
 
 
 def _fit(design: _Array, won: _Array, tried: _Array, everyone: _Array) -> tuple[_Array, _Array]:
-    """Each player's mean rate over the pairings in `everyone`, and its sandwich variance between missions."""
+    """Fit each player's mean rate over the pairings in `everyone`, and its sandwich variance between missions."""
     from scipy.optimize import minimize
     from scipy.special import expit
 

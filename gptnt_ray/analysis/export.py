@@ -25,6 +25,7 @@ _KEPT_BESIDE = {
 
 
 def check_export(path: Path) -> None:
+    """Refuse a path with an unknown ending, or one that would overwrite a run's or a bundle's own file."""
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"--export {path}: {unknown('ending', path.suffix, _WRITERS)}")
     if any(path.name in names and path.with_name(marker).exists() for marker, names in _KEPT_BESIDE.items()):
@@ -32,7 +33,7 @@ def check_export(path: Path) -> None:
 
 
 def export(path: Path, rows: Sequence[Row], tables: Sequence[TextTable]) -> None:
-    """Markdown holds the tables, and every other format the rows."""
+    """Write scores in the format that the path's ending names. Markdown holds the tables, and the others the rows."""
     check_export(path)
     versioned = [{**row, "format_version": _FORMAT_VERSION} for row in rows]
     write_atomically(path, _WRITERS[path.suffix.lower()](versioned, tables))
@@ -46,14 +47,14 @@ def _csv(rows: Sequence[Row]) -> str:
 
 
 def _inert(value: object) -> object:
-    """An apostrophe keeps a formula from running, also after a semicolon, where some locales split cells."""
+    """Put an apostrophe before a formula so it cannot run, also after a semicolon, where some locales split cells."""
     if not isinstance(value, str):
         return value
     return re.sub(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""", r"\1'", one_line(value))
 
 
 def _parquet(rows: Sequence[Row]) -> bytes:
-    """A column has its type even if it is all null, so that exports can be joined."""
+    """Encode rows as Parquet. A column has its type even if it is all null, so that exports can be joined."""
     frame = pl.DataFrame(rows, infer_schema_length=None)
     content = io.BytesIO()
     untyped = [name for name, kind in frame.schema.items() if kind == pl.Null]

@@ -10,7 +10,7 @@ _WORST_CASE_WEIGHT = 2
 
 
 def interval(solved: Sequence[float], games: Sequence[float]) -> tuple[float, float]:
-    """Given the counts for each mission. With one game for each, this is Wilson's interval."""
+    """Return the 95% interval of a rate, from each mission's counts. With one game for each, it is Wilson's."""
     total = sum(games)
     rate = sum(solved) / total
     variance = sum((won - rate * played) ** 2 for won, played in zip(solved, games, strict=True)) / total**2
@@ -18,7 +18,7 @@ def interval(solved: Sequence[float], games: Sequence[float]) -> tuple[float, fl
 
 
 def interval_around(rate: float, variance: float, games: Sequence[float]) -> tuple[float, float]:
-    """Wilson's interval at the effective number of games, given the rate's variance between missions."""
+    """Return Wilson's interval at the effective number of games, given the rate's variance between missions."""
     size = _effective_games(rate, variance, games)
     centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
     reach = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
@@ -26,7 +26,7 @@ def interval_around(rate: float, variance: float, games: Sequence[float]) -> tup
 
 
 def _effective_games(rate: float, variance: float, games: Sequence[float]) -> float:
-    """As many independent games as would give that variance.
+    """Return how many independent games would give that variance.
 
     Few missions, or few wins or losses, often show too little variance by luck. So it is drawn towards the
     worst case, in which each mission counts once, and the more so the less evidence there is.

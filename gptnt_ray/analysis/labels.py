@@ -1,4 +1,4 @@
-"""How setups and figures are put into words, in the console, in Markdown and on the page alike."""
+"""Put setups and scores into words and tables, for the console, Markdown and the report alike."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +10,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already formatted as text."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     left: int
@@ -18,15 +20,17 @@ class TextTable:
 
 
 def suite_label(setup: Row) -> str:
+    """Return the setup's suite as `name@revision`."""
     return f"{setup['suite']}@{setup['suite_revision']}"
 
 
 def privilege_mark(setup: Row) -> str:
+    """Return the `*` that marks a privileged setup, or nothing."""
     return "*" if setup["privileged"] else ""
 
 
 def setup_columns(setups: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
-    """The header, and each setup's cells. Those that would look alike are told apart by the start of their ids."""
+    """Return the header and the cells that name each setup. Those that would look alike get the start of their ids."""
     optional = [
         ("Condition", "condition", any(setup["condition"] for setup in setups)),
         ("Rules", "rules", any(setup["rules"] for setup in setups)),
@@ -42,26 +46,30 @@ def setup_columns(setups: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
 
 
 def id_tags(labels_and_ids: Iterable[tuple[object, str]]) -> list[str]:
-    """For each, the start of its id if another id has the same look, and otherwise nothing."""
+    """Return, for each pair, the start of its id if another id has the same label, and otherwise nothing."""
     pairs = list(labels_and_ids)
     alike = Counter(label for label, _ in set(pairs))
     return [f" [{key[:6]}]" if alike[label] > 1 else "" for label, key in pairs]
 
 
 def suite_heading(setup: Row) -> str:
+    """Name the setup's suite, rules, back end and clock."""
     rules = f", rules {setup['rules']}" if setup["rules"] else ""
     return f"{suite_label(setup)}{rules}, {setup['backend']}, {setup['clock']} clock"
 
 
 def figure(value: float | None, form: str) -> str:
+    """Format a number, or return a dash if it is unknown."""
     return "-" if value is None else format(value, form)
 
 
 def span(low: float | None, high: float | None) -> str:
+    """Format an interval in percent, or return a dash if it is unknown."""
     return "-" if low is None or high is None else f"{100 * low:.1f}-{100 * high:.1f}"
 
 
 def rate_with_span(row: Row, name: str = "rate", prefix: str = "") -> str:
+    """Format a row's rate with its interval, as in `33.3% (6.1-79.2)`."""
     bounds = span(row[f"{prefix}ci_low"], row[f"{prefix}ci_high"])
     return "-" if row[name] is None else f"{row[name]:.1%} ({bounds})"
 
@@ -72,6 +80,7 @@ def errors_and_owed(row: Row) -> str:
 
 
 def footnotes(setups: Sequence[Row]) -> list[str]:
+    """Return the notes on privileged players and simulated games that these setups need."""
     notes = ["* Privileged: a player was given more than a model gets."] if any(map(privilege_mark, setups)) else []
     backends = {setup["backend"] for setup in setups}
     if "ktane" in backends and len(backends) > 1:
@@ -123,6 +132,7 @@ _DETAIL_COLUMNS = (
 
 
 def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
+    """Lay out the rows of `scores`. A column that would say nothing is left out."""
     columns = [
         each for each in (*_RATE_COLUMNS, *map(_pass_at, pass_at), *_DETAIL_COLUMNS) if any(map(each.has_content, rows))
     ]

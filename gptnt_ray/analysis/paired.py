@@ -18,7 +18,7 @@ _quantile = NormalDist().inv_cdf
 
 @dataclass(frozen=True)
 class Comparison:
-    """Differences are the candidate's rate less the baseline's. With no shared mission, they are None."""
+    """The result of a paired test. Differences are candidate less baseline, and None with no shared mission."""
 
     missions: int
     pairs: int
@@ -52,7 +52,7 @@ class Comparison:
 def compare(
     baseline: pl.DataFrame, candidate: pl.DataFrame, *, detect: float = 0.1, alpha: float = ALPHA
 ) -> Comparison:
-    """Both are rows of the games table, each of one setup. Failed games are left out.
+    """Compare two setups' rows of the games table. Failed games are left out.
 
     On each mission both sides keep as many of their first attempts as the other has. Only then is a lead
     as likely to fall to either side when they are equally good, which is what makes the test exact.
@@ -97,7 +97,7 @@ def compare(
 def compare_many(
     pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]], *, detect: float = 0.1, corrected: bool = True, family: int = 0
 ) -> list[Comparison]:
-    """When corrected, the 5% risk is for all together: Holm's p-values, and Bonferroni's intervals.
+    """Compare several pairs. If corrected, the 5% risk is for all: Holm's p-values, and Bonferroni's intervals.
 
     `family` is the number of comparisons that were planned, if not all of them can be made yet.
     """
@@ -112,7 +112,7 @@ def compare_many(
 
 
 def sign_flip_test(leads: Sequence[int]) -> float:
-    """The exact chance of so large a total, either way, if a coin gave each mission's lead to one side.
+    """Return the exact chance of so large a total, either way, if a coin gave each mission's lead to one side.
 
     With one attempt at each mission, this is McNemar's exact test.
     """
@@ -128,7 +128,7 @@ def sign_flip_test(leads: Sequence[int]) -> float:
 
 
 def difference_interval(leads: Sequence[int], sizes: Sequence[int], alpha: float = ALPHA) -> tuple[float, float]:
-    """Bonett and Price's interval, with missions in the place of pairs."""
+    """Return Bonett and Price's interval for the difference, with missions in the place of pairs."""
     lead, size = _padded(leads, sizes)
     centre = lead.sum() / size.sum()
     reach = _quantile(1 - alpha / 2) * math.sqrt(((lead - centre * size) ** 2).sum()) / size.sum()
@@ -136,7 +136,10 @@ def difference_interval(leads: Sequence[int], sizes: Sequence[int], alpha: float
 
 
 def missions_needed(leads: Sequence[int], sizes: Sequence[int], detect: float, alpha: float = ALPHA) -> int:
-    """Connor's formula, if the sides go on disagreeing as often, with a correction for the test's discreteness."""
+    """Estimate how many missions it takes to detect a difference, if the sides go on disagreeing as often.
+
+    This is Connor's formula, with a correction for the test's discreteness.
+    """
     lead, size = _padded(leads, sizes)
     attempts = float(size.mean())
     disagreement = max(float((lead**2).mean()) / attempts**2, detect / attempts, detect**2)
@@ -146,7 +149,7 @@ def missions_needed(leads: Sequence[int], sizes: Sequence[int], detect: float, a
 
 
 def _padded(leads: Sequence[int], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """With one more mission that each side wins outright, so that a few which agree do not pass for certainty."""
+    """Add one mission that each side wins outright, so that a few which agree do not pass for certainty."""
     typical = sum(size**2 for size in sizes) / sum(sizes)
     return np.array([*leads, typical, -typical]), np.array([*sizes, typical, typical])
 

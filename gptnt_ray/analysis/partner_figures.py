@@ -1,4 +1,7 @@
-"""Count what a partner did. The same games give the same profile, whatever folders they lie in."""
+"""Find the stored games that show a player as a partner, and count what it did in them.
+
+Unlike players that share a name are never pooled. The same games give the same partner profile in any folders.
+"""
 
 import shlex
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -45,7 +48,7 @@ class _RoleGames:
 
 
 def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list[Row]:
-    """A row for each player and role, and more where the player was not the same throughout."""
+    """Return a row for each player and role, and more where the player was not the same throughout."""
     groups = _grouped(_read_games(directories, only), lambda s: (s.player, s.role, digest([s.traits, s.role_traits])))
     return [
         {
@@ -90,7 +93,7 @@ def _read_games(directories: Sequence[Path], only: Sequence[str]) -> list[_RoleG
 
 
 def _selected(study: Study, selector: str) -> set[str]:
-    """`setup=A,B` names either, since one player's games can lie in many setups."""
+    """Return the ids of the selected setups. `setup=A,B` names both, since a player's games can lie in many."""
     key, _, values = selector.partition("=")
     choices = [f"setup={value.strip()}" for value in values.split(",")] if key == "setup" and values else [selector]
     return {setup_id for choice in choices for setup_id in chosen_ids(study, [choice])}
@@ -144,17 +147,20 @@ _IS_MALFORMED = pl.col("errors").list.len() > 0
 
 @dataclass(frozen=True)
 class PartnerEvidence:
+    """A partner profile, with the player's messages from which a summary can be written."""
+
     profile: PartnerProfile
     messages: dict[PlayerRole, list[str]]
     """The distinct messages, in an order that is fixed but has nothing to do with their games."""
 
     def sample(self, size: int) -> list[tuple[PlayerRole, str]]:
-        """From each role in turn."""
+        """Take up to `size` messages, from each role in turn."""
         by_role = ([(role, text) for text in texts[:size]] for role, texts in self.messages.items())
         return [each for both in zip_longest(*by_role) for each in both if each][:size]
 
 
 def study_partner(player: str, directories: Sequence[Path], only: Sequence[str] = ()) -> PartnerEvidence:
+    """Build a player's partner profile from its finished games in run folders."""
     entries = _games_of(player, directories, only)
     figures: dict[str, RoleFigures | None] = dict.fromkeys(get_args(PlayerRole))
     messages: dict[PlayerRole, list[str]] = {}
@@ -172,7 +178,7 @@ def study_partner(player: str, directories: Sequence[Path], only: Sequence[str] 
 
 
 def _turns(games: pl.DataFrame, role: PlayerRole, directories: Sequence[Path]) -> Iterator[pl.DataFrame]:
-    """Each game is read from the one folder that counts for it. A turn that the provider took away is left out."""
+    """Read the role's turns, each game from one folder only. A turn lost to the provider's error is left out."""
     since_last = pl.col("game_time") - pl.col("game_time").shift(fill_value=0).over("game_id", order_by="step")
     for (index,), held in games.group_by("directory"):
         with reporting_damage(directory := directories[index]):

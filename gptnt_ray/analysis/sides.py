@@ -31,6 +31,8 @@ _TRAITS = ("defuser", "expert", "condition", "rules", "backend", "clock", "setup
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """One side of a comparison: the games of one setup."""
+
     games: pl.DataFrame
 
     @cached_property
@@ -44,12 +46,14 @@ class Side:
 
 @dataclass(frozen=True)
 class Matching:
+    """The (baseline, candidate) pairs to compare, and the sides that have no counterpart."""
+
     pairs: list[tuple[Side, Side]]
     left_out: list[Side]
 
 
 def pair_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], only: Sequence[str]) -> Matching:
-    """With no selector: the first of two directories against the second, or else all setups in each suite."""
+    """Pair the selected setups. With no selector, pair the first of two folders with the second, or all in a suite."""
     everyone = sides_of(study.games)
     if not everyone:
         raise InputError("there are no games to compare yet.")
@@ -72,11 +76,12 @@ def pair_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], 
 
 
 def chosen_ids(study: Study, only: Sequence[str]) -> set[str]:
+    """Return the ids of the setups that fit every `--only` selector."""
     return {side.setup["setup_id"] for side in _chosen(sides_of(study.games), only, "--only")}
 
 
 def differences(study: Study, one: Side, other: Side) -> list[str]:
-    """The ingredients in which two setups differ, such as `clock` or `expert.prompts`."""
+    """List the ingredients in which two setups differ, such as `clock` or `expert.prompts`."""
     first, second = (_flat(study.ingredients(side.setup["setup_id"])) for side in (one, other))
     unlike = {key for key in first.keys() | second.keys() if first.get(key) != second.get(key)}
     whole = {key for key in ("defuser", "expert", "condition") if one.setup[key] != other.setup[key]}
@@ -89,6 +94,7 @@ def _flat(ingredients: dict[str, Any]) -> dict[str, Any]:
 
 
 def sides_of(games: pl.DataFrame) -> list[Side]:
+    """Split games into one side for each setup, in a fixed order."""
     ordered = without_superseded_errors(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
     return [Side(each) for each in ordered.partition_by("setup_id")]
 
@@ -119,7 +125,7 @@ def _distance(one: Side, other: Side) -> tuple[bool, int]:
 
 
 def _nearest(old: list[Side], new: list[Side]) -> list[tuple[Side, Side]]:
-    """The pairs in which neither has a likelier counterpart, so that as little as possible differs."""
+    """Return the pairs in which neither side has a closer counterpart, so that as little as possible differs."""
     distances = {(one, other): _distance(one, other) for one in old for other in new}
     least: dict[Side, tuple[bool, int]] = {}
     for pair, distance in distances.items():

@@ -1,4 +1,4 @@
-"""What analysis needs of one run folder or bundle, in the shape that both are given."""
+"""Read a run folder into the shape that analysis shares with submission bundles."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from gptnt_ray.results.tables import load, reporting_damage
 
 @dataclass(frozen=True)
 class Source:
+    """The games, modules and plan of one run folder or submission bundle."""
+
     games: pl.DataFrame
     """The games table, without `final_state`."""
     modules: pl.DataFrame
@@ -25,7 +27,7 @@ class Source:
 
 
 def read_run(path: Path) -> Source:
-    """The steps table is not read."""
+    """Read a run folder, without its steps table."""
     folder = RunFolder(path)
     record = folder.record()
     with reporting_damage(path):

@@ -17,18 +17,21 @@ IS_FINISHED = pl.col("status") == "finished"
 
 @dataclass(frozen=True)
 class Study:
+    """The games under analysis, and the run folders and bundles that they came from."""
+
     games: pl.DataFrame
     """The games table, with the index of each game's `directory`, and its `module_results` by type."""
     sources: Sequence[Source]
     directories: int
 
     def ingredients(self, setup_id: str) -> dict[str, Any]:
-        """What the id is the hash of. Where that is lost, the setup is like no other."""
+        """Return what a setup's id is the hash of. Where that is lost, the setup is like no other."""
         known = (source.ingredients[setup_id] for source in self.sources if setup_id in source.ingredients)
         return next(known, {"setup": setup_id})
 
 
 def read_study(directories: Sequence[Path]) -> Study:
+    """Read run folders, bundles and folders of bundles. A game that is copied in several counts once."""
     found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
     found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
     games = pl.concat(
@@ -42,7 +45,7 @@ def read_study(directories: Sequence[Path]) -> Study:
 
 
 def without_superseded_errors(games: pl.DataFrame) -> pl.DataFrame:
-    """A game is an error only until it is finished somewhere, and then only once."""
+    """Drop the error rows of games that finished elsewhere, and keep one for each game that did not."""
     is_open = ~IS_FINISHED.any().over("game_id") & pl.col("game_id").is_last_distinct()
     return games.filter(IS_FINISHED | is_open)
 
@@ -59,7 +62,7 @@ def _sources(directory: Path) -> list[Source]:
 
 
 def _runs_below(directory: Path) -> list[str]:
-    """Wherever the search for bundles goes."""
+    """Find the run folders in the places where `find_bundles` looks."""
     found, seen = [], {directory.resolve()}
     for parent, folders, files in os.walk(directory, followlinks=True):
         if "run.json" in files:

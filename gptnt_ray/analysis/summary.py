@@ -23,7 +23,7 @@ _PER_MISSION = ("solved", "games", "modules_solved", "modules_total")
 
 
 def _total(name: str) -> pl.Expr:
-    """Unknown unless it is known for every game."""
+    """Sum a column. The sum is unknown unless the value is known for every game."""
     return pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
 
 
@@ -42,11 +42,12 @@ _NO_GAMES = {
 
 
 def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
+    """Read run folders or bundles, and return their `scores`."""
     return scores(read_study(directories), by)
 
 
 def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) -> list[Row]:
-    """One row for each setup, split further by `by`. `games` counts finished games only."""
+    """Return one row for each setup, split further by `by`. `games` counts finished games only."""
     splits = splits_in(by)
     keys = ["setup_id", *splits]
     games = without_superseded_errors(study.games)
@@ -86,6 +87,7 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
 
 
 def splits_in(by: Sequence[str]) -> list[str]:
+    """Check the `--by` keys, and return those that split a setup into several rows."""
     for key in by:
         if key not in (*_SPLITS, *_GROUPINGS):
             raise InputError(f"--by: {unknown('key', key, [*_SPLITS, 'suite', 'pairing', 'condition'])}")
@@ -97,7 +99,7 @@ def _keyed(frame: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Ro
 
 
 def _by_module(games: pl.DataFrame) -> pl.DataFrame:
-    """A game counts once for each type in it, and is a success if that type was solved."""
+    """Give each game one row for each module type in it, which is a success if that type was solved."""
     whole = games.drop("modules_total", "modules_solved", "strikes")
     finished = whole.filter(IS_FINISHED).explode("module_results").unnest("module_results").drop_nulls("module")
     failed = whole.filter(~IS_FINISHED).with_columns(module=pl.col("modules").list.unique()).explode("module")
@@ -112,7 +114,7 @@ def _rate(solved: Sequence[float], games: Sequence[float], name: str, prefix: st
 
 
 def _pass_at(k: int, solved: Sequence[int], games: Sequence[int]) -> Row:
-    """The chance that one of k attempts wins, without bias, over the missions that have as many."""
+    """Estimate without bias the chance that one of k attempts wins, over the missions that have as many."""
     enough = [(won, played) for won, played in zip(solved, games, strict=True) if played >= k]
     chances = [1 - math.comb(played - won, k) / math.comb(played, k) for won, played in enough]
     rounds = min((played // k for _, played in enough), default=0)
@@ -122,7 +124,7 @@ def _pass_at(k: int, solved: Sequence[int], games: Sequence[int]) -> Row:
 
 
 def owed_by_setup(study: Study) -> dict[str, set[str]]:
-    """Planned games that are not finished, errors included."""
+    """Return the ids of each setup's planned games that are not finished, errors included."""
     done = set(study.games.filter(IS_FINISHED)["game_id"])
     owed: dict[str, set[str]] = {}
     for planned in (planned for source in study.sources for planned in source.plan):

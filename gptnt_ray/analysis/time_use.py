@@ -14,6 +14,8 @@ _FEWEST_CALLS = 20
 
 @dataclass(frozen=True)
 class TimeUse:
+    """The shares of turn time that went to the model, to waiting for rate limits, and to our own code."""
+
     model: float
     waiting: float
     harness: float
@@ -35,7 +37,7 @@ class TimeUse:
 
 
 def time_use(directory: Path) -> TimeUse | None:
-    """None where no model was called."""
+    """Measure where a run's time went. Return None if no model was called."""
     tables = load(directory)
     players = tables.games.select("game_id", "defuser", "expert")
     calls = (

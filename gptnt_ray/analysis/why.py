@@ -31,10 +31,13 @@ _FIGURES = {
 
 
 def grade_figures(finished: pl.DataFrame) -> Row:
+    """Total the grades of one setup's finished games."""
     return finished.select(**_FIGURES).row(0, named=True)
 
 
 def grade_figures_in_words(row: Row) -> list[tuple[str, str | None]]:
+    """Put `grade_figures` into words, as (title, text) pairs. The text is None where no game applies."""
+
     def share(part: str, whole: str, unit: str) -> str | None:
         return f"{row[part]} of {row[whole]} {unit}" if row[whole] else None
 
@@ -50,7 +53,7 @@ def grade_figures_in_words(row: Row) -> list[tuple[str, str | None]]:
 
 
 def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[str, float]:
-    """For rows of `games` from one setup. Empty if a mission is not stored, or the simulator cannot deal it."""
+    """Return blind play's rates on one setup's missions, or none if one is not stored or cannot be simulated."""
     files = {game_id: path for folder in folders for game_id, path in folder.files(finished=True).items()}
     missions = []
     for attempts in games.filter(status="finished").partition_by("mission_key"):
@@ -71,7 +74,7 @@ def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[
 
 
 def explain(directory: Path) -> list[Row]:
-    """One row for each setup, over its finished games."""
+    """Return a row for each setup, with the loss reasons, grades and module rates of its finished games."""
     RunFolder(directory).record()  # a bundle has no grades
     study = read_study([directory])  # once, so that the figures agree while a run goes on
     by_module = scores(study, ["module"])

@@ -1,3 +1,5 @@
+"""The `compare` command."""
+
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -66,6 +68,7 @@ def compare(
 
 
 def show_comparisons(rows: Sequence[Row]) -> None:
+    """Print the rows of `comparisons` as tables and findings."""
     from gptnt_ray.analysis.comparing import comparison_lines
 
     for line in comparison_lines(rows):

@@ -1,3 +1,5 @@
+"""The `partners` commands."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -13,6 +13,7 @@ from gptnt_ray.system.writing import write_atomically
 
 
 def show_tables(*tables: TextTable) -> None:
+    """Print tables with their titles, a blank line apart."""
     for number, table in enumerate(tables):
         if number:
             show("")
@@ -22,16 +23,19 @@ def show_tables(*tables: TextTable) -> None:
 
 
 def show_scores(rows: Sequence[Row], splits: Sequence[str] = ()) -> None:
+    """Print the rows of `scores` as a table."""
     show_tables(score_table(rows, splits))
 
 
 def show_footnotes(rows: Sequence[Row]) -> None:
+    """Print a blank line, and then the notes that these setups need."""
     show("")
     for note in footnotes(rows):
         show(note)
 
 
 def show_time_use(directories: Sequence[Path]) -> None:
+    """Print where the time went in each run folder that called a model."""
     from gptnt_ray.analysis.time_use import time_use
     from gptnt_ray.results.folder import RunFolder
 

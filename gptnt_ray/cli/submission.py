@@ -1,3 +1,5 @@
+"""The `submission` commands."""
+
 from dataclasses import asdict
 from pathlib import Path
 
@@ -73,5 +75,5 @@ def new(
 
 
 def _show_under(text: str) -> None:
-    """On one line, so that a bundle's own text cannot pass for a verdict."""
+    """Print a finding indented and on one line, so that a bundle's own text cannot pass for a verdict."""
     show("    " + text.replace("\n", " "))

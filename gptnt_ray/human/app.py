@@ -17,6 +17,8 @@ from gptnt_ray.rules.manual.manual import PrintedPage
 
 
 def session_app(session: HumanSession) -> Starlette:
+    """Build the web app through which a person plays a session's games."""
+
     def pages(request: Request) -> Sequence[PrintedPage]:
         return session.in_game(request.path_params["game"]).manual
 

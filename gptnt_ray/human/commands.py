@@ -1,4 +1,4 @@
-"""What the page may ask for."""
+"""The commands that a person's page may send."""
 
 from typing import Self
 
@@ -18,7 +18,7 @@ class RefusedError(Exception):
 
 
 class HumanCommand(StrictModel):
-    """A move, or a message, or with neither a wait."""
+    """What a person does in one turn: a move, a message, or with neither a wait."""
 
     turn: int
     """The turn that the page was showing, so that a double click or a second tab cannot spend the next."""
@@ -38,6 +38,7 @@ class HumanCommand(StrictModel):
         return _SPECIAL_MOVES.get(self.move.action, "interact_game")
 
     def reply(self, size: ImageDimensions, seconds: float) -> Reply:
+        """Turn the command into a seat's reply, with its location in the pixels of a frame of this size."""
         location = None
         if self.move and (point := self.move.location):
             location = f"{int(point.x_pos * size.width)},{int(point.y_pos * size.height)}"
@@ -45,6 +46,7 @@ class HumanCommand(StrictModel):
 
 
 def allowed_kinds(protocol: PlayerProtocol) -> list[OutputKind]:
+    """List the kinds of command that a protocol allows."""
     is_defuser = protocol.role == "defuser"
     kinds: dict[OutputKind, bool] = {
         "do_nothing": protocol.communication_style == "sync",

@@ -1,4 +1,4 @@
-"""A person in one game. All that the page shows is kept here, so a reload loses nothing."""
+"""The seat of a person in one game."""
 
 import asyncio
 import base64
@@ -17,6 +17,8 @@ _POLL_S = 0.08  # well under the shortest blink
 
 
 class HumanSeat:
+    """A person's seat. It holds all that the page shows, so a reload loses nothing, and calls `notify` on a change."""
+
     def __init__(
         self, protocol: PlayerProtocol, size: ImageDimensions, manual: Sequence[PrintedPage], notify: Callable[[], None]
     ) -> None:
@@ -32,7 +34,7 @@ class HumanSeat:
         self.ending: str | None = None
 
     async def take_turn(self, turn: Turn) -> Reply:
-        """In real time this is only a glance, which soon ends in a wait unless the person has done something."""
+        """Show the turn and await a command. In real time the turn soon ends in a wait if none comes."""
         began = monotonic()
         self._show(turn)
         command = HumanCommand(turn=self._turn)
@@ -42,21 +44,24 @@ class HumanSeat:
         return command.reply(self._size, monotonic() - began)
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        """Nothing is asked, so the game is stored at once even if they have walked away."""
+        """End the game and ask nothing, so that it is stored at once even if the person has left."""
         self.end(outcome)
         return Reply("do_nothing", usage=NO_COST)
 
     def start(self) -> None:
+        """Note that the person has pressed Start."""
         self.started.set()
         self._notify()
 
     def end(self, ending: str) -> None:
+        """Close the seat with an outcome or `fault`. The first ending stands."""
         self.ending = self.ending or ending
         self._is_open = False
         self._commands.put_nowait(HumanCommand(turn=self._turn))  # frees a turn whose game has died
         self._notify()
 
     def take(self, command: HumanCommand) -> None:
+        """Accept a command from the page, or raise RefusedError."""
         if not self._is_open or command.turn != self._turn:
             raise RefusedError("It is not your turn.")
         if command.kind not in allowed_kinds(self._protocol):
@@ -70,6 +75,7 @@ class HumanSeat:
         self._notify()
 
     def shown(self) -> dict[str, Any]:
+        """Return all that the page shows of this game."""
         return {
             "role": self._protocol.role,
             "is_live": self._is_live,

@@ -1,4 +1,4 @@
-"""One person's games in a run, one after another."""
+"""The state behind a person's page, which lasts for the whole run."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -14,6 +14,8 @@ _PAGE_SIZE = (960, 1280)
 
 
 class HumanSession:
+    """One person's games in a run, one after another. `manuals` are by digest."""
+
     def __init__(self, name: str, manuals: Mapping[str, Manual]) -> None:
         self._name, self._manuals = name, manuals
         self._printed: dict[str | None, list[PrintedPage]] = {None: []}
@@ -24,6 +26,7 @@ class HumanSession:
         self._changed = asyncio.Event()
 
     def seat(self, protocol: PlayerProtocol, size: ImageDimensions, manual_digest: str | None) -> HumanSeat:
+        """Offer the person their next game, and return its seat."""
         if manual_digest and manual_digest not in self._printed:
             self._printed[manual_digest] = self._manuals[manual_digest].printed(_PAGE_SIZE)
         if self._seat:
@@ -34,16 +37,18 @@ class HumanSession:
         return self._seat
 
     def in_game(self, number: int) -> HumanSeat:
+        """Return the seat of the game with this number, or raise RefusedError if it is not the current one."""
         if self._seat is None or number != self._games:
             raise RefusedError("That game is not being played.")
         return self._seat
 
     def close(self) -> None:
+        """Tell every open page that the run has ended."""
         self._is_closed = True
         self._notify()
 
     async def changes(self) -> AsyncIterator[dict[str, Any]]:
-        """All that the page shows: now, and again after each change, until the run ends."""
+        """Yield all that the page shows: now, and again after each change, until the run ends."""
         while True:
             changed, is_last = self._changed, self._is_closed
             yield {

@@ -26,17 +26,19 @@ class StoredFork(StoredGame):
 
 
 class Archive:
+    """A run folder's games and forks, looked up by id."""
+
     def __init__(self, directory: Path) -> None:
         self.folder = RunFolder(directory)
         self.record = self.folder.record()
         self._forks = directory / "forks"
 
     def files(self) -> dict[str, Path]:
-        """Every game and fork, by id."""
+        """List the file of every game and fork, by id."""
         return self.folder.files(finished=False) | self.folder.files(finished=True) | game_files(self._forks)
 
     def find(self, start: str) -> StoredGame:
-        """The game or fork whose id begins so."""
+        """Read the one game or fork whose id begins with `start`."""
         found = {key: path for key, path in self.files().items() if key.startswith(start.strip().lower())}
         if not found:
             raise InputError(f"{self.folder.path} has no game {start!r}. Ids are in games.parquet and in `view`.")
@@ -45,6 +47,7 @@ class Archive:
         return self.read(*found.values())
 
     def read(self, path: Path) -> StoredGame:
+        """Read a game or a fork, or raise InputError if it cannot be read."""
         try:
             return read_game(path, StoredFork if path.parent == self._forks else StoredGame)
         except (OSError, *DAMAGE_ERRORS) as error:
@@ -55,4 +58,5 @@ class Archive:
             raise InputError(f"{path} is damaged or gone.") from None
 
     def store(self, fork: StoredFork) -> None:
+        """Write a fork under `forks/`."""
         write_game(self._forks, fork)

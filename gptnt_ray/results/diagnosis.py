@@ -1,4 +1,4 @@
-"""What the grades of one finished play say about how it went."""
+"""Work out from a finished game's grades how it went, and why it was lost."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _SPINS = (GameActionType.rotate_left, GameActionType.rotate_right)
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The columns of the games table that come from grades. Each is None where it does not apply."""
+
     format_errors: int
     seconds_to_first_progress: float | None = None
     wasted_turns: int | None = None
@@ -39,7 +41,7 @@ class Diagnosis:
 
 
 def diagnose(play: EpisodeResult) -> Diagnosis:
-    """Only format errors are known of a play that had no referee."""
+    """Diagnose a finished game. The real game has no grades, so only its format errors are known."""
     format_errors = sum(_is_malformed(step) and not step.is_reflection for step in play.steps)
     if play.outcome == "timeout" and all(step.is_reflection or step.role != "defuser" for step in play.steps):
         return Diagnosis(format_errors, loss_reason="never_zoomed")  # in real time a person's waiting leaves no step
@@ -64,7 +66,7 @@ def _is_malformed(step: Step) -> bool:
 
 
 def _within_reach(state: BombState) -> list[Any]:
-    """What a move can change. A needy module changes by itself, so only its focus counts."""
+    """Return the state that a move can change. A needy module changes by itself, so only its focus counts."""
     return [state["bombSide"], state["modules"], [each.get("inFocus") for each in state.get("needyStatuses", ())]]
 
 

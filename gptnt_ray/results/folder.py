@@ -1,4 +1,4 @@
-"""A game is stored whole, in a file of its own, or it is owed."""
+"""Read and write a run folder. A game is stored whole, in a file of its own, or it is owed."""
 
 import gzip
 import json
@@ -43,6 +43,8 @@ def write_game(directory: Path, game: StoredGame) -> None:
 
 
 class RunFolder:
+    """A run's folder: `run.json`, finished games in `games/`, failed ones in `errors/`, and the writer's lock."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._record_path = path / "run.json"
@@ -53,6 +55,7 @@ class RunFolder:
         return self._record_path.is_file()
 
     def record(self) -> RunRecord:
+        """Read `run.json`, with any secrets that the first release stored masked."""
         if not self.exists:
             inner = sorted(str(path.parent) for path in self.path.glob("*/run.json"))
             hint = f" Did you mean {' or '.join(inner)}?" if inner else ""
@@ -66,7 +69,7 @@ class RunFolder:
         return validated(RunRecord, data, self._record_path)
 
     def earlier_record(self) -> RunRecord | None:
-        """For a run that will write a new one, and so can do without one that a failing disk has torn."""
+        """Read `run.json` for a run that will write a new one. Return None if it is missing or a disk has torn it."""
         try:
             json.loads(self._record_path.read_bytes())
         except FileNotFoundError:
@@ -77,6 +80,7 @@ class RunFolder:
         return self.record()
 
     def write_record(self, record: RunRecord) -> None:
+        """Write `run.json`, keeping what the earlier one knew about setups and rule sets."""
         if before := self.earlier_record():
             record.rule_sets = before.rule_sets | record.rule_sets
             record.revisions = before.revisions | record.revisions
@@ -89,7 +93,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the folder's only writer. The system frees the lock however the process ends."""
+        """Hold the lock of the folder's only writer. The system frees it however the process ends."""
         lock = FileLock(self._lock_path)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -115,7 +119,7 @@ class RunFolder:
             return isinstance(error, Timeout)
 
     def store(self, game: StoredGame) -> None:
-        """Plays from an earlier failure of the same game are kept in front of the new ones."""
+        """Write a game. Plays from an earlier failure of the same game are kept in front of the new ones."""
         failed = self._directory(finished=False) / f"{game.game_id}{_SUFFIX}"
         for earlier in self.read([failed]):
             game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
@@ -124,10 +128,11 @@ class RunFolder:
             failed.unlink(missing_ok=True)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
-        """By game id."""
+        """List the files of the finished or of the failed games, by game id."""
         return game_files(self._directory(finished=finished))
 
     def read(self, paths: Iterable[Path]) -> Iterator[StoredGame]:
+        """Read games, skipping any file that is gone or damaged."""
         for path in paths:
             try:
                 yield read_game(path, StoredGame)
@@ -137,7 +142,7 @@ class RunFolder:
                 _log.warning("%s is damaged, so its game is owed.", path)
 
     def _clear_drafts(self) -> None:
-        """What a killed run was in the middle of writing."""
+        """Delete what a killed run was in the middle of writing."""
         for pattern in (".*.tmp", "games/.*.tmp", "errors/.*.tmp"):
             for draft in self.path.glob(pattern):
                 draft.unlink()

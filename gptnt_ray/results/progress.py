@@ -15,7 +15,7 @@ _SPENDING = "spending.json"
 
 
 def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict[str, Any]]:
-    """For each setup, its games that are done, failed and not attempted, and the causes of the failures."""
+    """Count each setup's games that are done, failed and not attempted, and list the causes of the failures."""
     stored = load(folder.path).games.select("game_id", "status", "error").collect().rows() if folder.exists else []
     done = {game_id for game_id, status, _ in stored if status == "finished"}
     errors = {game_id: error for game_id, status, error in stored if status == "error"}
@@ -45,6 +45,7 @@ class _Spending(BaseModel):
 
 
 def read_spending(folder: RunFolder) -> float:
+    """Return the US dollars spent in a folder: the noted total, or the stored games' cost if that is more."""
     try:
         noted = _Spending.model_validate_json((folder.path / _SPENDING).read_bytes()).usd
     except (FileNotFoundError, NotADirectoryError, ValidationError):
@@ -56,4 +57,5 @@ def read_spending(folder: RunFolder) -> float:
 
 
 def write_spending(folder: RunFolder, usd: float) -> None:
+    """Note the US dollars that all runs in a folder have spent."""
     write_atomically(folder.path / _SPENDING, _Spending(usd=usd).model_dump_json() + "\n")

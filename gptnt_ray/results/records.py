@@ -35,6 +35,8 @@ class Setup(BaseModel):
 
 
 class PlannedGame(BaseModel):
+    """One game to play: a setup, a mission and an attempt."""
+
     game_id: str
     setup: Setup
     mission: KtaneMissionSpec
@@ -42,6 +44,8 @@ class PlannedGame(BaseModel):
 
 
 class StoredGame(PlannedGame):
+    """A game as its file holds it, with every time that it was played."""
+
     format_version: Literal[1] = 1
     plays: list[EpisodeResult]
     """Only the last one counts. Any before it were cut short by a fault."""
@@ -52,6 +56,8 @@ class StoredGame(PlannedGame):
 
 
 class PlannedSetup(BaseModel):
+    """A setup, and the games that a run planned for it."""
+
     setup: Setup
     ingredients: dict[str, Any]
     """What `setup_id` is the hash of."""
@@ -59,7 +65,7 @@ class PlannedSetup(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """`run.json`. It holds no key, header or address."""
+    """The contents of `run.json`. It holds no key, header or address."""
 
     format_version: Literal[1] = 1
     provenance: dict[str, str]
@@ -80,9 +86,10 @@ class RunRecord(BaseModel):
 
     @property
     def ingredients(self) -> dict[str, dict[str, Any]]:
-        """Of every setup that the folder knows, by id."""
+        """The ingredients of every setup that the folder knows, by id."""
         return self.earlier_setups | {each.setup.setup_id: each.ingredients for each in self.plan}
 
     def rules_in(self, ingredients: dict[str, Any]) -> RuleSet | None:
+        """Return the stored rule set that a setup's ingredients name, if there is one."""
         stored = self.rule_sets.get(ingredients.get("rules", ""))
         return None if stored is None else RuleSet.model_validate_json(stored)

@@ -17,6 +17,8 @@ _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_
 
 
 class PerTable(NamedTuple, Generic[T]):
+    """One value for each of the three tables."""
+
     games: T
     steps: T
     modules: T
@@ -77,7 +79,7 @@ SCHEMAS = PerTable(
 
 
 def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
-    """A failed game has a row in `games` only, so that no half-played game can enter a figure."""
+    """Turn games into tables. A failed game has a row in `games` only, so that it can enter no figure."""
     rows = PerTable[list[dict[str, Any]]]([], [], [])
     for game in games:
         rows.games.append(game_row(game))
@@ -89,6 +91,7 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
 
 
 def game_row(game: StoredGame) -> dict[str, Any]:
+    """Return a game's row of the games table."""
     play, mission = game.plays[-1], game.mission
     abandoned = [step for each in game.plays if each.outcome is None for step in each.steps]
     row = {
@@ -130,7 +133,7 @@ def _step_row(step: Step) -> dict[str, Any]:
 
 
 def _cost(steps: Sequence[Step]) -> float | None:
-    """Unknown unless every reply has a price. A request that got no reply was not billed."""
+    """Sum the cost, which is unknown unless every reply has a price. A request that got no reply was not billed."""
     unanswered = {"guardrail_violation", "server_error"}
     billed = [step.cost_usd for step in steps if step.input_tokens or unanswered.isdisjoint(step.errors)]
     return None if None in billed else sum(cost or 0.0 for cost in billed)

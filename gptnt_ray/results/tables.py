@@ -21,13 +21,15 @@ _GAME_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id", "miss
 
 @dataclass(frozen=True)
 class RunTables:
+    """A run's three tables, as lazy Polars frames."""
+
     games: pl.LazyFrame
     steps: pl.LazyFrame
     modules: pl.LazyFrame
 
 
 def load(directory: Path | str) -> RunTables:
-    """The tables of a run folder, also while its run goes on or after it was killed. Nothing is written."""
+    """Read the tables of a run folder, also while its run goes on or after it was killed. Nothing is written."""
     folder = RunFolder(Path(directory).resolve())
     folder.record()
     held, ids = _held(folder)
@@ -36,6 +38,7 @@ def load(directory: Path | str) -> RunTables:
 
 
 def finished_ids(folder: RunFolder) -> set[str]:
+    """Return the ids of a folder's finished games. A game whose only copy is damaged is not among them."""
     if not folder.exists:
         return set()
     folder.earlier_record()  # a folder of another program's, or of a newer release, is refused
@@ -45,11 +48,12 @@ def finished_ids(folder: RunFolder) -> set[str]:
 
 
 def tables_lag(folder: RunFolder) -> bool:
+    """Return whether any finished game is missing from the Parquet files."""
     return not folder.files(finished=True).keys() <= _held(folder)[1]
 
 
 def update_tables(folder: RunFolder) -> None:
-    """Only for the holder of the folder's lock. Memory stays level, however many games there are."""
+    """Add new games to the Parquet files, in bounded memory. The caller holds the folder's lock."""
     try:
         _write_tables(folder, *_held(folder))
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -82,7 +86,7 @@ def _scan(path: Path) -> pl.LazyFrame:
 
 
 def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
-    """The finished games in the tables. Tables that are missing or damaged hold none."""
+    """Return the tables' finished games and their ids. Tables that are missing or damaged hold none."""
     tables = [_scan(path) for path in _paths(folder)]
     with suppress(OSError, pl.exceptions.PolarsError):
         ids = tables[0].filter(status="finished").select("game_id").collect().to_series()
@@ -108,7 +112,7 @@ def _joined(parts: list[PerTable[pl.LazyFrame]]) -> PerTable[pl.LazyFrame]:
 
 @contextmanager
 def reporting_damage(path: Path) -> Iterator[None]:
-    """Damage inside a run's table shows only when that part is read."""
+    """Turn Polars' errors into an InputError. Damage inside a table shows only when that part is read."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

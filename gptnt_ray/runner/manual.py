@@ -27,7 +27,7 @@ _PICTURE = '<p><img src="pages/{number:04}.png" width="720" style="max-width: 10
 
 
 def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -> list[Path]:
-    """A web page, a PDF, the text, and each page's text and picture in the layout that `manual:` reads."""
+    """Write a web page, a PDF, the text, and each page's text and picture in the layout that `manual:` reads."""
     pages = BuiltInManual(rules).covering(modules).printed((PAGE[0] * _SHARPNESS, PAGE[1] * _SHARPNESS))
     title = f"Manual for {rules.name}" if rules.rule_seed is None else f"Manual for rule seed {rules.rule_seed}"
     about = {"format_version": 1, "rule_seed": rules.rule_seed, "rules": rules.name, "rules_digest": rules.digest}
@@ -49,11 +49,13 @@ def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -
 
 
 def modules_of(suite: str) -> set[str]:
+    """Return the module types in a suite's missions."""
     selector = validated(SuiteSelector, suite, "--suite")
     _, missions = visible_suites().load_suite(selector.name, selector.revision)
     return {name for mission in missions for name in mission.components}
 
 
 def rule_seed_of(suite: str) -> int:
+    """Return the rule seed of a suite's manual."""
     selector = validated(SuiteSelector, suite, "--suite")
     return visible_suites().select_entry(selector.name, selector.revision).manual_rule_seed

@@ -37,12 +37,16 @@ _Check = Literal["manifest", "payload", "naming", "submitter", "suite", "rows", 
 
 @dataclass(frozen=True)
 class BundleProblem:
+    """A failure or a warning, and the check that found it."""
+
     check: _Check
     message: str
 
 
 @dataclass
 class BundleReport:
+    """All that the checks found in one bundle."""
+
     bundle: Path
     games: int = 0
     failures: list[BundleProblem] = field(default_factory=list)
@@ -53,13 +57,14 @@ class BundleReport:
         return not self.failures
 
     def fail(self, check: _Check, problems: Iterable[str], prefix: str = "") -> None:
+        """Record each problem as a failure of `check`."""
         with self.reading(check, prefix):
             for problem in problems:
                 self.failures.append(BundleProblem(check, prefix + problem))
 
     @contextmanager
     def reading(self, check: _Check, prefix: str = "") -> Iterator[None]:
-        """What cannot be read fails this check, and the others go on."""
+        """Record what cannot be read as a failure of `check`, so that the other checks go on."""
         try:
             yield
         except (ValueError, OSError) as error:
@@ -68,7 +73,7 @@ class BundleReport:
 
 
 def find_bundles(path: Path) -> list[Path]:
-    """Any one of a bundle's files marks it, so that one which lost its manifest fails and is not passed over."""
+    """Find the bundles at or below `path`. Any of a bundle's files marks it, so one without a manifest fails."""
     root = path.parent if path.name in (MANIFEST, GAMES, LOCK) and path.is_file() else path
     if not root.is_dir():
         raise InputError(f"{path} is not a folder. Give a bundle, or a folder that holds bundles.")
@@ -89,6 +94,7 @@ def find_bundles(path: Path) -> list[Path]:
 
 
 def check_bundle(folder: Path) -> BundleReport:
+    """Run every check on one bundle."""
     report = BundleReport(folder)
     manifest = None
     with report.reading("manifest"):
@@ -112,6 +118,7 @@ def check_bundle(folder: Path) -> BundleReport:
 
 
 def fingerprint_problems(manifest: BundleManifest) -> Iterator[str]:
+    """Yield a problem for each player whose fingerprint does not follow from its capabilities."""
     for index, player in enumerate(manifest.players):
         actual = fingerprint_of(player.capabilities, manifest.schema_version, f"players.{index}.capabilities")
         if actual != player.fingerprint:
@@ -145,7 +152,7 @@ def _suite(report: BundleReport, manifest: BundleManifest, wanted: SuiteIdentity
 
 
 def _rows(report: BundleReport, manifest: BundleManifest) -> dict[int, BundleRow]:
-    """Those that can be read, by their number, from 1."""
+    """Return the rows that can be read, by their number, from 1."""
     rows = {}
     with report.reading("payload"):
         records = read_records(report.bundle / GAMES)
@@ -192,6 +199,7 @@ _RELEASE_FORMS = {
 
 
 def provenance_problems(manifest: BundleManifest) -> Iterator[str]:
+    """Yield what is inconsistent in a bundle's stated origin. Nothing here can prove that it is true."""
     provenance = manifest.provenance
     if isinstance(provenance, Schema1Provenance):
         version = _VERSION.fullmatch(provenance.gptnt_version)

@@ -1,4 +1,4 @@
-"""Turn the games of one defuser in one suite into a bundle's contents, or say why they make none."""
+"""Group the games of run folders by Defuser and suite, and turn each group into a bundle's contents."""
 
 import json
 from collections import defaultdict
@@ -58,6 +58,7 @@ class SetupGames:
 
 
 def gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence[str]) -> list[list[SetupGames]]:
+    """Group the chosen setups into candidates for bundles: one for each Defuser and suite revision."""
     found: dict[str, SetupGames] = {}
     for directory in directories:
         _add_folder(found, directory)
@@ -106,12 +107,15 @@ _UNRECORDED = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid")
 
 @dataclass(frozen=True)
 class BundleDraft:
+    """A bundle's contents, not yet written or checked."""
+
     manifest: BundleManifest
     frozen: FrozenSuite
     rows: list[dict[str, Any]]
 
 
 def draft(setups: Sequence[SetupGames]) -> BundleDraft:
+    """Turn the games of one Defuser in one suite into a bundle's contents, or raise InputError to say why not."""
     _refuse_unlike(setups)
     setup = setups[0].setup
     frozen = find_suite(
@@ -130,7 +134,7 @@ def draft(setups: Sequence[SetupGames]) -> BundleDraft:
 
 
 def _refuse_unlike(setups: Sequence[SetupGames]) -> None:
-    """Setups share a bundle only if they differ in who the expert is, and in nothing else."""
+    """Refuse setups that differ in anything but who the Expert is."""
     for index, one in enumerate(setups):
         for other in setups[:index]:
             same_expert = one.setup.expert_fingerprint == other.setup.expert_fingerprint
@@ -153,7 +157,7 @@ def _settings(entry: SetupGames, *, with_expert: bool) -> dict[str, Any]:
 
 
 def _whole_suite(entry: SetupGames, missions: dict[str, KtaneMissionSpec]) -> dict[str, dict[str, Any]]:
-    """One game for each mission. To choose among several would be to choose the score."""
+    """Return the one game for each mission. To choose among several would be to choose the score."""
     partner = f" with the expert {entry.setup.expert}" if entry.setup.expert else ""
     games: dict[str, dict[str, Any]] = {}
     for game in entry.games:
@@ -173,7 +177,7 @@ def _whole_suite(entry: SetupGames, missions: dict[str, KtaneMissionSpec]) -> di
 
 
 def _submitted_player(entry: SetupGames, role: PlayerRole) -> SubmittedPlayer:
-    """`run.json` describes the latest roster, which may not be the one that played."""
+    """Describe the player as it played. `run.json` describes the latest roster, which may be another."""
     name, fingerprint = getattr(entry.setup, role), getattr(entry.setup, f"{role}_fingerprint")
     played = entry.ingredients.get(role) or {}
     for path, record in entry.records.items():

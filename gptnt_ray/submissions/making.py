@@ -17,6 +17,8 @@ from gptnt_ray.system.writing import write_atomically
 
 @dataclass
 class BundleResult:
+    """The bundle that was made for one Defuser and suite, or the reason that none was."""
+
     suite: str
     defuser: str
     bundle: Path | None = None
@@ -34,7 +36,7 @@ def make_bundles(
     models: Sequence[str] = (),
     submitter: Mapping[str, str | None],
 ) -> list[BundleResult]:
-    """A submitter's detail that is None stays as it is in a bundle that is being rebuilt."""
+    """Make a bundle for each Defuser and suite. In a rebuilt one, a submitter's detail that is None stays as it is."""
     if any(path.exists() and not path.is_dir() for path in (output, *output.parents)):
         raise InputError(f"{output} cannot be used as the output folder: a file is in the way.")
     given = {key: value for key, value in submitter.items() if value is not None}
@@ -62,7 +64,7 @@ def _make(setups: list[SetupGames], output: Path, submitter: dict[str, str]) -> 
 
 
 def _without_conditions(setups: list[SetupGames], notes: list[str]) -> list[SetupGames]:
-    """A bundle has no way to say that a game was played under a condition, or by other rules than its suite's."""
+    """Leave out games under a condition or other rules than the suite's, since a bundle has no way to say so."""
     varied = [entry for entry in setups if entry.setup.condition or entry.setup.rules]
     if len(varied) == len(setups):
         raise InputError("games that were played under `conditions` or `rules` cannot be submitted.")
@@ -71,7 +73,10 @@ def _without_conditions(setups: list[SetupGames], notes: list[str]) -> list[Setu
 
 
 def _earlier_submitter(folder: Path, manifest: BundleManifest) -> Submitter:
-    """A folder's name leaves out the back end, the clock and the prompts, so another bundle may have it."""
+    """Return the submitter of the bundle being rebuilt. Refuse another bundle that has the same folder name.
+
+    The name leaves out the back end, the clock and the prompts.
+    """
     if not (folder / MANIFEST).exists():
         return Submitter()
     earlier = read_bundle_manifest(folder / MANIFEST)

@@ -23,6 +23,7 @@ _NEW_IN_SCHEMA_4 = {"coordinate_scale", "model_settings"}
 
 
 def parse_time(text: str) -> datetime:
+    """Parse an ISO 8601 time into UTC. One without a zone is taken to be in UTC."""
     try:
         parsed = datetime.fromisoformat(text)
         return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
@@ -43,12 +44,16 @@ _Blankable = Annotated[str, BeforeValidator(lambda value: "" if value is None el
 
 
 class Submitter(StrictModel):
+    """Who submits the bundle."""
+
     name: _Blankable = ""
     contact: _Blankable = ""
     affiliation: str | None = None
 
 
 class SubmittedPlayer(StrictModel):
+    """One player in one role, as a bundle describes it."""
+
     role: PlayerRole
     capabilities: dict[str, JsonValue]
     identity: PlayerIdentity
@@ -74,11 +79,15 @@ class StaticsIdentity(StrictModel):
 
 
 class Schema1Provenance(StrictModel):
+    """The code that played, as schema 1 states it."""
+
     gptnt_version: str
     git_sha: str | None = None
 
 
 class ReleaseProvenance(StrictModel):
+    """The GPTNT release that played, as schema 4 states it."""
+
     gptnt_version: str
     release_commit: str | None = None
     release_tag: str | None = None
@@ -88,6 +97,8 @@ class ReleaseProvenance(StrictModel):
 
 
 class BundledSetup(StrictModel):
+    """One of our setups whose games a bundle holds."""
+
     setup_id: str
     expert_fingerprint: str | None
     privileged: bool
@@ -96,7 +107,7 @@ class BundledSetup(StrictModel):
 
 
 class RunnerDetails(StrictModel):
-    """What GPTNT's format has no place for."""
+    """The `gptnt_ray` key of a bundle that we made: what GPTNT's format has no place for."""
 
     format_version: Literal[1]
     version: str
@@ -107,6 +118,8 @@ class RunnerDetails(StrictModel):
 
 
 class BundleManifest(StrictModel):
+    """The contents of `submission.yaml`."""
+
     schema_version: Literal[1, 4]
     submission_id: str
     measured: SuiteIdentity | StaticsIdentity
@@ -147,6 +160,7 @@ class BundleManifest(StrictModel):
 
 
 def read_bundle_manifest(path: Path) -> BundleManifest:
+    """Read and check `submission.yaml`."""
     if not path.is_file():
         raise InputError(f"{path} is missing.")
     data = read_yaml(path)
@@ -169,7 +183,7 @@ def read_bundle_manifest(path: Path) -> BundleManifest:
 
 
 def fingerprint_of(capabilities: dict[str, Any], schema: int, source: object) -> str:
-    """By that schema's recipe. Usage limits are no part of it, and their keys vary with pydantic-ai's release."""
+    """Compute a fingerprint as that schema does, without usage limits, whose keys vary with pydantic-ai's release."""
     stated = {key: value for key, value in capabilities.items() if key != "usage_limits"}
     if schema == 4:
         return validated(PlayerCapabilities, stated, source).fingerprint

@@ -1,4 +1,4 @@
-"""Each check yields what is wrong with a row, or with the rows as a whole."""
+"""The checks of a bundle's rows. Each yields what is wrong with a row, or with the rows as a whole."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +17,7 @@ _LOOSE_IN_SCHEMA_1 = ("optional_widgets", "time_limit")
 
 
 def disagreements(row: BundleRow, expected: Mapping[str, Any], authority: str) -> Iterator[str]:
+    """Yield a problem for each column that differs from `expected`, whose source `authority` names."""
     for name, value in expected.items():
         if (found := row.column(name)) == value:
             continue
@@ -27,11 +28,12 @@ def disagreements(row: BundleRow, expected: Mapping[str, Any], authority: str) -
 
 
 def missions_by_key(frozen: FrozenSuite, schema: int) -> dict[str, KtaneMissionSpec]:
+    """Return a suite's missions, by the key that this schema gives them."""
     return {first_mission_key(each) if schema == 1 else each.mission_key: each for each in frozen.missions}
 
 
 def suite_columns(frozen: FrozenSuite, schema: int) -> dict[str, Any]:
-    """Those that are the same in every row."""
+    """Return the columns that the suite fixes, which are the same in every row."""
     suite = frozen.suite
     later = {"suite_digest": frozen.identity.suite_digest, "manual_profile": suite.manual_profile}
     return {
@@ -47,6 +49,7 @@ def suite_columns(frozen: FrozenSuite, schema: int) -> dict[str, Any]:
 
 
 def mission_problems(row: BundleRow, missions: Mapping[str, KtaneMissionSpec], schema: int) -> Iterator[str]:
+    """Yield the ways in which a row differs from the suite's mission, or from its own spec."""
     if mission := missions.get(row.mission_key):  # an unknown one is a matter of coverage
         if unlike := [key for key in _changes(row, mission) if schema == 4 or key not in _LOOSE_IN_SCHEMA_1]:
             yield f"mission_spec differs from the suite's mission in {', '.join(unlike)}."
@@ -59,6 +62,7 @@ def mission_problems(row: BundleRow, missions: Mapping[str, KtaneMissionSpec], s
 
 
 def loose_mission_warnings(rows: Iterable[BundleRow], missions: Mapping[str, KtaneMissionSpec]) -> Iterator[str]:
+    """Yield a warning for each difference from the suite's missions that schema 1 allows."""
     known = (row for row in rows if row.mission_key in missions)
     counts = Counter(key for row in known for key in _changes(row, missions[row.mission_key]))
     for key in _LOOSE_IN_SCHEMA_1:
@@ -67,6 +71,7 @@ def loose_mission_warnings(rows: Iterable[BundleRow], missions: Mapping[str, Kta
 
 
 def player_problems(row: BundleRow, manifest: BundleManifest) -> Iterator[str]:
+    """Yield the ways in which a row's players differ from the manifest's, or from their own capabilities."""
     expert = next((each for each in manifest.experts if each.fingerprint == row.expert_capability_fingerprint), None)
     expected = {
         "defuser_name": manifest.defuser.name,
@@ -81,6 +86,7 @@ def player_problems(row: BundleRow, manifest: BundleManifest) -> Iterator[str]:
 
 
 def outcome_problems(row: BundleRow, schema: int) -> Iterator[str]:
+    """Yield what is invalid in a row's final state, or does not follow from it."""
     state, mission = row.final_bomb_state, row.mission_spec
     if row.is_hard_crash or state.outcome not in VALID_OUTCOMES:
         yield f"the game must be played again: it ended as {'a crash' if row.is_hard_crash else state.outcome}."
@@ -104,6 +110,7 @@ def outcome_problems(row: BundleRow, schema: int) -> Iterator[str]:
 
 
 def coverage_problems(rows: Sequence[BundleRow], manifest: BundleManifest, frozen: FrozenSuite) -> Iterator[str]:
+    """Yield what keeps the rows from holding exactly one game for each mission and Expert."""
     names = {each.fingerprint: each.name for each in manifest.experts}
     pairing = frozen.suite.matchup.pairing_type
     has_other_expert = pairing == "with_self" and {*names} != {manifest.defuser.fingerprint}
@@ -126,5 +133,5 @@ def _changes(row: BundleRow, mission: KtaneMissionSpec) -> list[str]:
 
 
 def _standard(names: Iterable[str]) -> list[str]:
-    """A state leaves needy modules out, and may have other names for community ones."""
+    """Keep the standard modules. A state leaves needy ones out, and may have other names for community ones."""
     return sorted(name for name in names if name in MODULE_IDS)

@@ -1,4 +1,4 @@
-"""Read `experiments.parquet`. A row of either schema is given one shape."""
+"""Read `experiments.parquet`, and give a row of either schema one shape."""
 
 import os
 from collections.abc import Iterator
@@ -36,6 +36,8 @@ class _Module(_Part):
 
 
 class FinalState(_Part):
+    """The part of a bomb's last state that decides a score, and the columns that follow from it."""
+
     seed: int
     max_strikes: int = 3
     strikes: list[str] | None
@@ -84,7 +86,7 @@ class _Usage(BaseModel):
 
 
 class BundleRow(BaseModel):
-    """Columns that only some bundles have are kept as they are, for `column`."""
+    """One game in a bundle. Columns that only some bundles have are kept as they are."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -121,6 +123,7 @@ class BundleRow(BaseModel):
     num_modules_solved: int
 
     def column(self, name: str) -> Any:
+        """Return a column's value, or None if this bundle has no such column."""
         return getattr(self, name, None)
 
 
@@ -137,6 +140,7 @@ class _Schema1Row(BaseModel):
 
 
 def read_records(path: Path) -> list[dict[str, Any]]:
+    """Read a bundle's Parquet file as plain records, refusing one that is empty, too long or damaged."""
     if not path.is_file():
         raise InputError(f"{path.name} is missing.")
     try:
@@ -152,11 +156,12 @@ def read_records(path: Path) -> list[dict[str, Any]]:
 
 
 def row_of(record: dict[str, Any], schema: int, source: str) -> BundleRow:
+    """Check a record of either schema, and return it as a row."""
     return validated(BundleRow, _flattened(record, source) if schema == 1 else record, source)
 
 
 def _flattened(record: dict[str, Any], source: str) -> dict[str, Any]:
-    """Schema 1 nests the spec in a descriptor, and repeats some of it as columns."""
+    """Flatten a record of schema 1, which nests the spec in a descriptor and repeats some of it as columns."""
     first = validated(_Schema1Row, record, source)
     columns = {**record, **first.model_dump(exclude={"experiment_descriptor"})}
     nested = {**first.experiment_descriptor.experiment_spec, **(first.experiment_descriptor.model_extra or {})}
@@ -167,7 +172,7 @@ def _flattened(record: dict[str, Any], source: str) -> dict[str, Any]:
 
 @contextmanager
 def _without_stderr() -> Iterator[None]:
-    """On some damage Polars panics, and Rust writes its own trace straight to the descriptor."""
+    """Silence stderr. On some damage Polars panics, and Rust writes its own trace straight to the descriptor."""
     kept = os.dup(2)
     try:
         with Path(os.devnull).open("wb") as nowhere:

@@ -17,6 +17,8 @@ from gptnt_ray.submissions.manifest import LOCK, VERSION_SUFFIX
 
 @dataclass(frozen=True)
 class FrozenSuite:
+    """A suite with its missions, as a lock holds it."""
+
     suite: Suite
     missions: list[KtaneMissionSpec]
 
@@ -27,14 +29,14 @@ class FrozenSuite:
 
     @property
     def schema_1_digests(self) -> set[str]:
-        """GPTNT 1.x hashed the missions' folder, which it kept under `configs`. It had only the default rules."""
+        """The digests that GPTNT 1.x may give it. That hashed the missions' folder too, and had only default rules."""
         if self.suite.manual_rule_seed != 1:
             return set()
         paths = (self.suite.missions_path, Path("configs/missions", self.suite.mission_set))
         return {first_suite_digest(self.suite.model_copy(update={"missions_path": p}), self.missions) for p in paths}
 
     def as_lock(self) -> SuiteLock:
-        """In version 3, whichever version it was first frozen in."""
+        """Return a lock of this suite alone, in version 3, whichever version it was first frozen in."""
         missions = sorted(self.missions, key=lambda mission: mission.mission_key)
         entry = SuiteLockEntry(
             **dict(self.suite),
@@ -57,11 +59,13 @@ def _same_name_in(lock: SuiteLock, wanted: SuiteIdentity) -> FrozenSuite | None:
 
 
 def differs_from_shipped(wanted: SuiteIdentity) -> bool:
+    """Return whether a shipped suite has this name and revision, but another digest."""
     shipped = _same_name_in(_shipped(), wanted)
     return shipped is not None and shipped.identity != wanted
 
 
 def find_suite(wanted: SuiteIdentity, *, schema_1_only: bool = False) -> FrozenSuite:
+    """Find a suite in the shipped lock or the project's, or raise InputError."""
     problem = f"{wanted.target} is neither shipped nor frozen in this project."
     for read in (_shipped, visible_suites):  # the project's lock is read only if the shipped one will not do
         if (each := _same_name_in(read(), wanted)) is None:
@@ -73,6 +77,7 @@ def find_suite(wanted: SuiteIdentity, *, schema_1_only: bool = False) -> FrozenS
 
 
 def bundled_suite(folder: Path, wanted: SuiteIdentity) -> FrozenSuite:
+    """Read the suite from a bundle's own lock, which must hold that suite and nothing else."""
     if not (folder / LOCK).is_file():
         raise InputError(f"{LOCK} is missing.")
     lock = SuiteLock.from_lock_path(folder / LOCK)

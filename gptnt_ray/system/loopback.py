@@ -27,6 +27,7 @@ def listen(port: int) -> socket.socket:
 
 
 def server_for(app: ASGIApp) -> uvicorn.Server:
+    """Build a server for `app` that refuses other host names and other sites' pages."""
     config = uvicorn.Config(_Guard(app), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
     return uvicorn.Server(config)
 

@@ -21,6 +21,7 @@ _GRADE_COLOURS = {"progress": palette.LAMP_GREEN, "upkeep": palette.LAMP_GREEN, 
 
 
 def write_gif(path: Path, game: StoredGame, replayed: Replay) -> None:
+    """Write a replayed game as an animated GIF."""
     slides = list(_slides(game, replayed))
     if not slides:
         raise InputError(f"game {game.game_id} has no turn to show.")

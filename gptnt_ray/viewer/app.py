@@ -23,6 +23,7 @@ _REPLAYS_KEPT = 16
 
 
 def viewer_app(directory: Path) -> Starlette:
+    """Build the viewer's web app for a run folder."""
     viewer = _Viewer(Archive(directory))
     routes = [
         Route("/api/games", viewer.games),
@@ -38,7 +39,7 @@ def _not_found(request: Request, error: Exception) -> Response:
 
 
 class _Viewer:
-    """Every request runs on the event loop, one at a time, so nothing here needs a lock."""
+    """The viewer's request handlers. They run on the event loop, one at a time, so nothing here needs a lock."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
@@ -80,7 +81,7 @@ class _Viewer:
         )
 
     async def frames(self, request: Request) -> Response:
-        """What the Defuser was sent at a turn. One past the last turn is the end of the game."""
+        """Return the frames that the Defuser was sent at a turn. One past the last turn is the end of the game."""
         replayed = await self._replay(request.path_params["id"])
         turn = request.path_params["turn"]
         if not 1 <= turn <= len(replayed.films):

@@ -1,4 +1,4 @@
-"""The viewer's list of games. It follows a run in progress, and reads no file twice."""
+"""List, filter and search a run's games for the viewer."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,6 +22,8 @@ _READING_S = 0.5
 
 
 class GameList:
+    """The viewer's list of games. It follows a run in progress, and reads no file twice."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._rows: dict[Path, Row | None] = {}
@@ -32,7 +34,7 @@ class GameList:
         self._take_from_table()
 
     def refresh(self) -> None:
-        """Reading stops after a moment, so that the page answers while a large run is still being read."""
+        """Read new games, but only for a moment, so that the page answers while a large run is still being read."""
         self.files = self._archive.files()
         began = monotonic()
         rows = {path: self._rows[path] for path in self.files.values() if path in self._rows}
@@ -49,6 +51,7 @@ class GameList:
             self._choices = {key: sorted({value for row in games for value in _values(row, key)}) for key in _FILTERS}
 
     def page(self, wanted: Mapping[str, str], start: int, size: int) -> Row:
+        """Return one page of the games that fit the filters, with the counts and the filters' choices."""
         games = [row for row in self._sorted if row["parent_id"] is None]
         found = [row for row in games if _fits(row, wanted)]
         return {
@@ -61,15 +64,16 @@ class GameList:
         }
 
     def forks_of(self, game_id: str) -> list[Row]:
+        """Return the rows of a game's forks."""
         return [row for row in self._sorted if row["parent_id"] == game_id]
 
     def neighbours(self, game_id: str, wanted: Mapping[str, str]) -> tuple[str | None, str | None]:
-        """The games before and after this one in the filtered list."""
+        """Return the ids of the games before and after this one in the filtered list."""
         ids = [None, *(r["game_id"] for r in self._sorted if r["parent_id"] is None and _fits(r, wanted)), None]
         return (ids[ids.index(game_id) - 1], ids[ids.index(game_id) + 1]) if game_id in ids else (None, None)
 
     def _take_from_table(self) -> None:
-        """Far quicker than reading each game. Whatever the table cannot give is read from the games."""
+        """Take rows from the games table, which is far quicker than reading each game. `refresh` reads the rest."""
         files = self._archive.folder.files(finished=True)
         with suppress(OSError, pl.exceptions.PolarsError):
             table = pl.scan_parquet(self._archive.folder.path / "games.parquet", glob=False, hive_partitioning=False)
@@ -79,6 +83,7 @@ class GameList:
 
 
 def list_row(game: StoredGame) -> Row:
+    """Return a game's or a fork's row in the list."""
     row = game_row(game)
     listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": row.get("outcome", "error"), "parent_id": None}
     if isinstance(game, StoredFork):
@@ -100,7 +105,7 @@ def _fits(row: Row, wanted: Mapping[str, str]) -> bool:
 
 
 def _is_found(word: str, key: str, value: str) -> bool:
-    """Some ids would hold any short word, so an id is found by its start, from six characters."""
+    """Whether a search word finds a value. An id is found only by six or more of its first characters."""
     if key == "game_id":
         return len(word) >= 6 and value.startswith(word)
     return word == value if key == "seed" else word in value.casefold()

@@ -38,13 +38,14 @@ _STYLE = {
 
 @contextmanager
 def chart_style() -> Iterator[None]:
-    """In place of the user's own settings, which might hand names to LaTeX."""
+    """Draw in the report's style, and not with the user's own settings, which might hand names to LaTeX."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser draws the text
         yield
 
 
 def leaderboard(names: Sequence[str], rows: Sequence[Row]) -> Markup:
+    """Draw each setup's solve rate with its interval."""
     axes = _with_rows(names, _LINE, right=3.2 if any(row["owed"] or row["errors"] for row in rows) else 2.1)
     for place, row in enumerate(rows):
         if row["games"]:
@@ -57,7 +58,7 @@ def leaderboard(names: Sequence[str], rows: Sequence[Row]) -> Markup:
 
 
 def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[int, int], tuple[float, str]]) -> Markup:
-    """The colours always run from 0 to 100%, so that two maps can be compared by eye."""
+    """Draw a (rate, text) tile at each (row, column). Colours always span 0 to 100%, so that maps are comparable."""
     room = _WIDTH - _margin(down) - 0.1
     width = min(room / len(across), 1.8)
     is_slanted = _margin(across) > width + 0.35
@@ -77,7 +78,7 @@ def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[in
 
 
 def cost_against_success(points: Mapping[int, tuple[float, Row]], unit: str) -> Markup:
-    """Each point bears its place on the leaderboard."""
+    """Plot solve rate against the cost of a game. Each point is labelled with its place on the leaderboard."""
     axes = _axes(3.2, left=0.8, right=0.3, above=0.2, below=0.55)
     for place, (cost, row) in points.items():
         axes.plot([cost, cost], [row["ci_low"], row["ci_high"]], color=_ACCENT, alpha=0.4, linewidth=1.5)
@@ -95,7 +96,7 @@ def cost_against_success(points: Mapping[int, tuple[float, Row]], unit: str) -> 
 
 
 def stacked_shares(names: Sequence[str], counts: Sequence[Mapping[str, int]], colours: Mapping[str, str]) -> Markup:
-    """Each bar is one setup's games, in the order of `colours`."""
+    """Draw one bar for each setup, split into kinds of game in the order of `colours`."""
     kinds = [kind for kind in colours if any(count.get(kind) for count in counts)]
     axes = _with_rows(names, _LINE, right=0.3, above=0.15 + 0.25 * math.ceil(len(kinds) / 5))
     starts = [0.0] * len(names)
@@ -115,7 +116,7 @@ def _fill(row: Row) -> str:
 
 
 def _short(name: str) -> str:
-    """The end is kept, since it holds the marks."""
+    """Shorten a long name. The end is kept, since it holds the id tag and the privilege mark."""
     text = one_line(name)
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 21]}…{text[-20:]}"
 

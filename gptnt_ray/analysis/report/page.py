@@ -1,4 +1,4 @@
-"""The page holds no script and fetches nothing, and its own policy forbids both."""
+"""Build the report's page. It holds no script and fetches nothing, and its own policy forbids both."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from gptnt_ray.analysis.labels import (
     figure,
     footnotes,
     id_tags,
+    privilege_mark,
     score_table,
     span,
     suite_heading,
@@ -66,6 +67,7 @@ _ABLATIONS = (
 
 
 def page(study: Study, title: str) -> str:
+    """Return the whole report as HTML."""
     rows, module_rows = scores(study), scores(study, ["module"])
     if not rows:
         raise InputError("there are no games to report yet.")
@@ -131,6 +133,8 @@ _UNLIKE_MISSIONS = (
 
 
 class _SuiteSection:
+    """The part of the report for one suite, on one back end and clock. Only there are setups ranked together."""
+
     def __init__(self, study: Study, rows: Sequence[Row], module_rows: Sequence[Row]) -> None:
         self._study = study
         self._rows = sorted(rows, key=lambda row: (not row["games"], -(row["rate"] or 0)))
@@ -250,7 +254,7 @@ def _folded(title: str, table: TextTable) -> Markup:
 
 
 def _element(name: str, /, *children: str, **attributes: str) -> Markup:
-    """A trailing underscore is dropped from an attribute's name, as in `class_`."""
+    """Build an HTML element, with all but `Markup` escaped. An attribute such as `class_` loses its underscore."""
     stated = (Markup(' {}="{}"').format(key.rstrip("_"), one_line(value)) for key, value in attributes.items())
     content = (child if isinstance(child, Markup) else one_line(child) for child in children)
     return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(stated), Markup().join(content))
