@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gptnt_ray.analysis.intervals import interval_around
 from gptnt_ray.analysis.labels import (
     Row,
     TextTable,
@@ -21,9 +20,14 @@ from gptnt_ray.analysis.labels import (
     suite_heading,
 )
 from gptnt_ray.analysis.study import IS_FINISHED, Study
+from gptnt_ray.analysis.summary import interval_around
 from gptnt_ray.config.digest import digest
 
 _ROLES = ("defuser", "expert")
+_Array = NDArray[np.float64]
+_SHARED_COLUMNS = ("suite", "suite_revision", "suite_digest", "backend", "clock", "condition")
+_RIDGE = 1e-5
+"""It keeps the term of a player that never won finite."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,6 @@ def _cell(row: Row | None) -> str:
     if row is None:
         return "-"
     return f"{row['solved']}/{row['games']}{privilege_mark(row)} {rate_with_span(row)}{errors_and_owed(row)}"
-
-
-_Array = NDArray[np.float64]
-_SHARED_COLUMNS = ("suite", "suite_revision", "suite_digest", "backend", "clock", "condition")
-_RIDGE = 1e-5
-"""It keeps the term of a player that never won finite."""
 
 
 def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:

@@ -28,6 +28,9 @@ _IN_EITHER_ROLE = ("version", "model", "input_tokens_limit", "weights", "engine"
 """The ingredients of a player that its role does not change. Any others are compared within a role."""
 _OF_THE_TASK = ("manual",)
 """Ingredients that may differ: the manual follows the rule seed, as the bomb follows the seed."""
+_PROVIDERS_ERRORS = ["guardrail_violation", "server_error"]
+_IS_MESSAGE = pl.col("kind") == "send_message"
+_IS_MALFORMED = pl.col("errors").list.len() > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,11 +141,6 @@ def _grouped(entries: Iterable[_RoleGames], key: Callable[[_RoleGames], Hashable
     for entry in entries:
         groups.setdefault(key(entry), []).append(entry)
     return list(groups.values())
-
-
-_PROVIDERS_ERRORS = ["guardrail_violation", "server_error"]
-_IS_MESSAGE = pl.col("kind") == "send_message"
-_IS_MALFORMED = pl.col("errors").list.len() > 0
 
 
 @dataclass(frozen=True)

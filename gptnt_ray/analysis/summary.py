@@ -1,13 +1,16 @@
-"""Solve rates by setup. Unlike setups are never pooled, and errors stand beside a rate, never in it."""
+"""Solve rates by setup, with 95% intervals that need no SciPy, since `run` prints them too.
+
+Unlike setups are never pooled, and errors stand beside a rate, never in it.
+"""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import polars as pl
 
-from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, without_superseded_errors
 from gptnt_ray.config.errors import InputError, unknown
@@ -20,6 +23,13 @@ _GROUPINGS = {"pairing": ("defuser", "expert"), **{key: (key,) for key in SETUP_
 """Every setup has one value of these, so they only bring rows together."""
 _ORDER = ("suite", "suite_revision", "defuser", "expert", "condition", "setup_id")
 _PER_MISSION = ("solved", "games", "modules_solved", "modules_total")
+_NO_GAMES = {
+    **dict.fromkeys(_FIGURES),
+    **dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0),
+}
+_Z = NormalDist().inv_cdf(0.975)
+_WORST_CASE_WEIGHT = 2
+"""The weight, in missions, of the worst case: that a mission's attempts all go the same way."""
 
 
 def _total(name: str) -> pl.Expr:
@@ -34,10 +44,6 @@ _FIGURES = {
     "mean_turns": pl.col("turns").mean(),
     "mean_tokens": (pl.col("input_tokens") + pl.col("output_tokens")).mean(),
     **{name: _total(name) for name in ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")},
-}
-_NO_GAMES = {
-    **dict.fromkeys(_FIGURES),
-    **dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0),
 }
 
 
@@ -130,3 +136,37 @@ def owed_by_setup(study: Study) -> dict[str, set[str]]:
     for planned in (planned for source in study.sources for planned in source.plan):
         owed.setdefault(planned.setup.setup_id, set()).update(set(planned.game_ids) - done)
     return owed
+
+
+def interval(solved: Sequence[float], games: Sequence[float]) -> tuple[float, float]:
+    """Return the 95% interval of a rate, from each mission's counts. With one game for each, it is Wilson's."""
+    total = sum(games)
+    rate = sum(solved) / total
+    variance = sum((won - rate * played) ** 2 for won, played in zip(solved, games, strict=True)) / total**2
+    return interval_around(rate, variance, games)
+
+
+def interval_around(rate: float, variance: float, games: Sequence[float]) -> tuple[float, float]:
+    """Return Wilson's interval at the effective number of games, given the rate's variance between missions."""
+    size = _effective_games(rate, variance, games)
+    centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
+    reach = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+    return (0.0 if rate == 0 else centre - reach), (1.0 if rate == 1 else centre + reach)
+
+
+def _effective_games(rate: float, variance: float, games: Sequence[float]) -> float:
+    """Return how many independent games would give that variance.
+
+    Few missions, or few wins or losses, often show too little variance by luck. So it is drawn towards the
+    worst case, in which each mission counts once, and the more so the less evidence there is.
+    """
+    total = sum(games)
+    one_game = rate * (1 - rate)
+    missions = total**2 / sum(played**2 for played in games)  # Kish's count: less than theirs, if they are uneven
+    if one_game == 0 or missions <= 1:
+        return missions
+    seen = variance / one_game
+    evidence = 4 * one_game * missions
+    worst = max(seen, 1 / missions)
+    blend = (evidence * seen * missions / (missions - 1) + _WORST_CASE_WEIGHT * worst) / (evidence + _WORST_CASE_WEIGHT)
+    return min(total, 1 / min(blend, worst))

@@ -33,6 +33,14 @@ from gptnt_ray.submissions.rows import BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import FrozenSuite, bundled_suite, differs_from_shipped, find_suite
 
 _Check = Literal["manifest", "payload", "naming", "submitter", "suite", "rows", "coverage", "outcomes", "provenance"]
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)*)([._-]?(a|b|rc|post|dev)\d*)*(\+[a-z0-9._-]+)?", re.IGNORECASE)
+_SHA256 = r"sha256:[0-9a-f]{64}"
+_RELEASE_FORMS = {
+    "release_tag": (r"v\d+\.\d+\.\d+", "vX.Y.Z"),
+    "release_commit": (r"[0-9a-f]{40}", "40 hex digits"),
+    "release_protected_content_digest": (_SHA256, "sha256: and 64 hex digits"),
+    "protected_content_digest": (_SHA256, "sha256: and 64 hex digits"),
+}
 
 
 @dataclass(frozen=True)
@@ -186,16 +194,6 @@ def _check_games(
     starts = [parse_time(row.start_time) for row in rows.values() if row.start_time]
     if len(starts) < len(rows) or min(starts) != parse_time(manifest.run_date):
         report.fail("naming", ["every row needs a start_time, and run_date must be the earliest."])
-
-
-_VERSION = re.compile(r"v?(\d+(?:\.\d+)*)([._-]?(a|b|rc|post|dev)\d*)*(\+[a-z0-9._-]+)?", re.IGNORECASE)
-_SHA256 = r"sha256:[0-9a-f]{64}"
-_RELEASE_FORMS = {
-    "release_tag": (r"v\d+\.\d+\.\d+", "vX.Y.Z"),
-    "release_commit": (r"[0-9a-f]{40}", "40 hex digits"),
-    "release_protected_content_digest": (_SHA256, "sha256: and 64 hex digits"),
-    "protected_content_digest": (_SHA256, "sha256: and 64 hex digits"),
-}
 
 
 def provenance_problems(manifest: BundleManifest) -> Iterator[str]:

@@ -19,6 +19,7 @@ from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.game.state import BombOutcome
 from gptnt_ray.submissions.manifest import Time
 
+_MOST_ROWS = 100_000
 VALID_OUTCOMES = ("solved", "timeout", "strikeout")
 
 
@@ -68,9 +69,6 @@ class FinalState(_Part):
             "strike_count": len(self.strikes or ()),
             "num_modules_solved": sum(module.is_solved for module in self.modules),
         }
-
-
-_MOST_ROWS = 100_000
 
 
 def _from_json(value: Any) -> Any:

@@ -1,8 +1,13 @@
 """The viewer's server. It only reads the run folder, and draws frames by replay."""
 
 import base64
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from time import monotonic
+from typing import Any
 
+import polars as pl
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -10,16 +15,21 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.results.archive import Archive
+from gptnt_ray.results.archive import Archive, StoredFork
 from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.simulator.observing import observation
-from gptnt_ray.viewer.game_list import GameList, list_row
 
 _PAGE_SIZE = 100
 _REPLAYS_KEPT = 16
+_Row = dict[str, Any]
+_FILTERS = ("suite", "defuser", "expert", "condition", "setup_id", "modules", "outcome", "loss_reason")
+_COLUMNS = (*_FILTERS, "game_id", "suite_revision", "seed", "attempt", "strikes", "turns", "privileged")
+_ORDER = ("suite", "defuser", "expert", "setup_id", "modules", "seed", "attempt", "game_id")
+_SEARCHED = ("game_id", "suite", "defuser", "expert", "modules", "seed")
+_READING_S = 0.5
 
 
 def viewer_app(directory: Path) -> Starlette:
@@ -43,7 +53,7 @@ class _Viewer:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._list = GameList(archive)
+        self._list = _GameList(archive)
         self._replays: dict[str, Replay] = {}
 
     async def games(self, request: Request) -> Response:
@@ -69,7 +79,7 @@ class _Viewer:
         return JSONResponse(
             {
                 **row,
-                **list_row(game),
+                **_list_row(game),
                 "started_at": str(play.started_at or ""),
                 "loss_meaning": LOSS_REASONS.get(row.get("loss_reason") or ""),
                 **play.model_dump(mode="json", include={"steps", "final_state"}),
@@ -97,3 +107,93 @@ class _Viewer:
         replayed = self._replays.pop(game_id, None) or await replay(self._read(game_id), self._archive.record)
         self._replays = dict([*self._replays.items(), (game_id, replayed)][-_REPLAYS_KEPT:])
         return replayed
+
+
+class _GameList:
+    """The viewer's list of games. It follows a run in progress, and reads no file twice."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._rows: dict[Path, _Row | None] = {}
+        """None for a damaged file."""
+        self._sorted: list[_Row] = []
+        self._choices: dict[str, list[str]] = {}
+        self.files: dict[str, Path] = {}
+        self._take_from_table()
+
+    def refresh(self) -> None:
+        """Read new games, but only for a moment, so that the page answers while a large run is still being read."""
+        self.files = self._archive.files()
+        began = monotonic()
+        rows = {path: self._rows[path] for path in self.files.values() if path in self._rows}
+        for path in self.files.values():
+            if path not in rows and monotonic() - began < _READING_S:
+                rows[path] = None
+                with suppress(InputError):
+                    rows[path] = _list_row(self._archive.read(path))
+        if rows != self._rows or not self._choices:
+            self._rows = rows
+            whole = [row for row in rows.values() if row]
+            self._sorted = sorted(whole, key=lambda row: [(row[key] is None, row[key]) for key in _ORDER])
+            games = [row for row in whole if row["parent_id"] is None]
+            self._choices = {key: sorted({value for row in games for value in _values(row, key)}) for key in _FILTERS}
+
+    def page(self, wanted: Mapping[str, str], start: int, size: int) -> _Row:
+        """Return one page of the games that fit the filters, with the counts and the filters' choices."""
+        games = [row for row in self._sorted if row["parent_id"] is None]
+        found = [row for row in games if _fits(row, wanted)]
+        return {
+            "games": found[start : start + size],
+            "found": len(found),
+            "total": len(games),
+            "unread": len(self.files) - len(self._rows),
+            "damaged": len(self._rows) - len(self._sorted),
+            "choices": self._choices,
+        }
+
+    def forks_of(self, game_id: str) -> list[_Row]:
+        """Return the rows of a game's forks."""
+        return [row for row in self._sorted if row["parent_id"] == game_id]
+
+    def neighbours(self, game_id: str, wanted: Mapping[str, str]) -> tuple[str | None, str | None]:
+        """Return the ids of the games before and after this one in the filtered list."""
+        ids = [None, *(r["game_id"] for r in self._sorted if r["parent_id"] is None and _fits(r, wanted)), None]
+        return (ids[ids.index(game_id) - 1], ids[ids.index(game_id) + 1]) if game_id in ids else (None, None)
+
+    def _take_from_table(self) -> None:
+        """Take rows from the games table, which is far quicker than reading each game. `refresh` reads the rest."""
+        files = self._archive.folder.files(finished=True)
+        with suppress(OSError, pl.exceptions.PolarsError):
+            table = pl.scan_parquet(self._archive.folder.path / "games.parquet", glob=False, hive_partitioning=False)
+            for row in table.filter(status="finished").select(_COLUMNS).collect().iter_rows(named=True):
+                if row["game_id"] in files:
+                    self._rows[files[row["game_id"]]] = {**row, "parent_id": None}
+
+
+def _list_row(game: StoredGame) -> _Row:
+    """Return a game's or a fork's row in the list."""
+    row = game_row(game)
+    listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": row.get("outcome", "error"), "parent_id": None}
+    if isinstance(game, StoredFork):
+        listed |= {"parent_id": game.parent_id, "from_step": game.from_step}
+    return listed
+
+
+def _values(row: _Row, key: str) -> list[str]:
+    if (value := row[key]) is None:
+        return []
+    return value if isinstance(value, list) else [str(value)]
+
+
+def _fits(row: _Row, wanted: Mapping[str, str]) -> bool:
+    if not all(wanted[key] in _values(row, key) for key in _FILTERS if wanted.get(key)):
+        return False
+    words = wanted.get("search", "").casefold().split()
+    return all(any(_is_found(word, key, value) for key in _SEARCHED for value in _values(row, key)) for word in words)
+
+
+def _is_found(word: str, key: str, value: str) -> bool:
+    """Whether a search word finds a value. An id is found only by six or more of its first characters."""
+    if key == "game_id":
+        return len(word) >= 6 and value.startswith(word)
+    return word == value if key == "seed" else word in value.casefold()

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.special import expit
 
 from gptnt_ray.analysis.cross_play import Matrix, ratings
-from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.paired import compare, compare_many, difference_interval, missions_needed, sign_flip_test
+from gptnt_ray.analysis.summary import interval
 
 
 def mission_rates(random, rate, likeness, shape):

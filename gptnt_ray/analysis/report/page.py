@@ -7,7 +7,7 @@ import polars as pl
 from markupsafe import Markup
 
 from gptnt_ray._version import __version__
-from gptnt_ray.analysis.ablations import ablation_tables
+from gptnt_ray.analysis.comparing import ablation_tables
 from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
 from gptnt_ray.analysis.labels import (
     Row,
@@ -64,6 +64,30 @@ _ABLATIONS = (
     "against normal play, paired by mission, and corrected for the comparisons in their table. A * marks privileged "
     "play."
 )
+_MEANINGS = {
+    **LOSS_REASONS,
+    "strikeout": "Struck out, in a game without grades.",
+    "timeout": "Timed out, in a game without grades.",
+}
+# Strikeouts are warm and timeouts cool.
+_COLOURS = {
+    "solved": "#d5dbe1",
+    "needy_strikes": "#e08aa8",
+    "missed_edgework": "#f6c667",
+    "wrong_moves": "#ee8a6a",
+    "strikeout": "#f2b39c",
+    "bad_format": "#c9a6dc",
+    "never_zoomed": "#6f9fd8",
+    "no_progress": "#9cc3e8",
+    "stalled": "#6fc2b5",
+    "too_slow": "#b5e0c2",
+    "timeout": "#b4c4e4",
+}
+_MOST_CAUSES = 5
+_UNLIKE_MISSIONS = (
+    "These setups did not all finish the same missions, so their order may reflect which ones each played. "
+    "gptnt-ray compare uses only those that two setups share."
+)
 
 
 def page(study: Study, title: str) -> str:
@@ -104,32 +128,6 @@ def _ablations(study: Study) -> list[Markup]:
     if not parts:
         return []
     return [_element("section", _element("h2", "Ablations"), _element("p", _ABLATIONS, class_="note"), *parts)]
-
-
-_MEANINGS = {
-    **LOSS_REASONS,
-    "strikeout": "Struck out, in a game without grades.",
-    "timeout": "Timed out, in a game without grades.",
-}
-# Strikeouts are warm and timeouts cool.
-_COLOURS = {
-    "solved": "#d5dbe1",
-    "needy_strikes": "#e08aa8",
-    "missed_edgework": "#f6c667",
-    "wrong_moves": "#ee8a6a",
-    "strikeout": "#f2b39c",
-    "bad_format": "#c9a6dc",
-    "never_zoomed": "#6f9fd8",
-    "no_progress": "#9cc3e8",
-    "stalled": "#6fc2b5",
-    "too_slow": "#b5e0c2",
-    "timeout": "#b4c4e4",
-}
-_MOST_CAUSES = 5
-_UNLIKE_MISSIONS = (
-    "These setups did not all finish the same missions, so their order may reflect which ones each played. "
-    "gptnt-ray compare uses only those that two setups share."
-)
 
 
 class _SuiteSection:
