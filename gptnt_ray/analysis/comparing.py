@@ -46,16 +46,11 @@ def comparison_lines(rows: Sequence[Row]) -> Iterator[TextTable | str]:
     header, names = setup_columns([row[side] for row in rows for side in _SIDES])
     beside = [key for key in ("errors", "owed") if any(row[side][key] for row in rows for side in _SIDES)]
     for number, row in enumerate(rows):
-        cells = [
-            [
-                side.title(),
-                *name,
-                f"{row[f'{side}_solved']}/{row['pairs']}",
-                f"{row[f'{side}_solved'] / row['pairs']:.1%}",
-                *(str(row[side][key]) for key in beside),
-            ]
-            for side, name in zip(_SIDES, names[2 * number :], strict=False)
-        ]
+        cells = []
+        for side, name in zip(_SIDES, names[2 * number :], strict=False):
+            solved = row[f"{side}_solved"]
+            figures = [f"{solved}/{row['pairs']}", f"{solved / row['pairs']:.1%}"]
+            cells.append([side.title(), *name, *figures, *(str(row[side][key]) for key in beside)])
         yield TextTable(["", *header, "Solved", "Rate", *map(str.title, beside)], cells, left=len(header) + 1)
         yield from _findings(row)
         yield ""

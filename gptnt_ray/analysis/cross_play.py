@@ -132,16 +132,11 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
 def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
     """Lay out the rows of `ratings`."""
     counts = ["partners", "missions", "games", *(key for key in ("errors", "owed") if any(row[key] for row in rows))]
-    cells = [
-        [
-            row["role"].title(),
-            row["player"] + privilege_mark(row),
-            figure(row["rating"], ".1%"),
-            span(row["ci_low"], row["ci_high"]),
-            *(str(row[key]) for key in counts),
-        ]
-        for row in rows
-    ]
+    cells = []
+    for row in rows:
+        names = [row["role"].title(), row["player"] + privilege_mark(row)]
+        rating = [figure(row["rating"], ".1%"), span(row["ci_low"], row["ci_high"])]
+        cells.append([*names, *rating, *(str(row[key]) for key in counts)])
     return TextTable(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
 
 

@@ -1,6 +1,6 @@
 """Choose which setups to compare with which. Each side of a comparison is one setup."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -13,18 +13,7 @@ from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded_erro
 from gptnt_ray.analysis.summary import SETUP_KEYS
 from gptnt_ray.config.errors import InputError, unknown
 
-_NAMES: dict[str, Callable[[Row], Sequence[str | None]]] = {
-    "player": lambda setup: [setup["defuser"]] if setup["expert"] in (setup["defuser"], None) else [],
-    "defuser": lambda setup: [setup["defuser"]],
-    "expert": lambda setup: [setup["expert"]],
-    "condition": lambda setup: [setup["condition"]],
-    "suite": lambda setup: [setup["suite"], suite_label(setup)],
-    "rules": lambda setup: [setup["rules"]],
-    "backend": lambda setup: [setup["backend"]],
-    "clock": lambda setup: [setup["clock"]],
-    "setup": lambda setup: [setup["setup_id"][:6], setup["setup_id"]],
-}
-"""For each key of a selector, the values that a setup answers to."""
+_KEYS = ("player", "defuser", "expert", "condition", "suite", "rules", "backend", "clock", "setup")
 _PLAYER_HINT = " A player is one that plays alone or with itself: otherwise write defuser=NAME or expert=NAME."
 _TRAITS = ("defuser", "expert", "condition", "rules", "backend", "clock", "setup_id")
 
@@ -102,20 +91,29 @@ def sides_of(games: pl.DataFrame) -> list[Side]:
 def _chosen(sides: list[Side], selectors: Sequence[str], option: str) -> list[Side]:
     for selector in selectors:
         key, equals, value = selector.partition("=")
-        if equals and key not in _NAMES:
-            raise InputError(f"{option}: {unknown('key', key, _NAMES)}")
+        if equals and key not in _KEYS:
+            raise InputError(f"{option}: {unknown('key', key, _KEYS)}")
         keys, value = ([key], value) if equals else (["player", "condition"], selector)
-        found = {key: [side for side in sides if value in _NAMES[key](side.setup)] for key in keys}
+        found = {key: [side for side in sides if value in _names(side.setup, key)] for key in keys}
         if not equals and all(found.values()):
             raise InputError(f"{option}: {value!r} is both. Write player={value} or condition={value}.")
         if not any(found.values()):
-            valid = {name for key in keys for side in sides for name in _NAMES[key](side.setup) if name}
+            valid = {name for key in keys for side in sides for name in _names(side.setup, key) if name}
             problem = f"{option}: {unknown(' or '.join(keys), value, valid)}"
             if "player" in keys:
                 problem += _PLAYER_HINT
             raise InputError(problem)
         sides = [side for each in found.values() for side in each]
     return sides
+
+
+def _names(setup: Row, key: str) -> list[str | None]:
+    """List the values of a selector's key that choose this setup."""
+    if key == "player":
+        return [setup["defuser"]] if setup["expert"] in (setup["defuser"], None) else []
+    if key == "suite":
+        return [setup["suite"], suite_label(setup)]
+    return [setup["setup_id"][:6], setup["setup_id"]] if key == "setup" else [setup[key]]
 
 
 def _distance(one: Side, other: Side) -> tuple[bool, int]:

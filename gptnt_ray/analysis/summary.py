@@ -23,10 +23,6 @@ _GROUPINGS = {"pairing": ("defuser", "expert"), **{key: (key,) for key in SETUP_
 """Every setup has one value of these, so they only bring rows together."""
 _ORDER = ("suite", "suite_revision", "defuser", "expert", "condition", "setup_id")
 _PER_MISSION = ("solved", "games", "modules_solved", "modules_total")
-_NO_GAMES = {
-    **dict.fromkeys(_FIGURES),
-    **dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0),
-}
 _Z = NormalDist().inv_cdf(0.975)
 _WORST_CASE_WEIGHT = 2
 """The weight, in missions, of the worst case: that a mission's attempts all go the same way."""
@@ -44,6 +40,10 @@ _FIGURES = {
     "mean_turns": pl.col("turns").mean(),
     "mean_tokens": (pl.col("input_tokens") + pl.col("output_tokens")).mean(),
     **{name: _total(name) for name in ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")},
+}
+_NO_GAMES = {
+    **dict.fromkeys(_FIGURES),
+    **dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0),
 }
 
 

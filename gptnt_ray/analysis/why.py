@@ -7,11 +7,10 @@ import polars as pl
 
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.study import IS_FINISHED, read_study
-from gptnt_ray.analysis.summary import scores
+from gptnt_ray.analysis.summary import SETUP_KEYS, scores
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.records import Setup
 from gptnt_ray.simulator.blind_play import chance_rates
 
 _RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
@@ -83,16 +82,12 @@ def explain(directory: Path) -> list[Row]:
         own = study.games.filter(IS_FINISHED, setup_id=total["setup_id"])
         chance = chance_by_module([RunFolder(directory)], own)
         lost = own.filter(pl.col("outcome") != "solved")["loss_reason"].fill_null("unknown").to_list()
-        rows.append(
-            {
-                **{key: total[key] for key in (*Setup.model_fields, *_RATE_KEYS, "errors", "owed")},
-                **grade_figures(own),
-                "loss_reasons": {reason: lost.count(reason) for reason in (*LOSS_REASONS, "unknown") if reason in lost},
-                "modules": [
-                    {**{key: row[key] for key in ("module", *_RATE_KEYS)}, "chance_rate": chance.get(row["module"])}
-                    for row in by_module
-                    if row["setup_id"] == total["setup_id"]
-                ],
-            }
-        )
+        reasons = {reason: lost.count(reason) for reason in (*LOSS_REASONS, "unknown") if reason in lost}
+        modules = [
+            {**{key: row[key] for key in ("module", *_RATE_KEYS)}, "chance_rate": chance.get(row["module"])}
+            for row in by_module
+            if row["setup_id"] == total["setup_id"]
+        ]
+        rates = {key: total[key] for key in (*SETUP_KEYS, *_RATE_KEYS, "errors", "owed")}
+        rows.append({**rates, **grade_figures(own), "loss_reasons": reasons, "modules": modules})
     return rows

@@ -134,17 +134,12 @@ def _show_setup(row: Row) -> None:
         show("")
     show_table(("Play", ""), grade_figures_in_words(row), left=2)
     show("")
-    modules = [
-        (
-            each["module"],
-            f"{each['solved']}/{each['games']}",
-            f"{each['rate']:.1%}",
-            span(each["ci_low"], each["ci_high"]),
-            figure(each["chance_rate"], ".1%"),
-        )
-        for each in row["modules"]
-        if each["games"]
-    ]
+    modules = []
+    for each in row["modules"]:
+        if each["games"]:
+            rate, chance = figure(each["rate"], ".1%"), figure(each["chance_rate"], ".1%")
+            solved = f"{each['solved']}/{each['games']}"
+            modules.append([each["module"], solved, rate, span(each["ci_low"], each["ci_high"]), chance])
     show_table(("Module", "Solved", "Rate", "95% CI", "Chance"), modules, left=1)
     show("")
 

@@ -68,15 +68,6 @@ class _SetupGames:
         return f"{self.setup.suite}@{self.setup.suite_revision}"
 
 
-@dataclass(frozen=True)
-class BundleDraft:
-    """A bundle's contents, not yet written or checked."""
-
-    manifest: BundleManifest
-    frozen: FrozenSuite
-    rows: list[dict[str, Any]]
-
-
 @dataclass
 class BundleResult:
     """The bundle that was made for one Defuser and suite, or the reason that none was."""
@@ -114,9 +105,10 @@ def _make(setups: list[_SetupGames], output: Path, submitter: dict[str, str]) ->
             if not entry.planned
         ]
     try:
-        drafted = _draft(_without_conditions(current or setups, made.notes))
-        folder = output / drafted.manifest.folder_name
-        report = _write(drafted, folder, _earlier_submitter(folder, drafted.manifest).model_copy(update=submitter))
+        manifest, frozen, rows = _draft(_without_conditions(current or setups, made.notes))
+        folder = output / manifest.folder_name
+        stated = _earlier_submitter(folder, manifest).model_copy(update=submitter)
+        report = _write(folder, manifest.model_copy(update={"submitter": stated}), frozen, rows)
     except ValueError as error:
         made.error = str(error)
     else:
@@ -148,15 +140,15 @@ def _earlier_submitter(folder: Path, manifest: BundleManifest) -> Submitter:
     return earlier.submitter
 
 
-def _write(drafted: BundleDraft, folder: Path, submitter: Submitter) -> BundleReport:
-    manifest = drafted.manifest.model_copy(update={"submitter": submitter}).model_dump(mode="json")
+def _write(folder: Path, manifest: BundleManifest, frozen: FrozenSuite, rows: list[dict[str, Any]]) -> BundleReport:
+    text = yaml.safe_dump(manifest.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
     # Columns that are all null get a type, so that the files of several bundles concatenate.
-    table = pl.DataFrame(drafted.rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
+    table = pl.DataFrame(rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
     with TemporaryDirectory() as scratch:
         trial = Path(scratch, folder.name)
-        drafted.frozen.as_lock().dump_to_path(trial / LOCK)
+        frozen.as_lock().dump_to_path(trial / LOCK)
         table.cast({pl.Null: pl.String}).write_parquet(trial / GAMES)
-        write_atomically(trial / MANIFEST, yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True))
+        write_atomically(trial / MANIFEST, text)
         report = check_bundle(trial)
         if failures := [each.message for each in report.failures if each.check != "submitter"]:
             raise InputError(f"it would fail {len(failures)} checks, first: {failures[0]}")
@@ -209,23 +201,19 @@ def _add_folder(found: dict[str, _SetupGames], directory: Path) -> None:
         entry.games.append({**game, "usage": by_role})
 
 
-def _draft(setups: Sequence[_SetupGames]) -> BundleDraft:
+def _draft(setups: Sequence[_SetupGames]) -> tuple[BundleManifest, FrozenSuite, list[dict[str, Any]]]:
     """Turn the games of one Defuser in one suite into a bundle's contents, or raise InputError to say why not."""
     _refuse_unlike(setups)
     setup = setups[0].setup
-    frozen = find_suite(
-        SuiteIdentity(suite_name=setup.suite, suite_revision=setup.suite_revision, suite_digest=setup.suite_digest)
-    )
+    wanted = SuiteIdentity(suite_name=setup.suite, suite_revision=setup.suite_revision, suite_digest=setup.suite_digest)
+    frozen = find_suite(wanted)
     missions = {mission.mission_key: mission for mission in frozen.missions}
     games = [_whole_suite(entry, missions) for entry in setups]
     manifest = _manifest(setups, frozen)
-    experts = manifest.experts or [None] * len(games)
-    rows = [
-        _row(each[key], missions[key], expert, manifest, frozen)
-        for each, expert in zip(games, experts, strict=True)
-        for key in sorted(missions)
-    ]
-    return BundleDraft(manifest, frozen, rows)
+    rows = []
+    for each, expert in zip(games, manifest.experts or [None] * len(games), strict=True):
+        rows += [_row(each[key], missions[key], expert, manifest, frozen) for key in sorted(missions)]
+    return manifest, frozen, rows
 
 
 def _refuse_unlike(setups: Sequence[_SetupGames]) -> None:
@@ -289,9 +277,7 @@ def _submitted_player(entry: _SetupGames, role: PlayerRole) -> SubmittedPlayer:
                 # The first release hashed a secret with it, so it gets the fingerprint that it has today.
                 clean = without_secrets(player.capabilities)
                 return player.model_copy(update={"capabilities": clean, "fingerprint": fingerprint_of(clean, 4, path)})
-    raise InputError(
-        f"run.json no longer describes {name} as it played. Run its manifest again: no game is played again."
-    )
+    raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is repeated.")
 
 
 def _manifest(setups: Sequence[_SetupGames], frozen: FrozenSuite) -> BundleManifest:

@@ -33,12 +33,55 @@ _READING_S = 0.5
 
 
 def viewer_app(directory: Path) -> Starlette:
-    """Build the viewer's web app for a run folder."""
-    viewer = _Viewer(Archive(directory))
+    """Build the viewer's web app for a run folder. Its handlers all run on the event loop, so they need no lock."""
+    archive = Archive(directory)
+    game_list = _GameList(archive)
+    replays: dict[str, Replay] = {}  # the least recently used comes first
+
+    async def replay_of(game_id: str) -> Replay:
+        replayed = replays.pop(game_id, None) or await replay(game_list.read(game_id), archive.record)
+        replays[game_id] = replayed
+        if len(replays) > _REPLAYS_KEPT:
+            del replays[next(iter(replays))]
+        return replayed
+
+    async def games(request: Request) -> Response:
+        game_list.refresh()
+        number = request.query_params.get("page", "")
+        start = _PAGE_SIZE * max(0, int(number) - 1) if number.isdecimal() else 0
+        return JSONResponse(game_list.page(request.query_params, start))
+
+    async def one_game(request: Request) -> Response:
+        game_list.refresh()
+        game = game_list.read(request.path_params["id"])
+        play, row = game.plays[-1], game_row(game)
+        try:
+            replays.pop(game.game_id, None)  # a failed game may have been played again
+            mismatch = (await replay_of(game.game_id)).mismatch
+            caveat = f"No frames from where the replay differs, at {mismatch}" if mismatch else None
+        except InputError as error:
+            caveat = f"No frames: {error}"
+        details = {
+            "started_at": str(play.started_at or ""),
+            "loss_meaning": LOSS_REASONS.get(row.get("loss_reason") or ""),
+            **play.model_dump(mode="json", include={"steps", "final_state"}),
+            "caveat": caveat or redrawing_caveat(game, archive.folder.record()),
+        }
+        return JSONResponse(row | _list_row(game) | details | game_list.links(game.game_id, request.query_params))
+
+    async def frames(request: Request) -> Response:
+        """Return the frames that the Defuser was sent at a turn. One past the last turn is the end of the game."""
+        replayed = await replay_of(request.path_params["id"])
+        turn = request.path_params["turn"]
+        if not 1 <= turn <= len(replayed.films):
+            raise InputError(f"there is no frame for turn {turn}.")
+        pictures = observation(replayed.films[turn - 1], replayed.sight).frames
+        return JSONResponse([f"data:image/png;base64,{base64.b64encode(each).decode()}" for each in pictures])
+
     routes = [
-        Route("/api/games", viewer.games),
-        Route("/api/games/{id}", viewer.game),
-        Route("/api/games/{id}/frames/{turn:int}", viewer.frames),
+        Route("/api/games", games),
+        Route("/api/games/{id}", one_game),
+        Route("/api/games/{id}/frames/{turn:int}", frames),
         Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True)),
     ]
     return Starlette(routes=routes, exception_handlers={InputError: _not_found})
@@ -46,67 +89,6 @@ def viewer_app(directory: Path) -> Starlette:
 
 def _not_found(request: Request, error: Exception) -> Response:
     return JSONResponse({"error": str(error)}, 404)
-
-
-class _Viewer:
-    """The viewer's request handlers. They run on the event loop, one at a time, so nothing here needs a lock."""
-
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
-        self._list = _GameList(archive)
-        self._replays: dict[str, Replay] = {}
-
-    async def games(self, request: Request) -> Response:
-        self._list.refresh()
-        number = request.query_params.get("page", "")
-        start = _PAGE_SIZE * max(0, int(number) - 1) if number.isdecimal() else 0
-        page = self._list.page(request.query_params, start, _PAGE_SIZE)
-        folder = self._archive.folder
-        run = {"name": folder.path.resolve().name, "is_running": folder.is_being_written}
-        return JSONResponse({**page, **run, "start": start, "size": _PAGE_SIZE})
-
-    async def game(self, request: Request) -> Response:
-        self._list.refresh()
-        game = self._read(request.path_params["id"])
-        play, row = game.plays[-1], game_row(game)
-        try:
-            self._replays.pop(game.game_id, None)  # a failed game may have been played again
-            mismatch = (await self._replay(game.game_id)).mismatch
-            caveat = f"No frames from where the replay differs, at {mismatch}" if mismatch else None
-        except InputError as error:
-            caveat = f"No frames: {error}"
-        before, after = self._list.neighbours(game.game_id, request.query_params)
-        return JSONResponse(
-            {
-                **row,
-                **_list_row(game),
-                "started_at": str(play.started_at or ""),
-                "loss_meaning": LOSS_REASONS.get(row.get("loss_reason") or ""),
-                **play.model_dump(mode="json", include={"steps", "final_state"}),
-                "caveat": caveat or redrawing_caveat(game, self._archive.folder.record()),
-                "forks": self._list.forks_of(game.game_id),
-                "before": before,
-                "after": after,
-            }
-        )
-
-    async def frames(self, request: Request) -> Response:
-        """Return the frames that the Defuser was sent at a turn. One past the last turn is the end of the game."""
-        replayed = await self._replay(request.path_params["id"])
-        turn = request.path_params["turn"]
-        if not 1 <= turn <= len(replayed.films):
-            raise InputError(f"there is no frame for turn {turn}.")
-        frames = observation(replayed.films[turn - 1], replayed.sight).frames
-        return JSONResponse([f"data:image/png;base64,{base64.b64encode(frame).decode()}" for frame in frames])
-
-    def _read(self, game_id: str) -> StoredGame:
-        path = self._list.files.get(game_id)
-        return self._archive.read(path) if path else self._archive.find(game_id)
-
-    async def _replay(self, game_id: str) -> Replay:
-        replayed = self._replays.pop(game_id, None) or await replay(self._read(game_id), self._archive.record)
-        self._replays = dict([*self._replays.items(), (game_id, replayed)][-_REPLAYS_KEPT:])
-        return replayed
 
 
 class _GameList:
@@ -118,15 +100,15 @@ class _GameList:
         """None for a damaged file."""
         self._sorted: list[_Row] = []
         self._choices: dict[str, list[str]] = {}
-        self.files: dict[str, Path] = {}
+        self._files: dict[str, Path] = {}
         self._take_from_table()
 
     def refresh(self) -> None:
         """Read new games, but only for a moment, so that the page answers while a large run is still being read."""
-        self.files = self._archive.files()
+        self._files = self._archive.files()
         began = monotonic()
-        rows = {path: self._rows[path] for path in self.files.values() if path in self._rows}
-        for path in self.files.values():
+        rows = {path: self._rows[path] for path in self._files.values() if path in self._rows}
+        for path in self._files.values():
             if path not in rows and monotonic() - began < _READING_S:
                 rows[path] = None
                 with suppress(InputError):
@@ -138,27 +120,34 @@ class _GameList:
             games = [row for row in whole if row["parent_id"] is None]
             self._choices = {key: sorted({value for row in games for value in _values(row, key)}) for key in _FILTERS}
 
-    def page(self, wanted: Mapping[str, str], start: int, size: int) -> _Row:
+    def read(self, game_id: str) -> StoredGame:
+        """Read the game or fork that has this id, or whose id begins so."""
+        path = self._files.get(game_id)
+        return self._archive.read(path) if path else self._archive.find(game_id)
+
+    def page(self, wanted: Mapping[str, str], start: int) -> _Row:
         """Return one page of the games that fit the filters, with the counts and the filters' choices."""
         games = [row for row in self._sorted if row["parent_id"] is None]
         found = [row for row in games if _fits(row, wanted)]
         return {
-            "games": found[start : start + size],
+            "games": found[start : start + _PAGE_SIZE],
             "found": len(found),
             "total": len(games),
-            "unread": len(self.files) - len(self._rows),
+            "unread": len(self._files) - len(self._rows),
             "damaged": len(self._rows) - len(self._sorted),
             "choices": self._choices,
+            "name": self._archive.folder.path.resolve().name,
+            "is_running": self._archive.folder.is_being_written,
+            "start": start,
+            "size": _PAGE_SIZE,
         }
 
-    def forks_of(self, game_id: str) -> list[_Row]:
-        """Return the rows of a game's forks."""
-        return [row for row in self._sorted if row["parent_id"] == game_id]
-
-    def neighbours(self, game_id: str, wanted: Mapping[str, str]) -> tuple[str | None, str | None]:
-        """Return the ids of the games before and after this one in the filtered list."""
+    def links(self, game_id: str, wanted: Mapping[str, str]) -> _Row:
+        """Return a game's forks, and the ids of the games before and after it in the filtered list."""
+        forks = [row for row in self._sorted if row["parent_id"] == game_id]
         ids = [None, *(r["game_id"] for r in self._sorted if r["parent_id"] is None and _fits(r, wanted)), None]
-        return (ids[ids.index(game_id) - 1], ids[ids.index(game_id) + 1]) if game_id in ids else (None, None)
+        before, after = (ids[ids.index(game_id) - 1], ids[ids.index(game_id) + 1]) if game_id in ids else (None, None)
+        return {"forks": forks, "before": before, "after": after}
 
     def _take_from_table(self) -> None:
         """Take rows from the games table, which is far quicker than reading each game. `refresh` reads the rest."""
