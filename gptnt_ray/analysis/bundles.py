@@ -14,7 +14,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.results.records import PlannedSetup, Setup
 from gptnt_ray.results.rows import SCHEMAS
-from gptnt_ray.submissions.checking import find_bundles
+from gptnt_ray.submissions.checking import disagreements, find_bundles, player_problems
 from gptnt_ray.submissions.manifest import (
     GAMES,
     MANIFEST,
@@ -23,7 +23,6 @@ from gptnt_ray.submissions.manifest import (
     parse_time,
     read_bundle_manifest,
 )
-from gptnt_ray.submissions.row_checks import disagreements, player_problems
 from gptnt_ray.submissions.rows import VALID_OUTCOMES, BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import bundled_suite, find_suite
 
