@@ -139,7 +139,7 @@ def _config_texts() -> tuple[dict[str, str], dict[str, InputError]]:
 @lru_cache(maxsize=1024)
 def _tidied(text: str, group: str, source: Path) -> str:
     """Hydra heeds a header only at the very top, so put it there."""
-    parse_yaml(text, source)  # Hydra's own reader has no limits
+    parse_yaml(text, source)  # Hydra's own reader has no limits, and reads 010 as 8
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     package = header[1] if header else _PACKAGES.get(group)
     text = without_default_provider(text) if group == "player" else text

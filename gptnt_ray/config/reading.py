@@ -1,43 +1,54 @@
 """Read text, YAML, JSON and TOML as editors really save them, and within the limits."""
 
-import codecs
 import json
 import re
 import tomllib
 from collections.abc import Callable
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
+import rapidjson
+import webencodings
 import yaml
 
 from gptnt_ray.config.errors import DEEPEST_NESTING, LARGEST_FILE_MIB, LARGEST_YAML_MIB, MOST_YAML_VALUES, InputError
 
 _TOO_DEEP = f"it is nested more than {DEEPEST_NESTING} levels deep."
-_JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}:]|//.*|/\*(?s:.*?)\*/')
+_YAML_NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 
 
-def read_text(path: Path, largest_mib: int = LARGEST_FILE_MIB) -> str:
-    """The file's text, whatever its byte-order mark and line ends."""
+def decode_text(raw: bytes, source: object, *, errors: str = "strict") -> str:
+    """Decode UTF-8, or UTF-16 with a byte-order mark, and end each line with a line feed.
+
+    With `errors="replace"`, bytes that are not text are no error.
+    """
     try:
-        if path.stat().st_size > largest_mib * 2**20:
-            raise InputError(f"{path}: the file is larger than the limit of {largest_mib} MiB.")
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text: str = webencodings.decode(raw, "utf-8", errors)[0]
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+        line = len(re.split(r"\r\n?|\n", error.object[: error.start].decode(error.encoding)))
+        raise InputError(f"{source}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_text(path: Path, largest_mib: int = LARGEST_FILE_MIB) -> str:
+    """Read a file's text, whatever its byte-order mark and line ends."""
+    try:
+        if path.stat().st_size > largest_mib * 2**20:
+            raise InputError(f"{path}: the file is larger than the limit of {largest_mib} MiB.")
+        return decode_text(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
 def read_yaml(path: Path) -> Any:
+    """Read a YAML file as plain data."""
     return parse_yaml(read_text(path, LARGEST_YAML_MIB), path)
 
 
 def parse_yaml(text: str, source: object) -> Any:
+    """Parse YAML. A repeated key is refused, and so is a number that YAML reads as no person would."""
     try:
         return yaml.load(text, _CheckingLoader)
     except yaml.MarkedYAMLError as error:
@@ -49,7 +60,7 @@ def parse_yaml(text: str, source: object) -> Any:
         raise InputError(f"{source}: {place}broken YAML: {cause}.{hint}") from None
     except RecursionError:
         raise InputError(f"{source}: {_TOO_DEEP}") from None
-    except _OverLimitError as error:
+    except InputError as error:
         raise InputError(f"{source}: {error}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: broken YAML: {error}") from None
@@ -58,14 +69,17 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file as plain data."""
     return parse_json(read_text(path), path)
 
 
 def parse_json(text: str, source: object) -> Any:
+    """Parse JSON, which may have comments. A repeated key is refused."""
     return _parsed(text, source, "JSON", _load_json)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file as plain data."""
     return dict(_parsed(read_text(path), path, "TOML", tomllib.loads))
 
 
@@ -93,39 +107,45 @@ def _is_deeper(value: Any, levels: int) -> bool:
 
 
 def _load_json(text: str) -> Any:
-    """Comments become spaces, so that every line and column stays where it was."""
-    if "//" in text or "/*" in text:
-        pattern = rf"({_JSON_STRING})|//.*|/\*(?s:.*?)\*/"
-        text = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    try:
+        return _UniqueKeyDecoder(parse_mode=rapidjson.PM_COMMENTS)(text)
+    except KeyError:
+        raise _repeated_key_error(text) from None
+    except rapidjson.JSONDecodeError as error:
+        place, _, cause = str(error).partition(": ")  # "Parse error at offset 7: ...", which counts bytes
+        before = text.encode()[: int(place.split()[-1])].decode(errors="ignore")
+        raise json.JSONDecodeError(cause.rstrip("."), text, len(before)) from None
 
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+
+class _UniqueKeyDecoder(rapidjson.Decoder):
+    """Raises KeyError for a repeated key, where plain JSON keeps the last value and silently drops a setting."""
+
+    def start_object(self) -> list[tuple[str, Any]]:
+        return []
+
+    def end_object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(mapping := dict(pairs)) < len(pairs):
-            _refuse_repeated_key(text)
+            raise KeyError
         return mapping
 
-    return json.loads(text, object_pairs_hook=without_repeats)
 
-
-def _refuse_repeated_key(text: str) -> None:
-    """The parser does not say where a key stands, so the text is gone through again."""
+def _repeated_key_error(text: str) -> json.JSONDecodeError:
+    """Find the first repeated key. The parser does not say where a key stands."""
     open_objects: list[set[str]] = []
-    for token in re.finditer(rf"({_JSON_STRING})(\s*:)?|[{{}}]", text):
-        if token[0] == "{":
+    for before, token in pairwise(each for each in _JSON_TOKEN.finditer(text) if not each[0].startswith("/")):
+        if before[0] == "{":
             open_objects.append(set())
-        elif token[0] == "}":
+        elif before[0] == "}":
             open_objects.pop()
-        elif token[2]:
-            if (key := json.loads(token[1])) in open_objects[-1]:
-                raise json.JSONDecodeError(f"the key {key!r} is given twice", text, token.start())
+        elif token[0] == ":":
+            if (key := json.loads(before[0])) in open_objects[-1]:
+                break
             open_objects[-1].add(key)
-
-
-class _OverLimitError(Exception):
-    pass
+    return json.JSONDecodeError(f"the key {key!r} is given twice", text, before.start())
 
 
 class _CheckingLoader(yaml.SafeLoader):
-    """Goes through the document as its aliases would expand it, before anything is built from it."""
+    """Checks the document as its aliases would expand it, before anything is built from it."""
 
     def construct_document(self, node: yaml.Node) -> Any:
         self._values = 0
@@ -135,16 +155,37 @@ class _CheckingLoader(yaml.SafeLoader):
     def _check(self, node: yaml.Node, levels: int) -> None:
         self._values += 1
         if self._values > MOST_YAML_VALUES:
-            raise _OverLimitError(f"with its aliases expanded, it holds more than {MOST_YAML_VALUES:,} values.")
+            raise InputError(f"with its aliases expanded, it holds more than {MOST_YAML_VALUES:,} values.")
         if isinstance(node, yaml.ScalarNode):
+            _check_decimal(node)
             return
         if levels == 0:
-            raise _OverLimitError(f"line {node.start_mark.line + 1}: {_TOO_DEEP}")
-        is_mapping = isinstance(node, yaml.MappingNode)
-        seen = set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)) if is_mapping else ():
-            if key.value in seen:  # plain YAML keeps the last, which silently drops a setting
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark)
-            seen.add(key.value)
-        for inner in (part for pair in node.value for part in pair) if is_mapping else node.value:
-            self._check(inner, levels - 1)
+            raise InputError(f"line {node.start_mark.line + 1}: {_TOO_DEEP}")
+        children = node.value
+        if isinstance(node, yaml.MappingNode):
+            _check_unique_keys(node)
+            children = chain.from_iterable(node.value)
+        for child in children:
+            self._check(child, levels - 1)
+
+
+def _check_unique_keys(node: yaml.MappingNode) -> None:
+    seen = set()
+    for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+        if key.value in seen:  # plain YAML keeps the last, which silently drops a setting
+            raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark)
+        seen.add(key.value)
+
+
+def _check_decimal(node: yaml.ScalarNode) -> None:
+    """Refuse YAML 1.1's octal and base-60 numbers. The message leaves the value out, since it may be a key."""
+    if node.tag not in _YAML_NUMBER_TAGS:
+        return
+    if ":" in node.value:
+        problem = "YAML reads digits with a colon in base 60, so 1:30 would be 90. Write a plain number"
+    elif re.fullmatch(r"[-+]?0+[1-7][0-7]+", node.value.replace("_", "")):  # 007 is 7 either way
+        problem = "YAML reads a leading zero as octal, so 010 would be 8. Remove the zero"
+    else:
+        return
+    place = f"line {node.start_mark.line + 1}, column {node.start_mark.column + 1}"
+    raise InputError(f"{place}: this value is ambiguous. {problem}, or put quotes around text.")

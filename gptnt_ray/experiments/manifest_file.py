@@ -1,9 +1,15 @@
-from collections.abc import Iterable, Iterator, Sequence
+"""Find and read a manifest, and apply the command line's `KEY=VALUE` overrides to it."""
+
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from omegaconf import DictConfig, ListConfig, OmegaConf
+
+from gptnt_ray.config.composing import literal, naming
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import config_folders, yaml_files
 from gptnt_ray.config.reading import parse_yaml, read_yaml
@@ -14,11 +20,11 @@ from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.experiments.spec_files import manifest_for, read_specs
 
-QUICKSTART = "quickstart"
-
 
 @dataclass(frozen=True)
 class ManifestFile:
+    """A manifest, and the file or folder that it was read from."""
+
     manifest: RunManifest
     path: Path
     source: str
@@ -35,20 +41,21 @@ class ManifestFile:
         return Path("output", self.name)
 
     def error(self, field: str, problem: object) -> InputError:
+        """Make an error that names this file and one of its fields."""
         return InputError(f"{self.source}: {field}: {problem}")
 
     @contextmanager
     def blamed(self, field: str) -> Iterator[None]:
-        """Bad input inside the block is reported as a fault of this field."""
+        """Report bad input inside the block as a fault of this field."""
         try:
             yield
         except InputError as error:
             raise self.error(field, error) from None
 
 
-def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFile:
-    """`name` is a file, a name in `runs/` or `configs/runs/`, or a folder of specs. Overrides are `KEY=VALUE`."""
-    path, overrides = _find(name or QUICKSTART), list(overrides)
+def read_manifest(name: str | None, overrides: Sequence[str] = ()) -> ManifestFile:
+    """Read a manifest from a file, a name in `runs/` or `configs/runs/`, or a folder of specs."""
+    path = _find(name or "quickstart")
     specs = read_specs(path, visible_suites()) if path.is_dir() else None
     data = read_yaml(path) if specs is None else manifest_for(path, specs)
     if not isinstance(data, dict):
@@ -56,7 +63,7 @@ def read_manifest(name: str | None, overrides: Iterable[str] = ()) -> ManifestFi
     for override in overrides:
         if specs is not None and override.startswith(("attempts_per_mission", "anchors", "pairings", "suites")):
             raise InputError(f"{override}: the specs in {path} already decide this. Generate them again.")
-        _apply(override, data)
+        data = _overridden(data, override)
     remember_manifest(data)
     source = f"{path} (with {hide(' '.join(overrides))})" if overrides else str(path)
     return ManifestFile(validated(RunManifest, data, source), path, source, specs)
@@ -74,22 +81,19 @@ def _find(name: str) -> Path:
     raise InputError(unknown("manifest", name, [*named, *neighbours]))
 
 
-def _apply(override: str, data: dict[str, Any]) -> None:
+def _overridden(data: dict[str, Any], override: str) -> Any:
     key, equals, text = override.partition("=")
-    if not equals or not key:
+    if not equals or not key[:1].isidentifier():
         raise InputError(f"{override!r}: expected KEY=VALUE, such as only.limit=3.")
-    steps = key.split(".")
-    holder: Any = data
-    for depth, step in enumerate(steps, 1):
-        place: str | int = step
-        if isinstance(holder, list):
-            if not step.isdecimal() or int(step) >= len(holder):
-                raise InputError(f"{override}: {unknown('list position', step, range(len(holder)))}")
-            place = int(step)
-        elif not isinstance(holder, dict):
-            raise InputError(f"{override}: {'.'.join(steps[: depth - 1])} is {holder!r}, and has no keys.")
-        if depth == len(steps):
-            holder[place] = parse_yaml(text, override)
-        elif isinstance(holder, dict) and holder.get(place) is None:
-            holder[place] = {}
-        holder = holder[place]
+    with naming(override):
+        config = DictConfig(literal(data), flags={"allow_objects": True})  # such as a date
+        # OmegaConf would put a mapping in place of a plain value, and count positions from the end.
+        for step in re.finditer(r"\.[^.\[]*|\[.*?\]", key):
+            parent, name = key[: step.start()], step[0].strip(".[]")
+            value = OmegaConf.select(config, parent)
+            if isinstance(value, ListConfig) and not (name.isdecimal() and int(name) < len(value)):
+                raise InputError(f"{override}: {unknown('list position', name, range(len(value)))}")
+            if value is not None and not OmegaConf.is_config(value):
+                raise InputError(f"{override}: {parent} is {value!r}, and has no keys.")
+        OmegaConf.update(config, key, literal(parse_yaml(text, override)), merge=False)
+        return OmegaConf.to_container(config, resolve=True)
