@@ -1,12 +1,14 @@
-"""Run a command, and end it with all of its children as soon as our standard input closes.
+"""A script that cleans up after its owner, as soon as its standard input closes.
 
-    python guard.py COMMAND...
+    python guard.py run COMMAND...    ends the command, with all of its children
+    python guard.py remove FOLDER     removes the folder
 
 The owner holds the other end of that pipe, so it closes however the owner dies. Ray kills an actor's children
-and its process group, so the guard first leaves both. Our standard output closes once the command is gone.
+and its process group, so the guard first leaves both. Standard output closes once the work is done.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,16 +17,21 @@ from collections.abc import Callable
 from contextlib import suppress
 
 _GRACE_S = 5
+_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 
 
-def main(command: list[str]) -> None:
-    if sys.platform != "win32":
-        if os.fork():
-            return
-        os.setsid()
+def _remove(folder: str) -> None:
+    for number in _SIGNALS:  # the owner may get the same signal, and need the folder while it stops
+        signal.signal(number, signal.SIG_IGN)
+    _report("ready\n")
+    os.read(0, 1)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run(*command: str) -> None:
     is_over = threading.Event()
-    for name in {"SIGTERM", "SIGINT", "SIGHUP"} & set(dir(signal)):
-        signal.signal(getattr(signal, name), lambda *_: is_over.set())
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: is_over.set())
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
     _report(str(child.pid))
     for wait in (lambda: os.read(0, 1), child.wait):
@@ -39,7 +46,7 @@ def main(command: list[str]) -> None:
 
 
 def end_if_unguarded(output: bytes) -> None:
-    """For the owner, given all of a guard's output: if the guard itself was killed, finish its work."""
+    """End the command if its guard was killed. The owner calls this with all of the guard's output."""
     if output.isdigit():
         _end(int(output), gently=False)
 
@@ -63,4 +70,8 @@ def _end(leader: int, *, gently: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    if sys.platform != "win32":
+        if os.fork():
+            sys.exit()
+        os.setsid()
+    {"run": _run, "remove": _remove}[sys.argv[1]](*sys.argv[2:])

@@ -1,21 +1,47 @@
-"""A child process that ends, with all of its own children, however this process ends."""
+"""Child processes and temporary folders that do not outlive this process, even if it is killed."""
 
 import asyncio
+import atexit
+import shutil
 import subprocess
 import sys
+import tempfile
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 from gptnt_ray.system import guard
 
+_GUARD = (sys.executable, "-I", "-S", guard.__file__)
+_folder_guards: list[subprocess.Popen[bytes]] = []
+"""Kept so that their pipes stay open."""
+
+
+def guarded_folder(prefix: str) -> Path:
+    """Make a private temporary folder that is removed however this process ends."""
+    folder = Path(tempfile.gettempdir(), prefix + uuid.uuid4().hex)
+    pipe = subprocess.PIPE
+    process = subprocess.Popen([*_GUARD, "remove", folder], stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT)
+    assert process.stdout is not None
+    if (answer := process.stdout.readline()) != b"ready\n":
+        raise OSError(f"the process that removes {folder} did not start: {answer!r}")
+    if sys.platform != "win32":
+        process.wait()  # for the half that the guard has forked from
+    folder.mkdir(mode=0o700)  # only now, so that it is never unguarded
+    _folder_guards.append(process)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
 
 class GuardedProcess:
+    """A child process that ends, with all of its own children, however this process ends."""
+
     def __init__(
         self, command: Sequence[str], *, environment: Mapping[str, str], log: IO[bytes], folder: Path | None = None
     ) -> None:
         self._guard = subprocess.Popen(
-            [sys.executable, "-I", guard.__file__, *command],
+            [*_GUARD, "run", *command],
             cwd=folder,
             env=environment,
             stdin=subprocess.PIPE,
@@ -29,9 +55,11 @@ class GuardedProcess:
         return not self._gone.done()
 
     async def wait(self) -> None:
+        """Wait until the process and its children are gone."""
         await asyncio.shield(self._gone)
 
     async def end(self) -> None:
+        """End the process and its children, and wait for that."""
         assert self._guard.stdin is not None
         self._guard.stdin.close()
         await self.wait()

@@ -1,22 +1,21 @@
 """A user's files as a value, which any process can import from without touching its own modules."""
 
-import atexit
 import hashlib
 import inspect
 import os
-import shutil
 import sys
 import tempfile
 import traceback
 from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from types import ModuleType, coroutine
 from typing import Any
 
 from gptnt_ray.config.digest import digest
+from gptnt_ray.system.guarded import guarded_folder
 
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 
@@ -29,6 +28,11 @@ class _Unpacked:
 
 
 _unpacked: dict[str, _Unpacked] = {}
+
+
+@cache
+def _unpacking_folder() -> Path:
+    return guarded_folder("gptnt-code-")
 
 
 @dataclass(frozen=True)
@@ -97,8 +101,7 @@ class Code:
     @property
     def _here(self) -> _Unpacked:
         if self.digest not in _unpacked:
-            folder = Path(tempfile.mkdtemp(prefix="gptnt-code-"))
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            folder = Path(tempfile.mkdtemp(dir=_unpacking_folder()))
             for path, data in self.files.items():
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(data)
