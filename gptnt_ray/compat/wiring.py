@@ -1,7 +1,6 @@
-"""GPTNT's base file also wires up its service, its recorder and its pictures, which are built in here.
+"""Check the settings of GPTNT's player service, recorder and pictures, all of which are built in here.
 
-At their base values those settings need no word. Any other value is refused if it could move a score, and
-else is named in a note.
+The values of GPTNT's base file are accepted. Any other is refused if it could change a score, and else gets a note.
 """
 
 from collections.abc import Iterator
@@ -12,8 +11,7 @@ from omegaconf import DictConfig
 from gptnt_ray.compat.targets import is_one_of
 from gptnt_ray.config.composing import resolved, section, without_targets
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.game.observation import GAME_DIMENSIONS
-from gptnt_ray.players.capabilities import PlayerCapabilities
+from gptnt_ray.game.observation import GAME_DIMENSIONS, ImageDimensions
 
 WIRING_KEYS = ("observation_handler", "nobf_generator", "experiment_recorder", "redis")
 _RESIZER, _PAINTER = "observation_handler.image_resizer", "observation_handler.set_of_marks_painter"
@@ -47,12 +45,9 @@ _LANCZOS = 1  # Pillow's number for it
 
 
 def wiring_notes(
-    config: DictConfig, source: str, *, image_dimensions: Any, location_method: str, is_shipped: bool
+    config: DictConfig, source: str, *, image_dimensions: ImageDimensions, location_method: str, is_shipped: bool
 ) -> list[str]:
-    capabilities: Any = __import__("types").SimpleNamespace(
-        image_dimensions=image_dimensions, interaction_location_method=location_method
-    )
-    """Raises InputError for a setting that would change what the player sees or is told."""
+    """List the settings that are not used. One that would change what the player sees or is told is an error."""
     for place, name in _CLASSES.items():
         found = section(config, f"player.{place}".rstrip("."), source)
         if found is not None and "_target_" in found and not is_one_of(found["_target_"], [name]):
@@ -62,16 +57,16 @@ def wiring_notes(
     if own is not None and without_targets(own) != without_targets(resolved(config, "player.capabilities", source)):
         raise InputError(f"{source}: action_predictor.capabilities: it must be ${{player.capabilities}}.")
     if not is_shipped:  # ours were not written for the project's resizer, and state their own size
-        _check_size(config, capabilities, source)
-    return [*_picture_notes(config, capabilities, source), *_service_notes(config, source)]
+        _check_size(config, image_dimensions, source)
+    return [*_picture_notes(config, location_method, source), *_service_notes(config, source)]
 
 
-def _check_size(config: DictConfig, capabilities: PlayerCapabilities, source: str) -> None:
+def _check_size(config: DictConfig, image_dimensions: ImageDimensions, source: str) -> None:
     if section(config, f"player.{_RESIZER}", source) is None:
         return
     for side in ("width", "height"):
         stated = resolved(config, f"player.{_RESIZER}.target_{side}", source)
-        ours = getattr(capabilities.image_dimensions, side)
+        ours = getattr(image_dimensions, side)
         if str(getattr(GAME_DIMENSIONS, side) if stated is None else stated) != str(ours):
             raise InputError(
                 f"{source}: {_RESIZER}.target_{side}: it is {stated}, but capabilities.image_dimensions.{side} is "
@@ -80,8 +75,7 @@ def _check_size(config: DictConfig, capabilities: PlayerCapabilities, source: st
             )
 
 
-def _picture_notes(config: DictConfig, capabilities: PlayerCapabilities, source: str) -> Iterator[str]:
-    method = capabilities.interaction_location_method
+def _picture_notes(config: DictConfig, method: str, source: str) -> Iterator[str]:
     base = {
         "observation_handler.interaction_location_method": method,
         f"{_RESIZER}.resampling_method": _LANCZOS,
@@ -106,7 +100,7 @@ def _picture_notes(config: DictConfig, capabilities: PlayerCapabilities, source:
 
 
 def _service_notes(config: DictConfig, source: str) -> Iterator[str]:
-    """By key alone: the values may need variables that nothing else does."""
+    """Only keys are read, since the values may need variables that nothing else does."""
     if any(not str(key).startswith("_") for key in section(config, "player.redis", source) or ()):
         yield "redis is not used: players and games talk through Ray."
     recorder = section(config, "player.experiment_recorder", source)

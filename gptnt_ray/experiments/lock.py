@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import tomli_w
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from gptnt_ray.compat.v1 import FirstLock, first_suite_digest
+from gptnt_ray.compat.v1 import first_mission_key, first_suite_digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import SHIPPED, project_configs
 from gptnt_ray.config.reading import read_toml
 from gptnt_ray.config.validation import StrictModel, validated
+from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.system.writing import write_atomically
@@ -48,8 +49,8 @@ class SuiteLockEntry(Suite):
         return suite.digest_for(missions) == self.suite_digest
 
 
-class _FirstEntry(SuiteLockEntry):
-    """An entry of lock version 2. It keeps the digest under which it was published, and that recipe."""
+class _V1Entry(SuiteLockEntry):
+    """An entry of lock version 2. It keeps its published digest, and the way that was computed."""
 
     def digest_for(self, missions: Iterable[KtaneMissionSpec]) -> str:
         return first_suite_digest(self, missions)
@@ -98,7 +99,7 @@ class SuiteLock(StrictModel):
         if data.get("version") in ("2", "3"):
             data["version"] = int(data["version"])
         if data.get("version") == 2:
-            data = _from_first(validated(FirstLock, data, path))
+            data = validated(_V1LockFile, data, path).as_lock_data()
         return validated(cls, data, path)
 
     def entry_for(self, name: str, revision: int) -> SuiteLockEntry | None:
@@ -135,7 +136,7 @@ class SuiteLock(StrictModel):
         bodies = self.mission_specs() | {mission.digest: mission for mission in new_missions}
         entries = sorted((*self.suites, *new_entries), key=lambda entry: (entry.name, entry.revision))
         return type(self)(
-            version=2 if any(isinstance(entry, _FirstEntry) for entry in entries) else 3,
+            version=2 if any(isinstance(entry, _V1Entry) for entry in entries) else 3,
             suites=tuple(entries),
             missions=tuple(bodies[key] for key in sorted(bodies)),
         )
@@ -151,25 +152,79 @@ class SuiteLock(StrictModel):
     def dump_to_path(self, path: Path | str) -> Path | None:
         """Write version 3. If that replaces a file of version 2, the result is where a copy of it was kept."""
         lock = self.upgraded() if self.version == 2 else self
-        text, backup = tomli_w.dumps(lock.model_dump(mode="json", exclude_none=True)), _back_up_first(Path(path))
+        text, backup = tomli_w.dumps(lock.model_dump(mode="json", exclude_none=True)), _back_up_v1(Path(path))
         write_atomically(Path(path), text)
         return backup
 
 
-def _from_first(lock: FirstLock) -> dict[str, Any]:
-    bodies = {mission.mission_key: mission.spec for mission in lock.missions}
-    entries = [
-        _FirstEntry(
-            **dict(entry.config),
-            **entry.model_dump(include={"suite_digest", "frozen_at", "gptnt_version", "git_sha"}),
-            missions=references_to(bodies[key] for key in sorted(entry.mission_keys)),
-        )
-        for entry in lock.suites
-    ]
-    return {"version": 2, "suite": entries, "mission": list(bodies.values())}
+class _V1StoredMission(StrictModel):
+    mission_key: str
+    spec: KtaneMissionSpec
+
+    @model_validator(mode="after")
+    def _check_spec(self) -> Self:
+        # The 1.x digest does not cover a rule seed, so one that was added would pass unseen.
+        if first_mission_key(self.spec) != self.mission_key or self.spec.rule_seed != 1:
+            raise ValueError(f"the mission {self.mission_key} was edited.")
+        return self
 
 
-def _back_up_first(path: Path) -> Path | None:
+class _V1StoredSuite(StrictModel):
+    name: str
+    revision: int
+    suite_digest: str
+    frozen_at: str
+    gptnt_version: str
+    git_sha: str = ""
+    mission_keys: tuple[str, ...]
+    config: Suite
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _with_the_only_manual(cls, config: Any) -> Any:
+        if not isinstance(config, dict):
+            return config
+        if newer := config.keys() & {"manual_profile", "manual_rule_seed"}:
+            raise ValueError(f"lock version 2 has no {min(newer)}.")
+        return {**config, "manual_profile": VANILLA}
+
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        if (self.name, self.revision) != (self.config.name, self.config.revision):
+            raise ValueError(f"{self.name}@{self.revision} was edited: its config has another name or revision.")
+        return self
+
+
+class _V1LockFile(StrictModel):
+    """A lock as GPTNT 1.x wrote it, which is lock version 2."""
+
+    version: Literal[2]
+    suites: tuple[_V1StoredSuite, ...] = Field(default=(), alias="suite")
+    missions: tuple[_V1StoredMission, ...] = Field(default=(), alias="mission")
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        keys = [mission.mission_key for mission in self.missions]
+        _refuse_repeats("the mission", keys)
+        for entry in self.suites:
+            if missing := set(entry.mission_keys).difference(keys):
+                raise ValueError(f"{entry.name}@{entry.revision}: the mission {min(missing)} is missing or was edited.")
+        return self
+
+    def as_lock_data(self) -> dict[str, Any]:
+        bodies = {mission.mission_key: mission.spec for mission in self.missions}
+        entries = [
+            _V1Entry(
+                **dict(entry.config),
+                **entry.model_dump(include={"suite_digest", "frozen_at", "gptnt_version", "git_sha"}),
+                missions=references_to(bodies[key] for key in sorted(entry.mission_keys)),
+            )
+            for entry in self.suites
+        ]
+        return {"version": 2, "suite": entries, "mission": list(bodies.values())}
+
+
+def _back_up_v1(path: Path) -> Path | None:
     """An earlier backup is never replaced."""
     with suppress(InputError):  # a file that is absent, or is no lock
         if read_toml(path).get("version") in (2, "2"):

@@ -46,8 +46,8 @@ class PairingGenerator:
                     yield Pairing(player, self.best_model)
 
 
-_FIRST_FINGERPRINTED = {"mission_set", "suite_name", "suite_revision", "defuser_protocol", "expert_protocol"}
-_FINGERPRINTED = {*_FIRST_FINGERPRINTED, "mission_spec", "suite_digest", "manual_profile"}
+_V1_FINGERPRINTED = {"mission_set", "suite_name", "suite_revision", "defuser_protocol", "expert_protocol"}
+_FINGERPRINTED = {*_V1_FINGERPRINTED, "mission_spec", "suite_digest", "manual_profile"}
 
 
 class ExperimentSpec(BaseModel):
@@ -91,7 +91,7 @@ class ExperimentSpec(BaseModel):
         if self.suite_digest:
             return digest(self.model_dump(mode="json", include=_FINGERPRINTED))
         mission = self.mission_spec.model_dump(mode="json", exclude={"rule_seed"})
-        return digest({"mission_spec": mission, **self.model_dump(mode="json", include=_FIRST_FINGERPRINTED)})
+        return digest({"mission_spec": mission, **self.model_dump(mode="json", include=_V1_FINGERPRINTED)})
 
     @property
     def is_single_player(self) -> bool:
