@@ -1,4 +1,4 @@
-"""GPTNT's files name its own classes as `_target_`. They are known here by name, and never imported."""
+"""Recognise the classes that GPTNT's files name as `_target_`, by name and without importing them."""
 
 from collections.abc import Collection
 from typing import Any
@@ -14,15 +14,21 @@ _DATA = (
     *("Suite", "SuiteMatchup", "MissionGenerator", "MissionGeneratorConfig", "ManualProfile"),
     *("KtaneContentDocument", "KtaneContentAppendix", "OfficialDocument", "LocalDocument"),
 )
+_OFFLINE_MODELS = ("DummyDefuserModel", "DummyExpertModel", "MagicDefuserModel", "LotteryDefuserModel")
+_HTTP_CLIENT = "gptnt_ray.models.httpx_internals.http_client"
+_OURS = {
+    "cached_retrying_async_http_client": _HTTP_CLIENT,
+    **{name: f"gptnt_ray.players.{name}" for name in _OFFLINE_MODELS},
+}
 
 
 def is_one_of(target: object, names: Collection[str]) -> bool:
-    """The module is not compared, since classes have moved between GPTNT's releases."""
+    """Say whether a target of GPTNT's or ours has one of these names. Its module may differ between releases."""
     return str(target).startswith(("gptnt.", "gptnt_ray.")) and str(target).rpartition(".")[2] in names
 
 
 def as_data(value: Any, source: object, under: str = "") -> Any:
-    """`value` as plain settings. A class of the user's own would not be run, so it is refused."""
+    """Return `value` as plain settings. A class of the user's own would not be run, so it is refused."""
     if isinstance(value, dict):
         target = value.get("_target_")
         if target is not None and target not in _LIBRARY_DATA and not is_one_of(target, _DATA):
@@ -34,15 +40,8 @@ def as_data(value: Any, source: object, under: str = "") -> Any:
     return without_targets(value)
 
 
-_OFFLINE_MODELS = ("DummyDefuserModel", "DummyExpertModel", "MagicDefuserModel", "LotteryDefuserModel")
-_OURS = {
-    **{name: f"gptnt_ray.players.{name}" for name in _OFFLINE_MODELS},
-    "cached_retrying_async_http_client": "gptnt_ray.models.httpx_internals.http_client",
-}
-
-
 def with_our_targets(config: DictConfig, source: str) -> DictConfig:
-    """Nothing is resolved on the way, so no key is needed yet."""
+    """Copy a player's config, with our targets in place of GPTNT's. Nothing is resolved, so no key is needed yet."""
     plain: Any = OmegaConf.to_container(config)
     match plain:
         case {"player": {"action_predictor": {"agent": agent}}}:
@@ -55,21 +54,19 @@ def with_our_targets(config: DictConfig, source: str) -> DictConfig:
     return DictConfig(plain)
 
 
-def _rename_route(gateway: dict[str, Any]) -> None:
-    """GPTNT's provider file has pydantic-ai's former name for this route. The address is the same."""
-    match gateway:
-        case {"_args_": ["google-vertex", *rest]}:
-            gateway["_args_"] = ["google-cloud", *rest]
-
-
 def _replace_targets(value: Any, source: str, place: str) -> None:
-    if isinstance(value, dict) and str(target := value.get("_target_")).startswith("gptnt."):
-        name = str(target).rpartition(".")[2]
-        if name not in _OURS:
-            raise InputError(f"{source}: {place}._target_: {target}: {unknown('GPTNT class', name, _OURS)}")
-        value["_target_"] = _OURS[name]
-    if isinstance(value, dict) and str(value.get("_target_")).endswith(".gateway_provider"):
-        _rename_route(value)
+    match value:
+        # A player package holds the path that this function had in the release that wrote it.
+        case {"_target_": target} if is_one_of(target, ["http_client"]):
+            value["_target_"] = _HTTP_CLIENT
+        case {"_target_": str(target)} if target.startswith("gptnt."):
+            name = target.rpartition(".")[2]
+            if name not in _OURS:
+                raise InputError(f"{source}: {place}._target_: {target}: {unknown('GPTNT class', name, _OURS)}")
+            value["_target_"] = _OURS[name]
+        # GPTNT's provider file has pydantic-ai's former name for this route. The address is the same.
+        case {"_target_": str(target), "_args_": ["google-vertex", *rest]} if target.endswith(".gateway_provider"):
+            value["_args_"] = ["google-cloud", *rest]
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _replace_targets(inner, source, f"{place}.{key}")
