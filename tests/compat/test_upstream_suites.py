@@ -9,8 +9,7 @@ import yaml
 
 from gptnt_ray.compat.v1 import first_mission_key
 from gptnt_ray.experiments import SuiteLock, load_missions
-from gptnt_ray.experiments.freezing import visible_suites
-from gptnt_ray.experiments.suite_file import meant_module, meant_rule_seed
+from gptnt_ray.experiments.freezing import meant_module, meant_rule_seed, visible_suites
 from mocks.projects import cli, plan_of, write, write_suite
 from tests.experiments.test_experiments import FIRST_PUBLISHED, PUBLISHED
 from tests.support.bench import mission

@@ -17,9 +17,8 @@ from gptnt_ray.experiments import (
     SuiteNotFrozenError,
     load_missions,
 )
-from gptnt_ray.experiments.freezing import freeze
+from gptnt_ray.experiments.freezing import freeze, read_suite
 from gptnt_ray.experiments.manual_profile import VANILLA
-from gptnt_ray.experiments.suite_file import read_suite
 from mocks.projects import cli, freeze_suite, plan_of, write, write_suite
 from tests.support.bench import mission
 from tests.support.shared import DATA, ROOT, needs_shared_data
