@@ -16,10 +16,10 @@ class StrictModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)  # most processes use few of them
 
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
+_ModelT = TypeVar("_ModelT", bound=BaseModel)
 
 
-def validated(model: type[ModelT], data: object, source: object, under: str = "") -> ModelT:
+def validated(model: type[_ModelT], data: object, source: object, under: str = "") -> _ModelT:
     """`data` as a `model`. `source` names the file, and `under` the key that holds the data."""
     try:
         return model.model_validate(data)

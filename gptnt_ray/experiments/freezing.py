@@ -36,13 +36,13 @@ from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.simulator.bomb import check_playable, check_solvable
 
-Verdict = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
+_FreezeStatus = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
 
 
 @dataclass(frozen=True)
-class Freeze:
+class FreezeResult:
     lock: SuiteLock
-    verdicts: dict[str, Verdict]
+    verdicts: dict[str, _FreezeStatus]
     """By `name@revision`."""
     notes: tuple[str, ...] = ()
 
@@ -55,8 +55,8 @@ class Freeze:
         return "append" in self.verdicts.values()
 
 
-def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
-    verdicts: dict[str, Verdict] = {}
+def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> FreezeResult:
+    verdicts: dict[str, _FreezeStatus] = {}
     for suite in suites:
         target = f"{suite.name}@{suite.revision}"
         missions = sorted(suite.loaded_missions, key=lambda mission: mission.mission_key)
@@ -77,10 +77,10 @@ def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> Freeze:
             verdicts[target] = "digest_mismatch"
         else:
             verdicts.setdefault(target, "unchanged")
-    return Freeze(lock, verdicts)
+    return FreezeResult(lock, verdicts)
 
 
-def freeze_project(*, write: bool) -> Freeze:
+def freeze_project(*, write: bool) -> FreezeResult:
     """Freeze the suites in the project's own `configs/suites` into the project's own lock."""
     folder, path = project_configs() / "suites", project_lock_path()
     files = yaml_files(folder)
@@ -88,7 +88,7 @@ def freeze_project(*, write: bool) -> Freeze:
         raise InputError(f"{folder} holds no suite (*.yaml) files.")
     lock = SuiteLock.from_lock_path(path) if path.exists() else SuiteLock(version=3)
     suites = [read_suite(file) for file in files.values()]
-    result, notes = freeze(lock, suites), [note for suite in suites for note in suite_notes(suite)]
+    result, notes = freeze(lock, suites), [note for suite in suites for note in _suite_notes(suite)]
     if write and result.adds_suites and not result.is_blocked and (backup := result.lock.dump_to_path(path)):
         notes.append(
             f"{path} is now lock version 3, which GPTNT 1.x cannot read. Its suites have new digests, so games "
@@ -119,7 +119,7 @@ _TITLES = {
     "morsecode": "Morse",
     "simonsays": "Simon",
 }
-_SHORTEST_TELLING_SEED = 100  # any one-digit seed is a single slip away from 1
+_SMALLEST_GUESSED_SEED = 100  # any one-digit seed is a single typo away from 1
 
 
 def meant_module(name: str) -> str | None:
@@ -129,17 +129,17 @@ def meant_module(name: str) -> str | None:
         return None
     spellings = {each.casefold(): each for each in known} | _TITLES
     bare = re.sub(r"[\W_]", "", name).casefold()
-    return next((meant for spelling, meant in spellings.items() if _is_one_slip_apart(bare, spelling)), None)
+    return next((meant for spelling, meant in spellings.items() if _is_one_typo_apart(bare, spelling)), None)
 
 
 def meant_rule_seed(seed: int) -> int | None:
     if seed in RULE_SEEDS:
         return None
-    telling = (known for known in RULE_SEEDS if known >= _SHORTEST_TELLING_SEED)
-    return next((known for known in telling if _is_one_slip_apart(str(seed), str(known))), None)
+    candidates = (known for known in RULE_SEEDS if known >= _SMALLEST_GUESSED_SEED)
+    return next((known for known in candidates if _is_one_typo_apart(str(seed), str(known))), None)
 
 
-def _is_one_slip_apart(one: str, other: str) -> bool:
+def _is_one_typo_apart(one: str, other: str) -> bool:
     """Equal, but for at most one character that is wrong, added, missing or swapped with its neighbour."""
     while one and other and one[0] == other[0]:
         one, other = one[1:], other[1:]
@@ -176,7 +176,7 @@ def read_suite(path: Path) -> Suite:
     return suite
 
 
-def suite_notes(suite: Suite) -> Iterator[str]:
+def _suite_notes(suite: Suite) -> Iterator[str]:
     """What a run will stop at, though the suite can be frozen."""
     missions = suite.loaded_missions
     yield from frame_conflicts(name for mission in missions for name in mission.components)

@@ -13,8 +13,8 @@ from gptnt_ray.config.validation import Amount, Count, StrictModel, Whole, valid
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.game.seat import PlayerRole
 
-FORMAT_VERSION = 1
-FOLDER = Path("partners")
+_FORMAT_VERSION = 1
+_FOLDER = Path("partners")
 LONGEST_SUMMARY = 1200
 _SUFFIX = ".json"
 _TITLES = {
@@ -118,9 +118,9 @@ class PartnerProfile(StrictModel):
         return len({PlayedMission(seed=m.seed, modules=tuple(m.components)) for m in missions} & set(self.missions))
 
     def _sentences(self, role: PlayerRole, seen: RoleFigures) -> Iterator[str]:
-        manner = "turn by turn" if self.clock == "step" else "in real time"
+        pace = "turn by turn" if self.clock == "step" else "in real time"
         yield (
-            f"Your partner was the {role.capitalize()} in {_counted(seen.games, 'earlier game')}, played {manner}, "
+            f"Your partner was the {role.capitalize()} in {_counted(seen.games, 'earlier game')}, played {pace}, "
             f"and the team won {seen.solved}."
         )
         if seen.turns:
@@ -149,9 +149,9 @@ class PartnerProfile(StrictModel):
             )
 
 
-def frozen_files() -> dict[str, Path]:
+def _frozen_files() -> dict[str, Path]:
     """The working directory's profiles, by name."""
-    return {unicodedata.normalize("NFC", path.stem): path for path in sorted(FOLDER.glob(f"[!.]*{_SUFFIX}"))}
+    return {unicodedata.normalize("NFC", path.stem): path for path in sorted(_FOLDER.glob(f"[!.]*{_SUFFIX}"))}
 
 
 def is_path(name_or_path: str | Path) -> bool:
@@ -160,27 +160,27 @@ def is_path(name_or_path: str | Path) -> bool:
 
 def path_for(name: str) -> Path:
     name = unicodedata.normalize("NFC", name)  # editors differ in how they store an accent
-    return frozen_files().get(name, FOLDER / f"{name}{_SUFFIX}")
+    return _frozen_files().get(name, _FOLDER / f"{name}{_SUFFIX}")
 
 
 def read_partner_profile(name_or_path: str | Path) -> PartnerProfile:
     """A name is `partners/NAME.json`. Text that ends in `.json` or holds a slash is a path."""
     path = Path(name_or_path) if is_path(name_or_path) else path_for(str(name_or_path))
-    if not is_path(name_or_path) and path not in (known := frozen_files()).values():
-        hint = f"Profiles are kept in {FOLDER}/. To make one, run: gptnt-ray partners freeze PLAYER DIR"
+    if not is_path(name_or_path) and path not in (known := _frozen_files()).values():
+        hint = f"Profiles are kept in {_FOLDER}/. To make one, run: gptnt-ray partners freeze PLAYER DIR"
         raise InputError(f"{unknown('partner profile', name_or_path, known)} {hint}")
     data = read_json(path)
     if not isinstance(data, dict) or "format_version" not in data:
         raise InputError(f"{path} is not a partner profile: it has no format_version.")
     if not isinstance(version := data["format_version"], int | float):
         raise InputError(f"{path}: format_version: expected a number without quotes, found {version!r}.")
-    if version > FORMAT_VERSION:
+    if version > _FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, from a newer release. Upgrade.")
     return validated(PartnerProfile, data, path)
 
 
 def list_frozen() -> list[dict[str, object]]:
-    profiles = {name: read_partner_profile(path) for name, path in frozen_files().items()}
+    profiles = {name: read_partner_profile(path) for name, path in _frozen_files().items()}
     return [
         {
             "name": name,

@@ -22,7 +22,7 @@ _MANIFEST = "_manifest.yaml"
 """Ours alone. It keeps what specs do not say: providers, rooms, the game."""
 
 
-class _Origin(BaseModel):
+class _SuiteReference(BaseModel):
     suite_name: str
     suite_revision: int
 
@@ -71,9 +71,9 @@ def _stated_in(folder: Path) -> dict[str, Any]:
 
 def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> ExperimentSpec:
     stated = read_json(path)
-    if not isinstance(stated, dict) or stated.keys().isdisjoint(_Origin.model_fields):
+    if not isinstance(stated, dict) or stated.keys().isdisjoint(_SuiteReference.model_fields):
         raise InputError(f"{path} is not a spec: it names no suite and revision.")
-    origin = validated(_Origin, stated, path)
+    origin = validated(_SuiteReference, stated, path)
     try:
         entry = lock.select_entry(origin.suite_name, origin.suite_revision)
     except InputError as error:

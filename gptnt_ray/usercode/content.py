@@ -71,12 +71,12 @@ class Content:
     def _of_instance(self, value: Any) -> Any:
         try:
             reducer = copyreg.dispatch_table.get(type(value))
-            recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         except Exception:  # such as a lock or an open file, which has no content to speak of
             return self.of([type(value), getattr(value, "func", None)])
-        if isinstance(recipe, str):
-            return self.of([recipe, getattr(value, "__wrapped__", None)])
-        return self.of([list(part) if isinstance(part, Iterator) else part for part in recipe])
+        if isinstance(reduced, str):
+            return self.of([reduced, getattr(value, "__wrapped__", None)])
+        return self.of([list(part) if isinstance(part, Iterator) else part for part in reduced])
 
 
 def _can_be_imported(value: Any) -> bool:

@@ -43,7 +43,7 @@ class UserObject:
 
     def check_is_as_written(self) -> None:
         if self.original is not None:
-            check_constants(self.code)
+            _check_constants(self.code)
 
     def imports(self) -> AbstractContextManager[None]:
         return self.shipped.active()
@@ -68,7 +68,7 @@ class Origin:
     """A bundle's files, which must be active."""
 
     @property
-    def is_ours_to_keep(self) -> bool:
+    def is_local(self) -> bool:
         """A bundle's modules do not stay in this process."""
         return self.bundled is None
 
@@ -84,9 +84,9 @@ def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watc
     made_of = content.of(value if pickled else owner)
     code = gather([*content.modules, *origin.modules], files, origin.bundled)
     identity = [Content().of(owner) if only_watches else made_of, code.digest, _installed_source(owner.__module__)]
-    if obstacle and not origin.is_ours_to_keep:
+    if obstacle and not origin.is_local:
         raise InputError(f"{name_of(value)} cannot be copied: {obstacle}")
-    original = value if origin.is_ours_to_keep else None
+    original = value if origin.is_local else None
     return UserObject(name_of(value), digest(identity), code, pickled, obstacle, original)
 
 
@@ -102,7 +102,7 @@ def imported(path: str, origin: Origin) -> tuple[Any, str]:
     module_name = ".".join(Path(place).with_suffix("").parts) if place.endswith(".py") else place
     if not all(step.isidentifier() for step in (*module_name.split("."), *name.split("."))):
         raise InputError(f"expected module:name for a module in this folder, such as my_agent:Terse, found {path!r}.")
-    if origin.is_ours_to_keep:
+    if origin.is_local:
         see_project()
     with blaming(f"{module_name} cannot be imported"):
         importlib.invalidate_caches()
@@ -128,7 +128,7 @@ def blaming(failure: str) -> Iterator[None]:
 _PLAIN = (type(None), bool, int, float, str, tuple)
 
 
-def check_constants(code: Code) -> None:
+def _check_constants(code: Code) -> None:
     """Only a plain value that the files themselves assign just once can be judged."""
     trees = {}
     for path in (path for path in code.files if path.endswith(".py")):
