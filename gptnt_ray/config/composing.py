@@ -1,7 +1,7 @@
 """Compose configs with Hydra, over the project's files and the shipped ones together.
 
-Hydra reads a tidied copy of both trees. Left to itself it misses a `# @package` header that follows a
-byte-order mark, and then files the settings under another key without a word.
+Hydra reads a cleaned copy of both trees. Otherwise it misses a `# @package` header that follows a
+byte-order mark, and then silently puts the settings under another key.
 """
 
 import copy
@@ -35,15 +35,15 @@ OmegaConf.register_new_resolver("gptnt.floor_mul", lambda number, factor: int(nu
 
 
 def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
-    """The config `root`, with one file chosen for each group."""
+    """Compose the config `root`, with one file chosen for each group."""
     for path in choices.values():
         if not isinstance(read_yaml(path), dict):
             raise InputError(f"{path}: expected keys and values.")
     overrides = [f"{group}={QuotedString(path.stem, Quote.single).with_quotes()}" for group, path in choices.items()]
     texts, unreadable = _config_texts()
     try:
-        return copy.deepcopy(_composed(root, (*overrides,), (*texts.items(),)))
-    except _CompositionError as error:
+        return copy.deepcopy(_composed(root, tuple(overrides), tuple(texts.items())))
+    except InputError as error:
         for name, problem in unreadable.items():
             if f"configs/{name}" in str(error):
                 raise problem from None
@@ -51,13 +51,9 @@ def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
         raise InputError(f"{', '.join(map(str, choices.values()))}: {cause}") from None
 
 
-class _CompositionError(Exception):
-    pass
-
-
 @lru_cache(maxsize=64)
 def _composed(root: str, overrides: tuple[str, ...], texts: tuple[tuple[str, str], ...]) -> DictConfig:
-    """Hydra takes a fifth of a second, which is longer than a scripted game."""
+    """Cached, since Hydra takes a fifth of a second, which is longer than a scripted game."""
     with TemporaryDirectory() as folder:
         for name, text in texts:
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
@@ -66,11 +62,11 @@ def _composed(root: str, overrides: tuple[str, ...], texts: tuple[tuple[str, str
             with initialize_config_dir(folder, version_base="1.3"):
                 return compose(root, list(overrides))
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            raise _CompositionError(str(error).replace(folder, "configs")) from None
+            raise InputError(str(error).replace(folder, "configs")) from None
 
 
 def resolved(config: DictConfig, key: str, source: object) -> Any:
-    """The plain value at `key`. Only that subtree is resolved, so an unset variable elsewhere is no bar."""
+    """Return the plain value at `key`. Only that subtree is resolved, so a variable elsewhere may be unset."""
     with naming(source):
         value = OmegaConf.select(config, key, throw_on_missing=True)
         if OmegaConf.is_config(value):
@@ -79,7 +75,7 @@ def resolved(config: DictConfig, key: str, source: object) -> Any:
 
 
 def section(config: DictConfig, key: str, source: object) -> DictConfig | None:
-    """The mapping at `key`, unresolved, or None if there is nothing there."""
+    """Return the mapping at `key`, unresolved, or None if there is nothing there."""
     with naming(source):
         value = OmegaConf.select(config, key)
     if value is not None and not isinstance(value, DictConfig):
@@ -88,7 +84,7 @@ def section(config: DictConfig, key: str, source: object) -> DictConfig | None:
 
 
 def literal(value: Any) -> Any:
-    """`value` in the form in which a config holds it as it is, with no `${...}` looked up."""
+    """Escape each `${...}` in `value`, so that a config holds it as plain text."""
     if isinstance(value, dict):
         return {key: literal(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -97,7 +93,7 @@ def literal(value: Any) -> Any:
 
 
 def without_targets(value: Any) -> Any:
-    """`value` less Hydra's own keys: for settings that are data, whatever class the file names."""
+    """Copy `value` without Hydra's own keys, for settings that are data whatever class the file names."""
     if isinstance(value, dict):
         return {key: without_targets(inner) for key, inner in value.items() if key not in _HYDRA_KEYS}
     if isinstance(value, list):
@@ -121,7 +117,7 @@ def naming(source: object) -> Iterator[None]:
 
 
 def _config_texts() -> tuple[dict[str, str], dict[str, InputError]]:
-    """An unreadable file matters only if Hydra loads it. So its copy is one that Hydra fails on, and names."""
+    """Read every config file. An unreadable one becomes text that Hydra fails on, and names, if it loads it."""
     texts, unreadable = {}, {}
     for folder in reversed(config_folders()):
         for parent, _, names in os.walk(folder, followlinks=True):
@@ -138,7 +134,7 @@ def _config_texts() -> tuple[dict[str, str], dict[str, InputError]]:
 
 @lru_cache(maxsize=1024)
 def _tidied(text: str, group: str, source: Path) -> str:
-    """Hydra heeds a header only at the very top, so put it there."""
+    """Put the `@package` header at the very top, since Hydra reads it nowhere else."""
     parse_yaml(text, source)  # Hydra's own reader has no limits, and reads 010 as 8
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     package = header[1] if header else _PACKAGES.get(group)

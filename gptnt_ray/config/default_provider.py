@@ -1,6 +1,6 @@
-"""A player file may name its usual provider under `defaults`.
+"""Read the provider that a player file names under `defaults`.
 
-Hydra rejects that, because the base file lists the same group. So the entry is read here, and Hydra never sees it.
+Hydra rejects it, because the base file lists the same group. So the entry is read here, and Hydra never sees it.
 """
 
 import re
@@ -15,23 +15,21 @@ _GROUP = re.compile(r"((override|optional)\s+)?(/?player/)?provider")
 
 
 def default_provider(path: Path, _seen: tuple[Path, ...] = ()) -> str | None:
-    """The one that this file names, or else the one of a player file that it builds on."""
-    match read_yaml(path):
-        case {"defaults": list(entries)} if path not in _seen:
-            pass
-        case _:
-            return None
-    for entry in entries:
-        for group, name in entry.items() if isinstance(entry, dict) else ():
-            if _GROUP.fullmatch(str(group)):
-                return None if name is None else str(name)
+    """Find the provider that this player file names, or else that of a player file that it builds on."""
+    stated = read_yaml(path)
+    entries = stated.get("defaults") if isinstance(stated, dict) else None
+    if not isinstance(entries, list) or path in _seen:
+        return None
+    for group, name in (item for entry in entries if isinstance(entry, dict) for item in entry.items()):
+        if _GROUP.fullmatch(str(group)):
+            return None if name is None else str(name)
     players = config_files("player")
     parents = (players[entry] for entry in reversed(entries) if isinstance(entry, str) and entry in players)
     return next(filter(None, (default_provider(parent, (*_seen, path)) for parent in parents)), None)
 
 
 def without_default_provider(text: str) -> str:
-    """Edited as nodes, so that every other value keeps its spelling."""
+    """Remove the provider from a file's `defaults`. It edits YAML nodes, so other values keep their spelling."""
     root = yaml.compose(text, yaml.SafeLoader) if "defaults" in text and "provider" in text else None
     if not isinstance(root, yaml.MappingNode):
         return text

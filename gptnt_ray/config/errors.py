@@ -1,6 +1,7 @@
-"""Bad input is one exception, whose message names the file, the field and the nearest valid value.
+"""The error for bad input, and the limits on the size of input.
 
-Each limit on its size is far above real use, and is checked before the work that it guards.
+A message names the file, the field and the nearest valid value.
+Each limit is far above real use, and is checked before the work that it guards.
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,7 @@ MOST_SPECS = 1_000_000
 
 
 def check_count(count: int, kind: str) -> None:
+    """Refuse to make more games or missions than the limit."""
     if count > MOST_SPECS:
         raise InputError(f"this makes {count:,} {kind}, and the limit is {MOST_SPECS:,}.")
 

@@ -1,4 +1,4 @@
-"""A name is looked up in the user's project first, and then among the files that ship with the package."""
+"""Find files by name, in the user's project first and then among those that ship with the package."""
 
 import os
 from pathlib import Path
@@ -12,15 +12,17 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def project_configs() -> Path:
+    """Return the project's folder of configs."""
     return Path(os.environ.get("CONFIGS") or "configs")
 
 
 def config_folders() -> tuple[Path, Path]:
+    """Return the folders of configs, in the order in which they are searched."""
     return project_configs(), SHIPPED / "configs"
 
 
 def yaml_files(*folders: Path) -> dict[str, Path]:
-    """Files by name; an earlier folder wins. A leading `_` marks a template, and a leading `.` litter."""
+    """List YAML files by name; an earlier folder wins. Templates (`_*`) and hidden files are left out."""
     files: dict[str, Path] = {}
     for folder in folders:
         for path in (path for suffix in YAML_SUFFIXES for path in folder.glob(f"[!_.]*{suffix}")):
@@ -31,10 +33,12 @@ def yaml_files(*folders: Path) -> dict[str, Path]:
 
 
 def config_files(group: str) -> dict[str, Path]:
+    """List the files of a config group by name."""
     return yaml_files(*(folder / group for folder in config_folders()))
 
 
 def find_config(group: str, name: str, kind: str) -> Path:
+    """Find a file of a config group. `kind` is what the error calls it."""
     files = config_files(group)
     if name not in files:
         raise InputError(unknown(kind, name, files))
@@ -42,5 +46,5 @@ def find_config(group: str, name: str, kind: str) -> Path:
 
 
 def find_path(relative: Path) -> Path:
-    """The project's own file or folder, or else the shipped one where that exists."""
+    """Return the project's own file or folder, or else the shipped one where that exists."""
     return SHIPPED / relative if not relative.exists() and (SHIPPED / relative).exists() else relative

@@ -33,7 +33,7 @@ def decode_text(raw: bytes, source: object, *, errors: str = "strict") -> str:
 
 
 def read_text(path: Path, largest_mib: int = LARGEST_FILE_MIB) -> str:
-    """Read a file's text, whatever its byte-order mark and line ends."""
+    """Read a text file that is within the size limit."""
     try:
         if path.stat().st_size > largest_mib * 2**20:
             raise InputError(f"{path}: the file is larger than the limit of {largest_mib} MiB.")

@@ -12,6 +12,7 @@ _GROUPS = {"player": "player", "provider": "player/provider"}
 
 
 def write_scaffold(kind: Literal["player", "provider"], name: str) -> Path:
+    """Write a new file from its template, and return its path. An existing file is never replaced."""
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         suggestion = re.sub(r"[^a-z0-9_]+", "-", name.rpartition("/")[2].lower()).strip("-") or f"my-{kind}"
         raise InputError(f"a name may hold only letters, digits, - and _. Try {suggestion!r} for {name!r}.")

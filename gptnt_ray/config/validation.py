@@ -9,6 +9,9 @@ from pydantic_core import ErrorDetails
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.secrets import hide, remember_manifest
 
+T = TypeVar("T")
+_ModelT = TypeVar("_ModelT", bound=BaseModel)
+
 
 class StrictModel(BaseModel):
     """A value that cannot be changed, and for which an unknown key is an error."""
@@ -16,11 +19,8 @@ class StrictModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)  # most processes use few of them
 
 
-_ModelT = TypeVar("_ModelT", bound=BaseModel)
-
-
 def validated(model: type[_ModelT], data: object, source: object, under: str = "") -> _ModelT:
-    """`data` as a `model`. `source` names the file, and `under` the key that holds the data."""
+    """Validate `data` as a `model`. `source` names the file, and `under` the key that holds the data."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -33,12 +33,12 @@ def validated(model: type[_ModelT], data: object, source: object, under: str = "
 
 
 def refuse_unknown_keys(model: type[BaseModel], data: object, source: object, under: str = "") -> None:
-    """For a model that ignores unknown keys, where a person's slip would otherwise pass unseen."""
+    """Refuse the keys that a model would ignore, so that a typo does not pass unseen."""
     aliases = (field.alias for field in model.model_fields.values() if field.alias)
     valid = {*model.model_fields, *model.model_computed_fields, *aliases}
-    for key in data if isinstance(data, dict) else ():
-        if key not in valid:
-            raise InputError(f"{source}: {f'{under}.{key}'.lstrip('.')}: {unknown('key', key, valid)}")
+    if isinstance(data, dict) and (extra := [key for key in data if key not in valid]):
+        field = f"{under}.{extra[0]}".lstrip(".")
+        raise InputError(f"{source}: {field}: {unknown('key', extra[0], valid)}")
 
 
 def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
@@ -95,9 +95,6 @@ Amount = Annotated[float, BeforeValidator(_not_a_truth_value), Field(ge=0, allow
 Positive = Annotated[Amount, Field(gt=0)]
 
 
-T = TypeVar("T")
-
-
 def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",")]
@@ -105,6 +102,7 @@ def _as_list(value: Any) -> Any:
 
 
 def short_for(key: str) -> BeforeValidator:
+    """Make a validator that reads plain text as `{key: text}`."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 

@@ -21,9 +21,11 @@ class Directives(StrictModel):
     start_with: TypedModuleId | None = Field(default=None, description="The module to solve before the others.")
 
     def updated_by(self, other: "Directives") -> Self:
+        """Copy these directives, with those that `other` sets."""
         return self.model_copy(update=other.model_dump(exclude_unset=True))
 
 
+# A model is sent the docstrings of these two classes, as part of their JSON schema.
 class Reading(StrictModel):
     """Only the directives that the text speaks of are set."""
 
@@ -50,12 +52,8 @@ _FIRST = r"\b(?:(?:start|begin) (?:with|on) (?:the )?(?:{0})|(?:{0})(?: says| co
 # A pattern, its directive, the value, and the value if the clause is negated. None means that it says nothing then.
 _KEYWORDS: tuple[tuple[str, str, Any, Any], ...] = (
     (rf"\b(?:skip|ignore)\w*\b.*\b{_EDGES}\b", "edges_first", False, True),
-    (
-        rf"\b{_EDGES}\b.*\b(?:only|last|later|until|unless|when|if)\b|\bonly\b.*\b{_EDGES}\b",
-        "edges_first",
-        False,
-        False,
-    ),
+    (rf"\b{_EDGES}\b.*\b(?:only|last|later|until|unless|when|if)\b", "edges_first", False, False),
+    (rf"\bonly\b.*\b{_EDGES}\b", "edges_first", False, False),
     (rf"\b(?:check|look|read|inspect|scan|survey|start|begin)\w*\b.*\b{_EDGES}\b", "edges_first", True, False),
     (rf"\b{_EDGES} first\b", "edges_first", True, False),
     (rf"\b(?:skip|without)\b.*{_READ_BACK}", "read_back", "never", None),
@@ -74,7 +72,7 @@ _CLAUSE_END = re.compile(r"[.,;:!?\n]+|\b(?:and|but|then)\b", re.IGNORECASE)
 
 
 def read_by_keywords(text: str) -> Reading:
-    """Clause by clause. For each directive the first pattern that fits decides, and a later clause overrules."""
+    """Read directives from text. In a clause the first pattern that fits decides, and a later clause overrules."""
     settings: dict[str, Any] = {}
     not_understood = []
     for clause in filter(None, (each.strip(" \t-*") for each in _CLAUSE_END.split(text))):

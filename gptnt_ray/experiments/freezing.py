@@ -5,7 +5,6 @@ a lock, and adds all of the suites or none.
 """
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -20,13 +19,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import find_path, project_configs, yaml_files
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import refuse_unknown_keys, validated
-from gptnt_ray.experiments.lock import (
-    SHIPPED_LOCK,
-    SuiteLock,
-    SuiteLockEntry,
-    project_lock_path,
-    references_to,
-)
+from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock, SuiteLockEntry, project_lock_path, references_to
 from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.mission_files import mission_files
 from gptnt_ray.experiments.module_registry import frame_conflicts, module_registry
@@ -41,6 +34,8 @@ _FreezeStatus = Literal["append", "unchanged", "digest_mismatch", "duplicate_key
 
 @dataclass(frozen=True)
 class FreezeResult:
+    """The lock after freezing, and what became of each suite."""
+
     lock: SuiteLock
     verdicts: dict[str, _FreezeStatus]
     """By `name@revision`."""
@@ -56,12 +51,13 @@ class FreezeResult:
 
 
 def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> FreezeResult:
+    """Add to a copy of the lock each suite that it lacks, and compare the others with their entries."""
     verdicts: dict[str, _FreezeStatus] = {}
     for suite in suites:
         target = f"{suite.name}@{suite.revision}"
         missions = sorted(suite.loaded_missions, key=lambda mission: mission.mission_key)
         frozen = lock.entry_for(suite.name, suite.revision)
-        if max(Counter(mission.mission_key for mission in missions).values()) > 1:
+        if len({mission.mission_key for mission in missions}) < len(missions):
             verdicts[target] = "duplicate_keys"
         elif frozen is None:
             verdicts[target] = "append"
@@ -82,13 +78,15 @@ def freeze(lock: SuiteLock, suites: Iterable[Suite]) -> FreezeResult:
 
 def freeze_project(*, write: bool) -> FreezeResult:
     """Freeze the suites in the project's own `configs/suites` into the project's own lock."""
-    folder, path = project_configs() / "suites", project_lock_path()
+    folder = project_configs() / "suites"
+    path = project_lock_path()
     files = yaml_files(folder)
     if not files:
         raise InputError(f"{folder} holds no suite (*.yaml) files.")
     lock = SuiteLock.from_lock_path(path) if path.exists() else SuiteLock(version=3)
     suites = [read_suite(file) for file in files.values()]
-    result, notes = freeze(lock, suites), [note for suite in suites for note in _suite_notes(suite)]
+    result = freeze(lock, suites)
+    notes = [note for suite in suites for note in _suite_notes(suite)]
     if write and result.adds_suites and not result.is_blocked and (backup := result.lock.dump_to_path(path)):
         notes.append(
             f"{path} is now lock version 3, which GPTNT 1.x cannot read. Its suites have new digests, so games "
@@ -98,7 +96,7 @@ def freeze_project(*, write: bool) -> FreezeResult:
 
 
 def visible_suites() -> SuiteLock:
-    """Every suite that a run can name. The project's own hide shipped ones of the same name."""
+    """Return every suite that a run can name. The project's own hide shipped ones of the same name."""
     shipped = _shipped_suites()
     if not project_lock_path().exists():
         return shipped
@@ -123,7 +121,7 @@ _SMALLEST_GUESSED_SEED = 100  # any one-digit seed is a single typo away from 1
 
 
 def meant_module(name: str) -> str | None:
-    """The known id that `name` is a slip for, if any."""
+    """Find the known module id that `name` is a typo for, if any."""
     known = (*MODULE_IDS, *NEEDY_MODULE_IDS)
     if name in known:
         return None
@@ -133,6 +131,7 @@ def meant_module(name: str) -> str | None:
 
 
 def meant_rule_seed(seed: int) -> int | None:
+    """Find the known rule seed that `seed` is a typo for, if any."""
     if seed in RULE_SEEDS:
         return None
     candidates = (known for known in RULE_SEEDS if known >= _SMALLEST_GUESSED_SEED)
@@ -140,7 +139,7 @@ def meant_rule_seed(seed: int) -> int | None:
 
 
 def _is_one_typo_apart(one: str, other: str) -> bool:
-    """Equal, but for at most one character that is wrong, added, missing or swapped with its neighbour."""
+    """Say whether they differ by at most one character that is wrong, added, missing or swapped with the next."""
     while one and other and one[0] == other[0]:
         one, other = one[1:], other[1:]
     is_swapped = one[:2] == other[:2][::-1] and one[2:] == other[2:]
@@ -148,6 +147,7 @@ def _is_one_typo_apart(one: str, other: str) -> bool:
 
 
 def read_suite(path: Path) -> Suite:
+    """Read a suite file, and check it and each of its missions."""
     stated = as_data(resolved(composed("suite_generator", {"suites": path}), "suite", path), path, "suite")
     if isinstance(stated, dict):
         stated.setdefault("manual_profile", VANILLA)
@@ -177,7 +177,7 @@ def read_suite(path: Path) -> Suite:
 
 
 def _suite_notes(suite: Suite) -> Iterator[str]:
-    """What a run will stop at, though the suite can be frozen."""
+    """Describe what a run would refuse, though the suite can be frozen."""
     missions = suite.loaded_missions
     yield from frame_conflicts(name for mission in missions for name in mission.components)
     for mission in missions:
@@ -198,6 +198,5 @@ def _check_components(mission: KtaneMissionSpec, declared: Collection[str]) -> N
             )
     check_solvable(mission)
     if mission.force_modules_to_front or not mission.components:  # otherwise the real game may have a larger case
-        check_playable(
-            mission.model_copy(update={"components": [MODULE_IDS[0]] * len(mission.components), "rule_seed": 1})
-        )
+        same_size = [MODULE_IDS[0]] * len(mission.components)
+        check_playable(mission.model_copy(update={"components": same_size, "rule_seed": 1}))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -25,6 +25,7 @@ SHIPPED_LOCK = SHIPPED / _OUR_PLACE
 
 
 def project_lock_path() -> Path:
+    """Return the path of the project's own lock: GPTNT's place if a lock is there, or else ours."""
     upstream_place = project_configs() / "suites" / "suites.lock"
     return upstream_place if upstream_place.exists() else _OUR_PLACE
 
@@ -34,11 +35,15 @@ class SuiteNotFrozenError(InputError):
 
 
 class MissionReference(StrictModel):
+    """A frozen suite's pointer to one of the missions in its lock."""
+
     mission_key: str
     digest: str
 
 
 class SuiteLockEntry(Suite):
+    """One revision of a suite, as it was frozen."""
+
     suite_digest: str
     frozen_at: str
     gptnt_version: str
@@ -46,6 +51,7 @@ class SuiteLockEntry(Suite):
     missions: tuple[MissionReference, ...]
 
     def is_frozen_from(self, suite: Suite, missions: Sequence[KtaneMissionSpec]) -> bool:
+        """Say whether this suite and these missions are what was frozen."""
         return suite.digest_for(missions) == self.suite_digest
 
 
@@ -61,10 +67,13 @@ class _V1Entry(SuiteLockEntry):
 
 
 def references_to(missions: Iterable[KtaneMissionSpec]) -> tuple[MissionReference, ...]:
+    """Make a reference to each mission."""
     return tuple(MissionReference(mission_key=mission.mission_key, digest=mission.digest) for mission in missions)
 
 
 class SuiteLock(StrictModel):
+    """Frozen suites and their missions, checked against their digests."""
+
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     version: Literal[2, 3]
@@ -90,7 +99,7 @@ class SuiteLock(StrictModel):
 
     @classmethod
     def from_lock_path(cls, path: Path | str | None = None) -> Self:
-        """By default the project's own lock, or the shipped one if it has none."""
+        """Read a lock: by default the project's own, or the shipped one if it has none."""
         if path is None:
             path = project_lock_path() if project_lock_path().exists() else SHIPPED_LOCK
         if not Path(path).exists():
@@ -103,10 +112,11 @@ class SuiteLock(StrictModel):
         return validated(cls, data, path)
 
     def entry_for(self, name: str, revision: int) -> SuiteLockEntry | None:
+        """Find the entry of this revision, if it is frozen."""
         return next((entry for entry in self.suites if (entry.name, entry.revision) == (name, revision)), None)
 
     def select_entry(self, name: str, revision: int | None = None) -> SuiteLockEntry:
-        """That revision, or the highest for None."""
+        """Return the entry of this revision, or of the highest for None."""
         entries = {entry.revision: entry for entry in self.suites if entry.name == name}
         if not entries:
             raise SuiteNotFrozenError(unknown("suite", name, (entry.name for entry in self.suites)))
@@ -116,23 +126,27 @@ class SuiteLock(StrictModel):
         return entries[revision or max(entries)]
 
     def load_suite(self, name: str, revision: int | None = None) -> tuple[Suite, list[KtaneMissionSpec]]:
-        entry, bodies = self.select_entry(name, revision), self.mission_specs()
+        """Return a frozen suite and its missions, from the lock alone."""
+        entry = self.select_entry(name, revision)
+        bodies = self.mission_specs()
         suite = Suite(**{field: getattr(entry, field) for field in Suite.model_fields})
         return suite, [bodies[reference.digest] for reference in entry.missions]
 
     def mission_specs(self) -> dict[str, KtaneMissionSpec]:
-        """By digest."""
+        """Return the missions by digest."""
         return {mission.digest: mission for mission in self.missions}
 
     def mission_keys_for(self, entry: SuiteLockEntry) -> tuple[str, ...]:
+        """List the keys of an entry's missions."""
         return tuple(reference.mission_key for reference in entry.missions)
 
     def snapshot(self, name: str, revision: int | None = None) -> Self:
-        """A lock of one suite and only its missions."""
+        """Make a lock of one suite and only its missions."""
         missions = self.load_suite(name, revision)[1]
         return type(self)(version=3).append([self.select_entry(name, revision)], missions)
 
     def append(self, new_entries: Iterable[SuiteLockEntry], new_missions: Iterable[KtaneMissionSpec]) -> Self:
+        """Make a lock that also holds these entries and missions."""
         bodies = self.mission_specs() | {mission.digest: mission for mission in new_missions}
         entries = sorted((*self.suites, *new_entries), key=lambda entry: (entry.name, entry.revision))
         return type(self)(
@@ -141,20 +155,19 @@ class SuiteLock(StrictModel):
             missions=tuple(bodies[key] for key in sorted(bodies)),
         )
 
-    def upgraded(self) -> Self:
-        """As version 3, where the same content has another digest."""
-        entries = []
-        for entry in self.suites:
-            suite, missions = self.load_suite(entry.name, entry.revision)
-            entries.append(SuiteLockEntry(**{**dict(entry), "suite_digest": suite.digest_for(missions)}))
-        return type(self)(version=3).append(entries, self.missions)
-
     def dump_to_path(self, path: Path | str) -> Path | None:
-        """Write version 3. If that replaces a file of version 2, the result is where a copy of it was kept."""
-        lock = self.upgraded() if self.version == 2 else self
-        text, backup = tomli_w.dumps(lock.model_dump(mode="json", exclude_none=True)), _back_up_v1(Path(path))
+        """Write the lock as version 3. If that replaces a file of version 2, return the path of its backup."""
+        lock = self
+        if self.version == 2:  # in version 3, the same content has another digest
+            lock = type(self)(version=3).append(map(self._upgraded, self.suites), self.missions)
+        text = tomli_w.dumps(lock.model_dump(mode="json", exclude_none=True))
+        backup = _back_up_v1(Path(path))
         write_atomically(Path(path), text)
         return backup
+
+    def _upgraded(self, entry: SuiteLockEntry) -> SuiteLockEntry:
+        suite, missions = self.load_suite(entry.name, entry.revision)
+        return SuiteLockEntry(**{**dict(entry), "suite_digest": suite.digest_for(missions)})
 
 
 class _V1StoredMission(StrictModel):
@@ -225,11 +238,12 @@ class _V1LockFile(StrictModel):
 
 
 def _back_up_v1(path: Path) -> Path | None:
-    """An earlier backup is never replaced."""
+    """Copy the file if it is a lock of GPTNT 1.x. An earlier backup is never replaced."""
     with suppress(InputError):  # a file that is absent, or is no lock
         if read_toml(path).get("version") in (2, "2"):
             content = path.read_bytes()
-            places = (path.with_name(f"{path.name}.v2{f'.{number}' if number else ''}.bak") for number in count())
+            endings = chain([".v2.bak"], (f".v2.{number}.bak" for number in count(1)))
+            places = (path.with_name(path.name + ending) for ending in endings)
             backup = next(place for place in places if not place.exists() or place.read_bytes() == content)
             write_atomically(backup, content)
             return backup

@@ -1,4 +1,4 @@
-"""Which documents make up a suite's manual. A profile holds no rule text."""
+"""Which documents make up a suite's manual."""
 
 from pathlib import Path
 from typing import Literal
@@ -9,6 +9,8 @@ from gptnt_ray.config.validation import StrictModel
 
 
 class KtaneContentDocument(StrictModel):
+    """A module's or a widget's page from the KtaneContent repository."""
+
     source: Literal["ktanecontent"]
     id: str
     language: str
@@ -16,18 +18,24 @@ class KtaneContentDocument(StrictModel):
 
 
 class KtaneContentAppendix(StrictModel):
+    """An appendix from the KtaneContent repository."""
+
     source: Literal["ktanecontent"]
     language: str
     document: str
 
 
 class OfficialDocument(StrictModel):
+    """A module's pages of the official manual."""
+
     source: Literal["official"]
     id: str
     language: str
 
 
 class LocalDocument(StrictModel):
+    """A page of the user's own."""
+
     source: Literal["local"]
     path: Path
     language: str
@@ -35,6 +43,8 @@ class LocalDocument(StrictModel):
 
 
 class ManualProfile(StrictModel):
+    """The list of documents in a manual. It holds no rule text."""
+
     include_frontmatter: bool
     documents: tuple[KtaneContentDocument | KtaneContentAppendix | OfficialDocument | LocalDocument, ...] = Field(
         min_length=1
@@ -51,4 +61,4 @@ VANILLA = ManualProfile(
         )
     ),
 )
-"""The official suites' profile. It stands for the one manual of GPTNT 1.x, whose files name none."""
+"""The official suites' manual profile. It stands for the one manual of GPTNT 1.x, whose files name none."""

@@ -1,3 +1,5 @@
+"""Read and write a mission set: a folder with one JSON file for each mission."""
+
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from gptnt_ray.system.writing import write_atomically
 
 
 def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:
+    """Read the missions in a folder, by path."""
     paths = sorted(path for path in directory.glob("*.json") if not path.name.startswith("."))
     if not paths:
         raise FileNotFoundError(f"{directory} holds no mission (*.json) files.")
@@ -16,11 +19,12 @@ def mission_files(directory: Path) -> dict[Path, KtaneMissionSpec]:
 
 
 def load_missions(directory: Path | str) -> list[KtaneMissionSpec]:
-    """The missions in a folder, in the order of their file names."""
+    """Read the missions in a folder, in the order of their file names."""
     return list(mission_files(Path(directory)).values())
 
 
 def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> list[Path]:
+    """Write a mission set into a folder that holds no other missions, and return the paths."""
     files = {directory / f"{'-'.join(sorted(each.components))}-{each.seed}.json": each for each in missions}
     if strays := sorted(set(directory.glob("[!.]*.json")) - files.keys()):
         raise InputError(
@@ -34,7 +38,7 @@ def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> lis
 
 
 def read_mission(path: Path) -> KtaneMissionSpec:
-    """Letter case is mended here and not in the class, since a lock's digests are of its names as they stand."""
+    """Read a mission file. Letter case is mended only here, since a lock's digests are of names as they stand."""
     stated = read_json(path)
     mission = validated(KtaneMissionSpec, stated, path)
     for name, field in KtaneMissionSpec.model_fields.items():

@@ -20,10 +20,11 @@ from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpe
 
 _KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
 _SECONDS_PER_TURN = 3
+_MISSIONS = Path("missions")
 
 
 class MissionGeneratorConfig(StrictModel):
-    """All bounds are inclusive. With no `time_limit`, each mission's is computed from its modules."""
+    """The bounds of generated missions, all inclusive. With no `time_limit`, each one's follows from its modules."""
 
     time_limit: int | None = Field(gt=0)
     allow_back_placement: bool
@@ -38,8 +39,8 @@ class MissionGeneratorConfig(StrictModel):
     @field_validator("excluded_modules")
     @classmethod
     def _check_known(cls, names: frozenset[str]) -> frozenset[str]:
-        for name in sorted(names - {*_KNOWN_IDS, "Empty", "Timer"}):
-            raise ValueError(unknown("module", name, _KNOWN_IDS))
+        if others := names - {*_KNOWN_IDS, "Empty", "Timer"}:
+            raise ValueError(unknown("module", min(others), _KNOWN_IDS))
         return names
 
     @model_validator(mode="after")
@@ -60,18 +61,22 @@ class MissionGeneratorConfig(StrictModel):
 
     @property
     def expected_num_missions(self) -> int:
-        """For each seed."""
+        """The number of missions for each seed."""
         return 1 if self.sample_from_modules else len(self.available_modules)
 
 
 class MissionGenerator:
+    """Makes the same missions as GPTNT does from the same config and seed."""
+
     def __init__(self, *, config: MissionGeneratorConfig, num_seeds_per_mission: int = 3, seed: int = 42) -> None:
         check_count(num_seeds_per_mission * config.expected_num_missions, "missions")
         self.spec = config
         self.seeds: list[int] = np.random.default_rng(seed).integers(100, 1000, num_seeds_per_mission).tolist()
 
     def generate(self) -> Iterator[KtaneMissionSpec]:
-        spec, registry = self.spec, module_registry()
+        """Yield the missions of each seed in turn."""
+        spec = self.spec
+        registry = module_registry()
         for seed in self.seeds:
             random = np.random.default_rng(seed)
             for index in range(spec.expected_num_missions):
@@ -101,33 +106,30 @@ def _time_limit(components: Sequence[str], uses_back: bool, registry: Mapping[st
     return _SECONDS_PER_TURN * (turns + (8 if uses_back else 0))
 
 
-_MISSIONS = Path("missions")
-
-
-class _Generator(StrictModel):
+class _GeneratorSettings(StrictModel):
     config: MissionGeneratorConfig
     num_seeds_per_mission: int = Field(default=3, ge=1)
     seed: int = Field(default=42, ge=0)
 
 
 class _Recipe(StrictModel):
-    generator: _Generator
+    generator: _GeneratorSettings
 
 
 def generate_mission_set(name: str) -> list[Path]:
     """Write the set that a recipe describes, beside the recipes folder or else into `missions/`."""
-    homes = (_MISSIONS, project_configs() / _MISSIONS, SHIPPED / _MISSIONS)
-    recipes = yaml_files(*(home / "recipes" for home in homes))
+    roots = (_MISSIONS, project_configs() / _MISSIONS, SHIPPED / _MISSIONS)
+    recipes = yaml_files(*(root / "recipes" for root in roots))
     if name not in recipes:
         raise InputError(unknown("recipe", name, recipes))
     path = recipes[name]
     settings = validated(_Recipe, _stated(path), path).generator
-    home = _MISSIONS if path.parents[1] == homes[-1] else path.parents[1]
+    root = _MISSIONS if path.parents[1] == roots[-1] else path.parents[1]
     try:
         generator = MissionGenerator(**dict(settings))
     except InputError as error:
         raise InputError(f"{path}: generator.num_seeds_per_mission: {error}") from None
-    return write_missions(generator.generate(), home / name)
+    return write_missions(generator.generate(), root / name)
 
 
 def _stated(path: Path) -> object:

@@ -11,7 +11,7 @@ from gptnt_ray.game.mission import BLINKING_MODULE_IDS, TypedModuleId
 
 
 class ModuleFacts(StrictModel):
-    """The defaults also hold for a module that is not listed."""
+    """What a module type needs of a player's time. The defaults also hold for a type that is not listed."""
 
     num_interaction_actions: int = Field(default=1, ge=0)
     num_stages: int = Field(default=1, ge=0)
@@ -47,6 +47,7 @@ _BUILT_IN = {
 
 
 def module_registry() -> Mapping[str, ModuleFacts]:
+    """Return the facts of each module type: the project's own, or else the built-in ones."""
     path = config_files("").get("module_registry")
     if path is None:
         return _BUILT_IN
@@ -54,7 +55,7 @@ def module_registry() -> Mapping[str, ModuleFacts]:
 
 
 def frame_conflicts(modules: Iterable[str]) -> Iterator[str]:
-    """Where the registry asks for other frames than a player is sent here."""
+    """Describe each module for which the registry asks for other frames than a player is sent."""
     registry = module_registry()
     for name in sorted(set(modules) & registry.keys()):
         if registry[name].needs_multiple_frames != (name in BLINKING_MODULE_IDS):

@@ -29,14 +29,14 @@ _TITLES = {
 
 
 class PlayedMission(StrictModel):
-    """The rule seed is left out: under other rules, the same seed and modules are still a bomb seen before."""
+    """A bomb that a partner has played. It has no rule seed, since under other rules it is still the same bomb."""
 
     seed: Whole
     modules: Annotated[tuple[TypedModuleId, ...], AfterValidator(lambda names: tuple(sorted(names)))]
 
 
 class ModuleFigures(StrictModel):
-    """Both players have a part in these."""
+    """The team's record on one module type."""
 
     module: TypedModuleId
     dealt: Count
@@ -50,6 +50,8 @@ class ModuleFigures(StrictModel):
 
 
 class RoleFigures(StrictModel):
+    """A player's counts and medians in one role."""
+
     games: Count
     solved: Whole
     teammates: tuple[str, ...]
@@ -75,6 +77,8 @@ class RoleFigures(StrictModel):
 
 
 class PartnerSummary(StrictModel):
+    """A model's description of a partner, from its figures and messages."""
+
     text: str = Field(min_length=1, max_length=LONGEST_SUMMARY)
     player: str
     model: str
@@ -83,7 +87,7 @@ class PartnerSummary(StrictModel):
 
 
 class PartnerProfile(StrictModel):
-    """One player's finished games with a teammate, all on one condition, back end and clock."""
+    """The figures of one player's finished games with a teammate, all on one condition, back end and clock."""
 
     format_version: Literal[1] = 1
     player: str
@@ -105,16 +109,16 @@ class PartnerProfile(StrictModel):
 
     @property
     def roles(self) -> dict[PlayerRole, RoleFigures]:
-        """Those that the player has played."""
+        """The figures of each role that the player has played."""
         both: dict[PlayerRole, RoleFigures | None] = {"defuser": self.defuser, "expert": self.expert}
         return {role: figures for role, figures in both.items() if figures}
 
     def prompt_text(self, role: PlayerRole) -> str | None:
-        """What a model is told when this player is its partner in `role`. Games' identities depend on every byte."""
+        """Write what a model is told about this partner in `role`. Games' identities depend on every byte."""
         return " ".join(self._sentences(role, self.roles[role])) if role in self.roles else None
 
     def overlap(self, missions: Iterable[KtaneMissionSpec]) -> int:
-        """How many of these distinct missions it was built from."""
+        """Count the distinct missions among these that the partner profile was built from."""
         return len({PlayedMission(seed=m.seed, modules=tuple(m.components)) for m in missions} & set(self.missions))
 
     def _sentences(self, role: PlayerRole, seen: RoleFigures) -> Iterator[str]:
@@ -150,21 +154,23 @@ class PartnerProfile(StrictModel):
 
 
 def _frozen_files() -> dict[str, Path]:
-    """The working directory's profiles, by name."""
+    """List the working directory's partner profiles by name."""
     return {unicodedata.normalize("NFC", path.stem): path for path in sorted(_FOLDER.glob(f"[!.]*{_SUFFIX}"))}
 
 
 def is_path(name_or_path: str | Path) -> bool:
+    """Say whether this is a path and not a name: a `Path`, or text that ends in `.json` or holds a slash."""
     return isinstance(name_or_path, Path) or name_or_path.lower().endswith(_SUFFIX) or "/" in name_or_path
 
 
 def path_for(name: str) -> Path:
+    """Return the path of the partner profile of this name, which need not exist."""
     name = unicodedata.normalize("NFC", name)  # editors differ in how they store an accent
     return _frozen_files().get(name, _FOLDER / f"{name}{_SUFFIX}")
 
 
 def read_partner_profile(name_or_path: str | Path) -> PartnerProfile:
-    """A name is `partners/NAME.json`. Text that ends in `.json` or holds a slash is a path."""
+    """Read a partner profile from a path, or by its name from `partners/NAME.json`."""
     path = Path(name_or_path) if is_path(name_or_path) else path_for(str(name_or_path))
     if not is_path(name_or_path) and path not in (known := _frozen_files()).values():
         hint = f"Profiles are kept in {_FOLDER}/. To make one, run: gptnt-ray partners freeze PLAYER DIR"
@@ -180,6 +186,7 @@ def read_partner_profile(name_or_path: str | Path) -> PartnerProfile:
 
 
 def list_frozen() -> list[dict[str, object]]:
+    """Describe each of the working directory's partner profiles as one row."""
     profiles = {name: read_partner_profile(path) for name, path in _frozen_files().items()}
     return [
         {
@@ -210,4 +217,5 @@ def _number(value: float) -> str:
 
 
 def _counted(value: float, noun: str) -> str:
-    return f"{_number(value)} {noun}{'s' * (_number(value) != '1')}"
+    number = _number(value)
+    return f"1 {noun}" if number == "1" else f"{number} {noun}s"

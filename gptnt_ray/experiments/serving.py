@@ -13,6 +13,8 @@ _SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")
 
 
 class Serving(StrictModel):
+    """The settings of one served model: its weights, engine, replicas and GPUs."""
+
     model: str = Field(min_length=1)
     replicas: Count = 1
     gpus: Amount = 1
@@ -43,15 +45,15 @@ class Serving(StrictModel):
         flags = {name.lstrip("-").replace("_", "-"): value for name, value in args.items()}
         if len(flags) < len(args):
             raise ValueError("one flag is given twice, in two spellings.")
-        for name in flags.keys() & _SET_BY_THE_RUN:
-            raise ValueError(f"{name} is set by the run, for each replica. Remove it.")
+        if reserved := flags.keys() & _SET_BY_THE_RUN:
+            raise ValueError(f"{min(reserved)} is set by the run, for each replica. Remove it.")
         if "hf-token" in flags:
             raise ValueError("hf-token would show in the list of processes. Set HF_TOKEN in .env.")
         return flags
 
     @property
     def engine_name(self) -> EngineName:
-        """As stated, or else as the command suggests."""
+        """The engine as stated, or else as the command suggests."""
         programs = [PurePosixPath(word).name.partition(".")[0] for word in self.command or ()]
         named: list[EngineName] = [name for name in get_args(EngineName) if name in programs]
         return self.engine or next(iter(named), "vllm")

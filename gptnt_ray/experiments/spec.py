@@ -1,3 +1,5 @@
+"""Pairings of players, and GPTNT's spec of one game."""
+
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,12 +17,16 @@ PairingType = Literal["with_self", "pairwise", "no_expert", "with_best_defuser",
 
 
 class Pairing(NamedTuple):
+    """The names of a Defuser and an Expert, who is None in solo play."""
+
     defuser: str
     expert: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairingGenerator:
+    """Pairs the players of a roster as a suite's matchup asks."""
+
     pairing_type: PairingType
     all_players: Sequence[str]
     best_model: str | None = None
@@ -32,6 +38,7 @@ class PairingGenerator:
             raise ValueError(f"{self.pairing_type} needs a best_model.")
 
     def generate(self) -> Iterator[Pairing]:
+        """Yield the pairings in the order of the roster."""
         for player in self.all_players:
             match self.pairing_type:
                 case "with_self":
@@ -107,6 +114,7 @@ class ExperimentSpec(BaseModel):
         return any(protocol.receive_feedback_after_action for protocol in protocols if protocol)
 
     def get_player_protocol(self, role: PlayerRole) -> PlayerProtocol | None:
+        """Return the protocol of this role, or None if nobody plays it."""
         return self.defuser_protocol if role == "defuser" else self.expert_protocol
 
     @property
@@ -134,6 +142,8 @@ class ExperimentSpec(BaseModel):
 
 
 class ExperimentGenerator(BaseModel):
+    """Makes the specs of one suite."""
+
     mission_set: str
     suite_name: str
     suite_revision: int
@@ -149,6 +159,7 @@ class ExperimentGenerator(BaseModel):
         return value or None
 
     def generate(self, missions: Iterable[KtaneMissionSpec], pairings: Iterable[Pairing]) -> Iterator[ExperimentSpec]:
+        """Yield a spec for each mission, pairing and attempt."""
         shared = {key: value for key, value in self if key not in ("expert_protocol", "attempts_per_mission")}
         attempts = range(1, self.attempts_per_mission + 1)
         for mission, (defuser, expert), attempt in product(missions, pairings, attempts):

@@ -28,6 +28,7 @@ class _SuiteReference(BaseModel):
 
 
 def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: Path, *, force: bool) -> None:
+    """Write the specs and their manifest. Other specs in the folder are an error, or with `force` are removed."""
     files = {folder / (re.sub(r"[/\\]", "-", spec.attempt_name) + ".json"): spec for spec in specs}
     strays = sorted(set(folder.glob("*_attempt*.json")) - files.keys())
     if strays and not force:
@@ -44,7 +45,7 @@ def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: 
 
 
 def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
-    """Every spec must agree with its frozen suite, or its result would be filed under a digest that it lacks."""
+    """Read a folder of specs. Each must agree with its frozen suite, since results are filed under its digest."""
     paths = list(islice(folder.rglob("[!.]*.json"), MOST_SPECS + 1))
     if len(paths) > MOST_SPECS:
         raise InputError(f"{folder} holds more than the limit of {MOST_SPECS:,} specs.")
@@ -55,7 +56,7 @@ def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
 
 
 def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
-    """The folder's own manifest, or else one that finds each player by its name."""
+    """Return the folder's own manifest, or else one that finds each player by its name."""
     suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
     names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
     stated = _stated_in(folder)
@@ -89,6 +90,6 @@ def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> Experi
         == (None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol),
         "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),
     }
-    for key in (key for key, agrees in agreement.items() if not agrees):
-        raise InputError(f"{path}: {key}: it differs from the frozen suite {entry.name}@{entry.revision}.")
+    if differing := [key for key, agrees in agreement.items() if not agrees]:
+        raise InputError(f"{path}: {differing[0]}: it differs from the frozen suite {entry.name}@{entry.revision}.")
     return spec

@@ -1,3 +1,5 @@
+"""A suite as GPTNT defines it, and its digest."""
+
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -14,21 +16,18 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerProtocol
 
 Modality = Literal["vision", "language", "audio"]
-_MEASURED = {
-    "manual_profile",
-    "manual_rule_seed",
-    "defuser_protocol",
-    "expert_protocol",
-    "matchup",
-    "modality",
-}
+_MEASURED = {"manual_profile", "manual_rule_seed", "defuser_protocol", "expert_protocol", "matchup", "modality"}
 
 
 class SuiteMatchup(StrictModel):
+    """How a suite pairs the players of a roster."""
+
     pairing_type: PairingType
 
 
 class SuiteIdentity(StrictModel):
+    """The name, revision and digest of a frozen suite."""
+
     suite_name: str
     suite_revision: int
     suite_digest: str
@@ -104,5 +103,6 @@ class Suite(StrictModel):
             return self.digest if name == "suite_digest" else super().__getattr__(name)
 
     def digest_for(self, missions: Iterable[KtaneMissionSpec]) -> str:
+        """Hash these missions together with the terms that can change a score."""
         dumps = sorted((mission.model_dump(mode="json") for mission in missions), key=digest)
         return digest({"missions": dumps, **self.model_dump(mode="json", include=_MEASURED)})

@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine and return its result. If an event loop is already running, another thread runs it."""
     if not _has_running_loop():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()
@@ -18,11 +19,11 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
         with asyncio.Runner(loop_factory=lambda: loop):
             return loop.run_until_complete(task)
 
-    with ThreadPoolExecutor(1) as beside:
-        result = beside.submit(finish)
+    with ThreadPoolExecutor(1) as executor:
+        result = executor.submit(finish)
         try:
             return result.result()
-        except KeyboardInterrupt:  # or it would go on spending, out of sight
+        except KeyboardInterrupt:  # or it would go on spending in the background
             if not result.done():
                 loop.call_soon_threadsafe(task.cancel)
             raise

@@ -28,7 +28,7 @@ def _remove(folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _run(*command: str) -> None:
+def _run(command: list[str]) -> None:
     is_over = threading.Event()
     for number in _SIGNALS:
         signal.signal(number, lambda *_: is_over.set())
@@ -74,4 +74,7 @@ if __name__ == "__main__":
         if os.fork():
             sys.exit()
         os.setsid()
-    {"run": _run, "remove": _remove}[sys.argv[1]](*sys.argv[2:])
+    if sys.argv[1] == "remove":
+        _remove(sys.argv[2])
+    else:
+        _run(sys.argv[2:])

@@ -1,4 +1,4 @@
-"""A file is replaced whole or not at all."""
+"""Write files atomically: a file is replaced whole or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -21,5 +21,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
+    """Write bytes, or text as UTF-8, so that no reader ever sees a part of it."""
     with replacing(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)

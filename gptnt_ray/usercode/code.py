@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import traceback
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from typing import Any
 from gptnt_ray.config.digest import digest
 from gptnt_ray.system.guarded import guarded_folder
 
-_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+_OUR_FRAMES = (str(Path(__file__).parents[1]) + os.sep, "<frozen", str(Path(os.__file__).with_name("importlib")))
 
 
 @dataclass
@@ -37,22 +38,25 @@ def _unpacking_folder() -> Path:
 
 @dataclass(frozen=True)
 class Code:
+    """A user's Python and data files."""
+
     files: Mapping[str, bytes] = field(repr=False)
     """By path from the root that they are imported from."""
 
     @cached_property
     def digest(self) -> str:
-        """The same whatever line ends and byte-order mark an editor gave the files."""
-        tidy = {path: data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") for path, data in self.files.items()}
+        """A hash that ignores CRLF line ends and a UTF-8 byte-order mark. It is of bytes, as files may be binary."""
+        tidy = {path: data.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n") for path, data in self.files.items()}
         return digest({path: hashlib.sha256(data).hexdigest() for path, data in tidy.items()})
 
     @property
     def sources(self) -> list[bytes]:
+        """The contents of the Python files."""
         return [data for path, data in self.files.items() if path.endswith(".py")]
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Inside the block these are the modules of their names, so two players may each have an `agent.py`."""
+        """Make these files importable inside the block only, so that two players may each have an `agent.py`."""
         if not self.files or (here := self._here).is_active:
             yield
             return
@@ -69,13 +73,14 @@ class Code:
             sys.modules.update(displaced)
 
     async def call(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """Call a plain or an async function with these files active."""
         with self.active():
             result = function(*arguments, **options)
         return await self._stepped(result) if inspect.isawaitable(result) else result
 
     @coroutine
     def _stepped(self, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
-        """These modules are in place whenever it runs, and not while other games do."""
+        """Await with these files active at each step, and not while other games run."""
         steps = awaitable.__await__()
         resume: Callable[[Any], Any] = steps.send
         value = None
@@ -117,14 +122,11 @@ NO_CODE = Code({})
 
 
 def users_traceback(error: BaseException) -> str:
-    """From the first frame that is not ours, with unpacked files named as their author knows them."""
+    """Format a traceback from the first frame that is not ours, with files named as their author knows them."""
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen", *_IMPORTER)):
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_OUR_FRAMES):
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     for each in _unpacked.values():
         text = text.replace(f"{each.folder}{os.sep}", "")
     return text
-
-
-_IMPORTER = (str(Path(os.__file__).with_name("importlib")),)

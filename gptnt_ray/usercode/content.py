@@ -18,7 +18,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
 
 class Content:
-    """What can be imported is known by its name. Code from a script or a notebook is known by its bytecode."""
+    """Describes objects for hashing: what can be imported by its name, and code from a script by its bytecode."""
 
     def __init__(self) -> None:
         self.modules: set[str] = set()
@@ -27,6 +27,7 @@ class Content:
         self._keys = {value for _, value in secret_variables()}
 
     def of(self, value: Any) -> Any:
+        """Describe an object as JSON data."""
         if type(value) is str and value in self._keys:  # a new key makes no new player
             return "a key"
         if type(value) in _PLAIN:
@@ -99,7 +100,7 @@ def _captured_by(function: FunctionType) -> dict[str, Any]:
 
 
 def _members_of(kind: type) -> dict[str, Any]:
-    """Less the bookkeeping that Python and libraries keep in a class."""
+    """Return a class's members, without those that Python and libraries keep in it."""
     members = {
         name: member
         for name, member in sorted(vars(kind).items())  # a copy has them in another order

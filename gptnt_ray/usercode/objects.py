@@ -21,6 +21,8 @@ from gptnt_ray.usercode.sources import gather, is_installed, see_project, source
 
 @dataclass(frozen=True, eq=False)
 class UserObject:
+    """A part, a hook, a model or a module type that a user gave, with its digest and its files."""
+
     name: str
     digest: str
     code: Code
@@ -34,18 +36,22 @@ class UserObject:
         return {**vars(self), "original": None}
 
     def new(self) -> Any:
+        """Return the object for one game. A class is instantiated."""
         with self.imports():
             value = cloudpickle.loads(self.pickled) if self.original is None else self.original
             return value() if isinstance(value, type) else value
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function with the object's files active."""
         return await self.shipped.call(function, *arguments)
 
     def check_is_as_written(self) -> None:
+        """Refuse a constant that was changed after its import, since a node imports the file anew."""
         if self.original is not None:
             _check_constants(self.code)
 
     def imports(self) -> AbstractContextManager[None]:
+        """Make the object's files importable inside the block."""
         return self.shipped.active()
 
     @property
@@ -55,6 +61,7 @@ class UserObject:
 
     @property
     def sources(self) -> list[bytes]:
+        """Its pickle and its Python files, for finding the variables that it reads."""
         return [self.pickled or b"", *self.code.sources]
 
 
@@ -65,17 +72,13 @@ class Origin:
     modules: Sequence[str] = ()
     """Those that were imported to get them."""
     bundled: Code | None = None
-    """A bundle's files, which must be active."""
-
-    @property
-    def is_local(self) -> bool:
-        """A bundle's modules do not stay in this process."""
-        return self.bundled is None
+    """A package's files, which must be active. Its modules do not stay in this process."""
 
 
 def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watches: bool = False) -> UserObject:
-    """A hook that only watches cannot move a score, so what it has gathered so far is no part of its identity."""
-    content, owner = Content(), value if hasattr(value, "__qualname__") else type(value)
+    """Wrap an object with its files. With `only_watches`, as for a hook, its state is no part of its identity."""
+    content = Content()
+    owner = value if hasattr(value, "__qualname__") else type(value)
     pickled, obstacle = None, None
     try:
         pickled = cloudpickle.dumps(value)
@@ -84,25 +87,25 @@ def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watc
     made_of = content.of(value if pickled else owner)
     code = gather([*content.modules, *origin.modules], files, origin.bundled)
     identity = [Content().of(owner) if only_watches else made_of, code.digest, _installed_source(owner.__module__)]
-    if obstacle and not origin.is_local:
+    if obstacle and origin.bundled is not None:
         raise InputError(f"{name_of(value)} cannot be copied: {obstacle}")
-    original = value if origin.is_local else None
+    original = value if origin.bundled is None else None
     return UserObject(name_of(value), digest(identity), code, pickled, obstacle, original)
 
 
 def _installed_source(module: str) -> str | None:
-    """An installed part does not travel, but a new version of it is still another player."""
+    """Hash an installed module. It is not sent to nodes, but a new version of it is still another player."""
     path = None if module.partition(".")[0] in ("gptnt_ray", *sys.stdlib_module_names) else source_of(module)
     return Code({path.name: path.read_bytes()}).digest if path and is_installed(module, path) else None
 
 
 def imported(path: str, origin: Origin) -> tuple[Any, str]:
-    """What `module:name` or `folder/file.py:name` stands for, and its module's name."""
+    """Import `module:name` or `folder/file.py:name`, and return the object and its module's name."""
     place, _, name = path.strip().rpartition(":")
     module_name = ".".join(Path(place).with_suffix("").parts) if place.endswith(".py") else place
     if not all(step.isidentifier() for step in (*module_name.split("."), *name.split("."))):
         raise InputError(f"expected module:name for a module in this folder, such as my_agent:Terse, found {path!r}.")
-    if origin.is_local:
+    if origin.bundled is None:
         see_project()
     with blaming(f"{module_name} cannot be imported"):
         importlib.invalidate_caches()
@@ -116,7 +119,7 @@ def imported(path: str, origin: Origin) -> tuple[Any, str]:
 
 @contextmanager
 def blaming(failure: str) -> Iterator[None]:
-    """What a user's code raises before any game is bad input, and is shown with their traceback."""
+    """Report what a user's code raises inside the block as bad input, with their traceback."""
     try:
         yield
     except InputError:
@@ -129,7 +132,7 @@ _PLAIN = (type(None), bool, int, float, str, tuple)
 
 
 def _check_constants(code: Code) -> None:
-    """Only a plain value that the files themselves assign just once can be judged."""
+    """Compare with its file each plain value that the files assign just once. No other can be judged."""
     trees = {}
     for path in (path for path in code.files if path.endswith(".py")):
         with suppress(SyntaxError, ValueError):
@@ -149,7 +152,7 @@ def _check_constants(code: Code) -> None:
 
 
 def _constants(body: list[ast.stmt], owner: object, prefix: str) -> Iterator[tuple[str, object, object]]:
-    """Each one's dotted name, its value in the file, and its value in this process."""
+    """Yield each constant's dotted name, its value in the file, and its value in this process."""
     members = getattr(owner, "__dict__", {})
     for statement in body:
         match statement:

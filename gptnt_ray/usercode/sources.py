@@ -16,16 +16,17 @@ _LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib
 
 
 def see_project() -> None:
-    """Last on the path, so that no file there can stand in for a library."""
+    """Make the working directory importable. It goes last on the path, so that no file there hides a library."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
 
 
 def gather(modules: Iterable[str], data_files: Iterable[str] = (), within: Code | None = None) -> Code:
-    """Installed packages are left out: a node has to have those itself. With `within`, no other file is read."""
+    """Collect modules, their imports and data files, but nothing installed. With `within`, no other file is read."""
     files = dict(_data_file(name, within) for name in data_files)
-    waiting, seen = list(modules), set[str]()
+    waiting = list(modules)
+    seen: set[str] = set()
     while waiting:
         if (name := waiting.pop()) in seen:
             continue
@@ -51,7 +52,7 @@ def _own_module(name: str, within: Code | None) -> tuple[str, bytes] | None:
 
 
 def source_of(module: str) -> Path | None:
-    """Nothing is imported to find it."""
+    """Find a module's source file without importing it."""
     top, *inner = module.split(".")
     try:
         spec = importlib.util.find_spec(top) if top != "__main__" else None
@@ -66,10 +67,12 @@ def source_of(module: str) -> Path | None:
 
 
 def is_installed(module: str, path: Path) -> bool:
+    """Say whether a module is ours or a library's, which every node must have itself."""
     return module.partition(".")[0] == "gptnt_ray" or is_in_library(path)
 
 
 def is_in_library(path: Path) -> bool:
+    """Say whether a file is in the standard library or among the installed packages."""
     is_in_site = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     return is_in_site or any(map(path.resolve().is_relative_to, _LIBRARIES))
 
@@ -94,6 +97,6 @@ def _data_file(name: str, within: Code | None) -> tuple[str, bytes]:
     try:
         return path.as_posix(), path.read_bytes() if within is None else within.files[path.as_posix()]
     except KeyError:
-        raise InputError(f"files: {name} is not in the bundle.") from None
+        raise InputError(f"files: {name} is not in the package.") from None
     except OSError as error:
         raise InputError(f"files: {name}: {error.strerror}.") from None
