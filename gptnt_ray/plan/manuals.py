@@ -7,7 +7,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.manual_profile import KtaneContentDocument, OfficialDocument
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.plan.conditions import LoadedCondition
-from gptnt_ray.rules.manual.manual import BuiltInManual, Manual
+from gptnt_ray.rules.manual.manual import BuiltInManual, Manual, TextManual
 from gptnt_ray.rules.manual.own_manual import read_manual
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 
