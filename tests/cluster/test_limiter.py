@@ -6,7 +6,7 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gptnt_ray.cluster.limits.endpoint import Endpoint
@@ -75,43 +75,44 @@ class Crowd:
 
 
 @given(seats=st.lists(st.integers(1, 12), min_size=1, max_size=5), limit=st.integers(1, 20), seed=st.integers(0, 99))
+@example(seats=[1, 2], limit=1, seed=0)
 def test_a_stated_limit_is_never_passed_and_starves_no_actor(clock, seats, limit, seed):
-    per_node = Crowd(clock, seats, seed, concurrency=limit)
-    per_node.run(60)
-    assert per_node.peak == min(limit, sum(seats))
-    assert all(per_node.answered.values())
+    crowd = Crowd(clock, seats, seed, concurrency=limit)
+    crowd.run(60)
+    assert crowd.peak == min(limit, sum(seats))
+    assert all(crowd.answered.values())
 
 
 def test_the_limit_falls_to_what_the_endpoint_takes_and_recovers(clock):
-    per_node = Crowd(clock, [32, 32])
-    healthy = per_node.run(30)
-    assert (per_node.peak, per_node.endpoint.limit) == (64, None)
+    crowd = Crowd(clock, [32, 32])
+    healthy = crowd.run(30)
+    assert (crowd.peak, crowd.endpoint.limit) == (64, None)
 
-    per_node.capacity = 8
-    per_node.run(20)
-    answered = per_node.run(300)
-    assert per_node.endpoint.limit <= 10
+    crowd.capacity = 8
+    crowd.run(20)
+    answered = crowd.run(300)
+    assert crowd.endpoint.limit <= 10
     assert answered > 0.8 * (10 * healthy * 8 / 64)
-    assert per_node.refused < 0.06 * answered
+    assert crowd.refused < 0.06 * answered
 
-    per_node.capacity = math.inf
-    per_node.run(60)
-    assert (per_node.peak, per_node.endpoint.limit) == (64, None)
+    crowd.capacity = math.inf
+    crowd.run(60)
+    assert (crowd.peak, crowd.endpoint.limit) == (64, None)
 
 
 @pytest.mark.parametrize("stray_share", [0.01, 0.05])
 def test_refusals_that_have_nothing_to_do_with_load_do_not_throttle(clock, stray_share):
-    per_node = Crowd(clock, [64, 64])
-    healthy = per_node.run(100)
-    per_node.stray_share = stray_share
-    assert per_node.run(100) > 0.85 * healthy
+    crowd = Crowd(clock, [64, 64])
+    healthy = crowd.run(100)
+    crowd.stray_share = stray_share
+    assert crowd.run(100) > 0.85 * healthy
 
 
 @pytest.mark.parametrize("limits", [{"requests_per_minute": 60}, {"tokens_per_minute": 120_000}])
 def test_rates_hold_across_actors(clock, limits):
-    per_node = Crowd(clock, [20, 5, 1], **limits)
-    per_node.run(30)
-    assert 0.85 * 300 < per_node.run(300) <= 300 + 5
+    crowd = Crowd(clock, [20, 5, 1], **limits)
+    crowd.run(30)
+    assert 0.85 * 300 < crowd.run(300) <= 300 + 5
 
 
 def test_retry_after_pauses_every_actor(clock):

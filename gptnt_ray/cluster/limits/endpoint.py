@@ -131,7 +131,9 @@ class Endpoint:
         shares = list(self._shares.values())
         spare = max(0, limit - sum(share.demand for share in shares))
         asks = {id(share): share.demand + math.ceil(spare / len(shares)) for share in shares}
-        shares.sort(key=lambda share: share.report.longest_wait_s if limit < len(shares) else asks[id(share)])
+        shares = sorted(
+            shares, key=lambda share: share.report.longest_wait_s if limit < len(shares) else asks[id(share)]
+        )
         for position, share in enumerate(shares):
             portion = min(asks[id(share)], limit // (len(shares) - position))
             if share is wanted:
