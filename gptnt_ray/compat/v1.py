@@ -11,12 +11,12 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 _MEASURED = {"modality", "missions_path", "defuser_protocol", "expert_protocol", "matchup"}
 
 
-def first_mission_key(mission: KtaneMissionSpec) -> str:
+def v1_mission_key(mission: KtaneMissionSpec) -> str:
     """Make the key that GPTNT 1.x gave a mission."""
     return f"{mission.seed}|{','.join(sorted(mission.components))}"
 
 
-def first_suite_digest(suite: BaseModel, missions: Iterable[KtaneMissionSpec]) -> str:
+def v1_suite_digest(suite: BaseModel, missions: Iterable[KtaneMissionSpec]) -> str:
     """Compute the digest that GPTNT 1.x gave a `Suite`. Unlike today's, it covers `missions_path`."""
     texts = (
         json.dumps(each.model_dump(mode="json", exclude={"rule_seed"}), separators=(",", ":")) for each in missions

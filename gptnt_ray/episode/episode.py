@@ -43,7 +43,7 @@ async def run_episode(
                 seats["expert"] = OracleSeat(opened, takes_turns=spec.clock == "step")
             return await _Episode(Env(spec, opened), seats, past).play()
     except GameError as error:
-        return EpisodeResult(failure=Failure(message=str(error), remedy=error.remedy))
+        return EpisodeResult(failure=Failure(message=str(error), remedy=error.action))
 
 
 class _SeatFailedError(Exception):
@@ -69,7 +69,7 @@ class _Episode:
         except _SeatFailedError as error:
             self._journal.append(error.args[0])
         except GameError as error:
-            self._journal.append(Failure(message=str(error), remedy=error.remedy))
+            self._journal.append(Failure(message=str(error), remedy=error.action))
         else:
             if outcome:
                 replies = await asyncio.gather(*(self._reflection(role, outcome) for role in self._env.roles))

@@ -56,7 +56,7 @@ class Step(BaseModel):
     turns_dropped: int
     model_seconds: float
     harness_seconds: float
-    waited_seconds: float
+    waited_seconds: float = 0
     calls_in_flight: int | None = None
     state: BombState | None
     correct_moves: tuple[str, ...] | None = None

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import tomli_w
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from gptnt_ray.compat.v1 import first_mission_key, first_suite_digest
+from gptnt_ray.compat.v1 import v1_mission_key, v1_suite_digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import SHIPPED, project_configs
 from gptnt_ray.config.reading import read_toml
@@ -59,11 +59,11 @@ class _V1Entry(SuiteLockEntry):
     """An entry of lock version 2. It keeps its published digest, and the way that was computed."""
 
     def digest_for(self, missions: Iterable[KtaneMissionSpec]) -> str:
-        return first_suite_digest(self, missions)
+        return v1_suite_digest(self, missions)
 
     def is_frozen_from(self, suite: Suite, missions: Sequence[KtaneMissionSpec]) -> bool:
         has_same_manual = (suite.manual_profile, suite.manual_rule_seed) == (self.manual_profile, self.manual_rule_seed)
-        return has_same_manual and first_suite_digest(suite, missions) == self.suite_digest
+        return has_same_manual and v1_suite_digest(suite, missions) == self.suite_digest
 
 
 def references_to(missions: Iterable[KtaneMissionSpec]) -> tuple[MissionReference, ...]:
@@ -177,7 +177,7 @@ class _V1StoredMission(StrictModel):
     @model_validator(mode="after")
     def _check_spec(self) -> Self:
         # The 1.x digest does not cover a rule seed, so one that was added would pass unseen.
-        if first_mission_key(self.spec) != self.mission_key or self.spec.rule_seed != 1:
+        if v1_mission_key(self.spec) != self.mission_key or self.spec.rule_seed != 1:
             raise ValueError(f"the mission {self.mission_key} was edited.")
         return self
 

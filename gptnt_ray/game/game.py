@@ -37,9 +37,9 @@ class Referee(Protocol):
 class GameError(Exception):
     """A failure of the game itself. It is never scored."""
 
-    def __init__(self, message: str, remedy: ErrorAction = "replay") -> None:
+    def __init__(self, message: str, action: ErrorAction = "replay") -> None:
         super().__init__(message)
-        self.remedy = remedy
+        self.action = action
 
 
 class Game(Protocol):

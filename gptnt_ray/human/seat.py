@@ -7,6 +7,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
+from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
 from gptnt_ray.game.state import Outcome
@@ -16,7 +17,7 @@ from gptnt_ray.rules.manual.manual import PrintedPage
 _POLL_S = 0.08  # well under the shortest blink
 
 
-class HumanSeat:
+class HumanSeat(Seat):
     """A person's seat. It holds all that the page shows, so a reload loses nothing, and calls `notify` on a change."""
 
     def __init__(

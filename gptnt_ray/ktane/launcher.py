@@ -78,7 +78,7 @@ async def _process(settings: GameSettings, port: int, display: int | None) -> As
         except GameError as error:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             tail = log.read().decode(errors="replace").strip()
-            raise GameError(f"{error} Its last output: {tail or 'none'}", error.remedy) from None
+            raise GameError(f"{error} Its last output: {tail or 'none'}", error.action) from None
         finally:
             await process.end()
 

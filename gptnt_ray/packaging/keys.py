@@ -1,6 +1,5 @@
 """Keep keys out of a package. One in the config gives way to a variable, and one anywhere else is refused."""
 
-import codecs
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -12,6 +11,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import decode_text
 from gptnt_ray.config.secrets import (
     HIDDEN,
     REFERENCE,
@@ -83,7 +83,7 @@ class PackageKeys:
         found = [
             f"{name}, line {number}: it holds {what}."
             for name, data in files.items()
-            for number, line in enumerate(_text(data).split("\n"), 1)
+            for number, line in enumerate(decode_text(data, name, errors="replace").split("\n"), 1)
             if (what := _key_in(line, known, is_code=name.endswith(".py")))
         ]
         if found:
@@ -109,8 +109,3 @@ def _key_in(line: str, known: Mapping[str, str], *, is_code: bool) -> str | None
     if any(secrets_in_urls(line, only_named=True)):
         return "an address with credentials"
     return "what looks like a key" if secrets_in_text(line, is_code=is_code) else None
-
-
-def _text(data: bytes) -> str:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8", "replace")

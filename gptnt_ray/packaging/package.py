@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import config_files
-from gptnt_ray.config.reading import parse_json, parse_yaml
+from gptnt_ray.config.reading import decode_text, parse_json, parse_yaml
 from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.overrides import Overrides
@@ -126,7 +126,7 @@ class _Archive:
             return file.read(member.file_size + 1)  # so no more is inflated than the member admits to
 
     def text(self, name: str) -> str:
-        return self.data(name).decode("utf-8-sig")
+        return decode_text(self.data(name), name)
 
 
 def _read(archive: _Archive) -> PlayerPackage:

@@ -41,10 +41,10 @@ class RunProgress:
 
 
 class ProgressDisplay(Protocol):
+    """Shows a run to the user."""
+
     def show(self, progress: RunProgress) -> None:
         """Show the latest figures."""
-
-    """Shows a run to the user."""
 
     def note(self, text: str) -> None:
         """Show one line that stays."""

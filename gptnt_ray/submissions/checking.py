@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from gptnt_ray.compat.v1 import first_mission_key
+from gptnt_ray.compat.v1 import v1_mission_key
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_json
@@ -280,7 +280,7 @@ def disagreements(row: BundleRow, expected: Mapping[str, Any], authority: str) -
 
 def _missions_by_key(frozen: FrozenSuite, schema: int) -> dict[str, KtaneMissionSpec]:
     """Return a suite's missions, by the key that this schema gives them."""
-    return {first_mission_key(each) if schema == 1 else each.mission_key: each for each in frozen.missions}
+    return {v1_mission_key(each) if schema == 1 else each.mission_key: each for each in frozen.missions}
 
 
 def _suite_columns(frozen: FrozenSuite, schema: int) -> dict[str, Any]:

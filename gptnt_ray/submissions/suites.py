@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from gptnt_ray._version import __version__
-from gptnt_ray.compat.v1 import first_suite_digest
+from gptnt_ray.compat.v1 import v1_suite_digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock, SuiteLockEntry, references_to
@@ -33,7 +33,7 @@ class FrozenSuite:
         if self.suite.manual_rule_seed != 1:
             return set()
         paths = (self.suite.missions_path, Path("configs/missions", self.suite.mission_set))
-        return {first_suite_digest(self.suite.model_copy(update={"missions_path": p}), self.missions) for p in paths}
+        return {v1_suite_digest(self.suite.model_copy(update={"missions_path": p}), self.missions) for p in paths}
 
     def as_lock(self) -> SuiteLock:
         """Return a lock of this suite alone, in version 3, whichever version it was first frozen in."""

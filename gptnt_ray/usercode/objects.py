@@ -71,7 +71,7 @@ class Origin:
 
     modules: Sequence[str] = ()
     """Those that were imported to get them."""
-    bundled: Code | None = None
+    packaged: Code | None = None
     """A package's files, which must be active. Its modules do not stay in this process."""
 
 
@@ -85,11 +85,11 @@ def portable(value: Any, origin: Origin, files: Iterable[str] = (), *, only_watc
     except Exception as error:
         obstacle = str(error)
     made_of = content.of(value if pickled else owner)
-    code = gather([*content.modules, *origin.modules], files, origin.bundled)
+    code = gather([*content.modules, *origin.modules], files, origin.packaged)
     identity = [Content().of(owner) if only_watches else made_of, code.digest, _installed_source(owner.__module__)]
-    if obstacle and origin.bundled is not None:
+    if obstacle and origin.packaged is not None:
         raise InputError(f"{name_of(value)} cannot be copied: {obstacle}")
-    original = value if origin.bundled is None else None
+    original = value if origin.packaged is None else None
     return UserObject(name_of(value), digest(identity), code, pickled, obstacle, original)
 
 
@@ -105,7 +105,7 @@ def imported(path: str, origin: Origin) -> tuple[Any, str]:
     module_name = ".".join(Path(place).with_suffix("").parts) if place.endswith(".py") else place
     if not all(step.isidentifier() for step in (*module_name.split("."), *name.split("."))):
         raise InputError(f"expected module:name for a module in this folder, such as my_agent:Terse, found {path!r}.")
-    if origin.bundled is None:
+    if origin.packaged is None:
         see_project()
     with blaming(f"{module_name} cannot be imported"):
         importlib.invalidate_caches()

@@ -137,7 +137,7 @@ def test_a_dotted_name_plays_itself_as_one_copy_through_gptnts_http_client(playe
 def test_the_http_client_is_found_under_the_path_that_an_earlier_release_stored(player, provider, module):
     client = {"_target_": f"gptnt_ray.{module}.http_client", "timeout": 7}
     write_player(provider, model={"provider": {"http_client": client}})
-    assert profile().recipe().build().model.client.timeout.read == 7
+    assert profile().model.build_agent().model.client.timeout.read == 7
 
 
 def test_gptnts_offline_models_are_ours(player):

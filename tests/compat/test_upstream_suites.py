@@ -7,7 +7,7 @@ import pytest
 import tomli_w
 import yaml
 
-from gptnt_ray.compat.v1 import first_mission_key
+from gptnt_ray.compat.v1 import v1_mission_key
 from gptnt_ray.experiments import SuiteLock, load_missions
 from gptnt_ray.experiments.freezing import meant_module, meant_rule_seed, visible_suites
 from mocks.projects import cli, plan_of, write, write_suite
@@ -24,7 +24,7 @@ def first_project():
     suite, missions = SuiteLock.from_lock_path().load_suite(NAME, 1)
     config = suite.model_dump(mode="json", exclude={"manual_profile", "manual_rule_seed"})
     config["missions_path"] = MISSIONS.as_posix()
-    specs = {first_mission_key(each): each.model_dump(mode="json", exclude={"rule_seed"}) for each in missions}
+    specs = {v1_mission_key(each): each.model_dump(mode="json", exclude={"rule_seed"}) for each in missions}
     for spec in specs.values():
         write(MISSIONS / f"{spec['seed']}.json", json.dumps(spec))
     write(f"configs/suites/{NAME}.yaml", {"suite": {"_target_": "gptnt.experiments.suite.core.Suite", **config}})

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text, parse_json, parse_yaml
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.rules.rule_file import read_rules
+from gptnt_ray.rules.rule_file import rules_named
 from mocks.projects import cli, plan_of, write, write_manifest, write_player, write_suite
 from tests.support.bench import mission
 
@@ -93,7 +93,7 @@ def test_an_ambiguous_number_is_refused_in_every_kind_of_file(provider):
     with pytest.raises(InputError, match=r"a\.yaml: line 1, column 8: .*octal"):
         read_manifest(str(write("a.yaml", "rooms: 010")))
     with pytest.raises(InputError, match=r"a\.yaml: line 1, column 12: .*octal"):
-        read_rules(write("a.yaml", "rule_seed: 01764"))
+        rules_named(str(write("a.yaml", "rule_seed: 01764")))
     player = write_player(provider, settings={"timeout": 90})
     write(player, player.read_text().replace("timeout: 90", "timeout: 1:30"))
     with pytest.raises(InputError, match=r"mock\.yaml: line \d+, .*base 60"):

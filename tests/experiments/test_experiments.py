@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray.compat.v1 import first_suite_digest
+from gptnt_ray.compat.v1 import v1_suite_digest
 from gptnt_ray.config.digest import digest
 from gptnt_ray.experiments import (
     ExperimentGenerator,
@@ -58,7 +58,7 @@ def test_official_suites_have_the_published_digests(name):
     assert lock.select_entry(name).revision == 2
     suite, missions = lock.load_suite(name, 1)
     at_their_path = suite.model_copy(update={"missions_path": "configs" / suite.missions_path})
-    assert first_suite_digest(at_their_path, missions) == FIRST_PUBLISHED[name]
+    assert v1_suite_digest(at_their_path, missions) == FIRST_PUBLISHED[name]
     assert suite.manual_profile == VANILLA
 
 
@@ -66,7 +66,7 @@ def test_the_steps_of_the_first_digest():
     steps = ["1f2ca6b708a874d41370d36c19360f3d", "2685266a5bb1680feae7ff0ce86a83dc"]
     suite, missions = SuiteLock.from_lock_path().load_suite("multi-self-sync", 1)
     at_their_path = suite.model_copy(update={"missions_path": "configs" / suite.missions_path})
-    assert first_suite_digest(at_their_path, missions) == digest(steps)
+    assert v1_suite_digest(at_their_path, missions) == digest(steps)
 
 
 def test_one_wires_sync_ships():

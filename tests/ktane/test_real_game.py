@@ -141,7 +141,7 @@ def test_the_simulator_cannot_pass_for_the_real_game(mod):
 def test_a_game_whose_port_stays_closed_shows_its_log_and_is_ended(mod, program, words):
     with pytest.raises(GameError, match=f"{words}.*no display") as raised:
         played(mod, address=None, start_timeout_s=3 if "sleep" in program else 60, **write_install(program))
-    assert raised.value.remedy == "replay"
+    assert raised.value.action == "replay"
     assert_no_game_survives()
 
 
@@ -292,7 +292,7 @@ def test_a_build_that_ignores_rule_seeds_plays_only_the_standard_rules(mod):
     mod.faults["/needycontrols"] = [ModResponse("Unknown route.")] * 2
     with pytest.raises(GameError, match="ignores rule seeds") as raised:
         played(mod, spec=mission("Wires", rule_seed=1764))
-    assert raised.value.remedy == "stop"
+    assert raised.value.action == "stop"
     assert played(mod).outcome == "solved"
     assert played(mod, "AF", mission("Wires", rule_seed=1764)).outcome == "solved"
 

@@ -73,7 +73,8 @@ def test_a_redefined_class_is_drawn_afresh(example):
 def test_only_a_manual_for_its_missions_has_its_page(example, provider):
     write_player(provider)
     freeze_suite([mission("Tanks")])
-    [manual] = plan_of(suites=["mine"], only=None).casting.manuals.values()
+    [setup] = plan_of(suites=["mine"], only=None).resolved.values()
+    manual = setup.players["expert"].manual
     assert manual.texts == built_in_manual(1, ["Tanks"]).texts
     assert set(manual.texts) - set(built_in_manual(1).texts) == {example.PAGE.text}
 

@@ -106,7 +106,7 @@ def test_a_model_reads_the_instructions_once_and_the_run_folder_keeps_its_readin
     provider.answer = lambda request: Text(json.dumps(reading))
     conditions = {"stock": {}, "parrot": {"instructions": "Be a parrot. Smile."}}
     manifest = write_manifest(players=["reference"], conditions=conditions, directives_model="mock")
-    assert "Keywords stand in" in cli("run", manifest, "--dry-run").stderr
+    assert "Until then keywords are used" in cli("run", manifest, "--dry-run").stderr
     assert not provider.requests
 
     first = make_plan(read_manifest(manifest), folder=Path("run"), may_ask=True)

@@ -302,11 +302,11 @@ def test_a_built_in_manual_always_has_the_pages_of_its_suites_needy_modules(prov
     freeze_suite([with_needy(KNOB), mission("Maze", seed=1)])
     for only in (None, {"seeds": [1]}):
         plan = plan_of(suites=["mine"], only=only)
-        [manual] = plan.casting.manuals.values()
+        [manual] = [setup.players["expert"].manual for setup in plan.resolved.values()]
         assert manual.digest == built_in_manual(1, [KNOB]).digest != built_in_manual(1).digest
         assert any("lacks NeedyKnob" in note for note in plan.notes())
     plan = plan_of(suites=["needy-self-sync"], only=None)
-    [manual] = plan.casting.manuals.values()
+    [manual] = [setup.players["expert"].manual for setup in plan.resolved.values()]
     assert (sum(text.startswith("# Needy") for text in manual.texts), list(plan.notes())) == (3, [])
     assert not any(Layout(page).overflows for page in manual.pages)
 

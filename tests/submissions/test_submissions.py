@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import gptnt_ray
-from gptnt_ray.compat.v1 import first_suite_digest
+from gptnt_ray.compat.v1 import v1_suite_digest
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.journal import EpisodeResult, Failure
@@ -430,7 +430,7 @@ def test_a_player_that_changed_since_is_not_described_as_it_is_now(run):
 
 def test_a_run_under_the_first_digest_is_bundled_under_todays(run):
     suite, missions = SuiteLock.from_lock_path().load_suite("mine")
-    first = first_suite_digest(suite, missions)
+    first = v1_suite_digest(suite, missions)
 
     def as_first(ingredients):
         ingredients["suite"][2] = first

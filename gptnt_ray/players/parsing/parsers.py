@@ -54,10 +54,10 @@ class ParsedReply:
 
 
 class ReasoningParser(Protocol):
+    """Reads the replies of one thinking method."""
+
     def parse(self, response: ModelResponse, deps: PlayerDeps) -> ParsedReply:
         """Read a response as one command, or raise ReplyError."""
-
-    """Reads the replies of one thinking method."""
 
 
 class ReactStyleReasoningParser:
