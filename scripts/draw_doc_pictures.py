@@ -12,13 +12,12 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Turn
 from gptnt_ray.human.app import session_app
-from gptnt_ray.human.commands import HumanCommand
-from gptnt_ray.human.session import HumanSession
+from gptnt_ray.human.session import HumanCommand, HumanSession
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.app import viewer_app

@@ -139,7 +139,7 @@ def check_player(player: str, manifest: str | None, as_json: bool) -> None:
     from gptnt_ray.experiments.manifest_file import read_manifest
     from gptnt_ray.runner.contract import examine
     from gptnt_ray.runner.mock_games import spec_named
-    from gptnt_ray.sdk.checking import failures_in
+    from gptnt_ray.sdk.running import failures_in
 
     with redirect_stdout(sys.stderr):  # a hook may print
         findings = examine(spec_named(player, read_manifest(manifest) if manifest else None))

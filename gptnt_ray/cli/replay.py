@@ -12,7 +12,7 @@ from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
     from gptnt_ray.game.seat import PlayerRole
-    from gptnt_ray.results.archive import Archive
+    from gptnt_ray.results.folder import Archive
     from gptnt_ray.results.records import StoredGame
     from gptnt_ray.results.replay import ReplayCheck
 
@@ -42,7 +42,7 @@ def replay(
     """
     import asyncio
 
-    from gptnt_ray.results.archive import Archive
+    from gptnt_ray.results.folder import Archive
     from gptnt_ray.results.replay import check_all, verdict_on
     from gptnt_ray.results.replay import replay as replay_game
     from gptnt_ray.viewer.animation import write_gif

@@ -1,4 +1,4 @@
-"""The commands that show scores: `results`, `why` and `report`."""
+"""The commands that show scores: `results`, `why`, `compare` and `report`."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -36,7 +36,7 @@ def show_footnotes(rows: Sequence[Row]) -> None:
 
 def show_time_use(directories: Sequence[Path]) -> None:
     """Print where the time went in each run folder that called a model."""
-    from gptnt_ray.analysis.time_use import time_use
+    from gptnt_ray.analysis.summary import time_use
     from gptnt_ray.results.folder import RunFolder
 
     for directory in dict.fromkeys(directories):
@@ -165,3 +165,93 @@ def report(directories: tuple[Path, ...], output: Path, title: str) -> None:
 
     write_atomically(output, page(read_study(directories), title))
     show(output)
+
+
+@click.command()
+@directory_arguments
+@click.option("--baseline", multiple=True, metavar="SELECTOR", help="The setups to compare against.")
+@click.option("--candidate", multiple=True, metavar="SELECTOR", help="The setups to compare. [default: all the others]")
+@click.option("--only", multiple=True, metavar="SELECTOR", help="Leave every other setup out.")
+@click.option(
+    "--detect",
+    default=0.1,
+    show_default=True,
+    type=click.FloatRange(0.001, 1),
+    metavar="FRACTION",
+    help="Say how many games it takes to find this difference.",
+)
+@click.option("--uncorrected", is_flag=True, help="Do not correct for the number of comparisons.")
+@click.option("--ratings", is_flag=True, help="Instead, rate each Defuser and each Expert from cross-play.")
+@json_option
+def compare(
+    directories: tuple[Path, ...],
+    baseline: tuple[str, ...],
+    candidate: tuple[str, ...],
+    only: tuple[str, ...],
+    detect: float,
+    uncorrected: bool,
+    ratings: bool,
+    as_json: bool,
+) -> None:
+    """Compare players, conditions or runs, paired on the same missions.
+
+    A SELECTOR is the name of a player or a condition, or KEY=VALUE with one of the keys player, defuser,
+    expert, condition, suite, rules, backend, clock and setup. Repeat an option to narrow it. With none, the first
+    of two DIRs is the baseline; otherwise every two setups of a suite are compared.
+    """
+    if ratings:
+        if baseline or candidate:
+            raise InputError("--ratings rates every player, so it takes no --baseline or --candidate. Use --only.")
+        _show_ratings(directories, only, as_json)
+        return
+    from gptnt_ray.analysis.comparing import comparisons
+    from gptnt_ray.analysis.sides import pair_sides
+    from gptnt_ray.analysis.study import read_study
+
+    study = read_study(directories)
+    matching = pair_sides(study, baseline, candidate, only)
+    for cells in setup_columns([side.setup for side in matching.left_out])[1]:
+        say(f"Not compared, for want of a counterpart: {'  '.join(cells)}")
+    rows = comparisons(study, matching, detect=detect, corrected=not uncorrected)
+    if as_json:
+        show_json(rows)
+        return
+    show_comparisons(rows)
+    if len(rows) > 1:
+        show(f"{'Not corrected' if uncorrected else 'Corrected'} for {len(rows)} comparisons.")
+    for note in footnotes([side.setup for pair in matching.pairs for side in pair]):
+        show(note)
+
+
+def show_comparisons(rows: Sequence[Row]) -> None:
+    """Print the rows of `comparisons` as tables and findings."""
+    from gptnt_ray.analysis.comparing import comparison_lines
+
+    for line in comparison_lines(rows):
+        if isinstance(line, str):
+            show(line)
+        else:
+            show_tables(line)
+
+
+def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: bool) -> None:
+    from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
+    from gptnt_ray.analysis.sides import chosen_ids
+    from gptnt_ray.analysis.study import read_study
+    from gptnt_ray.analysis.summary import scores
+
+    study = read_study(directories)
+    kept = chosen_ids(study, only)
+    found = matrices(study, [row for row in scores(study) if row["setup_id"] in kept])
+    rated = {matrix.title: rows for matrix in found if (rows := ratings(study.games, matrix))}
+    if not rated:
+        raise InputError(
+            "ratings need cross-play: two or more Defusers and Experts, linked by shared partners, on the same "
+            "missions. The suite single-pairwise-sync gives that."
+        )
+    everyone = [row for rows in rated.values() for row in rows]
+    if as_json:
+        show_json(everyone)
+    else:
+        show_tables(*(rating_table(rows, title) for title, rows in rated.items()))
+        show_footnotes(everyone)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gptnt_ray.analysis.labels import setup_columns
-from gptnt_ray.cli.compare import show_comparisons
 from gptnt_ray.cli.printing import (
     FAILED,
     INTERRUPTED,
@@ -18,7 +17,7 @@ from gptnt_ray.cli.printing import (
     show_json,
     split_arguments,
 )
-from gptnt_ray.cli.results import show_footnotes, show_scores, show_time_use
+from gptnt_ray.cli.results import show_comparisons, show_footnotes, show_scores, show_time_use
 from gptnt_ray.cli.status import output_option
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 

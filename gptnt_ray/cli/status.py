@@ -21,7 +21,7 @@ _COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attemp
 def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> None:
     """Say which games are done, failed or not attempted. Exits with 1 if any are owed."""
     from gptnt_ray.results.folder import RunFolder
-    from gptnt_ray.results.progress import status_rows
+    from gptnt_ray.results.tables import status_rows
 
     name, overrides = split_arguments(arguments)
     is_spec_folder = name and not RunFolder(Path(name)).exists and any(Path(name).glob("*.json"))

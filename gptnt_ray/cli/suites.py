@@ -50,8 +50,7 @@ def generate_missions(name: str) -> None:
 @click.option("--force", is_flag=True, help="Remove spec files that this manifest does not make.")
 def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -> None:
     """Write one spec file for each game of a manifest. `run` takes the folder, but does not need it."""
-    from gptnt_ray.experiments.manifest_file import read_manifest
-    from gptnt_ray.experiments.spec_files import write_specs
+    from gptnt_ray.experiments.manifest_file import read_manifest, write_specs
     from gptnt_ray.plan.plan import make_plan
 
     file = read_manifest(*split_arguments(arguments))

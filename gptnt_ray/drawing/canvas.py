@@ -1,8 +1,10 @@
-"""Paint in units, get a smooth palette picture of any pixel size, and encode it as a PNG."""
+"""Shapes and text, and painting them into sprites and PNG files."""
 
 import io
+import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -13,7 +15,104 @@ from PIL import Image, ImageDraw, ImageFont
 from zlib_ng import zlib_ng
 
 from gptnt_ray.drawing.palette import Colour, to_palette
-from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Shape, Size, Stroke
+
+Point = tuple[float, float]
+Size = tuple[int, int]
+Direction = Literal["up", "down", "left", "right"]
+STEPS: dict[Direction, tuple[int, int]] = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+
+
+@dataclass(frozen=True)
+class Rect:
+    """An upright rectangle, whose corners are rounded by `radius`."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    radius: float = 0
+
+    @classmethod
+    def around(cls, centre: Point, width: float, height: float, radius: float = 0) -> "Rect":
+        """Build a rectangle from its centre and size."""
+        x, y = centre
+        return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2, radius)
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def centre(self) -> Point:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    def grown(self, by: float) -> "Rect":
+        """Return the rectangle with each side moved outward."""
+        radius = max(0, self.radius + by) if self.radius else 0
+        return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by, radius)
+
+    def overlaps(self, other: "Rect") -> bool:
+        """Say whether the two rectangles intersect. Touching does not count."""
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
+
+
+@dataclass(frozen=True)
+class Circle:
+    """A disc."""
+
+    centre: Point
+    radius: float
+
+
+@dataclass(frozen=True)
+class Polygon:
+    """A closed shape with straight sides."""
+
+    points: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """One or more lines of equal width."""
+
+    paths: tuple[tuple[Point, ...], ...]
+    width: float
+
+
+Shape = Rect | Circle | Polygon | Stroke
+
+
+def line(start: Point, end: Point, width: float) -> Stroke:
+    """Build a straight line."""
+    return Stroke(((start, end),), width)
+
+
+def arrow(centre: Point, direction: Direction, length: float, breadth: float) -> Polygon:
+    """Build a triangle that points in `direction`."""
+    (x, y), (dx, dy) = centre, STEPS[direction]
+    base_x, base_y = x - dx * length / 2, y - dy * length / 2
+    tip = (x + dx * length / 2, y + dy * length / 2)
+    across, down = dy * breadth / 2, dx * breadth / 2
+    return Polygon((tip, (base_x + across, base_y + down), (base_x - across, base_y - down)))
+
+
+def diamond(centre: Point, reach: float) -> Polygon:
+    """Build a square that stands on a corner."""
+    x, y = centre
+    return Polygon(((x, y - reach), (x + reach, y), (x, y + reach), (x - reach, y)))
+
+
+def star(centre: Point, reach: float) -> Polygon:
+    """Build a five-pointed star."""
+    x, y = centre
+    spokes = [(reach * (0.42 if step % 2 else 1), step * math.pi / 5) for step in range(10)]
+    return Polygon(tuple((x + r * math.sin(angle), y - r * math.cos(angle)) for r, angle in spokes))
+
 
 Weight = Literal["regular", "bold"]
 _FILES: dict[Weight, str] = {"regular": "DejaVuSans.ttf", "bold": "DejaVuSansCondensed-Bold.ttf"}
@@ -146,3 +245,54 @@ def png(picture: Image.Image) -> bytes:
         struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib_ng.crc32(kind + data))
         for kind, data in chunks.items()
     )
+
+
+# Layouts are given at the game's own size, and stretched to the size that is asked for.
+FRAME: Size = (640, 480)
+_TURNS = (None, Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
+
+
+@dataclass(frozen=True)
+class Art:
+    """A picture as a value: what `paint(canvas, *arguments)` puts on a canvas of `units`, turned anticlockwise."""
+
+    paint: Callable[..., None]
+    arguments: tuple[Hashable, ...]
+    units: Point
+    ground: Colour
+    quarter_turns: int = 0
+
+
+@dataclass(frozen=True)
+class Sprite:
+    """A picture and its place in the frame."""
+
+    art: Art
+    box: Rect
+
+
+def pixel_box(box: Rect, size: Size) -> tuple[int, int, Size]:
+    """Return where `box` lands in a frame of `size`: left, top and extent."""
+    across, down = size[0] / FRAME[0], size[1] / FRAME[1]
+    extent = (max(1, round(box.width * across)), max(1, round(box.height * down)))
+    return round(box.left * across), round(box.top * down), extent
+
+
+def stack(ground: Image.Image, sprites: Iterable[Sprite]) -> Image.Image:
+    """Return a copy of `ground` with the sprites pasted on in order."""
+    frame = ground.copy()
+    for sprite in sprites:
+        left, top, extent = pixel_box(sprite.box, frame.size)
+        frame.paste(_cached(sprite.art, extent), (left, top))
+    return frame
+
+
+def rendered(art: Art, pixels: Size) -> Image.Image:
+    """Paint `art` at a size in pixels."""
+    canvas = Canvas(art.units, (pixels[1], pixels[0]) if art.quarter_turns % 2 else pixels, art.ground)
+    art.paint(canvas, *art.arguments)
+    turn = _TURNS[art.quarter_turns % 4]
+    return canvas.picture() if turn is None else canvas.picture().transpose(turn)
+
+
+_cached = lru_cache(maxsize=1024)(rendered)

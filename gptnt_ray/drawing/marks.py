@@ -11,10 +11,8 @@ import numpy.typing as npt
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
+from gptnt_ray.drawing.canvas import Art, Canvas, Point, Polygon, Rect, Sprite, stack
 from gptnt_ray.drawing.palette import Colour
-from gptnt_ray.drawing.shapes import Point, Polygon, Rect
-from gptnt_ray.drawing.sprites import Art, Sprite, stack
 
 _Pixels = npt.NDArray[np.bool_]
 

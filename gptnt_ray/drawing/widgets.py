@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, line
+from gptnt_ray.drawing.canvas import Canvas, Circle, Point, Polygon, Rect, line
 
 WIDGET: Point = (120, 60)
 _PLATE = Rect(2, 3, 118, 57, 4)

@@ -17,10 +17,9 @@ from gptnt_ray.episode.journal import (
     Strike,
 )
 from gptnt_ray.episode.spec import EpisodeSpec
-from gptnt_ray.game.game import Game, graded_move
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput
+from gptnt_ray.game.game import BombState, Game, Outcome, graded_move, outcome_of
 from gptnt_ray.game.seat import PlayerRole, Reply, Turn
-from gptnt_ray.game.state import BombState, Outcome, outcome_of
 
 _DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
 

@@ -12,9 +12,8 @@ from gptnt_ray.episode.env import Env
 from gptnt_ray.episode.journal import EpisodeResult, Failure, GameStart, HookEvent, Retries, Step
 from gptnt_ray.episode.oracle import OracleSeat
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
-from gptnt_ray.game.game import Game, GameError
+from gptnt_ray.game.game import Game, GameError, Outcome
 from gptnt_ray.game.seat import PlayerRole, Reply, RetryPendingError, SeatError, Turn
-from gptnt_ray.game.state import Outcome
 from gptnt_ray.simulator.simulator import Simulator
 
 OpenSeat = Callable[[PlayerRole], Awaitable[Seat]]

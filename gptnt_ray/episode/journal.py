@@ -11,12 +11,11 @@ from pydantic import AfterValidator, BaseModel
 
 from gptnt_ray._version import __version__
 from gptnt_ray.config.secrets import hide
-from gptnt_ray.game.game import Grade
-from gptnt_ray.game.inputs import KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind, RelativeCoordinate
+from gptnt_ray.game.game import BombState, Grade, Outcome, outcome_of
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import ErrorAction, OutputKind, PlayerRole, Reply, Usage
-from gptnt_ray.game.state import BombState, Outcome, outcome_of
+from gptnt_ray.game.seat import ErrorAction, PlayerRole, Reply, Usage
 
 COPIED_FROM_REPLY = (
     "kind",

@@ -1,9 +1,8 @@
 """An Expert who knows the bomb's state, and says the next move in plain words."""
 
 from gptnt_ray.episode.spec import Seat
-from gptnt_ray.game.game import Game
+from gptnt_ray.game.game import Game, Outcome
 from gptnt_ray.game.seat import Reply, Turn, Usage
-from gptnt_ray.game.state import Outcome
 
 ORACLE = "oracle"
 """What the tables give as its name and its model."""

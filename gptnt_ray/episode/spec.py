@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from gptnt_ray.episode.clocks import ClockName, Latency
 from gptnt_ray.episode.journal import HookEvent
+from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerKind, PlayerProtocol, PlayerRole, Reply, Turn
-from gptnt_ray.game.state import Outcome
 from gptnt_ray.rules.rule_set import RuleSet
 
 RecallMode = Literal["own", "reworded", "none"]

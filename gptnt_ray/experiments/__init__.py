@@ -13,8 +13,8 @@ from gptnt_ray.experiments.mission_files import load_missions
 from gptnt_ray.experiments.mission_generator import MissionGenerator, MissionGeneratorConfig
 from gptnt_ray.experiments.spec import ExperimentGenerator, ExperimentSpec, Pairing, PairingGenerator, PairingType
 from gptnt_ray.experiments.suite import Suite, SuiteIdentity, SuiteMatchup
+from gptnt_ray.game.game import BombOutcome
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.state import BombOutcome
 
 __all__ = [
     "BombOutcome",

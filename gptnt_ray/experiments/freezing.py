@@ -22,7 +22,7 @@ from gptnt_ray.config.validation import refuse_unknown_keys, validated
 from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock, SuiteLockEntry, project_lock_path, references_to
 from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.mission_files import mission_files
-from gptnt_ray.experiments.module_registry import frame_conflicts, module_registry
+from gptnt_ray.experiments.mission_generator import frame_conflicts, module_registry
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerProtocol

@@ -1,24 +1,104 @@
-"""Find and read a manifest, and apply the command line's `KEY=VALUE` overrides to it."""
+"""Find and read a manifest, which may be a YAML file or a folder of specs as `generate` writes it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import yaml
 from omegaconf import DictConfig, ListConfig, OmegaConf
+from pydantic import BaseModel
 
 from gptnt_ray.config.composing import literal, naming
-from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.config.errors import MOST_SPECS, InputError, unknown
 from gptnt_ray.config.lookup import config_folders, yaml_files
-from gptnt_ray.config.reading import parse_yaml, read_yaml
-from gptnt_ray.config.secrets import hide, remember_manifest
+from gptnt_ray.config.reading import parse_yaml, read_json, read_yaml
+from gptnt_ray.config.secrets import hide, remember_manifest, with_masked_settings
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.freezing import visible_suites
+from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.experiments.spec_files import manifest_for, read_specs
+from gptnt_ray.system.writing import write_atomically
+
+_MANIFEST = "_manifest.yaml"
+"""Ours alone. It keeps what specs do not say: providers, rooms, the game."""
+
+
+class _SuiteReference(BaseModel):
+    suite_name: str
+    suite_revision: int
+
+
+def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: Path, *, force: bool) -> None:
+    """Write the specs and their manifest. Other specs in the folder are an error, or with `force` are removed."""
+    files = {folder / (re.sub(r"[/\\]", "-", spec.attempt_name) + ".json"): spec for spec in specs}
+    strays = sorted(set(folder.glob("*_attempt*.json")) - files.keys())
+    if strays and not force:
+        raise InputError(
+            f"{folder} holds {len(strays)} specs that this manifest does not make. Pass --force to remove them."
+        )
+    for path in strays:
+        path.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, spec in files.items():
+        path.write_text(spec.model_dump_json(), encoding="utf-8")
+    stated = {"spec_version": manifest.spec_version, **manifest.model_dump(mode="json", exclude_defaults=True)}
+    write_atomically(folder / _MANIFEST, yaml.safe_dump(with_masked_settings(stated), sort_keys=False))
+
+
+def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
+    """Read a folder of specs. Each must agree with its frozen suite, since results are filed under its digest."""
+    paths = list(islice(folder.rglob("[!.]*.json"), MOST_SPECS + 1))
+    if len(paths) > MOST_SPECS:
+        raise InputError(f"{folder} holds more than the limit of {MOST_SPECS:,} specs.")
+    if not paths:
+        raise InputError(f"{folder} holds no spec (*.json) files.")
+    has_own_pairings = bool(_stated_in(folder).get("pairings"))
+    return [_read_spec(path, lock, has_own_pairings=has_own_pairings) for path in sorted(paths)]
+
+
+def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
+    """Return the folder's own manifest, or else one that finds each player by its name."""
+    suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
+    names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
+    stated = _stated_in(folder)
+    return {"rooms": 1, "players": [{"player": name} for name in names], **stated, "suites": suites, "only": None}
+
+
+def _stated_in(folder: Path) -> dict[str, Any]:
+    stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
+    if not isinstance(stated, dict):
+        raise InputError(f"{folder / _MANIFEST}: expected keys and values.")
+    return stated
+
+
+def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> ExperimentSpec:
+    stated = read_json(path)
+    if not isinstance(stated, dict) or stated.keys().isdisjoint(_SuiteReference.model_fields):
+        raise InputError(f"{path} is not a spec: it names no suite and revision.")
+    origin = validated(_SuiteReference, stated, path)
+    try:
+        entry = lock.select_entry(origin.suite_name, origin.suite_revision)
+    except InputError as error:
+        raise InputError(f"{path}: suite_name: {error}") from None
+    # Specs of GPTNT 1.x have neither of these keys.
+    frozen = {"suite_digest": entry.suite_digest, "manual_profile": entry.manual_profile}
+    spec = validated(ExperimentSpec, frozen | stated, path)
+    is_self_play = entry.matchup.pairing_type == "with_self" and not has_own_pairings
+    agreement = {
+        **{key: getattr(spec, key) == getattr(entry, key) for key in (*frozen, "defuser_protocol", "mission_set")},
+        "expert_name": not is_self_play or spec.expert_name == spec.defuser_name,
+        "expert_protocol": spec.expert_protocol
+        == (None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol),
+        "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),
+    }
+    if differing := [key for key, agrees in agreement.items() if not agrees]:
+        raise InputError(f"{path}: {differing[0]}: it differs from the frozen suite {entry.name}@{entry.revision}.")
+    return spec
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Make missions from a recipe, with GPTNT's own random draws and time limits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -11,12 +11,67 @@ from pydantic import Field, field_validator, model_validator
 from gptnt_ray.compat.targets import as_data
 from gptnt_ray.config.composing import naming, resolved
 from gptnt_ray.config.errors import MOST_MODULES, InputError, check_count, unknown
-from gptnt_ray.config.lookup import SHIPPED, project_configs, yaml_files
+from gptnt_ray.config.lookup import SHIPPED, config_files, project_configs, yaml_files
 from gptnt_ray.config.reading import read_yaml
 from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.mission_files import write_missions
-from gptnt_ray.experiments.module_registry import ModuleFacts, module_registry
-from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec, TypedModuleId
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS, MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec, TypedModuleId
+
+
+class ModuleFacts(StrictModel):
+    """What a module type needs of a player's time. The defaults also hold for a type that is not listed."""
+
+    num_interaction_actions: int = Field(default=1, ge=0)
+    num_stages: int = Field(default=1, ge=0)
+    side_info_rotations: int = Field(default=0, ge=0)
+    needs_multiple_frames: bool = False
+
+
+class _Registry(StrictModel):
+    modules: dict[TypedModuleId, ModuleFacts | None]
+
+
+_BUILT_IN = {
+    name: ModuleFacts(
+        num_interaction_actions=actions,
+        num_stages=stages,
+        side_info_rotations=edges,
+        needs_multiple_frames=name in BLINKING_MODULE_IDS,
+    )
+    for name, actions, stages, edges in (
+        ("BigButton", 11, 2, 2),
+        ("Keypad", 4, 1, 0),
+        ("Maze", 35, 1, 0),
+        ("Memory", 5, 5, 0),
+        ("Morse", 22, 1, 0),
+        ("Password", 51, 1, 0),
+        ("Simon", 15, 5, 1),
+        ("Venn", 6, 1, 2),
+        ("WhosOnFirst", 3, 3, 0),
+        ("WireSequence", 16, 4, 0),
+        ("Wires", 1, 1, 1),
+    )
+}
+
+
+def module_registry() -> Mapping[str, ModuleFacts]:
+    """Return the facts of each module type: the project's own, or else the built-in ones."""
+    path = config_files("").get("module_registry")
+    if path is None:
+        return _BUILT_IN
+    return {name: facts or ModuleFacts() for name, facts in validated(_Registry, read_yaml(path), path).modules.items()}
+
+
+def frame_conflicts(modules: Iterable[str]) -> Iterator[str]:
+    """Describe each module for which the registry asks for other frames than a player is sent."""
+    registry = module_registry()
+    for name in sorted(set(modules) & registry.keys()):
+        if registry[name].needs_multiple_frames != (name in BLINKING_MODULE_IDS):
+            yield (
+                f"module_registry.yaml: modules.{name}.needs_multiple_frames cannot be honoured: "
+                f"several frames are sent for {' and '.join(BLINKING_MODULE_IDS)}, and for no other module."
+            )
+
 
 _KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
 _SECONDS_PER_TURN = 3

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from gptnt_ray.drawing.canvas import FRAME
 from gptnt_ray.drawing.marks import Mark, Placement, Region, Side
-from gptnt_ray.drawing.sprites import FRAME
-from gptnt_ray.game.inputs import RelativeCoordinate
+from gptnt_ray.game.actions import RelativeCoordinate
 
 MODULES_WITH_CROSSING_PARTS = ("WireSequence",)
 

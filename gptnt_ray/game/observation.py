@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gptnt_ray.game.inputs import RelativeCoordinate
+from gptnt_ray.game.actions import RelativeCoordinate
 
 
 @dataclass(frozen=True)

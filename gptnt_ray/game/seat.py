@@ -5,13 +5,12 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, computed_field, model_validator
 
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind
 from gptnt_ray.game.observation import Observation
 
 PlayerRole = Literal["defuser", "expert"]
 PlayerKind = Literal["model", "script", "person"]
 CommunicationStyle = Literal["async", "sync"]
-OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
 ErrorAction = Literal["retry", "replay", "fail", "stop"]
 """What to try first: the call again, the game from its start, the other games, or nothing. These are stored."""
 

@@ -11,8 +11,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gptnt_ray.human.commands import HumanCommand, RefusedError
-from gptnt_ray.human.session import HumanSession
+from gptnt_ray.human.session import HumanCommand, HumanSession, RefusedError
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 

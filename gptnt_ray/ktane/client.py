@@ -10,8 +10,7 @@ from typing import NamedTuple
 import httpx2
 from PIL import Image
 
-from gptnt_ray.game.game import GameError
-from gptnt_ray.game.state import BombState, seconds_remaining
+from gptnt_ray.game.game import BombState, GameError, seconds_remaining
 
 SIMULATOR_HEADER = "x-gptnt-ray-simulator"
 UNKNOWN_ROUTE = "Unknown route."

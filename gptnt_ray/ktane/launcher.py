@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.drawing.canvas import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.ktane.client import UNKNOWN_ROUTE, ModClient

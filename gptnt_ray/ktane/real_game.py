@@ -10,16 +10,14 @@ from httpx2 import codes
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import png
+from gptnt_ray.drawing.canvas import FRAME, png
 from gptnt_ray.drawing.marks import Mark, Overlay, Region, marks_for, regions_of
 from gptnt_ray.drawing.palette import Colour
-from gptnt_ray.drawing.sprites import FRAME
-from gptnt_ray.game.game import GameError
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput
+from gptnt_ray.game.game import BombState, GameError, module_in_focus, outcome_of, seconds_remaining, timer_rate
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, click_point, label_places
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS
 from gptnt_ray.game.observation import Observation, ObservationConfig
-from gptnt_ray.game.state import BombState, module_in_focus, outcome_of, seconds_remaining, timer_rate
 from gptnt_ray.ktane.client import Buffer, ModClient, checked
 
 _MOST_FRAMES = 16

@@ -19,9 +19,8 @@ from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.dialects.choice import send
 from gptnt_ray.models.errors import BilledError, check_ending, filter_message, is_overflow, seat_error
 from gptnt_ray.models.limiter import RateLimiter, Replica
-from gptnt_ray.models.messages import text_of, usage_of
 from gptnt_ray.models.pricing import counted, listed_prices
-from gptnt_ray.models.request import Completion, Request
+from gptnt_ray.models.request import Completion, Request, text_of, usage_of
 from gptnt_ray.models.session import Session
 
 _log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.game.seat import ErrorAction, SeatError
-from gptnt_ray.models.messages import encodable
+from gptnt_ray.models.request import encodable
 
 # Providers' own words, which pydantic-ai takes for an error or does not know.
 _THE_MODELS_OWN = {

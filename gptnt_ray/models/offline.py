@@ -8,8 +8,8 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 
-from gptnt_ray.game.inputs import GameActionType
-from gptnt_ray.game.outputs import (
+from gptnt_ray.game.actions import (
+    GameActionType,
     InteractGameAction,
     LotteryGameAction,
     MagicGameAction,

@@ -1,8 +1,7 @@
 """All that it takes to write a module type of your own. See docs/new-module.md."""
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Polygon, Rect, line
+from gptnt_ray.drawing.canvas import Canvas, Circle, Polygon, Rect, line
 from gptnt_ray.modules.contract import ModuleContractError, check_module_type
 from gptnt_ray.players.module_types import add_module_type
 from gptnt_ray.players.reference.desk import Desk

@@ -9,12 +9,12 @@ from typing import Any
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.sprites import Art, rendered
+from gptnt_ray.drawing.canvas import Art, rendered
 from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments.manifest import PlayerSpec, PlaySettings
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.game import WAIT
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig

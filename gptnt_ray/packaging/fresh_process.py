@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.usercode.sources import is_in_library
+from gptnt_ray.usercode.code import is_in_library
 
 T = TypeVar("T")
 # The folder that holds this package may be the user's project too, so it leaves the path at once.

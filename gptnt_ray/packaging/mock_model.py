@@ -17,11 +17,10 @@ from pydantic_ai.settings import ModelSettings
 
 from gptnt_ray.episode.journal import HookEvent
 from gptnt_ray.episode.spec import Seat
-from gptnt_ray.game.game import Game
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.game import Game, Outcome
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Reply, Turn
-from gptnt_ray.game.state import Outcome
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parsing.moves import Marks, reworded
 from gptnt_ray.players.profile import PlayerProfile, read_profile

@@ -17,7 +17,7 @@ from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.request import Block, OutputFormat, Request
 from gptnt_ray.plan.roster import read_player
-from gptnt_ray.players.parsing.json_recovery import strict_json
+from gptnt_ray.players.parsing.text import strict_json
 from gptnt_ray.system.blocking import run_to_end
 from gptnt_ray.system.writing import write_atomically
 

@@ -1,20 +1,22 @@
 """Players: what they can do, what they are told, and how their replies are read. The names are GPTNT's."""
 
 from gptnt_ray.experiments.manifest import PlayerSpec
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
-from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.game.outputs import (
+from gptnt_ray.game.actions import (
     AIResponseErrorType,
     DoNothingAction,
+    GameActionType,
     InteractGameAction,
+    KtaneGameplayInput,
     LotteryGameAction,
     MagicGameAction,
     PixelLocation,
     PlayerOutputType,
+    RelativeCoordinate,
     ScaledLocation,
     SendMessageAction,
     SingleAlphabetLetter,
 )
+from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.seat import CommunicationStyle, PlayerProtocol, PlayerRole
 from gptnt_ray.models.offline import (
     DummyDefuserModel,

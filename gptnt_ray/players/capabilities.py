@@ -9,9 +9,9 @@ from pydantic_ai.usage import UsageLimits
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.validation import StrictModel
-from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.drawing.canvas import Size
+from gptnt_ray.game.actions import PixelLocation, ScaledLocation, SingleAlphabetLetter
 from gptnt_ray.game.observation import GAME_DIMENSIONS, ImageDimensions
-from gptnt_ray.game.outputs import PixelLocation, ScaledLocation, SingleAlphabetLetter
 from gptnt_ray.game.seat import PlayerProtocol
 
 PlayerType = Literal["ai", "human"]

@@ -7,10 +7,9 @@ from typing import Self
 
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelRequest, ModelResponse, UserContent, UserPromptPart
 
-from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.drawing.canvas import Size
 from gptnt_ray.game.seat import PlayerProtocol
-from gptnt_ray.models.messages import without_tools
-from gptnt_ray.models.request import Block, Request
+from gptnt_ray.models.request import Block, Request, without_tools
 from gptnt_ray.players.capabilities import PlayerCapabilities
 from gptnt_ray.rules.manual.manual import Manual
 

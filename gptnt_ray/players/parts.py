@@ -9,8 +9,8 @@ from gptnt_ray.config.digest import name_of
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.episode.journal import GameEnd, GameStart, Message, Step, Strike
 from gptnt_ray.experiments.overrides import Parts
+from gptnt_ray.game.actions import PlayerOutputType
 from gptnt_ray.game.observation import Observation
-from gptnt_ray.game.outputs import PlayerOutputType
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.usercode.objects import Origin, UserObject, imported, portable
 

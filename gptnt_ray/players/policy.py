@@ -7,8 +7,8 @@ from typing import Protocol
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.usage import RequestUsage
 
+from gptnt_ray.game.actions import SendMessageAction
 from gptnt_ray.game.observation import View
-from gptnt_ray.game.outputs import SendMessageAction
 from gptnt_ray.game.seat import Reply, Turn, Usage
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.request import Completion, Request

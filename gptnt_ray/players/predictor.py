@@ -13,13 +13,12 @@ from pydantic_ai.usage import RunUsage
 from whenever import Instant
 
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.game.outputs import AIResponseErrorType, DoNothingAction, PlayerOutputType, SendMessageAction
+from gptnt_ray.game.actions import AIResponseErrorType, DoNothingAction, PlayerOutputType, SendMessageAction
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.errors import check_ending, filter_message
-from gptnt_ray.models.messages import text_of, usage_of
-from gptnt_ray.models.request import Request
+from gptnt_ray.models.request import Request, text_of, usage_of
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerDeps
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.conversation import Conversation

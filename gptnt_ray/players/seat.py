@@ -9,10 +9,10 @@ from gptnt_ray.episode.episode import OpenSeat
 from gptnt_ray.episode.journal import HookEvent
 from gptnt_ray.episode.spec import RecallMode, Seat
 from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.game.outputs import AIResponseErrorType as Flag
-from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
+from gptnt_ray.game.actions import AIResponseErrorType as Flag
+from gptnt_ray.game.actions import DoNothingAction, SendMessageAction
+from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn, Usage
-from gptnt_ray.game.state import Outcome
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.limiter import RateLimiter

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.episode.journal import HookEvent
+from gptnt_ray.game.actions import DoNothingAction, SendMessageAction
 from gptnt_ray.game.observation import Observation
-from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import SeatError, Turn
-from gptnt_ray.models.messages import encodable
+from gptnt_ray.models.request import encodable
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parsing.commands import Commands
 from gptnt_ray.players.parsing.parsers import ParsedReply

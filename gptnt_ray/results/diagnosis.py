@@ -6,10 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 from gptnt_ray.episode.journal import EpisodeResult, Step
-from gptnt_ray.game.game import WAIT
-from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.actions import GameActionType
+from gptnt_ray.game.game import WAIT, BombState, module_in_focus
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, NEEDY_MODULE_IDS
-from gptnt_ray.game.state import BombState, module_in_focus
 
 LOSS_REASONS = {
     "needy_strikes": "Struck out, with at least half of the strikes from needy modules.",

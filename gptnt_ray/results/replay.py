@@ -11,13 +11,13 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.journal import Step
 from gptnt_ray.episode.spec import EpisodeSpec, RecallMode, Seat, SeatSpec
+from gptnt_ray.game.game import Outcome, outcome_of
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole, Reply, SeatError, Turn
-from gptnt_ray.game.state import Outcome, outcome_of
-from gptnt_ray.results.archive import Archive, StoredFork
+from gptnt_ray.results.folder import Archive, StoredFork
 from gptnt_ray.results.records import RunRecord, StoredGame
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.simulator.observing import Still
+from gptnt_ray.simulator.pictures import Still
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 
 Film = list[Still]

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import polars as pl
 
 from gptnt_ray.episode.journal import Step
-from gptnt_ray.game.state import BombState, seconds_remaining
+from gptnt_ray.game.game import BombState, seconds_remaining
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.results.records import StoredGame
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from gptnt_ray.game.game import timer_rate
 from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
-from gptnt_ray.game.state import timer_rate
 
 
 @dataclass(frozen=True)

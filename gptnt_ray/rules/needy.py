@@ -6,7 +6,7 @@ time, which strikes do not speed up. The tables stand outside `RuleSet`, whose d
 
 from typing import Literal
 
-from gptnt_ray.drawing.shapes import Direction
+from gptnt_ray.drawing.canvas import Direction
 from gptnt_ray.rules.rule_set import RuleSet
 
 ROUND_MS = {"NeedyVentGas": 40_000, "NeedyCapacitor": 45_000, "NeedyKnob": 40_000}

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator
 
-from gptnt_ray.drawing.shapes import STEPS, Direction
+from gptnt_ray.drawing.canvas import STEPS, Direction
 from gptnt_ray.rules.conditions import Edgework, Facts, Moment, RuleCondition, RuleData, SecondsMatch, possible_rules
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")

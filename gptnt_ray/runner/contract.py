@@ -35,9 +35,8 @@ from gptnt_ray.runner.mock_games import (
     identity_of,
     refuse_person,
 )
-from gptnt_ray.usercode.code import NO_CODE
+from gptnt_ray.usercode.code import NO_CODE, is_installed
 from gptnt_ray.usercode.objects import blaming
-from gptnt_ray.usercode.sources import is_installed
 
 _FITS, _TRAVELS, _IDENTITY = "parts fit", "travels", "same identity"
 _NEXT_GAME, _AT_ONCE = "no leak into the next game", "no leak between games at once"

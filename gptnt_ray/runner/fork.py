@@ -23,8 +23,8 @@ from gptnt_ray.plan.roster import read_player, with_limits
 from gptnt_ray.plan.setup import SetupResolver
 from gptnt_ray.players.profile import HUMAN_MODEL, PlayerProfile
 from gptnt_ray.players.seat import SeatFactory
-from gptnt_ray.results.archive import Archive, StoredFork
 from gptnt_ray.results.cleaning import remove_secrets
+from gptnt_ray.results.folder import Archive, StoredFork
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay
 

@@ -13,8 +13,7 @@ from pydantic_ai.messages import BinaryContent, UserContent
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import SHIPPED, project_configs
 from gptnt_ray.config.reading import parse_yaml, read_text
-from gptnt_ray.drawing.canvas import png
-from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.drawing.canvas import Size, png
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig

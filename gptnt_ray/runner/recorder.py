@@ -12,8 +12,8 @@ from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.progress import write_spending
 from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.tables import write_spending
 
 _SPENDING_S = 0.5
 

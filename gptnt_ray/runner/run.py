@@ -22,9 +22,8 @@ from gptnt_ray.plan.identity import REVISION
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.progress import read_spending
 from gptnt_ray.results.records import PlannedGame, RunRecord, StoredGame
-from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
+from gptnt_ray.results.tables import finished_ids, read_spending, tables_lag, update_tables
 from gptnt_ray.runner.batch import pool_spec, served_models, with_printed_manuals
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast import Forecast, Forecaster

@@ -3,16 +3,14 @@
 from gptnt_ray.episode.journal import GameEnd, GameStart, Message, Step, Strike
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.partner_profile import PartnerProfile
-from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.actions import DoNothingAction, GameActionType, InteractGameAction, SendMessageAction
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import Observation, View
-from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, SendMessageAction
 from gptnt_ray.players.parts import Actor, Command, Hooks, Memory, Observer, PastTurn, Situation, Speaker
 from gptnt_ray.players.player import Player
 from gptnt_ray.runner.partners import freeze_partner
-from gptnt_ray.sdk.checking import PlayerContractError, check_player
 from gptnt_ray.sdk.playing import GameFailedError, PlayedGame, play
-from gptnt_ray.sdk.running import arena, run
+from gptnt_ray.sdk.running import PlayerContractError, arena, check_player, run
 
 __all__ = [
     "Actor",

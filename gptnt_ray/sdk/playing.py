@@ -14,15 +14,15 @@ from gptnt_ray.episode.journal import Step
 from gptnt_ray.experiments.manifest import PlaySettings
 from gptnt_ray.experiments.mission_files import read_mission
 from gptnt_ray.experiments.overrides import Ablation
+from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.mission import KtaneMissionSpec, standard_id
 from gptnt_ray.game.seat import CommunicationStyle, PlayerRole
-from gptnt_ray.game.state import Outcome
 from gptnt_ray.plan.roster import read_player, with_limits
 from gptnt_ray.plan.setup import SetupResolver, lone_spec
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
-from gptnt_ray.sdk.arguments import Arguments, Entry, warn_of
+from gptnt_ray.sdk.running import Arguments, Entry, warn_of
 from gptnt_ray.system.blocking import run_to_end
 from gptnt_ray.system.plain_text import one_line
 

@@ -1,23 +1,61 @@
-"""What the `run` and `arena` commands do, for players from Python."""
+"""What the `run`, `arena` and `check-player` commands do, for players from Python."""
 
+import os
 import sys
-from collections.abc import Mapping, Sequence
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gptnt_ray.cluster.startup import persistent_folder
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import load_env_file
 from gptnt_ray.config.validation import validated
-from gptnt_ray.experiments.manifest import RunManifest
+from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.plan.plan import Plan, make_plan
+from gptnt_ray.players.player import Player
 from gptnt_ray.results.tables import RunTables, load
 from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
+from gptnt_ray.runner.contract import Finding, examine
 from gptnt_ray.runner.recorder import RunProgress
 from gptnt_ray.runner.run import Run
-from gptnt_ray.sdk.arguments import Arguments, Entry, warn_of
 from gptnt_ray.system.plain_text import plain
+
+Entry = Player | PlayerSpec | str | Path | Mapping[str, Any]
+"""A player, or anything that a manifest's roster takes."""
+
+
+class Arguments:
+    """The players that one call was given. `given` has the `Player` objects, by the name that stands for each."""
+
+    def __init__(self) -> None:
+        os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+        load_env_file()
+        self.given: dict[str, Player] = {}
+
+    def named(self, entry: Any) -> Any:
+        """Give a `Player` a name, and turn a package's path into text."""
+        if not isinstance(entry, Player):
+            return str(entry) if isinstance(entry, Path) else entry
+        name = next((key for key, each in self.given.items() if each is entry), f"<Player {len(self.given) + 1}>")
+        self.given[name] = entry
+        return name
+
+    def spec(self, entry: Entry, source: str, argument: str) -> PlayerSpec:
+        """Read one argument as an entry of a roster."""
+        named = self.named(entry)
+        return validated(PlayerSpec, {"player": named} if isinstance(named, str) else named, source, argument)
+
+
+def warn_of(notes: Iterable[str], depth: int = 3) -> None:
+    """Give notes as Python warnings, from the user's own line."""
+    for note in notes:
+        warnings.warn(note, stacklevel=depth)
+
 
 _USUAL = {"suites": "single-self-sync", "rooms": 4}
 
@@ -97,3 +135,35 @@ class _Log:
 
     def note(self, text: str) -> None:
         print(plain(text), file=sys.stderr)
+
+
+class PlayerContractError(InputError):
+    """A player breaks the contract. The message has every check that failed, and `findings` has them all."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "\n\n".join(["The player breaks its contract.", *failures_in(self.findings)])
+
+
+def check_player(player: Entry) -> list[Finding]:
+    """Play short games with a mock for the model, here and in a second process. It needs no key.
+
+    `player` is a `Player`, or anything that a roster takes. Raises PlayerContractError if any check fails.
+    """
+    arguments = Arguments()
+    findings = examine(arguments.spec(player, "gptnt_ray.check_player", "player"), arguments.given)
+    if failures_in(findings):
+        raise PlayerContractError(findings)
+    return findings
+
+
+def failures_in(findings: list[Finding]) -> list[str]:
+    """Word the checks that failed. Those that failed in the same way are told of together."""
+    checks = defaultdict[str, list[str]](list)
+    for each in findings:
+        if each.verdict == "fail":
+            checks[each.note].append(each.check)
+    return [f"{'; '.join(names)}:\n{note}" for note, names in checks.items()]

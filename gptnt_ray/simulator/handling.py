@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from gptnt_ray.drawing.shapes import Rect
-from gptnt_ray.drawing.sprites import FRAME
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.drawing.canvas import FRAME, Rect
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
 from gptnt_ray.simulator.module import NeedyModule
 from gptnt_ray.simulator.placement import Edge, Slot

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.drawing.shapes import Size
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
+from gptnt_ray.drawing.canvas import Size
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.ktane.client import SIMULATOR_HEADER, UNKNOWN_ROUTE, pack_buffer
 from gptnt_ray.simulator.modules import MODULE_TYPES

@@ -8,11 +8,10 @@ from enum import Enum, auto
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
+from gptnt_ray.drawing.canvas import Canvas, Point, Polygon, Rect, Shape, Stroke
 from gptnt_ray.drawing.palette import Colour
-from gptnt_ray.drawing.shapes import Point, Polygon, Rect, Shape, Stroke
+from gptnt_ray.game.game import timer_rate
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.state import timer_rate
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.needy import REST_MS, ROUND_MS, WAKE_CHANCES
 from gptnt_ray.rules.rule_set import RuleSet

@@ -1,6 +1,7 @@
 """Draw a scene at any size."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import product
 from typing import Any
@@ -8,10 +9,21 @@ from typing import Any
 from PIL import Image
 
 from gptnt_ray.drawing import palette, widgets
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Point, Polygon, Rect, Size, line
-from gptnt_ray.drawing.sprites import FRAME, Art, Sprite, stack
-from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
+from gptnt_ray.drawing.canvas import FRAME, Art, Canvas, Circle, Point, Polygon, Rect, Size, Sprite, line, png, stack
+from gptnt_ray.game.label_places import click_point
+from gptnt_ray.game.observation import (
+    BatteryHolder,
+    CloseUp,
+    Indicator,
+    ModuleInView,
+    NeedyInView,
+    Observation,
+    ObservationConfig,
+    PortPlate,
+    SerialNumber,
+    View,
+    Widget,
+)
 from gptnt_ray.simulator.module import PLATE, WHOLE_PLATE, Module, NeedyLook
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.placement import EDGE_LENGTHS, SLOTS_PER_FACE
@@ -27,6 +39,7 @@ from gptnt_ray.simulator.scene import (
     camera_for,
     slot_box,
 )
+from gptnt_ray.simulator.targets import overlay_for, targets_in
 
 
 @lru_cache(maxsize=64)
@@ -199,3 +212,56 @@ def _segment(start: Point, end: Point, half: float = 2.2) -> Polygon:
     else:
         sides = [((x0 + aside, y0 + half), (x1 + aside, y1 - half)) for aside in (half, -half)]
     return Polygon((start, *sides[0], end, *reversed(sides[1])))
+
+
+Still = tuple[int, Scene]
+"""A scene and its time in milliseconds."""
+
+
+def observation(film: Sequence[Still], config: ObservationConfig, *, is_beeping: bool = False) -> Observation:
+    """Build what the Defuser is shown of these scenes, of which the last is the present."""
+    marks = targets_in(film[-1][1]).marks() if config.with_marks else {}
+    letters = {name: mark.letter for name, mark in marks.items()}
+    return Observation(
+        frames=_frames(film, config) if config.with_frames else (),
+        marks={mark.letter: click_point(mark) for mark in marks.values()},
+        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if config.with_view else None,
+    )
+
+
+def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ...]:
+    size = (config.dimensions.width, config.dimensions.height)
+    *earlier, newest = (scene for _, scene in film)
+    encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
+    targets = targets_in(newest)
+    last = picture(newest, size)
+    if config.with_marks and targets.plates:
+        last = overlay_for(targets, size).drawn_on(last)
+    return (*(encoded[scene] for scene in earlier), png(last))
+
+
+@lru_cache(maxsize=2048)
+def _unmarked(scene: Scene, size: Size) -> bytes:
+    """A film overlaps the one before it, and other attempts at a bomb show the same scenes."""
+    return png(picture(scene, size))
+
+
+def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
+    scene = film[-1][1]
+    if isinstance(scene, EdgeScene):
+        return View(widgets=tuple(mounted.widget for mounted in scene.widgets), is_edge=True)
+    timer = scene.timer if scene.timer and camera_for(scene).shows_whole(scene.timer.slot) else None
+    text, strikes = (timer.text, timer.strikes) if timer else (None, None)
+    needy = tuple(
+        NeedyInView(m.name, m.slot, "" if scene.focus else letters.get(str(m.slot), ""), m.look)
+        for m in scene.modules
+        if isinstance(m.look, NeedyLook) and camera_for(scene).shows_whole(m.slot)
+    )
+    if (focus := scene.focus) is None:
+        solvable = (m for m in scene.modules if not isinstance(m.look, NeedyLook))
+        modules = (ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in solvable)
+        return View(text, strikes, modules=tuple(modules), needy=needy)
+    in_focus = ((time, still.focus) for time, still in film if isinstance(still, FaceScene) and still.focus)
+    looks = tuple((time, m.look) for time, m in in_focus if (m.slot, m.name) == (focus.slot, focus.name))
+    close_up = CloseUp(focus.name, focus.lamp == "green", focus.look, letters, looks)
+    return View(text, strikes, close_up=close_up, needy=needy)

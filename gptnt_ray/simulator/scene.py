@@ -4,8 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from gptnt_ray.drawing.shapes import Point, Rect
-from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.drawing.canvas import FRAME, Point, Rect
 from gptnt_ray.simulator.module import PLATE
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Edge, MountedWidget

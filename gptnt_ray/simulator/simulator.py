@@ -5,17 +5,16 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from gptnt_ray.game.game import WAIT
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.game import WAIT, BombState
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Observation, ObservationConfig
-from gptnt_ray.game.state import BombState
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.bomb import Bomb
 from gptnt_ray.simulator.handling import ROTATIONS, Handling, Orientation
 from gptnt_ray.simulator.module import Module, NeedyModule
-from gptnt_ray.simulator.observing import Still, observation
+from gptnt_ray.simulator.pictures import Still, observation
 from gptnt_ray.simulator.placement import EDGE_LENGTHS, Edge, Slot
 
 SIMULATOR_VERSION = 1

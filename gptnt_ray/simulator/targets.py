@@ -11,11 +11,9 @@ import numpy.typing as npt
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import numbered_pixels
+from gptnt_ray.drawing.canvas import FRAME, Rect, Size, numbered_pixels, pixel_box
 from gptnt_ray.drawing.marks import Mark, Overlay, marks_for, regions_of
-from gptnt_ray.drawing.shapes import Rect, Size
-from gptnt_ray.drawing.sprites import FRAME, pixel_box
-from gptnt_ray.game.inputs import RelativeCoordinate
+from gptnt_ray.game.actions import RelativeCoordinate
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, label_places
 from gptnt_ray.simulator.module import PLATE, WHOLE_PLATE, Part
 from gptnt_ray.simulator.modules import MODULE_TYPES

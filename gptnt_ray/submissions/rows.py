@@ -14,9 +14,9 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import parse_json
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.manual_profile import ManualProfile
+from gptnt_ray.game.game import BombOutcome
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerProtocol
-from gptnt_ray.game.state import BombOutcome
 from gptnt_ray.submissions.manifest import Time
 
 _MOST_ROWS = 100_000

@@ -14,9 +14,8 @@ import cloudpickle
 
 from gptnt_ray.config.digest import digest, name_of
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.usercode.code import NO_CODE, Code, users_traceback
+from gptnt_ray.usercode.code import NO_CODE, Code, gather, is_installed, see_project, source_of, users_traceback
 from gptnt_ray.usercode.content import Content
-from gptnt_ray.usercode.sources import gather, is_installed, see_project, source_of
 
 
 @dataclass(frozen=True, eq=False)

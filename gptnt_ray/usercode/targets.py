@@ -10,9 +10,8 @@ from hydra.utils import instantiate
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import hide, remember_settings
-from gptnt_ray.usercode.code import NO_CODE, Code
+from gptnt_ray.usercode.code import NO_CODE, Code, gather, see_project
 from gptnt_ray.usercode.objects import blaming
-from gptnt_ray.usercode.sources import gather, see_project
 
 _NOT_THE_USERS = ("gptnt", "gptnt_ray", "pydantic_ai")
 _EXTRA = re.compile(r"pydantic-ai-slim\[[\w,-]+\]")

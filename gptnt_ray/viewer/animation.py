@@ -12,7 +12,7 @@ from gptnt_ray.drawing.canvas import font
 from gptnt_ray.episode.journal import Step
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, defuser_turns
-from gptnt_ray.simulator.observing import observation
+from gptnt_ray.simulator.pictures import observation
 from gptnt_ray.system.writing import write_atomically
 
 _MOVE_MS, _TALK_MS, _END_MS = 900, 2200, 3000

@@ -15,12 +15,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.results.archive import Archive, StoredFork
 from gptnt_ray.results.diagnosis import LOSS_REASONS
+from gptnt_ray.results.folder import Archive, StoredFork
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay
 from gptnt_ray.results.rows import game_row
-from gptnt_ray.simulator.observing import observation
+from gptnt_ray.simulator.pictures import observation
 
 _PAGE_SIZE = 100
 _REPLAYS_KEPT = 16

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from PIL import Image
 
 from gptnt_ray.experiments import KtaneMissionSpec
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput
+from gptnt_ray.game.game import outcome_of
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.state import outcome_of
 from gptnt_ray.simulator.simulator import Simulator
 from scripts.benchmark.finding import Finding, Options
 from scripts.benchmark.mock import ROOT

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray.analysis.time_use import time_use
+from gptnt_ray.analysis.summary import time_use
 from gptnt_ray.results.folder import RunFolder
 from mocks.projects import stored_run
 

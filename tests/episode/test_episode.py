@@ -7,7 +7,7 @@ import pytest
 
 from gptnt_ray.episode import clocks
 from gptnt_ray.episode.clocks import Latency
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Usage
 from gptnt_ray.models.limiter import RateLimiter

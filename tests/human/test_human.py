@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 import gptnt_ray
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Turn
 from gptnt_ray.human.app import session_app

@@ -17,7 +17,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 import gptnt_ray
-from gptnt_ray.drawing.sprites import FRAME
+from gptnt_ray.drawing.canvas import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gptnt_ray.episode.spec import Seat
-from gptnt_ray.game.inputs import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply
-from gptnt_ray.results.archive import Archive
-from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.replay import replay
-from gptnt_ray.simulator.observing import observation
+from gptnt_ray.simulator.pictures import observation
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats
 from mocks.projects import cli

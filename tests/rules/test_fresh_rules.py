@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray import InputError
+from gptnt_ray.game.game import seconds_remaining
 from gptnt_ray.game.mission import MODULE_IDS
-from gptnt_ray.game.state import seconds_remaining
 from gptnt_ray.rules.checks import check_rules
 from gptnt_ray.rules.conditions import SecondsDigitSum, SecondsLastDigit, is_in_reach
 from gptnt_ray.rules.manual.manual import BuiltInManual

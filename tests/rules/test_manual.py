@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gptnt_ray import InputError
-from gptnt_ray.drawing.sprites import rendered
+from gptnt_ray.drawing.canvas import rendered
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.module_pages import maze_figure

@@ -5,8 +5,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from gptnt_ray.results.archive import Archive
-from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.replay import defuser_turns
 from gptnt_ray.results.tables import finished_ids
 from gptnt_ray.viewer.app import viewer_app

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gptnt_ray
+from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.game import graded_move
-from gptnt_ray.game.inputs import KtaneGameplayInput
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gptnt_ray.game.inputs import GameActionType, RelativeCoordinate
-from gptnt_ray.game.state import outcome_of
+from gptnt_ray.game.actions import GameActionType, RelativeCoordinate
+from gptnt_ray.game.game import outcome_of
 from gptnt_ray.simulator.scene import camera_for, slot_box
 from tests.support.bench import Bench, mission, missions
 

@@ -12,9 +12,8 @@ from hypothesis import given
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import font, png
+from gptnt_ray.drawing.canvas import FRAME, font, pixel_box, png
 from gptnt_ray.drawing.marks import regions_of
-from gptnt_ray.drawing.sprites import FRAME, pixel_box
 from gptnt_ray.game.label_places import click_point
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import (
@@ -28,8 +27,7 @@ from gptnt_ray.game.observation import (
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
 from gptnt_ray.simulator.modules.wire_sequence import SequenceWire, WireSequenceLook
-from gptnt_ray.simulator.observing import observation
-from gptnt_ray.simulator.pictures import picture
+from gptnt_ray.simulator.pictures import observation, picture
 from gptnt_ray.simulator.placement import MountedWidget
 from gptnt_ray.simulator.scene import EdgeScene, FaceScene, ModuleScene, TimerScene
 from gptnt_ray.simulator.targets import targets_in

@@ -9,8 +9,7 @@ from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
 from gptnt_ray.episode.journal import EpisodeResult, Failure
-from gptnt_ray.results.archive import Archive
-from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.tables import update_tables
 from gptnt_ray.viewer.app import viewer_app
 from mocks.browser import chromium_page, served

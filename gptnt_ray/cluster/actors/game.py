@@ -12,8 +12,8 @@ from gptnt_ray.config.secrets import hide
 from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.journal import EpisodeResult, HookEvent
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
+from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
-from gptnt_ray.game.state import Outcome
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.system.process import freeze_heap

@@ -11,9 +11,8 @@ from pydantic_ai.messages import ModelResponse
 
 from gptnt_ray.models.dialects.agent import agent_run, send_through_agent
 from gptnt_ray.models.httpx_internals import lift_connection_limit
-from gptnt_ray.models.messages import plain_response
 from gptnt_ray.models.pydantic_ai_internals import is_plain
-from gptnt_ray.models.request import Request
+from gptnt_ray.models.request import Request, plain_response
 
 if TYPE_CHECKING:
     from gptnt_ray.models.dialects.chat import ChatDialect

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from gptnt_ray.game.inputs import GameActionType
-from gptnt_ray.game.outputs import (
+from gptnt_ray.game.actions import (
     DoNothingAction,
+    GameActionType,
     InteractGameAction,
     LotteryGameAction,
     MagicGameAction,
     PlayerOutputType,
     SendMessageAction,
 )
-from gptnt_ray.models.messages import encodable
+from gptnt_ray.models.request import encodable
 from gptnt_ray.players.capabilities import PlayerDeps
 
 Schema = dict[str, Any]

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from math import dist
 from typing import Any
 
-from gptnt_ray.game.inputs import GameActionType, KtaneGameplayInput, RelativeCoordinate
-from gptnt_ray.game.outputs import AIResponseErrorType as Flag
-from gptnt_ray.game.outputs import (
+from gptnt_ray.game.actions import AIResponseErrorType as Flag
+from gptnt_ray.game.actions import (
     DoNothingAction,
+    GameActionType,
     InteractGameAction,
+    KtaneGameplayInput,
     LotteryGameAction,
     MagicGameAction,
     PixelLocation,
     PlayerOutputType,
+    RelativeCoordinate,
     ScaledLocation,
     SendMessageAction,
 )

@@ -5,14 +5,12 @@ from typing import Protocol
 
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
 
-from gptnt_ray.game.outputs import AIResponseErrorType as Flag
-from gptnt_ray.game.outputs import DoNothingAction, PlayerOutputType, SendMessageAction
-from gptnt_ray.models.messages import text_of
-from gptnt_ray.models.request import Completion
+from gptnt_ray.game.actions import AIResponseErrorType as Flag
+from gptnt_ray.game.actions import DoNothingAction, PlayerOutputType, SendMessageAction
+from gptnt_ray.models.request import Completion, text_of
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerDeps
 from gptnt_ray.players.parsing.commands import Commands
-from gptnt_ray.players.parsing.json_recovery import first_object, strict_json
-from gptnt_ray.players.parsing.tags import read_tags
+from gptnt_ray.players.parsing.text import first_object, read_tags, strict_json
 
 BLOCKED_NOTICE = (
     "[Automatic notice, not written by your partner] A content filter blocked your partner's turn. "

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gptnt_ray.game.outputs import AIResponseErrorType as Flag
+from gptnt_ray.game.actions import AIResponseErrorType as Flag
 
 if TYPE_CHECKING:
     from gptnt_ray.players.predictor import AgentCallResult

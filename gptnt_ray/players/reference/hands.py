@@ -6,9 +6,14 @@ from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
-from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.actions import (
+    DoNothingAction,
+    GameActionType,
+    InteractGameAction,
+    PlayerOutputType,
+    SendMessageAction,
+)
 from gptnt_ray.game.observation import CloseUp, View
-from gptnt_ray.game.outputs import DoNothingAction, InteractGameAction, PlayerOutputType, SendMessageAction
 
 T = TypeVar("T")
 _PATIENCE_TURNS = 20

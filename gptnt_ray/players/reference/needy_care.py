@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from gptnt_ray.game.inputs import GameActionType as Action
+from gptnt_ray.game.actions import GameActionType as Action
 from gptnt_ray.game.observation import NeedyInView, View
 from gptnt_ray.players.reference.hands import Hands, Turns
 from gptnt_ray.players.reference.skills import SKILLS

@@ -7,9 +7,9 @@ from functools import partial
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.experiments.directives import Directives
-from gptnt_ray.game.inputs import GameActionType as Action
+from gptnt_ray.game.actions import DoNothingAction, SendMessageAction
+from gptnt_ray.game.actions import GameActionType as Action
 from gptnt_ray.game.observation import ModuleInView, View, Widget
-from gptnt_ray.game.outputs import DoNothingAction, SendMessageAction
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.players.policy import Script
 from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError, describe_edges, read_edges

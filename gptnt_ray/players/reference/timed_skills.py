@@ -3,7 +3,7 @@
 import re
 from itertools import groupby, pairwise
 
-from gptnt_ray.game.inputs import GameActionType
+from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.players.reference.desk import Desk, instruction
 from gptnt_ray.players.reference.hands import Hands, Turns
 from gptnt_ray.rules.conditions import (

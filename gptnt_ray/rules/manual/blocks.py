@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gptnt_ray.drawing.sprites import Art
+from gptnt_ray.drawing.canvas import Art
 
 
 @dataclass(frozen=True)

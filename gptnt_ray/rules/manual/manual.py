@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.drawing.canvas import png
-from gptnt_ray.drawing.shapes import STEPS, Size
+from gptnt_ray.drawing.canvas import STEPS, Size, png
 from gptnt_ray.rules.manual.blocks import Page
 from gptnt_ray.rules.manual.module_pages import MODULE_PAGES, NEEDY_PAGES, WIDGET_SECTIONS
 from gptnt_ray.rules.manual.typesetting import page_picture

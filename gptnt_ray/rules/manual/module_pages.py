@@ -4,9 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product, zip_longest
 
 from gptnt_ray.drawing import palette, widgets
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Rect
-from gptnt_ray.drawing.sprites import Art
+from gptnt_ray.drawing.canvas import Art, Canvas, Circle, Rect
 from gptnt_ray.rules import needy
 from gptnt_ray.rules.conditions import RuleCondition
 from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, PageBlock, Paragraph, Table

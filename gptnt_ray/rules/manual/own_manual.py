@@ -10,8 +10,7 @@ from PIL import Image
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_json, read_text
-from gptnt_ray.drawing.canvas import png
-from gptnt_ray.drawing.shapes import Size
+from gptnt_ray.drawing.canvas import Size, png
 from gptnt_ray.rules.manual.manual import Manual, PrintedPage
 
 _PDF_LONG_SIDE = 1600

@@ -7,9 +7,7 @@ from functools import partial
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas, Weight, text_width
-from gptnt_ray.drawing.shapes import Rect, Size, line
-from gptnt_ray.drawing.sprites import Art, rendered
+from gptnt_ray.drawing.canvas import Art, Canvas, Rect, Size, Weight, line, rendered, text_width
 from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, Paragraph, Table
 
 PAGE: Size = (480, 640)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Rect
+from gptnt_ray.drawing.canvas import Canvas, Circle, Rect
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing

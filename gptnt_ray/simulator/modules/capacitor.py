@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Rect, line
+from gptnt_ray.drawing.canvas import Canvas, Rect, line
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.needy import CAPACITOR_GAIN, ROUND_MS
 from gptnt_ray.simulator.module import Move, NeedyLook, NeedyModule, Part, paint_countdown, pressing

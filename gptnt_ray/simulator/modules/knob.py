@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import STEPS, Circle, Direction, Point, Rect, arrow
+from gptnt_ray.drawing.canvas import STEPS, Canvas, Circle, Direction, Point, Rect, arrow
 from gptnt_ray.rules.needy import CLOCKWISE, Lamps, knob_positions
 from gptnt_ray.simulator.module import Move, NeedyLook, NeedyModule, Part, paint_countdown, pressing
 from gptnt_ray.simulator.streams import UnityRandom

@@ -5,8 +5,7 @@ from itertools import product
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Direction, Point, Rect, arrow
+from gptnt_ray.drawing.canvas import Canvas, Circle, Direction, Point, Rect, arrow
 from gptnt_ray.rules.tables import Cell
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Rect
+from gptnt_ray.drawing.canvas import Canvas, Rect
 from gptnt_ray.rules.tables import ORDINALS, MemoryPress
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, paint_stage_lamps, pressing
 from gptnt_ray.simulator.streams import UnityRandom

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Rect, arrow, line
+from gptnt_ray.drawing.canvas import Canvas, Rect, arrow, line
 from gptnt_ray.simulator.module import POWERED_AT, DealPhase, Module, Move, Part, paint_key, pressing
 from gptnt_ray.simulator.streams import UnityRandom
 

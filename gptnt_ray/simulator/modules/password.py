@@ -5,8 +5,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Direction, Rect, arrow
+from gptnt_ray.drawing.canvas import Canvas, Circle, Direction, Rect, arrow
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, pressing
 from gptnt_ray.simulator.streams import UnityRandom

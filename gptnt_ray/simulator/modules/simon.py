@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import diamond
+from gptnt_ray.drawing.canvas import Canvas, diamond
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.simulator.module import POWERED_AT, DealPhase, Module, Move, Part, pressing
 from gptnt_ray.simulator.streams import UnityRandom

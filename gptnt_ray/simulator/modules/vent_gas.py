@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Rect
+from gptnt_ray.drawing.canvas import Canvas, Rect
 from gptnt_ray.game.game import WAIT
 from gptnt_ray.rules.needy import VENT_ANSWERS, VENT_CHANCE, VENT_KEY_MS, VENT_WARNING_MS, VentPrompt
 from gptnt_ray.simulator.module import Move, NeedyLook, NeedyModule, Part, paint_countdown, paint_key, pressing

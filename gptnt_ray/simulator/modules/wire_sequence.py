@@ -5,8 +5,7 @@ from functools import cache
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Direction, Rect, Stroke, arrow
+from gptnt_ray.drawing.canvas import Canvas, Circle, Direction, Rect, Stroke, arrow
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, paint_key, paint_stage_lamps, pressing, wire
 from gptnt_ray.simulator.streams import UnityRandom
 

@@ -5,8 +5,7 @@ from functools import cache
 from typing import Any
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas
-from gptnt_ray.drawing.shapes import Circle, Rect, Stroke
+from gptnt_ray.drawing.canvas import Canvas, Circle, Rect, Stroke
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing, wire

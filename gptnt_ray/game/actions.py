@@ -1,13 +1,54 @@
-"""What a player can answer, and the ways in which an answer can be faulty."""
+"""What a player can answer, what a game can be told to do, and the ways in which an answer can be faulty."""
 
 import json
 from enum import StrEnum, auto
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, field_validator, model_validator
 
-from gptnt_ray.game.inputs import GameActionType
-from gptnt_ray.game.seat import OutputKind
+OutputKind = Literal["do_nothing", "send_message", "interact_game", "perform_magic", "perform_lottery"]
+
+
+class GameActionType(StrEnum):
+    """The ways to turn, zoom and press the bomb. The values are the mod's names."""
+
+    rotate_left = "left"
+    rotate_right = "right"
+    flip = "flip"
+    roll_up = "up"
+    roll_down = "down"
+    zoom_out = "out"
+    click_release = "click"
+    hold = "hold"
+    release = "release"
+
+    @property
+    def needs_location(self) -> bool:
+        return self in (GameActionType.click_release, GameActionType.hold)
+
+
+class RelativeCoordinate(BaseModel):
+    """A point of the frame, as fractions from its top left corner."""
+
+    model_config = ConfigDict(frozen=True)
+
+    x_pos: float = Field(ge=0, le=1)
+    y_pos: float = Field(ge=0, le=1)
+
+
+class KtaneGameplayInput(BaseModel):
+    """One move as the game receives it: an action and, for a press, where it lands."""
+
+    model_config = ConfigDict(frozen=True)
+
+    action: GameActionType | Literal["magic", "lottery"]
+    location: RelativeCoordinate | None = None
+
+    @model_validator(mode="after")
+    def _check_location(self) -> Self:
+        if isinstance(self.action, GameActionType) and self.action.needs_location and self.location is None:
+            raise ValueError(f"{self.action} needs a location.")
+        return self
 
 
 class AIResponseErrorType(StrEnum):
