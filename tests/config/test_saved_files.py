@@ -9,7 +9,7 @@ import yaml
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_json, read_toml, read_yaml
-from gptnt_ray.experiments import SuiteLock, load_missions, spec_files
+from gptnt_ray.experiments import SuiteLock, load_missions, manifest_file
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.plan import make_plan
 from mocks.projects import cli, plan_of, write, write_manifest, write_player, write_suite
@@ -163,7 +163,7 @@ def test_too_many_missions_are_refused_before_any_is_made():
 
 
 def test_too_many_spec_files_are_refused_before_any_is_read(monkeypatch):
-    monkeypatch.setattr(spec_files, "MOST_SPECS", 2)
+    monkeypatch.setattr(manifest_file, "MOST_SPECS", 2)
     for name in "abc":
         write(f"specs/{name}.json", "")
     assert "specs holds more than the limit of 2 specs" in refusal("run", "specs")

@@ -200,7 +200,7 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
 
     async def play():
         session = HumanSession("human", {})
-        seat = session.seat(order.protocol, order.sight.dimensions, None)
+        seat = session.seat(order.protocol, order.observation.dimensions, None)
         turn = asyncio.create_task(seat.take_turn(Turn()))
         async with httpx2.AsyncClient(
             transport=httpx2.ASGITransport(session_app(session)), base_url="http://test"

@@ -115,7 +115,7 @@ def test_a_model_reads_the_instructions_once_and_the_run_folder_keeps_its_readin
     assert (len(provider.requests), again.games) == (1, first.games)
     assert "Be a parrot." in provider.requests[0].newest
     assert [*again.resolved.values()][1].ingredients["defuser"]["directives"] == {"read_back": "always"}
-    assert list(again.notes_on_play()) == ["The scripted player does not understand 'Smile', and ignores it."]
+    assert list(again.notes()) == ["The scripted player does not understand 'Smile', and ignores it."]
 
     provider.answer = lambda request: Fault(401, f"Bad key {KEY}.")
     with pytest.raises(InputError, match=r"could not read the instructions: the key was refused.*\[hidden\]"):
