@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from gptnt_ray.cluster.startup import private_ray
+from gptnt_ray.cluster import startup
 from mocks.actors import actor_processes
 from mocks.provider import Provider
 from tests.support.mod import Mod
@@ -25,6 +25,13 @@ def pytest_configure():
     # No test uses TLS, and each new client would spend longer on the system's certificates than on its requests.
     os.environ.pop("SSL_CERT_FILE", None)
     os.environ["SSL_CERT_DIR"] = str(Path(__file__).with_name("stored"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ray_instance" in item.fixturenames:
+            item.add_marker("ray")
 
 
 def pytest_collection_finish():
@@ -47,6 +54,12 @@ def project(tmp_path, monkeypatch):
     os.environ.update(before)
 
 
+@pytest.fixture(autouse=True)
+def only_marked_tests_start_ray(request, monkeypatch):
+    if not request.node.get_closest_marker("ray"):
+        monkeypatch.setattr(startup, "private_ray", lambda: pytest.fail("This test starts Ray: use ray_instance."))
+
+
 @pytest.fixture
 def provider():
     provider = Provider()
@@ -57,7 +70,7 @@ def provider():
 @pytest.fixture(scope="session")
 def ray_instance():
     """It has four GPUs, which need not exist."""
-    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), private_ray():
+    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), startup.private_ray():
         yield
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,18 +9,15 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.namespaces import can_isolate
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.ray
 TRACED_BESIDE_ANOTHER_INTERFACE = (
     "ip link set lo up && ip link add near type veth peer name far && ip addr add 192.0.2.1/24 dev near"
     " && ip link set near up && ip link set far up"
     ' && exec strace -f --seccomp-bpf -qq -e trace=bind,connect,sendto,sendmsg,sendmmsg -o ../trace "$@"'
 )
-
-
-def can_isolate():
-    tools = all(map(shutil.which, ("unshare", "ip", "strace")))
-    return tools and subprocess.run(["unshare", "--net", "strace", "-o", os.devnull, "true"]).returncode == 0
 
 
 @pytest.fixture(scope="module")

@@ -164,3 +164,10 @@ def test_a_dry_run_plans_and_writes_nothing():
 def test_help_loads_no_heavy_library():
     code = "import sys, gptnt_ray.cli.main; print({'ray', 'polars', 'pydantic', 'numpy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_verbose_logs_on_standard_error_wherever_it_stands_and_only_for_that_command():
+    runs = [("-v", "run", "--dry-run"), ("run", "--dry-run", "--verbose"), ("run", "--dry-run")]
+    before, after, quiet = (cli(*arguments) for arguments in runs)
+    assert [each.stderr.count("plan.plan: Planned 11 games") for each in (before, after, quiet)] == [1, 1, 0]
+    assert before.stdout == after.stdout == quiet.stdout

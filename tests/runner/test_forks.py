@@ -10,7 +10,7 @@ from gptnt_ray.results.replay import defuser_turns
 from gptnt_ray.results.tables import finished_ids
 from gptnt_ray.viewer.app import viewer_app
 from mocks.browser import served
-from mocks.projects import cli, stored_run, write_player
+from mocks.projects import cli, stored_run, write, write_player
 from mocks.provider import Fault, Text, click, say
 from tests.support.bench import Bench, mission
 from tests.support.games import SMALL, STRIKE_THEN_WIN, follows, short_run
@@ -108,3 +108,14 @@ def test_a_player_that_cannot_be_made_again_is_named_with_the_cause(entry, cause
     Path("run/run.json").write_text(json.dumps(record))
     refused = cli("replay", "run", game.game_id, "--from-step", 2)
     assert (refused.exit_code, cause in refused.stderr, "with --defuser" in refused.stderr) == (2, True, True)
+
+
+def test_a_part_that_cannot_be_made_fails_the_fork_with_its_cause():
+    part = "from pathlib import Path\nclass Part:\n    def __init__(self):\n        Path('needed.txt').read_text()\n"
+    write("mine.py", part + "    def speak(self, message, situation):\n        return message\n")
+    needed = write("needed.txt", "")
+    (game,) = stored_run(players=[{"player": "reference", "parts": {"speaker": "mine:Part"}}])
+    needed.unlink()
+    result, forked = fork(game, 2)
+    assert (result.exit_code, forked.plays[-1].outcome, "gptnt_ray/" in result.output) == (1, None, False)
+    assert "needed.txt" in forked.plays[-1].failure.message

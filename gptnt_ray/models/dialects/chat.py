@@ -75,8 +75,8 @@ class ChatDialect:
     async def send(self, request: Request) -> ModelResponse | None:
         """Send a request. The result is None, with nothing sent, if it is one for `Agent.run`."""
         prompt = request.message
-        encodings = await self._encodings(request.marked_history() if self.sends_cache_points else request.history)
-        if encodings is None or self._prepared([prompt]) is None:
+        encodings = await self.encodings(request.marked_history() if self.sends_cache_points else request.history)
+        if encodings is None or self.prepared([prompt]) is None:
             return None
         splicer = copy_model(self.model, _Splicer, splicing_client=SplicingClient(self.model.client, encodings))
         response = await model_request(
@@ -94,7 +94,7 @@ class ChatDialect:
         except Exception:  # a reply is never lost for want of a price
             _log.debug("A reply could not be priced.", exc_info=True)
 
-    async def _encodings(self, history: Sequence[Block]) -> list[bytes] | None:
+    async def encodings(self, history: Sequence[Block]) -> list[bytes] | None:
         found = []
         for block in history:
             if self.name not in block.encodings:
@@ -106,11 +106,11 @@ class ChatDialect:
 
     async def _encoded(self, block: Block) -> bytes | None:
         """Its messages as JSON, each followed by a comma."""
-        if (messages := self._prepared(block.messages)) is None:
+        if (messages := self.prepared(block.messages)) is None:
             return None
         return b"".join(to_json(each) + b"," for each in await map_messages(self.model, messages, _NO_INSTRUCTIONS))
 
-    def _prepared(self, messages: Sequence[ModelMessage]) -> list[ModelMessage] | None:
+    def prepared(self, messages: Sequence[ModelMessage]) -> list[ModelMessage] | None:
         """None unless they stand alone. Text that mimics a system prompt gets notes, far from where it stands."""
         if not all(_is_in_turn(message, n) for n, message in enumerate(messages)):
             return None
@@ -141,8 +141,8 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None
     prompt: list[ModelMessage] = [ModelRequest([UserPromptPart(_SAMPLE_PROMPT)])]
     name = repr((model.model_name, model.system, model.base_url, model.profile))
     chat = ChatDialect(model, settings, parameters, name, await worded(prompt) != await worded(_SAMPLE_HISTORY[0]))
-    *instructions, newest = await worded(chat._prepared(prompt) or [])
-    history = b"".join(await chat._encodings([Block(each) for each in _SAMPLE_HISTORY]) or [])
+    *instructions, newest = await worded(chat.prepared(prompt) or [])
+    history = b"".join(await chat.encodings([Block(each) for each in _SAMPLE_HISTORY]) or [])
     ours = [*instructions, *from_json(b"[" + history + to_json(newest) + b"]")]
     return chat if ours == await worded(messages) else None
 

@@ -1,0 +1,62 @@
+"""Starting Ray, and the private names of Ray that it takes."""
+
+import mmap
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from gptnt_ray.cluster import ray_internals
+from tests.support.namespaces import ON_LOOPBACK_ONLY, can_isolate
+
+WITH_A_RAY_OF_THE_USERS = """
+import os, ray, gptnt_ray
+from gptnt_ray.cluster import nodes
+
+ray.init(address="local", num_cpus=1, include_dashboard=False, object_store_memory=2**27)
+driver = os.getpid()
+nodes.code_version = lambda: "this code" if os.getpid() == driver else "other code"
+try:
+    gptnt_ray.run("reference", suites="single-self-sync")
+except gptnt_ray.InputError as error:
+    print(error, ray.is_initialized())
+"""
+
+
+@pytest.mark.ray
+@pytest.mark.skipif(not can_isolate(), reason="needs root, unshare, ip and strace")
+def test_the_nodes_of_a_ray_that_the_user_started_are_checked_and_it_is_left_running():
+    command = [*ON_LOOPBACK_ONLY, sys.executable, "-c", WITH_A_RAY_OF_THE_USERS]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout.endswith("is refused: it has other code, and we have this code. True\n")
+
+
+@pytest.mark.slow
+def test_ray_has_the_side_processes_that_we_leave_out():
+    script = (
+        "from ray._private.node import Node; from gptnt_ray.cluster.ray_internals import without_side_processes\n"
+        "usual = Node.start_api_server\n"
+        "with without_side_processes(): print(Node.start_api_server is usual)\n"
+        "print(Node.start_api_server is usual)"
+    )  # in another process, since Ray reads its settings when it is imported
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("RAY_USAGE_STATS_ENABLED", "_common/usage/usage_constants.py"),
+        ("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "_private/ray_constants.py"),
+        ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "_private/ray_constants.py"),
+        ("RAY_worker_niceness", "_raylet.so"),
+        ("RAY_max_direct_call_object_size", "_raylet.so"),
+        ("RAY_JOB_CONFIG_JSON_ENV_VAR", "_private/runtime_env/constants.py"),
+    ],
+)
+def test_ray_reads_the_variables_that_we_rely_on(name, file):
+    assert name in {*ray_internals.FOR_ANY_RAY, *ray_internals.FOR_A_PRIVATE_RAY, ray_internals.JOB_VARIABLE}
+    path = Path(find_spec("ray").origin).parent / file
+    with path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        assert content.find(name.removeprefix("RAY_").encode()) >= 0
