@@ -1,6 +1,6 @@
 # gptnt-ray arena examples/ablations.yaml players=[YOUR_MODEL]
 # gptnt-ray report output/ablations
-# As it stands it needs no key: test-defuser is a stand-in that never wins.
+# As it stands it needs no key: test-defuser is a mock model that never wins.
 suites: [single-self-sync]
 rooms: 4
 players: [test-defuser]

@@ -1,6 +1,6 @@
 """Play, freeze a profile of the partner, and give it to a model for other missions.
 
-test-defuser is a stand-in for a model, so this needs no key.
+test-defuser is a mock model, so this needs no key.
 """
 
 from gptnt_ray import Player, freeze_partner, play, run
