@@ -35,21 +35,8 @@ _SECRET_WORD = re.compile(
 # After one of these, a token is a piece of text and a key is an index.
 _NOT_SECRET_AFTER = {
     *("bos", "eos", "pad", "unk", "sep", "mask", "stop", "start", "end", "special", "image", "think", "reasoning"),
-    *(
-        "first",
-        "last",
-        "next",
-        "per",
-        "max",
-        "min",
-        "cache",
-        "sort",
-        "primary",
-        "public",
-        "second",
-        "single",
-        "mission",
-    ),
+    *("first", "last", "next", "per", "max", "min", "cache", "sort", "primary", "public", "second", "single"),
+    "mission",
 }
 _PUBLIC_ENDINGS = {
     *("path", "file", "dir", "folder", "home", "url", "uri", "endpoint", "host", "region", "name", "model", "target"),

@@ -55,9 +55,8 @@ class _Episode:
     def __init__(self, env: Env, seats: Mapping[PlayerRole, Seat], past: Sequence[Step]) -> None:
         self._env, self._seats, self._journal = env, seats, env.journal
         self._past = {role: deque(step for step in past if step.role == role) for role in env.spec.seats}
-        self._told: dict[PlayerRole, int | None] = {
-            role: None for role, seat in sorted(env.spec.seats.items()) if seat.has_hooks
-        }
+        with_hooks = (role for role, seat in sorted(env.spec.seats.items()) if seat.has_hooks)
+        self._told: dict[PlayerRole, int | None] = dict.fromkeys(with_hooks)
         """How far into the journal each seat's hooks have been told."""
 
     async def play(self) -> EpisodeResult:
@@ -124,9 +123,8 @@ class _Episode:
             else:
                 reply = await (self._ask_live(seat, turn, clock) if clock else seat.take_turn(turn))
         self._count_retries(reply.retries)
-        return replace(
-            reply, harness_seconds=max(0, perf_counter() - began - reply.waited_seconds - reply.model_seconds)
-        )
+        remainder = perf_counter() - began - reply.waited_seconds - reply.model_seconds
+        return replace(reply, harness_seconds=max(0, remainder))
 
     async def _ask_live(self, seat: Seat, turn: Turn, clock: WallClock) -> Reply:
         """The clock is stopped for every wait for a limit or a retry, and a failed call's time is given back."""

@@ -72,9 +72,8 @@ def _plain_parts(response: ModelResponse) -> list[ModelResponsePart]:
     for part in response.parts:
         if isinstance(part, ThinkingPart):
             # A provider's signed reasoning belongs to the call, and is refused without it.
-            parts.append(
-                ThinkingPart(encodable(part.content)) if calls else replace(part, content=encodable(part.content))
-            )
+            content = encodable(part.content)
+            parts.append(ThinkingPart(content) if calls else replace(part, content=content))
         elif isinstance(part, TextPart) and not calls:
             parts.append(replace(part, content=encodable(part.content)))
     written = (call.args if isinstance(call.args, str) else json.dumps(call.args) for call in calls)

@@ -76,15 +76,12 @@ def resolve_player(
         notes = (f"{profile.name} is a person, so no condition changes how they play.",) if added else ()
         return replace(_config(profile, protocol, []), notes=notes)
     overrides, settings = [*profile.overrides, *added], [each.stated for each in added]
-    if profile.kind == "script":
-        return _script_config(
-            _config(profile.with_settings(settings), protocol, overrides), overrides, reader, has_text_view
-        )
-    if has_text_view:
+    if has_text_view and profile.kind == "model":
         settings.append(_TEXT_VIEW)
-    return _model_config(
-        _config(profile.with_settings(settings), protocol, overrides), overrides, prompts, has_text_view
-    )
+    config = _config(profile.with_settings(settings), protocol, overrides)
+    if profile.kind == "script":
+        return _script_config(config, overrides, reader, has_text_view)
+    return _model_config(config, overrides, prompts, has_text_view)
 
 
 def _config(profile: PlayerProfile, protocol: PlayerProtocol, overrides: list[LoadedOverrides]) -> PlayerConfig:

@@ -30,9 +30,8 @@ class Manuals:
                 self.notes[f"The manual profile of {spec.suite_name} lacks {added}. The pages were added."] = None
             return TextManual(built_in) if has_text_view else built_in
         if has_text_view or condition.rules:
-            raise InputError(
-                f"{'text-view' if has_text_view else '`rules`'} needs the built-in manual. Remove `manual`."
-            )
+            setting = "text-view" if has_text_view else "`rules`"
+            raise InputError(f"{setting} needs the built-in manual. Remove `manual`.")
         if unusual:
             self.notes[f"Your manual must also cover {', '.join(unusual)}, for {spec.suite_name}."] = None
         if self._own_rule_seed is None:

@@ -21,6 +21,7 @@ from gptnt_ray.plan.checks import check_game_settings
 from gptnt_ray.plan.identity import game_id
 from gptnt_ray.plan.roster import Roster, anchor_for, read_roster, stated_pairings
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
+from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.results.records import PlannedGame, PlannedSetup
@@ -43,6 +44,11 @@ class Plan:
     comparable: list[list[str]] = field(default_factory=list)
     """For each pairing in each suite, the id of its setup under each condition."""
 
+    @property
+    def configs(self) -> list[PlayerConfig]:
+        """The players of every setup."""
+        return [config for setup in self.resolved.values() for config in setup.players.values()]
+
     def episode(self, game: PlannedGame) -> EpisodeSpec:
         """Give the spec from which a game is played."""
         return self.resolved[game.setup.setup_id].episode(game.mission, game.game_id)
@@ -60,7 +66,7 @@ class Plan:
     def notes(self) -> Iterator[str]:
         """Say what the user should know, though it does not stop the run."""
         manifest, missions = self.file.manifest, defaultdict[str, set[KtaneMissionSpec]](set)
-        if any(config.partner for setup in self.resolved.values() for config in setup.players.values()):
+        if any(config.partner for config in self.configs):
             for game in self.games.values():
                 missions[game.setup.setup_id].add(game.mission)
         yield from (*self.resolver.manuals.notes, *self.resolver.directives.notes)
@@ -77,9 +83,7 @@ class Plan:
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 
     def _notes_on(self, profile: PlayerProfile) -> Iterator[str]:
-        seated = [
-            each for setup in self.resolved.values() for each in setup.players.values() if each.name == profile.name
-        ]
+        seated = [config for config in self.configs if config.name == profile.name]
         sees_free = (each.model and not (each.has_text_view or each.capabilities.tokens_per_image) for each in seated)
         if not seated:
             yield f"{profile.name} is on the roster, but in no game."

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,9 +51,9 @@ def read_player(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> PlayerPro
     elif spec.player not in given and is_profile_name(spec.player):
         profile = read_profile(find_profile(spec.player, spec.provider))
     else:
-        player, origin = (
-            (given[spec.player], Origin()) if spec.player in given else _import_player(spec.player, Origin())
-        )
+        player, origin = given.get(spec.player), Origin()
+        if player is None:
+            player, origin = _import_player(spec.player, origin)
         overrides.append(replace(load_overrides(player.overrides(), origin), is_from_python=True))
         profile, name = _from_python(player, spec.provider or player.provider, origin), name or player.name
     overrides = [each for each in (*overrides, load_overrides(spec, Origin())) if not each.is_empty]
@@ -77,21 +78,14 @@ def read_roster(file: ManifestFile, given: Mapping[str, Player]) -> Roster:
         if profile.name in roster:
             advice = "For more copies, set count. For two players, give one another name."
             raise file.error(f"players.{index}", f"{profile.name!r} is on the roster twice. {advice}")
-        serving = _own(manifest.serving, profile)
+        serving, prices = _own(manifest.serving, profile), _own(manifest.prices, profile)
         if serving and profile.kind != "model":
             raise file.error(f"serving.{profile.name}", f"this player is a {profile.kind}, and has no model to serve.")
         served_as = request_name(serving, profile.model_name) if serving else None
-        roster[profile.name] = replace(
-            profile, prices=_own(manifest.prices, profile), serving=serving, served_as=served_as
-        )
+        roster[profile.name] = replace(profile, prices=prices, serving=serving, served_as=served_as)
     names = {*roster, *(profile.stem for profile in roster.values())}
-    sections: dict[str, Any] = {
-        "limits.players": manifest.limits.players,
-        "prices": manifest.prices,
-        "serving": manifest.serving,
-    }
-    for place, section in sections.items():
-        if strangers := sorted(section.keys() - names):
+    for place in ("limits.players", "prices", "serving"):
+        if strangers := sorted(attrgetter(place)(manifest).keys() - names):
             raise file.error(place, unknown("roster player", strangers[0], names))
     return dict(sorted(roster.items()))
 
@@ -218,9 +212,8 @@ def _from_python(player: Player, provider: str | None, origin: Origin) -> Player
     # The base file's settings would overrule those that the model was made with.
     usual = profile.capabilities.model_settings or {}
     own: dict[str, Any] = {key: value for key, value in (built.settings or {}).items() if key in usual}
-    return replace(
-        profile.with_settings([Overrides(model_settings=own)]), own_model=portable(model, origin, player.files)
-    )
+    profile = profile.with_settings([Overrides(model_settings=own)])
+    return replace(profile, own_model=portable(model, origin, player.files))
 
 
 def _created(name: str, model: object) -> PlayerProfile:

@@ -60,17 +60,8 @@ class ResolvedSetup:
     def episode(self, mission: KtaneMissionSpec, game_id: str = "") -> EpisodeSpec:
         """Give the spec of one of its games."""
         has_oracle = self.record.expert is not None and "expert" not in self.players
-        return EpisodeSpec(
-            mission,
-            self.seats,
-            self.clock,
-            self.latency,
-            self.rules,
-            has_oracle,
-            self.own_modules,
-            game_id,
-            self.record.setup_id,
-        )
+        spec = EpisodeSpec(mission, self.seats, self.clock, self.latency, self.rules, has_oracle, self.own_modules)
+        return replace(spec, game_id=game_id, setup_id=self.record.setup_id)
 
     def notes(self, missions: Collection[KtaneMissionSpec]) -> Iterator[str]:
         """Point out instructions, parts and partner profiles that will not work as their author may think."""
@@ -192,6 +183,7 @@ class SetupResolver:
 def lone_spec(mission: KtaneMissionSpec, style: str, *, is_solo: bool = False) -> ExperimentSpec:
     """Make the spec of a game that is in no suite. The Expert has the manual, or else the solo Defuser does."""
     both = {"communication_style": style, "is_playing_alone": is_solo}
+    expert = None if is_solo else PlayerProtocol.model_validate({"role": "expert", "include_manual": True, **both})
     return ExperimentSpec(
         mission_spec=mission,
         mission_set="none",
@@ -200,9 +192,7 @@ def lone_spec(mission: KtaneMissionSpec, style: str, *, is_solo: bool = False) -
         suite_digest="none",
         defuser_protocol=PlayerProtocol.model_validate({"role": "defuser", "include_manual": is_solo, **both}),
         defuser_name="defuser",
-        expert_protocol=None
-        if is_solo
-        else PlayerProtocol.model_validate({"role": "expert", "include_manual": True, **both}),
+        expert_protocol=expert,
         expert_name=None if is_solo else "expert",
     )
 

@@ -93,12 +93,7 @@ class Hooks:
         return None
 
 
-PART_METHODS = {
-    "observer": Observer.observe,
-    "speaker": Speaker.speak,
-    "actor": Actor.act,
-    "memory": Memory.recall,
-}
+PART_METHODS = {"observer": Observer.observe, "speaker": Speaker.speak, "actor": Actor.act, "memory": Memory.recall}
 HOOK_NAMES = {GameStart: "on_start", Step: "on_step", Message: "on_message", Strike: "on_strike", GameEnd: "on_end"}
 
 

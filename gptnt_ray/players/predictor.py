@@ -184,12 +184,9 @@ class ActionPredictor:
         self, *, reflection_message: str, max_tokens_override: int = REFLECTION_TOKENS
     ) -> AgentCallResult[SendMessageAction]:
         """Ask how the game went. `reflection_message` says how it ended."""
-        build = partial(
-            build_reflection_request, self._config, self.conversation, reflection_message, max_tokens_override
-        )
-        return await self._ask(
-            build, partial(parse_reflection, self.reasoning_parser), self.reflection_exception_recovery
-        )
+        ending, parse = reflection_message, partial(parse_reflection, self.reasoning_parser)
+        build = partial(build_reflection_request, self._config, self.conversation, ending, max_tokens_override)
+        return await self._ask(build, parse, self.reflection_exception_recovery)
 
     async def _ask(
         self,

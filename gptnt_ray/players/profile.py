@@ -95,12 +95,8 @@ class LoadedOverrides:
     def is_empty(self) -> bool:
         """Whether they change nothing."""
         stated, has_text = self.stated, self.stated.instructions != Instructions()
-        is_stated = (
-            has_text
-            or (stated.directives and stated.directives.model_fields_set)
-            or stated.capabilities
-            or stated.model_settings
-        )
+        has_directives = stated.directives and stated.directives.model_fields_set
+        is_stated = has_text or has_directives or stated.capabilities or stated.model_settings
         return not (is_stated or self.parts.objects or self.partner)
 
 

@@ -69,7 +69,8 @@ def run(
     **settings: Any,
 ) -> RunTables:
     """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`."""
-    plan = _plan("gptnt_ray.run", players, folder := persistent_folder(Path(output)), settings)
+    folder = persistent_folder(Path(output))
+    plan = _plan("gptnt_ray.run", players, folder, settings)
     return load(_play(plan, folder, address, play_again))
 
 
@@ -83,9 +84,8 @@ def arena(
     **settings: Any,
 ) -> pl.DataFrame:
     """Play every condition on the same missions. Each row compares one of them with the first."""
-    plan = _plan(
-        "gptnt_ray.arena", players, folder := persistent_folder(Path(output)), {**settings, "conditions": conditions}
-    )
+    folder = persistent_folder(Path(output))
+    plan = _plan("gptnt_ray.arena", players, folder, {**settings, "conditions": conditions})
     check_arena(plan.file)
     return verdict_table(verdicts(plan, _play(plan, folder, address, play_again)).rows)
 
@@ -93,18 +93,14 @@ def arena(
 def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings: dict[str, Any]) -> Plan:
     arguments = Arguments()
     roster = players if isinstance(players, list | tuple) else [players]
-    settings = {**_USUAL, **settings, "players": [arguments.named(queued) for queued in roster]}
+    settings = {**_USUAL, **settings, "players": [arguments.named(entry) for entry in roster]}
     if isinstance(pairings := settings.get("pairings"), list | tuple):
         settings["pairings"] = [
             {role: arguments.named(player) for role, player in each.items()} if isinstance(each, dict) else each
             for each in pairings
         ]
-    plan = make_plan(
-        ManifestFile(validated(RunManifest, settings, source), Path("run"), source),
-        arguments.given,
-        output,
-        may_ask=True,
-    )
+    file = ManifestFile(validated(RunManifest, settings, source), Path("run"), source)
+    plan = make_plan(file, arguments.given, output, may_ask=True)
     warn_of(plan.notes(), depth=4)
     return plan
 

@@ -148,12 +148,9 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None
 
 
 async def _intercepted(model: OpenAIChatModel, run: AgentRun) -> tuple[Any, ...]:
+    history = [message for turn in _SAMPLE_HISTORY for message in turn]
     try:
-        await run(
-            _SAMPLE_PROMPT,
-            message_history=[m for each in _SAMPLE_HISTORY for m in each],
-            model=copy_model(model, _Interceptor),
-        )
+        await run(_SAMPLE_PROMPT, message_history=history, model=copy_model(model, _Interceptor))
     except _InterceptedError as error:
         return error.args
     raise RuntimeError("the agent made no request.")

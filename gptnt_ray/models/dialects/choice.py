@@ -40,18 +40,13 @@ async def _chat_dialect(agent: Agent[Any, Any], request: Request) -> "ChatDialec
     if id(agent) not in _verified:
         _verified[id(agent)] = {}
         weakref.finalize(agent, _verified.pop, id(agent))
-    kind = (
-        request.instructions,
-        request.output,
-        *request.settings.items(),
-        id(agent.model),
-        repr(agent.model_settings),
-    )
-    if kind not in _verified[id(agent)]:
+    known, settings = _verified[id(agent)], repr((agent.model_settings, request.settings))
+    kind = (request.instructions, request.output, id(agent.model), settings)
+    if kind not in known:
         from gptnt_ray.models.dialects.chat import verified_dialect  # other providers' players never load OpenAI's SDK
 
-        _verified[id(agent)][kind] = await verified_dialect(agent.model, agent_run(agent, request))
-    return _verified[id(agent)][kind]
+        known[kind] = await verified_dialect(agent.model, agent_run(agent, request))
+    return known[kind]
 
 
 @lru_cache(maxsize=8)

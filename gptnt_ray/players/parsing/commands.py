@@ -21,11 +21,8 @@ _KIND_OF_ACTION = {"magic": MagicGameAction.kind, "lottery": LotteryGameAction.k
 
 
 def _object(properties: Schema, *optional: str) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [key for key in properties if key not in optional],
-    }
+    required = [key for key in properties if key not in optional]
+    return {"type": "object", "properties": properties, "required": required}
 
 
 def _closed(properties: Schema) -> Schema:

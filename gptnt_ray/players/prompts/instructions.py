@@ -14,12 +14,7 @@ from gptnt_ray.players.parsing.commands import Commands
 
 # GPTNT has no such files. A user's folder takes ours, unless it has its own, which may be empty.
 _ADDITIONS = (
-    *(
-        "mechanics_messages",
-        "mechanics_feedback",
-        "mechanics_action-feedback",
-        "mechanics_defuser_normalised",
-    ),
+    *("mechanics_messages", "mechanics_feedback", "mechanics_action-feedback", "mechanics_defuser_normalised"),
     *("commands_magic", "commands_lottery"),
 )
 
@@ -109,9 +104,8 @@ class Prompts:
         if name.startswith(("commands", "reflection")) and _uses_tags(deps):
             text = text.replace("`{", "`<action>{").replace("}`", "}</action>`")
         scale, size = capabilities.coordinate_scale, capabilities.image_dimensions
-        return text.replace("{IMAGE_WIDTH}", str(scale or size.width)).replace(
-            "{IMAGE_HEIGHT}", str(scale or size.height)
-        )
+        text = text.replace("{IMAGE_WIDTH}", str(scale or size.width))
+        return text.replace("{IMAGE_HEIGHT}", str(scale or size.height))
 
 
 @cache
