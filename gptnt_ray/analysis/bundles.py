@@ -14,15 +14,9 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.results.records import PlannedSetup, Setup
 from gptnt_ray.results.rows import SCHEMAS
+from gptnt_ray.submissions import manifest as bundle_format
 from gptnt_ray.submissions.checking import disagreements, find_bundles, player_problems
-from gptnt_ray.submissions.manifest import (
-    GAMES,
-    MANIFEST,
-    BundleManifest,
-    SubmittedPlayer,
-    parse_time,
-    read_bundle_manifest,
-)
+from gptnt_ray.submissions.manifest import GAMES, MANIFEST, BundleManifest, SubmittedPlayer
 from gptnt_ray.submissions.rows import VALID_OUTCOMES, BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import bundled_suite, find_suite
 
@@ -35,7 +29,7 @@ def read_bundles(path: Path) -> list[Source]:
         raise InputError(f"{path} is not a run folder: it has no run.json. Nor is it a bundle: {error}") from None
     sources = []
     for folder in folders:
-        manifest = read_bundle_manifest(folder / MANIFEST)
+        manifest = bundle_format.read_bundle_manifest(folder / MANIFEST)
         if isinstance(manifest.measured, SuiteIdentity):
             try:
                 sources.append(_read(folder, manifest, manifest.measured))
@@ -149,7 +143,7 @@ def _game(row: BundleRow, setup: Setup) -> dict[str, Any]:
         "rule_seed": mission.rule_seed,
         "modules": mission.components,
         "attempt": row.attempt,
-        "started_at": parse_time(row.start_time) if row.start_time else None,
+        "started_at": bundle_format.parse_time(row.start_time) if row.start_time else None,
     }
     if row.is_hard_crash or state.outcome not in VALID_OUTCOMES:
         return {**game, "status": "error", "error": f"It ended as {'a crash' if row.is_hard_crash else state.outcome}."}

@@ -3,16 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from gptnt_ray.analysis.labels import (
-    Row,
-    TextTable,
-    errors_and_owed,
-    privilege_mark,
-    rate_with_span,
-    setup_columns,
-    suite_heading,
-    suite_label,
-)
+from gptnt_ray.analysis import labels
+from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.paired import POWER, Comparison, compare_many
 from gptnt_ray.analysis.sides import Matching, Side, differences, sides_of
 from gptnt_ray.analysis.study import IS_FINISHED, Study
@@ -43,7 +35,7 @@ def comparisons(study: Study, matching: Matching, *, detect: float, corrected: b
 
 def comparison_lines(rows: Sequence[Row]) -> Iterator[TextTable | str]:
     """Yield, for each comparison, a table of its two sides and then the findings in words."""
-    header, names = setup_columns([row[side] for row in rows for side in _SIDES])
+    header, names = labels.setup_columns([row[side] for row in rows for side in _SIDES])
     beside = [key for key in ("errors", "owed") if any(row[side][key] for row in rows for side in _SIDES)]
     for number, row in enumerate(rows):
         cells = []
@@ -107,9 +99,9 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
             cells = []
             for side, result in zip((normal, *others), (None, *results), strict=True):
                 row = rows[side.setup["setup_id"]]
-                solved = f"{row['solved']}/{row['games']}{errors_and_owed(row)}"
-                cells.append([*_kind(side), solved, rate_with_span(row), *_change(result)])
-            title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {suite_heading(normal.setup)}"
+                solved = f"{row['solved']}/{row['games']}{labels.errors_and_owed(row)}"
+                cells.append([*_kind(side), solved, labels.rate_with_span(row), *_change(result)])
+            title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {labels.suite_heading(normal.setup)}"
             yield TextTable(_HEADER, cells, left=2, title=title)
 
 
@@ -129,10 +121,10 @@ def _kind(side: Side) -> list[str]:
     kinds = setup["ablation"].split("+") if setup["ablation"] else []
     source = setup["condition"]
     if not kinds and not setup["expert"]:  # solo play from a suite of its own
-        kinds, source = ["solo"], suite_label(setup)
+        kinds, source = ["solo"], labels.suite_label(setup)
     name = " + ".join(kinds) or "normal"
     taken = ", ".join(_TAKES_AWAY[kind] for kind in kinds) or "nothing"
-    return [name + (f" ({source})" if source not in (None, name) else "") + privilege_mark(setup), taken]
+    return [name + (f" ({source})" if source not in (None, name) else "") + labels.privilege_mark(setup), taken]
 
 
 def _change(result: Comparison | None) -> list[str]:

@@ -8,17 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gptnt_ray.analysis.labels import (
-    Row,
-    TextTable,
-    errors_and_owed,
-    figure,
-    id_tags,
-    privilege_mark,
-    rate_with_span,
-    span,
-    suite_heading,
-)
+from gptnt_ray.analysis import labels
+from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.study import IS_FINISHED, Study
 from gptnt_ray.analysis.summary import interval_around
 from gptnt_ray.config.digest import digest
@@ -58,13 +49,10 @@ def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> l
     for row in rows:
         if row["expert"] is not None:
             terms = {key: value for key, value in study.ingredients(row["setup_id"]).items() if key not in _ROLES}
-            parts = [
-                suite_heading(row),
-                *(f"{key} {row[key]}" for key in ("condition", *splits) if row[key] is not None),
-            ]
-            families[", ".join(parts), digest(terms)].append(row)
+            details = "".join(f", {key} {row[key]}" for key in ("condition", *splits) if row[key] is not None)
+            families[labels.suite_heading(row) + details, digest(terms)].append(row)
     found = []
-    for ((title, _), own), tag in zip(families.items(), id_tags(families), strict=True):
+    for ((title, _), own), tag in zip(families.items(), labels.id_tags(families), strict=True):
         pairings = zip(_names(study, own, "defuser"), _names(study, own, "expert"), strict=True)
         found.append(Matrix(title + tag, dict(zip(pairings, own, strict=True))))
     return found
@@ -72,13 +60,14 @@ def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> l
 
 def _names(study: Study, rows: Sequence[Row], role: str) -> list[str]:
     players = [(row[role], digest(study.ingredients(row["setup_id"]).get(role))) for row in rows]
-    return [name + tag for (name, _), tag in zip(players, id_tags(players), strict=True)]
+    return [name + tag for (name, _), tag in zip(players, labels.id_tags(players), strict=True)]
 
 
 def _cell(row: Row | None) -> str:
     if row is None:
         return "-"
-    return f"{row['solved']}/{row['games']}{privilege_mark(row)} {rate_with_span(row)}{errors_and_owed(row)}"
+    solved = f"{row['solved']}/{row['games']}{labels.privilege_mark(row)}"
+    return f"{solved} {labels.rate_with_span(row)}{labels.errors_and_owed(row)}"
 
 
 def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
@@ -111,21 +100,20 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
         per_mission = tried @ own
         low, high = interval_around(rating, float(variance), per_mission.tolist())
         own_cells = [row for row, is_own in zip(cells, own, strict=True) if is_own]
-        rows.append(
-            {
-                **{key: cells[0][key] for key in _SHARED_COLUMNS},
-                "role": _ROLES[role],
-                "player": name,
-                "privileged": any(row["privileged"] for row in own_cells),
-                "partners": len(own_cells),
-                "missions": len(tried),
-                "games": int(per_mission.sum()),
-                **{key: sum(row[key] for row in own_cells) for key in ("errors", "owed")},
-                "rating": rating,
-                "ci_low": low,
-                "ci_high": high,
-            }
-        )
+        rated = {
+            **{key: cells[0][key] for key in _SHARED_COLUMNS},
+            "role": _ROLES[role],
+            "player": name,
+            "privileged": any(row["privileged"] for row in own_cells),
+            "partners": len(own_cells),
+            "missions": len(tried),
+            "games": int(per_mission.sum()),
+            **{key: sum(row[key] for row in own_cells) for key in ("errors", "owed")},
+            "rating": rating,
+            "ci_low": low,
+            "ci_high": high,
+        }
+        rows.append(rated)
     return sorted(rows, key=lambda row: (row["role"], -row["rating"]))
 
 
@@ -134,8 +122,8 @@ def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
     counts = ["partners", "missions", "games", *(key for key in ("errors", "owed") if any(row[key] for row in rows))]
     cells = []
     for row in rows:
-        names = [row["role"].title(), row["player"] + privilege_mark(row)]
-        rating = [figure(row["rating"], ".1%"), span(row["ci_low"], row["ci_high"])]
+        names = [row["role"].title(), row["player"] + labels.privilege_mark(row)]
+        rating = [labels.figure(row["rating"], ".1%"), labels.span(row["ci_low"], row["ci_high"])]
         cells.append([*names, *rating, *(str(row[key]) for key in counts)])
     return TextTable(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
 

@@ -1,9 +1,9 @@
 """Put setups and scores into words and tables, for the console, Markdown and the report alike."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 Row = dict[str, Any]
 
@@ -90,56 +90,36 @@ def footnotes(setups: Sequence[Row]) -> list[str]:
     return notes
 
 
-class _Column(NamedTuple):
-    title: str
-    cell: Callable[[Row], str]
-    has_content: Callable[[Row], object] = lambda row: True
+def _optional_column(rows: Sequence[Row], key: str, form: str) -> list[str]:
+    return [figure(row.get(key), form) for row in rows] if any(row.get(key) for row in rows) else []
 
 
-def _plain(title: str, key: str, form: str) -> _Column:
-    return _Column(title, lambda row: figure(row.get(key), form), lambda row: row.get(key))
-
-
-def _pass_at(k: int) -> _Column:
-    def cell(row: Row) -> str:
-        name = f"pass_at_{k}"
-        is_partial = 0 < row[f"{name}_missions"] < row["missions"]
-        return rate_with_span(row, name, f"{name}_") + (f" on {row[f'{name}_missions']} missions" if is_partial else "")
-
-    return _Column(f"pass@{k}", cell)
-
-
-_RATE_COLUMNS = (
-    _Column("Solved", lambda row: f"{row['solved']}/{row['games']}"),
-    _Column("Rate", lambda row: figure(row["rate"], ".1%")),
-    _Column("95% CI", lambda row: span(row["ci_low"], row["ci_high"])),
-    _plain("Errors", "errors", "d"),
-    _plain("Owed", "owed", "d"),
-)
-_DETAIL_COLUMNS = (
-    _Column(
-        "Modules solved",
-        lambda row: rate_with_span(row, "module_rate", "module_"),
-        lambda row: row["modules_total"] > row["games"],
-    ),
-    _plain("Strikes", "mean_strikes", ".2f"),
-    _plain("Timeouts", "timeouts", "d"),
-    _plain("Turns", "mean_turns", ".1f"),
-    _plain("Filtered", "filtered_turns", "d"),
-    _plain("Tokens/game", "mean_tokens", ",.0f"),
-    _plain("USD", "cost_usd", ".2f"),
-)
+def _pass_at(row: Row, name: str) -> str:
+    count = row[f"{name}_missions"]
+    return rate_with_span(row, name, f"{name}_") + (f" on {count} missions" if 0 < count < row["missions"] else "")
 
 
 def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
     """Lay out the rows of `scores`. A column that would say nothing is left out."""
-    columns = [
-        each for each in (*_RATE_COLUMNS, *map(_pass_at, pass_at), *_DETAIL_COLUMNS) if any(map(each.has_content, rows))
-    ]
+    has_many_modules = any(row["modules_total"] > row["games"] for row in rows)
+    columns = {
+        "Solved": [f"{row['solved']}/{row['games']}" for row in rows],
+        "Rate": [figure(row["rate"], ".1%") for row in rows],
+        "95% CI": [span(row["ci_low"], row["ci_high"]) for row in rows],
+        "Errors": _optional_column(rows, "errors", "d"),
+        "Owed": _optional_column(rows, "owed", "d"),
+        **{f"pass@{k}": [_pass_at(row, f"pass_at_{k}") for row in rows] for k in pass_at},
+        "Modules solved": [rate_with_span(row, "module_rate", "module_") for row in rows] if has_many_modules else [],
+        "Strikes": _optional_column(rows, "mean_strikes", ".2f"),
+        "Timeouts": _optional_column(rows, "timeouts", "d"),
+        "Turns": _optional_column(rows, "mean_turns", ".1f"),
+        "Filtered": _optional_column(rows, "filtered_turns", "d"),
+        "Tokens/game": _optional_column(rows, "mean_tokens", ",.0f"),
+        "USD": _optional_column(rows, "cost_usd", ".2f"),
+    }
+    shown = {title: column for title, column in columns.items() if column}
     header, names = setup_columns(rows)
-    cells = [
-        [*name, *(str(row[key]) for key in splits), *(column.cell(row) for column in columns)]
-        for name, row in zip(names, rows, strict=True)
-    ]
     header += [key.replace("_key", "").title() for key in splits]
-    return TextTable([*header, *(column.title for column in columns)], cells, left=len(header))
+    lines = zip(names, rows, *shown.values(), strict=True)
+    cells = [[*name, *(str(row[key]) for key in splits), *figures] for name, row, *figures in lines]
+    return TextTable([*header, *shown], cells, left=len(header))

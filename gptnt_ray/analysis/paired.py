@@ -1,7 +1,7 @@
 """Compare two sets of games on the missions that they share. The mission is the unit, not the attempt."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -155,8 +155,5 @@ def _padded(leads: Sequence[int], sizes: Sequence[int]) -> tuple[np.ndarray, np.
 
 
 def _wins_by_mission(games: pl.DataFrame) -> dict[str, list[bool]]:
-    wins = defaultdict(list)
     finished = games.filter(IS_FINISHED).sort("attempt", "started_at", maintain_order=True)
-    for key, outcome in finished.select("mission_key", "outcome").iter_rows():
-        wins[key].append(outcome == "solved")
-    return dict(wins)
+    return dict(finished.group_by("mission_key").agg(pl.col("outcome") == "solved").iter_rows())

@@ -21,6 +21,7 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.experiments.partner_profile import PartnerProfile, PlayedMission, RoleFigures
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.rows import HAS_PROVIDER_ERROR
 from gptnt_ray.results.tables import load, reporting_damage
 
 _SELECTABLE = ("condition", "backend", "clock")
@@ -28,7 +29,6 @@ _IN_EITHER_ROLE = ("version", "model", "input_tokens_limit", "weights", "engine"
 """The ingredients of a player that its role does not change. Any others are compared within a role."""
 _OF_THE_TASK = ("manual",)
 """Ingredients that may differ: the manual follows the rule seed, as the bomb follows the seed."""
-_PROVIDERS_ERRORS = ["guardrail_violation", "server_error"]
 _IS_MESSAGE = pl.col("kind") == "send_message"
 _IS_MALFORMED = pl.col("errors").list.len() > 0
 
@@ -66,7 +66,7 @@ def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list
     ]
 
 
-def _games_of(player: str, directories: Sequence[Path], only: Sequence[str] = ()) -> list[_RoleGames]:
+def _games_of(player: str, directories: Sequence[Path], only: Sequence[str]) -> list[_RoleGames]:
     everyone = _read_games(directories, only)
     if not everyone:
         raise InputError("no game of two players is finished here. Solo games say nothing about a partner.")
@@ -178,15 +178,12 @@ def study_partner(player: str, directories: Sequence[Path], only: Sequence[str] 
 def _turns(games: pl.DataFrame, role: PlayerRole, directories: Sequence[Path]) -> Iterator[pl.DataFrame]:
     """Read the role's turns, each game from one folder only. A turn lost to the provider's error is left out."""
     since_last = pl.col("game_time") - pl.col("game_time").shift(fill_value=0).over("game_id", order_by="step")
+    seconds = pl.when(~pl.col("too_late")).then(since_last)
     for (index,), held in games.group_by("directory"):
         with reporting_damage(directory := directories[index]):
-            yield (
-                load(directory)
-                .steps.filter(pl.col("game_id").is_in(held["game_id"].implode()), role=role, is_reflection=False)
-                .select("kind", "message", "errors", seconds=pl.when(~pl.col("too_late")).then(since_last))
-                .filter(~pl.col("errors").list.eval(pl.element().is_in(_PROVIDERS_ERRORS)).list.any())
-                .collect()
-            )
+            steps = load(directory).steps.filter(pl.col("game_id").is_in(held["game_id"].implode()))
+            turns = steps.filter(role=role, is_reflection=False).select("kind", "message", "errors", seconds=seconds)
+            yield turns.filter(~HAS_PROVIDER_ERROR).collect()
 
 
 def _figures(entries: Sequence[_RoleGames], games: pl.DataFrame, turns: pl.DataFrame) -> RoleFigures:
@@ -201,14 +198,8 @@ def _figures(entries: Sequence[_RoleGames], games: pl.DataFrame, turns: pl.DataF
         timed_turns=seconds.len(),
         median_seconds=seconds.median().round(3),
     )
-    modules = (
-        games["module_results"]
-        .explode()
-        .drop_nulls()
-        .struct.unnest()
-        .group_by("module")
-        .agg(pl.col("strikes").sum(), dealt=pl.col("modules_total").sum(), solved=pl.col("modules_solved").sum())
-    )
+    by_type = games["module_results"].explode().drop_nulls().struct.unnest().group_by("module")
+    modules = by_type.agg(pl.sum("strikes"), dealt=pl.sum("modules_total"), solved=pl.sum("modules_solved"))
     return RoleFigures(
         games=games.height,
         solved=games.filter(outcome="solved").height,

@@ -117,9 +117,8 @@ def _names(setup: Row, key: str) -> list[str | None]:
 
 
 def _distance(one: Side, other: Side) -> tuple[bool, int]:
-    return suite_label(one.setup) != suite_label(other.setup), sum(
-        one.setup[key] != other.setup[key] for key in _TRAITS
-    )
+    unlike_traits = sum(one.setup[key] != other.setup[key] for key in _TRAITS)
+    return suite_label(one.setup) != suite_label(other.setup), unlike_traits
 
 
 def _nearest(old: list[Side], new: list[Side]) -> list[tuple[Side, Side]]:

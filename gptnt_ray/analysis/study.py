@@ -34,9 +34,7 @@ def read_study(directories: Sequence[Path]) -> Study:
     """Read run folders, bundles and folders of bundles. A game that is copied in several counts once."""
     found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
     found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
-    games = pl.concat(
-        _with_modules(source).with_columns(directory=index, is_bundled=source.folder is None) for index, source in found
-    )
+    games = pl.concat(_games_of(source, index) for index, source in found)
     # A copy holds the very same plays. A bundle gives their times only to the second.
     is_first = pl.struct("game_id", "started_at").is_first_distinct()
     is_first_in_its_second = pl.struct("game_id", pl.col("started_at").dt.truncate("1s")).is_first_distinct()
@@ -74,13 +72,11 @@ def _runs_below(directory: Path) -> list[str]:
     return sorted(found)
 
 
-def _with_modules(source: Source) -> pl.DataFrame:
+def _games_of(source: Source, directory: int) -> pl.DataFrame:
     by_type = source.modules.group_by("game_id", "module").agg(
-        modules_total=pl.len().cast(pl.Int64),
-        modules_solved=pl.col("solved").sum().cast(pl.Int64),
-        strikes=pl.col("strikes").sum(),
+        modules_total=pl.len().cast(pl.Int64), modules_solved=pl.sum("solved").cast(pl.Int64), strikes=pl.sum("strikes")
     )
-    by_game = by_type.group_by("game_id").agg(
-        pl.col("modules_total").sum(), module_results=pl.struct("module", "modules_total", "modules_solved", "strikes")
-    )
-    return source.games.join(by_game, on="game_id", how="left", maintain_order="left")
+    result = pl.struct("module", "modules_total", "modules_solved", "strikes")
+    by_game = by_type.group_by("game_id").agg(pl.sum("modules_total"), module_results=result)
+    games = source.games.join(by_game, on="game_id", how="left", maintain_order="left")
+    return games.with_columns(directory=directory, is_bundled=source.folder is None)

@@ -5,7 +5,6 @@ Unlike setups are never pooled, and errors stand beside a rate, never in it.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -28,25 +27,17 @@ _PER_MISSION = ("solved", "games", "modules_solved", "modules_total")
 _Z = NormalDist().inv_cdf(0.975)
 _WORST_CASE_WEIGHT = 2
 """The weight, in missions, of the worst case: that a mission's attempts all go the same way."""
-
-
-def _total(name: str) -> pl.Expr:
-    """Sum a column. The sum is unknown unless the value is known for every game."""
-    return pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
-
-
+_TOTALS = ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")
+"""A total is unknown unless the value is known for every game."""
 _FIGURES = {
     "timeouts": (pl.col("outcome") == "timeout").sum(),
     "strikeouts": (pl.col("outcome") == "strikeout").sum(),
     "mean_strikes": pl.col("strikes").mean(),
     "mean_turns": pl.col("turns").mean(),
     "mean_tokens": (pl.col("input_tokens") + pl.col("output_tokens")).mean(),
-    **{name: _total(name) for name in ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")},
+    **{name: pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum()) for name in _TOTALS},
 }
-_NO_GAMES = {
-    **dict.fromkeys(_FIGURES),
-    **dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0),
-}
+_NO_GAMES = dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0)
 
 
 def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
@@ -85,7 +76,7 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
             "modules_total": sum(count["modules_total"]),
             "modules_solved": sum(count["modules_solved"]),
             **_rate(count["modules_solved"], count["modules_total"], "module_rate", "module_"),
-            **{name: figures.get(key, _NO_GAMES)[name] for name in _FIGURES},
+            **{name: figures.get(key, _NO_GAMES).get(name) for name in _FIGURES},
         }
         for k in pass_at:
             row |= _pass_at(k, count["solved"], count["games"])
@@ -179,41 +170,14 @@ _SLOWDOWN = 1.5
 _FEWEST_CALLS = 20
 
 
-@dataclass(frozen=True)
-class TimeUse:
-    """The shares of turn time that went to the model, to waiting for rate limits, and to our own code."""
-
-    model: float
-    waiting: float
-    harness: float
-    slowdown: float
-    """How much longer an endpoint takes at its busiest than at half that load or less; the worst of them."""
-
-    @property
-    def advice(self) -> str:
-        if self.waiting > _NOTABLE_SHARE:
-            return "More rooms would not help: calls already wait for a limit or a retry."
-        if self.harness > _NOTABLE_SHARE:
-            return "More rooms would help only with more CPUs."
-        if self.slowdown > _SLOWDOWN:
-            return f"More rooms would help little: replies took {self.slowdown:.1f} times as long at full load."
-        return "More rooms should help, for as long as the endpoints keep up."
-
-    def __str__(self) -> str:
-        return f"model {self.model:.0%}, rate limits {self.waiting:.0%}, harness {self.harness:.0%}. {self.advice}"
-
-
-def time_use(directory: Path) -> TimeUse | None:
-    """Measure where a run's time went. Return None if no model was called."""
+def time_use(directory: Path) -> str | None:
+    """Say where a run's turn time went, and whether more rooms would help. Return None if no model was called."""
     tables = load(directory)
-    players = tables.games.select("game_id", "defuser", "expert")
-    calls = (
-        tables.steps.filter(pl.col("calls_in_flight").is_not_null(), is_reflection=False)
-        .select("game_id", "role", "calls_in_flight", "model_seconds", "waited_seconds", "harness_seconds")
-        .join(players, on="game_id")
-    )
+    calls = tables.steps.filter(pl.col("calls_in_flight").is_not_null(), is_reflection=False)
+    calls = calls.join(tables.games.select("game_id", "defuser", "expert"), on="game_id")
     seconds = pl.col("model_seconds")
     load_share = pl.col("calls_in_flight") / pl.col("calls_in_flight").max()
+    # The slowdown is how much longer an endpoint takes at its busiest than at half that load or less.
     busy, quiet = seconds.filter(load_share > 0.75), seconds.filter(load_share <= 0.5)
     by_seat = calls.group_by("role", pl.when(role="defuser").then("defuser").otherwise("expert").alias("player")).agg(
         pl.col("model_seconds", "waited_seconds", "harness_seconds").sum(),
@@ -224,4 +188,12 @@ def time_use(directory: Path) -> TimeUse | None:
     if not (total := sum(parts)):
         return None
     model, waiting, harness = (part / total for part in parts)
-    return TimeUse(model, waiting, harness, slowdown or 1)
+    if waiting > _NOTABLE_SHARE:
+        advice = "More rooms would not help: calls already wait for a limit or a retry."
+    elif harness > _NOTABLE_SHARE:
+        advice = "More rooms would help only with more CPUs."
+    elif slowdown and slowdown > _SLOWDOWN:
+        advice = f"More rooms would help little: replies took {slowdown:.1f} times as long at full load."
+    else:
+        advice = "More rooms should help, for as long as the endpoints keep up."
+    return f"model {model:.0%}, rate limits {waiting:.0%}, harness {harness:.0%}. {advice}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.labels import Row, figure, span
 from gptnt_ray.analysis.study import IS_FINISHED, read_study
 from gptnt_ray.analysis.summary import SETUP_KEYS, scores
 from gptnt_ray.config.errors import InputError
@@ -13,6 +13,7 @@ from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.simulator.blind_play import chance_rates
 
+MODULE_HEADER = ("Module", "Solved", "Rate", "95% CI", "Chance")
 _RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
 _IS_GRADED = pl.col("wasted_turns").is_not_null()
 _FIGURES = {
@@ -49,6 +50,12 @@ def grade_figures_in_words(row: Row) -> list[tuple[str, str | None]]:
         ("Edgework seen", share("edgework_seen", "games_needing_edgework", "games that needed it")),
         ("Format errors", f"{row['format_errors']} turns"),
     ]
+
+
+def module_cells(row: Row, chance: float | None) -> list[str]:
+    """Format one module's scores and its chance rate, in the order of `MODULE_HEADER`."""
+    rate = [figure(row["rate"], ".1%"), span(row["ci_low"], row["ci_high"])]
+    return [row["module"], f"{row['solved']}/{row['games']}", *rate, figure(chance, ".1%")]
 
 
 def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """What `run --dry-run` prints."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from gptnt_ray.cli.printing import dollars, duration, say, show, show_json
 from gptnt_ray.cli.status import show_status
@@ -28,43 +27,35 @@ def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
     """Print what is owed, its forecast, and the waves of served models."""
     rows, forecast = status_rows(plan.setups(), job.folder), job.forecast()
     if as_json:
+        ranges: dict[str, list[float] | None] = {
+            key: [getattr(forecast.low, name), getattr(forecast.high, name)] for name, (key, _, _) in _RANGES.items()
+        }
+        if forecast.unpriced:
+            ranges["cost_usd"] = None
         waves = [sorted(wave) for wave in job.waves(say)]
-        show_json({"games": job.progress.owed, **_forecast_json(forecast), "waves": waves, "setups": rows})
+        show_json({"games": job.progress.owed, **ranges, "unpriced": forecast.unpriced, "waves": waves, "setups": rows})
         return
-    show_status(rows, as_json=False)
-    show("\n".join(["", *_forecast_lines(job, forecast)]))
-    for line in _wave_lines(job.waves(say)):
-        show(line)
+    show_status(rows)
+    show(f"\nGames: {job.progress.owed}")
+    if forecast.high.calls:
+        _show_forecast(job, forecast)
+    loaded = set[str]()
+    for number, wave in enumerate(job.waves(say), 1):
+        show(f"Wave {number}: {', '.join(sorted(wave))} (loads {', '.join(sorted({*wave} - loaded))})")
+        loaded = {*wave}
 
 
-def _forecast_json(forecast: Forecast) -> dict[str, Any]:
-    ranges = {key: [getattr(forecast.low, n), getattr(forecast.high, n)] for n, (key, _, _) in _RANGES.items()}
-    return {**ranges, **({"cost_usd": None} if forecast.unpriced else {}), "unpriced": forecast.unpriced}
-
-
-def _forecast_lines(job: Run, forecast: Forecast) -> list[str]:
-    lines = [f"Games: {job.progress.owed}"]
-    if not forecast.high.calls:
-        return lines
+def _show_forecast(job: Run, forecast: Forecast) -> None:
     for name, (_, label, spelt) in _RANGES.items():
         span = f"{spelt(getattr(forecast.low, name))} to {spelt(getattr(forecast.high, name))}"
         if name == "usd" and forecast.unpriced:
             rest = f" The others: {span}" if forecast.high.usd else ""
             span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
-        lines.append(f"{label}: {span}")
+        show(f"{label}: {span}")
     if job.progress.budget_usd is not None:
-        lines.append(f"Budget: {dollars(job.progress.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
+        show(f"Budget: {dollars(job.progress.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
     if forecast.measured_games < job.progress.owed:
-        lines.append(
+        show(
             "The range runs from quick wins to games that use up the timer at max_tokens a turn. "
             "Play 5 games of each setup into this folder (only.limit=5) to narrow it."
         )
-    return lines
-
-
-def _wave_lines(waves: Sequence[Collection[str]]) -> list[str]:
-    lines, loaded = [], set[str]()
-    for number, wave in enumerate(waves, 1):
-        lines.append(f"Wave {number}: {', '.join(sorted(wave))} (loads {', '.join(sorted({*wave} - loaded))})")
-        loaded = {*wave}
-    return lines

@@ -45,48 +45,16 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            say(f"Error: {error}")
-            ctx.exit(BAD_INPUT)
         except BrokenPipeError:
             raise
-        except OSError as error:
+        except (InputError, OSError) as error:
             say(f"Error: {error}")
-            ctx.exit(FAILED)
+            ctx.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 
 
-@click.group(
-    "gptnt-ray",
-    cls=_Commands,
-    commands=[
-        arena,
-        check_player,
-        compare,
-        doctor,
-        generate,
-        generate_missions,
-        list_names,
-        manual,
-        measure_tokens_per_image,
-        new,
-        package,
-        partners,
-        replay,
-        report,
-        results,
-        rules,
-        run,
-        serve_game,
-        status,
-        submission,
-        suite,
-        view,
-        why,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group("gptnt-ray", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
     """Run the GPTNT benchmark on Ray, against a built-in simulator.
@@ -99,4 +67,10 @@ def main() -> None:
     load_env_file()
 
 
+_FOR_GAMES = (run, arena, status, replay, view, serve_game)
+_FOR_RESULTS = (results, why, compare, report, partners, submission)
+_FOR_PLAYERS = (list_names, new, doctor, check_player, measure_tokens_per_image, package)
+_FOR_SUITES = (suite, generate_missions, generate, manual, rules)
+for _command in (*_FOR_GAMES, *_FOR_RESULTS, *_FOR_PLAYERS, *_FOR_SUITES):
+    main.add_command(_command)
 _add_verbose_option(main)

@@ -1,17 +1,17 @@
 """The `partners` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, directory_arguments, json_option, say, show, show_json, show_table
+from gptnt_ray.cli.printing import FAILED, PATH, directory_args, json_option, say, show, show_json, show_table
 from gptnt_ray.system.plain_text import one_line
 
 if TYPE_CHECKING:
     from gptnt_ray.experiments.partner_profile import PartnerProfile
 
-_any_directories = click.argument("directories", nargs=-1, type=click.Path(path_type=Path), metavar="[DIR]...")
+_any_directories = click.argument("directories", nargs=-1, type=PATH, metavar="[DIR]...")
 _only_option = click.option("--only", multiple=True, metavar="SELECTOR", help="Use only these setups, as in compare.")
 _SETTINGS = {"Model": "model", "Condition": "condition", "Back end": "backend", "Clock": "clock"}
 
@@ -66,27 +66,20 @@ def show_command(name: str, directories: tuple[Path, ...], only: tuple[str, ...]
 
 @partners.command()
 @click.argument("player")
-@directory_arguments
+@directory_args
 @click.option("--name", help="The profile's name. By default, the player's.")
 @_only_option
 @click.option("--summary-by", metavar="PLAYER", help="Add this model's summary, with one paid request.")
 @json_option
-def freeze(
-    player: str,
-    directories: tuple[Path, ...],
-    name: str | None,
-    only: tuple[str, ...],
-    summary_by: str | None,
-    as_json: bool,
-) -> None:
+def freeze(player: str, directories: tuple[Path, ...], name: str | None, as_json: bool, **options: Any) -> None:
     """Write PLAYER's profile to partners/NAME.json."""
     from gptnt_ray.game.seat import SeatError
     from gptnt_ray.runner.partners import freeze_partner, frozen_path
 
     try:
-        profile = freeze_partner(player, *directories, name=name, only=only, summary_by=summary_by)
+        profile = freeze_partner(player, *directories, name=name, **options)
     except SeatError as error:
-        say(f"Error: {summary_by} gave no summary, so nothing was frozen: {error}")
+        say(f"Error: {options['summary_by']} gave no summary, so nothing was frozen: {error}")
         raise click.exceptions.Exit(FAILED) from None
     _show_partner_profile(profile, as_json=as_json)
     say(f"Frozen in {frozen_path(player, name)}.")

@@ -7,16 +7,7 @@ from pathlib import Path
 
 import click
 
-from gptnt_ray.cli.printing import (
-    FAILED,
-    json_option,
-    manifest_arguments,
-    say,
-    show,
-    show_json,
-    show_table,
-    split_arguments,
-)
+from gptnt_ray.cli.printing import FAILED, json_option, manifest_args, say, show, show_json, show_table, split_args
 
 
 @click.command("list")
@@ -71,7 +62,7 @@ _HEADER = ("Config", "Exists", "Inst.", "Live", "Model", "Player", "Thinking", "
 
 
 @click.command()
-@manifest_arguments
+@manifest_args
 @click.option("--live", is_flag=True, help="Send each model one small paid request.")
 @click.option("--config-only", is_flag=True, help="Check the files, and neither the game nor Ray.")
 @json_option
@@ -80,20 +71,16 @@ def doctor(arguments: tuple[str, ...], live: bool, config_only: bool, as_json: b
     from gptnt_ray.experiments.manifest_file import read_manifest
     from gptnt_ray.runner.doctor import diagnose
 
-    file = read_manifest(*split_arguments(arguments)) if arguments else None
+    file = read_manifest(*split_args(arguments)) if arguments else None
     report = diagnose(file, live=live, config_only=config_only)
     if as_json:
         show_json(asdict(report))
     else:
-        rows = [
-            (
-                each.label,
-                *(_SIGNS[box] for box in (each.exists, each.instantiates, each.live)),
-                *(each.model, each.player_name, each.thinking_method, each.structured_output_mode),
-                each.interaction_location_method,
-            )
-            for each in report.players
-        ]
+        rows = []
+        for each in report.players:
+            signs = [_SIGNS[box] for box in (each.exists, each.instantiates, each.live)]
+            modes = [each.thinking_method, each.structured_output_mode, each.interaction_location_method]
+            rows.append([each.label, *signs, each.model, each.player_name, *modes])
         show_table(_HEADER, rows, left=len(_HEADER))
         if notes := [(each.label, each.note) for each in report.players if each.note]:
             show("")
@@ -116,10 +103,10 @@ def measure_tokens_per_image(player: str, image: Path | None, provider: str | No
     IMAGE defaults to a page of the manual.
     """
     from gptnt_ray.game.seat import SeatError
-    from gptnt_ray.runner import probes as image_tokens
+    from gptnt_ray.runner import probes
 
     try:
-        found = image_tokens.measure_tokens_per_image(player, provider, image)
+        found = probes.measure_tokens_per_image(player, provider, image)
     except SeatError as error:
         say(f"Error: {error}")
         raise click.exceptions.Exit(FAILED) from None

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import click
 
-from gptnt_ray.system.plain_text import one_line
-from gptnt_ray.system.plain_text import plain as plain
+from gptnt_ray.system.plain_text import one_line, plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+PATH = click.Path(path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+manifest_args = click.argument("arguments", nargs=-1, metavar="[MANIFEST] [KEY=VALUE]...")
+directory_args = click.argument("directories", nargs=-1, required=True, type=PATH, metavar="DIR...")
 
 
 def say(text: str) -> None:
@@ -63,13 +65,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-manifest_arguments = click.argument("arguments", nargs=-1, metavar="[MANIFEST] [KEY=VALUE]...")
-directory_arguments = click.argument(
-    "directories", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="DIR..."
-)
-
-
-def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+def split_args(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
     """Split arguments into the manifest's name, if one is given, and the overrides."""
     if arguments and ("=" not in arguments[0] or os.path.lexists(arguments[0])):
         return arguments[0], list(arguments[1:])

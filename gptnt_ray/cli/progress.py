@@ -9,8 +9,9 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from gptnt_ray.cli.printing import dollars, duration, plain
+from gptnt_ray.cli.printing import dollars, duration
 from gptnt_ray.runner.recorder import RunProgress
+from gptnt_ray.system.plain_text import plain
 
 _LOG_EVERY_S = 30
 
@@ -62,9 +63,8 @@ def _lines(progress: RunProgress) -> Iterator[str]:
     if progress.finished_now:
         parts.append(f"{progress.solved_now / progress.finished_now:.0%} solved")
     if progress.spent_usd or progress.budget_usd is not None:
-        parts.append(
-            dollars(progress.spent_usd) + ("" if progress.budget_usd is None else f" of {dollars(progress.budget_usd)}")
-        )
+        budget = "" if progress.budget_usd is None else f" of {dollars(progress.budget_usd)}"
+        parts.append(dollars(progress.spent_usd) + budget)
     if progress.seconds_left and progress.running:
         parts.append(f"about {duration(progress.seconds_left)} left")
     yield ", ".join(parts)

@@ -3,22 +3,21 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, json_option, say, show, show_json
+from gptnt_ray.cli.printing import FAILED, PATH, json_option, say, show, show_json
 from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
-    from gptnt_ray.game.seat import PlayerRole
     from gptnt_ray.results.folder import Archive
     from gptnt_ray.results.records import StoredGame
     from gptnt_ray.results.replay import ReplayCheck
 
 
 @click.command()
-@click.argument("directory", type=click.Path(path_type=Path), metavar="DIR")
+@click.argument("directory", type=PATH, metavar="DIR")
 @click.argument("game_id", required=False, metavar="[GAME]")
 @click.option("--gif", type=click.Path(dir_okay=False, path_type=Path), help="Write the game as an animation.")
 @click.option("--from-step", type=click.IntRange(1), metavar="N", help="Fork: play anew from the Defuser's step N.")
@@ -27,14 +26,7 @@ if TYPE_CHECKING:
 @click.option("--provider", metavar="NAME", help="The provider of the players that take over.")
 @json_option
 def replay(
-    directory: Path,
-    game_id: str | None,
-    gif: Path | None,
-    from_step: int | None,
-    defuser: str | None,
-    expert: str | None,
-    provider: str | None,
-    as_json: bool,
+    directory: Path, game_id: str | None, gif: Path | None, from_step: int | None, as_json: bool, **takeover: str | None
 ) -> None:
     """Play stored games again with no model call, and check every state. Or fork one.
 
@@ -51,9 +43,10 @@ def replay(
         raise InputError(f"{'--gif' if gif else '--from-step'} needs one game. Give the start of its id after DIR.")
     if gif and gif.suffix.lower() != ".gif":
         raise InputError(f"--gif {gif}: the name must end in .gif.")
-    if (defuser or expert) and from_step is None:
+    has_newcomer = takeover["defuser"] or takeover["expert"]
+    if has_newcomer and from_step is None:
         raise InputError("--defuser and --expert need --from-step N, the step at which they take over.")
-    if provider and not (defuser or expert):
+    if takeover["provider"] and not has_newcomer:
         raise InputError("--provider needs --defuser or --expert.")
     archive = Archive(directory)
     if game_id is None:
@@ -61,7 +54,7 @@ def replay(
         return
     game = archive.find(game_id)
     if from_step:
-        game = _forked(archive, game, from_step, {"defuser": defuser, "expert": expert}, provider, as_json)
+        game = _forked(archive, game, from_step, takeover, as_json)
     replayed = asyncio.run(replay_game(game, archive.record))
     if gif and not replayed.mismatch:
         write_gif(gif, game, replayed)
@@ -71,17 +64,14 @@ def replay(
 
 
 def _forked(
-    archive: "Archive",
-    parent: "StoredGame",
-    from_step: int,
-    names: Mapping["PlayerRole", str | None],
-    provider: str | None,
-    as_json: bool,
+    archive: "Archive", parent: "StoredGame", from_step: int, takeover: Mapping[str, str | None], as_json: bool
 ) -> "StoredGame":
     from gptnt_ray.experiments.manifest import PlayerSpec
+    from gptnt_ray.game.seat import PlayerRole
     from gptnt_ray.runner.fork import Fork
 
-    newcomers = {role: PlayerSpec(player=name, provider=provider) for role, name in names.items() if name}
+    names = {role: name for role in get_args(PlayerRole) if (name := takeover[role])}
+    newcomers = {role: PlayerSpec(player=name, provider=takeover["provider"]) for role, name in names.items()}
     fork = Fork(archive, parent, from_step, newcomers)
     for note in fork.notes():
         say(f"Note: {note}")

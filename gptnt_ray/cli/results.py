@@ -1,15 +1,22 @@
 """The commands that show scores: `results`, `why`, `compare` and `report`."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from gptnt_ray.analysis.labels import Row, TextTable, figure, footnotes, score_table, setup_columns, span
-from gptnt_ray.cli.printing import directory_arguments, json_option, say, show, show_json, show_table
+from gptnt_ray.analysis.labels import Row, TextTable, footnotes, score_table, setup_columns
+from gptnt_ray.cli.printing import PATH, directory_args, json_option, say, show, show_json, show_table
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.writing import write_atomically
+
+_Paths = Sequence[Path]
+_FRACTION = click.FloatRange(0.001, 1)
+_BY_HELP = "Split each setup by module, seed, mission_key or attempt; or order the rows by suite, pairing or condition."
+_DETECT_HELP = "Say how many games it takes to find this difference."
+_file_option = partial(click.option, type=click.Path(path_type=Path, dir_okay=False), metavar="FILE")
 
 
 def show_tables(*tables: TextTable) -> None:
@@ -22,11 +29,6 @@ def show_tables(*tables: TextTable) -> None:
         show_table(table.header, table.rows, left=table.left)
 
 
-def show_scores(rows: Sequence[Row], splits: Sequence[str] = ()) -> None:
-    """Print the rows of `scores` as a table."""
-    show_tables(score_table(rows, splits))
-
-
 def show_footnotes(rows: Sequence[Row]) -> None:
     """Print a blank line, and then the notes that these setups need."""
     show("")
@@ -34,7 +36,7 @@ def show_footnotes(rows: Sequence[Row]) -> None:
         show(note)
 
 
-def show_time_use(directories: Sequence[Path]) -> None:
+def show_time_use(directories: _Paths) -> None:
     """Print where the time went in each run folder that called a model."""
     from gptnt_ray.analysis.summary import time_use
     from gptnt_ray.results.folder import RunFolder
@@ -45,51 +47,32 @@ def show_time_use(directories: Sequence[Path]) -> None:
 
 
 @click.command()
-@directory_arguments
-@click.option(
-    "--by",
-    multiple=True,
-    metavar="KEY",
-    help="Split each setup by module, seed, mission_key or attempt; or order the rows by suite, pairing or condition.",
-)
+@directory_args
+@click.option("--by", multiple=True, metavar="KEY", help=_BY_HELP)
 @click.option("--matrix", is_flag=True, help="Lay the rates out as Defuser by Expert.")
 @click.option("--pass-at", multiple=True, type=click.IntRange(min=1), metavar="K", help="Add pass@K. Repeatable.")
-@click.option(
-    "--export",
-    "exports",
-    multiple=True,
-    type=click.Path(path_type=Path, dir_okay=False),
-    metavar="FILE",
-    help="Also write a .csv, .json, .parquet or .md file. Repeatable.",
-)
+@_file_option("--export", "exports", multiple=True, help="Also write a .csv, .json, .parquet or .md file. Repeatable.")
 @json_option
 def results(
-    directories: tuple[Path, ...],
-    by: tuple[str, ...],
-    matrix: bool,
-    pass_at: tuple[int, ...],
-    exports: tuple[Path, ...],
-    as_json: bool,
+    directories: _Paths, by: Sequence[str], matrix: bool, pass_at: Sequence[int], exports: _Paths, as_json: bool
 ) -> None:
     """Print solve rates, with 95% intervals, for run folders and submission bundles."""
-    from gptnt_ray.analysis.cross_play import matrices
-    from gptnt_ray.analysis.export import check_export, export
+    from gptnt_ray.analysis import cross_play, export, summary
     from gptnt_ray.analysis.study import read_study
-    from gptnt_ray.analysis.summary import scores, splits_in
 
     keys = [key.strip() for value in by for key in value.split(",")]
     ks = sorted(set(pass_at))
-    splits = splits_in(keys)
+    splits = summary.splits_in(keys)
     for path in exports:
-        check_export(path)
+        export.check_export(path)
     study = read_study(directories)
-    rows = scores(study, keys, ks)
-    tables = [each.table() for each in matrices(study, rows, splits)] if matrix else []
+    rows = summary.scores(study, keys, ks)
+    tables = [each.table() for each in cross_play.matrices(study, rows, splits)] if matrix else []
     # A matrix has no place for solo play or for pass@k.
     if listed := [row for row in rows if not matrix or ks or row["expert"] is None]:
         tables.append(score_table(listed, splits, ks))
     for path in exports:
-        export(path, rows, tables)
+        export.export(path, rows, tables)
         say(f"Wrote {path}.")
     if as_json:
         show_json(rows)
@@ -102,7 +85,7 @@ def results(
 
 
 @click.command()
-@click.argument("directory", type=click.Path(path_type=Path), metavar="DIR")
+@click.argument("directory", type=PATH, metavar="DIR")
 @json_option
 def why(directory: Path, as_json: bool) -> None:
     """Say why a run's games were lost, and set each module's rate beside chance."""
@@ -124,7 +107,7 @@ def why(directory: Path, as_json: bool) -> None:
 
 
 def _show_setup(row: Row) -> None:
-    from gptnt_ray.analysis.why import grade_figures_in_words
+    from gptnt_ray.analysis.why import MODULE_HEADER, grade_figures_in_words, module_cells
     from gptnt_ray.results.diagnosis import LOSS_REASONS
 
     if reasons := row["loss_reasons"]:
@@ -134,27 +117,16 @@ def _show_setup(row: Row) -> None:
         show("")
     show_table(("Play", ""), grade_figures_in_words(row), left=2)
     show("")
-    modules = []
-    for each in row["modules"]:
-        if each["games"]:
-            rate, chance = figure(each["rate"], ".1%"), figure(each["chance_rate"], ".1%")
-            solved = f"{each['solved']}/{each['games']}"
-            modules.append([each["module"], solved, rate, span(each["ci_low"], each["ci_high"]), chance])
-    show_table(("Module", "Solved", "Rate", "95% CI", "Chance"), modules, left=1)
+    modules = [module_cells(each, each["chance_rate"]) for each in row["modules"] if each["games"]]
+    show_table(MODULE_HEADER, modules, left=1)
     show("")
 
 
 @click.command()
-@directory_arguments
-@click.option(
-    "--output",
-    default="report.html",
-    show_default=True,
-    type=click.Path(path_type=Path, dir_okay=False),
-    metavar="FILE",
-)
+@directory_args
+@_file_option("--output", default="report.html", show_default=True)
 @click.option("--title", default="GPTNT results", show_default=True)
-def report(directories: tuple[Path, ...], output: Path, title: str) -> None:
+def report(directories: _Paths, output: Path, title: str) -> None:
     """Write one self-contained HTML page of charts, for run folders and submission bundles."""
     if find_spec("matplotlib") is None:
         raise InputError("the report needs Matplotlib. Run: pip install matplotlib")
@@ -168,30 +140,16 @@ def report(directories: tuple[Path, ...], output: Path, title: str) -> None:
 
 
 @click.command()
-@directory_arguments
+@directory_args
 @click.option("--baseline", multiple=True, metavar="SELECTOR", help="The setups to compare against.")
 @click.option("--candidate", multiple=True, metavar="SELECTOR", help="The setups to compare. [default: all the others]")
 @click.option("--only", multiple=True, metavar="SELECTOR", help="Leave every other setup out.")
-@click.option(
-    "--detect",
-    default=0.1,
-    show_default=True,
-    type=click.FloatRange(0.001, 1),
-    metavar="FRACTION",
-    help="Say how many games it takes to find this difference.",
-)
+@click.option("--detect", default=0.1, show_default=True, type=_FRACTION, metavar="FRACTION", help=_DETECT_HELP)
 @click.option("--uncorrected", is_flag=True, help="Do not correct for the number of comparisons.")
 @click.option("--ratings", is_flag=True, help="Instead, rate each Defuser and each Expert from cross-play.")
 @json_option
 def compare(
-    directories: tuple[Path, ...],
-    baseline: tuple[str, ...],
-    candidate: tuple[str, ...],
-    only: tuple[str, ...],
-    detect: float,
-    uncorrected: bool,
-    ratings: bool,
-    as_json: bool,
+    directories: _Paths, detect: float, uncorrected: bool, ratings: bool, as_json: bool, **selectors: Sequence[str]
 ) -> None:
     """Compare players, conditions or runs, paired on the same missions.
 
@@ -200,19 +158,18 @@ def compare(
     of two DIRs is the baseline; otherwise every two setups of a suite are compared.
     """
     if ratings:
-        if baseline or candidate:
+        if selectors["baseline"] or selectors["candidate"]:
             raise InputError("--ratings rates every player, so it takes no --baseline or --candidate. Use --only.")
-        _show_ratings(directories, only, as_json)
+        _show_ratings(directories, selectors["only"], as_json)
         return
-    from gptnt_ray.analysis.comparing import comparisons
-    from gptnt_ray.analysis.sides import pair_sides
+    from gptnt_ray.analysis import comparing, sides
     from gptnt_ray.analysis.study import read_study
 
     study = read_study(directories)
-    matching = pair_sides(study, baseline, candidate, only)
+    matching = sides.pair_sides(study, **selectors)
     for cells in setup_columns([side.setup for side in matching.left_out])[1]:
         say(f"Not compared, for want of a counterpart: {'  '.join(cells)}")
-    rows = comparisons(study, matching, detect=detect, corrected=not uncorrected)
+    rows = comparing.comparisons(study, matching, detect=detect, corrected=not uncorrected)
     if as_json:
         show_json(rows)
         return
@@ -234,16 +191,14 @@ def show_comparisons(rows: Sequence[Row]) -> None:
             show_tables(line)
 
 
-def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: bool) -> None:
-    from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
-    from gptnt_ray.analysis.sides import chosen_ids
+def _show_ratings(directories: _Paths, only: Sequence[str], as_json: bool) -> None:
+    from gptnt_ray.analysis import cross_play, sides, summary
     from gptnt_ray.analysis.study import read_study
-    from gptnt_ray.analysis.summary import scores
 
     study = read_study(directories)
-    kept = chosen_ids(study, only)
-    found = matrices(study, [row for row in scores(study) if row["setup_id"] in kept])
-    rated = {matrix.title: rows for matrix in found if (rows := ratings(study.games, matrix))}
+    kept = sides.chosen_ids(study, only)
+    found = cross_play.matrices(study, [row for row in summary.scores(study) if row["setup_id"] in kept])
+    rated = {matrix.title: rows for matrix in found if (rows := cross_play.ratings(study.games, matrix))}
     if not rated:
         raise InputError(
             "ratings need cross-play: two or more Defusers and Experts, linked by shared partners, on the same "
@@ -253,5 +208,5 @@ def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: boo
     if as_json:
         show_json(everyone)
     else:
-        show_tables(*(rating_table(rows, title) for title, rows in rated.items()))
+        show_tables(*(cross_play.rating_table(rows, title) for title, rows in rated.items()))
         show_footnotes(everyone)

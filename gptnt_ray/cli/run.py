@@ -6,18 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gptnt_ray.analysis.labels import setup_columns
-from gptnt_ray.cli.printing import (
-    FAILED,
-    INTERRUPTED,
-    json_option,
-    manifest_arguments,
-    say,
-    show,
-    show_json,
-    split_arguments,
-)
-from gptnt_ray.cli.results import show_comparisons, show_footnotes, show_scores, show_time_use
+from gptnt_ray.analysis.labels import score_table, setup_columns
+from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, manifest_args, say, show, show_json, split_args
+from gptnt_ray.cli.results import show_comparisons, show_footnotes, show_tables, show_time_use
 from gptnt_ray.cli.status import output_option
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 
@@ -25,41 +16,21 @@ if TYPE_CHECKING:
     from gptnt_ray.experiments.manifest_file import ManifestFile
     from gptnt_ray.plan.plan import Plan
 
-_OPTIONS = (
-    manifest_arguments,
-    output_option,
-    click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number."),
-    click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`."),
-    click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model."),
-    click.option("--play-again", is_flag=True, help="Play games that an earlier release played under other ids."),
-    json_option,
-)
-
-
-def _batch_options(command: Callable[..., Any]) -> Any:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+_ShowResults = Callable[["Plan", Path, bool], None]
 
 
 def _manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
     postpone_collection()
     from gptnt_ray.experiments.manifest_file import read_manifest
 
-    name, overrides = split_arguments(arguments)
-    return read_manifest(name, [*overrides, *([f"rooms={rooms}"] if rooms else [])])
+    name, overrides = split_args(arguments)
+    return read_manifest(name, [*overrides, f"rooms={rooms}"] if rooms else overrides)
 
 
 def _play_batch(
-    file: "ManifestFile",
-    show_results: Callable[["Plan", Path, bool], None],
-    output: Path | None,
-    address: str | None,
-    dry_run: bool,
-    play_again: bool,
-    as_json: bool,
+    file: "ManifestFile", show_results: _ShowResults, output: Path | None, dry_run: bool, as_json: bool, **options: Any
 ) -> None:
-    """The results are shown however the games end, also after Ctrl-C."""
+    """Play what is owed, and show the results however the games end, also after Ctrl-C."""
     from gptnt_ray.cli.progress import watching
     from gptnt_ray.cluster.startup import persistent_folder
     from gptnt_ray.plan.plan import make_plan
@@ -67,7 +38,7 @@ def _play_batch(
 
     directory = persistent_folder(output or file.default_output)
     plan = make_plan(file, folder=directory, may_ask=not dry_run)
-    job = Run(plan, directory, address, play_again=play_again)
+    job = Run(plan, directory, **options)
     if job.reason_not_to_play:
         job.decline(say, dry_run=dry_run)
         show_results(plan, directory, as_json)
@@ -94,7 +65,13 @@ def _play_batch(
 
 
 @click.command()
-@_batch_options
+@manifest_args
+@output_option
+@click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number.")
+@click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`.")
+@click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model.")
+@click.option("--play-again", is_flag=True, help="Play games that an earlier release played under other ids.")
+@json_option
 def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
     """Play the games that a manifest still owes. With no manifest, play the quickstart.
 
@@ -111,15 +88,14 @@ def _show_results(plan: "Plan", directory: Path, as_json: bool) -> None:
         show_json(rows)
         return
     if len(rows) == 1 and len(by_module := summarise([directory], ["module"])) > 1:
-        show_scores(by_module, ["module"])
+        show_tables(score_table(by_module, ["module"]))
         show("")
-    show_scores(rows)
+    show_tables(score_table(rows))
     show_footnotes(rows)
     show_time_use([directory])
 
 
-@click.command()
-@_batch_options
+@click.command(params=list(run.params))
 def arena(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
     """Play a manifest's conditions on the same missions, and compare each with the first.
 
@@ -144,7 +120,7 @@ def _show_verdicts(plan: "Plan", directory: Path, as_json: bool) -> None:
         return
     order = list(plan.resolved)
     scores = [row for row in summarise([directory]) if row["setup_id"] in plan.resolved]
-    show_scores(sorted(scores, key=lambda row: order.index(row["setup_id"])))
+    show_tables(score_table(sorted(scores, key=lambda row: order.index(row["setup_id"]))))
     show("")
     show_comparisons(found.rows)
     if found.planned > 1:

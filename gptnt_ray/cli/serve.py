@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gptnt_ray.cli.printing import say
+from gptnt_ray.cli.printing import PATH, say
 from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ _SIDE = click.IntRange(64, 4096)
 
 
 @click.command()
-@click.argument("directory", type=click.Path(path_type=Path), metavar="DIR")
+@click.argument("directory", type=PATH, metavar="DIR")
 @click.option("--port", type=click.IntRange(0, 65535), default=8086, show_default=True, help="0 takes any free one.")
 def view(directory: Path, port: int) -> None:
     """Step through a run's games in a browser, also while it runs."""

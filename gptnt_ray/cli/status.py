@@ -6,11 +6,9 @@ from pathlib import Path
 import click
 
 from gptnt_ray.analysis.labels import Row, setup_columns
-from gptnt_ray.cli.printing import FAILED, json_option, show, show_json, show_table, split_arguments
+from gptnt_ray.cli.printing import FAILED, PATH, json_option, show, show_json, show_table, split_args
 
-output_option = click.option(
-    "--output", type=click.Path(path_type=Path), metavar="DIR", help="The run folder. [default: output/MANIFEST]"
-)
+output_option = click.option("--output", type=PATH, metavar="DIR", help="The run folder. [default: output/MANIFEST]")
 _COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attempted": "not_attempted"}
 
 
@@ -23,7 +21,7 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
     from gptnt_ray.results.folder import RunFolder
     from gptnt_ray.results.tables import status_rows
 
-    name, overrides = split_arguments(arguments)
+    name, overrides = split_args(arguments)
     is_spec_folder = name and not RunFolder(Path(name)).exists and any(Path(name).glob("*.json"))
     if not overrides and not is_spec_folder and (Path(name).is_dir() if name else output):
         folder = RunFolder(Path(name or output or ""))
@@ -36,16 +34,16 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
         folder = RunFolder(output or file.default_output)
         planned = make_plan(file, folder=folder.path).setups()
     rows = status_rows(planned, folder)
-    show_status(rows, as_json)
+    if as_json:
+        show_json(rows)
+    else:
+        show_status(rows)
     if any(row["owed"] for row in rows):
         raise click.exceptions.Exit(FAILED)
 
 
-def show_status(rows: Sequence[Row], as_json: bool) -> None:
+def show_status(rows: Sequence[Row]) -> None:
     """Print each setup's games, and the causes of any failures."""
-    if as_json:
-        show_json(rows)
-        return
     header, names = setup_columns(rows)
     table = [[*cells, *(row[key] for key in _COUNTS.values())] for cells, row in zip(names, rows, strict=True)]
     show_table([*header, *_COUNTS], table, left=len(header))

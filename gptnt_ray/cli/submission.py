@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, json_option, show, show_json
+from gptnt_ray.cli.printing import FAILED, PATH, json_option, show, show_json
 
 _DEFAULT_FOLDER = Path("output/submissions")
 _MOST_SHOWN = 20
@@ -17,7 +18,7 @@ def submission() -> None:
 
 
 @submission.command()
-@click.argument("path", default=_DEFAULT_FOLDER, type=click.Path(path_type=Path))
+@click.argument("path", default=_DEFAULT_FOLDER, type=PATH)
 @json_option
 def validate(path: Path, as_json: bool) -> None:
     """Check a bundle, or every bundle below PATH (by default output/submissions)."""
@@ -40,26 +41,19 @@ def validate(path: Path, as_json: bool) -> None:
 
 
 @submission.command()
-@click.argument("directories", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN_DIR...")
-@click.option("--output-dir", default=_DEFAULT_FOLDER, type=click.Path(path_type=Path), show_default=True)
+@click.argument("directories", nargs=-1, required=True, type=PATH, metavar="RUN_DIR...")
+@click.option("--output-dir", default=_DEFAULT_FOLDER, type=PATH, show_default=True)
 @click.option("--suite", "suites", multiple=True, metavar="NAME[@REV]", help="Only this suite. Repeatable.")
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Only this Defuser's games. Repeatable.")
 @click.option("--submitter.name", "name", help="Needed for the bundle to be valid.")
 @click.option("--submitter.contact", "contact", help="Needed for the bundle to be valid.")
 @click.option("--submitter.affiliation", "affiliation")
 @json_option
-def new(
-    directories: tuple[Path, ...],
-    output_dir: Path,
-    suites: tuple[str, ...],
-    models: tuple[str, ...],
-    as_json: bool,
-    **submitter: str | None,
-) -> None:
+def new(directories: tuple[Path, ...], output_dir: Path, as_json: bool, **options: Any) -> None:
     """Make a bundle for each Defuser and suite in run folders. They are not upstream-release results."""
     from gptnt_ray.submissions.making import make_bundles
 
-    made = make_bundles(directories, output_dir, suites=suites, models=models, submitter=submitter)
+    made = make_bundles(directories, output_dir, **options)
     if as_json:
         show_json([asdict(each) for each in made])
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, manifest_arguments, say, show, show_table, split_arguments
+from gptnt_ray.cli.printing import FAILED, PATH, manifest_args, say, show, show_table, split_args
 
 
 @click.group()
@@ -40,12 +40,9 @@ def generate_missions(name: str) -> None:
 
 
 @click.command()
-@manifest_arguments
+@manifest_args
 @click.option(
-    "--output-dir",
-    type=click.Path(path_type=Path),
-    envvar="EXPERIMENT_SPECS_DIR",
-    help="[default: output/experiment_specs/MANIFEST]",
+    "--output-dir", type=PATH, envvar="EXPERIMENT_SPECS_DIR", help="[default: output/experiment_specs/MANIFEST]"
 )
 @click.option("--force", is_flag=True, help="Remove spec files that this manifest does not make.")
 def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -> None:
@@ -53,7 +50,7 @@ def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -
     from gptnt_ray.experiments.manifest_file import read_manifest, write_specs
     from gptnt_ray.plan.plan import make_plan
 
-    file = read_manifest(*split_arguments(arguments))
+    file = read_manifest(*split_args(arguments))
     specs = make_plan(file).specs
     folder = output_dir or Path("output", "experiment_specs", file.name)
     write_specs(specs, file.manifest, folder, force=force)
@@ -64,7 +61,7 @@ def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -
 @click.option("--rule-seed", type=int, help="1 for revision 1 of the suites. [default: 1764, as in revision 2]")
 @click.option("--suite", metavar="NAME[@REVISION]", help="Take the rule seed, and any needy pages, from this suite.")
 @click.option("--rules", "name", metavar="NAME", help="fresh-N, seed-1, seed-1764, or your own JSON or YAML file.")
-@click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="[default: output/manual-SEED or -NAME]")
+@click.option("--output", type=PATH, metavar="DIR", help="[default: output/manual-SEED or -NAME]")
 def manual(rule_seed: int | None, suite: str | None, name: str | None, output: Path | None) -> None:
     """Write the manual as a web page, a PDF and text."""
     from gptnt_ray.rules.rule_file import rules_named
@@ -84,7 +81,7 @@ def manual(rule_seed: int | None, suite: str | None, name: str | None, output: P
 
 @click.command()
 @click.argument("name")
-@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="[default: print it]")
+@click.option("--output", type=PATH, metavar="FILE", help="[default: print it]")
 def rules(name: str, output: Path | None) -> None:
     """Write a rule set as JSON, for you to edit.
 

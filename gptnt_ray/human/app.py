@@ -51,12 +51,8 @@ def session_app(session: HumanSession) -> Starlette:
         Mount("/viewer", StaticFiles(packages=[("gptnt_ray.viewer", "page")])),  # shared style and text helpers
         Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True)),
     ]
-    return Starlette(routes=routes, exception_handlers={RefusedError: _refused, ValidationError: _malformed})
+    return Starlette(routes=routes, exception_handlers={RefusedError: _refused, ValidationError: _refused})
 
 
 def _refused(request: Request, error: Exception) -> Response:
-    return PlainTextResponse(str(error), 409)
-
-
-def _malformed(request: Request, error: Exception) -> Response:
-    return PlainTextResponse(str(error), 400)
+    return PlainTextResponse(str(error), 409 if isinstance(error, RefusedError) else 400)

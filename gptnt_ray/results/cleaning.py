@@ -12,11 +12,10 @@ import polars as pl
 
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.secrets import hide, remembered, secrets_in_text, secrets_in_urls, with_masked_settings
+from gptnt_ray.results.diagnosis import PROVIDER_ERRORS
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.rows import HAS_PROVIDER_ERROR
 from gptnt_ray.system.writing import replacing, write_atomically
-
-_PROVIDERS_WORDS = ("server_error", "guardrail_violation")
-"""A step with one of these errors has the provider's message as its `raw_output`."""
 
 
 def remove_secrets(folder: RunFolder) -> str | None:
@@ -29,8 +28,8 @@ def remove_secrets(folder: RunFolder) -> str | None:
     for path in sorted(folder.path.glob("*/*.json.gz")):
         cleaner.game_file(path)
     cleaner.column(folder.path / "games.parquet", "error", pl.lit(True))
-    is_providers = pl.col("errors").list.eval(pl.element().is_in(_PROVIDERS_WORDS)).list.any()
-    cleaner.column(folder.path / "steps.parquet", "raw_output", is_providers)
+    # A step with a provider's error has the provider's message as its `raw_output`.
+    cleaner.column(folder.path / "steps.parquet", "raw_output", HAS_PROVIDER_ERROR)
     folder.write_record(record)  # last, so that a cleaning that is cut short is done again
     if not cleaner.found:
         return None
@@ -89,5 +88,5 @@ def _messages(game: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
         if play.get("failure"):
             yield play["failure"], "message"
         for step in play["steps"]:
-            if step["raw_output"] and not set(step["errors"]).isdisjoint(_PROVIDERS_WORDS):
+            if step["raw_output"] and not PROVIDER_ERRORS.isdisjoint(step["errors"]):
                 yield step, "raw_output"

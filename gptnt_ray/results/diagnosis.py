@@ -22,7 +22,8 @@ LOSS_REASONS = {
 }
 """A lost game is given the first that fits."""
 
-_NOT_THE_PLAYERS = frozenset({"guardrail_violation", "server_error"})
+PROVIDER_ERRORS = frozenset({"guardrail_violation", "server_error"})
+"""A step with one of these got no reply, through no fault of the player's."""
 _SPINS = (GameActionType.rotate_left, GameActionType.rotate_right)
 """These always change the view, though `bombSide` does not show it while the bomb is tilted."""
 
@@ -61,7 +62,7 @@ def diagnose(play: EpisodeResult) -> Diagnosis:
 
 
 def _is_malformed(step: Step) -> bool:
-    return not _NOT_THE_PLAYERS.issuperset(step.errors)
+    return not PROVIDER_ERRORS.issuperset(step.errors)
 
 
 def _within_reach(state: BombState) -> list[Any]:
@@ -74,7 +75,7 @@ def _strikes(play: EpisodeResult) -> list[str]:
 
 
 def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
-    if turn.grade != "neutral" or turn.kind == "send_message" or not _NOT_THE_PLAYERS.isdisjoint(turn.errors):
+    if turn.grade != "neutral" or turn.kind == "send_message" or not PROVIDER_ERRORS.isdisjoint(turn.errors):
         return False
     if turn.action in _SPINS:
         return False

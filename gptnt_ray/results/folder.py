@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
@@ -26,7 +26,6 @@ from gptnt_ray.system.writing import write_atomically
 DAMAGE_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error, ValidationError)
 _SUFFIX = ".json.gz"
 _log = logging.getLogger(__name__)
-_Game = TypeVar("_Game", bound=StoredGame)
 
 
 def game_files(directory: Path) -> dict[str, Path]:
@@ -34,7 +33,7 @@ def game_files(directory: Path) -> dict[str, Path]:
     return {path.name.removesuffix(_SUFFIX): path for path in sorted(directory.glob(f"[!.]*{_SUFFIX}"))}
 
 
-def read_game(path: Path, kind: type[_Game]) -> _Game:
+def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
     """Read a game file. A damaged one raises one of `DAMAGE_ERRORS`."""
     return kind.model_validate_json(gzip.decompress(path.read_bytes()))
 
@@ -52,6 +51,7 @@ class RunFolder:
         self.path = path
         self._record_path = path / "run.json"
         self._lock_path = path / ".lock"
+        self._games, self._errors = path / "games", path / "errors"
 
     @property
     def exists(self) -> bool:
@@ -123,22 +123,22 @@ class RunFolder:
 
     def store(self, game: StoredGame) -> None:
         """Write a game. Plays from an earlier failure of the same game are kept in front of the new ones."""
-        failed = self._directory(finished=False) / f"{game.game_id}{_SUFFIX}"
+        failed = self._errors / f"{game.game_id}{_SUFFIX}"
         for earlier in self.read([failed]):
             game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
-        write_game(self._directory(finished=game.is_finished), game)
+        write_game(self._games if game.is_finished else self._errors, game)
         if game.is_finished:
             failed.unlink(missing_ok=True)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
         """List the files of the finished or of the failed games, by game id."""
-        return game_files(self._directory(finished=finished))
+        return game_files(self._games if finished else self._errors)
 
     def read(self, paths: Iterable[Path]) -> Iterator[StoredGame]:
         """Read games, skipping any file that is gone or damaged."""
         for path in paths:
             try:
-                yield read_game(path, StoredGame)
+                yield read_game(path)
             except FileNotFoundError:  # a run in progress has just finished this game
                 continue
             except DAMAGE_ERRORS:
@@ -151,9 +151,6 @@ class RunFolder:
                 draft.unlink()
         for scratch in self.path.glob(".tables-*"):
             shutil.rmtree(scratch)
-
-    def _directory(self, *, finished: bool) -> Path:
-        return self.path / ("games" if finished else "errors")
 
 
 FORK_VERSION = 1

@@ -40,11 +40,6 @@ class Replay:
         return difference is not None
 
 
-def can_replay(game: StoredGame) -> bool:
-    """Say whether a game was played on the simulator, which alone repeats itself."""
-    return game.setup.backend == "simulator"
-
-
 def defuser_turns(game: StoredGame) -> list[Step]:
     """List the Defuser's steps, without its reflection."""
     return [step for step in game.plays[-1].steps if step.role == "defuser" and not step.is_reflection]
@@ -52,7 +47,7 @@ def defuser_turns(game: StoredGame) -> list[Step]:
 
 async def replay(game: StoredGame, record: RunRecord) -> Replay:
     """Run an episode in which the Defuser repeats its recorded turns, and compare it with the record."""
-    if not can_replay(game):
+    if game.setup.backend != "simulator":
         raise InputError(f"game {game.game_id} was played on {game.setup.backend}. Only the simulator repeats itself.")
     stored, turns = game.plays[-1], defuser_turns(game)
     simulator = Simulator(game.mission, rules_of(game, record))
@@ -156,10 +151,9 @@ class ReplayCheck:
 
 
 def verdict_on(game: StoredGame, replayed: Replay) -> ReplayCheck:
-    """Sum a replay up."""
-    return ReplayCheck(
-        game.game_id, "differs" if replayed.mismatch else "matches", len(replayed.films), replayed.mismatch
-    )
+    """Say whether a replayed game went as recorded."""
+    problem = replayed.mismatch
+    return ReplayCheck(game.game_id, "differs" if problem else "matches", len(replayed.films), problem)
 
 
 def check_all(archive: Archive) -> Iterator[ReplayCheck]:
@@ -168,7 +162,7 @@ def check_all(archive: Archive) -> Iterator[ReplayCheck]:
         for game_id, path in archive.folder.files(finished=True).items():
             try:
                 game = archive.read(path)
-                if can_replay(game):
+                if game.setup.backend == "simulator":
                     yield verdict_on(game, runner.run(replay(game, archive.record)))
                 else:
                     yield ReplayCheck(game_id, "skipped", problem=f"played on {game.setup.backend}.")

@@ -7,11 +7,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import polars as pl
 
 from gptnt_ray.episode.journal import Step
-from gptnt_ray.game.game import BombState, seconds_remaining
-from gptnt_ray.results.diagnosis import diagnose
+from gptnt_ray.game.game import seconds_remaining
+from gptnt_ray.results.diagnosis import PROVIDER_ERRORS, diagnose
 from gptnt_ray.results.records import StoredGame
 
 T = TypeVar("T")
+HAS_PROVIDER_ERROR = pl.col("errors").list.eval(pl.element().is_in(list(PROVIDER_ERRORS))).list.any()
 _TEXT, _WHOLE, _NUMBER, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
 
@@ -48,8 +49,7 @@ SCHEMAS = PerTable(
         (_WHOLE, f"modules_solved turns filtered_turns {' '.join(_TOKENS)}"),
         (_NUMBER, "cost_usd"),
         (_WHOLE, "abandoned_tokens"),
-        (_NUMBER, "abandoned_cost_usd"),
-        (_NUMBER, "seconds_to_first_progress"),
+        (_NUMBER, "abandoned_cost_usd seconds_to_first_progress"),
         (_WHOLE, "wasted_turns format_errors"),
         (_FLAG, "recovered_after_strike edgework_seen"),
         (_TEXT, "loss_reason error final_state"),
@@ -123,21 +123,16 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         **{name: sum(getattr(step, name) for step in play.steps) for name in _TOKENS},
         "cost_usd": _cost(play.steps),
         **vars(diagnose(play)),
-        "final_state": _text(play.final_state),
+        "final_state": json.dumps(play.final_state),
     }
 
 
 def _step_row(step: Step) -> dict[str, Any]:
     row = {name: list(value) if isinstance(value, tuple) else value for name, value in step}
-    return {**row, "state": _text(step.state)}
+    return {**row, "state": None if step.state is None else json.dumps(step.state)}
 
 
 def _cost(steps: Sequence[Step]) -> float | None:
     """Sum the cost, which is unknown unless every reply has a price. A request that got no reply was not billed."""
-    unanswered = {"guardrail_violation", "server_error"}
-    billed = [step.cost_usd for step in steps if step.input_tokens or unanswered.isdisjoint(step.errors)]
+    billed = [step.cost_usd for step in steps if step.input_tokens or PROVIDER_ERRORS.isdisjoint(step.errors)]
     return None if None in billed else sum(cost or 0.0 for cost in billed)
-
-
-def _text(state: BombState | None) -> str | None:
-    return None if state is None else json.dumps(state)

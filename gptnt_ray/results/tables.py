@@ -135,18 +135,17 @@ def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict
     for each in planned:
         ids = set(each.game_ids)
         failed = sorted(ids & errors.keys())
-        rows.append(
-            {
-                **dict(each.setup),
-                "planned": len(ids),
-                "done": len(ids & done),
-                "failed": len(failed),
-                "not_attempted": len(ids - done) - len(failed),
-                "owed": len(ids - done),
-                "running": is_running,
-                "causes": list(dict.fromkeys(errors[game_id] for game_id in failed)),
-            }
-        )
+        row = {
+            **dict(each.setup),
+            "planned": len(ids),
+            "done": len(ids & done),
+            "failed": len(failed),
+            "not_attempted": len(ids - done) - len(failed),
+            "owed": len(ids - done),
+            "running": is_running,
+            "causes": list(dict.fromkeys(errors[game_id] for game_id in failed)),
+        }
+        rows.append(row)
     return rows
 
 

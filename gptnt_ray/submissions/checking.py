@@ -17,21 +17,8 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.submissions.manifest import (
-    GAMES,
-    LOCK,
-    MANIFEST,
-    METRICS,
-    VERSION_SUFFIX,
-    BundleManifest,
-    ReleaseProvenance,
-    RunnerDetails,
-    Schema1Provenance,
-    StaticsIdentity,
-    fingerprint_of,
-    parse_time,
-    read_bundle_manifest,
-)
+from gptnt_ray.submissions import manifest as bundle_format
+from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, METRICS, BundleManifest, fingerprint_of
 from gptnt_ray.submissions.rows import VALID_OUTCOMES, BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import FrozenSuite, bundled_suite, differs_from_shipped, find_suite
 
@@ -111,7 +98,7 @@ def check_bundle(folder: Path) -> BundleReport:
     report = BundleReport(folder)
     manifest = None
     with report.reading("manifest"):
-        manifest = read_bundle_manifest(folder / MANIFEST)
+        manifest = bundle_format.read_bundle_manifest(folder / MANIFEST)
     if manifest is None:
         return report
     report.fail("manifest", fingerprint_problems(manifest))
@@ -196,15 +183,15 @@ def _check_games(
         return
     if frozen:
         report.fail("coverage", _coverage_problems(list(rows.values()), manifest, frozen))
-    starts = [parse_time(row.start_time) for row in rows.values() if row.start_time]
-    if len(starts) < len(rows) or min(starts) != parse_time(manifest.run_date):
+    starts = [bundle_format.parse_time(row.start_time) for row in rows.values() if row.start_time]
+    if len(starts) < len(rows) or min(starts) != bundle_format.parse_time(manifest.run_date):
         report.fail("naming", ["every row needs a start_time, and run_date must be the earliest."])
 
 
 def provenance_problems(manifest: BundleManifest) -> Iterator[str]:
     """Yield what is inconsistent in a bundle's stated origin. Nothing here can prove that it is true."""
     provenance = manifest.provenance
-    if isinstance(provenance, Schema1Provenance):
+    if isinstance(provenance, bundle_format.Schema1Provenance):
         version = _VERSION.fullmatch(provenance.gptnt_version)
         if version is None or not version[1].strip("0."):
             yield f"gptnt_version is {provenance.gptnt_version!r}, which names no release."
@@ -222,12 +209,12 @@ def _provenance_warnings(manifest: BundleManifest) -> Iterator[str]:
         )
         if ours.privileged:
             yield "a player was privileged: it was scripted, or could use magic."
-    if isinstance(manifest.provenance, Schema1Provenance):
+    if isinstance(manifest.provenance, bundle_format.Schema1Provenance):
         if not manifest.provenance.git_sha:
             yield "git_sha is null, so the code that played is not known exactly."
         elif manifest.provenance.git_sha.endswith("-dirty"):
             yield "git_sha ends in -dirty: the code had changes that were not committed."
-    if isinstance(manifest.measured, StaticsIdentity) and not manifest.measured.resolved_revision:
+    if isinstance(manifest.measured, bundle_format.StaticsIdentity) and not manifest.measured.resolved_revision:
         yield "the data set is not pinned to a revision."
 
 
@@ -245,9 +232,10 @@ def _row_provenance_problems(row: BundleRow, manifest: BundleManifest) -> Iterat
     yield from disagreements(row, expected, "the manifest")
 
 
-def _our_problems(provenance: ReleaseProvenance, ours: RunnerDetails) -> Iterator[str]:
-    if provenance != ReleaseProvenance(gptnt_version=ours.version + VERSION_SUFFIX):
-        yield f"gptnt_ray is no GPTNT release: gptnt_version must be {ours.version}{VERSION_SUFFIX}, and the rest null."
+def _our_problems(provenance: bundle_format.ReleaseProvenance, ours: bundle_format.RunnerDetails) -> Iterator[str]:
+    version = ours.version + bundle_format.VERSION_SUFFIX
+    if provenance != bundle_format.ReleaseProvenance(gptnt_version=version):
+        yield f"gptnt_ray is no GPTNT release: gptnt_version must be {version}, and the rest null."
     if ours.privileged != any(setup.privileged for setup in ours.setups):
         yield "gptnt_ray.privileged disagrees with its setups."
     for setup in ours.setups:
@@ -255,7 +243,7 @@ def _our_problems(provenance: ReleaseProvenance, ours: RunnerDetails) -> Iterato
             yield f"the setup {setup.setup_id} is not the hash of its ingredients."
 
 
-def _release_problems(provenance: ReleaseProvenance) -> Iterator[str]:
+def _release_problems(provenance: bundle_format.ReleaseProvenance) -> Iterator[str]:
     for key, (pattern, form) in _RELEASE_FORMS.items():
         if not re.fullmatch(pattern, getattr(provenance, key) or ""):
             yield f"{key} must be {form}, found {getattr(provenance, key)!r}."

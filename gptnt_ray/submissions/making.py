@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -16,30 +16,20 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.secrets import HIDDEN, without_secrets
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.experiments.suite import SuiteIdentity
+from gptnt_ray.experiments.suite import Suite, SuiteIdentity
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, Setup
 from gptnt_ray.results.tables import load, reporting_damage
+from gptnt_ray.submissions import manifest as bundle_format
 from gptnt_ray.submissions.checking import BundleReport, check_bundle
-from gptnt_ray.submissions.manifest import (
-    DETAILS_VERSION,
-    GAMES,
-    LOCK,
-    MANIFEST,
-    VERSION_SUFFIX,
-    BundleManifest,
-    ReleaseProvenance,
-    SubmittedPlayer,
-    Submitter,
-    fingerprint_of,
-    read_bundle_manifest,
-)
+from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, BundleManifest, SubmittedPlayer, fingerprint_of
 from gptnt_ray.submissions.rows import FinalState
 from gptnt_ray.submissions.suites import FrozenSuite, find_suite
 from gptnt_ray.system.writing import write_atomically
 
+_Row = dict[str, Any]
 _USAGE = {
     "input_tokens": pl.col("input_tokens").sum(),
     "output_tokens": pl.col("output_tokens").sum(),
@@ -60,7 +50,7 @@ class _SetupGames:
     planned: set[str] = field(default_factory=set)
     """By the latest `run` in each folder. It is empty for a setup that only earlier ones asked for."""
     records: dict[Path, RunRecord] = field(default_factory=dict)
-    games: list[dict[str, Any]] = field(default_factory=list)
+    games: list[_Row] = field(default_factory=list)
     """The finished ones: rows of the games table, each with `usage` by role."""
 
     @property
@@ -77,17 +67,11 @@ class BundleResult:
     bundle: Path | None = None
     games: int = 0
     error: str | None = None
-    """Why there is no bundle."""
     notes: list[str] = field(default_factory=list)
 
 
 def make_bundles(
-    directories: Sequence[Path],
-    output: Path,
-    *,
-    suites: Sequence[str] = (),
-    models: Sequence[str] = (),
-    submitter: Mapping[str, str | None],
+    directories: Sequence[Path], output: Path, suites: Sequence[str], models: Sequence[str], **submitter: str | None
 ) -> list[BundleResult]:
     """Make a bundle for each Defuser and suite. In a rebuilt one, a submitter's detail that is None stays as it is."""
     if any(path.exists() and not path.is_dir() for path in (output, *output.parents)):
@@ -99,11 +83,9 @@ def make_bundles(
 def _make(setups: list[_SetupGames], output: Path, submitter: dict[str, str]) -> BundleResult:
     made = BundleResult(setups[0].target, setups[0].setup.defuser)
     if current := [entry for entry in setups if entry.planned]:
-        made.notes = [
-            f"left out: {len(entry.games)} games of the setup {entry.setup.setup_id[:8]}, from before the latest run."
-            for entry in setups
-            if not entry.planned
-        ]
+        earlier = {entry.setup.setup_id: len(entry.games) for entry in setups if not entry.planned}
+        for key, count in earlier.items():
+            made.notes.append(f"left out: {count} games of the setup {key[:8]}, from before the latest run.")
     try:
         manifest, frozen, rows = _draft(_without_conditions(current or setups, made.notes))
         folder = output / manifest.folder_name
@@ -126,21 +108,21 @@ def _without_conditions(setups: list[_SetupGames], notes: list[str]) -> list[_Se
     return [entry for entry in setups if entry not in varied]
 
 
-def _earlier_submitter(folder: Path, manifest: BundleManifest) -> Submitter:
+def _earlier_submitter(folder: Path, manifest: BundleManifest) -> bundle_format.Submitter:
     """Return the submitter of the bundle being rebuilt. Refuse another bundle that has the same folder name.
 
     The name leaves out the back end, the clock and the prompts.
     """
     if not (folder / MANIFEST).exists():
-        return Submitter()
-    earlier = read_bundle_manifest(folder / MANIFEST)
+        return bundle_format.Submitter()
+    earlier = bundle_format.read_bundle_manifest(folder / MANIFEST)
     before, now = ({s.setup_id for s in m.gptnt_ray.setups} if m.gptnt_ray else set() for m in (earlier, manifest))
     if not before or not before <= now:
         raise InputError(f"{folder} holds a bundle of other setups. Move it, or pass another --output-dir.")
     return earlier.submitter
 
 
-def _write(folder: Path, manifest: BundleManifest, frozen: FrozenSuite, rows: list[dict[str, Any]]) -> BundleReport:
+def _write(folder: Path, manifest: BundleManifest, frozen: FrozenSuite, rows: list[_Row]) -> BundleReport:
     text = yaml.safe_dump(manifest.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
     # Columns that are all null get a type, so that the files of several bundles concatenate.
     table = pl.DataFrame(rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
@@ -201,7 +183,7 @@ def _add_folder(found: dict[str, _SetupGames], directory: Path) -> None:
         entry.games.append({**game, "usage": by_role})
 
 
-def _draft(setups: Sequence[_SetupGames]) -> tuple[BundleManifest, FrozenSuite, list[dict[str, Any]]]:
+def _draft(setups: Sequence[_SetupGames]) -> tuple[BundleManifest, FrozenSuite, list[_Row]]:
     """Turn the games of one Defuser in one suite into a bundle's contents, or raise InputError to say why not."""
     _refuse_unlike(setups)
     setup = setups[0].setup
@@ -212,7 +194,7 @@ def _draft(setups: Sequence[_SetupGames]) -> tuple[BundleManifest, FrozenSuite, 
     manifest = _manifest(setups, frozen)
     rows = []
     for each, expert in zip(games, manifest.experts or [None] * len(games), strict=True):
-        rows += [_row(each[key], missions[key], expert, manifest, frozen) for key in sorted(missions)]
+        rows += [_row(each[key], missions[key], expert, manifest, frozen.suite) for key in sorted(missions)]
     return manifest, frozen, rows
 
 
@@ -239,10 +221,10 @@ def _settings(entry: _SetupGames, *, with_expert: bool) -> dict[str, Any]:
     return settings | {key: value for key, value in entry.ingredients.items() if with_expert or key != "expert"}
 
 
-def _whole_suite(entry: _SetupGames, missions: dict[str, KtaneMissionSpec]) -> dict[str, dict[str, Any]]:
+def _whole_suite(entry: _SetupGames, missions: dict[str, KtaneMissionSpec]) -> dict[str, _Row]:
     """Return the one game for each mission. To choose among several would be to choose the score."""
     partner = f" with the expert {entry.setup.expert}" if entry.setup.expert else ""
-    games: dict[str, dict[str, Any]] = {}
+    games: dict[str, _Row] = {}
     for game in entry.games:
         if games.setdefault(game["mission_key"], game) != game:  # a copy in a second folder is the same game
             raise InputError(
@@ -286,24 +268,20 @@ def _manifest(setups: Sequence[_SetupGames], frozen: FrozenSuite) -> BundleManif
     if len(versions) > 1:
         raise InputError(f"the games are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
     experts = [_submitted_player(entry, "expert") if entry.setup.expert else None for entry in setups]
-    stated_setups = [
-        {
-            **entry.setup.model_dump(include={"setup_id", "privileged"}),
-            "expert_fingerprint": expert.fingerprint if expert else None,
-            "ingredients": entry.ingredients,
-        }
-        for entry, expert in zip(setups, experts, strict=True)
-    ]
+    stated_setups = []
+    for entry, expert in zip(setups, experts, strict=True):
+        details = {"expert_fingerprint": expert.fingerprint if expert else None, "ingredients": entry.ingredients}
+        stated_setups.append(entry.setup.model_dump(include={"setup_id", "privileged"}) | details)
     stated = {
         "schema_version": 4,
         "submission_id": "",
         "measured": frozen.identity,
         "submitter": {},
         "players": [_submitted_player(setups[0], "defuser"), *filter(None, experts)],
-        "provenance": ReleaseProvenance(gptnt_version=versions[0] + VERSION_SUFFIX),
+        "provenance": bundle_format.ReleaseProvenance(gptnt_version=versions[0] + bundle_format.VERSION_SUFFIX),
         "run_date": _iso(min(game["started_at"] for game in games)),
         "gptnt_ray": {
-            "format_version": DETAILS_VERSION,
+            "format_version": bundle_format.DETAILS_VERSION,
             "version": versions[0],
             "backend": setups[0].setup.backend,
             "clock": setups[0].setup.clock,
@@ -316,13 +294,8 @@ def _manifest(setups: Sequence[_SetupGames], frozen: FrozenSuite) -> BundleManif
 
 
 def _row(
-    game: dict[str, Any],
-    mission: KtaneMissionSpec,
-    expert: SubmittedPlayer | None,
-    manifest: BundleManifest,
-    frozen: FrozenSuite,
-) -> dict[str, Any]:
-    suite = frozen.suite
+    game: _Row, mission: KtaneMissionSpec, expert: SubmittedPlayer | None, manifest: BundleManifest, suite: Suite
+) -> _Row:
     spec = ExperimentSpec(
         **dict(manifest.measured),
         mission_spec=mission,

@@ -96,8 +96,7 @@ class _GameList:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._rows: dict[Path, _Row | None] = {}
-        """None for a damaged file."""
+        self._rows: dict[Path, _Row | None] = {}  # None for a damaged file
         self._sorted: list[_Row] = []
         self._choices: dict[str, list[str]] = {}
         self._files: dict[str, Path] = {}

@@ -7,24 +7,13 @@ import polars as pl
 from markupsafe import Markup
 
 from gptnt_ray._version import __version__
+from gptnt_ray.analysis import labels, why
 from gptnt_ray.analysis.comparing import ablation_tables
 from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
-from gptnt_ray.analysis.labels import (
-    Row,
-    TextTable,
-    figure,
-    footnotes,
-    id_tags,
-    privilege_mark,
-    score_table,
-    span,
-    suite_heading,
-)
+from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.report import charts
-from gptnt_ray.analysis.report.charts import chart_style
 from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded_errors
 from gptnt_ray.analysis.summary import scores
-from gptnt_ray.analysis.why import chance_by_module, grade_figures, grade_figures_in_words
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
@@ -98,36 +87,33 @@ def page(study: Study, title: str) -> str:
     by_suite = defaultdict(list)
     for row in rows:
         ingredients = study.ingredients(row["setup_id"])
-        by_suite[suite_heading(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
+        by_suite[labels.suite_heading(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
     links, sections = [], []
-    with chart_style():
-        for number, (((terms, _), own), tag) in enumerate(zip(by_suite.items(), id_tags(by_suite), strict=True), 1):
-            caveats = (_element("p", note, class_="caveat") for note in footnotes(own))
+    headings = [terms + tag for (terms, _), tag in zip(by_suite, labels.id_tags(by_suite), strict=True)]
+    with charts.chart_style():
+        for number, (heading, own) in enumerate(zip(headings, by_suite.values(), strict=True), 1):
+            caveats = (_element("p", note, class_="caveat") for note in labels.footnotes(own))
             parts = _SuiteSection(study, own, module_rows).parts()
-            sections.append(_element("section", _element("h2", terms + tag), *caveats, *parts, id=f"suite-{number}"))
-            links.append(_element("li", _element("a", terms + tag, href=f"#suite-{number}")))
+            sections.append(_element("section", _element("h2", heading), *caveats, *parts, id=f"suite-{number}"))
+            links.append(_element("li", _element("a", heading, href=f"#suite-{number}")))
     games, errors, owed = (sum(row[key] for row in rows) for key in ("games", "errors", "owed"))
     body = _element(
         "body",
         _element("h1", title),
         _element("p", f"Setups: {len(rows):,}. Finished games: {games:,}. Errors: {errors:,}. Owed: {owed:,}."),
-        _element("p", _METHOD, class_="note"),
+        _note(_METHOD),
         *([_element("nav", _element("ul", *links))] if len(links) > 1 else []),
         *_ablations(study),
         *sections,
-        _element("footer", _element("p", f"Made by gptnt_ray {__version__}.", class_="note")),
+        _element("footer", _note(f"Made by gptnt_ray {__version__}.")),
     )
     head = _element("head", _HEAD, _element("title", title), _element("style", _CSS))
     return f"<!doctype html>\n{_element('html', head, body, lang='en')}\n"
 
 
-def _ablations(study: Study) -> list[Markup]:
-    parts = [
-        part for each in ablation_tables(study) for part in (_element("h3", each.title or ""), _table_element(each))
-    ]
-    if not parts:
-        return []
-    return [_element("section", _element("h2", "Ablations"), _element("p", _ABLATIONS, class_="note"), *parts)]
+def _ablations(study: Study) -> Iterator[Markup]:
+    if parts := [_element("h3", each.title or "") + _table_element(each) for each in ablation_tables(study)]:
+        yield _element("section", _element("h2", "Ablations"), _note(_ABLATIONS), *parts)
 
 
 class _SuiteSection:
@@ -147,7 +133,7 @@ class _SuiteSection:
         if len({frozenset(games["mission_key"]) for games in self._finished.values()}) > 1:
             yield _element("p", _UNLIKE_MISSIONS, class_="caveat")
         yield _figure(charts.leaderboard(list(self._names.values()), self._rows))
-        yield _folded("All figures", score_table(self._rows))
+        yield _folded("All figures", labels.score_table(self._rows))
         yield from self._errors()
         if self._finished:
             yield from self._pairings()
@@ -167,7 +153,7 @@ class _SuiteSection:
             down, across = matrix.defusers, matrix.experts
             tiles = {}
             for (defuser, expert), row in matrix.cells.items():
-                text = f"{row['rate']:.1%}{privilege_mark(row)}\n{span(row['ci_low'], row['ci_high'])}"
+                text = f"{row['rate']:.1%}{labels.privilege_mark(row)}\n{labels.span(row['ci_low'], row['ci_high'])}"
                 tiles[down.index(defuser), across.index(expert)] = (row["rate"], text)
             yield _element("h3", "Pairings")
             yield _note(f"Defusers down, Experts across: bombs solved, with 95% intervals ({matrix.title}).")
@@ -180,7 +166,7 @@ class _SuiteSection:
         if not self._module_rows:
             return
         folders = [source.folder for source in self._study.sources if source.folder]
-        chances = {key: chance_by_module(folders, games) for key, games in self._finished.items()}
+        chances = {key: why.chance_by_module(folders, games) for key, games in self._finished.items()}
         down, across = list(self._finished), sorted({row["module"] for row in self._module_rows})
         tiles, cells = {}, []
         for row in sorted(self._module_rows, key=lambda row: down.index(row["setup_id"])):
@@ -189,16 +175,14 @@ class _SuiteSection:
             chance = chances[key].get(row["module"])
             text = count if chance is None else f"{count}\n({chance:.0%})"
             tiles[down.index(key), across.index(row["module"])] = (row["rate"], text)
-            figures = [count, figure(row["rate"], ".1%"), span(row["ci_low"], row["ci_high"]), figure(chance, ".1%")]
-            cells.append([self._names[key], row["module"], *figures])
+            cells.append([self._names[key], *why.module_cells(row, chance)])
         note = "Games in which the module was solved."
         if any(chances.values()):
             note += " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
         yield _element("h3", "Modules")
         yield _note(note)
         yield _figure(charts.heat_map([self._names[key] for key in down], across, tiles))
-        header = ["Setup", "Module", "Solved", "Rate", "95% CI", "Chance"]
-        yield _folded("With intervals", TextTable(header, cells, left=2))
+        yield _folded("With intervals", TextTable(["Setup", *why.MODULE_HEADER], cells, left=2))
 
     def _costs(self) -> Iterator[Markup]:
         played = dict(enumerate((row for row in self._rows if row["games"]), 1))
@@ -222,8 +206,8 @@ class _SuiteSection:
         yield _figure(charts.stacked_shares(names, counts, _COLOURS))
         if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
             yield _table_element(TextTable(["Reason", "Meaning"], lost, left=2))
-        plays = zip(names, map(grade_figures, self._finished.values()), strict=True)
-        if graded := {name: dict(grade_figures_in_words(play)) for name, play in plays if play["graded_games"]}:
+        plays = zip(names, map(why.grade_figures, self._finished.values()), strict=True)
+        if graded := {name: dict(why.grade_figures_in_words(play)) for name, play in plays if play["graded_games"]}:
             rows = [[name, *(text or "-" for text in words.values())] for name, words in graded.items()]
             yield _folded("How they played", TextTable(["Setup", *next(iter(graded.values()))], rows, left=1))
 
@@ -233,10 +217,9 @@ def _names(rows: Sequence[Row]) -> list[str]:
         partner = {None: "alone", row["defuser"]: "with itself"}.get(row["expert"], f"+ {row['expert']}")
         return f"{row['defuser']} {partner}" + (f" ({row['condition']})" if row["condition"] else "")
 
-    tags = id_tags((label(row), row["setup_id"]) for row in rows)
-    return [
-        f"{n}. {label(row)}{tag}{privilege_mark(row)}" for n, (row, tag) in enumerate(zip(rows, tags, strict=True), 1)
-    ]
+    tags = labels.id_tags((label(row), row["setup_id"]) for row in rows)
+    names = (label(row) + tag + labels.privilege_mark(row) for row, tag in zip(rows, tags, strict=True))
+    return [f"{place}. {name}" for place, name in enumerate(names, 1)]
 
 
 def _figure(chart: Markup) -> Markup:
@@ -260,9 +243,8 @@ def _element(name: str, /, *children: str, **attributes: str) -> Markup:
 
 def _table_element(table: TextTable) -> Markup:
     def row(cell: str, texts: Sequence[str]) -> Markup:
-        return _element(
-            "tr", *(_element(cell, t, class_="name" if n < table.left else "") for n, t in enumerate(texts))
-        )
+        cells = (_element(cell, text, class_="name" if n < table.left else "") for n, text in enumerate(texts))
+        return _element("tr", *cells)
 
     body = _element("tbody", *(row("td", texts) for texts in table.rows))
     return _element("div", _element("table", _element("thead", row("th", table.header)), body), class_="scrolls")
