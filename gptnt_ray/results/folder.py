@@ -9,7 +9,7 @@ import logging
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.reading import decode_text, read_json
 from gptnt_ray.config.secrets import remembered, with_masked_settings
 from gptnt_ray.config.validation import validated
 from gptnt_ray.results.records import FORMAT_VERSION, RunRecord, StoredGame
@@ -73,14 +73,16 @@ class RunFolder:
 
     def earlier_record(self) -> RunRecord | None:
         """Read `run.json` for a run that will write a new one. Return None if it is missing or a disk has torn it."""
-        try:
-            json.loads(self._record_path.read_bytes())
+        with suppress(InputError):
+            return self.record()
+        try:  # not `parse_json`, which also refuses whole files, such as one with a repeated key
+            json.loads(decode_text(self._record_path.read_bytes(), self._record_path))
         except FileNotFoundError:
             return None
         except ValueError:
             if self.files(finished=True) or self._lock_path.exists():
                 return None
-        return self.record()
+        return self.record()  # raises, and says what is wrong
 
     def write_record(self, record: RunRecord) -> None:
         """Write `run.json`, keeping what the earlier one knew about setups and rule sets."""
