@@ -28,7 +28,7 @@ _ALONE = PlayerProtocol(role="defuser", communication_style="sync", is_playing_a
 class Replay:
     """A stored game played again: what its Defuser saw, and where it first differs from the record."""
 
-    sight: ObservationConfig
+    observation: ObservationConfig
     films: list[Film] = field(default_factory=list)
     """What was in view at each Defuser turn and then at the end, for as long as the game went as recorded."""
     mismatch: str | None = None
@@ -87,7 +87,7 @@ class _FilmingSeat(Seat):
         return self
 
     async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
-        self._result.films.append(self._simulator.film(self._result.sight.max_frames))
+        self._result.films.append(self._simulator.film(self._result.observation.max_frames))
 
     async def take_turn(self, turn: Turn) -> Reply:
         if self.is_sync:

@@ -33,7 +33,7 @@ def write_gif(path: Path, game: StoredGame, replayed: Replay) -> None:
 
 def _slides(game: StoredGame, replayed: Replay) -> Iterator[tuple[Image.Image, int]]:
     play = game.plays[-1]
-    frames = [observation(film[-1:], replayed.sight).frames[-1] for film in replayed.films]
+    frames = [observation(film[-1:], replayed.observation).frames[-1] for film in replayed.films]
     shown = 0
     for step in play.steps:
         if step.role == "defuser" and not step.is_reflection:

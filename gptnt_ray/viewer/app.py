@@ -75,7 +75,7 @@ def viewer_app(directory: Path) -> Starlette:
         turn = request.path_params["turn"]
         if not 1 <= turn <= len(replayed.films):
             raise InputError(f"there is no frame for turn {turn}.")
-        pictures = observation(replayed.films[turn - 1], replayed.sight).frames
+        pictures = observation(replayed.films[turn - 1], replayed.observation).frames
         return JSONResponse([f"data:image/png;base64,{base64.b64encode(each).decode()}" for each in pictures])
 
     routes = [

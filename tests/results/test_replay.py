@@ -45,15 +45,15 @@ class Fidget(Seat):
 
 
 def check_replay(spec, clock, seat):
-    sight = ObservationConfig(ImageDimensions(160, 120), max_frames=3)
-    record = asyncio.run(play_seats(Simulator(spec), {"defuser": (seat, SOLO, sight)}, clock))
+    config = ObservationConfig(ImageDimensions(160, 120), max_frames=3)
+    record = asyncio.run(play_seats(Simulator(spec), {"defuser": (seat, SOLO, config)}, clock))
     archive = Archive(OLD)
     game = archive.find("ceab")
     game = game.model_copy(update={"mission": spec, "plays": [record]})
     game.setup.clock = clock
     replayed = asyncio.run(replay(type(game).model_validate_json(game.model_dump_json()), archive.record))
     assert replayed.mismatch is None
-    assert [observation(film, replayed.sight).frames for film in replayed.films[:-1]] == seat.frames
+    assert [observation(film, replayed.observation).frames for film in replayed.films[:-1]] == seat.frames
 
 
 @settings(max_examples=12)

@@ -158,3 +158,12 @@ def test_a_fork_from_a_later_release_is_not_misread():
         path.write_bytes(content)
         result = cli("replay", "run", path.name[:8])
         assert (result.exit_code, problem in result.stderr) == (2, True)
+
+
+def test_a_record_with_a_comment_is_not_taken_for_a_torn_one():
+    folder = RunFolder(Path(shutil.copytree(ROOT / "tests/stored/version-1", "old")))
+    whole, path = folder.earlier_record(), folder.path / "run.json"
+    path.write_text("// My best run.\n" + path.read_text())
+    assert folder.earlier_record() == whole is not None
+    path.write_bytes(path.read_bytes()[:200] + b"\xff")
+    assert folder.earlier_record() is None
