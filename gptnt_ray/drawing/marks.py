@@ -1,24 +1,22 @@
 """Set-of-marks: find a mask's clickable regions, and give each a lettered label and an outline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from string import ascii_uppercase
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Art, Canvas, Point, Polygon, Rect, Sprite, stack
+from gptnt_ray.drawing.canvas import Art, Canvas, Point, Polygon, Rect, stack
 from gptnt_ray.drawing.palette import Colour
 
 _Pixels = npt.NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """The pixels of a mask that have one number: their box, and where a click on them goes."""
 
     number: int
@@ -73,48 +71,35 @@ _LABEL_SPACING = 2
 _BANDS = 4
 
 Side = Literal["left", "right", "above", "below", "above-left", "below-left", "inside-bottom-left"]
+Placement = tuple[Side, float]
+"""The side of its region on which a label goes, and how far from it."""
+_Colours = tuple[Colour, ...]
 
 
-@dataclass(frozen=True)
-class Placement:
-    """The side of its region on which a label goes, and how far from it."""
-
-    side: Side
-    gap: float
-
-
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """A region with its letter, its label's box and its colours."""
 
     letter: str
     region: Region
     label: Rect
-    colours: tuple[Colour, ...]
+    colours: _Colours
 
 
-def marks_for(
-    regions: Sequence[Region], placements: Sequence[Placement], colours: Mapping[int, tuple[Colour, ...]]
-) -> tuple[Mark, ...]:
+def marks_for(regions: Sequence[Region], places: Sequence[Placement], colours: Mapping[int, _Colours]) -> list[Mark]:
     """Letter `regions` in order. `colours` gives one or two colours for each region's number."""
-    labels = [_label_box(region, place) for region, place in zip(regions, placements, strict=True)]
-    for place in dict.fromkeys(placements):
-        members = [index for index, other in enumerate(placements) if other == place]
-        _spread(labels, members, vertically=place.side in ("left", "right"))
-    return tuple(
-        Mark(letter, region, label, colours[region.number])
-        for letter, region, label in zip(ascii_uppercase, regions, labels, strict=False)
-    )
+    labels = [_label_box(region, *place) for region, place in zip(regions, places, strict=True)]
+    for side, gap in dict.fromkeys(places):
+        members = [index for index, place in enumerate(places) if place == (side, gap)]
+        _spread(labels, members, vertically=side in ("left", "right"))
+    lettered = zip(ascii_uppercase, regions, labels, strict=False)
+    return [Mark(letter, region, label, colours[region.number]) for letter, region, label in lettered]
 
 
 class Overlay:
     """Outlines and labels, worked out once for any number of frames that share a mask."""
 
     def __init__(self, marks: Sequence[Mark], mask: npt.NDArray[np.uint8]) -> None:
-        self._labels = [
-            Sprite(Art(_paint_label, (mark.letter, mark.colours), _LABEL, mark.colours[0]), mark.label)
-            for mark in marks
-        ]
+        self._labels = [(Art(_paint_label, (m.letter, m.colours), _LABEL, m.colours[0]), m.label) for m in marks]
         self._outlines = [outline for mark in marks for outline in _outlines(mark, mask)]
 
     def drawn_on(self, frame: Image.Image) -> Image.Image:
@@ -125,9 +110,9 @@ class Overlay:
         return stack(outlined, self._labels)
 
 
-def _label_box(region: Region, place: Placement) -> Rect:
+def _label_box(region: Region, side: Side, gap: float) -> Rect:
     box, (x, y) = region.box, region.box.centre
-    across, down = _LABEL[0] / 2 + place.gap, _LABEL[1] / 2 + place.gap
+    across, down = _LABEL[0] / 2 + gap, _LABEL[1] / 2 + gap
     centres: dict[Side, Point] = {
         "left": (box.left - across, region.left_end_y),
         "right": (box.right + across, y),
@@ -135,9 +120,9 @@ def _label_box(region: Region, place: Placement) -> Rect:
         "below": (x, box.bottom + down),
         "above-left": (box.left + _LABEL[0] / 2, box.top - down),
         "below-left": (box.left + _LABEL[0] / 2, box.bottom + down),
-        "inside-bottom-left": (box.left + place.gap, box.bottom - place.gap),
+        "inside-bottom-left": (box.left + gap, box.bottom - gap),
     }
-    return Rect.around(centres[place.side], *_LABEL)
+    return Rect.around(centres[side], *_LABEL)
 
 
 def _spread(labels: list[Rect], members: list[int], *, vertically: bool) -> None:
@@ -167,7 +152,7 @@ def _outlines(mark: Mark, mask: npt.NDArray[np.uint8]) -> list[tuple[Colour, tup
     return [(colour, (left, top), Image.fromarray(ring & (bands == band))) for band, colour in enumerate(mark.colours)]
 
 
-def _paint_label(canvas: Canvas, letter: str, colours: tuple[Colour, ...]) -> None:
+def _paint_label(canvas: Canvas, letter: str, colours: _Colours) -> None:
     width, height = _LABEL
     centre = (width / 2, height / 2)
     canvas.fill(Polygon(((width, 0), (width, height), (0, height))), colours[-1])

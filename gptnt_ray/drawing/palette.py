@@ -55,18 +55,8 @@ NAMED: dict[str, Colour] = {
     "white": WHITE,
     "black": BLACK,
 }
-DIM: dict[str, Colour] = {
-    "red": (140, 22, 22),
-    "blue": (22, 44, 150),
-    "yellow": (168, 146, 16),
-    "green": (18, 104, 38),
-}
-GLOWING: dict[str, Colour] = {
-    "red": (255, 84, 76),
-    "blue": (96, 164, 255),
-    "yellow": (255, 252, 110),
-    "green": (96, 255, 120),
-}
+DIM = {"red": (140, 22, 22), "blue": (22, 44, 150), "yellow": (168, 146, 16), "green": (18, 104, 38)}
+GLOWING = {"red": (255, 84, 76), "blue": (96, 164, 255), "yellow": (255, 252, 110), "green": (96, 255, 120)}
 
 
 def hue(fraction: float) -> Colour:
@@ -75,9 +65,9 @@ def hue(fraction: float) -> Colour:
     return red, green, blue
 
 
-def _blends(start: Colour, end: Colour, count: int) -> list[Colour]:
-    shares = np.linspace(start, end, count + 2)[1:-1].round().astype(int).tolist()
-    return [(red, green, blue) for red, green, blue in shares]
+def _blends(inks: list[Colour], grounds: list[Colour], count: int) -> list[Colour]:
+    ramps = (np.linspace(ink, ground, count + 2)[1:-1].round().astype(int) for ink, ground in product(inks, grounds))
+    return [(red, green, blue) for ramp in ramps for red, green, blue in ramp.tolist()]
 
 
 _FLAT = [
@@ -86,19 +76,14 @@ _FLAT = [
     *(LAMP_GREEN, LAMP_RED, UNLIT_RED, PINK, TEAL, *NAMED.values(), *DIM.values(), *GLOWING.values()),
     *(hue(step / 24) for step in range(24)),
 ]
-_LEVELS = (0, 128, 255)
 _BLENDS = [
-    *_blends(BLACK, WHITE, 14),
-    *(blend for ground in (TAN, CREAM, LCD) for blend in _blends(INK, ground, 7)),
-    *(blend for ground in (SLATE, FOREST, NAVY) for blend in _blends(WHITE, ground, 5)),
-    *(blend for ink in (ORANGE, LAMP_RED, LAMP_GREEN, PLATE, CASE) for blend in _blends(ink, BLACK, 4)),
-    *(
-        blend
-        for name, ground in product(("red", "blue", "yellow", "green"), (WHITE, BLACK, PLATE, TAN))
-        for blend in _blends(NAMED[name], ground, 3)
-    ),
-    *(blend for ground in (PLATE, CASE) for blend in _blends(WHITE, ground, 2)),
-    *product(_LEVELS, _LEVELS, _LEVELS),
+    *_blends([BLACK], [WHITE], 14),
+    *_blends([INK], [TAN, CREAM, LCD], 7),
+    *_blends([WHITE], [SLATE, FOREST, NAVY], 5),
+    *_blends([ORANGE, LAMP_RED, LAMP_GREEN, PLATE, CASE], [BLACK], 4),
+    *_blends([NAMED[name] for name in ("red", "blue", "yellow", "green")], [WHITE, BLACK, PLATE, TAN], 3),
+    *_blends([WHITE], [PLATE, CASE], 2),
+    *((red, green, blue) for red, green, blue in product((0, 128, 255), repeat=3)),
 ]
 COLOURS: tuple[Colour, ...] = tuple(dict.fromkeys([*_FLAT, *_BLENDS]))
 _BYTES = bytes(channel for colour in COLOURS for channel in colour)

@@ -9,35 +9,29 @@ from gptnt_ray.game.actions import RelativeCoordinate
 
 MODULES_WITH_CROSSING_PARTS = ("WireSequence",)
 
-
-def _each(gap: float, *sides: Side) -> tuple[Placement, ...]:
-    return tuple(Placement(side, gap) for side in sides)
-
-
-# In letter order. The last entry also stands for any further letters.
-_PLACES: dict[str, tuple[Placement, ...]] = {
-    "BigButton": _each(1, "inside-bottom-left"),
-    "Wires": _each(7, "left"),
-    "Keypad": _each(4, "left", "right", "left", "right"),
-    "Simon": _each(6, "above", "left", "right", "below"),
-    "WhosOnFirst": _each(3, "left", "right", "left", "right", "left", "right"),
-    "Venn": _each(22, "below"),
-    "Maze": _each(2, "above", "left", "right", "below"),
-    "Password": _each(4, "above", "above", "above", "above", "above", "below"),
-    "NeedyKnob": _each(35, "left"),
+# The gap, and the sides in letter order. The last side also stands for any further letters.
+_PLACES: dict[str, tuple[float, list[Side]]] = {
+    "BigButton": (1, ["inside-bottom-left"]),
+    "Wires": (7, ["left"]),
+    "Keypad": (4, ["left", "right", "left", "right"]),
+    "Simon": (6, ["above", "left", "right", "below"]),
+    "WhosOnFirst": (3, ["left", "right", "left", "right", "left", "right"]),
+    "Venn": (22, ["below"]),
+    "Maze": (2, ["above", "left", "right", "below"]),
+    "Password": (4, ["above", "above", "above", "above", "above", "below"]),
+    "NeedyKnob": (35, ["left"]),
 }
-_DEFAULT = _each(5, "below")
 
 
 def label_places(module: str | None, regions: Sequence[Region]) -> list[Placement]:
     """Choose a place for each region of `module`, or for each module of a whole face if that is None."""
     if module is None:
         heights = [region.box.centre[1] for region in regions]
-        return [Placement("above-left" if y < fmean(heights) - 1 else "below-left", 2) for y in heights]
+        return [("above-left" if y < fmean(heights) - 1 else "below-left", 2) for y in heights]
     if module == "WireSequence" and len(regions) > 1:
-        return [Placement("above", 4), *[Placement("left", 25)] * (len(regions) - 2), Placement("below", 4)]
-    places = _PLACES.get(module, _DEFAULT)
-    return [places[min(index, len(places) - 1)] for index in range(len(regions))]
+        return [("above", 4), *(("left", 25) for _ in regions[1:-1]), ("below", 4)]
+    gap, sides = _PLACES.get(module, (5, ["below"]))
+    return [(sides[min(index, len(sides) - 1)], gap) for index in range(len(regions))]
 
 
 def click_point(mark: Mark) -> RelativeCoordinate:

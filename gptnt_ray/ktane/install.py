@@ -30,11 +30,6 @@ def check_mod(folder: Path) -> None:
         raise InputError(f"the GPTNT mod is not in {folder / 'mods' / 'Gptnt Plays'}.")
 
 
-def has_rule_modifier(folder: Path) -> bool:
-    """Say whether the Rule Seed Modifier mod is installed."""
-    return (folder / "mods" / "RuleSeedModifier").is_dir()
-
-
 def default_settings_folder() -> Path:
     """Return where the game keeps its settings on this system."""
     places = {
@@ -46,6 +41,7 @@ def default_settings_folder() -> Path:
 
 _Children = list[tuple[str, "_Children | str | int"]]
 _TUTORIALS = ("gameoverviewtutorial", "controlstutorial", "firsttime", "custom")
+_NO_VETOES: _Children = [("ComponentTypeEnum", "Empty")] * 3
 _PLAYER_SETTINGS: _Children = [
     ("InvertTiltControls", False),
     ("TouchpadInvert", False),
@@ -56,10 +52,7 @@ _PLAYER_SETTINGS: _Children = [
     ("VRModeRequested", True),
     ("SecondScreenMode", "InteractiveManual"),
     ("VSync", 1),
-    (
-        "AccessibilitySettings",
-        [("AccessibilityVeto", [("ComponentTypeEnum", "Empty")] * 3), ("UnlockAllMissions", True)],
-    ),
+    ("AccessibilitySettings", [("AccessibilityVeto", _NO_VETOES), ("UnlockAllMissions", True)]),
     ("UseModsAlways", True),
     ("SkipTitleScreen", True),
     ("UseParallelModLoading", True),

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,7 +14,7 @@ from gptnt_ray.drawing.canvas import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.ktane.client import UNKNOWN_ROUTE, ModClient
-from gptnt_ray.ktane.install import default_settings_folder, find_executable, has_rule_modifier, write_settings
+from gptnt_ray.ktane.install import default_settings_folder, find_executable, write_settings
 from gptnt_ray.ktane.real_game import RealGame
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.system.guarded import GuardedProcess
@@ -34,11 +34,12 @@ async def real_game(settings: GameSettings, mission: KtaneMissionSpec, display: 
                 await _check_turning(client)
             yield game
         return
-    port = _free_port()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]  # a free one
     # The mod answers only to the name localhost.
     client = ModClient(f"http://localhost:{port}", settings.read_timeout_s)
-    async with _process(settings, port, display) as is_alive, aclosing(client):
-        await _reach(client, {"Setup"}, settings.start_timeout_s, is_alive)
+    async with _process(settings, port, display) as process, aclosing(client):
+        await _reach(client, {"Setup"}, settings.start_timeout_s, process)
         yield await _begin(client, settings, mission)
 
 
@@ -60,21 +61,20 @@ def _check_label(client: ModClient, settings: GameSettings) -> None:
 
 async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissionSpec) -> RealGame:
     _check_label(client, settings)
-    has_modifier = settings.path is not None and has_rule_modifier(settings.path)
-    await _check_rules(client, mission, has_rule_modifier=has_modifier)
+    await _check_rules(client, mission, settings.path)
     await _start_mission(client, mission, settings.start_timeout_s)
     return RealGame(client, mission.time_step_size)
 
 
 @asynccontextmanager
-async def _process(settings: GameSettings, port: int, display: int | None) -> AsyncIterator[Callable[[], bool]]:
+async def _process(settings: GameSettings, port: int, display: int | None) -> AsyncIterator[GuardedProcess]:
     with TemporaryFile("a+b") as log:
         try:
             process = _start(settings, port, display, log)
         except (OSError, InputError) as error:
             raise GameError(f"the game cannot be started: {error}", "stop") from None
         try:
-            yield lambda: process.is_alive
+            yield process
         except GameError as error:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             tail = log.read().decode(errors="replace").strip()
@@ -93,27 +93,20 @@ def _start(settings: GameSettings, port: int, display: int | None, log: IO[bytes
     return GuardedProcess(command, environment=environment, log=log, folder=settings.path)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 _POLL_S = 0.05
 _PICK_UP_STEP_MS = 1000
 _PICK_UP_STEPS = 5
 
 
-async def _reach(
-    client: ModClient, states: set[str], timeout_s: float, is_alive: Callable[[], bool] = lambda: True
-) -> str:
+async def _reach(client: ModClient, states: set[str], timeout_s: float, process: GuardedProcess | None = None) -> None:
     """Poll until the game is in one of `states`. While it starts, its port is closed."""
     latest = "no answer"
     try:
         async with asyncio.timeout(timeout_s):
-            while is_alive():
+            while process is None or process.is_alive:
                 try:
                     if (latest := await client.text("/health")) in states:
-                        return latest
+                        return
                 except GameError:
                     latest = "no answer"
                 await asyncio.sleep(_POLL_S)
@@ -133,7 +126,7 @@ async def _return_to_menu(client: ModClient, timeout_s: float) -> bool:
     return True
 
 
-async def _check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule_modifier: bool) -> None:
+async def _check_rules(client: ModClient, mission: KtaneMissionSpec, folder: Path | None) -> None:
     """The first build of the mod ignores `ruleSeed` without a word. It is known by a route that it lacks."""
     answer = (await client.get("/needycontrols")).text
     if "protocolVersion" in answer:
@@ -143,7 +136,7 @@ async def _check_rules(client: ModClient, mission: KtaneMissionSpec, *, has_rule
     if mission.rule_seed != 1:
         problem = f"this build of the mod ignores rule seeds, and the mission needs {mission.rule_seed}."
         raise GameError(f"{problem} Update the mod, or play revision 1 of the suite.", "stop")
-    if has_rule_modifier:
+    if folder is not None and (folder / "mods" / "RuleSeedModifier").is_dir():
         problem = "this build of the mod cannot reset the Rule Seed Modifier, so any rules might be in force."
         raise GameError(f"{problem} Update the mod, or remove mods/RuleSeedModifier.", "stop")
 

@@ -1,7 +1,6 @@
 """The real game as a `Game`, with marks drawn from its masks. Its end is read from `/state`, never from `/health`."""
 
 import asyncio
-from collections.abc import Sequence
 from time import monotonic
 
 import numpy as np
@@ -11,7 +10,7 @@ from PIL import Image
 
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import FRAME, png
-from gptnt_ray.drawing.marks import Mark, Overlay, Region, marks_for, regions_of
+from gptnt_ray.drawing.marks import Mark, Overlay, marks_for, regions_of
 from gptnt_ray.drawing.palette import Colour
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.game import BombState, GameError, module_in_focus, outcome_of, seconds_remaining, timer_rate
@@ -117,11 +116,14 @@ def observation_of(buffer: Buffer, focus: str | None, config: ObservationConfig)
     """Resize the game's frames, and mark the newest from its mask. `focus` names the module that is zoomed into."""
     size = (config.dimensions.width, config.dimensions.height)
     frames = [frame.resize(size, Image.Resampling.LANCZOS) for frame in buffer.frames]
-    marks: Sequence[Mark] = ()
+    marks: list[Mark] = []
     if config.with_marks and buffer.mask is not None:
         numbers, hues = _numbered(buffer.mask.resize(FRAME, Image.Resampling.NEAREST))
         regions = regions_of(numbers, crossing=focus in MODULES_WITH_CROSSING_PARTS)
-        colours = _colours(focus, regions, numbers, np.asarray(buffer.frames[-1].resize(FRAME)), hues)
+        screen = np.asarray(buffer.frames[-1].resize(FRAME))
+        colours = {r.number: _colours(focus, screen[numbers == r.number], hues[r.number - 1]) for r in regions}
+        if focus == "WireSequence" and regions:
+            colours |= {regions[0].number: (palette.NAMED["yellow"],), regions[-1].number: (palette.NAMED["green"],)}
         marks = marks_for(regions, label_places(focus, regions), colours)
         resized = np.asarray(Image.fromarray(numbers).resize(size, Image.Resampling.NEAREST))
         frames[-1] = Overlay(marks, resized).drawn_on(frames[-1])
@@ -142,23 +144,14 @@ def _numbered(mask: Image.Image) -> tuple[_Bytes, list[int]]:
     return np.where((value >= _FAINT) & (saturation >= _FAINT), number_of_hue[hue], 0).astype(np.uint8), hues
 
 
-def _colours(
-    focus: str | None, regions: Sequence[Region], numbers: _Bytes, screen: _Bytes, hues: Sequence[int]
-) -> dict[int, tuple[Colour, ...]]:
+def _colours(focus: str | None, pixels: _Bytes, hue: int) -> tuple[Colour, ...]:
     """A mark takes its mask's colour, unless that could be mistaken for part of the puzzle."""
-    colours: dict[int, tuple[Colour, ...]] = {}
-    for region in regions:
-        pixels = screen[numbers == region.number]
-        if focus == "Venn":
-            colours[region.number] = _stripes(pixels)
-        elif focus in _COLOUR_IS_THE_PUZZLE:
-            red, green, blue = (int(channel) for channel in np.median(pixels, axis=0))
-            colours[region.number] = ((red, green, blue),)
-        else:
-            colours[region.number] = (palette.hue(hues[region.number - 1] / 255),)
-    if focus == "WireSequence" and regions:
-        colours |= {regions[0].number: (palette.NAMED["yellow"],), regions[-1].number: (palette.NAMED["green"],)}
-    return colours
+    if focus == "Venn":
+        return _stripes(pixels)
+    if focus in _COLOUR_IS_THE_PUZZLE:
+        red, green, blue = (int(channel) for channel in np.median(pixels, axis=0))
+        return ((red, green, blue),)
+    return (palette.hue(hue / 255),)
 
 
 def _stripes(pixels: _Bytes) -> tuple[Colour, ...]:

@@ -274,11 +274,9 @@ def _password(rules: RuleSet) -> _Flaws:
             yield f"Password.words.{index}", f"{word!r} must be five letters from a to z."
     for place, letters in enumerate(zip(*map(str.lower, words), strict=False), 1):
         if (count := len({*letters})) > MOST_LETTERS_IN_A_PLACE:
-            yield (
-                "Password.words",
-                f"they have {count} different letters in place {place}. With more than {MOST_LETTERS_IN_A_PLACE}, "
-                "a wheel cannot always be filled so that only one word can be spelt.",
-            )
+            found = f"they have {count} different letters in place {place}"
+            why = "a wheel cannot always be filled so that only one word can be spelt"
+            yield "Password.words", f"{found}. With more than {MOST_LETTERS_IN_A_PLACE}, {why}."
 
 
 _NO_CHARACTER = "\U0010ffff"
@@ -307,11 +305,9 @@ def _symbols(rules: RuleSet) -> _Flaws:
 
 def _words(rules: RuleSet) -> _Flaws:
     tables = rules.whos_on_first
-    places = [
-        ("read_position", filter(None, tables.read_position), _WIDEST_DISPLAY),
-        *((f"label_groups.{index}", group, _WIDEST_LABEL) for index, group in enumerate(tables.label_groups)),
-    ]
-    for key, texts, widest in places:
+    displays = ("read_position", filter(None, tables.read_position), _WIDEST_DISPLAY)
+    labels = ((f"label_groups.{index}", group, _WIDEST_LABEL) for index, group in enumerate(tables.label_groups))
+    for key, texts, widest in (displays, *labels):
         for text in texts:
             if not _WORD.fullmatch(text):
                 yield f"WhosOnFirst.{key}", f"{text!r} may hold only A to Z, digits, single spaces and ' ? ! -"

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -41,8 +41,7 @@ class RuleData(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """What a test may ask about: the edges, and the module that is being decided."""
 
     edgework: Edgework
@@ -174,19 +173,11 @@ class _EmptyPortPlate(_Clause):
         return () in facts.edgework.port_plates
 
 
-_Test = Annotated[
-    _WireCount
-    | _BatteryCount
-    | _LastWire
-    | _SerialLastDigit
-    | _SerialStartsWithLetter
-    | _ButtonColor
-    | _ButtonWord
-    | _LitIndicator
-    | _HasPort
-    | _EmptyPortPlate,
-    Field(discriminator="test"),
-]
+_CountTest = _WireCount | _BatteryCount
+_SerialTest = _SerialLastDigit | _SerialStartsWithLetter
+_ButtonTest = _ButtonColor | _ButtonWord
+_WidgetTest = _LitIndicator | _HasPort | _EmptyPortPlate
+_Test = Annotated[_CountTest | _LastWire | _SerialTest | _ButtonTest | _WidgetTest, Field(discriminator="test")]
 
 
 class RuleCondition(RuleData):
@@ -223,9 +214,9 @@ def possible_rules(rules: Sequence[RuleT], facts: Facts) -> Iterator[RuleT]:
 
 
 def _verdict(test: _Test, facts: Facts) -> bool | None:
-    if isinstance(test, _SerialLastDigit | _SerialStartsWithLetter):
+    if isinstance(test, _SerialTest):
         return test.holds(facts) if facts.edgework.serial else None
-    if facts.edgework.is_whole or not isinstance(test, _BatteryCount | _LitIndicator | _HasPort | _EmptyPortPlate):
+    if facts.edgework.is_whole or not isinstance(test, _BatteryCount | _WidgetTest):
         return test.holds(facts)
     # Another edge can only add widgets, so it may turn a no into a yes, and spoil an exact count.
     if isinstance(test, _BatteryCount) and test.op == "eq":
@@ -307,10 +298,8 @@ class SecondsMatch(_Clause):
         return _seconds_shown(timer) % 11 == 0
 
 
-Moment = Annotated[
-    TimerContains | SecondsLastDigit | SecondsEndIn | SecondsBetween | SecondsDigitSum | SecondsMatch,
-    Field(discriminator="test"),
-]
+_SecondsMoment = SecondsLastDigit | SecondsEndIn | SecondsBetween | SecondsDigitSum | SecondsMatch
+Moment = Annotated[TimerContains | _SecondsMoment, Field(discriminator="test")]
 
 
 def is_in_reach(moment: Moment, strikes: int) -> bool:

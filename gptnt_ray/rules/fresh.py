@@ -66,9 +66,8 @@ def _wires(random: _KeyedRandom, standard: RuleSet) -> _Data:
     """Draw three or four rules and a fallback for each number of wires. Every one of them decides some bomb."""
 
     def for_count(count: int) -> list[_Data]:
-        return _redrawn(
-            partial(_wires_rules, random, standard, count), until=partial(_has_no_idle_rule, standard, count)
-        )
+        draw = partial(_wires_rules, random, standard, count)
+        return _redrawn(draw, until=partial(_has_no_idle_rule, standard, count))
 
     lists = _redrawn(lambda: {count: for_count(count) for count in standard.wires.rules_by_count}, until=_fits_the_page)
     return {"rules_by_count": lists}
@@ -108,11 +107,9 @@ def _has_no_idle_rule(standard: RuleSet, count: int, rules: list[_Data]) -> bool
 
 def _fits_the_page(lists: dict[int, list[_Data]]) -> bool:
     """Judged by the rules' shape, since neither a font nor a wording may change a draw."""
-
-    def may_wrap(rule: _Data) -> bool:
-        return len(rule["all"]) > 1 or ("nth" not in rule["cut"] and rule["cut"] != {"last": "any"})
-
-    return sum(2 if may_wrap(rule) else 1 for rules in lists.values() for rule in rules) <= _LINES_ON_THE_PAGE
+    rules = [rule for each in lists.values() for rule in each]
+    may_wrap = [r for r in rules if len(r["all"]) > 1 or ("nth" not in r["cut"] and r["cut"] != {"last": "any"})]
+    return len(rules) + len(may_wrap) <= _LINES_ON_THE_PAGE
 
 
 _ACTIONS = ("hold", "hold", "tap", "tap", "timed_tap", "timed_tap")
@@ -137,11 +134,9 @@ def _button(random: _KeyedRandom, standard: RuleSet) -> _Data:
         taken.append(_redrawn(partial(next(kinds), random), until=is_usable))
         return taken[-1].model_dump()
 
-    return {
-        "rules": _button_rules(random, standard),
-        "release_when": {strip: moment(usual) for strip, usual in standard.button.release_when.items()},
-        "tap_when": moment(),
-    }
+    rules = _button_rules(random, standard)
+    release_when = {strip: moment(usual) for strip, usual in standard.button.release_when.items()}
+    return {"rules": rules, "release_when": release_when, "tap_when": moment()}
 
 
 def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[_Data]:
@@ -153,39 +148,21 @@ def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[_Data]:
         *ports[:3],
         {"test": "empty_port_plate"},
     ]
-    seconds = random.cycle(
-        [
-            *({"test": "button_word", "word": word} for word in standard.button.words),
-            *(
-                {"test": "lit_indicator", "label": text}
-                for text in random.sample(standard.edgework.indicator_labels, 3)
-            ),
-            *ports[3:],
-            {"test": "serial_starts_with_letter"},
-            {"test": "serial_last_digit", "parity": random.pick(("odd", "even"))},
-        ]
-    )
-    actions = _redrawn(lambda: random.shuffled(_ACTIONS), until=lambda drawn: drawn[-1] != "hold")
-    rules = [
-        {"all": _button_first(first, next(seconds)) if random.chance(50) else [first], "action": action}
-        for first, action in zip(random.sample(firsts, len(actions)), actions, strict=True)
+    seconds: list[_Data] = [
+        *({"test": "button_word", "word": word} for word in standard.button.words),
+        *({"test": "lit_indicator", "label": text} for text in random.sample(standard.edgework.indicator_labels, 3)),
+        *ports[3:],
+        {"test": "serial_starts_with_letter"},
+        {"test": "serial_last_digit", "parity": random.pick(("odd", "even"))},
     ]
+    second_tests = random.cycle(seconds)
+    actions = _redrawn(lambda: random.shuffled(_ACTIONS), until=lambda drawn: drawn[-1] != "hold")
+    rules = []
+    for first, action in zip(random.sample(firsts, len(actions)), actions, strict=True):
+        tests = [first, next(second_tests)] if random.chance(50) else [first]
+        # The button's tests go first. After a port plate, "the word on it" would seem to be on the plate.
+        rules.append({"all": sorted(tests, key=lambda test: not test["test"].startswith("button")), "action": action})
     return [*rules, {"all": [], "action": "hold"}]
-
-
-def _button_first(*tests: _Data) -> list[_Data]:
-    """After a port plate, "the word on it" would seem to be on the plate."""
-    return sorted(tests, key=lambda test: not test["test"].startswith("button"))
-
-
-_MEMORY_RECALLS = (
-    (None, 0),
-    ("position_from_stage", 35),
-    ("label_from_stage", 35),
-    ("position_from_stage", 75),
-    ("label_from_stage", 75),
-)
-"""For each stage, what it may take from an earlier one, and the chance in percent that it does."""
 
 
 def _keypad(random: _KeyedRandom, standard: RuleSet) -> _Data:
@@ -215,17 +192,20 @@ def _simon(random: _KeyedRandom, standard: RuleSet) -> _Data:
 
 def _whos_on_first(random: _KeyedRandom, standard: RuleSet) -> _Data:
     usual = standard.whos_on_first
-    return {
-        "read_position": {display: random.below(len(usual.positions)) for display in usual.read_position},
-        "priority": {label: random.shuffled(group) for group in usual.label_groups for label in group},
-    }
+    read_position = {display: random.below(len(usual.positions)) for display in usual.read_position}
+    priority = {label: random.shuffled(group) for group in usual.label_groups for label in group}
+    return {"read_position": read_position, "priority": priority}
+
+
+_MEMORY_RECALLS = (("", 0), ("position", 35), ("label", 35), ("position", 75), ("label", 75))
+"""For each stage, what it may take from an earlier one, and the chance in percent that it does."""
 
 
 def _memory(random: _KeyedRandom, standard: RuleSet) -> _Data:
     stages = []
     for earlier, (recall, percent) in enumerate(_MEMORY_RECALLS):
         plain = random.cycle([{kind: number} for kind in ("position", "label") for number in range(1, 5)])
-        recalled = random.cycle([{recall: stage + 1} for stage in range(earlier)])
+        recalled = random.cycle([{f"{recall}_from_stage": stage + 1} for stage in range(earlier)])
         stages.append({shown: next(recalled) if random.chance(percent) else next(plain) for shown in range(1, 5)})
     return {"stages": stages}
 
@@ -248,9 +228,8 @@ _FREQUENCIES = (*(500 + 10 * tens + last for tens in range(10) for last in (2, 5
 
 def _morse(random: _KeyedRandom, standard: RuleSet) -> _Data:
     words = _with_look_alikes(random, random.sample(_pool(), 8), _pool(), _heard_alike, total=16, most_for_one=3)
-    return {
-        "frequency": dict(zip(random.shuffled(words), sorted(random.sample(_FREQUENCIES, len(words))), strict=True))
-    }
+    frequency = dict(zip(random.shuffled(words), sorted(random.sample(_FREQUENCIES, len(words))), strict=True))
+    return {"frequency": frequency}
 
 
 def _password(random: _KeyedRandom, standard: RuleSet) -> _Data:
@@ -302,11 +281,8 @@ _LONGEST_ROUTE = 28
 def _maze(random: _KeyedRandom, standard: RuleSet) -> _Data:
     """Draw nine depth-first spanning trees, and eighteen rings on cells of their own."""
     rings = iter(random.shuffled(_CELLS))
-    mazes = [
-        _redrawn(partial(_carved, random, usual.id, *sorted([next(rings), next(rings)])), until=_is_short)
-        for usual in standard.maze.mazes
-    ]
-    return {"mazes": [maze.model_dump() for maze in mazes]}
+    draws = (partial(_carved, random, usual.id, *sorted(islice(rings, 2))) for usual in standard.maze.mazes)
+    return {"mazes": [_redrawn(draw, until=_is_short).model_dump() for draw in draws]}
 
 
 def _carved(random: _KeyedRandom, number: int, ring: Cell, other_ring: Cell) -> MazeLayout:

@@ -28,30 +28,23 @@ CAPACITOR_GAIN = 5.1
 Lamps = tuple[str, str]
 """The knob's upper and lower row, with 1 for a lit lamp."""
 CLOCKWISE: tuple[Direction, ...] = ("up", "right", "down", "left")
-_KNOB_POSITIONS: dict[int, dict[Lamps, Direction]] = {
+_KNOB_LAMPS: dict[int, dict[Direction, list[Lamps]]] = {
     1: {
-        ("001011", "111101"): "up",
-        ("101010", "011011"): "up",
-        ("011001", "111101"): "down",
-        ("101010", "010001"): "down",
-        ("000010", "100111"): "left",
-        ("000010", "000110"): "left",
-        ("101111", "111010"): "right",
-        ("101100", "111010"): "right",
+        "up": [("001011", "111101"), ("101010", "011011")],
+        "down": [("011001", "111101"), ("101010", "010001")],
+        "left": [("000010", "100111"), ("000010", "000110")],
+        "right": [("101111", "111010"), ("101100", "111010")],
     },
     1764: {
-        ("110101", "001111"): "up",
-        ("101000", "011010"): "up",
-        ("001100", "010001"): "down",
-        ("101001", "111011"): "down",
-        ("111111", "010001"): "left",
-        ("110101", "100111"): "left",
-        ("001010", "011010"): "right",
-        ("101001", "110011"): "right",
+        "up": [("110101", "001111"), ("101000", "011010")],
+        "down": [("001100", "010001"), ("101001", "111011")],
+        "left": [("111111", "010001"), ("110101", "100111")],
+        "right": [("001010", "011010"), ("101001", "110011")],
     },
 }
 
 
 def knob_positions(rules: RuleSet) -> dict[Lamps, Direction]:
     """Return where the knob must point, with its label as up. A rule set with no such table gets the standard one."""
-    return _KNOB_POSITIONS.get(rules.rule_seed or 1, _KNOB_POSITIONS[1])
+    table = _KNOB_LAMPS.get(rules.rule_seed or 1, _KNOB_LAMPS[1])
+    return {lamps: position for position, patterns in table.items() for lamps in patterns}

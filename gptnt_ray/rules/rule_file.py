@@ -19,21 +19,6 @@ _KEYS = [field.alias or name for name, field in RuleSet.model_fields.items()]
 _WIDTH = 160
 
 
-def _read_rules(path: Path) -> RuleSet:
-    stated = _stated_in(path)
-    name = stated.stated_name or path.stem
-    tables = _tidy_tables(stated)
-    if not name.isprintable() or not name.strip():
-        raise InputError(f"{path}: name: {name!r} is not one line of visible text.")
-    shipped = next((rules for rules in map(rule_set, RULE_SEEDS) if tables == _tidy_tables(rules)), None)
-    if stated.rule_seed is not None and (shipped is None or shipped.rule_seed != stated.rule_seed):
-        raise InputError(f"{path}: rule_seed: these are not the rules of seed {stated.rule_seed}. Remove this key.")
-    if shipped:
-        return RuleSet.model_validate({**json.loads(shipped.as_json()), "name": name})
-    check_rules(stated, path)
-    return RuleSet.model_validate({**tables, "name": name})
-
-
 def editable_json(rules: RuleSet) -> str:
     """Write rules as JSON with a line for each rule, and with no name, so that the file's name is used."""
     return _laid_out(json.loads(json.dumps(rules.as_tables()), object_hook=_kind_first), "") + "\n"
@@ -121,7 +106,17 @@ def _ours(name: str) -> RuleSet | None:
 
 
 def _from_file(path: Path) -> RuleSet:
-    rules = _read_rules(path)
+    stated = _stated_in(path)
+    name = stated.stated_name or path.stem
+    tables = _tidy_tables(stated)
+    if not name.isprintable() or not name.strip():
+        raise InputError(f"{path}: name: {name!r} is not one line of visible text.")
+    shipped = next((rules for rules in map(rule_set, RULE_SEEDS) if tables == _tidy_tables(rules)), None)
+    if stated.rule_seed is not None and (shipped is None or shipped.rule_seed != stated.rule_seed):
+        raise InputError(f"{path}: rule_seed: these are not the rules of seed {stated.rule_seed}. Remove this key.")
+    if shipped is None:
+        check_rules(stated, path)
+    rules = RuleSet.model_validate((json.loads(shipped.as_json()) if shipped else tables) | {"name": name})
     if _LIKE_OURS.fullmatch(unicodedata.normalize("NFKC", rules.name).casefold().strip()):
         claimed = _ours(rules.name)
         if claimed is None or _tidy_tables(rules) != _tidy_tables(claimed):

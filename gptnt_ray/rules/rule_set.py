@@ -55,7 +55,9 @@ class RuleSet(RuleData):
 
     def simon_presses(self, edgework: Edgework, strikes: int) -> dict[str, str]:
         """Return the pad to press for each flash on this bomb."""
-        return self.simon.presses(any(vowel in edgework.serial for vowel in self.edgework.vowels), strikes)
+        has_vowel = any(vowel in edgework.serial for vowel in self.edgework.vowels)
+        rows = self.simon.press_for_flash["vowel" if has_vowel else "no_vowel"]
+        return rows[min(strikes, len(rows) - 1)]
 
 
 @cache

@@ -1,7 +1,6 @@
 """Each module's tables, and the answers that follow from them. List order matters: deals index into it."""
 
 import unicodedata
-from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 from typing import Annotated, Literal, NamedTuple
@@ -131,11 +130,6 @@ class SimonRules(RuleData):
     colors: tuple[str, ...]
     press_for_flash: dict[Literal["vowel", "no_vowel"], tuple[dict[str, str], ...]]
 
-    def presses(self, has_vowel: bool, strikes: int) -> dict[str, str]:
-        """Return the row of the table that applies."""
-        rows = self.press_for_flash["vowel" if has_vowel else "no_vowel"]
-        return rows[min(strikes, len(rows) - 1)]
-
 
 class WhosOnFirstRules(RuleData):
     """The key to read for each display, and the order of preference for each word that is read."""
@@ -257,6 +251,10 @@ class MazeLayout(RuleData):
         row, column = min(one, other)
         return (self.wall_right if one[0] == other[0] else self.wall_below)[row][column] == "1"
 
+    def exits(self, cell: Cell) -> dict[Direction, Cell]:
+        """Return the open ways from a cell, and where each leads."""
+        return {way: to for way in STEPS if (to := self.neighbour(cell, way)) and not self.has_wall(cell, to)}
+
     def route(self, start: Cell, goal: Cell) -> list[Direction]:
         """Find the shortest way between two cells."""
         return self.routes_from(start)[goal]
@@ -264,12 +262,10 @@ class MazeLayout(RuleData):
     def routes_from(self, start: Cell) -> dict[Cell, list[Direction]]:
         """Find the shortest way to every cell that can be reached, nearest first."""
         routes: dict[Cell, list[Direction]] = {start: []}
-        frontier = deque([start])
-        while frontier:
-            cell = frontier.popleft()
-            for direction in STEPS:
-                step = self.neighbour(cell, direction)
-                if step is not None and step not in routes and not self.has_wall(cell, step):
+        frontier = [start]
+        for cell in frontier:
+            for direction, step in self.exits(cell).items():
+                if step not in routes:
                     routes[step] = [*routes[cell], direction]
                     frontier.append(step)
         return routes

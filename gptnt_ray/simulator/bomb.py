@@ -87,21 +87,18 @@ class Bomb:
         return self.is_detonated or self.is_solved
 
     def run_for(self, milliseconds: int) -> None:
-        """Let game time pass, or stop early if the game ends."""
+        """Let game time pass from event to event, or stop early if the game ends."""
         end = self.now + milliseconds
         while self.now < end and not self.is_over:
-            self._run_to_next_event(end)
-
-    def _run_to_next_event(self, end: int) -> None:
-        solves, strikes = sum(module.is_solved for module in self.solvable.values()), len(self.strikes)
-        delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_counted)
-        delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_counted)
-        self._solves_counted, self._strikes_counted = solves, strikes
-        for module in self.needy.values():
-            for delay in delays:
-                module.disturb(delay)
-        until = min([end, *(module.next_due or end for module in self.needy.values())])
-        self.now += self.countdown.run(until - self.now, len(self.strikes))
-        for module in self.needy.values():
-            while module.next_due == self.now and not self.is_over:
-                module.come_due()
+            solves, strikes = sum(module.is_solved for module in self.solvable.values()), len(self.strikes)
+            delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_counted)
+            delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_counted)
+            self._solves_counted, self._strikes_counted = solves, strikes
+            for module in self.needy.values():
+                for delay in delays:
+                    module.disturb(delay)
+            until = min([end, *(module.next_due or end for module in self.needy.values())])
+            self.now += self.countdown.run(until - self.now, len(self.strikes))
+            for module in self.needy.values():
+                while module.next_due == self.now and not self.is_over:
+                    module.come_due()

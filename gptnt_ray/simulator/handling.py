@@ -2,15 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from gptnt_ray.drawing.canvas import FRAME, Rect
 from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.simulator.bomb import AnyModule, Bomb
 from gptnt_ray.simulator.module import NeedyModule
 from gptnt_ray.simulator.placement import Edge, Slot
-from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, ModuleScene, Scene, TimerScene, camera_for, slot_box
+from gptnt_ray.simulator.scene import EdgeScene, FaceScene, Lamp, ModuleScene, Scene, TimerScene, camera_for
 from gptnt_ray.simulator.streams import UnityRandom
 from gptnt_ray.simulator.targets import targets_in
 
@@ -22,8 +22,7 @@ _QUARTER_TURNS = {GameActionType.rotate_right: 1, GameActionType.flip: 2, GameAc
 ROTATIONS = (*_QUARTER_TURNS, GameActionType.roll_up, GameActionType.roll_down)
 
 
-@dataclass(frozen=True)
-class Orientation:
+class Orientation(NamedTuple):
     """Which way the bomb faces: quarter turns from the front, and a tilt of -1, 0 or 1."""
 
     heading: int = 0
@@ -90,7 +89,7 @@ class Handling:
 
     def scene(self) -> Scene:
         """Return what is in view now."""
-        bomb = self._bomb
+        bomb, side = self._bomb, self.orientation.side
         if edge := self.orientation.edge_in_view:
             spin = self.orientation.heading * self.orientation.tilt
             widgets = tuple(mounted for mounted in bomb.widgets if mounted.edge == edge)
@@ -98,18 +97,14 @@ class Handling:
         modules = {
             slot: ModuleScene(module.name, slot.number, module.look(), self._lamp(module))
             for slot, module in bomb.modules.items()
-            if slot.on_front == self._facing_front
+            if slot.face == side
         }
         timer = TimerScene(bomb.timer_slot.number, bomb.countdown.text, len(bomb.strikes))
-        return FaceScene(
-            tuple(modules.values()),
-            timer if bomb.timer_slot.on_front == self._facing_front else None,
-            modules[self.focus] if self.focus else None,
-        )
+        focus = modules[self.focus] if self.focus else None
+        return FaceScene(tuple(modules.values()), timer if bomb.timer_slot.face == side else None, focus)
 
-    @property
-    def _facing_front(self) -> bool:
-        return self.orientation.side == "front"
+    def _slot_in_view(self, number: int) -> Slot:
+        return Slot(self.orientation.side == "front", number)
 
     def _lamp(self, module: AnyModule) -> Lamp:
         if isinstance(module, NeedyModule):
@@ -128,7 +123,7 @@ class Handling:
         spot = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0)
         camera = camera_for(scene)
         others = (module.slot for module in scene.modules if module is not scene.focus)
-        return next((Slot(self._facing_front, n) for n in others if camera.box(slot_box(n)).overlaps(spot)), None)
+        return next((self._slot_in_view(n) for n in others if camera.slot_box(n).overlaps(spot)), None)
 
     def _is_upkeep(self, action: GameActionType, target: Slot | str | None) -> bool:
         if action == GameActionType.release:
@@ -209,7 +204,7 @@ class Handling:
 
     def _lottery_move(self) -> None:
         names = [part.name for part in targets_in(self.scene()).parts]
-        targets = [name if self.focus else Slot(self._facing_front, int(name)) for name in names]
+        targets = [name if self.focus else self._slot_in_view(int(name)) for name in names]
         presses = (GameActionType.click_release, GameActionType.hold)
         others = (GameActionType.zoom_out, GameActionType.release, *ROTATIONS)
         choices: list[tuple[GameActionType, Slot | str | None]] = [(a, t) for t in targets for a in presses]

@@ -1,7 +1,7 @@
 """The GPTNT mod's routes, answered by the simulator. A time step is virtual; a running clock is real."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from time import monotonic
 from typing import NamedTuple
 
@@ -48,21 +48,6 @@ class ModApi:
         self._speed = 0.0
         self._step_ms = 3000
         self._counted_to = monotonic()
-        self._routes: dict[str, Callable[[_Query], Awaitable[ModResponse]]] = {
-            "/health": self._health,
-            "/startmission": self._start_mission,
-            "/state": self._state,
-            "/buffer": self._buffer,
-            "/action": self._action,
-            "/settimescale": self._set_time_scale,
-            "/setstepunit": self._set_step_unit,
-            "/timestep": self._time_step,
-            "/reset": self._reset,
-            "/detonate": self._detonate,
-            "/solve": self._solve,
-            "/modules": self._modules,
-            "/needycontrols": self._needy_controls,
-        }
 
     @property
     def phase(self) -> str:
@@ -74,15 +59,55 @@ class ModApi:
 
     async def answer(self, path: str, query: _Query) -> ModResponse:
         """Answer one request as the mod does, including its errors with status 200."""
-        if (route := self._routes.get(path.lower())) is None:
-            return ModResponse(UNKNOWN_ROUTE)
         await self._catch_up()
         try:
-            return await route(query)
+            return await self._route(path.lower(), query)
         except HTTPException as refusal:
             return ModResponse(refusal.detail, refusal.status_code)
         except (KeyError, ValueError) as error:
             return ModResponse(f"Error: {error}")
+
+    async def _route(self, path: str, query: _Query) -> ModResponse:
+        match path:
+            case "/health":
+                return ModResponse(self.phase)
+            case "/startmission":
+                return self._start_mission(query)
+            case "/state":
+                game = self._require("Cannot get bomb state in", "LightsOn", "PostGame")
+                return ModResponse(json.dumps(await game.state()), media_type=_JSON)
+            case "/buffer":
+                return self._buffer()
+            case "/action":
+                return await self._action(query)
+            case "/settimescale":
+                return self._set_time_scale(query)
+            case "/setstepunit":
+                self._step_ms = int(query["value"])
+                return ModResponse(f"Set timeStepSize to {self._step_ms}")
+            case "/timestep":
+                if self._game is not None and self._are_lights_on:
+                    await self._game.step(self._step_ms)
+                self._speed = 0
+                return ModResponse(f"Paused after {self._step_ms} in-game milliseconds (and modules emerged)")
+            case "/reset":
+                self._game = None
+                return ModResponse("Nuh uh")  # the mod's word for success
+            case "/detonate":
+                self._require("Cannot detonate bomb in", "LightsOn").bomb.was_set_off = True
+                return ModResponse("Detonated bomb successfully")
+            case "/solve":
+                for module in self._require("Cannot solve bomb in", "LightsOn").bomb.solvable.values():
+                    module.is_solved = True
+                return ModResponse("Solved bomb successfully")
+            case "/modules":
+                names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
+                listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
+                return ModResponse(json.dumps(listing), media_type=_JSON)
+            case "/needycontrols":  # clients take this route as the sign of a build that honours `ruleSeed`
+                controls = {"protocolVersion": 1, "sessionId": "", "applied": None}
+                return ModResponse(json.dumps(controls), media_type=_JSON)
+        return ModResponse(UNKNOWN_ROUTE)
 
     async def _catch_up(self) -> None:
         elapsed_ms = int((monotonic() - self._counted_to) * 1000)
@@ -96,10 +121,7 @@ class ModApi:
             raise HTTPException(400, f"{refusal} {self.phase} state")
         return self._game
 
-    async def _health(self, _: _Query) -> ModResponse:
-        return ModResponse(self.phase)
-
-    async def _start_mission(self, query: _Query) -> ModResponse:
+    def _start_mission(self, query: _Query) -> ModResponse:
         if self._game is not None:
             raise HTTPException(400, f"Cannot start a game from {self.phase} state")
         try:
@@ -115,11 +137,7 @@ class ModApi:
         self._are_lights_on = False
         return ModResponse(query["seed"])
 
-    async def _state(self, _: _Query) -> ModResponse:
-        game = self._require("Cannot get bomb state in", "LightsOn", "PostGame")
-        return ModResponse(json.dumps(await game.state()), media_type=_JSON)
-
-    async def _buffer(self, _: _Query) -> ModResponse:
+    def _buffer(self) -> ModResponse:
         if self._game is None:
             return ModResponse("Error: there is no mission.")
         scenes = [scene for _, scene in self._game.film(_FRAMES)]
@@ -137,7 +155,7 @@ class ModApi:
         await game.act(KtaneGameplayInput.model_validate({"action": action, "location": point}))
         return ModResponse(f"Did: {action}")
 
-    async def _set_time_scale(self, query: _Query) -> ModResponse:
+    def _set_time_scale(self, query: _Query) -> ModResponse:
         try:
             speed = float(query["value"])
         except (KeyError, ValueError):
@@ -151,38 +169,6 @@ class ModApi:
             self._are_lights_on = True
             self._counted_to += _LEAD_IN_S
         return ModResponse(f"Set timeScale to {query['value']}")
-
-    async def _set_step_unit(self, query: _Query) -> ModResponse:
-        self._step_ms = int(query["value"])
-        return ModResponse(f"Set timeStepSize to {self._step_ms}")
-
-    async def _time_step(self, _: _Query) -> ModResponse:
-        if self._game is not None and self._are_lights_on:
-            await self._game.step(self._step_ms)
-        self._speed = 0
-        return ModResponse(f"Paused after {self._step_ms} in-game milliseconds (and modules emerged)")
-
-    async def _reset(self, _: _Query) -> ModResponse:
-        self._game = None
-        return ModResponse("Nuh uh")  # the mod's word for success
-
-    async def _detonate(self, _: _Query) -> ModResponse:
-        self._require("Cannot detonate bomb in", "LightsOn").bomb.was_set_off = True
-        return ModResponse("Detonated bomb successfully")
-
-    async def _solve(self, _: _Query) -> ModResponse:
-        for module in self._require("Cannot solve bomb in", "LightsOn").bomb.solvable.values():
-            module.is_solved = True
-        return ModResponse("Solved bomb successfully")
-
-    async def _modules(self, _: _Query) -> ModResponse:
-        names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
-        listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
-        return ModResponse(json.dumps(listing), media_type=_JSON)
-
-    async def _needy_controls(self, _: _Query) -> ModResponse:
-        """Clients take this route as the sign of a build that honours `ruleSeed`."""
-        return ModResponse(json.dumps({"protocolVersion": 1, "sessionId": "", "applied": None}), media_type=_JSON)
 
 
 def mod_app(api: ModApi) -> Starlette:

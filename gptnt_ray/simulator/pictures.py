@@ -11,34 +11,11 @@ from PIL import Image
 from gptnt_ray.drawing import palette, widgets
 from gptnt_ray.drawing.canvas import FRAME, Art, Canvas, Circle, Point, Polygon, Rect, Size, Sprite, line, png, stack
 from gptnt_ray.game.label_places import click_point
-from gptnt_ray.game.observation import (
-    BatteryHolder,
-    CloseUp,
-    Indicator,
-    ModuleInView,
-    NeedyInView,
-    Observation,
-    ObservationConfig,
-    PortPlate,
-    SerialNumber,
-    View,
-    Widget,
-)
+from gptnt_ray.game.observation import CloseUp, ModuleInView, NeedyInView, Observation, ObservationConfig, View
 from gptnt_ray.simulator.module import PLATE, WHOLE_PLATE, Module, NeedyLook
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.placement import EDGE_LENGTHS, SLOTS_PER_FACE
-from gptnt_ray.simulator.scene import (
-    CASE,
-    Camera,
-    EdgeScene,
-    FaceScene,
-    Lamp,
-    Scene,
-    TimerScene,
-    all_cameras,
-    camera_for,
-    slot_box,
-)
+from gptnt_ray.simulator.scene import CASE, Camera, EdgeScene, FaceScene, Scene, TimerScene, all_cameras, camera_for
 from gptnt_ray.simulator.targets import overlay_for, targets_in
 
 
@@ -77,7 +54,9 @@ def picture(scene: Scene, size: Size) -> Image.Image:
     """Draw a scene, without marks."""
     if isinstance(scene, EdgeScene):
         side = _on_edge(scene, Rect(0, 0, EDGE_LENGTHS[scene.edge], 2))
-        return stack(_edge_backdrop(side, size), _widget_sprites(scene))
+        boxes = (_on_edge(scene, Rect(w.column, w.row, w.column + 2, w.row + 1)) for w in scene.widgets)
+        sprites = zip((mounted.art(scene.quarter_turns) for mounted in scene.widgets), boxes, strict=True)
+        return stack(_edge_backdrop(side, size), sprites)
     return stack(_face_backdrop(camera_for(scene), size), _slot_sprites(scene))
 
 
@@ -92,51 +71,27 @@ def paint_ahead(size: Size) -> None:
 
 def _slot_sprites(scene: FaceScene) -> Iterator[Sprite]:
     modules = {module.slot: module for module in scene.modules}
-    for slot, box in enumerate(_slot_boxes(camera_for(scene))):
+    for slot, box in enumerate(map(camera_for(scene).slot_box, range(SLOTS_PER_FACE))):
         if module := modules.get(slot):
-            arguments = (MODULE_TYPES[module.name], module.look, module.lamp)
-            yield Sprite(Art(_paint_module, arguments, PLATE, palette.RIB), box)
+            arguments = (MODULE_TYPES[module.name], module.look, _LAMP_COLOURS[module.lamp])
+            yield Art(_paint_module, arguments, PLATE, palette.RIB), box
         elif scene.timer is not None and scene.timer.slot == slot:
             yield from _timer_sprites(scene.timer, box)
         else:
-            yield Sprite(Art(_paint_cover, (), PLATE, palette.RIB), box)
+            yield Art(_paint_cover, (), PLATE, palette.RIB), box
 
 
-@cache
-def _slot_boxes(camera: Camera) -> tuple[Rect, ...]:
-    return tuple(camera.box(slot_box(slot)) for slot in range(SLOTS_PER_FACE))
-
-
-def _paint_module(canvas: Canvas, module: type[Module[Any]], look: Hashable, lamp: Lamp) -> None:
+def _paint_module(canvas: Canvas, module: type[Module[Any]], look: Hashable, lamp: palette.Colour) -> None:
     canvas.fill(WHOLE_PLATE, palette.PLATE, palette.PLATE_EDGE)
     module.paint(canvas, look)
     if not isinstance(look, NeedyLook):
-        canvas.fill(_STATUS_LAMP, _LAMP_COLOURS[lamp], palette.STEEL, 1.3)
+        canvas.fill(_STATUS_LAMP, lamp, palette.STEEL, 1.3)
 
 
 def _paint_cover(canvas: Canvas) -> None:
     canvas.fill(WHOLE_PLATE, palette.COVER, palette.COVER_RIDGE)
     for x in range(20, 101, 16):
         canvas.fill(Rect.around((x, 60), 5, 92, 2), palette.COVER_RIDGE)
-
-
-def _widget_sprites(scene: EdgeScene) -> Iterator[Sprite]:
-    for mounted in scene.widgets:
-        cells = Rect(mounted.column, mounted.row, mounted.column + 2, mounted.row + 1)
-        yield Sprite(_widget_art(mounted.widget, scene.quarter_turns), _on_edge(scene, cells))
-
-
-def _widget_art(widget: Widget, quarter_turns: int) -> Art:
-    layout = (widgets.WIDGET, palette.CASE, quarter_turns)
-    match widget:
-        case SerialNumber(text):
-            return Art(widgets.paint_serial, (text,), *layout)
-        case Indicator(label, is_lit):
-            return Art(widgets.paint_indicator, (label, is_lit), *layout)
-        case BatteryHolder(kind):
-            return Art(widgets.paint_batteries, (kind,), *layout)
-        case PortPlate(ports):
-            return Art(widgets.paint_ports, (ports,), *layout)
 
 
 def _on_edge(scene: EdgeScene, cells: Rect) -> Rect:
@@ -168,7 +123,7 @@ _DOTS = {":": (14, 30), ".": (40,)}
 
 @lru_cache(maxsize=2048)
 def _timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
-    sprites = [Sprite(Art(_paint_timer, (timer.strikes,), PLATE, palette.RIB), box)]
+    sprites = [(Art(_paint_timer, (timer.strikes,), PLATE, palette.RIB), box)]
     cells = [_DIGIT if character.isdigit() else _SEPARATOR for character in timer.text]
     total = sum(width for width, _ in cells)
     scale = box.width / PLATE[0]
@@ -178,7 +133,7 @@ def _timer_sprites(timer: TimerScene, box: Rect) -> tuple[Sprite, ...]:
     for character, cell in zip(timer.text, cells, strict=True):
         right = left + cell[0] * squeeze * scale
         art = Art(_paint_character, (character,), cell, palette.BLACK)
-        sprites.append(Sprite(art, Rect(left, top, right, top + cell[1] * scale)))
+        sprites.append((art, Rect(left, top, right, top + cell[1] * scale)))
         left = right
     return tuple(sprites)
 
@@ -222,22 +177,18 @@ def observation(film: Sequence[Still], config: ObservationConfig, *, is_beeping:
     """Build what the Defuser is shown of these scenes, of which the last is the present."""
     marks = targets_in(film[-1][1]).marks() if config.with_marks else {}
     letters = {name: mark.letter for name, mark in marks.items()}
-    return Observation(
-        frames=_frames(film, config) if config.with_frames else (),
-        marks={mark.letter: click_point(mark) for mark in marks.values()},
-        view=replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if config.with_view else None,
-    )
+    frames = _frames(film, config) if config.with_frames else ()
+    view = replace(_view(film, letters), is_beeping=is_beeping, time=film[-1][0]) if config.with_view else None
+    return Observation(frames, {mark.letter: click_point(mark) for mark in marks.values()}, view)
 
 
 def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ...]:
     size = (config.dimensions.width, config.dimensions.height)
     *earlier, newest = (scene for _, scene in film)
-    encoded = {scene: _unmarked(scene, size) for scene in set(earlier)}
-    targets = targets_in(newest)
     last = picture(newest, size)
-    if config.with_marks and targets.plates:
+    if config.with_marks and (targets := targets_in(newest)).plates:
         last = overlay_for(targets, size).drawn_on(last)
-    return (*(encoded[scene] for scene in earlier), png(last))
+    return (*(_unmarked(scene, size) for scene in earlier), png(last))
 
 
 @lru_cache(maxsize=2048)
@@ -252,11 +203,9 @@ def _view(film: Sequence[Still], letters: dict[str, str]) -> View:
         return View(widgets=tuple(mounted.widget for mounted in scene.widgets), is_edge=True)
     timer = scene.timer if scene.timer and camera_for(scene).shows_whole(scene.timer.slot) else None
     text, strikes = (timer.text, timer.strikes) if timer else (None, None)
-    needy = tuple(
-        NeedyInView(m.name, m.slot, "" if scene.focus else letters.get(str(m.slot), ""), m.look)
-        for m in scene.modules
-        if isinstance(m.look, NeedyLook) and camera_for(scene).shows_whole(m.slot)
-    )
+    seen = (m for m in scene.modules if isinstance(m.look, NeedyLook) and camera_for(scene).shows_whole(m.slot))
+    slot_letters = {} if scene.focus else letters
+    needy = tuple(NeedyInView(m.name, m.slot, slot_letters.get(str(m.slot), ""), m.look) for m in seen)
     if (focus := scene.focus) is None:
         solvable = (m for m in scene.modules if not isinstance(m.look, NeedyLook))
         modules = (ModuleInView(m.name, m.lamp == "green", letters.get(str(m.slot), "")) for m in solvable)

@@ -1,10 +1,11 @@
 """Deal the timer and the modules into the twelve slots, and the widgets onto the four edges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from string import digits
 from typing import Any, Literal, NamedTuple
 
+from gptnt_ray.drawing import palette, widgets
+from gptnt_ray.drawing.canvas import Art
 from gptnt_ray.game.observation import BatteryHolder, Indicator, PortPlate, SerialNumber, Widget
 from gptnt_ray.rules.tables import EdgeworkRules
 from gptnt_ray.simulator.streams import MonoRandom, UnityRandom
@@ -22,6 +23,10 @@ class Slot(NamedTuple):
     @property
     def face(self) -> str:
         return "front" if self.on_front else "back"
+
+    def state(self) -> dict[str, Any]:
+        """Return the slot as the mod's state gives it."""
+        return {"onFront": self.on_front, "index": self.number}
 
 
 def deal_slots(seed: int, names: Sequence[str], front_only: bool) -> tuple[Slot, list[Slot]]:
@@ -47,27 +52,16 @@ def deal_slots(seed: int, names: Sequence[str], front_only: bool) -> tuple[Slot,
 Edge = Literal["top", "right", "left", "bottom"]
 _SERIAL_LETTERS = "ABCDEFGHIJKLMNEPQRSTUVWXZ"  # the game's own list: E twice, and no O or Y
 _SERIAL_POOLS = (_SERIAL_LETTERS + digits, _SERIAL_LETTERS + digits, digits, _SERIAL_LETTERS, _SERIAL_LETTERS, digits)
-
-
-class _Zone(NamedTuple):
-    """Free cells on an edge. A widget is two cells long and one high."""
-
-    edge: Edge
-    column: int
-    width: int
-    rows: tuple[int, ...] = (0, 1)
-
-
-_ZONES = (
-    *(_Zone("top", 2, 3), _Zone("top", 0, 2), _Zone("top", 5, 2)),
-    *(_Zone("right", 0, 2), _Zone("right", 2, 2), _Zone("left", 0, 2), _Zone("left", 2, 2)),
-    *(_Zone("bottom", 2, 3), _Zone("bottom", 0, 2), _Zone("bottom", 5, 2)),
+# Where widgets can go: an edge, the first column and the width. A widget is two cells long and one high.
+_ZONES: tuple[tuple[Edge, int, int], ...] = (
+    *(("top", 2, 3), ("top", 0, 2), ("top", 5, 2)),
+    *(("right", 0, 2), ("right", 2, 2), ("left", 0, 2), ("left", 2, 2)),
+    *(("bottom", 2, 3), ("bottom", 0, 2), ("bottom", 5, 2)),
 )
 EDGE_LENGTHS: dict[Edge, int] = {"top": 7, "bottom": 7, "left": 4, "right": 4}
 
 
-@dataclass(frozen=True)
-class MountedWidget:
+class MountedWidget(NamedTuple):
     """A widget and its place on an edge."""
 
     widget: Widget
@@ -89,18 +83,31 @@ class MountedWidget:
                 fields = {"name": "Port", "portType": list(ports)}
         return {**fields, "position": self.edge}
 
+    def art(self, quarter_turns: int) -> Art:
+        """Return the widget's picture."""
+        layout = (widgets.WIDGET, palette.CASE, quarter_turns)
+        match self.widget:
+            case SerialNumber(text):
+                return Art(widgets.paint_serial, (text,), *layout)
+            case Indicator(label, is_lit):
+                return Art(widgets.paint_indicator, (label, is_lit), *layout)
+            case BatteryHolder(kind):
+                return Art(widgets.paint_batteries, (kind,), *layout)
+            case PortPlate(ports):
+                return Art(widgets.paint_ports, (ports,), *layout)
+
 
 def deal_widgets(random: UnityRandom, rules: EdgeworkRules, count: int) -> list[MountedWidget]:
     """Deal the serial number and `count` other widgets."""
-    zones, labels = list(_ZONES), list(rules.indicator_labels)
+    zones = [(zone, [0, 1]) for zone in _ZONES]  # each with its free rows
+    labels = list(rules.indicator_labels)
 
     def place() -> tuple[Edge, int, int]:
-        zone = random.take(zones)
-        column, rows = zone.column + random.below(zone.width - 1), list(zone.rows)
-        row = random.take(rows)
+        (edge, first_column, width), rows = random.take(zones)
+        column, row = first_column + random.below(width - 1), random.take(rows)
         if rows:
-            zones.append(_Zone(zone.edge, column, 2, tuple(rows)))
-        return zone.edge, column, row
+            zones.append(((edge, column, 2), rows))
+        return edge, column, row
 
     # The order of the draws differs by kind, and is the game's.
     def indicator() -> MountedWidget:

@@ -1,8 +1,7 @@
 """What is in view at one instant, and where the camera puts it in the game's own 640 x 480 pixels."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gptnt_ray.drawing.canvas import FRAME, Point, Rect
 from gptnt_ray.simulator.module import PLATE
@@ -12,8 +11,7 @@ from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Edge, MountedWidget
 Lamp = Literal["off", "green", "red"]
 
 
-@dataclass(frozen=True)
-class ModuleScene:
+class ModuleScene(NamedTuple):
     """What can be seen of one module."""
 
     name: str
@@ -22,8 +20,7 @@ class ModuleScene:
     lamp: Lamp
 
 
-@dataclass(frozen=True)
-class TimerScene:
+class TimerScene(NamedTuple):
     """What can be seen of the timer."""
 
     slot: int
@@ -31,8 +28,7 @@ class TimerScene:
     strikes: int
 
 
-@dataclass(frozen=True)
-class FaceScene:
+class FaceScene(NamedTuple):
     """The front or the back of the bomb, and the module that is zoomed into, if any."""
 
     modules: tuple[ModuleScene, ...]
@@ -40,8 +36,7 @@ class FaceScene:
     focus: ModuleScene | None
 
 
-@dataclass(frozen=True)
-class EdgeScene:
+class EdgeScene(NamedTuple):
     """One edge of the bomb, turned anticlockwise from lying lengthwise with its text upright."""
 
     edge: Edge
@@ -63,26 +58,25 @@ def slot_box(slot: int) -> Rect:
     return Rect.around((_COLUMNS[slot % 3], _ROWS[slot // 3]), *PLATE)
 
 
-@dataclass(frozen=True)
-class Camera:
+class Camera(NamedTuple):
     """The point of the overview that is at the frame's centre, and the zoom."""
 
     aim: Point = _MIDDLE
     scale: float = 1
 
-    def point(self, point: Point) -> Point:
-        """Return where a point of the overview lands in the frame."""
-        x, y = point
-        return _MIDDLE[0] + (x - self.aim[0]) * self.scale, _MIDDLE[1] + (y - self.aim[1]) * self.scale
-
     def box(self, box: Rect) -> Rect:
         """Return where a box of the overview lands in the frame."""
-        size = (box.width * self.scale, box.height * self.scale)
-        return Rect.around(self.point(box.centre), *size, box.radius * self.scale)
+        x, y = box.centre
+        centre = (_MIDDLE[0] + (x - self.aim[0]) * self.scale, _MIDDLE[1] + (y - self.aim[1]) * self.scale)
+        return Rect.around(centre, box.width * self.scale, box.height * self.scale, box.radius * self.scale)
+
+    def slot_box(self, slot: int) -> Rect:
+        """Return where a slot lands in the frame."""
+        return self.box(slot_box(slot))
 
     def shows_whole(self, slot: int) -> bool:
         """Say whether all of a slot is in the frame."""
-        box = self.box(slot_box(slot))
+        box = self.slot_box(slot)
         return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
 
 

@@ -34,7 +34,6 @@ class Simulator:
         self.bomb = Bomb(mission, rules)
         self.handling = Handling(self.bomb)
         self.referee = _BombReferee(self.bomb, self.handling)
-        self._is_filming = mission.requires_multiple_images_per_observation
         self._ring: deque[Still] = deque(maxlen=_RING_FRAMES)
         # The camera was already running while the bomb was picked up, so the ring starts full.
         for frame in range(1 - _RING_FRAMES, 1):
@@ -46,7 +45,7 @@ class Simulator:
         return self.bomb.now / 1000
 
     async def state(self) -> BombState:
-        bomb, timer = self.bomb, self.bomb.timer_slot
+        bomb = self.bomb
         needy = [self._entry(slot, isBeingNeedy=module.is_awake) for slot, module in bomb.needy.items()]
         return {
             "seed": bomb.mission.seed,
@@ -56,12 +55,7 @@ class Simulator:
             "isSolved": bomb.is_solved,
             "isLightOn": not bomb.is_over,
             "bombSide": self.handling.orientation.side,
-            "timerModule": {
-                "name": "Timer",
-                "onFront": timer.on_front,
-                "index": timer.number,
-                "secondsRemaining": bomb.countdown.seconds,
-            },
+            "timerModule": {"name": "Timer", **bomb.timer_slot.state(), "secondsRemaining": bomb.countdown.seconds},
             "widgets": [mounted.state() for mounted in bomb.widgets],
             "modules": [self._entry(slot, isSolved=module.is_solved) for slot, module in bomb.solvable.items()],
             **({"needyStatuses": needy} if needy else {}),
@@ -69,17 +63,11 @@ class Simulator:
 
     def _entry(self, slot: Slot, **status: bool) -> dict[str, Any]:
         module = self.bomb.modules[slot]
-        return {
-            "name": module.name,
-            "onFront": slot.on_front,
-            "index": slot.number,
-            **status,
-            "inFocus": slot == self.handling.focus,
-            **module.fields(),
-        }
+        return {"name": module.name, **slot.state(), **status, "inFocus": slot == self.handling.focus} | module.fields()
 
     async def observe(self, config: ObservationConfig) -> Observation:
-        self.referee.note_look()
+        if edge := self.handling.orientation.edge_in_view:
+            self.referee.edges_seen.add(edge)
         is_beeping = any(module.is_awake for module in self.bomb.needy.values())
         return observation(self.film(config.max_frames), config, is_beeping=is_beeping)
 
@@ -117,7 +105,7 @@ class Simulator:
                 self._capture()
 
     def _capture(self) -> None:
-        if self._is_filming:
+        if self.bomb.mission.requires_multiple_images_per_observation:
             self._ring.append((self.bomb.now, self.handling.scene()))
 
 
@@ -137,7 +125,7 @@ class _BombReferee:
     def __init__(self, bomb: Bomb, handling: Handling) -> None:
         self._bomb = bomb
         self._handling = handling
-        self._edges_seen: set[Edge] = set()
+        self.edges_seen: set[Edge] = set()
 
     @property
     def advances(self) -> int:
@@ -150,10 +138,6 @@ class _BombReferee:
     @property
     def strikes(self) -> int:
         return len(self._bomb.strikes) + sum(module.is_about_to_strike for module in self._bomb.needy.values())
-
-    def note_look(self) -> None:
-        if edge := self._handling.orientation.edge_in_view:
-            self._edges_seen.add(edge)
 
     def correct_moves(self) -> tuple[str, ...]:
         bomb, handling = self._bomb, self._handling
@@ -175,8 +159,8 @@ class _BombReferee:
         return (*leaving, *(move.words for move in in_hand.right_moves()))
 
     def edgework_seen(self) -> list[bool | None]:
-        widgets = (mounted.widget for mounted in self._bomb.widgets if mounted.edge in self._edges_seen)
-        seen = Edgework.of(widgets, is_whole=self._edges_seen == EDGE_LENGTHS.keys())
+        widgets = (mounted.widget for mounted in self._bomb.widgets if mounted.edge in self.edges_seen)
+        seen = Edgework.of(widgets, is_whole=self.edges_seen == EDGE_LENGTHS.keys())
         nothing = Edgework.of((), is_whole=False)
         modules = self._bomb.solvable.values()
         return [None if module.is_settled_by(nothing) else module.is_settled_by(seen) for module in modules]
@@ -185,11 +169,8 @@ class _BombReferee:
         if not modules:
             return ()
         orientation = self._handling.orientation
-        zooms = tuple(
-            f"zoom into the {module.name} module at the {_PLACES[slot.number]}"
-            for slot, module in modules.items()
-            if slot.face == orientation.side
-        )
+        in_view = (slot for slot in modules if slot.face == orientation.side)
+        zooms = tuple(f"zoom into the {modules[slot].name} module at the {_PLACES[slot.number]}" for slot in in_view)
         return zooms or _turns_towards(orientation, frozenset(slot.face for slot in modules))
 
 

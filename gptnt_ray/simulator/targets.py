@@ -3,8 +3,8 @@
 Hits and click points are worked out at the game's own size, so a player's image size moves neither.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -20,8 +20,7 @@ from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.scene import FaceScene, Scene, camera_for, slot_box
 
 
-@dataclass(frozen=True)
-class ClickTargets:
+class ClickTargets(NamedTuple):
     """The parts of the module in focus, or else the modules of a face, named by their slots."""
 
     module: str | None
@@ -56,7 +55,7 @@ def targets_in(scene: Scene) -> ClickTargets:
         return ClickTargets(None, ())
     if scene.focus is None:
         return ClickTargets(None, tuple((slot_box(m.slot), (Part(str(m.slot), WHOLE_PLATE),)) for m in scene.modules))
-    box = camera_for(scene).box(slot_box(scene.focus.slot))
+    box = camera_for(scene).slot_box(scene.focus.slot)
     return ClickTargets(scene.focus.name, ((box, tuple(MODULE_TYPES[scene.focus.name].parts(scene.focus.look))),))
 
 
@@ -73,7 +72,7 @@ def _numbers(targets: ClickTargets, size: Size) -> npt.NDArray[np.uint8]:
 
 
 @lru_cache(maxsize=1024)
-def _marks(targets: ClickTargets) -> tuple[Mark, ...]:
+def _marks(targets: ClickTargets) -> list[Mark]:
     regions = regions_of(_numbers(targets, FRAME), crossing=targets.module in MODULES_WITH_CROSSING_PARTS)
     parts = targets.parts
     colours = {k + 1: part.colours or (palette.hue(k / len(parts)),) for k, part in enumerate(parts)}

@@ -46,10 +46,8 @@ _EMPTY_PLATE = "an empty one"
 def describe_edges(edgework: Edgework) -> str:
     """Put the bomb's edges into words."""
     plates = "; ".join(f"one with {' and '.join(ports)}" if ports else _EMPTY_PLATE for ports in edgework.port_plates)
-    return (
-        f"The serial number is {edgework.serial}. Batteries: {edgework.batteries}. "
-        f"Lit indicators: {', '.join(edgework.lit_indicators) or 'none'}. Port plates: {plates or 'none'}."
-    )
+    others = f"Lit indicators: {', '.join(edgework.lit_indicators) or 'none'}. Port plates: {plates or 'none'}."
+    return f"The serial number is {edgework.serial}. Batteries: {edgework.batteries}. {others}"
 
 
 def read_edges(message: str) -> Edgework | None:

@@ -6,13 +6,8 @@ from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
-from gptnt_ray.game.actions import (
-    DoNothingAction,
-    GameActionType,
-    InteractGameAction,
-    PlayerOutputType,
-    SendMessageAction,
-)
+from gptnt_ray.game import actions
+from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.game.observation import CloseUp, View
 
 T = TypeVar("T")
@@ -24,7 +19,7 @@ class Intent(NamedTuple):
     """One turn's command, and the thought that goes with it."""
 
     thought: str
-    output: PlayerOutputType
+    output: actions.PlayerOutputType
 
     def as_reply(self) -> str:
         """Write the turn as a model would."""
@@ -97,12 +92,12 @@ class Hands:
         """Let one turn pass."""
         # One turn more, so that no break comes between the awaited moment and the move.
         if not (yield from self._visit_needy(2)):
-            yield Intent(why, DoNothingAction())
+            yield Intent(why, actions.DoNothingAction())
 
     def do(self, action: GameActionType, why: str, letter: str | None = None) -> Turns[None]:
         """Make one move, at the mark `letter` if it is a press."""
         self._is_holding = action == GameActionType.hold
-        yield Intent(why, InteractGameAction[str](action=action, location=letter))
+        yield Intent(why, actions.InteractGameAction[str](action=action, location=letter))
 
     def click(self, part: str, action: GameActionType = GameActionType.click_release) -> Turns[None]:
         """Click or hold a part by its name, if it has a mark."""
@@ -119,12 +114,12 @@ class Hands:
             return self._adviser(question)
         self._inbox.clear()
         asked_at = self.turns
-        yield Intent("The Expert needs to know what I see.", SendMessageAction(message=question))
+        yield Intent("The Expert needs to know what I see.", actions.SendMessageAction(message=question))
         for _ in range(_PATIENCE_TURNS):
             if self._inbox:
                 self.answer_turns = self.turns - asked_at
                 break
-            yield Intent("No answer has come yet.", DoNothingAction())
+            yield Intent("No answer has come yet.", actions.DoNothingAction())
         return " ".join(self._inbox)
 
     def ask_once(self, description: str) -> Turns[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from gptnt_ray.config.digest import digest
@@ -66,12 +65,6 @@ def _expanded(message: str) -> str:
     return message
 
 
-def _answer_to_read_back(message: str, last_advice: str) -> str | None:
-    if not (heard := _READ_BACK.search(message)):
-        return None
-    return _CONFIRMED if heard[1] == last_advice else _CORRECTED + last_advice
-
-
 def _guess(hands: Hands) -> Turns[None]:
     """Click a random part. The look's `repr` seeds the choice, so renaming a look's class would change games."""
     if parts := sorted(hands.close_up.letters):
@@ -124,9 +117,11 @@ class _Expert:
         if not messages:
             return Intent("Nothing new has come.", DoNothingAction()).as_reply()
         for message in map(_expanded, messages):
-            if (answer := _answer_to_read_back(message, self._last_advice)) is None:
+            if heard := _READ_BACK.search(message):
+                answer = _CONFIRMED if heard[1] == self._last_advice else _CORRECTED + self._last_advice
+            else:
                 answer = self._last_advice = self.advice(message)
-        return _worded(Intent("The manual has the answer.", SendMessageAction(message=answer or "")), self._directives)
+        return _worded(Intent("The manual has the answer.", SendMessageAction(message=answer)), self._directives)
 
     def advice(self, message: str) -> str:
         try:
@@ -181,7 +176,14 @@ class _Defuser:
         yield from hands.do(Action.click_release, "This module is unsolved.", module.letter)
         hands.errand = partial(self._needy_care.visit_if_due, letter=module.letter)
         try:
-            yield from self._solve_close_up()
+            while True:
+                turns = hands.turns
+                work = _guess if self._directives.guess else skill_for(hands.close_up.name).work
+                yield from work(hands)
+                if hands.turns == turns:
+                    yield from hands.wait("I need to watch it for longer.")
+        except CloseUpEndedError:
+            return
         finally:
             hands.errand = None
 
@@ -203,13 +205,3 @@ class _Defuser:
         hands.has_read_edges = True
         yield from hands.do(_TOUR[-1], "I have seen every edge.")
         yield from hands.do(to_timer_face, "A button is always on the timer's face, so I start there.")
-
-    def _solve_close_up(self) -> Turns[None]:
-        hands = self._hands
-        with suppress(CloseUpEndedError):
-            while True:
-                turns = hands.turns
-                work = _guess if self._directives.guess else skill_for(hands.close_up.name).work
-                yield from work(hands)
-                if hands.turns == turns:
-                    yield from hands.wait("I need to watch it for longer.")

@@ -33,10 +33,8 @@ def _advise_keypad(message: str, desk: Desk) -> str | None:
 
 def _work_maze(hands: Hands) -> Turns[None]:
     look: MazeLook = hands.close_up.look
-    yield from hands.consult(
-        f"A grid of dots has rings at {' and '.join(map(_place, look.rings))}, "
-        f"a white square at {_place(look.square)} and a red triangle at {_place(look.triangle)}."
-    )
+    shapes = f"a white square at {_place(look.square)} and a red triangle at {_place(look.triangle)}"
+    yield from hands.consult(f"A grid of dots has rings at {' and '.join(map(_place, look.rings))}, {shapes}.")
 
 
 def _advise_maze(message: str, desk: Desk) -> str | None:
@@ -118,9 +116,8 @@ def _turn_to(letter: str, place: int, wheel: list[str], hands: Hands) -> Turns[N
 def _work_venn(hands: Hands) -> Turns[None]:
     look: VennLook = hands.close_up.look
     wires = "; ".join(
-        f"{' and '.join(each.colours)} with LED {'on' if each.is_led_on else 'off'} "
-        f"and {'a' if each.has_star else 'no'} star"
-        for each in look
+        f"{' and '.join(w.colours)} with LED {'on' if w.is_led_on else 'off'} and {'a' if w.has_star else 'no'} star"
+        for w in look
     )
     yield from hands.consult(f"Upright wires, from the left: {wires}.")
 
@@ -128,12 +125,9 @@ def _work_venn(hands: Hands) -> Turns[None]:
 def _advise_venn(message: str, desk: Desk) -> str | None:
     if not (report := re.search(r"Upright wires, from the left: (.+?)\.", message)):
         return None
-    due = [
-        wire_name(index)
-        for index, words in enumerate(report[1].split("; "))
-        if desk.rules.venn.is_due(words.split(), "a star" in words, "LED on" in words, desk.edgework)
-    ]
-    return instruction("Cut", due)
+    wires = report[1].split("; ")
+    verdicts = (desk.rules.venn.is_due(w.split(), "a star" in w, "LED on" in w, desk.edgework) for w in wires)
+    return instruction("Cut", [wire_name(index) for index, is_due in enumerate(verdicts) if is_due])
 
 
 def _work_whos_on_first(hands: Hands) -> Turns[None]:

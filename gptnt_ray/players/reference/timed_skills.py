@@ -6,14 +6,7 @@ from itertools import groupby, pairwise
 from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.players.reference.desk import Desk, instruction
 from gptnt_ray.players.reference.hands import Hands, Turns
-from gptnt_ray.rules.conditions import (
-    Moment,
-    SecondsBetween,
-    SecondsDigitSum,
-    SecondsEndIn,
-    SecondsMatch,
-    TimerContains,
-)
+from gptnt_ray.rules import conditions
 from gptnt_ray.rules.needy import CLOCKWISE, VENT_ANSWERS, knob_positions
 from gptnt_ray.simulator.modules.button import ButtonLook
 from gptnt_ray.simulator.modules.capacitor import FULL_SECONDS, LEVER
@@ -54,20 +47,18 @@ def advise_button(message: str, desk: Desk) -> str | None:
     return f"Tap it when {moment.phrase()}." if moment else "Tap it."
 
 
-def _moment_in(advice: str) -> Moment | None:
+def _moment_in(advice: str) -> conditions.Moment | None:
     numbers = tuple(int(number) for number in re.findall(r"\b[0-9]{1,2}\b", advice))
-    guesses: list[Moment] = [SecondsMatch()]
+    guesses: list[conditions.Moment] = [conditions.SecondsMatch()]
     if numbers:
-        guesses += [
-            TimerContains(digit=numbers[0]),
-            SecondsEndIn(digits=numbers),
-            SecondsBetween(low=numbers[0], high=numbers[-1]),
-            SecondsDigitSum(sums=numbers),
-        ]
+        guesses.append(conditions.TimerContains(digit=numbers[0]))
+        guesses.append(conditions.SecondsEndIn(digits=numbers))
+        guesses.append(conditions.SecondsBetween(low=numbers[0], high=numbers[-1]))
+        guesses.append(conditions.SecondsDigitSum(sums=numbers))
     return next((moment for moment in guesses if moment.phrase() in advice), None)
 
 
-def _wait_for(moment: Moment, hands: Hands) -> Turns[None]:
+def _wait_for(moment: conditions.Moment, hands: Hands) -> Turns[None]:
     while not (hands.view.timer and moment.holds(hands.view.timer)):
         yield from hands.wait(f"The timer reads {hands.view.timer}, which does not fit.")
 
@@ -187,24 +178,18 @@ def advise_capacitor(message: str, desk: Desk) -> str | None:
     return f"Hold the lever until the countdown reads {FULL_SECONDS}, and come back before it runs out."
 
 
-_KNOB_REPORT = re.compile(
-    r"A knob points (\w+), and its label lies (\w+)\. Its lamps, with 1 for lit, are (\d+) over (\d+)"
-)
-
-
 def work_knob(hands: Hands) -> Turns[None]:
     """Describe the knob and its lamps, and turn it as told."""
     look: KnobLook = hands.close_up.look
     if look.seconds is not None:
-        yield from hands.consult(
-            f"A knob points {look.pointer}, and its label lies {look.label}. "
-            f"Its lamps, with 1 for lit, are {' over '.join(look.lamps)}."
-        )
+        knob = f"A knob points {look.pointer}, and its label lies {look.label}."
+        yield from hands.consult(f"{knob} Its lamps, with 1 for lit, are {' over '.join(look.lamps)}.")
 
 
 def advise_knob(message: str, desk: Desk) -> str | None:
     """Give the clicks that bring the knob to the position for its lamps."""
-    if not (report := _KNOB_REPORT.search(message)):
+    pattern = r"A knob points (\w+), and its label lies (\w+)\. Its lamps, with 1 for lit, are (\d+) over (\d+)"
+    if not (report := re.search(pattern, message)):
         return None
     ways = {str(way): way for way in CLOCKWISE}
     clicks = clicks_to(knob_positions(desk.rules)[report[3], report[4]], ways[report[1]], ways[report[2]])

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple, Protocol
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.drawing.canvas import STEPS, Size, png
+from gptnt_ray.drawing.canvas import Size, png
 from gptnt_ray.rules.manual.blocks import Page
 from gptnt_ray.rules.manual.module_pages import MODULE_PAGES, NEEDY_PAGES, WIDGET_SECTIONS
 from gptnt_ray.rules.manual.typesetting import page_picture
@@ -146,11 +145,6 @@ def _maze_lines(rules: MazeRules) -> Iterator[str]:
     for maze in rules.mazes:
         rings = " and ".join(f"r{row + 1}c{column + 1}" for row, column in sorted(maze.markers, key=lambda c: c[::-1]))
         yield f"\n## Rings {rings}"
-        ways = {
-            cell: "".join(
-                w[0].upper() for w in STEPS if (to := maze.neighbour(cell, w)) and not maze.has_wall(cell, to)
-            )
-            for cell in product(range(rules.rows), range(rules.columns))
-        }
         for row in range(rules.rows):
-            yield ", ".join(f"r{row + 1}c{column + 1} {ways[row, column]}" for column in range(rules.columns))
+            ways = ("".join(way[0].upper() for way in maze.exits((row, column))) for column in range(rules.columns))
+            yield ", ".join(f"r{row + 1}c{column} {open_ways}" for column, open_ways in enumerate(ways, 1))

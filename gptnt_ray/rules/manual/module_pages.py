@@ -104,13 +104,10 @@ def _simon(rules: RuleSet) -> list[Page]:
     vowels = ", ".join(rules.edgework.vowels)
     for case, rows in rules.simon.press_for_flash.items():
         strikes = [f"{count}" if count < len(rows) - 1 else f"{count} or more" for count in range(len(rows))]
-        blocks += [
-            Heading(f"The serial number has {'a' if case == 'vowel' else 'no'} vowel ({vowels})"),
-            _table(
-                ("Strikes", *(f"{colour} flashes" for colour in rules.simon.colors)),
-                ((n, *(f"press {row[c]}" for c in rules.simon.colors)) for n, row in zip(strikes, rows, strict=True)),
-            ),
-        ]
+        header = ("Strikes", *(f"{colour} flashes" for colour in rules.simon.colors))
+        cells = ((n, *(f"press {row[c]}" for c in rules.simon.colors)) for n, row in zip(strikes, rows, strict=True))
+        heading = Heading(f"The serial number has {'a' if case == 'vowel' else 'no'} vowel ({vowels})")
+        blocks += [heading, _table(header, cells)]
     return _page(
         "Simon Says",
         "Four coloured pads form a diamond: blue at the top, red left, yellow right, green at the bottom. "
@@ -125,10 +122,8 @@ def _simon(rules: RuleSet) -> list[Page]:
 
 def _whos_on_first(rules: RuleSet) -> list[Page]:
     tables = rules.whos_on_first
-    reading = sorted(
-        (word or "(no text at all)", tables.positions[key].replace("_", " "))
-        for word, key in tables.read_position.items()
-    )
+    places = [position.replace("_", " ") for position in tables.positions]
+    reading = sorted((word or "(no text at all)", places[key]) for word, key in tables.read_position.items())
     pages = _page(
         "Who's on First, step 1",
         f"A display above six keys with words, in three rows of two. It takes {tables.stages} right presses, "
@@ -152,16 +147,14 @@ def _whos_on_first(rules: RuleSet) -> list[Page]:
 
 def _memory(rules: RuleSet) -> list[Page]:
     stages = rules.memory.stages
+    rows = ((n, shown, step.phrase()) for n, stage in enumerate(stages, 1) for shown, step in stage.items())
     return _page(
         "Memory",
         f"A screen with one large digit, above four keys with digits. There are {len(stages)} stages, counted "
         "by the lamps at right. Each takes one press, and then the screen and the keys change. A mistake "
         "leads back to stage 1.",
         "Note the position and the digit of every key that is pressed: later stages refer to them.",
-        _table(
-            ("Stage", "Screen shows", "Press the key with"),
-            ((n, shown, step.phrase()) for n, stage in enumerate(stages, 1) for shown, step in stage.items()),
-        ),
+        _table(("Stage", "Screen shows", "Press the key with"), rows),
         'Positions count from 1 at the left. "Position of stage 2" is the place of the key pressed in stage 2. '
         '"Digit of stage 2" is the digit that key bore, wherever that digit is now.',
     )
@@ -192,10 +185,8 @@ def _venn(rules: RuleSet) -> list[Page]:
 
     colours = {(False, False): "white", (True, False): "red", (False, True): "blue", (True, True): "red and blue"}
     rows = sorted(rules.venn.table, key=lambda row: (row.blue, row.red, row.star, row.led))
-    cells = (
-        (colours[row.red, row.blue], "star" if row.star else "none", "lit" if row.led else "unlit", verdict(row.code))
-        for row in rows
-    )
+    star, led = {True: "star", False: "none"}, {True: "lit", False: "unlit"}
+    cells = ((colours[row.red, row.blue], star[row.star], led[row.led], verdict(row.code)) for row in rows)
     return _page(
         "Complicated Wires",
         "Four to six upright wires. Each has a small LED above it (white when lit, black when not) and a tag "
@@ -264,37 +255,29 @@ def _indicators(rules: RuleSet) -> list[PageBlock]:
         (_art(widgets.paint_indicator, first, True), "a lit indicator (white lamp)"),
         (_art(widgets.paint_indicator, second, False), "an unlit indicator"),
     )
-    return [
-        Heading("Serial number and indicators"),
-        Paragraph(
-            "The serial number has six characters, and ends in a digit. An indicator is a round lamp beside "
-            f"one of these labels: {', '.join(labels)}."
-        ),
-        Figures(examples, 3),
-    ]
+    about = (
+        "The serial number has six characters, and ends in a digit. An indicator is a round lamp beside "
+        f"one of these labels: {', '.join(labels)}."
+    )
+    return [Heading("Serial number and indicators"), Paragraph(about), Figures(examples, 3)]
 
 
 def _batteries(rules: RuleSet) -> list[PageBlock]:
     holders = rules.edgework.batteries_per_holder.items()
-    return [
-        Heading("Batteries"),
-        Paragraph("Rules count the batteries on all four edges together, not their holders."),
-        Figures(tuple((_art(widgets.paint_batteries, k), f"{k} holder: counts as {n}") for k, n in holders), 3),
-    ]
+    examples = tuple((_art(widgets.paint_batteries, kind), f"{kind} holder: counts as {n}") for kind, n in holders)
+    about = "Rules count the batteries on all four edges together, not their holders."
+    return [Heading("Batteries"), Paragraph(about), Figures(examples, 3)]
 
 
 def _ports(rules: RuleSet) -> list[PageBlock]:
-    names = rules.edgework.ports
-    return [
-        Heading("Ports"),
-        Paragraph("Ports sit on grey plates. A plate may hold several, or none at all."),
-        Figures(tuple((_art(widgets.paint_ports, (port,)), f"{port}: {_PORT_LOOKS[port]}") for port in names), 3),
-    ]
+    ports = rules.edgework.ports
+    examples = tuple((_art(widgets.paint_ports, (port,)), f"{port}: {_PORT_LOOKS[port]}") for port in ports)
+    about = "Ports sit on grey plates. A plate may hold several, or none at all."
+    return [Heading("Ports"), Paragraph(about), Figures(examples, 3)]
 
 
-_REST = "After each round it rests for {} to {} seconds, and then starts again.".format(
-    *(milliseconds // 1000 for milliseconds in needy.REST_MS)
-)
+_LEAST_REST_S, _MOST_REST_S = (milliseconds // 1000 for milliseconds in needy.REST_MS)
+_REST = f"After each round it rests for {_LEAST_REST_S} to {_MOST_REST_S} seconds, and then starts again."
 _POINTING = {
     "up": "at the label",
     "right": "a quarter turn clockwise from the label",
@@ -339,16 +322,14 @@ def _capacitor(rules: RuleSet) -> list[Page]:
 
 def _knob(rules: RuleSet) -> list[Page]:
     positions = needy.knob_positions(rules).items()
+    rows = ((" ".join(upper), " ".join(lower), _POINTING[way]) for (upper, lower), way in positions)
     return _needy_page(
         "NeedyKnob",
         "Knob",
         "A round knob with a pointer and an UP label, above two rows of six lamps. Each click turns the knob a "
         "quarter clockwise. The label moves from round to round, so ask where it is. The knob is judged only at "
         "zero, when a wrong position is a strike. Below, 1 is a lit lamp and 0 a dark one, from the left.",
-        Table(
-            ("Upper row", "Lower row", "Point the knob"),
-            tuple((" ".join(upper), " ".join(lower), _POINTING[way]) for (upper, lower), way in positions),
-        ),
+        _table(("Upper row", "Lower row", "Point the knob"), rows),
         Figures(tuple((Art(_paint_lamps, lamps, (96, 36), palette.WHITE), _POINTING[w]) for lamps, w in positions), 4),
         _REST,
     )
@@ -374,9 +355,5 @@ MODULE_PAGES: dict[str, Callable[[RuleSet], list[Page]]] = {
     "Maze": _maze,
     "Password": _password,
 }
-WIDGET_SECTIONS: dict[str, Callable[[RuleSet], list[PageBlock]]] = {
-    "IndicatorWidget": _indicators,
-    "BatteryWidget": _batteries,
-    "PortWidget": _ports,
-}
+WIDGET_SECTIONS = {"IndicatorWidget": _indicators, "BatteryWidget": _batteries, "PortWidget": _ports}
 NEEDY_PAGES = {"NeedyVentGas": _vent_gas, "NeedyCapacitor": _capacitor, "NeedyKnob": _knob}

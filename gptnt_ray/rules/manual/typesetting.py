@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from operator import methodcaller
 
 from PIL import Image
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Art, Canvas, Rect, Size, Weight, line, rendered, text_width
+from gptnt_ray.drawing.canvas import Canvas, Rect, Size, Sprite, Weight, line, pixel_box, rendered, text_width
 from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, Paragraph, Table
 
 PAGE: Size = (480, 640)
@@ -28,10 +28,9 @@ def page_picture(page: Page, size: Size) -> Image.Image:
     for stroke in layout.strokes:
         stroke(canvas)
     picture = canvas.picture()
-    across, down = size[0] / layout.extent[0], size[1] / layout.extent[1]
     for art, box in layout.figures:
-        pixels = (max(1, round(box.width * across)), max(1, round(box.height * down)))
-        picture.paste(rendered(art, pixels), (round(box.left * across), round(box.top * down)))
+        left, top, extent = pixel_box(box, size, layout.extent)
+        picture.paste(rendered(art, extent), (left, top))
     return picture
 
 
@@ -42,7 +41,7 @@ class Layout:
         self.enlargement = enlargement
         self.extent = (PAGE[0] * enlargement, PAGE[1] * enlargement)
         self.strokes: list[Callable[[Canvas], None]] = []
-        self.figures: list[tuple[Art, Rect]] = []
+        self.figures: list[Sprite] = []
         self._width = self.extent[0] - 2 * _MARGIN
         self._y = 8.0
         self._y += self._write(page.title, _MARGIN, self._width, 21, "bold") + 4
@@ -59,10 +58,7 @@ class Layout:
                     self._table(block)
                 case Figures():
                     self._figures(block)
-
-    @property
-    def overflows(self) -> bool:
-        return self._y > self.extent[1]
+        self.overflows = self._y > self.extent[1]
 
     def _write(self, text: str, x: float, width: float, size: float, weight: Weight = "regular") -> float:
         """Wrap `text` downward from the current height, and return the height that it takes."""
@@ -74,9 +70,7 @@ class Layout:
                 lines.append(word)
         for number, words in enumerate(lines):
             start = (x, self._y + size * (1 + number * _LEADING))
-            self.strokes.append(
-                partial(Canvas.write, start=start, text=words, size=size, colour=palette.BLACK, weight=weight)
-            )
+            self.strokes.append(methodcaller("write", start, words, size, palette.BLACK, weight))
         return len(lines) * size * _LEADING
 
     def _table(self, table: Table) -> None:
@@ -97,9 +91,7 @@ class Layout:
             if table.shows_symbols and number:
                 for symbol, left, width in cells:
                     centre = (left + width / 2, self._y + _SYMBOL * 0.75)
-                    self.strokes.append(
-                        partial(Canvas.glyph, centre=centre, character=symbol, extent=_SYMBOL, colour=palette.BLACK)
-                    )
+                    self.strokes.append(methodcaller("glyph", centre, symbol, _SYMBOL, palette.BLACK))
                 self._y += _SYMBOL * 1.5
             else:
                 weight: Weight = "regular" if number else "bold"
@@ -110,7 +102,7 @@ class Layout:
         self._y += 7
 
     def _rule(self, start: tuple[float, float], end: tuple[float, float]) -> None:
-        self.strokes.append(partial(Canvas.fill, shape=line(start, end, 1), colour=_RULE))
+        self.strokes.append(methodcaller("fill", line(start, end, 1), _RULE))
 
     def _figures(self, figures: Figures) -> None:
         pitch = self._width / figures.per_row

@@ -64,10 +64,9 @@ class NeedyKnob(NeedyModule[KnobLook]):
             self.press(KNOB)
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "knobPosition": next(way for way in CLOCKWISE if not clicks_to(way, self._pointer, self._label)),
-            "ledPosition": {str(number): lamp == "1" for number, lamp in enumerate("".join(self._lamps))},
-        }
+        lamps = {str(number): lamp == "1" for number, lamp in enumerate("".join(self._lamps))}
+        position = next(way for way in CLOCKWISE if not clicks_to(way, self._pointer, self._label))
+        return {"knobPosition": position, "ledPosition": lamps}
 
     def look(self) -> KnobLook:
         return KnobLook(self.seconds_left, self._lamps, self._pointer, self._label)

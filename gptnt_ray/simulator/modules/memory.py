@@ -65,12 +65,9 @@ class MemoryModule(Module[MemoryLook]):
         return [pressing(KEY_NAMES[self._due().position - 1])]
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "displayNumber": None if self.is_moving else str(self.displays[self._stage - 1]),
-            "buttonNumbers": None if self.is_moving else [str(label) for label in self._labels],
-            "stage": self._stage,
-            "isEmerged": not self.is_moving,
-        }
+        display = None if self.is_moving else str(self.displays[self._stage - 1])
+        keys = None if self.is_moving else [str(label) for label in self._labels]
+        return {"displayNumber": display, "buttonNumbers": keys, "stage": self._stage, "isEmerged": not self.is_moving}
 
     def look(self) -> MemoryLook:
         if self.is_moving:

@@ -37,19 +37,16 @@ class Morse(Module[MorseLook]):
         self._word = random.pick(list(rules.frequency))
         self._answer = rules.frequency[self._word]
         self._stops = rules.stops
-        self._stop = 0
+        self._frequency = self._stops[0]
         letters = (_SIGN_GAP.join(_SIGNS[sign] for sign in rules.alphabet[letter]) for letter in self._word)
         self._units = _LETTER_GAP.join(letters) + _WORD_GAP
-
-    @property
-    def _frequency(self) -> int:
-        return self._stops[self._stop]
 
     def press(self, part: str) -> None:
         if part == _TRANSMIT.name:
             self.judge(self._frequency == self._answer)
         else:
-            self._stop = max(0, min(len(self._stops) - 1, self._stop + (1 if part == _RIGHT.name else -1)))
+            stop = self._stops.index(self._frequency) + (1 if part == _RIGHT.name else -1)
+            self._frequency = self._stops[max(0, min(len(self._stops) - 1, stop))]
 
     def right_moves(self) -> list[Move]:
         arrow_due = _RIGHT if self._frequency < self._answer else _LEFT

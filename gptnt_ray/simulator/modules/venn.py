@@ -7,7 +7,6 @@ from typing import Any
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas, Circle, Rect, Stroke, star
 from gptnt_ray.rules.conditions import Edgework
-from gptnt_ray.rules.tables import VennRow
 from gptnt_ray.simulator.module import DealPhase, Module, Move, Part, pressing, wire
 from gptnt_ray.simulator.modules.wires import wire_name
 from gptnt_ray.simulator.streams import UnityRandom
@@ -40,27 +39,22 @@ class Venn(Module[VennLook]):
     def deal(self, random: UnityRandom) -> None:
         self._rules = self.host.rules.venn
         count = min(6, 4 + int(6 * random.fraction()))
-        wires = [
-            VennWire(
-                position,
-                colours=tuple(random.pick(self._rules.colors).split(", ")),
-                is_led_on=random.fraction() > 0.5,
-                has_star=random.fraction() > 0.5,
-            )
-            for position in sorted(random.shuffled(range(len(_COLUMNS)))[:count])
-        ]
+        wires = []
+        for position in sorted(random.shuffled(range(len(_COLUMNS)))[:count]):
+            colours = tuple(random.pick(self._rules.colors).split(", "))
+            wires.append(VennWire(position, colours, random.fraction() > 0.5, random.fraction() > 0.5))
         # One wire is replaced by one that is always cut, so that there is something to do.
         row = random.pick([row for row in self._rules.table if row.code == "C"])
+        colours = tuple(colour for colour, has in (("red", row.red), ("blue", row.blue)) if has) or ("white",)
         index = random.below(count)
-        wires[index] = VennWire(wires[index].position, _colours_of(row), row.led, row.star)
+        wires[index] = VennWire(wires[index].position, colours, row.led, row.star)
         self._wires = {wire_name(index): each for index, each in enumerate(wires)}
 
+    def _is_due(self, each: VennWire, edgework: Edgework) -> bool | None:
+        return self._rules.is_due(each.colours, each.has_star, each.is_led_on, edgework)
+
     def _due(self) -> list[str]:
-        return [
-            name
-            for name, each in self._wires.items()
-            if not each.is_cut and self._rules.is_due(each.colours, each.has_star, each.is_led_on, self.host.edgework)
-        ]
+        return [name for name, w in self._wires.items() if not w.is_cut and self._is_due(w, self.host.edgework)]
 
     def press(self, part: str) -> None:
         if self._wires[part].is_cut:
@@ -74,30 +68,21 @@ class Venn(Module[VennLook]):
         return [pressing(name, "cut") for name in self._due()]
 
     def is_settled_by(self, seen: Edgework) -> bool:
-        return all(self._rules.is_due(w.colours, w.has_star, w.is_led_on, seen) is not None for w in self.look())
+        return all(self._is_due(each, seen) is not None for each in self.look())
 
     def fields(self) -> dict[str, Any]:
-        present = {
-            each.position: {
-                "position": each.position,
-                "color": ", ".join(each.colours),
-                "isCut": each.is_cut,
-                "isLedOn": each.is_led_on,
-                "hasStar": each.has_star,
-            }
-            for each in self.look()
-        }
-        return {"wires": [present.get(position) for position in range(len(_COLUMNS))]}
+        wires: list[dict[str, Any] | None] = [None] * len(_COLUMNS)
+        for each in self.look():
+            flags = {"isCut": each.is_cut, "isLedOn": each.is_led_on, "hasStar": each.has_star}
+            wires[each.position] = {"position": each.position, "color": ", ".join(each.colours), **flags}
+        return {"wires": wires}
 
     def look(self) -> VennLook:
         return tuple(self._wires.values())
 
     @staticmethod
     def parts(look: VennLook) -> list[Part]:
-        return [
-            Part(wire_name(n), _shape(each.position, each.is_cut), tuple(palette.NAMED[c] for c in each.colours))
-            for n, each in enumerate(look)
-        ]
+        return [Part(wire_name(n), _shape(w), tuple(palette.NAMED[c] for c in w.colours)) for n, w in enumerate(look)]
 
     @staticmethod
     def paint(canvas: Canvas, look: VennLook) -> None:
@@ -115,22 +100,15 @@ class Venn(Module[VennLook]):
                     canvas.fill(star((x, 103.6), 7), palette.INK)
 
 
-def _colours_of(row: VennRow) -> tuple[str, ...]:
-    return tuple(colour for colour, has in (("red", row.red), ("blue", row.blue)) if has) or ("white",)
-
-
 @cache
-def _shape(position: int, is_cut: bool) -> Stroke:
-    x = _COLUMNS[position]
-    return wire((x, 38), (x, 93), _WIDTH, is_cut=is_cut)
+def _shape(each: VennWire) -> Stroke:
+    x = _COLUMNS[each.position]
+    return wire((x, 38), (x, 93), _WIDTH, is_cut=each.is_cut)
 
 
 def _paint_wire(canvas: Canvas, each: VennWire) -> None:
-    shape = _shape(each.position, each.is_cut)
+    shape = _shape(each)
     canvas.fill(shape, palette.NAMED[each.colours[0]], palette.CHARCOAL, 0.5)
-    stripes = tuple(
-        path[start : start + _STRIPE_POINTS + 1]
-        for path in shape.paths
-        for start in range(_STRIPE_POINTS, len(path) - 1, 2 * _STRIPE_POINTS)
-    )
-    canvas.fill(Stroke(stripes, _WIDTH), palette.NAMED[each.colours[-1]])
+    for path in shape.paths:
+        for start in range(_STRIPE_POINTS, len(path) - 1, 2 * _STRIPE_POINTS):
+            canvas.fill(Stroke((path[start : start + _STRIPE_POINTS + 1],), _WIDTH), palette.NAMED[each.colours[-1]])

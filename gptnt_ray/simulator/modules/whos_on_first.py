@@ -58,12 +58,8 @@ class WhosOnFirst(Module[WhosOnFirstLook]):
         return [pressing(self._due())]
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "displayWord": None if self.is_moving else self._display,
-            "buttonWords": None if self.is_moving else list(self._labels),
-            "stage": self._done + 1,
-            "isEmerged": not self.is_moving,
-        }
+        display, keys = (None, None) if self.is_moving else (self._display, list(self._labels))
+        return {"displayWord": display, "buttonWords": keys, "stage": self._done + 1, "isEmerged": not self.is_moving}
 
     def look(self) -> WhosOnFirstLook:
         if self.is_moving:

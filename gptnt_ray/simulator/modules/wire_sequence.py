@@ -57,11 +57,9 @@ class WireSequence(Module[WireSequenceLook]):
             ends[random.below(_PER_PANEL)], ends[first] = ends[first], None
         wires = [SequenceWire(terminal, *end) for terminal, end in enumerate(ends) if end]
         self._wires = {wire_name(each.terminal): each for each in wires}
-        self._to_cut = {
-            wire_name(each.terminal)
-            for index, each in enumerate(wires)
-            if rules.is_due(each.color, each.letter, [earlier.color for earlier in wires[:index]])
-        }
+        colours = [each.color for each in wires]
+        due = (each for index, each in enumerate(wires) if rules.is_due(each.color, each.letter, colours[:index]))
+        self._to_cut = {wire_name(each.terminal) for each in due}
         self._panel = 0
 
     def _showing(self) -> dict[str, SequenceWire]:
@@ -95,16 +93,10 @@ class WireSequence(Module[WireSequenceLook]):
         return [pressing(name, "cut") for name in self._due()] or [pressing("down arrow")]
 
     def fields(self) -> dict[str, Any]:
-        present = {
-            each.terminal: {
-                "startPositionNumber": each.terminal,
-                "endPositionLetter": each.letter,
-                "color": each.color,
-                "isCut": each.is_cut,
-            }
-            for each in self._wires.values()
-        }
-        wires = [present.get(terminal) for terminal in range(_PANELS * _PER_PANEL)]
+        wires: list[dict[str, Any] | None] = [None] * (_PANELS * _PER_PANEL)
+        for each in self._wires.values():
+            ends = {"startPositionNumber": each.terminal, "endPositionLetter": each.letter}
+            wires[each.terminal] = {**ends, "color": each.color, "isCut": each.is_cut}
         return {"panel": self._panel + 1, "isEmerged": not self.is_moving, "wires": wires}
 
     def look(self) -> WireSequenceLook:
