@@ -19,6 +19,9 @@ from gptnt_ray.cluster.background import answer, off_loop
 from gptnt_ray.cluster.startup import GAME_RESOURCE, is_private
 from gptnt_ray.config.errors import InputError
 
+PATIENCE_S = 300
+"""How long a run waits for lost nodes to come back."""
+_POLL_S, _FIRST_ANSWER_S = 1, 30
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("pydantic-ai-slim", "pillow")
 
@@ -32,11 +35,6 @@ def code_version() -> str:
             source.update(name.encode() + (_PACKAGE / name).read_bytes().replace(b"\r\n", b"\n"))
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
     return f"gptnt_ray {__version__} (source {source.hexdigest()[:10]}, {libraries})"
-
-
-PATIENCE_S = 300
-"""How long a run waits for lost nodes to come back."""
-_POLL_S, _FIRST_ANSWER_S = 1, 30
 
 
 @dataclass(frozen=True)
@@ -107,10 +105,9 @@ class Nodes:
             if (found := await answer(task.remote())) == code_version():
                 self.usable[node.id] = node
             else:
-                self._refusals[node.id] = (
-                    f"Node {node.address} is refused: it has {found}, and we have {code_version()}."
-                )
-                self._note(self._refusals[node.id])
+                refusal = f"Node {node.address} is refused: it has {found}, and we have {code_version()}."
+                self._refusals[node.id] = refusal
+                self._note(refusal)
 
 
 def _node(record: dict[str, Any]) -> Node | None:

@@ -7,7 +7,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -23,17 +23,23 @@ from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.cluster.nodes import Node, Nodes, on
 from gptnt_ray.cluster.serving.replicas import ReplicaManager, ReplicaSlot
 from gptnt_ray.cluster.startup import GAME_RESOURCE
-from gptnt_ray.config.errors import InputError
 from gptnt_ray.models.limiter import Quota
 
 _CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
-
-
+_EXCHANGE_S = 0.25
+# Well short of a whole core, since on the model clock a reply that waits for the CPU costs the bomb time.
+_SATURATED = 0.6
+_SMOOTHING = 0.1
 _log = logging.getLogger(__name__)
 
 
 class ManagedActor:
     """An actor on one node, as the driver knows it: whether it lives, and how many games it holds."""
+
+    display: int | None = None
+    slot: ReplicaSlot | None = None
+    """The replica that a served model's actor is beside."""
+    cpu_share: float = 0
 
     def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
         # Actors mostly wait for models, so they reserve no CPU, and any number of them can start.
@@ -70,20 +76,26 @@ class ManagedActor:
                 self.kill()
 
 
-class GamePool:
+class _Pool:
+    _actors: list[ManagedActor]
+
+    def close(self) -> None:
+        """End all of its actors."""
+        for actor in self._actors:
+            actor.kill()
+
+    def _alive(self) -> list[ManagedActor]:
+        return [actor for actor in self._actors if not actor.is_gone]
+
+
+class GamePool(_Pool):
     """The game actors."""
 
     def __init__(self, rooms: Rooms, nodes: Nodes) -> None:
-        self._rooms = rooms
-        self._nodes = nodes
+        self._rooms, self._nodes = rooms, nodes
         self._is_launched = rooms.game.backend == "ktane" and not rooms.game.address
         self._per_actor = 1 if rooms.game.backend == "ktane" else rooms.per_actor
-        self._displays: dict[ManagedActor, int | None] = {}
-        if not self._open_nodes():
-            raise InputError(
-                f"the real game needs 1 {GAME_RESOURCE} resource, and the cluster has 0. Start each node that has the "
-                f"""game with --resources='{{"{GAME_RESOURCE}": N}}', where N is how many it can show at once."""
-            )
+        self._actors = []
 
     @property
     def has_vacancy(self) -> bool:
@@ -102,18 +114,13 @@ class GamePool:
         actor.games += 1
         return actor
 
-    def close(self) -> None:
-        """End them all."""
-        for actor in self._displays:
-            actor.kill()
-
     def _start(self, node: Node) -> ManagedActor:
-        in_use = Counter(self._displays[actor] for actor in self._actors_on(node))
+        in_use = Counter(actor.display for actor in self._actors_on(node))
         display = min(self._rooms.displays or [None], key=in_use.__getitem__)
         resource = GAME_RESOURCE if self._is_launched else None
         actor = ManagedActor(self._nodes, node.id, GameActor, self._rooms.game, display, resource=resource)
-        self._displays = {other: shown for other, shown in self._displays.items() if not other.is_gone}
-        self._displays[actor] = display
+        actor.display = display
+        self._actors = [*self._alive(), actor]
         return actor
 
     def _open_nodes(self) -> list[Node]:
@@ -121,78 +128,50 @@ class GamePool:
         return [node for node in nodes if not self._is_launched or self._games_on(node) < node.real_games]
 
     def _actors_on(self, node: Node) -> list[ManagedActor]:
-        return [actor for actor in self._displays if actor.node_id == node.id and not actor.is_gone]
+        return [actor for actor in self._alive() if actor.node_id == node.id]
 
     def _games_on(self, node: Node) -> int:
         return sum(actor.games for actor in self._actors_on(node))
 
 
-_EXCHANGE_S = 0.25
-# Well short of a whole core, since on the model clock a reply that waits for the CPU costs the bomb time.
-_SATURATED = 0.6
-_SMOOTHING = 0.1
-
-
-@dataclass(frozen=True)
-class Services:
-    """What all players' pools share."""
-
-    nodes: Nodes
-    replicas: ReplicaManager
-    budget: Budget
-    tasks: Tasks
-
-
-@dataclass(eq=False)
-class _Copy:
-    actor: ManagedActor
-    slot: ReplicaSlot | None
-    cpu_share: float = 0
-
-
-class PlayerPool:
+class PlayerPool(_Pool):
     """One player's actors. Every 0.25 s each reports its usage and gets a new quota, so no call waits on us."""
 
-    def __init__(self, spec: PoolSpec, endpoint: Endpoint, services: Services) -> None:
+    def __init__(
+        self, spec: PoolSpec, endpoint: Endpoint, nodes: Nodes, replicas: ReplicaManager, budget: Budget, tasks: Tasks
+    ) -> None:
         self.endpoint = endpoint
-        self.served_as = spec.server
-        self._spec = spec
-        self._services = services
+        self._spec, self._nodes, self._replicas, self._budget, self._tasks = spec, nodes, replicas, budget, tasks
         self._wanted = spec.count
-        self._copies: list[_Copy] = []
+        self._actors = []
 
     @property
     def refusal(self) -> str | None:
         """Why the player can make no more calls, if so."""
-        return self._services.replicas.failures.get(self.served_as or "") or self.endpoint.refusal
+        return self._replicas.failures.get(self._spec.server or "") or self.endpoint.refusal
 
     def take(self) -> ManagedActor:
         """Choose the least busy actor. A served model has some beside each replica, so its replicas share the load."""
-        replicas, name = self._services.replicas, self.served_as
+        replicas, name = self._replicas, self._spec.server
         slots: list[ReplicaSlot | None] = [*replicas.replicas(name)] if name else [None]
-        self._copies = [copy for copy in self._copies if not copy.actor.is_gone]
+        self._actors = self._alive()
         self._grow_if_saturated()
         for slot in slots:
             each = math.ceil(self._wanted / (replicas.models[name].serving.replicas if name else 1))
-            for _ in range(each - sum(copy.slot == slot for copy in self._copies)):
+            for _ in range(each - sum(actor.slot == slot for actor in self._actors)):
                 self._start(slot)
-        actor = min((copy.actor for copy in self._copies if copy.slot in slots), key=lambda actor: actor.games)
+        actor = min((actor for actor in self._actors if actor.slot in slots), key=lambda actor: actor.games)
         actor.games += 1
         return actor
 
     async def finish(self) -> None:
         """Collect the cost of the last calls."""
-        await asyncio.gather(*(self._exchange(copy) for copy in self._copies if not copy.actor.is_gone))
-
-    def close(self) -> None:
-        """End them all."""
-        for copy in self._copies:
-            copy.actor.kill()
+        await asyncio.gather(*(self._exchange(actor) for actor in self._alive()))
 
     def _grow_if_saturated(self) -> None:
-        cpus = sum(node.cpus for node in self._services.nodes.usable.values())
-        if 0 < len(self._copies) < cpus and all(copy.cpu_share > _SATURATED for copy in self._copies):
-            self._wanted = len(self._copies) + 1
+        cpus = sum(node.cpus for node in self._nodes.usable.values())
+        if 0 < len(self._actors) < cpus and all(actor.cpu_share > _SATURATED for actor in self._actors):
+            self._wanted = len(self._actors) + 1
 
     @cached_property
     def _pickled_spec(self) -> bytes:
@@ -200,71 +179,63 @@ class PlayerPool:
         return pickle.dumps(replace(self._spec, client=None))
 
     def _start(self, slot: ReplicaSlot | None) -> None:
-        nodes, per_node = self._services.nodes, Counter(copy.actor.node_id for copy in self._copies)
-        # Each player begins its round of the nodes elsewhere, or all first copies would share one.
+        nodes, per_node = self._nodes, Counter(actor.node_id for actor in self._actors)
+        # Each player begins its round of the nodes elsewhere, or all first actors would share one.
         spread = sorted(nodes.usable, key=lambda node_id: hash((node_id, self._spec.name)))
         node_id = slot.node_id if slot else min(spread, key=lambda key: per_node[key] / nodes.usable[key].cpus)
-        self._copies.append(copy := _Copy(ManagedActor(nodes, node_id, PlayerActor, self._pickled_spec), slot))
-        self._services.tasks.start(self._keep_exchanging(copy))
+        self._actors.append(actor := ManagedActor(nodes, node_id, PlayerActor, self._pickled_spec))
+        actor.slot = slot
+        self._tasks.start(self._keep_exchanging(actor))
 
-    async def _keep_exchanging(self, copy: _Copy) -> None:
-        while not copy.actor.is_gone:
-            await self._exchange(copy)
+    async def _keep_exchanging(self, actor: ManagedActor) -> None:
+        while not actor.is_gone:
+            await self._exchange(actor)
             await asyncio.sleep(_EXCHANGE_S)
-            if self.served_as and self.served_as not in self._services.replicas.wave and not copy.actor.games:
-                await self._exchange(copy)
-                copy.actor.kill()
-        self.endpoint.forget(copy)
-        self._services.budget.forget(copy)
+            if self._spec.server and self._spec.server not in self._replicas.wave and not actor.games:
+                await self._exchange(actor)
+                actor.kill()
+        self.endpoint.forget(actor)
+        self._budget.forget(actor)
 
-    async def _exchange(self, copy: _Copy) -> None:
+    async def _exchange(self, actor: ManagedActor) -> None:
         with suppress(RayError):  # its ManagedActor notices
-            report = await answer(copy.actor.handle.exchange.remote(self._quota(copy)))
+            report = await answer(actor.handle.exchange.remote(self._quota(actor)))
             if report.latest_fault:
                 _log.debug("A call of %s failed: %s", self._spec.name, report.latest_fault)
-            self.endpoint.note_report(copy, report)
-            self._services.budget.note_report(copy, report)
-            copy.cpu_share += _SMOOTHING * (report.cpu_share - copy.cpu_share)
+            self.endpoint.note_report(actor, report)
+            self._budget.note_report(actor, report)
+            actor.cpu_share += _SMOOTHING * (report.cpu_share - actor.cpu_share)
 
-    def _quota(self, copy: _Copy) -> Quota:
-        quota = replace(self.endpoint.quota_for(copy), usd=self._services.budget.left_for(copy), refusal=self.refusal)
-        if self.served_as is None or copy.slot is None:
+    def _quota(self, actor: ManagedActor) -> Quota:
+        quota = replace(self.endpoint.quota_for(actor), usd=self._budget.left_for(actor), refusal=self.refusal)
+        if self._spec.server is None or actor.slot is None:
             return quota
-        up = self._services.replicas.replicas(self.served_as)
-        return replace(quota, calls=quota.calls if up else 0, replicas=(*up.values(),), home=up.get(copy.slot))
+        up = self._replicas.replicas(self._spec.server)
+        return replace(quota, calls=quota.calls if up else 0, replicas=(*up.values(),), home=up.get(actor.slot))
 
 
-class HumanPool:
+class HumanPool(_Pool):
     """One person's actor. It is on the driver's own node, since its page is served on loopback."""
 
     def __init__(self, spec: PoolSpec, nodes: Nodes, tasks: Tasks, note: Callable[[str], None]) -> None:
         self._spec, self._nodes, self._tasks, self._note = spec, nodes, tasks, note
-        self._actor: ManagedActor | None = None
-
-    @property
-    def is_seated(self) -> bool:
-        return self._actor is not None and self._actor.games > 0
+        self._actors = []
 
     def take(self) -> ManagedActor:
         """Give the actor, and start it if need be."""
-        if self._actor is None or self._actor.is_gone:
+        if not self._alive():
             manuals = {key: config.manual for key, config in self._spec.configs.items() if config.manual}
             here = ray.get_runtime_context().get_node_id()
-            self._actor = ManagedActor(self._nodes, here, HumanActor, self._spec.name, manuals)
-            self._tasks.start(self._announce(self._actor))
-        self._actor.games += 1
-        return self._actor
+            self._actors = [ManagedActor(self._nodes, here, HumanActor, self._spec.name, manuals)]
+            self._tasks.start(self._announce(self._actors[0]))
+        self._actors[0].games += 1
+        return self._actors[0]
 
     async def finish(self) -> None:
         """Tell the page that the run is over."""
-        if self._actor and not self._actor.is_gone:
+        for actor in self._alive():
             with suppress(RayError):
-                await self._actor.handle.close.remote()
-
-    def close(self) -> None:
-        """End the actor."""
-        if self._actor:
-            self._actor.kill()
+                await actor.handle.close.remote()
 
     async def _announce(self, actor: ManagedActor) -> None:
         with suppress(RayError):  # its game fails, and says why

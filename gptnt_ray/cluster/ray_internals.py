@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 FOR_ANY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,14 +38,7 @@ def without_side_processes() -> Iterator[None]:
     """
     from ray._private import node, ray_constants
 
-    changes: dict[tuple[object, str], object] = {(ray_constants, "ENABLE_RAY_CLUSTER"): False}
-    for name in ("start_api_server", "start_monitor", "start_log_monitor"):
-        changes[node.Node, name] = lambda *_, **__: None
-    originals = {place: getattr(*place) for place in changes}
-    try:
-        for place, value in changes.items():
-            setattr(*place, value)
+    starters = ("start_api_server", "start_monitor", "start_log_monitor")
+    skipped: dict[str, Any] = dict.fromkeys(starters, lambda *_, **__: None)
+    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False), patch.multiple(node.Node, **skipped):
         yield
-    finally:
-        for place, value in originals.items():
-            setattr(*place, value)

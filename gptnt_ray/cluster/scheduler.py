@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -18,12 +18,20 @@ from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.pools import GamePool, HumanPool, ManagedActor, PlayerPool, Services
+from gptnt_ray.cluster.pools import GamePool, HumanPool, ManagedActor, PlayerPool
 from gptnt_ray.cluster.serving.replicas import ReplicaManager
 from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
+from gptnt_ray.cluster.startup import GAME_RESOURCE
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.journal import EpisodeResult, Failure
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.seat import PlayerRole
+
+_log = logging.getLogger(__name__)
+_THE_GAME, _THE_RUN = "The game", "The run"
+_PLAYS_PER_GAME = 3
+_FAILED_GAMES_IN_A_ROW = 3
+_TICK_S, _SETTLING_S = 0.2, 0.5
 
 
 @dataclass(eq=False)
@@ -34,13 +42,18 @@ class QueuedGame:
     episode: EpisodeSpec
     plays: list[EpisodeResult] = field(default_factory=list)
 
+    @property
+    def is_given_up(self) -> bool:
+        failure = self.plays[-1].failure
+        return len(self.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
+
 
 class GameQueue:
     """The games still to play, in a queue for each setup, so that a slow model's games cannot take every room."""
 
     def __init__(self, episodes: Iterable[EpisodeSpec]) -> None:
         self._by_setup: dict[str, deque[QueuedGame]] = {}
-        self._seated = Counter[str]()
+        self.seated = Counter[str]()
         self.in_play = set[QueuedGame]()
         for position, episode in enumerate(episodes):
             self._by_setup.setdefault(episode.setup_id, deque()).append(QueuedGame(position, episode))
@@ -48,31 +61,17 @@ class GameQueue:
     @property
     def heads(self) -> list[QueuedGame]:
         """The next game of each setup."""
-        return [lane[0] for lane in self._by_setup.values() if lane]
-
-    def next(
-        self, is_ready: Callable[[EpisodeSpec], bool], is_held_up: Callable[[EpisodeSpec], bool]
-    ) -> QueuedGame | None:
-        """Choose the game whose players are in the fewest games. Those whose calls already wait come last."""
-
-        def rank(queued: QueuedGame) -> tuple[bool, int, int]:
-            return (
-                is_held_up(queued.episode),
-                max(self._seated[name] for name in queued.episode.players),
-                queued.position,
-            )
-
-        return min((queued for queued in self.heads if is_ready(queued.episode)), key=rank, default=None)
+        return [games[0] for games in self._by_setup.values() if games]
 
     def begin(self, queued: QueuedGame) -> None:
         """Mark a game as in play."""
         self._by_setup[queued.episode.setup_id].remove(queued)
-        self._seated.update(queued.episode.players)
+        self.seated.update(queued.episode.players)
         self.in_play.add(queued)
 
     def end(self, queued: QueuedGame, *, again: bool) -> None:
         """Mark a game as ended, and with `again` put it back at the front."""
-        self._seated.subtract(queued.episode.players)
+        self.seated.subtract(queued.episode.players)
         self.in_play.remove(queued)
         if again:
             self._by_setup.setdefault(queued.episode.setup_id, deque()).appendleft(queued)
@@ -80,13 +79,6 @@ class GameQueue:
     def drop_setup(self, head: QueuedGame) -> Iterable[QueuedGame]:
         """Remove and return all waiting games of this one's setup."""
         return self._by_setup.pop(head.episode.setup_id)
-
-
-_log = logging.getLogger(__name__)
-_THE_GAME, _THE_RUN = "The game", "The run"
-_PLAYS_PER_GAME = 3
-_FAILED_GAMES_IN_A_ROW = 3
-_TICK_S, _SETTLING_S = 0.2, 0.5
 
 
 class Recorder(Protocol):
@@ -118,9 +110,10 @@ class Scheduler:
         self._nodes = Nodes(recorder.note)
         self._replicas = ReplicaManager(batch.served, self._nodes, recorder.note)
         self._tasks = Tasks()
-        services = Services(self._nodes, self._replicas, budget, self._tasks)
+        self._games = GamePool(batch.rooms, self._nodes)
+        shared = self._nodes, self._replicas, budget, self._tasks
         endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count + len(batch.people))
-        self._players = {name: PlayerPool(spec, endpoints[name], services) for name, spec in batch.players.items()}
+        self._players = {name: PlayerPool(spec, endpoints[name], *shared) for name, spec in batch.players.items()}
         self._people = {n: HumanPool(spec, self._nodes, self._tasks, recorder.note) for n, spec in batch.people.items()}
         self._everyone: dict[str, PlayerPool | HumanPool] = {**self._players, **self._people}
         self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.endpoint is not None))
@@ -131,28 +124,23 @@ class Scheduler:
 
     async def run(self) -> None:
         """Play the batch. Raises InputError if the cluster can never do so."""
-        await self._nodes.survey()
-        self._games = GamePool(self._batch.rooms, self._nodes)
-        _waves(self._batch, self._nodes)
+        await survey(self._batch, self._nodes)
         self._tasks.start(self._nodes.watch())
         self._tasks.start(self._replicas.run(self._pairings_left))
         try:
-            await self._play_all()
+            while True:
+                self._tasks.raise_any_failure()
+                self._a_game_ended.clear()
+                self._drop_unplayable()
+                self._fill_rooms()
+                self._recorder.tick(len(self._queue.in_play), self._endpoints)
+                if not self._queue.in_play and not (self._queue.heads and self._recorder.can_record):
+                    return
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_TICK_S):
+                        await self._a_game_ended.wait()
         finally:
             await self._shut_down()
-
-    async def _play_all(self) -> None:
-        while True:
-            self._tasks.raise_any_failure()
-            self._a_game_ended.clear()
-            self._drop_unplayable()
-            self._fill_rooms()
-            self._recorder.tick(len(self._queue.in_play), self._endpoints)
-            if not self._queue.in_play and not (self._queue.heads and self._recorder.can_record):
-                return
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_TICK_S):
-                    await self._a_game_ended.wait()
 
     async def _shut_down(self) -> None:
         ending = self._tasks.cancel()  # first, or the games in play would be stored as failures
@@ -170,7 +158,8 @@ class Scheduler:
     def _fill_rooms(self) -> None:
         queue = self._queue
         while self._games.has_vacancy and self._recorder.can_record:
-            if (queued := queue.next(self._is_ready, self._is_held_up)) is None:
+            ready = (head for head in queue.heads if self._is_ready(head.episode))
+            if (queued := min(ready, key=self._rank, default=None)) is None:
                 return
             if self._budget.can_start(queued.episode):
                 self._begin(queued)
@@ -180,6 +169,12 @@ class Scheduler:
                 left = max(0, self._budget.cap - self._budget.spent)
                 self._recorder.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd may not pay for another game."
                 self._record_failed(queue.drop_setup(queued))
+
+    def _rank(self, queued: QueuedGame) -> tuple[bool, int, int]:
+        """First comes the game whose players are in the fewest games. Those whose calls already wait come last."""
+        players = queued.episode.players
+        is_held_up = any(self._players[name].endpoint.waiting for name in players - queued.episode.people)
+        return is_held_up, max(self._queue.seated[name] for name in players), queued.position
 
     def _begin(self, queued: QueuedGame) -> None:
         episode_id = str(next(self._episode_numbers))
@@ -193,10 +188,9 @@ class Scheduler:
         self, queued: QueuedGame, episode_id: str, game: ManagedActor, players: Mapping[PlayerRole, ManagedActor]
     ) -> None:
         episode, actors = queued.episode, (game, *players.values())
+        handles = {role: player.handle for role, player in players.items()}
         try:
-            play: EpisodeResult = await answer(
-                game.handle.play.remote(episode, episode_id, {r: c.handle for r, c in players.items()})
-            )
+            play: EpisodeResult = await answer(game.handle.play.remote(episode, episode_id, handles))
         except RayError as error:
             play = EpisodeResult(failure=Failure(message=describe(error), remedy="replay"))
         _log.debug("Game %s ended: %s", episode.game_id[:8], play.failure.message if play.failure else play.outcome)
@@ -209,7 +203,7 @@ class Scheduler:
         for actor in actors:
             actor.games -= 1
         self._stop_if_failing(queued)
-        again = play.failure is not None and not _is_given_up(queued)
+        again = play.failure is not None and not queued.is_given_up
         self._queue.end(queued, again=again)
         if not again:
             self._recorder.record(episode, queued.plays)
@@ -223,7 +217,7 @@ class Scheduler:
                 self._failed_in_a_row[name] = 0
             return
         name = _THE_GAME if failure.role is None else episode.seats[failure.role].player
-        self._failed_in_a_row[name] += _is_given_up(queued)
+        self._failed_in_a_row[name] += queued.is_given_up
         if failure.remedy == "stop" or self._failed_in_a_row[name] >= _FAILED_GAMES_IN_A_ROW:
             self._stop(name, failure.message)
 
@@ -258,7 +252,7 @@ class Scheduler:
     def _has_room(self, episode: EpisodeSpec) -> bool:
         """A person is in one game at a time. On the simulator it is beside the rooms, so neither waits on the other."""
         rooms, in_play = self._batch.rooms, self._queue.in_play
-        if any(self._people[name].is_seated for name in episode.people):
+        if any(self._queue.seated[name] for name in episode.people):
             return False
         if not self._people or rooms.game.backend != "simulator":
             return len(in_play) < rooms.count
@@ -271,23 +265,14 @@ class Scheduler:
         playing = sum(model in self._batch.served_for(queued.episode) for queued in self._queue.in_play)
         return playing < share * self._batch.rooms.count
 
-    def _is_held_up(self, episode: EpisodeSpec) -> bool:
-        return any(self._players[name].endpoint.waiting for name in episode.players - episode.people)
 
-
-def _is_given_up(queued: QueuedGame) -> bool:
-    failure = queued.plays[-1].failure
-    return len(queued.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
-
-
-async def survey(batch: Batch, note: Callable[[str], None]) -> list[Models]:
-    """Plan the waves of served models. Raises InputError if the cluster can never play this batch."""
-    nodes = Nodes(note)
+async def survey(batch: Batch, nodes: Nodes) -> list[Models]:
+    """Check the nodes, and plan the waves of served models. Raises InputError if they can never play this batch."""
     await nodes.survey()
-    GamePool(batch.rooms, nodes)
-    return _waves(batch, nodes)
-
-
-def _waves(batch: Batch, nodes: Nodes) -> list[Models]:
+    if not GamePool(batch.rooms, nodes).has_vacancy:
+        raise InputError(
+            f"the real game needs 1 {GAME_RESOURCE} resource, and the cluster has 0. Start each node that has the "
+            f"""game with --resources='{{"{GAME_RESOURCE}": N}}', where N is how many it can show at once."""
+        )
     gpus = Gpus({name: model.serving for name, model in batch.served.items()}, nodes.gpus)
     return list(plan_waves(set(map(batch.served_for, batch.episodes)), gpus))

@@ -112,13 +112,11 @@ def _joined(address: str) -> Iterator[None]:
         try:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
         except AuthenticationError:
-            raise InputError(
-                f"the cluster at {address} wants its token. Put it in ~/.ray/auth_token, or in RAY_AUTH_TOKEN."
-            ) from None
+            advice = "Put it in ~/.ray/auth_token, or in RAY_AUTH_TOKEN."
+            raise InputError(f"the cluster at {address} wants its token. {advice}") from None
         except (ConnectionError, RuntimeError, ValueError) as error:
-            raise InputError(
-                f"the cluster at {address} cannot be joined: {error} The driver must run on one of its nodes."
-            ) from None
+            advice = "The driver must run on one of its nodes."
+            raise InputError(f"the cluster at {address} cannot be joined: {error} {advice}") from None
         try:
             _log.debug("Joined the cluster at %s.", address)
             yield
@@ -129,10 +127,8 @@ def _joined(address: str) -> Iterator[None]:
 def _reachable(address: str) -> str:
     """Ray itself would keep trying for minutes."""
     if "://" in address:
-        raise InputError(
-            f"--address {address}: give the head's HOST:PORT, as for `ray start`, on one of the cluster's nodes. "
-            "From another machine, use `ray job submit`."
-        )
+        advice = "give the head's HOST:PORT, as for `ray start`, on one of the cluster's nodes."
+        raise InputError(f"--address {address}: {advice} From another machine, use `ray job submit`.")
     try:
         parts = urlsplit(f"//{address}")
         socket.create_connection((parts.hostname, parts.port or _USUAL_PORT), _CONNECTING_S).close()

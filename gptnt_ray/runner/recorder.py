@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
 
+from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.episode.journal import EpisodeResult
@@ -54,21 +55,16 @@ class FolderRecorder:
     """The scheduler's Recorder, which writes to a run folder."""
 
     def __init__(
-        self,
-        plan: Plan,
-        episodes: Sequence[EpisodeSpec],
-        folder: RunFolder,
-        budget: Budget,
-        progress: RunProgress,
-        display: ProgressDisplay,
+        self, plan: Plan, batch: Batch, folder: RunFolder, budget: Budget, progress: RunProgress, ui: ProgressDisplay
     ) -> None:
-        self._plan, self._folder, self._budget, self._progress, self._display = plan, folder, budget, progress, display
+        self._plan, self._folder, self._budget, self._progress = plan, folder, budget, progress
+        self.note, self._show = ui.note, ui.show
         self.stopped = progress.stopped
         self.disk_fault: OSError | None = None
         self._unstored = deque[StoredGame]()
         self._noted_usd, self._noted_at = budget.spent, monotonic()
         # Long games go first, so the time left is judged by their timers and not by their number.
-        self._work_done, self._work_left = 0, sum(episode.mission.time_limit for episode in episodes)
+        self._work_done, self._work_left = 0, sum(episode.mission.time_limit for episode in batch.episodes)
         self._began_at: float | None = None
 
     @property
@@ -81,9 +77,6 @@ class FolderRecorder:
         self._unstored.append(StoredGame(**dict(self._plan.games[episode.game_id]), plays=plays))
         self.write()
 
-    def note(self, text: str) -> None:
-        self._display.note(text)
-
     def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
         progress, now = self._progress, monotonic()
         if now - self._noted_at > _SPENDING_S:
@@ -93,7 +86,7 @@ class FolderRecorder:
         if self._began_at and progress.finished_now:
             progress.seconds_left = (now - self._began_at) * self._work_left / (self._work_done or 1)
         progress.running, progress.endpoints, progress.spent_usd = running, endpoints, self._budget.spent
-        self._display.show(progress)
+        self._show(progress)
 
     def write(self) -> None:
         """Write what is waiting. What a full disk refuses stays in memory, and is tried again."""

@@ -70,9 +70,10 @@ class Run:
         if not (self._batch.served or self._address):
             return []
         with connect_ray(self._address):
+            from gptnt_ray.cluster.nodes import Nodes
             from gptnt_ray.cluster.scheduler import survey
 
-            return asyncio.run(survey(self._batch, note))
+            return asyncio.run(survey(self._batch, Nodes(note)))
 
     def spent_usd(self) -> float:
         """Give what the folder has spent so far."""
@@ -91,10 +92,8 @@ class Run:
 
     def play(self, display: ProgressDisplay) -> None:
         """Play the owed games, and store each as it ends."""
-        with (
-            self.folder.locked(),
-            SignalHandler(lambda: display.note("Stopping. Finished games are kept.")) as signals,
-        ):
+        signals = SignalHandler(lambda: display.note("Stopping. Finished games are kept."))
+        with self.folder.locked(), signals:
             if note := remove_secrets(self.folder):
                 display.note(note)
             self.folder.write_record(self._record())
@@ -110,24 +109,21 @@ class Run:
         for setup_id, games in self._samples().items() if self.progress.budget_usd else ():
             for game in games:
                 budget.learn(setup_id, game.mission, game.plays[-1])
-        recorder = FolderRecorder(self._plan, self._batch.episodes, self.folder, budget, self.progress, display)
+        recorder = FolderRecorder(self._plan, self._batch, self.folder, budget, self.progress, display)
         with ThreadPoolExecutor(1) as printer:  # it works while we wait for Ray
             printing = {name: printer.submit(with_printed_manuals, spec) for name, spec in self._players.items()}
             with connect_ray(self._address):
+                from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
+
                 batch = replace(self._batch, players={name: each.result() for name, each in printing.items()})
-                self._play_batch(batch, budget, recorder, signals)
+                try:
+                    signals.run(Scheduler(batch, budget, recorder).run())
+                finally:
+                    recorder.write()
+                    recorder.tick(0, self.progress.endpoints)
+                    self._update_tables()
         if fault := recorder.disk_fault:
             raise self._unwritable(fault.strerror)
-
-    def _play_batch(self, batch: Batch, budget: Budget, recorder: FolderRecorder, signals: SignalHandler) -> None:
-        from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
-
-        try:
-            signals.run(Scheduler(batch, budget, recorder).run())
-        finally:
-            recorder.write()
-            recorder.tick(0, self.progress.endpoints)
-            self._update_tables()
 
     def _update_tables(self) -> None:
         try:

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
@@ -41,9 +41,7 @@ class GameActor(WatchedActor):
         self._settings, self._display = settings, display
         freeze_heap()
 
-    async def play(
-        self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle]
-    ) -> EpisodeResult:
+    async def play(self, spec: EpisodeSpec, episode_id: str, players: dict[PlayerRole, ActorHandle]) -> EpisodeResult:
         """Play one game. The driver frees the seats afterwards, since this actor may not live to."""
 
         async def open_seat(role: PlayerRole) -> Seat:
@@ -72,12 +70,10 @@ class _RemoteSeat(Seat):
         self._player, self._id = player, (episode_id, role)
 
     async def take_turn(self, turn: Turn) -> Reply:
-        reply: Reply = await self.call("ask", "take_turn", turn)
-        return reply
+        return cast(Reply, await self.call("ask", "take_turn", turn))
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        reply: Reply = await self.call("ask", "reflect", outcome)
-        return reply
+        return cast(Reply, await self.call("ask", "reflect", outcome))
 
     async def notify(self, events: Sequence[HookEvent]) -> None:
         await self.call("ask", "notify", events)

@@ -37,7 +37,7 @@ class _SeatActor(WatchedActor):
 
 
 class PlayerActor(_SeatActor):
-    """One copy of a model or a script, which holds the seats of many games."""
+    """Holds the seats of one model or script in many games."""
 
     def __init__(self, pickled_spec: bytes) -> None:
         super().__init__()
@@ -96,12 +96,11 @@ class HumanActor(_SeatActor):
         self._digests = {key: manual.digest for key, manual in manuals.items()}
         self._session = HumanSession(name, {manual.digest: manual for manual in manuals.values()})
         self._listener, self._server = listen(0), server_for(session_app(self._session))
-        self._port: int = self._listener.getsockname()[1]
         self._stopped = asyncio.Event()
 
     async def port(self) -> int:
         """Give the port of the page."""
-        return self._port
+        return int(self._listener.getsockname()[1])
 
     async def live(self) -> None:
         await self._server.serve([self._listener])

@@ -16,7 +16,7 @@ _TOLERANCE_PER_REPLY, _MOST_TOLERANCE = 0.1, 3
 _SILENT_FAULTS, _SILENT_S = 6, 30
 
 
-@dataclass
+@dataclass(eq=False)
 class _Share:
     report: UsageReport = field(default_factory=UsageReport)
     granted: float = 0
@@ -130,12 +130,11 @@ class Endpoint:
         """Small demands are met in full, and odd places go to whoever has waited longest."""
         shares = list(self._shares.values())
         spare = max(0, limit - sum(share.demand for share in shares))
-        asks = {id(share): share.demand + math.ceil(spare / len(shares)) for share in shares}
-        shares = sorted(
-            shares, key=lambda share: share.report.longest_wait_s if limit < len(shares) else asks[id(share)]
-        )
+        asks = {share: share.demand + math.ceil(spare / len(shares)) for share in shares}
+        is_scarce = limit < len(shares)
+        shares.sort(key=lambda share: share.report.longest_wait_s if is_scarce else asks[share])
         for position, share in enumerate(shares):
-            portion = min(asks[id(share)], limit // (len(shares) - position))
+            portion = min(asks[share], limit // (len(shares) - position))
             if share is wanted:
                 break
             limit -= portion

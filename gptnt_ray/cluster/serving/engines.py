@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from gptnt_ray.experiments.serving import EngineName, Serving
+from gptnt_ray.experiments.serving import Serving
 
 _HEADROOM = 0.9  # each process on a shared GPU also holds a CUDA context that its engine does not count
 
@@ -33,45 +32,32 @@ def _sglang_flags(gpus: float, own: Mapping[str, JsonValue]) -> dict[str, JsonVa
     return flags
 
 
-@dataclass(frozen=True)
-class _Engine:
-    program: str
-    arguments: str
-    flags: Callable[[float, Mapping[str, JsonValue]], dict[str, JsonValue]]
-
-
-_ADDRESS = "--host {host} --port {port}"
-_ENGINES: dict[EngineName, _Engine] = {
-    "vllm": _Engine("vllm serve", f"{{model}} {_ADDRESS} --served-model-name {{name}}", _vllm_flags),
-    "sglang": _Engine(
-        "python3 -m sglang.launch_server",
-        f"--model-path {{model}} {_ADDRESS} --served-model-name {{name}} --config {{key_file}}",
-        _sglang_flags,
-    ),
-    "transformers": _Engine("transformers serve", f"{{model}} {_ADDRESS}", lambda *_: {}),
+_PROGRAMS = {"vllm": "vllm serve", "sglang": "python3 -m sglang.launch_server", "transformers": "transformers serve"}
+_ARGUMENTS = {
+    "vllm": "{model} --host {host} --port {port} --served-model-name {name}",
+    "sglang": "--model-path {model} --host {host} --port {port} --served-model-name {name} --config {key_file}",
+    "transformers": "{model} --host {host} --port {port}",
 }
+_FLAGS = {"vllm": _vllm_flags, "sglang": _sglang_flags}
 _BLANK = re.compile(r"\{(model|name|host|port|key_file)\}")
 
 
 def command_line(serving: Serving, **blanks: object) -> list[str]:
     """Build the command. `blanks` are name, host, port and key_file. One that places {port} gets no flags of ours."""
-    engine, values = _ENGINES[serving.engine_name], {**blanks, "model": _expanded(serving.model)}
-    words, flags = serving.command or engine.program.split(), serving.args
+    blanks["model"] = Path(serving.model).expanduser() if serving.model.startswith("~/") else serving.model
+    engine = serving.engine_name
+    words, flags = serving.command or _PROGRAMS[engine].split(), serving.args
     if not any("{port}" in word for word in words):
-        words, flags = [*words, *engine.arguments.split()], engine.flags(serving.gpus, flags) | flags
-    return [*(_BLANK.sub(lambda blank: str(values[blank[1]]), word) for word in words), *_spelt(flags)]
+        words = [*words, *_ARGUMENTS[engine].split()]
+        flags = _FLAGS[engine](serving.gpus, flags) | flags if engine in _FLAGS else flags
+    return [*(_BLANK.sub(lambda blank: str(blanks[blank[1]]), word) for word in words), *_spelt(flags)]
 
 
 def request_name(serving: Serving, profile_name: str) -> str:
     """Give what requests call a served model. The player's own name for it is kept, since pydantic-ai goes by that."""
-    engine = _ENGINES[serving.engine_name]
-    is_own_template = any("{port}" in word for word in serving.command or ())
-    template = " ".join(serving.command or ()) if is_own_template else engine.arguments
+    command = " ".join(serving.command or ())
+    template = command if "{port}" in command else _ARGUMENTS[serving.engine_name]
     return profile_name if "{name}" in template else serving.model
-
-
-def _expanded(model: str) -> str:
-    return str(Path(model).expanduser()) if model.startswith("~/") else model
 
 
 def _spelt(flags: Mapping[str, JsonValue]) -> Iterator[str]:

@@ -6,8 +6,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -28,28 +27,19 @@ _STARTS = 4
 _STEADY_S = 900
 """A replica that has run this long has its earlier deaths forgiven."""
 _RESERVING_S, _STOPPING_S, _RELEASING_S = 20, 6, 1
-
-
-@dataclass(frozen=True)
-class SupervisorContext:
-    """What all supervisors share."""
-
-    nodes: Nodes
-    note: Callable[[str], None]
-    ports: Iterator[int]
-    start_locks: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
-    """By node. Engines that share a GPU measure its memory as they start, so they must start one at a time."""
+_POLL_S = 0.2
+_PORTS = range(20_000, 30_000)  # above those of Ray's workers, and below those that Linux hands out
 
 
 class ReplicaSupervisor:
     """Reserves one replica's GPUs, starts it, and starts it again if it dies."""
 
-    def __init__(self, name: str, model: ServedModel, node_id: str, context: SupervisorContext) -> None:
-        self.gpus = model.serving.gpus
+    def __init__(self, name: str, node_id: str, manager: "ReplicaManager") -> None:
+        self._name, self._model, self._manager = name, manager.models[name], manager
+        self.gpus = self._model.serving.gpus
         self.node_id: str | None = node_id
         self.replica: Replica | None = None
         self.failure: str | None = None
-        self._name, self._model, self._context = name, model, context
         self._has_been_up = False
         self._moved = asyncio.Event()
         self._task = asyncio.create_task(self._supervise())
@@ -75,21 +65,21 @@ class ReplicaSupervisor:
                 reason = await self._serve(node_id)
             except RayError as error:
                 reason = describe(error)
-                self._context.nodes.recheck(node_id)
+                self._manager.nodes.recheck(node_id)
             except Exception as error:
                 reason = str(error) if isinstance(error, EngineError) else repr(error)
                 is_permanent = not self._has_been_up and "already in use" not in reason.lower()
             deaths = 1 if self._has_been_up and monotonic() - began > _STEADY_S else deaths + 1
             self.failure = reason if is_permanent or deaths == _STARTS else None
-            if self.failure or node_id not in self._context.nodes.usable:
+            if self.failure or node_id not in self._manager.nodes.usable:
                 self.node_id = None
-            self._context.note(f"A replica of {self._name} {'failed' if self.failure else 'will restart'}: {reason}")
+            self._manager.note(f"A replica of {self._name} {'failed' if self.failure else 'will restart'}: {reason}")
 
     async def _serve(self, node_id: str) -> str:
         """Return why it died."""
         async with self._server(node_id) as server:
-            async with self._context.start_locks[node_id] if 0 < self.gpus < 1 else nullcontext():
-                started = await answer(server.start.remote(list(islice(self._context.ports, 8))))
+            async with self._manager.start_locks[node_id] if 0 < self.gpus < 1 else nullcontext():
+                started = await answer(server.launch.remote(list(islice(self._manager.ports, 8))))
             if isinstance(started, EngineError):
                 raise started
             self.replica, self._has_been_up = started, True
@@ -100,8 +90,8 @@ class ReplicaSupervisor:
 
     @asynccontextmanager
     async def _server(self, node_id: str) -> AsyncIterator[ActorHandle]:
-        bundle = {"GPU": self.gpus} if self.gpus else {"memory": 1.0}  # a bundle may not be empty
-        group = placement_group([bundle], "STRICT_PACK", bundle_label_selector=[{"ray.io/node-id": node_id}])
+        resources = {"GPU": self.gpus} if self.gpus else {"memory": 1.0}  # Ray cannot reserve nothing
+        group = placement_group([resources], "STRICT_PACK", bundle_label_selector=[{"ray.io/node-id": node_id}])
         model, server = self._model, None
         try:
             await self._reserve(group, node_id)
@@ -123,16 +113,10 @@ class ReplicaSupervisor:
         try:
             await asyncio.wait_for(answer(group.ready()), _RESERVING_S)
         except TimeoutError:
-            node = self._context.nodes.usable.get(node_id)
+            node = self._manager.nodes.usable.get(node_id)
             free = ray.available_resources().get("GPU", 0)
-            raise EngineError(
-                f"it needs {self.gpus:g} GPUs on {node.address if node else 'a node that was lost'}, and other work "
-                f"holds them. The cluster has {free:g} available."
-            ) from None
-
-
-_POLL_S = 0.2
-_PORTS = range(20_000, 30_000)  # above those of Ray's workers, and below those that Linux hands out
+            need = f"it needs {self.gpus:g} GPUs on {node.address if node else 'a node that was lost'}"
+            raise EngineError(f"{need}, and other work holds them. The cluster has {free:g} available.") from None
 
 
 class ReplicaSlot(NamedTuple):
@@ -146,34 +130,27 @@ class ReplicaManager:
     """Keeps the replicas of the models that the remaining games need."""
 
     def __init__(self, models: Mapping[str, ServedModel], nodes: Nodes, note: Callable[[str], None]) -> None:
-        self.models = models
+        self.models, self.nodes, self.note = models, nodes, note
         self.wave = Models()
         self.failures: dict[str, str] = {}
-        self._nodes = nodes
-        self._context = SupervisorContext(nodes, note, cycle(random.sample(_PORTS, len(_PORTS))))
-        self._supervisors: dict[tuple[str, int], ReplicaSupervisor] = {}
+        self.ports = cycle(random.sample(_PORTS, len(_PORTS)))
+        self.start_locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        """By node. Engines that share a GPU measure its memory as they start, so they must start one at a time."""
+        self._supervisors: dict[str, list[ReplicaSupervisor]] = {}
         self._last_placed: dict[str, float] = {}
 
     @property
     def gpus(self) -> Gpus:
-        return Gpus({name: model.serving for name, model in self.models.items()}, self._nodes.gpus)
+        return Gpus({name: model.serving for name, model in self.models.items()}, self.nodes.gpus)
 
     def replicas(self, model: str) -> dict[ReplicaSlot, Replica]:
         """List a model's replicas that are up."""
-        supervisors = (
-            (number, supervisor) for (name, number), supervisor in self._supervisors.items() if name == model
-        )
-        return {
-            ReplicaSlot(n, supervisor.node_id): supervisor.replica
-            for n, supervisor in supervisors
-            if supervisor.replica and supervisor.node_id
-        }
+        numbered = enumerate(self._supervisors.get(model, ()))
+        return {ReplicaSlot(n, each.node_id): each.replica for n, each in numbered if each.replica and each.node_id}
 
     def share_up(self, model: str) -> float:
         """Give the share that is up, of the replicas that are up or on their way."""
-        expected = sum(
-            name == model and supervisor.node_id is not None for (name, _), supervisor in self._supervisors.items()
-        )
+        expected = sum(each.node_id is not None for each in self._supervisors.get(model, ()))
         return len(self.replicas(model)) / (expected or 1)
 
     async def run(self, pairings_left: Callable[[], Collection[Models]]) -> None:
@@ -197,36 +174,33 @@ class ReplicaManager:
         if (places := pack(gpus.demands(wave - self.wave), gpus.by_node, self._placed())) is None:
             await self._unload(self.wave)  # those that stay have left the free GPUs in pieces too small
             places = pack(gpus.demands(wave), gpus.by_node) or {}
-        for (name, number), node_id in places.items():
-            self._supervisors[name, number] = ReplicaSupervisor(name, self.models[name], node_id, self._context)
+        for (name, _), node_id in places.items():
+            self._supervisors.setdefault(name, []).append(ReplicaSupervisor(name, node_id, self))
         self.wave = wave
 
     async def _unload(self, models: Models) -> None:
         self.wave -= models
-        leaving = [self._supervisors.pop(key) for key in list(self._supervisors) if key[0] in models]
+        leaving = [supervisor for name in sorted(models) for supervisor in self._supervisors.pop(name, ())]
         await asyncio.gather(*(supervisor.close() for supervisor in leaving))
 
     def _placed(self) -> Iterator[tuple[str, float]]:
-        return (
-            (supervisor.node_id, supervisor.gpus) for supervisor in self._supervisors.values() if supervisor.node_id
-        )
+        return ((each.node_id, each.gpus) for each in chain(*self._supervisors.values()) if each.node_id)
 
     def _place_unplaced(self) -> None:
-        for key, supervisor in self._supervisors.items():
+        for supervisor in chain(*self._supervisors.values()):
             is_unplaced = supervisor.node_id is None and supervisor.failure is None
-            if is_unplaced and (places := pack({key: supervisor.gpus}, self._nodes.gpus, self._placed())):
-                supervisor.move_to(places[key])
+            if is_unplaced and (places := pack({supervisor: supervisor.gpus}, self.nodes.gpus, self._placed())):
+                supervisor.move_to(places[supervisor])
 
     def _notice_failures(self, pairings: Collection[Models]) -> None:
         """A model fails when all of its replicas have, or when lost nodes have left it no room for too long."""
         for models in pairings:
             for name in models:
-                supervisors = [supervisor for key, supervisor in self._supervisors.items() if key[0] == name]
+                supervisors = self._supervisors.get(name, [])
                 if supervisors and all(supervisor.failure for supervisor in supervisors):
                     self.failures.setdefault(name, f"its server failed: {supervisors[0].failure}")
-                if any(supervisor.node_id for supervisor in supervisors) or (
-                    self.wave and not supervisors
-                ):  # or waits for its wave
+                waits_for_its_wave = self.wave and not supervisors
+                if waits_for_its_wave or any(supervisor.node_id for supervisor in supervisors):
                     self._last_placed[name] = monotonic()
                 elif monotonic() - self._last_placed.setdefault(name, monotonic()) > PATIENCE_S:
                     self.failures.setdefault(name, self.gpus.shortfall(models))

@@ -129,21 +129,12 @@ def _is_free(host: str, port: int) -> bool:
     return False
 
 
-class ModelServer:
-    """The actor that holds a replica's GPUs, and runs its EngineProcess."""
+class ModelServer(EngineProcess):
+    """The actor that holds a replica's GPUs, and runs its engine."""
 
-    def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
-        self._engine = EngineProcess(serving, name, key, environment)
-
-    async def start(self, ports: Sequence[int]) -> Replica | EngineError:
-        host = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+    async def launch(self, ports: Sequence[int]) -> Replica | EngineError:
+        """Start it at this node's address. An error is returned as a value, which Ray neither wraps nor logs."""
         try:
-            return await self._engine.start(host, ports)
+            return await self.start(ray.util.get_node_ip_address(), ports)  # type: ignore[no-untyped-call]
         except EngineError as error:
-            return error  # as a value, which Ray neither wraps nor logs
-
-    async def death(self) -> str:
-        return await self._engine.death()
-
-    async def stop(self, keep_log: bool) -> None:
-        await self._engine.stop(keep_log=keep_log)
+            return error

@@ -1,5 +1,6 @@
 """Place replicas on GPUs, and order pairings into waves of models that fit together, so that each is loaded seldom."""
 
+import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -8,6 +9,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.serving import Serving
 
 K = TypeVar("K", bound=Hashable)
+Models = frozenset[str]
 _SLACK = 1e-6
 
 
@@ -36,7 +38,7 @@ def pack(
 def _after(free: list[float], gpus: float) -> list[float] | None:
     """What is left of each GPU. Like Ray, a share takes the fullest GPU that can hold it."""
     left, part = sorted(free), min(gpus, 1)
-    for _ in range(int(gpus) or bool(gpus)):
+    for _ in range(math.ceil(gpus)):
         index = next((n for n, room in enumerate(left) if room >= part - _SLACK), None)
         if index is None:
             return None
@@ -46,9 +48,6 @@ def _after(free: list[float], gpus: float) -> list[float] | None:
 
 def _tightness(before: list[float], after: list[float]) -> tuple[int, float]:
     return before.count(1) - after.count(1), sum(after)
-
-
-Models = frozenset[str]
 
 
 @dataclass(frozen=True)
