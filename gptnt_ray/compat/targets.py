@@ -5,7 +5,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from gptnt_ray.config.composing import without_targets
+from gptnt_ray.config.composing import mappings_in, without_targets
 from gptnt_ray.config.errors import InputError, unknown
 
 _LIBRARY_DATA = ("pydantic_ai.usage.UsageLimits", "pydantic_ai.UsageLimits")
@@ -16,10 +16,8 @@ _DATA = (
 )
 _OFFLINE_MODELS = ("DummyDefuserModel", "DummyExpertModel", "MagicDefuserModel", "LotteryDefuserModel")
 _HTTP_CLIENT = "gptnt_ray.models.httpx_internals.http_client"
-_OURS = {
-    "cached_retrying_async_http_client": _HTTP_CLIENT,
-    **{name: f"gptnt_ray.players.{name}" for name in _OFFLINE_MODELS},
-}
+_OURS = {name: f"gptnt_ray.players.{name}" for name in _OFFLINE_MODELS}
+_OURS["cached_retrying_async_http_client"] = _HTTP_CLIENT
 
 
 def is_one_of(target: object, names: Collection[str]) -> bool:
@@ -29,14 +27,11 @@ def is_one_of(target: object, names: Collection[str]) -> bool:
 
 def as_data(value: Any, source: object, under: str = "") -> Any:
     """Return `value` as plain settings. A class of the user's own would not be run, so it is refused."""
-    if isinstance(value, dict):
-        target = value.get("_target_")
+    for place, settings in mappings_in(value, under):
+        target = settings.get("_target_")
         if target is not None and target not in _LIBRARY_DATA and not is_one_of(target, _DATA):
-            field = f"{under}._target_".lstrip(".")
+            field = f"{place}._target_".lstrip(".")
             raise InputError(f"{source}: {field}: {target} cannot be used: these settings are read as plain data.")
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            as_data(inner, source, f"{under}.{key}")
     return without_targets(value)
 
 
@@ -45,7 +40,8 @@ def with_our_targets(config: DictConfig, source: str) -> DictConfig:
     plain: Any = OmegaConf.to_container(config)
     match plain:
         case {"player": {"action_predictor": {"agent": agent}}}:
-            _replace_targets(agent, source, "action_predictor.agent")
+            for place, settings in mappings_in(agent, "action_predictor.agent"):
+                _replace_target(settings, source, place)
     match plain:
         # GPTNT 2's base file asks for what we derive from the agent's settings anyway.
         case {"player": {"capabilities": {"model_settings": {"_target_": target}} as capabilities}}:
@@ -54,7 +50,7 @@ def with_our_targets(config: DictConfig, source: str) -> DictConfig:
     return DictConfig(plain)
 
 
-def _replace_targets(value: Any, source: str, place: str) -> None:
+def _replace_target(value: dict[str, Any], source: str, place: str) -> None:
     match value:
         # A player package holds the path that this function had in the release that wrote it.
         case {"_target_": target} if is_one_of(target, ["http_client"]):
@@ -67,6 +63,3 @@ def _replace_targets(value: Any, source: str, place: str) -> None:
         # GPTNT's provider file has pydantic-ai's former name for this route. The address is the same.
         case {"_target_": str(target), "_args_": ["google-vertex", *rest]} if target.endswith(".gateway_provider"):
             value["_args_"] = ["google-cloud", *rest]
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            _replace_targets(inner, source, f"{place}.{key}")

@@ -18,7 +18,6 @@ def v1_mission_key(mission: KtaneMissionSpec) -> str:
 
 def v1_suite_digest(suite: BaseModel, missions: Iterable[KtaneMissionSpec]) -> str:
     """Compute the digest that GPTNT 1.x gave a `Suite`. Unlike today's, it covers `missions_path`."""
-    texts = (
-        json.dumps(each.model_dump(mode="json", exclude={"rule_seed"}), separators=(",", ":")) for each in missions
-    )
+    dumps = (mission.model_dump(mode="json", exclude={"rule_seed"}) for mission in missions)
+    texts = (json.dumps(dump, separators=(",", ":")) for dump in dumps)
     return digest([digest(suite.model_dump(mode="json", include=_MEASURED)), digest(sorted(texts, key=digest))])

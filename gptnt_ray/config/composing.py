@@ -101,6 +101,15 @@ def without_targets(value: Any) -> Any:
     return value
 
 
+def mappings_in(value: Any, place: str = "") -> Iterator[tuple[str, dict[Any, Any]]]:
+    """Yield each mapping in `value` with its dotted place, outer ones first."""
+    if isinstance(value, dict):
+        yield place, value
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from mappings_in(inner, f"{place}.{key}")
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Turn OmegaConf's errors into ones that name the file and the field."""

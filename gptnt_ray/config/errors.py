@@ -8,6 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+LARGEST_FILE_MIB = 128
+LARGEST_YAML_MIB = 1
+DEEPEST_NESTING = 32
+MOST_YAML_VALUES = 50_000
+MOST_MODULES = 1000
+MOST_SPECS = 1_000_000
 _MOST_LISTED = 16
 
 
@@ -26,14 +32,6 @@ def unknown(kind: str, value: object, valid: Iterable[object]) -> str:
     return f"unknown {kind} {value!r}. Did you mean {by_folded[nearest]!r}?{listing}"
 
 
-LARGEST_FILE_MIB = 128
-LARGEST_YAML_MIB = 1
-DEEPEST_NESTING = 32
-MOST_YAML_VALUES = 50_000
-MOST_MODULES = 1000
-MOST_SPECS = 1_000_000
-
-
 def check_count(count: int, kind: str) -> None:
     """Refuse to make more games or missions than the limit."""
     if count > MOST_SPECS:
@@ -41,9 +39,9 @@ def check_count(count: int, kind: str) -> None:
 
 
 @contextmanager
-def blamed(source: object, field: str) -> Iterator[None]:
-    """Report bad input inside the block as a fault of one field of a file."""
+def blamed(*place: object) -> Iterator[None]:
+    """Report bad input inside the block as a fault of this place: a file, and perhaps one of its fields."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {field}: {error}") from None
+        raise InputError(": ".join(map(str, (*place, error)))) from None

@@ -15,7 +15,7 @@ from typing import Literal
 from gptnt_ray._version import __version__
 from gptnt_ray.compat.targets import as_data
 from gptnt_ray.config.composing import composed, resolved
-from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.errors import InputError, blamed
 from gptnt_ray.config.lookup import find_path, project_configs, yaml_files
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import refuse_unknown_keys, validated
@@ -30,6 +30,14 @@ from gptnt_ray.rules.rule_set import RULE_SEEDS
 from gptnt_ray.simulator.bomb import check_playable, check_solvable
 
 _FreezeStatus = Literal["append", "unchanged", "digest_mismatch", "duplicate_keys"]
+_TITLES = {
+    "button": "BigButton",
+    "thebutton": "BigButton",
+    "complicatedwires": "Venn",
+    "morsecode": "Morse",
+    "simonsays": "Simon",
+}
+_SMALLEST_GUESSED_SEED = 100  # any one-digit seed is a single typo away from 1
 
 
 @dataclass(frozen=True)
@@ -110,16 +118,6 @@ def _shipped_suites() -> SuiteLock:
     return SuiteLock.from_lock_path(SHIPPED_LOCK)
 
 
-_TITLES = {
-    "button": "BigButton",
-    "thebutton": "BigButton",
-    "complicatedwires": "Venn",
-    "morsecode": "Morse",
-    "simonsays": "Simon",
-}
-_SMALLEST_GUESSED_SEED = 100  # any one-digit seed is a single typo away from 1
-
-
 def meant_module(name: str) -> str | None:
     """Find the known module id that `name` is a typo for, if any."""
     known = (*MODULE_IDS, *NEEDY_MODULE_IDS)
@@ -169,10 +167,8 @@ def read_suite(path: Path) -> Suite:
         refuse_unknown_keys(KtaneMissionSpec, read_json(file), file)
         if mission.rule_seed not in (1, suite.manual_rule_seed):
             raise InputError(f"{file}: ruleSeed: the suite would replace it with {suite.manual_rule_seed}.")
-        try:
+        with blamed(file):
             _check_components(mission, declared)
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
     return suite
 
 
@@ -192,10 +188,8 @@ def _suite_notes(suite: Suite) -> Iterator[str]:
 def _check_components(mission: KtaneMissionSpec, declared: Collection[str]) -> None:
     for name in mission.components:
         if name not in declared and (meant := meant_module(name)):
-            raise InputError(
-                f"components: unknown module {name!r}. Did you mean {meant!r}? "
-                "If it is a community module, list it in configs/module_registry.yaml."
-            )
+            advice = "If it is a community module, list it in configs/module_registry.yaml."
+            raise InputError(f"components: unknown module {name!r}. Did you mean {meant!r}? {advice}")
     check_solvable(mission)
     if mission.force_modules_to_front or not mission.components:  # otherwise the real game may have a larger case
         same_size = [MODULE_IDS[0]] * len(mission.components)

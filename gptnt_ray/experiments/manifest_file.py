@@ -1,8 +1,8 @@
 """Find and read a manifest, which may be a YAML file or a folder of specs as `generate` writes it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from pydantic import BaseModel
 
 from gptnt_ray.config.composing import literal, naming
-from gptnt_ray.config.errors import MOST_SPECS, InputError, unknown
+from gptnt_ray.config.errors import MOST_SPECS, InputError, blamed, unknown
 from gptnt_ray.config.lookup import config_folders, yaml_files
 from gptnt_ray.config.reading import parse_yaml, read_json, read_yaml
 from gptnt_ray.config.secrets import hide, remember_manifest, with_masked_settings
@@ -38,9 +38,8 @@ def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: 
     files = {folder / (re.sub(r"[/\\]", "-", spec.attempt_name) + ".json"): spec for spec in specs}
     strays = sorted(set(folder.glob("*_attempt*.json")) - files.keys())
     if strays and not force:
-        raise InputError(
-            f"{folder} holds {len(strays)} specs that this manifest does not make. Pass --force to remove them."
-        )
+        advice = "Pass --force to remove them."
+        raise InputError(f"{folder} holds {len(strays)} specs that this manifest does not make. {advice}")
     for path in strays:
         path.unlink()
     folder.mkdir(parents=True, exist_ok=True)
@@ -50,50 +49,40 @@ def write_specs(specs: Iterable[ExperimentSpec], manifest: RunManifest, folder: 
     write_atomically(folder / _MANIFEST, yaml.safe_dump(with_masked_settings(stated), sort_keys=False))
 
 
-def read_specs(folder: Path, lock: SuiteLock) -> list[ExperimentSpec]:
-    """Read a folder of specs. Each must agree with its frozen suite, since results are filed under its digest."""
+def _read_folder(folder: Path, lock: SuiteLock) -> tuple[dict[str, Any], list[ExperimentSpec]]:
+    """Read a folder's manifest and its specs. One with no manifest gets one that finds each player by its name."""
     paths = list(islice(folder.rglob("[!.]*.json"), MOST_SPECS + 1))
     if len(paths) > MOST_SPECS:
         raise InputError(f"{folder} holds more than the limit of {MOST_SPECS:,} specs.")
     if not paths:
         raise InputError(f"{folder} holds no spec (*.json) files.")
-    has_own_pairings = bool(_stated_in(folder).get("pairings"))
-    return [_read_spec(path, lock, has_own_pairings=has_own_pairings) for path in sorted(paths)]
-
-
-def manifest_for(folder: Path, specs: list[ExperimentSpec]) -> dict[str, Any]:
-    """Return the folder's own manifest, or else one that finds each player by its name."""
-    suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
-    names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
-    stated = _stated_in(folder)
-    return {"rooms": 1, "players": [{"player": name} for name in names], **stated, "suites": suites, "only": None}
-
-
-def _stated_in(folder: Path) -> dict[str, Any]:
     stated = read_yaml(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
     if not isinstance(stated, dict):
         raise InputError(f"{folder / _MANIFEST}: expected keys and values.")
-    return stated
+    specs = [_read_spec(path, lock, has_own_pairings=bool(stated.get("pairings"))) for path in sorted(paths)]
+    suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
+    names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
+    players = [{"player": name} for name in names]
+    return {"rooms": 1, "players": players, **stated, "suites": suites, "only": None}, specs
 
 
 def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> ExperimentSpec:
+    """A spec must agree with its frozen suite, since results are filed under that suite's digest."""
     stated = read_json(path)
     if not isinstance(stated, dict) or stated.keys().isdisjoint(_SuiteReference.model_fields):
         raise InputError(f"{path} is not a spec: it names no suite and revision.")
     origin = validated(_SuiteReference, stated, path)
-    try:
+    with blamed(path, "suite_name"):
         entry = lock.select_entry(origin.suite_name, origin.suite_revision)
-    except InputError as error:
-        raise InputError(f"{path}: suite_name: {error}") from None
     # Specs of GPTNT 1.x have neither of these keys.
     frozen = {"suite_digest": entry.suite_digest, "manual_profile": entry.manual_profile}
     spec = validated(ExperimentSpec, frozen | stated, path)
     is_self_play = entry.matchup.pairing_type == "with_self" and not has_own_pairings
+    expert_protocol = None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol
     agreement = {
         **{key: getattr(spec, key) == getattr(entry, key) for key in (*frozen, "defuser_protocol", "mission_set")},
         "expert_name": not is_self_play or spec.expert_name == spec.defuser_name,
-        "expert_protocol": spec.expert_protocol
-        == (None if entry.matchup.pairing_type == "no_expert" else entry.expert_protocol),
+        "expert_protocol": spec.expert_protocol == expert_protocol,
         "mission_spec": spec.mission_spec.digest in (reference.digest for reference in entry.missions),
     }
     if differing := [key for key, agrees in agreement.items() if not agrees]:
@@ -124,20 +113,15 @@ class ManifestFile:
         """Make an error that names this file and one of its fields."""
         return InputError(f"{self.source}: {field}: {problem}")
 
-    @contextmanager
-    def blamed(self, field: str) -> Iterator[None]:
+    def blamed(self, field: str) -> AbstractContextManager[None]:
         """Report bad input inside the block as a fault of this field."""
-        try:
-            yield
-        except InputError as error:
-            raise self.error(field, error) from None
+        return blamed(self.source, field)
 
 
 def read_manifest(name: str | None, overrides: Sequence[str] = ()) -> ManifestFile:
     """Read a manifest from a file, a name in `runs/` or `configs/runs/`, or a folder of specs."""
     path = _find(name or "quickstart")
-    specs = read_specs(path, visible_suites()) if path.is_dir() else None
-    data = read_yaml(path) if specs is None else manifest_for(path, specs)
+    data, specs = _read_folder(path, visible_suites()) if path.is_dir() else (read_yaml(path), None)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values, such as suites, rooms and players.")
     for override in overrides:

@@ -51,14 +51,10 @@ class ManualProfile(StrictModel):
     )
 
 
+_MODULES = "Wires BigButton Keypad Simon WhosOnFirst Memory Morse Venn WireSequence Maze Password"
+_PAGES = (*_MODULES.split(), "IndicatorWidget", "BatteryWidget", "PortWidget")
 VANILLA = ManualProfile(
     include_frontmatter=False,
-    documents=tuple(
-        KtaneContentDocument(source="ktanecontent", id=name, language="en")
-        for name in (
-            *("Wires", "BigButton", "Keypad", "Simon", "WhosOnFirst", "Memory", "Morse", "Venn", "WireSequence"),
-            *("Maze", "Password", "IndicatorWidget", "BatteryWidget", "PortWidget"),
-        )
-    ),
+    documents=tuple(KtaneContentDocument(source="ktanecontent", id=name, language="en") for name in _PAGES),
 )
 """The official suites' manual profile. It stands for the one manual of GPTNT 1.x, whose files name none."""

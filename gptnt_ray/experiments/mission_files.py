@@ -1,6 +1,7 @@
 """Read and write a mission set: a folder with one JSON file for each mission."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from gptnt_ray.config.errors import InputError
@@ -27,13 +28,13 @@ def write_missions(missions: Iterable[KtaneMissionSpec], directory: Path) -> lis
     """Write a mission set into a folder that holds no other missions, and return the paths."""
     files = {directory / f"{'-'.join(sorted(each.components))}-{each.seed}.json": each for each in missions}
     if strays := sorted(set(directory.glob("[!.]*.json")) - files.keys()):
-        raise InputError(
-            f"{directory} holds {len(strays)} missions that this recipe does not make, such as {strays[0].name}. "
-            "They would become part of the set, so move them away first."
-        )
+        problem = f"{directory} holds {len(strays)} missions that this recipe does not make, such as {strays[0].name}."
+        raise InputError(f"{problem} They would become part of the set, so move them away first.")
     for path, mission in files.items():
-        if not _holds(path, mission):  # a file that is right keeps its layout, and a link stays a link
-            write_atomically(path, mission.model_dump_json() + "\n")
+        with suppress(InputError):
+            if read_mission(path) == mission:  # a file that is right keeps its layout, and a link stays a link
+                continue
+        write_atomically(path, mission.model_dump_json() + "\n")
     return list(files)
 
 
@@ -45,10 +46,3 @@ def read_mission(path: Path) -> KtaneMissionSpec:
         if name in stated and field.alias in stated and stated[name] != stated[field.alias]:
             raise InputError(f"{path}: {name} and {field.alias} are one setting, with two values. Keep one of them.")
     return mission.model_copy(update={"components": [standard_id(name) for name in mission.components]})
-
-
-def _holds(path: Path, mission: KtaneMissionSpec) -> bool:
-    try:
-        return read_mission(path) == mission
-    except InputError:
-        return False

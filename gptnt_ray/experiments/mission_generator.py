@@ -10,12 +10,16 @@ from pydantic import Field, field_validator, model_validator
 
 from gptnt_ray.compat.targets import as_data
 from gptnt_ray.config.composing import naming, resolved
-from gptnt_ray.config.errors import MOST_MODULES, InputError, check_count, unknown
+from gptnt_ray.config.errors import MOST_MODULES, InputError, blamed, check_count, unknown
 from gptnt_ray.config.lookup import SHIPPED, config_files, project_configs, yaml_files
 from gptnt_ray.config.reading import read_yaml
 from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.mission_files import write_missions
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec, TypedModuleId
+
+_KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
+_SECONDS_PER_TURN = 3
+_MISSIONS = Path("missions")
 
 
 class ModuleFacts(StrictModel):
@@ -67,15 +71,8 @@ def frame_conflicts(modules: Iterable[str]) -> Iterator[str]:
     registry = module_registry()
     for name in sorted(set(modules) & registry.keys()):
         if registry[name].needs_multiple_frames != (name in BLINKING_MODULE_IDS):
-            yield (
-                f"module_registry.yaml: modules.{name}.needs_multiple_frames cannot be honoured: "
-                f"several frames are sent for {' and '.join(BLINKING_MODULE_IDS)}, and for no other module."
-            )
-
-
-_KNOWN_IDS = (*MODULE_IDS, *NEEDY_MODULE_IDS)
-_SECONDS_PER_TURN = 3
-_MISSIONS = Path("missions")
+            reason = f"several frames are sent for {' and '.join(BLINKING_MODULE_IDS)}, and for no other module."
+            yield f"module_registry.yaml: modules.{name}.needs_multiple_frames cannot be honoured: {reason}"
 
 
 class MissionGeneratorConfig(StrictModel):
@@ -130,21 +127,19 @@ class MissionGenerator:
 
     def generate(self) -> Iterator[KtaneMissionSpec]:
         """Yield the missions of each seed in turn."""
-        spec = self.spec
+        spec, available = self.spec, self.spec.available_modules
         registry = module_registry()
         for seed in self.seeds:
             random = np.random.default_rng(seed)
             for index in range(spec.expected_num_missions):
                 count = int(random.integers(spec.n_modules_min, spec.n_modules_max + 1))
-                components = (
-                    self._sample(random, count) if spec.sample_from_modules else [spec.available_modules[index]] * count
-                )
+                modules = self._sample(random, count) if spec.sample_from_modules else [available[index]] * count
                 yield KtaneMissionSpec(
                     seed=seed,
-                    components=components,
+                    components=modules,
                     optional_widgets=int(random.integers(spec.min_optional_widgets, spec.max_optional_widgets + 1)),
                     force_modules_to_front=not spec.allow_back_placement,
-                    time_limit=spec.time_limit or _time_limit(components, spec.allow_back_placement, registry),
+                    time_limit=spec.time_limit or _time_limit(modules, spec.allow_back_placement, registry),
                 )
 
     def _sample(self, random: np.random.Generator, count: int) -> list[str]:
@@ -178,20 +173,14 @@ def generate_mission_set(name: str) -> list[Path]:
     if name not in recipes:
         raise InputError(unknown("recipe", name, recipes))
     path = recipes[name]
-    settings = validated(_Recipe, _stated(path), path).generator
-    root = _MISSIONS if path.parents[1] == roots[-1] else path.parents[1]
-    try:
-        generator = MissionGenerator(**dict(settings))
-    except InputError as error:
-        raise InputError(f"{path}: generator.num_seeds_per_mission: {error}") from None
-    return write_missions(generator.generate(), root / name)
-
-
-def _stated(path: Path) -> object:
     data = read_yaml(path)
     if isinstance(data, dict) and "generator" in data:
         if data.get("defaults") == ["_self_"]:
             del data["defaults"]
         with naming(path):
             data["generator"] = resolved(DictConfig(data), "generator", path)
-    return as_data(data, path)
+    settings = validated(_Recipe, as_data(data, path), path).generator
+    root = _MISSIONS if path.parents[1] == roots[-1] else path.parents[1]
+    with blamed(path, "generator.num_seeds_per_mission"):
+        generator = MissionGenerator(**dict(settings))
+    return write_missions(generator.generate(), root / name)

@@ -2,17 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    JsonValue,
-    PlainSerializer,
-    SerializerFunctionWrapHandler,
-    field_validator,
-    model_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from gptnt_ray.config.digest import name_of
 from gptnt_ray.config.validation import Several, StrictModel
@@ -20,10 +11,8 @@ from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.seat import PlayerRole
 
 Ablation = Literal["text-view", "oracle-expert", "solo"]
-
-
 Text = Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n").strip())]
-Named = Annotated[Any, PlainSerializer(name_of)]
+Named = Annotated[Any, pydantic.PlainSerializer(name_of)]
 """A name to look up, or, from Python, the thing itself."""
 
 
@@ -92,8 +81,8 @@ class Overrides(_Sparse):
             raise ValueError("extra_headers may hold a key, and a manifest is shared. Put them in the player's file.")
         return value
 
-    @model_serializer(mode="wrap")
-    def _only_what_is_stated(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    @pydantic.model_serializer(mode="wrap")
+    def _only_what_is_stated(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
         data = {k: v for k, v in dump(self).items() if k in self.model_fields_set or k not in Overrides.model_fields}
         if self.directives and "directives" in data:  # so that it overrules no more when it is read again
             data["directives"] = self.directives.model_dump(exclude_unset=True)

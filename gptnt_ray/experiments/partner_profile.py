@@ -123,34 +123,24 @@ class PartnerProfile(StrictModel):
 
     def _sentences(self, role: PlayerRole, seen: RoleFigures) -> Iterator[str]:
         pace = "turn by turn" if self.clock == "step" else "in real time"
-        yield (
-            f"Your partner was the {role.capitalize()} in {_counted(seen.games, 'earlier game')}, played {pace}, "
-            f"and the team won {seen.solved}."
-        )
+        games = _counted(seen.games, "earlier game")
+        yield f"Your partner was the {role.capitalize()} in {games}, played {pace}, and the team won {seen.solved}."
         if seen.turns:
-            yield (
-                f"They took {_counted(seen.turns, 'turn')}, or {_number(seen.turns / seen.games)} a game: "
-                f"they sent a message in {seen.messages} and chose to wait in {seen.waits}."
-            )
+            turns = f"{_counted(seen.turns, 'turn')}, or {_number(seen.turns / seen.games)} a game"
+            yield f"They took {turns}: they sent a message in {seen.messages} and chose to wait in {seen.waits}."
             yield f"Their reply broke the format in {seen.format_errors} of those turns."
         if seen.median_seconds is not None:
-            yield (
-                f"The median time from one turn to their next was {_counted(seen.median_seconds, 'second')}, "
-                f"over {_counted(seen.timed_turns, 'turn')}."
-            )
+            median, sample = _counted(seen.median_seconds, "second"), _counted(seen.timed_turns, "turn")
+            yield f"The median time from one turn to their next was {median}, over {sample}."
         if seen.median_words is not None:
-            yield (
-                f"Their median message had {_counted(seen.median_words, 'word')}, "
-                f"over {_counted(seen.messages, 'message')}."
-            )
+            median, sample = _counted(seen.median_words, "word"), _counted(seen.messages, "message")
+            yield f"Their median message had {median}, over {sample}."
         if seen.modules:
             yield f"The team's record by module: {'; '.join(map(_record, seen.modules))}."
         yield "Small counts say little, and this game may go differently."
         if self.summary:
-            yield (
-                f"A model that read the figures and {self.summary.messages} of your partner's messages "
-                f"described them so: {' '.join(self.summary.text.split())}"
-            )
+            author = f"A model that read the figures and {self.summary.messages} of your partner's messages"
+            yield f"{author} described them so: {' '.join(self.summary.text.split())}"
 
 
 def _frozen_files() -> dict[str, Path]:

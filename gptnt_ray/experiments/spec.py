@@ -78,15 +78,11 @@ class ExperimentSpec(BaseModel):
     expert_name: str | None
 
     @model_validator(mode="after")
-    def _check_expert(self) -> Self:
+    def _check_fields_agree(self) -> Self:
         if (self.expert_protocol is None) != (self.expert_name is None):
             raise ValueError("expert_protocol and expert_name must be both set or both null.")
         if self.expert_name is not None and self.is_single_player:
             raise ValueError("a defuser who plays alone cannot have an expert.")
-        return self
-
-    @model_validator(mode="after")
-    def _check_release(self) -> Self:
         if not self.suite_digest and (self.mission_spec.rule_seed != 1 or self.manual_profile != VANILLA):
             raise ValueError("suite_digest is required with a rule seed or a manual profile of one's own.")
         return self

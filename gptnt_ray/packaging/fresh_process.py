@@ -24,15 +24,13 @@ _LAST_WORDS = 2000
 
 def in_fresh_process(work: Callable[[], T], variables: Mapping[str, str] = {}) -> T:
     """Call `work`, which must be fit to pickle. Its InputError is raised here, as is one for a process that dies."""
-    environment = {name: value for name, value in os.environ.items() if name not in _OF_THE_PROJECT}
+    environment = {name: value for name, value in os.environ.items() if name not in _OF_THE_PROJECT} | dict(variables)
     libraries = [entry for entry in sys.path if entry and is_in_library(Path(entry))]
     with TemporaryDirectory(prefix="gptnt-fresh-") as folder:
         answer, empty = Path(folder, "answer"), Path(folder, "empty")
         empty.mkdir()
         command = [sys.executable, "-c", _START, str(answer), str(Path(__file__).parents[2]), *libraries]
-        done = subprocess.run(
-            command, input=pickle.dumps(work), capture_output=True, cwd=empty, env={**environment, **variables}
-        )
+        done = subprocess.run(command, input=pickle.dumps(work), capture_output=True, cwd=empty, env=environment)
         if not answer.exists():
             last_words = done.stderr.decode(errors="replace").strip()[-_LAST_WORDS:]
             raise InputError(f"the second process ended with status {done.returncode}.\n{last_words}".strip())

@@ -1,29 +1,20 @@
 """Keep keys out of a package. One in the config gives way to a variable, and one anywhere else is refused."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from gptnt_ray.config import secrets
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text
-from gptnt_ray.config.secrets import (
-    HIDDEN,
-    REFERENCE,
-    Place,
-    masked,
-    remember,
-    secret_variables,
-    secrets_at,
-    secrets_in_text,
-    secrets_in_urls,
-    variable_for,
-)
+from gptnt_ray.config.secrets import HIDDEN, REFERENCE, Place, masked
 from gptnt_ray.system.process import with_variables
 
 NO_KEY = "no-key-in-a-mock-game"
@@ -51,15 +42,15 @@ class PackageKeys:
     def cleaned(self, config: dict[str, Any]) -> Any:
         """Copy an unresolved config, with a reference to a variable in place of each value that holds a key."""
 
-        def clean(value: Any, node: Any, place: Place) -> Any:
+        def clean(value: Any, steps: tuple[Any, ...], place: Place) -> Any:
             if isinstance(value, dict):
-                return {key: clean(each, partial(_child, node, key), (*place, str(key))) for key, each in value.items()}
+                return {key: clean(each, (*steps, key), (*place, str(key))) for key, each in value.items()}
             if isinstance(value, list):
-                return [clean(each, partial(_child, node, index), place) for index, each in enumerate(value)]
+                return [clean(each, (*steps, index), place) for index, each in enumerate(value)]
             written = REFERENCE.sub(r"\2", str(value)).strip(" '\"")  # a reference's default is a key, whatever is set
-            if not isinstance(value, bool) and secrets_at(place, written):
+            if not isinstance(value, bool) and secrets.secrets_at(place, written):
                 with suppress(OmegaConfBaseException):
-                    written = written if REFERENCE.fullmatch(str(value)) else str(node()).strip()
+                    written = written if REFERENCE.fullmatch(str(value)) else str(reduce(getitem, steps, root)).strip()
                 value = self._take(written, place[-1])
             for found in REFERENCE.finditer(str(value)):
                 if found[2] is None:
@@ -67,18 +58,18 @@ class PackageKeys:
             return value
 
         root = OmegaConf.create(config)
-        return clean(config, lambda: root, ())
+        return clean(config, (), ())
 
     def _take(self, key: str, setting: str) -> str:
-        variable = variable_for(self.player, setting)
+        variable = secrets.variable_for(self.player, setting)
         while self.taken.setdefault(variable, key) != key:
             variable += "_2"
-        remember(key, variable)
+        secrets.remember(key, variable)
         return f"${{oc.env:{variable}}}"
 
     def check(self, files: Mapping[str, bytes]) -> None:
         """Raise InputError, naming each file and line, if any of these files holds a key."""
-        known = {value: f"the value of {name}" for name, value in secret_variables()}
+        known = {value: f"the value of {name}" for name, value in secrets.secret_variables()}
         known |= dict.fromkeys(self.taken.values(), "this player's key")
         found = [
             f"{name}, line {number}: it holds {what}."
@@ -93,11 +84,7 @@ class PackageKeys:
 
 def without_keys() -> AbstractContextManager[None]:
     """Have code inside the block find only keys that no provider accepts in the environment."""
-    return with_variables({name: NO_KEY for name, _ in secret_variables() if name in os.environ})
-
-
-def _child(parent: Callable[[], Any], key: object) -> Any:
-    return parent()[key]
+    return with_variables({name: NO_KEY for name, _ in secrets.secret_variables() if name in os.environ})
 
 
 def _key_in(line: str, known: Mapping[str, str], *, is_code: bool) -> str | None:
@@ -106,6 +93,6 @@ def _key_in(line: str, known: Mapping[str, str], *, is_code: bool) -> str | None
         forms = [longest] if len(longest) >= _SHORTEST_UNQUOTED else [f'"{longest}"', f"'{longest}'"]
         if any(form in line for form in forms):
             return what
-    if any(secrets_in_urls(line, only_named=True)):
+    if any(secrets.secrets_in_urls(line, only_named=True)):
         return "an address with credentials"
-    return "what looks like a key" if secrets_in_text(line, is_code=is_code) else None
+    return "what looks like a key" if secrets.secrets_in_text(line, is_code=is_code) else None

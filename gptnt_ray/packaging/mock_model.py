@@ -11,9 +11,8 @@ from typing import Any
 
 from omegaconf import DictConfig
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelResponse, TextPart, UserPromptPart
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile
-from pydantic_ai.settings import ModelSettings
 
 from gptnt_ray.episode.journal import HookEvent
 from gptnt_ray.episode.spec import Seat
@@ -55,12 +54,7 @@ class MockModel(Model[Any]):
     def system(self) -> str:
         return "offline"
 
-    async def request(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-    ) -> ModelResponse:
+    async def request(self, messages: list[ModelMessage], *_: object, **__: object) -> ModelResponse:
         prompt = [part for part in messages[-1].parts if isinstance(part, UserPromptPart)][-1].content
         text = await _seat.get().answer([prompt] if isinstance(prompt, str) else prompt)
         return ModelResponse([TextPart(text)], model_name=self.model_name)

@@ -125,17 +125,15 @@ class _Archive:
         with self._archive.open(member) as file:
             return file.read(member.file_size + 1)  # so no more is inflated than the member admits to
 
-    def text(self, name: str) -> str:
-        return decode_text(self.data(name), name)
-
 
 def _read(archive: _Archive) -> PlayerPackage:
-    data = parse_json(archive.text(_RECORD), _RECORD)
+    data = parse_json(decode_text(archive.data(_RECORD), _RECORD), _RECORD)
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(f"it is not a player's package: its {_RECORD} is of another kind.")
     if isinstance(version := data.get("format_version"), int) and version > PACKAGE_VERSION:
         raise InputError(f"it has format version {version}, from a newer release. Upgrade.")
-    record, config = validated(PackageRecord, data, _RECORD), parse_yaml(archive.text(_CONFIG), _CONFIG)
+    record = validated(PackageRecord, data, _RECORD)
+    config = parse_yaml(decode_text(archive.data(_CONFIG), _CONFIG), _CONFIG)
     if not isinstance(config, dict):
         raise InputError(f"{_CONFIG}: expected keys and values.")
     files = {name: archive.data(CODE_FOLDER + name) for name in record.files if _inside(name)}

@@ -19,9 +19,8 @@ _ENGINE_VARIABLES = ("HF_TOKEN",)
 def pool_spec(plan: Plan, name: str) -> PoolSpec:
     """Describe one player's actors. Raises InputError if it cannot be built, sent to Ray or held to the budget."""
     profile, manifest = plan.roster[name], plan.file.manifest
-    seated = [
-        (setup, role) for setup in plan.resolved.values() for role, each in setup.players.items() if each.name == name
-    ]
+    setups = plan.resolved.values()
+    seated = [(setup, role) for setup in setups for role, each in setup.players.items() if each.name == name]
     configs = {setup.seats[role].config_key: setup.players[role] for setup, role in seated}
     spec = PoolSpec(name, configs, profile.count, profile.limits, _own_variables(configs.values()))
     for config in configs.values():
@@ -45,12 +44,8 @@ def pool_spec(plan: Plan, name: str) -> PoolSpec:
         environment = provider_variables(client.model) | spec.environment
         return replace(spec, endpoint=f"{client.model.base_url} {client.model.model_name}", environment=environment)
     # Players with the same model and the same `serving` share its replicas.
-    alike = (
-        each
-        for each in plan.roster.values()
-        if (each.serving, each.model_name) == (profile.serving, profile.model_name)
-    )
-    server = next(alike).name
+    served = profile.serving, profile.model_name
+    server = next(each.name for each in plan.roster.values() if (each.serving, each.model_name) == served)
     return replace(spec, endpoint=server, server=server)
 
 
@@ -70,9 +65,8 @@ def served_models(plan: Plan, players: Collection[PoolSpec]) -> dict[str, Served
     for name, profile in plan.roster.items():
         if profile.serving and profile.served_as and name in servers:
             if HIDDEN in profile.serving.model_dump_json():
-                raise plan.file.error(
-                    f"serving.{name}", f"a secret was not stored. Give it again in place of {HIDDEN}."
-                )
+                problem = f"a secret was not stored. Give it again in place of {HIDDEN}."
+                raise plan.file.error(f"serving.{name}", problem)
             models[name] = ServedModel(profile.serving, profile.served_as, environment)
     return models
 

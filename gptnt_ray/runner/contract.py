@@ -26,15 +26,8 @@ from gptnt_ray.plan.roster import read_player
 from gptnt_ray.players.parts import LoadedParts, PartsError
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
-from gptnt_ray.runner.mock_games import (
-    MockGame,
-    MockGames,
-    Seating,
-    check_can_be_copied,
-    check_same_identity,
-    identity_of,
-    refuse_person,
-)
+from gptnt_ray.runner import mock_games
+from gptnt_ray.runner.mock_games import MockGame, MockGames, Seating, identity_of
 from gptnt_ray.usercode.code import NO_CODE, is_installed
 from gptnt_ray.usercode.objects import blaming
 
@@ -66,7 +59,7 @@ def examine(spec: PlayerSpec, given: Mapping[str, Player] = {}) -> list[Finding]
     except PartsError as error:
         found = [Finding(_FITS, "fail", str(error))]
     else:
-        refuse_person(player)
+        mock_games.refuse_person(player)
         project = _Project.of(spec, given, player)
         with without_keys():
             found = [Finding(_FITS, "pass"), *_here(player), *_elsewhere(player, project)]
@@ -102,7 +95,7 @@ def _copied(parts: LoadedParts) -> LoadedParts:
 
 
 def _elsewhere(player: PlayerProfile, project: "_Project | None") -> list[Finding]:
-    copying = _tried(_TRAVELS, partial(check_can_be_copied, player))
+    copying = _tried(_TRAVELS, partial(mock_games.check_can_be_copied, player))
     if copying.verdict == "fail":
         return [copying]
     # Its objects go only as they are loaded, with their code.
@@ -114,8 +107,9 @@ def _elsewhere(player: PlayerProfile, project: "_Project | None") -> list[Findin
 
 
 def _in_second_process(player: PlayerProfile, project: "_Project | None") -> list[Finding]:
-    """It comes as it would to a Ray actor. Only after its games does this process get to see the project."""
-    return [*repeated_games(player), *([_tried(_IDENTITY, project.check_identity)] if project else [])]
+    """The player arrives as it would at a Ray actor. This process sees the project only after the games."""
+    found = repeated_games(player)
+    return [*found, _tried(_IDENTITY, project.check_identity)] if project else found
 
 
 def repeated_games(player: PlayerProfile) -> list[Finding]:
@@ -171,7 +165,7 @@ class _Project:
             for name, each in given.items():
                 if isinstance(each, tuple):
                     given[name] = getattr(importlib.import_module(each[0]), each[1])
-        check_same_identity(self.identity, identity_of(read_player(spec, given)))
+        mock_games.check_same_identity(self.identity, identity_of(read_player(spec, given)))
 
 
 def _home_of(player: Player) -> tuple[str, str] | None:

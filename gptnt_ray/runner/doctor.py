@@ -90,7 +90,7 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
     report.checks += _check_plan(file) if file else [Check("Run plan", "skip", "Name a manifest to check it.")]
     report.checks += _check_suites()
     if not config_only:
-        report.checks += [_check_game(file), _attempt("Ray", check_ray)]
+        report.checks += [_attempt("Game", lambda: _check_game(file)), _attempt("Ray", check_ray)]
     return report
 
 
@@ -159,14 +159,10 @@ def _check_suites() -> list[Check]:
     return checks or [Check("Suites", "pass", "Every suite is frozen as it stands.")]
 
 
-def _check_game(file: ManifestFile | None) -> Check:
-    if file is None or file.manifest.game.backend == "simulator":
-        return _attempt("Game", _check_simulator)
-    return _attempt("Game", lambda: _check_real_game(file))
-
-
-def _check_real_game(file: ManifestFile) -> str:
+def _check_game(file: ManifestFile | None) -> str:
     """No game is launched, which would replace its settings, and one that is running is left as it is."""
+    if file is None or file.manifest.game.backend == "simulator":
+        return _check_simulator()
     game = located_game(file)
     if game.address:
         return f"The mod answers at {game.address}, in the state {asyncio.run(running_state(game.address, game))}."

@@ -46,14 +46,9 @@ def find_earlier_games(plan: Plan, owed: Iterable[PlannedGame], folder: RunFolde
 
     @cache
     def changes(setup_id: str, old_id: str, release: str) -> list[str]:
-        setup, revision = plan.resolved[setup_id], record.revisions.get(old_id, 1)
-        return changes_by_release(
-            ingredients[old_id],
-            setup.ingredients,
-            setup.players,
-            is_other_release=release != __version__,
-            revision=revision,
-        )
+        old, new = ingredients[old_id], plan.resolved[setup_id]
+        is_other, revision = release != __version__, record.revisions.get(old_id, 1)
+        return changes_by_release(old, new.ingredients, new.players, is_other_release=is_other, revision=revision)
 
     for game in (game for game in owed if game.setup.setup_id not in record.played_again):
         for old in stored.get(_place(dict(game.setup), game.mission.mission_key, game.attempt), ()):

@@ -53,35 +53,36 @@ class Forecast:
     """How many of the owed games are forecast from games like them."""
 
 
+@dataclass(frozen=True)
 class Forecaster:
     """Estimates calls, tokens, cost and time."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    batch: Batch
 
     def cost(self, episode: EpisodeSpec) -> tuple[float, float]:
         """Guess the least and the most that one game may cost."""
-        low, high = (_total(self._guess(episode, seat, m) for seat in episode.seats.values()) for m in (_QUICK, _SLOW))
+        seats = episode.seats.values()
+        low, high = (_total(self._guess(episode, seat, scenario) for seat in seats) for scenario in (_QUICK, _SLOW))
         return low.usd, high.usd
 
     def forecast(self, samples: Mapping[str, Sequence[EpisodeResult]]) -> Forecast:
         """Estimate the whole batch. `samples` are finished games, by setup."""
         by_setup, measured = defaultdict[str, list[EpisodeSpec]](list), 0
-        for episode in self._batch.episodes:
+        for episode in self.batch.episodes:
             by_setup[episode.setup_id].append(episode)
         lows, highs = defaultdict[str, list[Use]](list), defaultdict[str, list[Use]](list)
         for setup_id, episodes in by_setup.items():
             has_enough = len(plays := samples.get(setup_id, ())) >= _FEWEST_TO_GO_BY
             measured += len(episodes) if has_enough else 0
             for role, seat in episodes[0].seats.items():
-                if seat.player not in self._batch.players:
+                if seat.player not in self.batch.players:
                     continue
                 for uses, sign, scenario in ((lows, -1, _QUICK), (highs, 1, _SLOW)):
                     if has_enough:
                         uses[seat.player].append(_extended([_used(play, role) for play in plays], len(episodes), sign))
                     else:
                         uses[seat.player].append(_total(self._guess(episode, seat, scenario) for episode in episodes))
-        clients = {name: player.client for name, player in self._batch.players.items()}
+        clients = {name: player.client for name, player in self.batch.players.items()}
         unpriced = [name for name, client in clients.items() if client and client.prices is None]
         return Forecast(self._whole_run(lows), self._whole_run(highs), unpriced, measured)
 
@@ -89,9 +90,9 @@ class Forecaster:
         """The rooms share the time, unless one player's limits take longer."""
         totals = {name: _total(each) for name, each in uses.items()}
         total = _total(totals.values())
-        spans = [total.seconds / self._batch.rooms.count]
+        spans = [total.seconds / self.batch.rooms.count]
         for name, use in totals.items():
-            limits = self._batch.players[name].limits
+            limits = self.batch.players[name].limits
             spans += [
                 use.seconds / (limits.concurrency or math.inf),
                 60 * use.calls / (limits.requests_per_minute or math.inf),
@@ -100,7 +101,7 @@ class Forecaster:
         return total._replace(seconds=max(spans))
 
     def _guess(self, episode: EpisodeSpec, seat: SeatSpec, scenario: _Scenario) -> Use:
-        player = self._batch.players.get(seat.player)
+        player = self.batch.players.get(seat.player)
         if player is None or player.client is None:
             return Use()
         config, prices = player.configs[seat.config_key], player.client.prices
@@ -118,9 +119,7 @@ class Forecaster:
         read = calls * min((first + last) / 2, capabilities.usage_limits.input_tokens_limit or math.inf)
         usage = Usage(round(read), round(calls * reply), cached_input_tokens=round(read * scenario.cached_share))
         # At the expensive end of an async game, many quick turns fill the same timer.
-        seconds = (
-            calls * scenario.call_s if episode.clock == "step" else min(calls * scenario.call_s, mission.time_limit)
-        )
+        seconds = min(calls * scenario.call_s, math.inf if episode.clock == "step" else mission.time_limit)
         return Use(calls, usage.input_tokens, usage.output_tokens, prices.cost(usage) if prices else 0, seconds)
 
 

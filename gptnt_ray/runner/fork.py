@@ -50,9 +50,8 @@ class Fork:
         if parent.setup.expert and parent.setup.expert_model != ORACLE:
             profiles["expert"] = self._profile("expert", parent.setup.expert)
         spec, missions = self._spec()
-        self._setup = SetupResolver(settings, source, archive.folder.path).resolve_game(
-            spec, {role: with_limits(profile, settings) for role, profile in profiles.items()}, missions
-        )
+        profiles = {role: with_limits(profile, settings) for role, profile in profiles.items()}
+        self._setup = SetupResolver(settings, source, archive.folder.path).resolve_game(spec, profiles, missions)
         if self._before and self._setup.ingredients["rules"] != self._before["rules"]:
             raise InputError(f"the rules {parent.setup.rules} have changed since game {parent.game_id} was played.")
         for role, config in self._setup.players.items():
@@ -104,9 +103,8 @@ class Fork:
         setup, run = self._parent.setup, self._archive.record.manifest
         conditions, latency = run.get("conditions", {}), self._before.get("latency")
         if setup.condition is not None and setup.condition not in conditions:
-            raise InputError(
-                f"the latest run in this folder has no condition {setup.condition!r}, so its games cannot be forked."
-            )
+            problem = f"the latest run in this folder has no condition {setup.condition!r}"
+            raise InputError(f"{problem}, so its games cannot be forked.")
         stated = {
             **{key: run.get(key) for key in ("prompts", "manual", "directives_model")},
             "clock": {"kind": "tokens", **latency} if latency else "model",
@@ -126,9 +124,8 @@ class Fork:
             spec = _with_name(recorded_name, roster, role)
         profile = read_player(spec)
         if not spec.provider and {profile.name, spec.player} & run.get("serving", {}).keys():
-            raise InputError(
-                f"a fork starts no server. Serve {profile.name}, and pass --{role} {spec.player} --provider NAME."
-            )
+            advice = f"Serve {profile.name}, and pass --{role} {spec.player} --provider NAME."
+            raise InputError(f"a fork starts no server. {advice}")
         return profile
 
     def _spec(self) -> tuple[ExperimentSpec, list[KtaneMissionSpec]]:
@@ -139,7 +136,6 @@ class Fork:
             raise InputError(f"{error} Fork from the project folder that the game was played in.") from None
         if lock.select_entry(suite.name, suite.revision).suite_digest != setup.suite_digest:
             raise InputError(f"{suite.name}@{suite.revision} here is not the suite that this game was played on.")
-        expert_protocol = suite.expert_protocol if setup.expert else None
         spec = ExperimentSpec(
             mission_spec=self._parent.mission,
             mission_set=suite.mission_set,
@@ -149,7 +145,7 @@ class Fork:
             manual_profile=suite.manual_profile,
             defuser_protocol=suite.defuser_protocol,
             defuser_name=setup.defuser,
-            expert_protocol=expert_protocol,
+            expert_protocol=suite.expert_protocol if setup.expert else None,
             expert_name=setup.expert,
         )
         return spec, missions

@@ -40,11 +40,9 @@ def write_manual(rules: RuleSet, directory: Path, modules: Iterable[str] = ()) -
     pictures = (_PICTURE.format(number=n, text=escape(page.text)) for n, page in enumerate(pages, 1))
     write_atomically(web, _PAGE.format(title=escape(title), pictures="\n".join(pictures)))
     write_atomically(text, "\n\n".join(page.text for page in pages) + "\n")
-    first, *others = (Image.open(io.BytesIO(page.png)).convert("RGB") for page in pages)
+    first, *rest = (Image.open(io.BytesIO(page.png)).convert("RGB") for page in pages)
     with replacing(document) as draft:
-        first.save(
-            draft, "PDF", save_all=True, append_images=others, resolution=60 * _SHARPNESS, title=title, quality=92
-        )
+        first.save(draft, "PDF", save_all=True, append_images=rest, resolution=60 * _SHARPNESS, title=title, quality=92)
     return [web, document, text]
 
 

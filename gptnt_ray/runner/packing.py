@@ -13,36 +13,17 @@ from gptnt_ray.experiments.manifest import PlayerSpec
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.overrides import Overrides
 from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.packaging import package
 from gptnt_ray.packaging.fresh_process import in_fresh_process
 from gptnt_ray.packaging.keys import PackageKeys, without_keys
-from gptnt_ray.packaging.package import (
-    CODE_FOLDER,
-    FORMAT,
-    PACKAGE_VERSION,
-    PackageRecord,
-    PackedOverrides,
-    PlayerPackage,
-    is_package,
-    read_package,
-)
+from gptnt_ray.packaging.package import PackageRecord, PackedOverrides, PlayerPackage, is_package, read_package
 from gptnt_ray.plan.directives import DirectiveReader
 from gptnt_ray.plan.roster import read_player
 from gptnt_ray.players.profile import LoadedOverrides, PlayerProfile
-from gptnt_ray.runner.mock_games import (
-    MockGame,
-    MockGames,
-    check_can_be_copied,
-    check_same_identity,
-    identity_of,
-    refuse_person,
-    spec_named,
-)
+from gptnt_ray.runner import mock_games
+from gptnt_ray.runner.mock_games import MockGame, MockGames, identity_of
 from gptnt_ray.system.writing import write_atomically
 from gptnt_ray.usercode.code import Code
-
-_ONLY_WHAT_IS_PACKED = (
-    "It had only its package. List data under `files` and find it from `__file__`, and import modules by statements."
-)
 
 
 class ProofError(Exception):
@@ -79,12 +60,12 @@ class Proof:
 
 def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, *, live: bool = False) -> PackageDraft:
     """Pack a player in memory. `run` is the folder with what `directives_model` has read, which `live` may call."""
-    spec = spec_named(name, file)
+    spec = mock_games.spec_named(name, file)
     if is_package(spec.player):
         raise InputError(f"{spec.player} is a package already. Pass it on as it is.")
     player = read_player(spec)
-    refuse_person(player)
-    check_can_be_copied(player)
+    mock_games.refuse_person(player)
+    mock_games.check_can_be_copied(player)
     player.targets.check()
     model, folder = (file.manifest.directives_model, run or file.default_output) if file else (None, None)
     reader = DirectiveReader(model, folder, may_ask=live)
@@ -92,12 +73,12 @@ def draft(name: str, file: ManifestFile | None = None, run: Path | None = None, 
         player = replace(player, overrides=tuple(_read(overrides, reader, live=live) for overrides in player.overrides))
 
     keys, config = PackageKeys(player.name), player.as_written()
-    codes = [player.targets.code, *(each_object.code for each_object in player.user_objects)]
+    codes = [player.targets.code, *(each.code for each in player.user_objects)]
     code = Code({path: data for each in codes for path, data in each.files.items()})
-    package = PlayerPackage(_record(spec, player, code), keys.cleaned(config), code)
+    packed = PlayerPackage(_record(spec, player, code), keys.cleaned(config), code)
     keys.needed |= dict.fromkeys(variables_named_in(code.sources), "its own code")
-    keys.check({path.removeprefix(CODE_FOLDER): data for path, data in package.members().items()})
-    return PackageDraft(player, package, keys, [*reader.notes, *_left_behind(file)])
+    keys.check({path.removeprefix(package.CODE_FOLDER): data for path, data in packed.members().items()})
+    return PackageDraft(player, packed, keys, [*reader.notes, *_left_behind(file)])
 
 
 def publish(draft: PackageDraft, output: Path, *, live: bool = False) -> Proof:
@@ -113,9 +94,10 @@ def publish(draft: PackageDraft, output: Path, *, live: bool = False) -> Proof:
         with nullcontext() if live else without_keys():
             proof = in_fresh_process(partial(_prove, content, live=live), variables)
     except InputError as error:
-        raise ProofError(f"{hide(str(error))}\n{_ONLY_WHAT_IS_PACKED}") from None
+        advice = "List data under `files` and find it from `__file__`, and import modules by statements."
+        raise ProofError(f"{hide(str(error))}\nIt had only its package. {advice}") from None
     try:
-        check_same_identity(identity, proof.identity)
+        mock_games.check_same_identity(identity, proof.identity)
     except InputError as error:
         raise ProofError(str(error)) from None
     write_atomically(output, content)
@@ -124,10 +106,8 @@ def publish(draft: PackageDraft, output: Path, *, live: bool = False) -> Proof:
 
 def _prove(content: bytes, *, live: bool) -> Proof:
     Path("package.zip").write_bytes(content)
-    player, game = (
-        read_player(PlayerSpec(player="package.zip"), {}),
-        MockGame("both", "Wires") if live else MockGame("both"),
-    )
+    player = read_player(PlayerSpec(player="package.zip"), {})
+    game = MockGame("both", "Wires") if live else MockGame("both")
     identity = identity_of(player)
     [(result, _)] = MockGames(player, [game], live=live).play(game)
     turns = sum(step.role == "defuser" and not step.is_reflection for step in result.steps)
@@ -140,21 +120,19 @@ def _read(overrides: LoadedOverrides, reader: DirectiveReader, *, live: bool) ->
         return overrides
     texts = {role: text for role in get_args(PlayerRole) if (text := overrides.stated.text_for(role))}
     if not live and any(map(reader.would_ask, texts.values())):
-        raise InputError(
-            "directives_model has not read this player's instructions yet. Name the run folder that holds its reading "
-            "with --run, or let it be asked with --live."
-        )
+        advice = "Name the run folder that holds its reading with --run, or let it be asked with --live."
+        raise InputError(f"directives_model has not read this player's instructions yet. {advice}")
     return replace(overrides, readings={role: reader.read(text) for role, text in texts.items()})
 
 
 def _record(spec: PlayerSpec, player: PlayerProfile, code: Code) -> PackageRecord:
-    layers, has_own_model = [_packed(overrides) for overrides in player.overrides], player.own_model is not None
+    packed, has_own_model = [_packed(overrides) for overrides in player.overrides], player.own_model is not None
     return PackageRecord(
-        format=FORMAT,
-        format_version=PACKAGE_VERSION,
-        player=spec.player if has_own_model or any(overrides.has_players_parts for overrides in layers) else None,
+        format=package.FORMAT,
+        format_version=package.PACKAGE_VERSION,
+        player=spec.player if has_own_model or any(overrides.has_players_parts for overrides in packed) else None,
         has_own_model=has_own_model,
-        layers=layers,
+        layers=packed,
         files=sorted(code.files),
     )
 

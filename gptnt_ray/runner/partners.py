@@ -26,16 +26,16 @@ def freeze_partner(
     """
     path = frozen_path(player, name)
     evidence = study_partner(player, [Path(each) for each in dirs], [only] if isinstance(only, str) else only)
-    profile = evidence.profile
+    profile, author = evidence.profile, None
     if summary_by is not None:
         from gptnt_ray.runner.partner_summary import summarise, summariser  # it loads the model libraries
 
         writer = summariser(summary_by)
-        if path.exists():
-            return _frozen_already(path, profile, (writer.name, writer.model_name))
-        profile = profile.model_copy(update={"summary": summarise(evidence, writer)})
+        author = writer.name, writer.model_name
+        if not path.exists():
+            profile = profile.model_copy(update={"summary": summarise(evidence, writer)})
     if path.exists():
-        return _frozen_already(path, evidence.profile, _author(profile))
+        return _frozen_already(path, profile, author)
     write_atomically(path, profile.model_dump_json(indent=1) + "\n")
     return profile
 
@@ -44,14 +44,9 @@ def frozen_path(player: str, name: str | None) -> Path:
     """Give the file of a partner profile, or raise InputError for a name that cannot be a file's."""
     path = path_for(chosen := player if name is None else name)
     if is_path(chosen) or not _NAME.fullmatch(path.stem):
-        raise InputError(
-            f"{chosen!r} cannot name a profile. Give --name up to 60 letters, digits, dots and dashes, without .json."
-        )
+        advice = "Give --name up to 60 letters, digits, dots and dashes, without .json."
+        raise InputError(f"{chosen!r} cannot name a profile. {advice}")
     return path
-
-
-def _author(profile: PartnerProfile) -> tuple[str, str] | None:
-    return (profile.summary.player, profile.summary.model) if profile.summary else None
 
 
 def _frozen_already(path: Path, figures: PartnerProfile, author: tuple[str, str] | None) -> PartnerProfile:
@@ -61,7 +56,8 @@ def _frozen_already(path: Path, figures: PartnerProfile, author: tuple[str, str]
     except InputError as error:
         raise InputError(f"{error}\nIt was left as it is. {advice}") from None
     unlike = [key for key, value in figures if key != "summary" and value != getattr(frozen, key)]
-    if _author(frozen) != author:
+    frozen_author = (frozen.summary.player, frozen.summary.model) if frozen.summary else None
+    if frozen_author != author:
         unlike.append("summary")
     if unlike:
         raise InputError(f"{path} is frozen with other content ({', '.join(unlike)}). {advice}")

@@ -25,25 +25,21 @@ from gptnt_ray.system.writing import write_atomically
 QUESTION = "Reply with the single word OK."
 _DEADLINE_S = 120
 _REPLY_TOKENS = 256  # enough for a model that always reasons first
+# The key may stand on a line of its own, or inside braces.
+_STATED = re.compile(r"^([^#\n]*?\btokens_per_image:)[ \t]*[^\s,}#]*", re.MULTILINE)
+_NAME_LINE = re.compile(r"^( +)player_name:.*\n?", re.MULTILINE)
 
 
 def probe(model: ModelConfig, prompts: Sequence[Sequence[UserContent]]) -> list[Completion]:
     """Send one small request for each prompt, with the player's own settings. Raises SeatError."""
     client = ModelClient(model.with_one_attempt(_DEADLINE_S))
-
-    async def ask_each() -> list[Completion]:
-        return [await client.complete(Request(prompt, settings={"max_tokens": _REPLY_TOKENS})) for prompt in prompts]
-
-    completions = asyncio.run(ask_each())
+    requests = (Request(prompt, settings={"max_tokens": _REPLY_TOKENS}) for prompt in prompts)
+    with asyncio.Runner() as loop:
+        completions = [loop.run(client.complete(request)) for request in requests]
     for completion in completions:
         if completion.blocked is not None:
             raise SeatError(f"the request was blocked: {completion.blocked}", "stop")
     return completions
-
-
-# The key may stand on a line of its own, or inside braces.
-_STATED = re.compile(r"^([^#\n]*?\btokens_per_image:)[ \t]*[^\s,}#]*", re.MULTILINE)
-_NAME_LINE = re.compile(r"^( +)player_name:.*\n?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -88,14 +84,11 @@ def _picture(path: Path | None, size: Size) -> bytes:
 
 def _with_tokens(text: str, tokens: int, path: Path) -> str:
     """Edited as text, so that comments survive."""
-    if _STATED.search(text):
-        edited = _STATED.sub(rf"\1 {tokens}", text, count=1)
-    else:
-        edited = _NAME_LINE.sub(
-            lambda line: f"{line[0].rstrip()}\n{line[1]}tokens_per_image: {tokens}\n", text, count=1
-        )
+    edited, was_stated = _STATED.subn(rf"\1 {tokens}", text, count=1)
+    if not was_stated:
+        setting = f"tokens_per_image: {tokens}"
+        edited = _NAME_LINE.sub(lambda line: f"{line[0].rstrip()}\n{line[1]}{setting}\n", text, count=1)
     match parse_yaml(edited, path):
         case {"capabilities": {"tokens_per_image": written}} if written == tokens:
             return edited
-        case _:
-            raise InputError(f"{path}: add the line `tokens_per_image: 0` under capabilities, and measure again.")
+    raise InputError(f"{path}: add the line `tokens_per_image: 0` under capabilities, and measure again.")

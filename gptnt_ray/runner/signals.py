@@ -9,8 +9,6 @@ from typing import Any, Self
 
 from gptnt_ray.system.blocking import run_to_end
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
 
 class SignalHandler:
     """Handles Ctrl-C and SIGTERM inside a block. `happened` says whether there was one."""
@@ -20,7 +18,8 @@ class SignalHandler:
         self.happened = False
         self._is_cleaning_up = False
         self._task: asyncio.Task[None] | None = None
-        self._signals = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        self._signals = (signal.SIGINT, signal.SIGTERM) if is_main_thread else ()
 
     def __enter__(self) -> Self:
         self._before = {number: signal.getsignal(number) for number in self._signals}

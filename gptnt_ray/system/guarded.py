@@ -3,26 +3,25 @@
 import asyncio
 import atexit
 import shutil
-import subprocess
 import sys
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 from typing import IO
 
 from gptnt_ray.system import guard
 
 _GUARD = (sys.executable, "-I", "-S", guard.__file__)
-_folder_guards: list[subprocess.Popen[bytes]] = []
+_folder_guards: list[Popen[bytes]] = []
 """Kept so that their pipes stay open."""
 
 
 def guarded_folder(prefix: str) -> Path:
     """Make a private temporary folder that is removed however this process ends."""
     folder = Path(tempfile.gettempdir(), prefix + uuid.uuid4().hex)
-    pipe = subprocess.PIPE
-    process = subprocess.Popen([*_GUARD, "remove", folder], stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT)
+    process = Popen([*_GUARD, "remove", folder], stdin=PIPE, stdout=PIPE, stderr=STDOUT)
     assert process.stdout is not None
     if (answer := process.stdout.readline()) != b"ready\n":
         raise OSError(f"the process that removes {folder} did not start: {answer!r}")
@@ -40,13 +39,8 @@ class GuardedProcess:
     def __init__(
         self, command: Sequence[str], *, environment: Mapping[str, str], log: IO[bytes], folder: Path | None = None
     ) -> None:
-        self._guard = subprocess.Popen(
-            [*_GUARD, "run", *command],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
+        self._guard = Popen(
+            [*_GUARD, "run", *command], cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, stderr=log
         )
         self._gone = asyncio.create_task(asyncio.to_thread(self._follow))
 

@@ -28,21 +28,17 @@ def listen(port: int) -> socket.socket:
 
 def server_for(app: ASGIApp) -> uvicorn.Server:
     """Build a server for `app` that refuses other host names and other sites' pages."""
-    config = uvicorn.Config(_Guard(app), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
-    return uvicorn.Server(config)
 
-
-class _Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (_refusal(scope) or self._app)(scope, receive, send_with_headers)
+        await (_refusal(scope) or app)(scope, receive, send_with_headers)
+
+    config = uvicorn.Config(guarded, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
+    return uvicorn.Server(config)
 
 
 def _refusal(scope: Scope) -> Response | None:

@@ -22,6 +22,8 @@ from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.guarded import guarded_folder
 
+_LARGEST_MIB = 32
+_LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib"))
 _OUR_FRAMES = (str(Path(__file__).parents[1]) + os.sep, "<frozen", str(Path(os.__file__).with_name("importlib")))
 
 
@@ -136,10 +138,6 @@ def users_traceback(error: BaseException) -> str:
     return text
 
 
-_LARGEST_MIB = 32
-_LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib"))
-
-
 def see_project() -> None:
     """Make the working directory importable. It goes last on the path, so that no file there hides a library."""
     if str(Path.cwd()) not in sys.path:
@@ -179,10 +177,9 @@ def _own_module(name: str, within: Code | None) -> tuple[str, bytes] | None:
 def source_of(module: str) -> Path | None:
     """Find a module's source file without importing it."""
     top, *inner = module.split(".")
-    try:
+    spec = None
+    with suppress(ImportError, ValueError):
         spec = importlib.util.find_spec(top) if top != "__main__" else None
-    except (ImportError, ValueError):
-        return None
     if spec is None:
         return None
     if not inner:

@@ -5,6 +5,7 @@ import dis
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -92,10 +93,8 @@ def _captured_by(function: FunctionType) -> dict[str, Any]:
     names = {each.argval for each in _instructions(function.__code__) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     captured = {name: function.__globals__[name] for name in sorted(names & function.__globals__.keys())}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
+        with suppress(ValueError):  # not yet assigned
             captured[name] = cell.cell_contents
-        except ValueError:  # not yet assigned
-            continue
     return captured
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,6 +17,8 @@ from gptnt_ray.config.digest import digest, name_of
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.usercode.code import NO_CODE, Code, gather, is_installed, see_project, source_of, users_traceback
 from gptnt_ray.usercode.content import Content
+
+_PLAIN = (type(None), bool, int, float, str, tuple)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +130,6 @@ def blaming(failure: str) -> Iterator[None]:
         raise InputError(f"{failure}:\n{users_traceback(error)}") from None
 
 
-_PLAIN = (type(None), bool, int, float, str, tuple)
-
-
 def _check_constants(code: Code) -> None:
     """Compare with its file each plain value that the files assign just once. No other can be judged."""
     trees = {}
@@ -137,7 +137,8 @@ def _check_constants(code: Code) -> None:
         with suppress(SyntaxError, ValueError):
             trees[path] = ast.parse(code.files[path])
     nodes = {path: list(ast.walk(tree)) for path, tree in trees.items()}
-    attributes = {n.attr for each in nodes.values() for n in each if isinstance(n, ast.Attribute) and _is_stored(n)}
+    every_node = chain(*nodes.values())
+    attributes = {n.attr for n in every_node if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)}
     for path, tree in trees.items():
         module = ".".join(PurePosixPath(path).with_suffix("").parts).removesuffix(".__init__")
         stores = Counter(name for node in nodes[path] for name in _names_bound_by(node))
@@ -166,8 +167,4 @@ def _constants(body: list[ast.stmt], owner: object, prefix: str) -> Iterator[tup
 def _names_bound_by(node: ast.AST) -> list[str]:
     if isinstance(node, ast.alias):
         return [node.asname or node.name]
-    return [node.id] if isinstance(node, ast.Name) and _is_stored(node) else []
-
-
-def _is_stored(node: ast.Name | ast.Attribute) -> bool:
-    return isinstance(node.ctx, ast.Store)
+    return [node.id] if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) else []

@@ -1,13 +1,13 @@
 """Build what a player's file names by `_target_`, together with any classes of the user's own."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
 from hydra.utils import instantiate
 
+from gptnt_ray.config.composing import mappings_in
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import hide, remember_settings
 from gptnt_ray.usercode.code import NO_CODE, Code, gather, see_project
@@ -29,7 +29,8 @@ class Targets:
     @classmethod
     def of(cls, config: Any, packaged: Code | None = None) -> "Targets":
         """Find them in the project, or else among a package's files."""
-        names = tuple(_names(config))
+        stated = (settings.get("_target_") for _, settings in mappings_in(config))
+        names = tuple(name for name in stated if isinstance(name, str) and name.partition(".")[0] not in _NOT_THE_USERS)
         if names and packaged is None:
             see_project()
         return cls(names, gather(map(_module, names), within=packaged), packaged is not None)
@@ -62,15 +63,6 @@ class Targets:
 
 def _module(name: str) -> str:
     return name.rpartition(".")[0]
-
-
-def _names(value: Any) -> Iterator[str]:
-    target = value.get("_target_") if isinstance(value, dict) else None
-    if isinstance(target, str) and target.partition(".")[0] not in _NOT_THE_USERS:
-        yield target
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _names(inner)
 
 
 def _literally(value: Any, key: object = None) -> Any:
