@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 FOR_ANY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,9 +34,16 @@ def without_side_processes() -> Iterator[None]:
     Even with the dashboard off, its process starts and asks cloud metadata services who we are, and no setting
     prevents that. The other two would take 100 MB and 1.5 s of CPU. If Ray renames any of these, this raises.
     """
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants  # noqa: TID251
 
-    starters = ("start_api_server", "start_monitor", "start_log_monitor")
-    skipped: dict[str, Any] = dict.fromkeys(starters, lambda *_, **__: None)
-    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False), patch.multiple(node.Node, **skipped):
+    changes: dict[tuple[object, str], object] = {(ray_constants, "ENABLE_RAY_CLUSTER"): False}
+    for name in ("start_api_server", "start_monitor", "start_log_monitor"):
+        changes[node.Node, name] = lambda *_, **__: None
+    originals = {place: getattr(*place) for place in changes}
+    try:
+        for place, value in changes.items():
+            setattr(*place, value)
         yield
+    finally:
+        for place, value in originals.items():
+            setattr(*place, value)

@@ -35,7 +35,8 @@ class _OfflineModel(Model[Any]):
         return "offline"
 
     @abstractmethod
-    def command(self, turns_taken: int) -> PlayerOutputType: ...
+    def command(self, turns_taken: int) -> PlayerOutputType:
+        """Choose the next command."""
 
     async def request(
         self,

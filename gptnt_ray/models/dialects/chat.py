@@ -95,6 +95,7 @@ class ChatDialect:
             _log.debug("A reply could not be priced.", exc_info=True)
 
     async def encodings(self, history: Sequence[Block]) -> list[bytes] | None:
+        """Encode each block, or give None if one of them cannot stand alone."""
         found = []
         for block in history:
             if self.name not in block.encodings:
