@@ -18,8 +18,9 @@ from gptnt_ray.sdk import KtaneMissionSpec
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from mocks.projects import cli, freeze_suite, plan_of, write
 
-pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
+on_ray = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 EXAMPLES = SHIPPED / "examples"
+WITHOUT_RAY = ["first_game.py", "hooks.py", "instructions.py", "new_module.py"]
 PRINTS = {
     "ablations.yaml": "Corrected for 4 comparisons.",
     "arena.yaml": "The candidate is worse",
@@ -38,8 +39,18 @@ def no_module_type_is_left():
         yield
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.*")))
+@pytest.mark.parametrize("name", WITHOUT_RAY)
 def test_example(name, capsys):
+    check_example(name, capsys)
+
+
+@on_ray
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.*") if path.name not in WITHOUT_RAY))
+def test_example_on_ray(name, capsys):
+    check_example(name, capsys)
+
+
+def check_example(name, capsys):
     copy = Path(shutil.copy(EXAMPLES / name, name))
     if copy.suffix == ".py":
         runpy.run_path(name, run_name="__main__")
@@ -51,6 +62,7 @@ def test_example(name, capsys):
     assert PRINTS[name] in printed
 
 
+@on_ray
 @pytest.mark.parametrize("run_name", ["__main__", "tanks"])
 def test_a_new_module_type_reaches_ray_and_its_code_is_in_the_identity(run_name, monkeypatch):
     source = (EXAMPLES / "new_module.py").read_text().partition('if __name__ == "__main__"')[0]

@@ -95,6 +95,7 @@ def test_the_figures_are_those_counted_from_the_script():
     assert (expert.games, expert.turns, expert.median_words, expert.median_seconds) == (2, 1, 5, 3)
 
 
+@pytest.mark.slow
 def test_a_played_game_gives_both_roles_and_the_declared_pace(provider):
     clock = {"kind": "tokens", "fixed_s": 2, "input_token_s": 0, "output_token_s": 0}
     short_run(provider, cuts_wires_234(), style="async", clock=clock)
@@ -244,6 +245,7 @@ def test_a_long_summary_is_cut_also_inside_a_running_loop(provider):
     assert asyncio.run(notebook_cell()).summary.text == "字" * (LONGEST_SUMMARY - 3) + "..."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
@@ -316,6 +318,7 @@ def test_a_bad_file_names_its_cause(old, new, cause):
         read_partner_profile("a")
 
 
+@pytest.mark.slow
 def test_reading_a_profile_loads_no_heavy_library():
     code = "import sys, gptnt_ray.experiments.partner_profile; print({'polars', 'pydantic_ai'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"

@@ -31,6 +31,7 @@ def report_of(*directories):
     return Words("report.html").under
 
 
+@pytest.mark.slow
 def test_the_report_ranks_setups_and_draws_pairings_and_costs():
     priced, unpriced = {"input_tokens": 900, "cost_usd": 0.25}, {"input_tokens": 4000}
     pairs = [played("W T T E", "a", "a", usage=priced), played("W W W X", "a", "b", usage=priced, privileged=True)]
@@ -56,6 +57,7 @@ def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
     assert {"0/1", f"({module['chance_rate']:.0%})", f"{module['chance_rate']:.1%}"} <= set(under["Modules"])
 
 
+@pytest.mark.slow
 def test_a_leaderboard_says_when_its_setups_played_different_missions():
     def is_warned(folder, *missions):
         store(folder, *(played(words, name, None) for words, name in zip(missions, "abc", strict=False)))
@@ -78,6 +80,7 @@ def test_every_reason_for_a_loss_is_drawn():
     assert _COLOURS.keys() >= LOSS_REASONS.keys()
 
 
+@pytest.mark.browser
 def test_in_a_browser_names_stay_text_and_nothing_is_fetched():
     script, escape, formula = HOSTILE
     store("run", played("W E", script, formula, condition=r"$\oops$"), played("T T", escape, "</text>", suite=script))

@@ -17,6 +17,7 @@ from tests.support.studies import HOSTILE, picked, played, rows_of, store
 PUBLISHED = DATA / "gptnt/v1/submissions"
 
 
+@pytest.mark.slow
 @needs_shared_data
 def test_published_bundles_give_their_published_counts_beside_a_run():
     bundles = [*PUBLISHED.glob("*single-pairwise*"), *PUBLISHED.glob("*single-solo*")]
@@ -170,6 +171,7 @@ def test_damage_inside_a_table_is_named(command, table):
     assert (result.exit_code, "a table is damaged" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_scoring_a_run_needs_no_heavy_library():
     update_tables(RunFolder(Path(store("run", played("WT WW TT")))))
     code = (

@@ -44,6 +44,7 @@ def test_repeating_a_mission_adds_no_certainty_if_it_always_goes_the_same_way():
     assert interval([50], [100]) == pytest.approx(interval([0.5], [1]))
 
 
+@pytest.mark.slow
 def test_the_clustered_interval_covers_at_about_95_percent():
     random, coverage = np.random.default_rng(0), {}
     attempts = {"two": [2], "ten": [10], "uneven": [1, 2, 10]}
@@ -88,6 +89,7 @@ def test_more_attempts_are_no_advantage():
     assert result.ci_low < 0 < result.ci_high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("missions", "attempts"), [(3, 10), (10, 1), (10, 10), (110, 1), (110, 5)])
 @pytest.mark.parametrize(("old", "new"), [(0.3, 0.3), (0.03, 0.03), (0.1, 0.5), (0.05, 0.95)])
 def test_a_difference_is_covered_and_seldom_found_where_there_is_none(missions, attempts, old, new):
@@ -129,6 +131,7 @@ def test_sides_with_no_shared_mission_have_no_difference():
     assert (result.difference, result.verdict, result.baseline_only) == (None, "undecided", ["0", "1"])
 
 
+@pytest.mark.slow
 def test_ratings_cover_the_truth_when_pairings_are_missing():
     random, covered = np.random.default_rng(0), []
     truth = expit(np.add.outer([-1.5, -0.5, 0.5], [-0.8, 0, 0.8]))

@@ -95,6 +95,7 @@ def test_arguments(arguments, words):
     assert words in refusal(*arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -129,6 +130,7 @@ def test_profile(provider, change, words):
     assert provider.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("section", "words"),
     [
@@ -146,6 +148,7 @@ def test_misshapen_profile(provider, section, words):
     assert words in refusal("run", write_manifest())
 
 
+@pytest.mark.slow
 def test_a_missing_key_or_sdk_gives_the_line_that_mends_it(monkeypatch):
     assert "Put ANTHROPIC_API_KEY=... in a .env file" in refusal("run", "players=claude-sonnet-4-6")
     for name in [name for name in sys.modules if name.startswith("pydantic_ai.") and "anthropic" in name]:

@@ -98,6 +98,7 @@ def test_list_shows_the_projects_files_with_the_shipped_ones():
     assert "  multi-self-sync@2\n" in cli("list", "suites").stdout
 
 
+@pytest.mark.slow
 def test_measuring_a_shipped_profile_writes_a_copy_into_the_project(provider, monkeypatch):
     monkeypatch.setenv("VLLM_BASE_URL", f"{provider.url}/v1")
     shipped = find_profile("qwen3-5-27b")["player"]
@@ -107,6 +108,7 @@ def test_measuring_a_shipped_profile_writes_a_copy_into_the_project(provider, mo
     assert f"tokens_per_image: {TOKENS_PER_IMAGE}" in Path("configs/player/qwen3-5-27b.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_a_server_that_counts_no_picture_changes_nothing(provider):
     before = write_player(provider).read_text()
 
@@ -139,6 +141,7 @@ def test_shipped_providers_build(monkeypatch, name, variables, address):
     assert agent.model.base_url.rstrip("/") == address
 
 
+@pytest.mark.slow
 def test_a_key_that_looks_like_an_interpolation_is_sent_as_it_is(provider, monkeypatch):
     monkeypatch.setenv("ODD_KEY", "a${b}c\\${d} \n")
     write_player(provider, model={"provider": {"api_key": "${oc.env:ODD_KEY}"}})

@@ -30,19 +30,6 @@ COLUMNS = {
 }
 
 
-def test_reference_solves_every_official_mission_under_both_rule_seeds():
-    suites = [f"{name}@{revision}" for name in ("single-self-sync", "multi-self-sync") for revision in (1, 2)]
-    result = cli("run", write_manifest(suites=suites, players=["reference"], only=None, rooms=8), "--json")
-    assert result.exit_code == 0
-    assert [(row["solved"], row["games"]) for row in json.loads(result.stdout)] == [
-        (10, 10),
-        (10, 10),
-        (110, 110),
-        (110, 110),
-    ]
-    assert games_in()["strikes"].sum() == 0
-
-
 def test_a_model_plays_and_a_second_run_plays_only_what_is_owed(provider):
     write_player(provider)
     provider.answer = cuts_wires_234()
@@ -168,7 +155,7 @@ def test_a_failing_provider_gives_errors_and_never_losses(provider):
 
 
 @pytest.mark.parametrize("victim", ["GameActor", "PlayerActor"])
-def test_a_dead_actor_costs_a_replay(provider, victim):
+def test_a_dead_actor_costs_a_restart(provider, victim):
     write_player(provider)
     wins = cuts_wires_234()
 

@@ -122,6 +122,7 @@ def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider):
     assert (result.exit_code, provider.left, len(events("engine"))) == (130, [], 2)
 
 
+@pytest.mark.ray
 def test_sigterm_to_the_whole_process_group_ends_a_serving_run_cleanly(provider):
     """As `timeout` and systemd send it, so Ray's own processes die at the same moment."""
     write_player(provider, "own")
@@ -234,6 +235,7 @@ def test_only_what_can_move_a_score_is_part_of_a_served_game(provider):
     assert len({ids(**serving).pop() for serving in unlike}) == len(unlike)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("serving", "message"),
     [

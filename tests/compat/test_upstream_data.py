@@ -58,6 +58,7 @@ def test_the_quickstart_has_440_games_under_the_published_digest():
     assert {game.setup.suite_digest for game in games} == {FIRST_PUBLISHED["single-pairwise-sync"]}
 
 
+@pytest.mark.slow
 def test_its_offline_players_play():
     records = play_here(suites=["single-pairwise-sync"], players=["test-defuser", "test-expert"])
     assert [record.outcome for record in records] == ["timeout"] * 4
@@ -66,6 +67,7 @@ def test_its_offline_players_play():
         assert {(step.kind, step.errors) for step in turns_of(in_their_own_roles, role)} == {(kind, ())}
 
 
+@pytest.mark.slow
 def test_doctor_reads_and_builds_every_player(keys):
     report = json.loads(cli("doctor", "--config-only", "--json").stdout)
     players = {each["label"]: each for each in report["players"]}
@@ -76,6 +78,7 @@ def test_doctor_reads_and_builds_every_player(keys):
     assert [(each["name"], each["verdict"]) for each in report["checks"]] == [("Run plan", "skip"), ("Suites", "pass")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("player", "provider", "system"),
     [
@@ -136,6 +139,7 @@ def test_its_recipe_makes_the_missions_that_it_has():
     assert cli("suite", "freeze", "--check").exit_code == 0
 
 
+@pytest.mark.slow
 def test_freezing_a_second_release_suite_beside_the_first():
     copy(V2 / "configs", "configs")
     write("configs/missions/one_wires/a.json", Path("configs/missions/single_module/Wires-845.json").read_text())

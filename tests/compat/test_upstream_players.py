@@ -64,6 +64,7 @@ def test_normalised_without_a_scale_means_1000(player):
     assert profile().capabilities.coordinate_scale == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -88,6 +89,7 @@ def test_a_setting_that_would_move_a_score_is_refused(player, changes, words):
         profile()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -123,6 +125,7 @@ def test_a_players_usual_provider_gives_way_to_the_manifests(player):
         assert profile(name, provider).model.agent["model"]["provider"]["base_url"].endswith(used)
 
 
+@pytest.mark.slow
 def test_a_dotted_name_plays_itself_as_one_copy_through_gptnts_http_client(player, provider):
     client = {"_target_": "gptnt.common.base_client.cached_retrying_async_http_client", "provider": "x", "timeout": 7}
     write_player(provider, "mock-5.2", model={"provider": {"http_client": client, "api_key": KEY}})

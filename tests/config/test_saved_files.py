@@ -108,6 +108,7 @@ def test_two_files_or_two_spellings_for_one_thing_are_refused(provider):
         load_missions("missions")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("read", "prefix"), [(read_yaml, "a: "), (read_json, '{"a": '), (read_toml, "a = ")])
 def test_nesting_is_limited(read, prefix):
     def nested(levels):

@@ -138,6 +138,7 @@ def test_new_keys_make_no_new_player(provider):
     assert ids(PLANTED) == ids({place: f"{key}-rotated" for place, key in PLANTED.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["password_hint", "eos_token", "token_budget", "adapter_path", "effort"])
 def test_a_setting_that_is_no_secret_is_in_the_identity(provider, monkeypatch, name):
     def ids(value):
@@ -148,6 +149,7 @@ def test_a_setting_that_is_no_secret_is_in_the_identity(provider, monkeypatch, n
     assert ids("minimal") != ids("adaptive")
 
 
+@pytest.mark.slow
 def test_the_contract_check_replaces_keys_and_nothing_else():
     write(".env", "TOKENIZER_PATH=organisation/a-long-tokenizer\nLAB_KEY=a-real-key\n")
 
@@ -190,6 +192,7 @@ def old_project(provider):
     )
 
 
+@pytest.mark.slow
 def test_an_old_folder_is_cleaned_and_its_games_are_kept(provider):
     manifest = old_project(provider)
     shutil.copytree(ROOT / "tests/stored/with-secrets", "old")

@@ -104,6 +104,7 @@ def test_the_tokens_clock_charges_the_declared_latency_and_not_the_real_one():
     assert (record.outcome, [s.game_time for s in record.steps if s.action]) == ("solved", [2, 4.5])
 
 
+@pytest.mark.slow
 def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
     ahead = [0]
     monkeypatch.setattr(clocks, "monotonic", lambda: time.monotonic() + ahead[0])
@@ -126,6 +127,7 @@ def test_a_winning_move_that_arrives_after_the_blast_is_dropped():
     assert run("model", Stand(["A", "D"], seconds=4), Stand()).outcome == "solved"
 
 
+@pytest.mark.slow
 def test_the_wall_clock_runs_by_itself():
     record = run("wall", Stand(["A", "D"]), Stand(["hello"]), time_limit=3000)
     assert record.outcome == "solved"
@@ -133,6 +135,7 @@ def test_the_wall_clock_runs_by_itself():
     assert run("wall", Stand(), Stand(), time_limit=1).outcome == "timeout"
 
 
+@pytest.mark.slow
 def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
     record = run("wall", Stand(["A", "D"], seconds=0.3), Stand([BUSY, BUSY]), time_limit=3000)
     assert [step.game_time - step.observed_at > 0.299 for step in turns_of(record)] == [True, True]

@@ -101,6 +101,7 @@ def test_the_single_module_set_has_the_published_seeds_widgets_and_limits():
     assert [m.time_limit for m in made[:11]] == [144, 90, 183, 105, 144, 231, 135, 126, 93, 135, 81]
 
 
+@pytest.mark.slow
 def test_the_shipped_lock_is_what_our_freezer_makes_of_the_shipped_files():
     current = [read_suite(path) for path in sorted((ROOT / "configs/suites").glob("*.yaml"))]
     first = [suite.model_copy(update={"revision": 1, "manual_rule_seed": 1}) for suite in current]

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.plan import make_plan
 from mocks.projects import cli, plan_of, write, write_manifest, write_player
@@ -18,6 +20,7 @@ def games_of(*overrides):
     return make_plan(read_manifest(str(SPECS), overrides)).games
 
 
+@pytest.mark.slow
 def test_a_folder_of_specs_plans_the_same_games_as_its_manifest(provider):
     assert generate(provider).exit_code == 0
     assert len(list(SPECS.glob("*.json"))) == 6  # a dot in a name makes no two files one

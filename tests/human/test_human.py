@@ -140,6 +140,8 @@ def advise(page):
     page.click("#send")
 
 
+@pytest.mark.ray
+@pytest.mark.browser
 def test_both_seats_are_won_in_turns_and_in_real_time(provider):
     write_player(provider)
     provider.answer = partner
@@ -246,6 +248,7 @@ def test_pairings_replace_a_suites_own_and_survive_a_spec_folder(provider):
     assert make_plan(read_manifest("output/experiment_specs/batch")).games.keys() == plan.games.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "problem"),
     [

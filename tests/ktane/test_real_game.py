@@ -121,6 +121,7 @@ def test_the_same_moves_give_the_same_games_as_in_the_simulator(provider):
     assert not any(is_running(pid) for pid, *_ in launches())
 
 
+@pytest.mark.slow
 def test_a_running_game_is_reset_for_each_mission(mod):
     assert [played(mod).outcome, played(mod, "AABC").outcome] == ["solved", "strikeout"]
     assert played(mod, clock="wall").outcome == "solved"
@@ -134,6 +135,7 @@ def test_the_simulator_cannot_pass_for_the_real_game(mod):
         played(mod, stand_in=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "words"),
     [("echo 'no display'", "ended by itself"), ("(echo 'no display'; sleep 999)", "did not reach Setup")],
@@ -145,6 +147,7 @@ def test_a_game_whose_port_stays_closed_shows_its_log_and_is_ended(mod, program,
     assert_no_game_survives()
 
 
+@pytest.mark.slow
 def test_no_game_outlives_an_owner_that_is_killed():
     settings = GameSettings(**write_install("(trap '' TERM; sleep 999)"))
     code = (
@@ -262,6 +265,7 @@ def test_a_refused_action_is_forgiven_only_if_the_bomb_has_ended(mod, has_ended)
     assert played(mod).outcome == ("timeout" if has_ended else None)
 
 
+@pytest.mark.slow
 def test_a_game_that_hangs_is_given_up_and_the_action_is_not_repeated(mod):
     mod.faults["/action"] = [asyncio.Event().wait]
     record = played(mod, read_timeout_s=3)
@@ -270,6 +274,7 @@ def test_a_game_that_hangs_is_given_up_and_the_action_is_not_repeated(mod):
     assert [path for path, _ in mod.requests].count("/action") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("route", "body"),
     [
@@ -327,6 +332,7 @@ def test_the_users_settings_are_backed_up_once():
     assert (root.tag, root.findtext("UseModsAlways"), root.findtext("MusicVolume")) == ("PlayerSettings", "true", "0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "words"),
     [

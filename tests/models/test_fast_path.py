@@ -111,6 +111,7 @@ def on_both_paths(provider, model, prompts=PROMPTS, **terms):
     return list(map(was_fast, fast)), fast_seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("location", get_args(InteractionLocationMethod))
 @pytest.mark.parametrize("mode", MODES)
 def test_every_output_mode_is_sent_and_read_alike(provider, mode, location):
@@ -121,6 +122,7 @@ def test_every_output_mode_is_sent_and_read_alike(provider, mode, location):
     assert all(usage.cost > 0 and usage.input_tokens for _, _, usage, *_ in seen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind", "settings"),
     [
@@ -135,6 +137,7 @@ def test_a_manual_thinking_and_settings_are_sent_alike(provider, name, kind, set
     assert paths == [True] * 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [MODES[0], MODES[-1]])
 def test_odd_replies_and_faults_come_out_alike(provider, mode):
     answers = [
@@ -287,6 +290,7 @@ def test_a_cancelled_call_hangs_up_and_changes_nothing(provider, agent_keys):
     assert (roles[1:], "Lost." in json.dumps(provider.requests[1].body)) == (["user", "assistant", "user"], False)
 
 
+@pytest.mark.slow
 def test_no_call_waits_for_a_connection():
     calls = 1001  # one more than pydantic-ai's pool holds
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

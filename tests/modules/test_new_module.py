@@ -44,6 +44,7 @@ def variant(example, **members):
     return type("Variant", (example.Tanks,), {"name": "Variant", **members})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["BigButton", "Memory", "Simon"])
 def test_types_that_are_held_move_or_blink_keep_the_contract(name):
     check_module_type(MODULE_TYPES[name], seeds=2)
@@ -70,6 +71,7 @@ def test_a_redefined_class_is_drawn_afresh(example):
     assert len(frames) == 2
 
 
+@pytest.mark.slow
 def test_only_a_manual_for_its_missions_has_its_page(example, provider):
     write_player(provider)
     freeze_suite([mission("Tanks")])
@@ -104,6 +106,7 @@ def test_bad_definitions_are_refused_whole(example):
         check_module_type(variant(example))
 
 
+@pytest.mark.slow
 def test_the_check_names_each_kind_of_fault(example):
     tanks, chance = example.Tanks, random.Random(0)
     with_part = lambda part: staticmethod(lambda look: [*tanks.parts(look), part])  # noqa: E731

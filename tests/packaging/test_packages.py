@@ -77,6 +77,7 @@ def rezip(path, files):
             archive.writestr(name, data)
 
 
+@pytest.mark.slow
 def test_a_model_with_parts_and_a_partner_is_the_same_player_for_the_receiver_less_its_key(provider, monkeypatch):
     write_player(provider)
     write_agent()
@@ -131,6 +132,7 @@ def test_packages_whose_modules_share_names_play_each_other_on_ray(monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_a_player_that_needs_a_file_it_does_not_list_fails_the_proof_and_nothing_is_written():
     write_agent()
     before = Path(packed(path="over.zip")).read_bytes()
@@ -142,6 +144,7 @@ def test_a_player_that_needs_a_file_it_does_not_list_fails_the_proof_and_nothing
     assert "List data under `files`" in result.stderr
 
 
+@pytest.mark.slow
 def test_live_proves_it_with_the_real_model(provider):
     write_player(provider)
     provider.answer = cuts_wires_234()
@@ -217,6 +220,7 @@ def with_record(**keys):
     return lambda files: files | {"player.json": json.dumps(json.loads(files["player.json"]) | keys)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -35,6 +35,7 @@ def test_a_condition_changes_each_role_as_it_says_and_no_other_condition(provide
     assert changed_expert.images == stock_expert.images
 
 
+@pytest.mark.slow
 def test_every_change_is_in_the_identity_and_an_unchanged_condition_keeps_its_games(provider):
     write_player(provider)
     variants = [
@@ -53,6 +54,7 @@ def test_every_change_is_in_the_identity_and_an_unchanged_condition_keeps_its_ga
     assert ids[1] in plan_of(conditions={"other": {}, "one": {"instructions": "Hurry.\r\n"}}).games
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "problem"),
     [
@@ -109,6 +111,7 @@ def obeys(request):
     return command("interact_game", action="hold", location=letter) if advice[1].startswith("hold") else click(letter)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["sync", "async"])
 def test_with_the_text_view_and_the_oracle_a_blind_obedient_model_wins_every_module(provider, style):
     provider.answer = obeys
@@ -152,6 +155,7 @@ def test_the_mazes_of_the_text_manual_can_be_walked():
         assert sum(map(len, ways.values())) == 2 * 35  # a tree of 36 dots
 
 
+@pytest.mark.slow
 def test_the_report_sets_ablations_beside_normal_and_solo_play(provider):
     write_player(provider)
     provider.answer = lambda r: obeys(r) if "<view>" in r.newest else WAIT if r.is_expert else click("ABCA"[r.turn % 4])
@@ -194,6 +198,7 @@ def test_games_under_a_condition_are_never_submitted():
     assert "under `conditions` or `rules` cannot be submitted" in result.output
 
 
+@pytest.mark.slow
 def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missions_draw_a_warning(provider):
     write_player(provider)
     provider.answer = cuts_wires_234()
@@ -214,6 +219,7 @@ def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missi
     assert plan.games.keys().isdisjoint(plan_of(**informed).games)
 
 
+@pytest.mark.slow
 def test_the_chance_rate_is_that_of_the_rules_that_were_played():
     [game] = stored_run(players=["reference"], only={"modules": "Venn", "seeds": 234}, rules="fresh-4")
     fresh, usual = (chance_rates([game.mission], rules)["Venn"] for rules in (rules_named("fresh-4"), None))

@@ -52,12 +52,14 @@ def messages(game):
     return [step.message for step in game.steps if step.message and not step.is_reflection]
 
 
+@pytest.mark.slow
 def test_a_brief_pair_makes_the_same_moves_in_fewer_words():
     stock, brief = play(EVERY_MODULE), played(EVERY_MODULE, "Be brief.")
     assert [(step.action, step.location) for step in brief.steps] == [(s.action, s.location) for s in stock.steps]
     assert len("".join(messages(brief))) < 0.8 * len("".join(messages(stock)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["sync", "async"])
 def test_every_careful_directive_at_once_still_wins_every_module(style):
     game = played(EVERY_MODULE, "Skip the edges, read everything back, be brief, do the maze first.", style=style)

@@ -33,6 +33,7 @@ def test_our_classes_have_the_same_names_in_a_users_hash_wherever_they_lie(monke
     assert name_of(pytest.raises) == "_pytest.raises:raises"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("played")
 @pytest.mark.parametrize(
     ("version", "change"),

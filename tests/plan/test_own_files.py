@@ -60,6 +60,7 @@ def test_a_prompt_folder_in_either_layout(provider, layout):
     ]
 
 
+@pytest.mark.slow
 def test_placeholders_are_filled_and_other_braces_are_text(provider):
     write_player(
         provider, capabilities={"interaction_location_method": "coordinates", "thinking_method": "inner-monologue"}
@@ -89,6 +90,7 @@ def write_pdf(path, words):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "pages"), [("book", 2), ("book.pdf", 1)])
 def test_the_expert_reads_the_users_manual(provider, source, pages):
     write_player(provider)
@@ -140,6 +142,7 @@ def test_identity_ignores_how_and_where_a_game_is_run(provider):
     assert ids() == before
 
 
+@pytest.mark.slow
 def test_no_key_enters_the_identity_wherever_it_is_written(provider):
     def plan_with(key):
         inner = {
@@ -156,6 +159,7 @@ def test_no_key_enters_the_identity_wherever_it_is_written(provider):
     assert "secret" not in f"{one.setups()}{one.roster}"
 
 
+@pytest.mark.slow
 def test_identity_follows_all_that_can_move_a_score(provider):
     changes = [
         {},

@@ -36,6 +36,7 @@ def assert_won_cleanly(record):
     assert [step.message for step in record.steps[-2:]] == ["It went well."] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("aim", AIMS)
 @pytest.mark.parametrize(("thinking", "mode"), MANNERS)
 def test_every_valid_combination_wins_a_game(provider, thinking, mode, aim):
@@ -54,6 +55,7 @@ def test_every_valid_combination_wins_a_game(provider, thinking, mode, aim):
     assert pixels(first.images[-1]).shape[1] == (320 if aim == "absolute" else 640)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("thinking", "mode"), MANNERS)
 @pytest.mark.parametrize("name", CLIENTS)
 def test_every_client_wins_a_game_in_its_own_wire_format(provider, name, thinking, mode):
@@ -66,6 +68,7 @@ def test_every_client_wins_a_game_in_its_own_wire_format(provider, name, thinkin
     assert all(step.cost_usd > 0 and step.output_tokens == 20 for step in record.steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("player", "wire_format"),
     [
@@ -97,6 +100,7 @@ def test_anthropic_gets_cache_points_and_cached_tokens_are_recorded(provider):
     assert second.cost_usd < first.cost_usd
 
 
+@pytest.mark.slow
 def test_what_each_role_is_sent(provider):
     write_player(provider)
     replies = {False: [Text(f"Hm. {tagged(say('Six wires.'))}"), WAIT], True: [WAIT, say("Look again.")]}
@@ -115,6 +119,7 @@ def test_what_each_role_is_sent(provider):
     assert all(page.text in expert[0].text and page.text not in defuser[0].text for page in manual)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODULE_IDS)
 def test_no_request_holds_hidden_state(provider, name):
     """Whatever the bomb, the words sent are the same, and the pictures are just those of the camera."""
@@ -133,6 +138,7 @@ def test_no_request_holds_hidden_state(provider, name):
     assert games[0][1].images == games[1][1].images
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kept", "counts"), [(0, [1, 8, 8, 8]), (1, [1, 9, 9, 9]), (2, [1, 9, 10, 10])])
 def test_frames_sent_for_a_blinking_module(provider, kept, counts):
     stated = {"preserve_last_frame_for_n_turns": kept, "max_observations_per_request": 8}
@@ -167,6 +173,7 @@ def test_inner_monologue_is_recorded(provider):
     assert (record.outcome, record.steps[0].thoughts) == ("solved", "Quietly.")
 
 
+@pytest.mark.slow
 def test_magic_and_lottery_are_offered_only_where_allowed(provider):
     write_player(provider)
     provider.answer = lambda request: command("perform_magic", action="magic")
@@ -182,12 +189,14 @@ def test_magic_and_lottery_are_offered_only_where_allowed(provider):
     assert {step.action for step in turns_of(random)} == {"lottery"}
 
 
+@pytest.mark.slow
 def test_the_test_players_play():
     [record] = play_here(suites=["single-pairwise-sync@1"], players=["test-defuser", "test-expert"])[1:2]
     assert [step.message for step in turns_of(record, "expert")[:2]] == ["This is message 1.", "This is message 2."]
     assert (record.outcome, record.final_state["strikes"]) == ("timeout", ["Wires"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "blocked",
     [Fault(400, "Filtered.", "content_filter"), Fault(400, "No.", "invalid_prompt"), Text("", "content_filter")],
@@ -203,6 +212,7 @@ def test_a_content_filter_costs_the_turn_and_loses_no_message(provider, blocked)
     assert (provider.requests[3].newest, provider.requests[3].turn) == ("Alpha.", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [Fault(429), Fault(500), Fault(503), Text("<thought>I", "abort"), Text("<thought>I", "error"), Text("", None)],
@@ -216,6 +226,7 @@ def test_a_passing_fault_is_retried_with_the_same_request(provider, fault):
     assert len({request.raw for request in provider.requests[1:4]}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "remedy", "requests"),
     [
@@ -287,6 +298,7 @@ def long_game(provider, limit, stated_limit):
     return record
 
 
+@pytest.mark.slow
 def test_no_request_of_a_100_turn_game_passes_a_small_limit(provider):
     record = long_game(provider, limit=12_000, stated_limit=12_000)
     assert max(request.tokens for request in provider.requests) <= 12_000
@@ -299,11 +311,13 @@ def test_no_request_of_a_100_turn_game_passes_a_small_limit(provider):
     assert all(before.images == after.images for before, after in pairwise(expert))
 
 
+@pytest.mark.slow
 def test_an_overflow_trims_the_history_and_asks_again(provider):
     long_game(provider, limit=14_000, stated_limit=200_000)
     assert any(request.tokens > 14_000 for request in provider.requests)
 
 
+@pytest.mark.slow
 def test_a_dripping_reply_misses_its_deadline_and_is_asked_for_again(provider):
     write_player(provider)
     wins = cuts_wires_234()

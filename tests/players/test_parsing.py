@@ -53,6 +53,7 @@ def envelope(reply):
     return command(reply.kind, action=reply.move.action, **aim)
 
 
+@pytest.mark.slow
 def test_all_62_replies_of_the_corpus_give_their_target(provider):
     async def check(lines):
         model = OpenAIChatModel("mock", provider=OpenAIProvider(base_url=f"{provider.url}/v1", api_key="none"))
@@ -173,6 +174,7 @@ any_reply = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     any_reply,
@@ -186,6 +188,7 @@ def test_no_text_can_crash_a_turn(text, manner, aiming):
     assert f"{reply.message}{reply.thoughts}{reply.raw_output}".encode().decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manner", [OUT_LOUD, INNER, INNER | {"structured_output_mode": "prompted"}])
 @pytest.mark.parametrize("unit", ["[", '{"a":', "<action>", "9", '"', " ", "{ "])
 def test_no_runaway_repetition_can_crash_a_turn(unit, manner):

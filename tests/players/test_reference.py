@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from gptnt_ray.players import PlayerProtocol, ReferencePlayer
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats, reference_seat
-from mocks.projects import play_here, turns_of
+from mocks.projects import cli, games_in, play_here, stored_run, turns_of
 from tests.support.bench import Bench, mission, missions
 
 
@@ -31,6 +32,7 @@ def played(spec, clock, rule_seeds):
     return asyncio.run(play_seats(Simulator(spec), participants, clock))
 
 
+@pytest.mark.slow
 @given(missions(max_modules=3, time_limit=1200), st.sampled_from(["step", "model"]))
 def test_every_dealt_bomb_can_be_solved_from_what_is_visible(spec, clock):
     record = played(spec, clock, (spec.rule_seed, spec.rule_seed))
@@ -44,6 +46,7 @@ def test_only_the_experts_rules_matter():
     assert played(spec, "step", (1764, 1)).outcome == "timeout"
 
 
+@pytest.mark.slow
 @given(missions(max_modules=2, rule_seed=1764, time_limit=90))
 def test_a_wrong_manual_crashes_nothing(spec):
     assert played(spec, "step", (1, 1)).outcome is not None
@@ -79,3 +82,18 @@ def test_simon_is_won_when_replies_take_time(seconds):
     clock = {"kind": "tokens", "fixed_s": seconds}
     games = [gptnt_ray.play(f"Simon-{seed}", style="async", clock=clock) for seed in range(6)]
     assert [(game.outcome, game.strikes) for game in games] == [("solved", 0)] * 6
+
+
+@pytest.mark.slow
+def test_reference_solves_every_official_mission_under_both_rule_seeds():
+    suites = [f"{name}@{revision}" for name in ("single-self-sync", "multi-self-sync") for revision in (1, 2)]
+    stored_run("output/batch", suites=suites, players=["reference"], only=None)
+    result = cli("run", "batch.yaml", "--json")  # nothing is owed, so it only reports
+    assert result.exit_code == 0
+    assert [(row["solved"], row["games"]) for row in json.loads(result.stdout)] == [
+        (10, 10),
+        (10, 10),
+        (110, 110),
+        (110, 110),
+    ]
+    assert games_in()["strikes"].sum() == 0

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -68,6 +69,7 @@ def test_so_does_one_of_a_blinking_module():
     assert max(map(len, seat.frames)) == 3
 
 
+@pytest.mark.slow
 def test_so_does_one_on_the_wall_clock():
     check_replay(mission("Morse", time_limit=2), "wall", Fidget(Random(3), longest=0))
 

@@ -53,6 +53,7 @@ def collected(path):
     ]
 
 
+@pytest.mark.slow
 def test_load_is_the_same_before_and_after_the_tables_are_written(games):
     update_tables(store(games[:3]))
     folder = store(games[3:])

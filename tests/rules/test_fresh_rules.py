@@ -107,6 +107,7 @@ def test_the_traps_of_rule_seed_1764_are_known():
     assert [is_in_reach(SecondsLastDigit(digit=3), strikes) for strikes in (0, 1)] == [True, False]
 
 
+@pytest.mark.slow
 def test_reference_wins_with_the_right_manual_and_seldom_with_the_standard_one(sets):
     games = [(missions_of(module)[n], sets[n % len(sets)]) for n, module in zip(cycle(range(10)), MODULE_IDS)]
     assert all(is_clean_win(played(spec, rules, rules)) for spec, rules in games)
@@ -131,6 +132,7 @@ def test_reference_waits_for_the_first_moment_that_fits(action, moment, seconds_
     assert seconds_remaining(record.final_state) == seconds_left
 
 
+@pytest.mark.slow
 def test_the_manual_command_takes_any_rules(monkeypatch):
     monkeypatch.setattr("gptnt_ray.runner.manual._SHARPNESS", 1)  # a quarter of the pixels
     assert cli("manual", "--rules", "fresh-7").exit_code == 0

@@ -75,6 +75,7 @@ def assert_solved_cleanly(bench):
     assert (bench.state["isSolved"], bench.strikes) == (True, 0), bench.state
 
 
+@pytest.mark.slow
 def test_wires(rules):
     text = page(rules, "Wires")
     for bench in benches("Wires", rules, 120):
@@ -165,6 +166,7 @@ def test_morse_and_password(rules):
         assert f"| {bench.module['goalWord']} |" in page(rules, "Password")
 
 
+@pytest.mark.slow
 def test_venn(rules):
     table = {tuple(row[:3]): row[3] for row in rows(page(rules, "Complicated Wires"))}
     for bench in benches("Venn", rules):
@@ -177,6 +179,7 @@ def test_venn(rules):
         assert_solved_cleanly(bench)
 
 
+@pytest.mark.slow
 def test_wire_sequence(rules):
     header, _, *table = rows(page(rules, "Wire Sequence"))
     for bench in benches("WireSequence", rules):
@@ -198,6 +201,7 @@ def test_a_maze_picture_has_ink_just_where_the_walls_are(rules):
         assert ["".join(str(int(grey[y, x] < 99)) for x in middles) for y in borders] == list(maze.wall_below)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule_seed", RULE_SEEDS)
 def test_every_page_fits_and_is_printed_at_the_size_asked(rule_seed):
     manual = built_in_manual(rule_seed)
@@ -205,6 +209,7 @@ def test_every_page_fits_and_is_printed_at_the_size_asked(rule_seed):
     assert {pixels(each.png).shape for each in manual.printed((300, 400))} == {(400, 300, 3)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule_seed", RULE_SEEDS)
 def test_the_manual_command_writes_what_a_manifest_can_read_back(rule_seed):
     assert cli("manual", "--rule-seed", rule_seed, "--output", "book").exit_code == 0

@@ -158,6 +158,7 @@ BAD_EDITS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("field", "value", "message"), BAD_EDITS, ids=[message for *_, message in BAD_EDITS])
 def test_a_bad_edit_is_refused_by_its_field(field, value, message):
     assert message in refusal(edited({field: value}))

@@ -25,6 +25,7 @@ def failed(player):
     return {each.check: each.note for each in raised.value.findings if each.verdict == "fail"}
 
 
+@pytest.mark.slow
 def test_a_sound_player_passes_every_check_and_its_model_is_not_called(provider):
     write_player(provider)
     write(
@@ -50,6 +51,7 @@ def test_every_part_that_does_not_fit_is_named():
     assert "parts.actor" in note
 
 
+@pytest.mark.slow
 def test_a_part_that_fails_in_one_role_and_one_that_cannot_travel_are_both_found(tmp_path):
     class Writes(Hooks):
         def __init__(self, file):
@@ -65,6 +67,7 @@ def test_a_part_that_fails_in_one_role_and_one_that_cannot_travel_are_both_found
     assert "Writes cannot be copied" in found["travels"]
 
 
+@pytest.mark.slow
 def test_a_file_that_is_not_listed_and_an_identity_that_changes_are_found():
     write("ending.txt", "Over.")
     write(
@@ -98,6 +101,7 @@ class SharesOneCount(Hooks):
         return f"{SharesOneCount.said}: {message}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parts", "check"),
     [

@@ -29,6 +29,7 @@ def moves(game):
     return [(step.game_time, step.action, step.x, step.grade) for step in defuser_turns(game)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("style", "clock"), [("sync", "model"), ("async", {"kind": "tokens", "fixed_s": 1})])
 def test_the_same_players_are_sent_the_very_requests_that_they_were_sent_before(provider, style, clock):
     (game,) = short_run(provider, follows(*LOSES, expert=HINTS), style=style, clock=clock)
@@ -41,6 +42,7 @@ def test_the_same_players_are_sent_the_very_requests_that_they_were_sent_before(
     assert (moves(forked), "Note" in result.stderr) == (moves(game), False)
 
 
+@pytest.mark.slow
 def test_another_player_takes_over_with_the_history_in_its_own_form_and_no_score_moves(provider):
     (game,) = short_run(provider, follows(*LOSES, expert=HINTS))
     scores = cli("results", "run", "--json").stdout
@@ -69,6 +71,7 @@ def test_another_player_takes_over_with_the_history_in_its_own_form_and_no_score
         assert client.get(f"/api/games/{forked.game_id}").json()["parent_id"] == game.game_id
 
 
+@pytest.mark.slow
 def test_the_reference_player_can_finish_a_game_from_the_wall_clock(provider):
     (game,) = short_run(provider, follows(*STRIKE_THEN_WIN), mission("Wires"), style="async", clock="wall")
     result, forked = fork(game, 3, "--defuser", "reference", "--expert", "reference")
@@ -81,6 +84,7 @@ def test_a_fork_of_version_1_still_opens():
     assert "1 of 1 games match" in cli("replay", ROOT / "tests/stored/version-1", path.name[:8]).stdout
 
 
+@pytest.mark.slow
 def test_a_fault_is_no_outcome_and_bad_requests_are_named(provider):
     (game,) = short_run(provider, follows(*STRIKE_THEN_WIN), limits={"retries": 0})
     write_player(provider, capabilities=SMALL, settings={"temperature": 0.123})

@@ -34,6 +34,7 @@ def test_cached_tokens_are_part_of_the_input():
     assert Prices(input_per_million=1.25, output_per_million=10).cost(usage) == 0.00225
 
 
+@pytest.mark.slow
 def test_listed_prices_are_those_that_a_call_is_billed_at(provider):
     write_player(provider, model=client("anthropic", provider), settings={"temperature": None})
     provider.answer = lambda request: Text(tagged(say("Hello.")), cached_tokens=500)
@@ -42,6 +43,7 @@ def test_listed_prices_are_those_that_a_call_is_billed_at(provider):
     assert prices.cost(Usage(step.input_tokens, step.output_tokens, 500)) == pytest.approx(step.cost_usd)
 
 
+@pytest.mark.slow
 def test_the_forecast_calls_no_model_and_spans_quick_and_long_games(provider):
     write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
     manifest = write_manifest(prices={"mock": PRICES})

@@ -63,6 +63,7 @@ def test_a_model_gets_its_instructions_at_the_end_of_its_prompt(model, provider)
     assert (defuser.body["temperature"], defuser.body["stop"], expert.body["temperature"]) == (0.1, ["${x}"], 0.6)
 
 
+@pytest.mark.slow
 def test_a_model_may_be_a_profile_a_provider_string_or_an_object(provider, monkeypatch):
     write_player(provider)
     provider.answer = cuts_wires_234()
@@ -111,6 +112,7 @@ def test_a_part_that_is_told_more_makes_its_player_privileged(model):
     assert not setup_of(model.but(memory=Learns, hooks=[Hooks])).privileged
 
 
+@pytest.mark.slow
 def test_an_actor_overrules_the_model_which_is_told_so(model, provider):
     async def fourth_wire(command, situation):
         await asyncio.sleep(0)
@@ -310,6 +312,7 @@ print(variant(), variant(comment="# moved"), variant(words=("a",)), variant(limi
 """
 
 
+@pytest.mark.slow
 def test_code_from_a_notebook_has_the_same_identity_in_every_process(monkeypatch):
     def digests(hash_seed):
         monkeypatch.setenv("PYTHONHASHSEED", hash_seed)

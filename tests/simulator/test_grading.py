@@ -211,6 +211,7 @@ def test_blind_play_finds_the_right_wire_as_often_as_arithmetic_says():
     assert chance_rates([one_strike])["Wires"] == pytest.approx(1 / (len(wrong) + 1), abs=0.04)
 
 
+@pytest.mark.slow
 def test_why_sets_each_module_beside_chance():
     freeze_suite([mission("Wires", time_limit=30)], expert={"include_manual": False})
     stored_run(suites=["mine"], players=["reference", "test-expert"])

@@ -107,6 +107,7 @@ def test_the_lamp_is_red_for_a_second_after_a_strike():
     assert bench.scene.focus.lamp == "off"
 
 
+@pytest.mark.slow
 @given(missions(max_modules=11, time_limit=3000), st.sampled_from(["up", "left", "flip"]))
 def test_magic_solves_any_bomb_without_a_strike(spec, first_move):
     bench = Bench(spec)
@@ -133,6 +134,7 @@ moves = st.tuples(
 )
 
 
+@pytest.mark.slow
 @given(missions(), st.lists(moves, min_size=8, max_size=20))
 def test_the_same_actions_give_the_same_states_and_pixels(spec, script):
     def history():

@@ -262,6 +262,7 @@ def by_reference(spec, clock="step", is_solo=False):
     return asyncio.run(play_seats(Simulator(spec), participants, clock))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "terms"), [(CAPACITOR, {}), (KNOB, {}), (VENT, {"is_solo": True}), (CAPACITOR, {"clock": "model"})]
 )
@@ -284,6 +285,7 @@ def test_reference_finds_one_on_a_face_that_has_nothing_else():
     assert (record.outcome, record.final_state["strikes"]) == ("solved", [])
 
 
+@pytest.mark.slow
 def test_the_shipped_suite_is_won_replayed_and_scored_without_its_needy_modules():
     assert cli("generate-missions", "needy").exit_code == 0
     assert set(load_missions("missions/needy")) == set(SuiteLock.from_lock_path().load_suite("needy-self-sync")[1])

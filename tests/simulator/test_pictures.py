@@ -67,6 +67,7 @@ def assert_all_differ(scenes):
         assert (np.abs(a - b).max(axis=1) > 60).sum() >= 3, (one, other)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODULE_IDS)
 def test_different_looks_give_clearly_different_frames(name):
     looks = looks_of(name)
@@ -76,6 +77,7 @@ def test_different_looks_give_clearly_different_frames(name):
     )
 
 
+@pytest.mark.slow
 def test_a_cut_shows_in_every_layout_of_crossing_wires():
     for letters in product("ABC", repeat=3):
         wires = [SequenceWire(terminal, "black", letter) for terminal, letter in enumerate(letters)]
@@ -92,6 +94,7 @@ def test_every_timer_digit_and_strike_count_can_be_told_apart():
     assert_all_differ([FaceScene((), timer, None) for timer in timers])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quarter_turns", [0, 1])
 def test_every_widget_can_be_told_apart(quarter_turns):
     rules = rule_set(1).edgework
@@ -137,6 +140,7 @@ def test_marks_on_a_face_are_in_reading_order_and_zoom_into_their_modules(spec):
         bench.turn("out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODULE_IDS)
 def test_labels_hide_nothing_that_can_change(name):
     """Not the puzzle, not its lamp, and not the timer on any side of it."""
@@ -231,6 +235,7 @@ def test_the_palette_fits_a_png_and_keeps_the_puzzles_colours_exact():
     assert all(palette.COLOURS[palette.index_of(colour)] == colour for colour in palette.NAMED.values())
 
 
+@pytest.mark.slow
 def test_a_fresh_process_draws_the_same_pixels():
     code = (
         "from hashlib import sha256; from tests.support.bench import Bench;"

@@ -39,6 +39,7 @@ def begin(get, start=START):
     assert get("/health").text == "LightsOn"
 
 
+@pytest.mark.slow
 def test_a_whole_game_and_then_another(get):
     for _ in range(2):
         assert get("/HEALTH").text == "Setup"
@@ -86,6 +87,7 @@ def test_the_clock_runs_in_real_time_until_it_is_paused(get, clock):
     assert get("/state").json()["timerModule"]["secondsRemaining"] == 80
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("route", "key"), [("/detonate", "isDetonated"), ("/solve", "isSolved")])
 def test_a_game_can_be_ended_from_outside(get, route, key):
     assert get(route).status_code == 400
@@ -93,6 +95,7 @@ def test_a_game_can_be_ended_from_outside(get, route, key):
     assert (get(route).status_code, get("/state").json()[key]) == (200, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start",
     [
@@ -107,6 +110,7 @@ def test_a_mission_is_rejected_as_the_mod_rejects_it(get, start):
     assert (answer.status_code, answer.text[:12], get("/health").text) == (200, "Please enter", "Setup")
 
 
+@pytest.mark.slow
 def test_odd_requests(get):
     begin(get)
     assert get("/nothing").text == "Unknown route."

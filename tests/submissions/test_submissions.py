@@ -157,6 +157,7 @@ def on_the_real_game(ingredients):
     return {"backend": "ktane"}
 
 
+@pytest.mark.slow
 @needs_shared_data
 def test_the_published_bundles_are_valid():
     result = cli("submission", "validate", PUBLISHED, "--json")
@@ -177,6 +178,7 @@ def test_the_published_manifest_of_schema_4_checks():
     assert manifest.folder_name == "20260908_qwen3-5-27b_0117ad61_multi-self-async_2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", ["bundle", pytest.param("published", marks=needs_shared_data)])
 def test_a_row_that_is_missing_doubled_or_altered_fails(which, request):
     folder = request.getfixturevalue(which)
@@ -259,6 +261,7 @@ def test_a_solo_suite_makes_a_bundle():
     assert cli("submission", "validate").exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "value", "expected"),
     [

@@ -44,6 +44,7 @@ def test_the_digest_is_that_of_the_first_release():
     assert Code(files).digest == "5f23dbfa765e420a29bedb4bd7ec467d"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [None, signal.SIGTERM, signal.SIGKILL], ids=["exit", "term", "kill"])
 def test_the_copy_is_removed_however_its_process_ends(project, number):
     environment = os.environ | {"TMPDIR": str(project), "PYTHONPATH": str(ROOT)}

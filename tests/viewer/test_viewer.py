@@ -28,6 +28,7 @@ def get(url, **headers):
     return httpx2.get(url, headers={k.replace("_", "-"): v for k, v in headers.items()}, trust_env=False)
 
 
+@pytest.mark.browser
 def test_a_person_filters_the_games_and_steps_through_one(provider):
     answer = follows(*STRIKE_THEN_WIN, expert=[say(f"{MARKUP}\x1b[2J\u202e")])
     games = short_run(provider, answer, mission("Wires", time_limit=15), mission("Maze", time_limit=6))
@@ -81,6 +82,7 @@ def test_a_person_filters_the_games_and_steps_through_one(provider):
             expect(page.locator("#count")).to_have_text("2 of 2 games")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("headers", "status"),
     [
@@ -101,6 +103,7 @@ def test_the_server_is_closed_to_other_sites(headers, status):
     assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
 
 
+@pytest.mark.slow
 def test_the_list_is_paged_and_holds_failed_and_real_games_with_or_without_tables():
     shutil.copytree(OLD, "run")
     folder, game = RunFolder(Path("run")), Archive(OLD).find("ceab")
