@@ -39,6 +39,7 @@ def no_module_type_is_left():
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITHOUT_RAY)
 def test_example(name, capsys):
     check_example(name, capsys)

@@ -47,6 +47,7 @@ def test_the_report_ranks_setups_and_draws_pairings_and_costs():
     assert "Simulated games. These are not GPTNT leaderboard results." in under[""]
 
 
+@pytest.mark.slow
 def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
     freeze_suite([KtaneMissionSpec(seed=1, time_limit=9, components=["Wires"], optional_widgets=1)])
     stored_run(suites=["mine"], players=["reference"], only={})

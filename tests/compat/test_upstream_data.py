@@ -96,6 +96,7 @@ def test_every_provider_builds(keys, player, provider, system):
     assert type(agent.model.provider).__name__ == system
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("player", "first", "second"),
     [
@@ -112,6 +113,7 @@ def test_first_players_have_the_published_fingerprints(player, first, second):
     assert second in (None, capabilities.fingerprint)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("player", "changes", "published"),
     [
@@ -130,6 +132,7 @@ def test_second_players_have_the_published_fingerprints(player, changes, publish
     assert (profile.capabilities.model_copy(update=changes).fingerprint, profile.notes) == (published, ())
 
 
+@pytest.mark.slow
 def test_its_recipe_makes_the_missions_that_it_has():
     folder = Path("configs/missions/single_module")
     before = {path: path.read_bytes() for path in folder.iterdir()}

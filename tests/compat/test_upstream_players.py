@@ -116,6 +116,7 @@ def test_any_other_is_named_in_a_note(player, changes, words):
     assert words in note
 
 
+@pytest.mark.slow
 def test_a_players_usual_provider_gives_way_to_the_manifests(player):
     for name in ("usual", "other"):
         write(f"configs/player/provider/{name}.yaml", {"provider": {"base_url": f"http://127.0.0.1:9/{name}"}})

@@ -44,6 +44,7 @@ def test_a_version_2_lock_is_read_and_left_alone(first_project):
     assert visible_suites().load_suite(NAME)[1][0].seed == 1028
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -128,6 +128,7 @@ def test_size_is_limited(read, mib):
         read(Path("large"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -55,6 +55,7 @@ def remove_lab():
     forget_lab()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("lab")
 def test_a_profiles_own_class_plays_where_its_files_are_not(provider):
     plan = plan_of()

@@ -102,6 +102,7 @@ def test_what_is_not_understood_draws_a_warning():
         played("Wires-234", "Be brief and whistle.")
 
 
+@pytest.mark.slow
 def test_a_model_reads_the_instructions_once_and_the_run_folder_keeps_its_reading(provider):
     write_player(provider)
     reading = {"directives": {"read_back": "always"}, "not_understood": ["Smile"]}

@@ -54,6 +54,7 @@ def test_a_raised_version_spends_nothing_and_says_how_to_go_on(provider, monkeyp
     assert is_owed("--output", "new")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("played")
 def test_python_and_the_arena_spend_nothing_either(provider, monkeypatch):
     conditions = {"a": {}, "b": {"instructions": "Be brief."}}

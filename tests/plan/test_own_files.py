@@ -45,6 +45,7 @@ def ids(**keys):
     return set(plan_of(**keys).games)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", [1, 2])
 def test_a_prompt_folder_in_either_layout(provider, layout):
     write_player(provider, capabilities={"include_schema_in_instructions": False, "enable_nobf_generation": False})

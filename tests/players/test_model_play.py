@@ -86,6 +86,7 @@ def test_every_shipped_profile_wins_a_game_without_a_warning(provider, player, w
     assert [str(each.message) for each in recwarn if issubclass(each.category, UserWarning)] == []
 
 
+@pytest.mark.slow
 def test_anthropic_gets_cache_points_and_cached_tokens_are_recorded(provider):
     write_player(provider, model=client("anthropic", provider), settings=PLAIN)
     provider.answer = lambda request: Text(tagged(WAIT), cached_tokens=1000 if request.turn else 0)
@@ -150,6 +151,7 @@ def test_frames_sent_for_a_blinking_module(provider, kept, counts):
     assert {pixels(image).shape for image in provider.requests[3].images} == {(448, 448, 3)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_enabled", [True, False])
 def test_a_solo_player_is_told_of_bad_output_and_of_its_actions(provider, is_enabled):
     write_player(provider, capabilities={"enable_nobf_generation": is_enabled})
@@ -272,6 +274,7 @@ def test_an_agents_own_system_prompt_is_in_every_request(provider):
     assert [request.text.count("Be kind.") for request in provider.requests] == [1] * 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overflow", [Fault(413), Fault(400, "The prompt has 9009 tokens, but the model takes at most 2048")]
 )

@@ -70,6 +70,7 @@ def test_the_view_holds_nothing_that_is_out_of_sight(name, secret):
     assert bench.observe().view is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", ["single-solo-player-sync", "single-parametric-sync", "single-self-async"])
 def test_reference_plays_alone_and_in_real_time(suite):
     records = play_here(suites=[suite], players=["reference"], only={"seeds": [561]})
@@ -77,6 +78,7 @@ def test_reference_plays_alone_and_in_real_time(suite):
     assert any(step.message for record in records for step in turns_of(record)) == ("async" in suite)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0.4, 1.3])
 def test_simon_is_won_when_replies_take_time(seconds):
     clock = {"kind": "tokens", "fixed_s": seconds}

@@ -57,6 +57,7 @@ def check_replay(spec, clock, seat):
     assert [observation(film, replayed.observation).frames for film in replayed.films[:-1]] == seat.frames
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(missions(max_modules=3, time_limit=25), st.sampled_from(["step", "model"]), st.randoms(use_true_random=False))
 def test_a_replay_gives_the_same_states_and_the_very_frames_that_were_sent(spec, clock, random):

@@ -65,6 +65,7 @@ def test_load_is_the_same_before_and_after_the_tables_are_written(games):
     assert len(pl.read_parquet("run/steps.parquet")) == len(before[1])
 
 
+@pytest.mark.slow
 def test_damaged_tables_are_rebuilt_and_a_damaged_game_is_owed(games):
     folder = store(games)
     update_tables(folder)

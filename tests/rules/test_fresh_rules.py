@@ -68,6 +68,7 @@ def test_no_word_is_from_a_shipped_set(sets):
     assert not words(*sets) & words(rules_named("seed-1"), rules_named("seed-1764"))
 
 
+@pytest.mark.slow
 def test_a_fresh_set_passes_the_checks_on_files_and_fits_its_pages(sets):
     for rules in sets[:3]:
         check_rules(rules, rules.name)

@@ -78,6 +78,7 @@ def test_an_edited_file_is_played_as_written():
     assert next(filter(None, records[0].final_state["modules"][0]["wires"]))["isCut"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "claim"),
     [

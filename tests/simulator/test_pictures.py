@@ -114,6 +114,7 @@ def test_every_keypad_symbol_can_be_told_apart():
     assert_all_differ([close_up("Keypad", (replace(look[0], character=each), *look[1:])) for each in symbols])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODULE_IDS)
 def test_every_mark_hits_its_own_part(name):
     for look in looks_of(name):

@@ -59,6 +59,7 @@ def test_a_whole_game_and_then_another(get):
         assert get("/reset").text == "Nuh uh"
 
 
+@pytest.mark.slow
 def test_frames_come_bottom_row_first_and_edges_have_no_mask(get):
     begin(get)
     body = get("/buffer").content
@@ -71,6 +72,7 @@ def test_frames_come_bottom_row_first_and_edges_have_no_mask(get):
     assert (body[0], len(body)) == (0, 13 + 480 * 640 * 3)
 
 
+@pytest.mark.slow
 def test_a_blinking_module_gives_16_frames(get):
     begin(get, START.replace("Wires", "Morse"))
     get("/action?action=magic")
@@ -78,6 +80,7 @@ def test_a_blinking_module_gives_16_frames(get):
     assert len(get("/buffer").content) == 15_667_213
 
 
+@pytest.mark.slow
 def test_the_clock_runs_in_real_time_until_it_is_paused(get, clock):
     begin(get)
     get("/settimescale?value=2")

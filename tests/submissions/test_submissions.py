@@ -228,6 +228,7 @@ def test_an_altered_manifest_of_schema_1_fails(published, place, value, expected
     assert expected in failures(published)
 
 
+@pytest.mark.slow
 def test_our_bundles_are_valid_and_say_what_made_them(run):
     result = cli("submission", "validate", "made")
     assert result.exit_code == 0
@@ -398,6 +399,7 @@ def test_a_rebuild_keeps_the_submitter_and_never_replaces_another_setups_bundle(
     assert manifest_of(Path(made["bundle"])) == before
 
 
+@pytest.mark.slow
 def test_unlike_setups_are_not_pooled(run):
     assert "differ in backend" in refusal("run", restated_copy(on_the_real_game))
     [made] = new("other", "--model", "reference")
