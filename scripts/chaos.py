@@ -1,8 +1,9 @@
-"""Play the same games twice, once in peace and once under faults and kills, and check that nothing differs.
+"""Play the same games twice, once plainly and once under faults and kills, and check that nothing differs.
 
     .venv/bin/python -m scripts.chaos [--games 500] [--seed 1]
 
-The model is a mock whose reply depends only on what it is sent, so a retry or a replay must give the same game.
+The model is a mock whose reply depends only on what it is sent, so a retry or a restart must give the same game.
+It needs no key and no GPU.
 """
 
 import argparse

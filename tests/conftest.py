@@ -32,6 +32,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "ray_instance" in item.fixturenames:
             item.add_marker("ray")
+    items.sort(key=lambda item: not item.get_closest_marker("ray"))  # the long ones first, so no worker ends alone
 
 
 def pytest_collection_finish():

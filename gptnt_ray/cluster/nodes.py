@@ -111,7 +111,7 @@ class Nodes:
 
 
 def _node(record: dict[str, Any]) -> Node | None:
-    """A node started with no CPUs, as heads often are, is not meant for work."""
+    """Read Ray's record of a node. One with no resources, as heads often are, is not meant for work."""
     cpus, gpus, games = (int(record["Resources"].get(name, 0)) for name in ("CPU", "GPU", GAME_RESOURCE))
     is_usable = record["Alive"] and (cpus or gpus or games)
     return Node(record["NodeID"], record["NodeManagerAddress"], max(1, cpus), gpus, games) if is_usable else None

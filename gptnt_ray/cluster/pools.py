@@ -175,7 +175,7 @@ class PlayerPool(_Pool):
 
     @cached_property
     def _pickled_spec(self) -> bytes:
-        """By us and not by Ray, so that the actor is running before the model libraries are loaded."""
+        """Pickle the spec ourselves, so that the actor is running before it loads the model libraries."""
         return pickle.dumps(replace(self._spec, client=None))
 
     def _start(self, slot: ReplicaSlot | None) -> None:

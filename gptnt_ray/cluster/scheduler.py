@@ -171,7 +171,7 @@ class Scheduler:
                 self._record_failed(queue.drop_setup(queued))
 
     def _rank(self, queued: QueuedGame) -> tuple[bool, int, int]:
-        """First comes the game whose players are in the fewest games. Those whose calls already wait come last."""
+        """Rank a game. First are those whose players are in the fewest games, and last those whose calls wait."""
         players = queued.episode.players
         is_held_up = any(self._players[name].endpoint.waiting for name in players - queued.episode.people)
         return is_held_up, max(self._queue.seated[name] for name in players), queued.position
@@ -192,7 +192,7 @@ class Scheduler:
         try:
             play: EpisodeResult = await answer(game.handle.play.remote(episode, episode_id, handles))
         except RayError as error:
-            play = EpisodeResult(failure=Failure(message=describe(error), remedy="replay"))
+            play = EpisodeResult(failure=Failure(message=describe(error), remedy="restart"))
         _log.debug("Game %s ended: %s", episode.game_id[:8], play.failure.message if play.failure else play.outcome)
         queued.plays.append(play)
         self._budget.close(episode_id, episode, play)
@@ -250,7 +250,7 @@ class Scheduler:
         return self._has_room(episode) and all(map(self._can_serve_more, self._batch.served_for(episode)))
 
     def _has_room(self, episode: EpisodeSpec) -> bool:
-        """A person is in one game at a time. On the simulator it is beside the rooms, so neither waits on the other."""
+        """Say whether a game can start. A person plays one at a time, and on the simulator takes no room."""
         rooms, in_play = self._batch.rooms, self._queue.in_play
         if any(self._queue.seated[name] for name in episode.people):
             return False
@@ -259,7 +259,7 @@ class Scheduler:
         return bool(episode.people) or sum(not queued.episode.people for queued in in_play) < rooms.count
 
     def _can_serve_more(self, model: str) -> bool:
-        """A conversation stays where it begins, so the first replica that is up may not take them all."""
+        """Say whether a model can take a game. Games stay on their replica, so the first one up may not take all."""
         if (share := self._replicas.share_up(model)) in (0, 1):
             return bool(share)
         playing = sum(model in self._batch.served_for(queued.episode) for queued in self._queue.in_play)

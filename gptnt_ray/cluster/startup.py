@@ -125,7 +125,7 @@ def _joined(address: str) -> Iterator[None]:
 
 
 def _reachable(address: str) -> str:
-    """Ray itself would keep trying for minutes."""
+    """Check that something listens at an address, since Ray itself would keep trying for minutes."""
     if "://" in address:
         advice = "give the head's HOST:PORT, as for `ray start`, on one of the cluster's nodes."
         raise InputError(f"--address {address}: {advice} From another machine, use `ray job submit`.")

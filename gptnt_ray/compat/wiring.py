@@ -100,7 +100,7 @@ def _picture_notes(config: DictConfig, method: str, source: str) -> Iterator[str
 
 
 def _service_notes(config: DictConfig, source: str) -> Iterator[str]:
-    """Only keys are read, since the values may need variables that nothing else does."""
+    """Note the settings that are not used. Only keys are read, since the values may need unset variables."""
     if any(not str(key).startswith("_") for key in section(config, "player.redis", source) or ()):
         yield "redis is not used: players and games talk through Ray."
     recorder = section(config, "player.experiment_recorder", source)

@@ -53,7 +53,7 @@ def composed(root: str, choices: Mapping[str, Path]) -> DictConfig:
 
 @lru_cache(maxsize=64)
 def _composed(root: str, overrides: tuple[str, ...], texts: tuple[tuple[str, str], ...]) -> DictConfig:
-    """Cached, since Hydra takes a fifth of a second, which is longer than a scripted game."""
+    """Compose with Hydra, and cache the result: it takes a fifth of a second, longer than a scripted game."""
     with TemporaryDirectory() as folder:
         for name, text in texts:
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)

@@ -270,13 +270,13 @@ def _is_public_name(name: str) -> bool:
 
 
 def _is_long_word(text: str) -> bool:
-    """Keys are long and have no spaces. A path or a URL is not one as a whole."""
+    """Say whether text could be a key: it is long, has no spaces, and is no path or URL."""
     return len(text) >= _SHORTEST_UNNAMED and not re.search(r"\s|^[/~.]|://", text)
 
 
 @cache
 def _is_secret_variable(name: str, value: str, is_chosen: bool) -> bool:
-    """`is_chosen` says that the user has set it for this project, in `.env` or by referring to it."""
+    """Say whether a variable holds a secret. It `is_chosen` if it is in `.env`, or a config refers to it."""
     if len(value.strip()) < _SHORTEST or value.casefold() in _PLACEHOLDERS:
         return False
     return _is_whole_secret((name,), value.strip()) or (
@@ -302,7 +302,7 @@ def _secrets_inside(place: Place, text: str) -> Iterator[str]:
 
 
 def _items(place: Place, values: list[Any]) -> Iterator[tuple[Place, Any]]:
-    """In a command line, the words after a flag are named by it."""
+    """Give each item of a list its place. In a command line, the words after a flag are named by it."""
     flag: Place = ()
     for value in values:
         is_flag = isinstance(value, str) and value.startswith("--")

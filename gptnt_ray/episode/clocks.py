@@ -58,7 +58,7 @@ class WallClock:
             self._last_reading = monotonic() - self._origin
         call_began = monotonic() - self._origin - seconds_lost
         if self._last_reading - call_began > _TOLERATED_LOSS_S:
-            raise SeatError(f"a call failed after {seconds_lost:.0f} s, while the game ran on.", "replay")
+            raise SeatError(f"a call failed after {seconds_lost:.0f} s, while the game ran on.", "restart")
         rewound = max(call_began, self._last_reading)
         self._stopped_at = min(rewound, self._stopped_at) if self._holders else rewound
         self._holders += 1

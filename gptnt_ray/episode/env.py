@@ -1,4 +1,4 @@
-"""One game that knows no seats: whose turn it is, what they observe, and what a reply does."""
+"""One game, stepped from outside: whose turn it is, what that player observes, and what a reply does."""
 
 import heapq
 from collections import Counter, deque

@@ -91,7 +91,7 @@ class _Episode:
             raise failures.exceptions[0] from None
 
     async def _keep_playing(self, role: PlayerRole, clock: WallClock) -> None:
-        """A person is shown the game many times a second, with no pause, and only what they do is recorded."""
+        """Ask one player in real time. A person is asked many times a second, and only what they do is recorded."""
         env = self._env
         is_person = role in env.spec.seats and env.spec.seats[role].kind == "person"
         while True:
@@ -127,7 +127,7 @@ class _Episode:
         return replace(reply, harness_seconds=max(0, remainder))
 
     async def _ask_live(self, seat: Seat, turn: Turn, clock: WallClock) -> Reply:
-        """The clock is stopped for every wait for a limit or a retry, and a failed call's time is given back."""
+        """Ask for a reply in real time. Waits for a limit or a retry stop the clock, and failed calls are free."""
         began = perf_counter()
         seconds_lost = None if await seat.admit(wait=False) else 0.0
         while True:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainSerializer
 
 from gptnt_ray._version import __version__
 from gptnt_ray.config.secrets import hide
@@ -127,11 +127,19 @@ class LastState(NamedTuple):
     edgework_seen: list[bool | None] | None
 
 
+# In stored files a restart is called "replay".
+_StoredAction = Annotated[
+    ErrorAction,
+    BeforeValidator(lambda stored: "restart" if stored == "replay" else stored),
+    PlainSerializer(lambda action: "replay" if action == "restart" else action),
+]
+
+
 class Failure(BaseModel):
     """The fault that cut a game short. `role` is the seat that failed, where that is known."""
 
     message: Annotated[str, AfterValidator(hide)]
-    remedy: ErrorAction
+    remedy: _StoredAction
     role: PlayerRole | None = None
 
 
@@ -182,7 +190,7 @@ class Journal:
         return [event for event in public if not isinstance(event, Step) or event.role == role]
 
     def result(self) -> EpisodeResult:
-        """Add the events up."""
+        """Compute the result from the events."""
         result = EpisodeResult(started_at=self.started_at, release=__version__, sight=self.observation)
         changes: list[ModuleChange] = []
         for event in self.events:

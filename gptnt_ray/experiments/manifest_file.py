@@ -67,7 +67,7 @@ def _read_folder(folder: Path, lock: SuiteLock) -> tuple[dict[str, Any], list[Ex
 
 
 def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> ExperimentSpec:
-    """A spec must agree with its frozen suite, since results are filed under that suite's digest."""
+    """Read a spec. It must agree with its frozen suite, since results are filed under that suite's digest."""
     stated = read_json(path)
     if not isinstance(stated, dict) or stated.keys().isdisjoint(_SuiteReference.model_fields):
         raise InputError(f"{path} is not a spec: it names no suite and revision.")

@@ -76,7 +76,7 @@ class Referee(Protocol):
 class GameError(Exception):
     """A failure of the game itself. It is never scored."""
 
-    def __init__(self, message: str, action: ErrorAction = "replay") -> None:
+    def __init__(self, message: str, action: ErrorAction = "restart") -> None:
         super().__init__(message)
         self.action = action
 

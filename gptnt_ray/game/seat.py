@@ -11,8 +11,8 @@ from gptnt_ray.game.observation import Observation
 PlayerRole = Literal["defuser", "expert"]
 PlayerKind = Literal["model", "script", "person"]
 CommunicationStyle = Literal["async", "sync"]
-ErrorAction = Literal["retry", "replay", "fail", "stop"]
-"""What to try first: the call again, the game from its start, the other games, or nothing. These are stored."""
+ErrorAction = Literal["retry", "restart", "fail", "stop"]
+"""What to try first: the call again, the game from its start, the other games, or nothing."""
 
 
 class PlayerProtocol(BaseModel):

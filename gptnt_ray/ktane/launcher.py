@@ -127,7 +127,7 @@ async def _return_to_menu(client: ModClient, timeout_s: float) -> bool:
 
 
 async def _check_rules(client: ModClient, mission: KtaneMissionSpec, folder: Path | None) -> None:
-    """The first build of the mod ignores `ruleSeed` without a word. It is known by a route that it lacks."""
+    """Refuse the mod's first build, which silently ignores `ruleSeed`. It is known by a route that it lacks."""
     answer = (await client.get("/needycontrols")).text
     if "protocolVersion" in answer:
         return
@@ -152,7 +152,7 @@ async def _start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s
         settings["needyTime"] = min(mission.needy_time, mission.time_limit)
     if (answer := await client.text("/startmission", **settings)) != str(mission.seed):
         is_for_all = answer.startswith("Rule Seed Modifier")
-        raise GameError(f"the game rejected the mission: {answer[:200]}", "stop" if is_for_all else "replay")
+        raise GameError(f"the game rejected the mission: {answer[:200]}", "stop" if is_for_all else "restart")
     await _reach(client, {"LightsOff", "LightsOn"}, timeout_s)
     await client.set_speed(1)
     await _reach(client, {"LightsOn"}, timeout_s)
@@ -162,7 +162,7 @@ async def _start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s
 
 
 async def _check_turning(client: ModClient) -> None:
-    """A reset after a bomb that ended zoomed in can leave the next one impossible to turn."""
+    """Check that the bomb turns. After a bomb that ended zoomed in, a reset can leave the next one stuck."""
     for action, side in (("right", "right"), ("left", "front")):
         await client.text("/action", action=action)
         if (await client.state())["bombSide"] != side:
@@ -170,7 +170,7 @@ async def _check_turning(client: ModClient) -> None:
 
 
 async def _pick_up(client: ModClient) -> None:
-    """Paused at once, the bomb is still on the table, with no frames and no mask."""
+    """Let the game run until the bomb is in hand. On the table it has no frames and no mask."""
     has_targets = any(module["onFront"] for module in (await client.state())["modules"])
     await client.text("/setstepunit", value=_PICK_UP_STEP_MS)
     for steps in range(_PICK_UP_STEPS):

@@ -145,7 +145,7 @@ def _numbered(mask: Image.Image) -> tuple[_Bytes, list[int]]:
 
 
 def _colours(focus: str | None, pixels: _Bytes, hue: int) -> tuple[Colour, ...]:
-    """A mark takes its mask's colour, unless that could be mistaken for part of the puzzle."""
+    """Give each mark its mask's colour, unless that could be mistaken for part of the puzzle."""
     if focus == "Venn":
         return _stripes(pixels)
     if focus in _COLOUR_IS_THE_PUZZLE:

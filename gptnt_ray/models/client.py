@@ -71,7 +71,7 @@ class ModelClient:
         shorten: Callable[[], Request | None] = lambda: None,
         is_live: bool = False,
     ) -> Completion:
-        """Get the model's reply, or raise SeatError. If a request is too long, `shorten` may give another."""
+        """Get the model's reply, or raise SeatError. `shorten` gives a shorter request, or None, for one too long."""
         session = session or self.session()
 
         async def attempt() -> Completion:
@@ -93,7 +93,7 @@ class ModelClient:
 
         return await session.call(attempt, is_live=is_live)
 
-    async def send(self, request: Request) -> list[ModelResponse]:
+    async def send_once(self, request: Request) -> list[ModelResponse]:
         """Send a request once, with no deadline, and raise the provider's errors as they come."""
         return await send(self._agent, request)
 

@@ -66,7 +66,7 @@ class ModelConfig:
         return agent
 
     def _adopt(self, model: object) -> None:
-        """A user's model may hold keys, and import more of their modules as it answers."""
+        """Remember the keys in a user's model, and let it import their modules while it answers."""
         remember_attributes(model)
         code = self.own_model.shipped if self.own_model else self.targets.as_found_here()
         is_stock = type(model).__module__ == "pydantic_ai.models.openai"  # and keeps its fast path

@@ -68,7 +68,7 @@ class _Pools(httpx2.AsyncBaseTransport):
             await transport.aclose()
 
     def _add_pool(self) -> _Pool:
-        """A copy keeps the proxy and the certificates, and saves loading them again."""
+        """Add a pool by copying the first, which keeps the proxy and saves loading the certificates again."""
         transport = copy.copy(self._pattern)
         transport._pool = copy.copy(transport._pool)
         vars(transport._pool).update(_connections=[], _requests=[], _max_connections=sys.maxsize)

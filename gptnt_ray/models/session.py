@@ -55,7 +55,7 @@ class Session:
             retries += 1
 
     def charge(self, usage: Usage) -> None:
-        """Put a call on the bill that gave no usable reply."""
+        """Charge for a call that gave no usable reply."""
         self._limiter.charge(self._episode_id, usage)
 
     def replica(self) -> Replica:

@@ -56,7 +56,7 @@ def _general_types() -> dict[str, Any]:
 
 
 def _keys_of_provider(prefix: str) -> set[str] | None:
-    """None if its SDK is missing, which is reported when the player is built."""
+    """List a provider's settings, or give None if its SDK is missing. Building the player reports that."""
     name = f"pydantic_ai.models.{prefix}"
     if not prefix.isidentifier() or find_spec(name) is None:
         return set()

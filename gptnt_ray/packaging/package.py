@@ -143,7 +143,7 @@ def _read(archive: _Archive) -> PlayerPackage:
 
 
 def _inside(name: str) -> str:
-    """In one spelling, whichever system's tool has zipped it."""
+    """Give a member's path in one spelling, whichever system's tool has zipped it."""
     path = PureWindowsPath(name)
     if path.anchor or ".." in path.parts:
         raise InputError(f"its path {name!r} leaves the package's folder.")

@@ -138,7 +138,7 @@ def _own(by_player: Mapping[str, T], profile: PlayerProfile) -> T | None:
 
 
 def _names(roster: Roster) -> dict[str, str]:
-    """A player may also be called by its file's name, unless several come from that file."""
+    """Map what a manifest may call a player to its name. Its file's name counts, unless several share that file."""
     stems = Counter(profile.stem for profile in roster.values())
     return {each.stem: name for name, each in roster.items() if stems[each.stem] == 1} | {name: name for name in roster}
 
@@ -154,7 +154,7 @@ def _import_player(path: str, origin: Origin) -> tuple[Player, Origin]:
 
 
 def _from_package(package: PlayerPackage, source: str, provider: str | None) -> PlayerProfile:
-    """Only its objects come from running its code. All else is as it was packed."""
+    """Read a packaged player. Only its objects come from running its code, and all else is as it was packed."""
     record, origin, overrides = package.record, Origin((), package.code), []
     if provider and record.has_own_model:
         raise InputError(f"{source} makes its model in Python, so it takes no provider.")
@@ -178,7 +178,7 @@ def _from_package(package: PlayerPackage, source: str, provider: str | None) -> 
 
 
 def _with_provider(config: dict[str, Any], provider: str) -> DictConfig:
-    """The author's provider goes whole, so that none of its keys is sent to another server."""
+    """Replace the author's provider whole, so that none of its keys is sent to another server."""
     chosen = composed(f"player/provider/{find_config('player/provider', provider, 'provider').stem}", {})
     merged = DictConfig(config)
     if isinstance(model := OmegaConf.select(merged, "player.action_predictor.agent.model"), DictConfig):

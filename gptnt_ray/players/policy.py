@@ -34,7 +34,7 @@ class ScriptPolicy:
         self._config, self._script = config, script
 
     async def answer(self, turn: Turn) -> tuple[ParsedReply, Reply]:
-        """Give the command for a turn, and a reply that lacks only what the command does."""
+        """Give the command for a turn, and its reply without the move, which the seat adds."""
         response = ModelResponse([TextPart(self._reply_to(turn))])
         parsed = ReactStyleReasoningParser().parse(response, self._config.deps)
         return parsed, _reply(parsed, _FREE)
@@ -63,7 +63,7 @@ class ModelPolicy:
         self._was_blocked = False
 
     async def answer(self, turn: Turn) -> tuple[ParsedReply, Reply]:
-        """Give the command for a turn, and a reply that lacks only what the command does."""
+        """Give the command for a turn, and its reply without the move, which the seat adds."""
         if "memory" in self._config.parts.by_slot:  # its text takes the place of the history
             self._history.forget_all()
         build = partial(build_request, self._config, self._history, turn)

@@ -198,7 +198,7 @@ class ActionPredictor:
         request, text = build(), None
         exchange: list[ModelMessage] = [request.message]
         try:
-            responses = await ModelClient(ModelConfig("the agent", self.agent)).send(request)
+            responses = await ModelClient(ModelConfig("the agent", self.agent)).send_once(request)
             exchange += responses
             text = text_of(responses[-1])
             check_ending(responses[-1])

@@ -204,14 +204,14 @@ class PlayerProfile:
 
 
 def _with_variables(value: Any, player: str, key: str = "") -> Any:
-    """A stored manifest has no secrets, so a fork or a folder of specs takes them from the environment."""
+    """Put a variable in place of each hidden secret, for a fork or a spec folder to take from the environment."""
     if isinstance(value, dict):
         return {name: _with_variables(inner, player, name) for name, inner in value.items()}
     return f"${{oc.env:{variable_for(player, key)}}}" if HIDDEN in str(value) else value
 
 
 def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
-    """The provider's class is kept, since it shapes requests. Its address and key are those of a replica."""
+    """Point a config at a served model. The provider's class is kept, since it shapes requests."""
     config, place = copy.deepcopy(config), f"{_AGENT}.model"
     with naming(source):
         model = OmegaConf.select(config, place)
@@ -297,7 +297,7 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
 
 
 def _fill_in_person(config: DictConfig, source: str) -> None:
-    """The base file leaves open what only a model needs to state."""
+    """Fill in the capabilities that the base file leaves for a model to state."""
     with naming(source):
         if section(config, _SCRIPT, source) is not None or OmegaConf.select(config, f"{_AGENT}.model") is not None:
             raise InputError(f"{source}: capabilities.player_type: a human player has no model and no script.")
@@ -307,7 +307,7 @@ def _fill_in_person(config: DictConfig, source: str) -> None:
 
 
 def _fill_identity(config: DictConfig, name: str, source: str) -> list[str]:
-    """GPTNT 1.x reads the identity only for a submission, so a player on its base file may lack one."""
+    """Fill in a missing identity. GPTNT 1.x reads it only for a submission, so its players may lack one."""
     identity = section(config, "player.identity", source)
     if identity is None or "_target_" not in identity:
         return []
@@ -337,7 +337,7 @@ def _check_sections(config: DictConfig, source: str) -> None:
 
 
 def _model_settings(config: DictConfig, source: str) -> dict[str, Any]:
-    """Those that can change an answer. Headers are not even resolved, since they may need a key."""
+    """Read the model settings, all but the headers, which may need a key that is not set."""
     place = f"{_AGENT}.model_settings"
     keys = (key for key in map(str, section(config, place, source) or ()) if key != "extra_headers")
     stated = {key: unquoted(key, resolved(config, f"{place}.{key}", source)) for key in keys}
@@ -357,7 +357,7 @@ def _capabilities(config: DictConfig, settings: dict[str, Any], source: str) -> 
 
 
 def _less_transport(config: DictConfig, place: str, source: str) -> Any:
-    """Walked key by key, so that what is left out is never resolved."""
+    """Copy a section without its transport keys and secrets. What is left out is never resolved."""
     with naming(source):
         found = OmegaConf.select(config, place, throw_on_missing=True)
     if isinstance(found, ListConfig):

@@ -218,7 +218,7 @@ def _memory(rules: RuleSet) -> _Flaws:
 
 
 def _morse(rules: RuleSet) -> _Flaws:
-    """The sizes are those for which the missions allow time."""
+    """Check the Morse words. Their sizes are limited to those for which the missions allow time."""
     tables = rules.morse
     yield from _miscounted("Morse.frequency", "words", tables.frequency, 2, 16)
     yield from _repeats("Morse.frequency", "word", map(str.lower, tables.frequency))

@@ -106,7 +106,7 @@ def _has_no_idle_rule(standard: RuleSet, count: int, rules: list[_Data]) -> bool
 
 
 def _fits_the_page(lists: dict[int, list[_Data]]) -> bool:
-    """Judged by the rules' shape, since neither a font nor a wording may change a draw."""
+    """Say whether rules fit their page. Only their shape counts, so that no font or wording changes a draw."""
     rules = [rule for each in lists.values() for rule in each]
     may_wrap = [r for r in rules if len(r["all"]) > 1 or ("nth" not in r["cut"] and r["cut"] != {"last": "any"})]
     return len(rules) + len(may_wrap) <= _LINES_ON_THE_PAGE
@@ -166,7 +166,7 @@ def _button_rules(random: _KeyedRandom, standard: RuleSet) -> list[_Data]:
 
 
 def _keypad(random: _KeyedRandom, standard: RuleSet) -> _Data:
-    """A column takes only three symbols from those before it, so no two columns share four."""
+    """Draw the columns. Each takes only three symbols from those before it, so no two share four."""
     unused = iter(random.shuffled(list(standard.keypad.symbols)))
     columns = [list(islice(unused, 7))]
     used_once = list(columns[0])
@@ -258,7 +258,7 @@ def _spelt_alike(one: str, other: str) -> int:
 
 
 def _heard_alike(one: str, other: str) -> int:
-    """The lamp repeats its word, so a listener may begin at any letter."""
+    """Count the letter pairs that two words share, in a loop: a listener may begin at any letter."""
     return len(_pairs_in_loop(one) & _pairs_in_loop(other))
 
 

@@ -56,7 +56,7 @@ def _tidy_tables(rules: RuleSet) -> dict[str, Any]:
 
 
 def _in_order_of(model: Any, value: Any) -> Any:
-    """Keys come in the order that they have in `model`, and then any others alphabetically."""
+    """Sort keys into the order that they have in `model`, and then any others alphabetically."""
     if isinstance(value, list):
         return [_in_order_of(model[0] if model else None, each) for each in value]
     if not isinstance(value, dict):

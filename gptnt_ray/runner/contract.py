@@ -85,7 +85,7 @@ def _here(player: PlayerProfile) -> list[Finding]:
 
 
 def _copied(parts: LoadedParts) -> LoadedParts:
-    """Each seat gets a copy, made with the modules of this process, so the author's instances stay as they are."""
+    """Give each seat a copy of its parts, made in this process, so that the author's instances stay as they are."""
     copies = {
         part: part if part.obstacle or part.original is None else replace(part, original=None, code=NO_CODE)
         for part in parts.objects
@@ -107,7 +107,7 @@ def _elsewhere(player: PlayerProfile, project: "_Project | None") -> list[Findin
 
 
 def _in_second_process(player: PlayerProfile, project: "_Project | None") -> list[Finding]:
-    """The player arrives as it would at a Ray actor. This process sees the project only after the games."""
+    """Play as a Ray actor would get the player. This process sees the project only after the games."""
     found = repeated_games(player)
     return [*found, _tried(_IDENTITY, project.check_identity)] if project else found
 

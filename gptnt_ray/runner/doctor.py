@@ -147,7 +147,7 @@ def _check_plan(file: ManifestFile) -> list[Check]:
 
 
 def _check_suites() -> list[Check]:
-    """A run plays what the lock holds, so an edit to a suite's files would otherwise pass unseen."""
+    """Compare the suites' files with the lock. A run plays the lock, so an edit would otherwise pass unseen."""
     if not yaml_files(project_configs() / "suites"):
         return []
     try:
@@ -160,7 +160,7 @@ def _check_suites() -> list[Check]:
 
 
 def _check_game(file: ManifestFile | None) -> str:
-    """No game is launched, which would replace its settings, and one that is running is left as it is."""
+    """Check the game. Launching one would replace its settings, so none is, and a running one is left alone."""
     if file is None or file.manifest.game.backend == "simulator":
         return _check_simulator()
     game = located_game(file)

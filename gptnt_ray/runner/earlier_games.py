@@ -60,6 +60,6 @@ def find_earlier_games(plan: Plan, owed: Iterable[PlannedGame], folder: RunFolde
 
 
 def _place(setup: Mapping[str, Any], mission_key: str, attempt: int) -> tuple[object, ...]:
-    """The tag after a changed player's name is itself a hash, so it is not compared."""
+    """Give what identifies a game across releases. The tag after a player's name is a hash, so it is left out."""
     names = (str(setup[role]).partition("+")[:2] for role in ("defuser", "expert"))
     return setup["suite"], setup["suite_revision"], mission_key, attempt, setup["condition"], *names

@@ -87,7 +87,7 @@ class Forecaster:
         return Forecast(self._whole_run(lows), self._whole_run(highs), unpriced, measured)
 
     def _whole_run(self, uses: Mapping[str, list[Use]]) -> Use:
-        """The rooms share the time, unless one player's limits take longer."""
+        """Add up a run. The rooms share the time, unless one player's limits take longer."""
         totals = {name: _total(each) for name, each in uses.items()}
         total = _total(totals.values())
         spans = [total.seconds / self.batch.rooms.count]

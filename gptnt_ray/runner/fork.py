@@ -115,7 +115,7 @@ class Fork:
         return validated(PlaySettings, stated, source)
 
     def _profile(self, role: PlayerRole, recorded_name: str) -> PlayerProfile:
-        """A newcomer has the run's provider for it, unless it is given another."""
+        """Read the player for a role. A newcomer has the run's provider for it, unless it is given another."""
         run, path = self._archive.record.manifest, self._archive.folder.path / "run.json"
         roster = [validated(PlayerSpec, each, path) for each in run.get("players", ())]
         if spec := self._newcomers.get(role):
@@ -175,7 +175,7 @@ def _steps_before(game: StoredGame, from_step: int) -> list[Step]:
 
 
 def _retimed(steps: list[Step]) -> Iterator[Step]:
-    """Turns on the wall clock took longer than their requests. On the model clock each must end when it did."""
+    """Give turns from the wall clock the durations that make them end at the same times on the model clock."""
     starts_ms = {"defuser": 0, "expert": 0}
     for step in steps:
         seconds = max(0, step.game_time - starts_ms[step.role] / 1000)
@@ -184,7 +184,7 @@ def _retimed(steps: list[Step]) -> Iterator[Step]:
 
 
 def _with_name(name: str, roster: list[PlayerSpec], role: PlayerRole) -> PlayerSpec:
-    """A game knows its players by `player_name`, which need not be the name of their files."""
+    """Find the player with this `player_name`, which need not be the name of its files."""
     causes = []
     for spec in sorted(roster, key=lambda spec: spec.player != name):
         try:

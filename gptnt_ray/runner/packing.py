@@ -115,7 +115,7 @@ def _prove(content: bytes, *, live: bool) -> Proof:
 
 
 def _read(overrides: LoadedOverrides, reader: DirectiveReader, *, live: bool) -> LoadedOverrides:
-    """Keywords' readings are kept too, or the receiver's `directives_model` would read the words anew."""
+    """Store how instructions were read, also by keywords, or the receiver's `directives_model` would read them anew."""
     if overrides.stated.directives is not None:
         return overrides
     texts = {role: text for role in get_args(PlayerRole) if (text := overrides.stated.text_for(role))}

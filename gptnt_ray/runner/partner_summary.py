@@ -67,7 +67,7 @@ def summarise(evidence: PartnerEvidence, writer: PlayerProfile) -> PartnerSummar
 
 
 def _unquoted(summary: str, messages: Iterable[str]) -> str:
-    """A message may hold a bomb's solution, so none is passed on whole."""
+    """Keep whole messages out of a summary, since one may hold a bomb's solution."""
     quotes = {" ".join(message.split()).strip(".!?") for message in messages}
     for quote in sorted(quotes, key=lambda quote: (-len(quote), quote)):
         if len(quote.split()) >= _SHORTEST_QUOTE_WORDS:

@@ -83,7 +83,7 @@ def _picture(path: Path | None, size: Size) -> bytes:
 
 
 def _with_tokens(text: str, tokens: int, path: Path) -> str:
-    """Edited as text, so that comments survive."""
+    """Set `tokens_per_image` in a player file. It is edited as text, so that comments survive."""
     edited, was_stated = _STATED.subn(rf"\1 {tokens}", text, count=1)
     if not was_stated:
         setting = f"tokens_per_image: {tokens}"

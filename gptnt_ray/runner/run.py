@@ -156,7 +156,7 @@ class Run:
         return samples
 
     def _repriced(self, game: StoredGame) -> StoredGame:
-        """At today's prices: it may have been played before there were any."""
+        """Price a game as of today, since it may have been played before there were any prices."""
         names = {"defuser": game.setup.defuser, "expert": game.setup.expert}
         for step in game.plays[-1].steps:
             if (player := self._players.get(names[step.role] or "")) and player.client:
@@ -190,7 +190,7 @@ class Run:
 
 
 def _in_playing_order(games: Iterable[PlannedGame], *, is_capped: bool) -> list[PlannedGame]:
-    """Setups take turns on the same missions. Long games go first, so that no room is left playing alone at the end.
+    """Order the games. Setups take turns, and long games go first so that no room plays alone at the end.
 
     A run that may stop short of money is shuffled instead, so that what it buys is a fair sample.
     """

@@ -108,7 +108,7 @@ def play(
 
 
 def _mission(given: KtaneMissionSpec | str | Path) -> KtaneMissionSpec:
-    """A name is first looked for in the mission sets, so that an official mission keeps its time limit."""
+    """Find a mission. A name is first looked for in the mission sets, so that an official one keeps its time limit."""
     if isinstance(given, KtaneMissionSpec):
         return given
     if str(given).endswith(".json"):

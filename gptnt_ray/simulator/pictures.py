@@ -193,7 +193,7 @@ def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ..
 
 @lru_cache(maxsize=2048)
 def _unmarked(scene: Scene, size: Size) -> bytes:
-    """A film overlaps the one before it, and other attempts at a bomb show the same scenes."""
+    """Encode a scene with no marks. It is cached, since turns overlap and other attempts show the same scenes."""
     return png(picture(scene, size))
 
 

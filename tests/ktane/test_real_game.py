@@ -143,7 +143,7 @@ def test_the_simulator_cannot_pass_for_the_real_game(mod):
 def test_a_game_whose_port_stays_closed_shows_its_log_and_is_ended(mod, program, words):
     with pytest.raises(GameError, match=f"{words}.*no display") as raised:
         played(mod, address=None, start_timeout_s=3 if "sleep" in program else 60, **write_install(program))
-    assert raised.value.action == "replay"
+    assert raised.value.action == "restart"
     assert_no_game_survives()
 
 
@@ -269,7 +269,7 @@ def test_a_refused_action_is_forgiven_only_if_the_bomb_has_ended(mod, has_ended)
 def test_a_game_that_hangs_is_given_up_and_the_action_is_not_repeated(mod):
     mod.faults["/action"] = [asyncio.Event().wait]
     record = played(mod, read_timeout_s=3)
-    assert (record.outcome, record.failure.remedy) == (None, "replay")
+    assert (record.outcome, record.failure.remedy) == (None, "restart")
     assert "did not answer /action" in record.failure.message
     assert [path for path, _ in mod.requests].count("/action") == 1
 

@@ -169,3 +169,9 @@ def test_a_record_with_a_comment_is_not_taken_for_a_torn_one():
     assert folder.earlier_record() == whole is not None
     path.write_bytes(path.read_bytes()[:200] + b"\xff")
     assert folder.earlier_record() is None
+
+
+def test_a_restart_keeps_its_stored_name():
+    stored = '{"message":"Lost.","remedy":"replay","role":null}'
+    failure = Failure.model_validate_json(stored)
+    assert (failure.remedy, failure.model_dump_json()) == ("restart", stored)

@@ -85,7 +85,7 @@ class _RemoteSeat(Seat):
         try:
             answer = await getattr(self._player, method).remote(self._id, *arguments)
         except RayError as error:
-            raise SeatError(describe(error), "replay") from None
+            raise SeatError(describe(error), "restart") from None
         if isinstance(answer, SeatError):
             raise answer
         return answer

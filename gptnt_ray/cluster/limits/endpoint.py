@@ -107,7 +107,7 @@ class Endpoint:
         self._shares.pop(actor, None)
 
     def _lower_limit(self, refused: int, pause_s: float) -> None:
-        """By one for each refused call, which leaves about as many as the endpoint did take."""
+        """Lower the limit by one for each refused call, which leaves about as many as the endpoint did take."""
         peak = sum(share.report.peak for share in self._shares.values())
         if self._fell_to + 1 <= self._limit <= 2 * self._fell_to + 2:  # the same cap again, so try it less often
             self._first_rise = max(self._first_rise / 4, _SMALLEST_RISE)
@@ -116,7 +116,7 @@ class Endpoint:
         self._paused_until = max(self._paused_until, monotonic() + pause_s)
 
     def _raise_limit(self, answered: int) -> None:
-        """Each round of replies doubles the rise: a real cap is probed gently, and a lifted one soon forgotten."""
+        """Raise the limit, by twice as much each round: a real cap is probed gently, and a lifted one is soon left."""
         self._round += answered
         is_long = self._round >= _ROUND_REPLIES or monotonic() - self._round_began > _ROUND_S
         if self._round >= self._limit and is_long:
@@ -127,7 +127,7 @@ class Endpoint:
             self._limit, self._first_rise, self._fell_to = self._ceiling, _FIRST_RISE, math.inf
 
     def _fair_share(self, wanted: _Share, limit: int) -> int:
-        """Small demands are met in full, and odd places go to whoever has waited longest."""
+        """Share out the limit. Small demands are met in full, and what is left over goes to the longest wait."""
         shares = list(self._shares.values())
         spare = max(0, limit - sum(share.demand for share in shares))
         asks = {share: share.demand + math.ceil(spare / len(shares)) for share in shares}

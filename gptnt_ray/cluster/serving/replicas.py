@@ -193,7 +193,7 @@ class ReplicaManager:
                 supervisor.move_to(places[supervisor])
 
     def _notice_failures(self, pairings: Collection[Models]) -> None:
-        """A model fails when all of its replicas have, or when lost nodes have left it no room for too long."""
+        """Note each model whose replicas have all failed, or that lost nodes have left without GPUs for too long."""
         for models in pairings:
             for name in models:
                 supervisors = self._supervisors.get(name, [])

@@ -38,7 +38,7 @@ def agent_run(agent: Agent[Any, Any], request: Request) -> AgentRun:
 
 
 async def send_through_agent(agent: Agent[Any, Any], request: Request) -> list[ModelResponse]:
-    """Give the responses to a request, whatever pydantic-ai thinks of them."""
+    """Give the responses to a request, also those that pydantic-ai rejects."""
     history = [message for block in request.marked_history() for message in block.messages]
     complaint = None
     with capture_run_messages() as messages:

@@ -35,7 +35,7 @@ def _constant(value: str) -> Schema:
 
 @cache
 def _interaction_at(location_type: Any) -> Any:
-    """Kept, since pydantic forgets a generic class that nothing holds, and takes milliseconds to make it again."""
+    """Make the action class for a kind of location. It is cached, since pydantic takes milliseconds to make it."""
     return InteractGameAction.__class_getitem__(location_type)
 
 

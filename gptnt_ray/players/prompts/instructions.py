@@ -45,7 +45,7 @@ class Prompts:
 
     @property
     def _is_v1_layout(self) -> bool:
-        """GPTNT 1.x writes the tags into its command files."""
+        """Say whether prompts are from GPTNT 1.x, which writes the tags into its command files."""
         return "<action>" in self.pieces.get("commands_do_nothing", "")
 
     def _chosen(self, deps: PlayerDeps) -> list[str]:

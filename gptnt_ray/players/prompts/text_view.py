@@ -168,7 +168,7 @@ def _vent_gas(look: Any) -> str:
 
 
 def _any_look(look: Any) -> str:
-    """A user's module type: its look holds only what is visible."""
+    """Describe a user's module type by its look, which holds only what is visible."""
     return f"It shows: {look!r}."
 
 
