@@ -133,7 +133,7 @@ def main() -> None:
         after = gptnt_ray.load("stormy").games.collect()
         print(f"{len(games)} games, {len(steps)} turns: {dict(games['outcome'].value_counts().rows())}")
         print(f"Injected: {dict(storm.events)}. Exit statuses: {statuses}")
-        print(f"Retries: {after['retries'].sum()}. Replays: {after['replays'].sum()}")
+        print(f"Retries: {after['retries'].sum()}. Restarts: {after['replays'].sum()}")
         is_stored_once = len(list(Path("stormy/games").iterdir())) == len(after) == len(games)
         is_same = all(calm.equals(stormy) for calm, stormy in zip((games, steps), outcomes("stormy"), strict=True))
         print(f"Every game is stored once: {is_stored_once}. Every game and turn is the same: {is_same}")

@@ -17,7 +17,7 @@ from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpe
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Turn
 from gptnt_ray.human.app import session_app
-from gptnt_ray.human.session import HumanCommand, HumanSession
+from gptnt_ray.human.session import HumanCommand, HumanPlayer
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.app import viewer_app
@@ -78,7 +78,7 @@ def photograph_viewer() -> None:
             page.screenshot(path=IMAGES / "viewer.png")
 
 
-async def seat_at_wires(session: HumanSession) -> None:
+async def seat_at_wires(session: HumanPlayer) -> None:
     """A staged turn, which is left open."""
     game, sight = bomb("Wires", "Keypad", "Maze", "BigButton", "Simon"), ObservationConfig(with_marks=False)
     terms = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=False, include_manual=False)
@@ -96,7 +96,7 @@ async def seat_at_wires(session: HumanSession) -> None:
 
 
 def photograph_seat() -> None:
-    session = HumanSession("human", {})
+    session = HumanPlayer("human", {})
     asyncio.run(seat_at_wires(session))
     with served(session_app(session)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
         page.goto(url)

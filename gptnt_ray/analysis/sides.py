@@ -26,10 +26,12 @@ class Side:
 
     @cached_property
     def setup(self) -> Row:
+        """The columns that describe its setup."""
         return self.games.select(SETUP_KEYS).row(0, named=True)
 
     @cached_property
     def missions(self) -> frozenset[str]:
+        """The keys of the missions that it has finished."""
         return frozenset(self.games.filter(IS_FINISHED)["mission_key"])
 
 

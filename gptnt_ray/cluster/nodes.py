@@ -64,6 +64,7 @@ class Nodes:
 
     @property
     def gpus(self) -> dict[str, int]:
+        """How many GPUs each usable node has."""
         return {node.id: node.gpus for node in self.usable.values()}
 
     async def survey(self) -> None:

@@ -29,7 +29,7 @@ from gptnt_ray.game.seat import PlayerRole
 
 _log = logging.getLogger(__name__)
 _THE_GAME, _THE_RUN = "The game", "The run"
-_PLAYS_PER_GAME = 3
+_EPISODES_PER_GAME = 3
 _FAILED_GAMES_IN_A_ROW = 3
 _TICK_S, _SETTLING_S = 0.2, 0.5
 
@@ -40,12 +40,13 @@ class QueuedGame:
 
     position: int
     episode: EpisodeSpec
-    plays: list[EpisodeResult] = field(default_factory=list)
+    results: list[EpisodeResult] = field(default_factory=list)
 
     @property
     def is_given_up(self) -> bool:
-        failure = self.plays[-1].failure
-        return len(self.plays) == _PLAYS_PER_GAME or (failure is not None and failure.remedy == "fail")
+        """Whether it has had its last episode."""
+        failure = self.results[-1].failure
+        return len(self.results) == _EPISODES_PER_GAME or (failure is not None and failure.remedy == "fail")
 
 
 class GameQueue:
@@ -91,7 +92,7 @@ class Recorder(Protocol):
     def can_record(self) -> bool:
         """Whether a game that ended now could be stored."""
 
-    def record(self, episode: EpisodeSpec, plays: list[EpisodeResult]) -> None:
+    def record(self, episode: EpisodeSpec, results: list[EpisodeResult]) -> None:
         """Store a game that has finished or been given up."""
 
     def note(self, text: str) -> None:
@@ -190,28 +191,30 @@ class Scheduler:
         episode, actors = queued.episode, (game, *players.values())
         handles = {role: player.handle for role, player in players.items()}
         try:
-            play: EpisodeResult = await answer(game.handle.play.remote(episode, episode_id, handles))
+            result: EpisodeResult = await answer(game.handle.play.remote(episode, episode_id, handles))
         except RayError as error:
-            play = EpisodeResult(failure=Failure(message=describe(error), remedy="restart"))
-        _log.debug("Game %s ended: %s", episode.game_id[:8], play.failure.message if play.failure else play.outcome)
-        queued.plays.append(play)
-        self._budget.close(episode_id, episode, play)
+            result = EpisodeResult(failure=Failure(message=describe(error), remedy="restart"))
+        _log.debug(
+            "Game %s ended: %s", episode.game_id[:8], result.failure.message if result.failure else result.outcome
+        )
+        queued.results.append(result)
+        self._budget.close(episode_id, episode, result)
         for role, player in players.items():
             player.handle.leave.remote((episode_id, role))
-        if play.failure:
+        if result.failure:
             await asyncio.gather(*(actor.check() for actor in actors))
         for actor in actors:
             actor.games -= 1
         self._stop_if_failing(queued)
-        again = play.failure is not None and not queued.is_given_up
+        again = result.failure is not None and not queued.is_given_up
         self._queue.end(queued, again=again)
         if not again:
-            self._recorder.record(episode, queued.plays)
+            self._recorder.record(episode, queued.results)
         self._a_game_ended.set()
 
     def _stop_if_failing(self, queued: QueuedGame) -> None:
         """Stop a player, or the game, whose fault no restart can mend, or who has failed several games in a row."""
-        episode, failure = queued.episode, queued.plays[-1].failure
+        episode, failure = queued.episode, queued.results[-1].failure
         if failure is None:
             for name in (_THE_GAME, *episode.players):
                 self._failed_in_a_row[name] = 0
@@ -240,8 +243,8 @@ class Scheduler:
 
     def _record_failed(self, games: Iterable[QueuedGame]) -> None:
         for queued in games:
-            if queued.plays:
-                self._recorder.record(queued.episode, queued.plays)
+            if queued.results:
+                self._recorder.record(queued.episode, queued.results)
 
     def _pairings_left(self) -> set[Models]:
         return {self._batch.served_for(queued.episode) for queued in (*self._queue.heads, *self._queue.in_play)}

@@ -129,11 +129,12 @@ class _Episode:
     async def _ask_live(self, seat: Seat, turn: Turn, clock: WallClock) -> Reply:
         """Ask for a reply in real time. Waits for a limit or a retry stop the clock, and failed calls are free."""
         began = perf_counter()
-        seconds_lost = None if await seat.admit(wait=False) else 0.0
+        seconds_lost, retries = None if await seat.admit(wait=False) else 0.0, 0
         while True:
             waited = 0.0
             if seconds_lost is not None:
                 async with clock.stopped(seconds_lost):
+                    self._count_retries(retries)  # only now, since stopping the clock may void the game
                     await seat.admit(wait=True)
                 waited = perf_counter() - began
             asked = perf_counter()
@@ -141,8 +142,7 @@ class _Episode:
                 reply = await seat.take_turn(turn)
                 return replace(reply, waited_seconds=reply.waited_seconds + waited)
             except RetryPendingError:
-                seconds_lost = perf_counter() - asked
-                self._count_retries(1)
+                seconds_lost, retries = perf_counter() - asked, 1
 
     async def _reflection(self, role: PlayerRole, outcome: Outcome) -> Reply:
         try:

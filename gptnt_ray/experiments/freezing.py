@@ -51,6 +51,7 @@ class FreezeResult:
 
     @property
     def is_blocked(self) -> bool:
+        """Whether a suite's verdict forbids writing the lock."""
         return not set(self.verdicts.values()) <= {"append", "unchanged"}
 
     @property

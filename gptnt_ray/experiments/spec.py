@@ -115,16 +115,19 @@ class ExperimentSpec(BaseModel):
 
     @property
     def pairing(self) -> str:
+        """GPTNT's name for who plays, and whether alone."""
         solo = "+solo" if self.is_single_player else ""
         manual = "+manual" if self.defuser_protocol.include_manual else ""
         return f"defuser={self.defuser_name}{solo}{manual}--expert={self.expert_name}"
 
     @property
     def suite_version(self) -> str:
+        """Its suite, as `name[revN]`."""
         return f"{self.suite_name}[rev{self.suite_revision}]"
 
     @property
     def experiment_name(self) -> str:
+        """GPTNT's name for it, which all its attempts share."""
         mission = self.mission_spec
         if self.suite_digest:
             bomb = f"{'-'.join(sorted(mission.components))}_{mission.seed}_{mission.rule_seed}"
@@ -134,6 +137,7 @@ class ExperimentSpec(BaseModel):
 
     @property
     def attempt_name(self) -> str:
+        """GPTNT's name for this attempt."""
         return f"{self.experiment_name}_attempt{self.attempt}"
 
 

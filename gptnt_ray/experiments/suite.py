@@ -34,6 +34,7 @@ class SuiteIdentity(StrictModel):
 
     @property
     def target(self) -> str:
+        """The suite, as `name@revision`."""
         return f"{self.suite_name}@{self.suite_revision}"
 
 
@@ -80,6 +81,7 @@ class Suite(StrictModel):
 
     @property
     def mission_set(self) -> str:
+        """The name of the folder of its missions."""
         return self.missions_path.name
 
     @property
@@ -94,6 +96,7 @@ class Suite(StrictModel):
 
     @property
     def digest(self) -> str:
+        """The hash of its settings and missions."""
         return self.digest_for(self.loaded_missions)
 
     if not TYPE_CHECKING:

@@ -24,6 +24,7 @@ class GameActionType(StrEnum):
 
     @property
     def needs_location(self) -> bool:
+        """Whether it is aimed at a place."""
         return self in (GameActionType.click_release, GameActionType.hold)
 
 

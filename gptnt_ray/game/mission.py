@@ -49,6 +49,7 @@ class KtaneMissionSpec(BaseModel):
 
     @property
     def mission_key(self) -> str:
+        """GPTNT's name for it: its seed, rule seed and modules."""
         return f"{self.seed}|{self.rule_seed}|{','.join(sorted(self.components))}"
 
     @property
@@ -57,4 +58,5 @@ class KtaneMissionSpec(BaseModel):
 
     @property
     def requires_multiple_images_per_observation(self) -> bool:
+        """Whether one of its modules blinks."""
         return any(name in BLINKING_MODULE_IDS for name in self.components)

@@ -11,11 +11,11 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gptnt_ray.human.session import HumanCommand, HumanSession, RefusedError
+from gptnt_ray.human.session import HumanCommand, HumanPlayer, RefusedError
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 
-def session_app(session: HumanSession) -> Starlette:
+def session_app(session: HumanPlayer) -> Starlette:
     """Build the web app through which a person plays a session's games."""
 
     def pages(request: Request) -> Sequence[PrintedPage]:

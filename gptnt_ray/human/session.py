@@ -41,6 +41,7 @@ class HumanCommand(StrictModel):
 
     @property
     def kind(self) -> OutputKind:
+        """The kind of command, as the tables name it."""
         if self.move is None:
             return "do_nothing" if self.message is None else "send_message"
         return _SPECIAL_MOVES.get(self.move.action, "interact_game")
@@ -157,7 +158,7 @@ class HumanSeat(Seat):
 _PAGE_SIZE = (960, 1280)
 
 
-class HumanSession:
+class HumanPlayer:
     """One person's games in a run, one after another. `manuals` are by digest."""
 
     def __init__(self, name: str, manuals: Mapping[str, Manual]) -> None:

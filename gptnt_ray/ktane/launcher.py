@@ -10,6 +10,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import decode_text
 from gptnt_ray.drawing.canvas import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
@@ -77,7 +78,7 @@ async def _process(settings: GameSettings, port: int, display: int | None) -> As
             yield process
         except GameError as error:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-            tail = log.read().decode(errors="replace").strip()
+            tail = decode_text(log.read(), "the log", errors="replace").strip()
             raise GameError(f"{error} Its last output: {tail or 'none'}", error.action) from None
         finally:
             await process.end()

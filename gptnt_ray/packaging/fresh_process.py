@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import decode_text
 from gptnt_ray.usercode.code import is_in_library
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def in_fresh_process(work: Callable[[], T], variables: Mapping[str, str] = {}) -
         command = [sys.executable, "-c", _START, str(answer), str(Path(__file__).parents[2]), *libraries]
         done = subprocess.run(command, input=pickle.dumps(work), capture_output=True, cwd=empty, env=environment)
         if not answer.exists():
-            last_words = done.stderr.decode(errors="replace").strip()[-_LAST_WORDS:]
+            last_words = decode_text(done.stderr, "its output", errors="replace").strip()[-_LAST_WORDS:]
             raise InputError(f"the second process ended with status {done.returncode}.\n{last_words}".strip())
         result: T | InputError = pickle.loads(answer.read_bytes())
     if isinstance(result, InputError):

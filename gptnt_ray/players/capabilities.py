@@ -102,12 +102,14 @@ class PlayerCapabilities(StrictModel):
 
     @property
     def normalised_coordinate_scale(self) -> int:
+        """The scale of its coordinates. Raises ValueError if they are pixels."""
         if self.coordinate_scale is None:
             raise ValueError("absolute coordinates have no scale.")
         return self.coordinate_scale
 
     @property
     def interact_location_type(self) -> Any:
+        """The type by which it names a place to click."""
         if self.interaction_location_method == "set-of-marks":
             return SingleAlphabetLetter
         return PixelLocation if self.coordinate_mode == "absolute" else ScaledLocation

@@ -106,7 +106,7 @@ class SeatFactory:
     def __init__(self, limiter: RateLimiter | None = None, needs_tokens_for: str | None = None) -> None:
         self._limiter, self._needs_tokens_for = limiter, needs_tokens_for
         self._clients: dict[ModelConfig, ModelClient] = {}
-        self._script_makers: dict[PlayerConfig, Any] = {}
+        self._script_makers: dict[tuple[str, str], Any] = {}
 
     def client(self, model: ModelConfig) -> ModelClient:
         """Give a model's client, or raise InputError, as for want of a key."""
@@ -122,8 +122,8 @@ class SeatFactory:
                 manual_blocks(config.manual, config.capabilities)
         elif config.script is None:
             raise InputError(f"the {config.protocol.role} is a person, and a person's seat needs `run`.")
-        elif config not in self._script_makers:
-            self._script_makers[config] = config.targets.instantiate(config.script, config.source)
+        elif (key := _maker_key(config)) not in self._script_makers:
+            self._script_makers[key] = config.targets.instantiate(config.script, config.source)
 
     def seat(self, config: PlayerConfig, episode_id: str = "") -> PlayerSeat:
         """Make a seat for one game."""
@@ -146,5 +146,9 @@ class SeatFactory:
         arguments: list[object] = [config.protocol, config.rules]
         if config.directives != Directives():  # a user's script need not take any
             arguments.append(config.directives)
-        script: Script = self._script_makers[config].script(*arguments)
+        script: Script = self._script_makers[_maker_key(config)].script(*arguments)
         return script
+
+
+def _maker_key(config: PlayerConfig) -> tuple[str, str]:
+    return config.source, repr(config.script)

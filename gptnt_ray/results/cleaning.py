@@ -84,9 +84,9 @@ class _Cleaner:
 
 
 def _messages(game: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-    for play in game["plays"]:
-        if play.get("failure"):
-            yield play["failure"], "message"
-        for step in play["steps"]:
+    for result in game["plays"]:
+        if result.get("failure"):
+            yield result["failure"], "message"
+        for step in result["steps"]:
             if step["raw_output"] and not PROVIDER_ERRORS.isdisjoint(step["errors"]):
                 yield step, "raw_output"

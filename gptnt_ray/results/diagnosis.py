@@ -40,24 +40,24 @@ class Diagnosis:
     loss_reason: str | None = None
 
 
-def diagnose(play: EpisodeResult) -> Diagnosis:
+def diagnose(result: EpisodeResult) -> Diagnosis:
     """Diagnose a finished game. The real game has no grades, so only its format errors are known."""
-    format_errors = sum(_is_malformed(step) and not step.is_reflection for step in play.steps)
-    if play.outcome == "timeout" and all(step.is_reflection or step.role != "defuser" for step in play.steps):
+    format_errors = sum(_is_malformed(step) and not step.is_reflection for step in result.steps)
+    if result.outcome == "timeout" and all(step.is_reflection or step.role != "defuser" for step in result.steps):
         return Diagnosis(format_errors, loss_reason="never_zoomed")  # in real time a person's waiting leaves no step
-    turns = [step for step in play.steps if step.correct_moves is not None]
-    if not turns or play.final_state is None:
+    turns = [step for step in result.steps if step.correct_moves is not None]
+    if not turns or result.final_state is None:
         return Diagnosis(format_errors)
     progress = [turn.game_time for turn in turns if turn.grade == "progress"]
-    needed = [module.edgework_seen for module in play.modules if module.edgework_seen is not None]
-    states = [*(turn.state or {} for turn in turns), play.final_state]
+    needed = [module.edgework_seen for module in result.modules if module.edgework_seen is not None]
+    states = [*(turn.state or {} for turn in turns), result.final_state]
     return Diagnosis(
         format_errors,
         seconds_to_first_progress=min(progress, default=None),
         wasted_turns=sum(_is_wasted(turn, *around) for turn, around in zip(turns, pairwise(states), strict=True)),
-        recovered_after_strike=_recovered(play),
+        recovered_after_strike=_recovered(result),
         edgework_seen=all(needed) if needed else None,
-        loss_reason=None if play.outcome == "solved" else next(_loss_reasons(play, turns, progress)),
+        loss_reason=None if result.outcome == "solved" else next(_loss_reasons(result, turns, progress)),
     )
 
 
@@ -70,8 +70,8 @@ def _within_reach(state: BombState) -> list[Any]:
     return [state["bombSide"], state["modules"], [each.get("inFocus") for each in state.get("needyStatuses", ())]]
 
 
-def _strikes(play: EpisodeResult) -> list[str]:
-    return list((play.final_state or {}).get("strikes", ()))
+def _strikes(result: EpisodeResult) -> list[str]:
+    return list((result.final_state or {}).get("strikes", ()))
 
 
 def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
@@ -86,26 +86,26 @@ def _is_wasted(turn: Step, before: BombState, after: BombState) -> bool:
     return bool(turn.errors) or not (is_watching or any(move.startswith(WAIT) for move in turn.correct_moves or ()))
 
 
-def _recovered(play: EpisodeResult) -> bool | None:
+def _recovered(result: EpisodeResult) -> bool | None:
     """Whether every module that gave a strike was solved. A first strike that ends the game leaves no chance."""
-    struck = [module.solved for module in play.modules if module.strikes]
-    had_no_chance = play.outcome == "strikeout" and set(_strikes(play)[:-1]) <= set(NEEDY_MODULE_IDS)
+    struck = [module.solved for module in result.modules if module.strikes]
+    had_no_chance = result.outcome == "strikeout" and set(_strikes(result)[:-1]) <= set(NEEDY_MODULE_IDS)
     return all(struck) if struck and not had_no_chance else None
 
 
-def _loss_reasons(play: EpisodeResult, turns: list[Step], progress: list[float]) -> Iterator[str]:
-    if play.outcome == "strikeout":
-        if 2 * sum(name in NEEDY_MODULE_IDS for name in _strikes(play)) >= max(1, len(_strikes(play))):
+def _loss_reasons(result: EpisodeResult, turns: list[Step], progress: list[float]) -> Iterator[str]:
+    if result.outcome == "strikeout":
+        if 2 * sum(name in NEEDY_MODULE_IDS for name in _strikes(result)) >= max(1, len(_strikes(result))):
             yield "needy_strikes"
-        if any(module.strikes and not module.solved and module.edgework_seen is False for module in play.modules):
+        if any(module.strikes and not module.solved and module.edgework_seen is False for module in result.modules):
             yield "missed_edgework"
         yield "wrong_moves"
     for role in ("defuser", "expert"):
-        own = [step for step in play.steps if step.role == role and not step.is_reflection]
+        own = [step for step in result.steps if step.role == role and not step.is_reflection]
         if own and 2 * sum(step.kind == "do_nothing" and _is_malformed(step) for step in own) >= len(own):
             yield "bad_format"
-    if not any(module_in_focus(state or {}) for state in (*(turn.state for turn in turns), play.final_state)):
+    if not any(module_in_focus(state or {}) for state in (*(turn.state for turn in turns), result.final_state)):
         yield "never_zoomed"
     if not progress:
         yield "no_progress"
-    yield "stalled" if progress[-1] < 0.75 * play.steps[-1].game_time else "too_slow"
+    yield "stalled" if progress[-1] < 0.75 * result.steps[-1].game_time else "too_slow"

@@ -115,6 +115,7 @@ class RunFolder:
 
     @property
     def is_being_written(self) -> bool:
+        """Whether a run holds its lock."""
         if not self._lock_path.exists():
             return False
         try:

@@ -84,15 +84,15 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
     for game in games:
         rows.games.append(game_row(game))
         if game.is_finished:
-            play = game.plays[-1]
-            rows.steps.extend({"game_id": game.game_id, **_step_row(step)} for step in play.steps)
-            rows.modules.extend({"game_id": game.game_id, **dict(module)} for module in play.modules)
+            result = game.plays[-1]
+            rows.steps.extend({"game_id": game.game_id, **_step_row(step)} for step in result.steps)
+            rows.modules.extend({"game_id": game.game_id, **dict(module)} for module in result.modules)
     return PerTable(*(pl.DataFrame(each, schema) for each, schema in zip(rows, SCHEMAS, strict=True)))
 
 
 def game_row(game: StoredGame) -> dict[str, Any]:
     """Return a game's row of the games table."""
-    play, mission = game.plays[-1], game.mission
+    result, mission = game.plays[-1], game.mission
     abandoned = [step for each in game.plays if each.outcome is None for step in each.steps]
     row = {
         **dict(game.setup),
@@ -102,28 +102,28 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         "rule_seed": None if game.setup.rules else mission.rule_seed,
         "modules": mission.components,
         "attempt": game.attempt,
-        "release": play.release,
-        "started_at": play.started_at,
+        "release": result.release,
+        "started_at": result.started_at,
         "retries": sum(each.retries for each in game.plays),
         "replays": len(game.plays) - 1,
         "abandoned_tokens": sum(step.input_tokens + step.output_tokens for step in abandoned),
         "abandoned_cost_usd": _cost(abandoned) if abandoned else 0.0,
     }
-    if play.outcome is None or play.final_state is None:
-        return {**row, "status": "error", "error": play.failure.message if play.failure else None}
+    if result.outcome is None or result.final_state is None:
+        return {**row, "status": "error", "error": result.failure.message if result.failure else None}
     return {
         **row,
         "status": "finished",
-        "outcome": play.outcome,
-        "strikes": len(play.final_state["strikes"]),
-        "seconds_remaining": seconds_remaining(play.final_state),
-        "modules_solved": sum(module.solved for module in play.modules),
-        "turns": sum(step.role == "defuser" and not step.is_reflection for step in play.steps),
-        "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in play.steps),
-        **{name: sum(getattr(step, name) for step in play.steps) for name in _TOKENS},
-        "cost_usd": _cost(play.steps),
-        **vars(diagnose(play)),
-        "final_state": json.dumps(play.final_state),
+        "outcome": result.outcome,
+        "strikes": len(result.final_state["strikes"]),
+        "seconds_remaining": seconds_remaining(result.final_state),
+        "modules_solved": sum(module.solved for module in result.modules),
+        "turns": sum(step.role == "defuser" and not step.is_reflection for step in result.steps),
+        "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in result.steps),
+        **{name: sum(getattr(step, name) for step in result.steps) for name in _TOKENS},
+        "cost_usd": _cost(result.steps),
+        **vars(diagnose(result)),
+        "final_state": json.dumps(result.final_state),
     }
 
 

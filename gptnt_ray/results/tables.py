@@ -93,8 +93,13 @@ def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
     tables = [_scan(path) for path in _paths(folder)]
     with suppress(OSError, pl.exceptions.PolarsError):
         ids = tables[0].filter(status="finished").select("game_id").collect().to_series()
-        if [table.collect_schema() for table in tables] == list(SCHEMAS):
-            return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
+        if [table.collect_schema() for table in tables] != list(SCHEMAS):
+            # Tables that lack columns are kept, with nulls, only for the games whose own files are gone.
+            ids = ids.filter(~ids.is_in(list(folder.files(finished=True))))
+            tables = [t.match_to_schema(s, missing_columns="insert") for t, s in zip(tables, SCHEMAS, strict=True)]
+            for table in tables:
+                table.collect_schema()  # raises if a column is unknown or of another type
+        return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
     return _NO_TABLES, set()
 
 

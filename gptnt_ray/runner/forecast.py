@@ -79,7 +79,9 @@ class Forecaster:
                     continue
                 for uses, sign, scenario in ((lows, -1, _QUICK), (highs, 1, _SLOW)):
                     if has_enough:
-                        uses[seat.player].append(_extended([_used(play, role) for play in plays], len(episodes), sign))
+                        uses[seat.player].append(
+                            _extended([_used(result, role) for result in plays], len(episodes), sign)
+                        )
                     else:
                         uses[seat.player].append(_total(self._guess(episode, seat, scenario) for episode in episodes))
         clients = {name: player.client for name, player in self.batch.players.items()}
@@ -123,8 +125,8 @@ class Forecaster:
         return Use(calls, usage.input_tokens, usage.output_tokens, prices.cost(usage) if prices else 0, seconds)
 
 
-def _used(play: EpisodeResult, role: str) -> Use:
-    steps = (step for step in play.steps if step.role == role)
+def _used(result: EpisodeResult, role: str) -> Use:
+    steps = (step for step in result.steps if step.role == role)
     return _total(
         Use(1, s.input_tokens, s.output_tokens, s.cost_usd or 0, s.model_seconds + s.harness_seconds) for s in steps
     )

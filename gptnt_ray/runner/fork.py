@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from uuid import uuid4
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
@@ -79,7 +80,7 @@ class Fork:
         episode = replace(self._setup.episode(parent.mission), seats=seats)
         result = asyncio.run(run_episode(episode, self._open_seat, past=self._past))
         fork = StoredFork(
-            game_id=digest([parent.game_id, self._from_step, record.setup_id, str(result.started_at)]),
+            game_id=digest([parent.game_id, self._from_step, record.setup_id, str(result.started_at or uuid4())]),
             setup=record.model_copy(update={"privileged": record.privileged or parent.setup.privileged}),
             mission=parent.mission,
             attempt=parent.attempt,

@@ -45,6 +45,7 @@ class PackageDraft:
 
     @property
     def default_output(self) -> Path:
+        """A file name made from the player's name."""
         return Path(re.sub(r"[^\w+.-]+", "-", self.name).strip(".-") + ".zip")
 
 

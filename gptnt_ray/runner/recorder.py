@@ -38,6 +38,7 @@ class RunProgress:
 
     @property
     def owed(self) -> int:
+        """The planned games that have no outcome yet."""
         return self.planned - self.finished
 
 
@@ -71,10 +72,10 @@ class FolderRecorder:
     def can_record(self) -> bool:
         return self.disk_fault is None
 
-    def record(self, episode: EpisodeSpec, plays: list[EpisodeResult]) -> None:
+    def record(self, episode: EpisodeSpec, results: list[EpisodeResult]) -> None:
         self._work_done += episode.mission.time_limit
         self._work_left -= episode.mission.time_limit
-        self._unstored.append(StoredGame(**dict(self._plan.games[episode.game_id]), plays=plays))
+        self._unstored.append(StoredGame(**dict(self._plan.games[episode.game_id]), plays=results))
         self.write()
 
     def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
@@ -105,13 +106,13 @@ class FolderRecorder:
         else:
             self.disk_fault = None
 
-    def _count(self, play: EpisodeResult) -> None:
+    def _count(self, result: EpisodeResult) -> None:
         progress = self._progress
-        if play.failure:
+        if result.failure:
             progress.errors += 1
             if progress.errors <= 5:
-                self.note(f"A game failed: {play.failure.message}")
+                self.note(f"A game failed: {result.failure.message}")
         else:
             progress.finished += 1
             progress.finished_now += 1
-            progress.solved_now += play.outcome == "solved"
+            progress.solved_now += result.outcome == "solved"

@@ -51,6 +51,7 @@ class ModApi:
 
     @property
     def phase(self) -> str:
+        """The game's scene, as the mod names it."""
         if self._game is None:
             return "Setup"
         if not self._are_lights_on:

@@ -124,6 +124,7 @@ class Module(ABC, Generic[LookT]):
 
     @property
     def is_moving(self) -> bool:
+        """Whether an animation is still running."""
         return self.host.now < self.moving_until
 
     def strike(self) -> None:
@@ -250,6 +251,7 @@ class NeedyModule(Module[NeedyLookT]):
 
     @property
     def is_awake(self) -> bool:
+        """Whether its own timer is running."""
         return self.ends_at is not None
 
     @property

@@ -75,6 +75,7 @@ class StaticsIdentity(StrictModel):
 
     @property
     def target(self) -> str:
+        """Its task and dataset revision, as `task@revision`."""
         return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
 
 
@@ -149,11 +150,13 @@ class BundleManifest(StrictModel):
 
     @property
     def derived_id(self) -> str:
+        """The submission id that its date, Defuser and target give."""
         player = f"{_slug(self.defuser.name)}_{self.defuser.fingerprint[:8]}"
         return f"{parse_time(self.run_date):%Y-%m-%d}_{player}_{self.measured.target}"
 
     @property
     def folder_name(self) -> str:
+        """The name that its folder must have."""
         player = f"{_slug(self.defuser.identity.display_name)}_{self.defuser.fingerprint[:8]}"
         name, _, revision = self.measured.target.rpartition("@")
         return f"{parse_time(self.run_date):%Y%m%d}_{player}_{_slug(name)}_{_slug(revision)}"

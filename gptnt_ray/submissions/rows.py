@@ -59,6 +59,7 @@ class FinalState(_Part):
 
     @property
     def columns(self) -> dict[str, Any]:
+        """The values that a row with this state must have."""
         return {
             "outcome": self.outcome.value,
             "is_solved": self.outcome == "solved",

@@ -24,6 +24,7 @@ class FrozenSuite:
 
     @property
     def identity(self) -> SuiteIdentity:
+        """Its name, revision and digest."""
         digest = self.suite.digest_for(self.missions)
         return SuiteIdentity(suite_name=self.suite.name, suite_revision=self.suite.revision, suite_digest=digest)
 

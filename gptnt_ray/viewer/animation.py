@@ -32,10 +32,10 @@ def write_gif(path: Path, game: StoredGame, replayed: Replay) -> None:
 
 
 def _slides(game: StoredGame, replayed: Replay) -> Iterator[tuple[Image.Image, int]]:
-    play = game.plays[-1]
+    result = game.plays[-1]
     frames = [observation(film[-1:], replayed.observation).frames[-1] for film in replayed.films]
     shown = 0
-    for step in play.steps:
+    for step in result.steps:
         if step.role == "defuser" and not step.is_reflection:
             shown = step.step - 1
         if shown < len(frames) and not step.is_reflection and (step.role == "defuser" or step.message):
@@ -43,7 +43,7 @@ def _slides(game: StoredGame, replayed: Replay) -> Iterator[tuple[Image.Image, i
             title = f"{step.role.title()} {step.step} · {step.game_time:.1f} s{grade}"
             yield _slide(frames[shown], title, _words(step), step), _TALK_MS if step.message else _MOVE_MS
     if len(frames) > len(defuser_turns(game)):
-        yield _slide(frames[-1], str(play.outcome).title(), ""), _END_MS
+        yield _slide(frames[-1], str(result.outcome).title(), ""), _END_MS
 
 
 def _words(step: Step) -> str:

@@ -54,7 +54,7 @@ def viewer_app(directory: Path) -> Starlette:
     async def one_game(request: Request) -> Response:
         game_list.refresh()
         game = game_list.read(request.path_params["id"])
-        play, row = game.plays[-1], game_row(game)
+        result, row = game.plays[-1], game_row(game)
         try:
             replays.pop(game.game_id, None)  # a failed game may have been played again
             mismatch = (await replay_of(game.game_id)).mismatch
@@ -62,9 +62,9 @@ def viewer_app(directory: Path) -> Starlette:
         except InputError as error:
             caveat = f"No frames: {error}"
         details = {
-            "started_at": str(play.started_at or ""),
+            "started_at": str(result.started_at or ""),
             "loss_meaning": LOSS_REASONS.get(row.get("loss_reason") or ""),
-            **play.model_dump(mode="json", include={"steps", "final_state"}),
+            **result.model_dump(mode="json", include={"steps", "final_state"}),
             "caveat": caveat or redrawing_caveat(game, archive.folder.record()),
         }
         return JSONResponse(row | _list_row(game) | details | game_list.links(game.game_id, request.query_params))

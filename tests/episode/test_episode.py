@@ -21,7 +21,7 @@ BUSY = SeatError("busy", "retry", retry_after=0)
 
 
 @dataclass
-class Stand:
+class MockSeat:
     """A seat that follows a list of letters to click, messages to send and faults, and then waits.
 
     Its calls go through a real Session, as a model's do.
@@ -77,7 +77,7 @@ def run(clock, defuser, expert, time_limit=9, retries=2, latency=None, **terms):
 
 
 def test_sync_rounds():
-    defuser, expert = Stand(["d1", "d2"], seconds=100), Stand(["e1"], seconds=100)
+    defuser, expert = MockSeat(["d1", "d2"], seconds=100), MockSeat(["e1"], seconds=100)
     record = run("step", defuser, expert)
     assert [(step.role[0], step.game_time) for step in record.steps if not step.is_reflection] == [
         *[("d", 0), ("e", 3), ("d", 3), ("e", 6), ("d", 6)]
@@ -88,7 +88,7 @@ def test_sync_rounds():
 
 
 def test_the_model_clock_charges_the_request_and_half_a_second():
-    defuser, expert = Stand(["d1", "d2", "d3"], seconds=1), Stand(["e1"], seconds=4)
+    defuser, expert = MockSeat(["d1", "d2", "d3"], seconds=1), MockSeat(["e1"], seconds=4)
     record = run("model", defuser, expert, time_limit=7)
     assert [(s.observed_at, s.game_time) for s in turns_of(record)] == [(0, 1), (1.5, 2.5), (3, 4), (4.5, 5.5), (6, 7)]
     assert defuser.heard == [(), (), (), ("e1",), ()]
@@ -96,11 +96,11 @@ def test_the_model_clock_charges_the_request_and_half_a_second():
 
 
 def test_the_tokens_clock_charges_the_declared_latency_and_not_the_real_one():
-    class Counted(Stand):
+    class Counted(MockSeat):
         async def take_turn(self, turn):
             return replace(await super().take_turn(turn), usage=Usage(1000, 100))
 
-    record = run("tokens", Counted(["A", "D"], seconds=50), Stand(seconds=50), latency=Latency(0.4, 0.0001, 0.015))
+    record = run("tokens", Counted(["A", "D"], seconds=50), MockSeat(seconds=50), latency=Latency(0.4, 0.0001, 0.015))
     assert (record.outcome, [s.game_time for s in record.steps if s.action]) == ("solved", [2, 4.5])
 
 
@@ -114,7 +114,7 @@ def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
         return wait
 
     protocol = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
-    seat = Stand(["A", "D"], seconds=1)
+    seat = MockSeat(["A", "D"], seconds=1)
     seat.admit = admit
     solo = {"defuser": (seat, protocol, ObservationConfig())}
     record = asyncio.run(play_seats(Simulator(mission("Wires", time_limit=300)), solo, "wall"))
@@ -122,22 +122,22 @@ def test_waiting_for_a_limit_stops_the_wall_clock(monkeypatch):
 
 
 def test_a_winning_move_that_arrives_after_the_blast_is_dropped():
-    record = run("model", Stand(["A", "D"], seconds=4.5), Stand())
+    record = run("model", MockSeat(["A", "D"], seconds=4.5), MockSeat())
     assert (record.outcome, turns_of(record)[-1].too_late) == ("timeout", True)
-    assert run("model", Stand(["A", "D"], seconds=4), Stand()).outcome == "solved"
+    assert run("model", MockSeat(["A", "D"], seconds=4), MockSeat()).outcome == "solved"
 
 
 @pytest.mark.slow
 def test_the_wall_clock_runs_by_itself():
-    record = run("wall", Stand(["A", "D"]), Stand(["hello"]), time_limit=3000)
+    record = run("wall", MockSeat(["A", "D"]), MockSeat(["hello"]), time_limit=3000)
     assert record.outcome == "solved"
     assert record.final_state["timerModule"]["secondsRemaining"] <= 2999.5
-    assert run("wall", Stand(), Stand(), time_limit=1).outcome == "timeout"
+    assert run("wall", MockSeat(), MockSeat(), time_limit=1).outcome == "timeout"
 
 
 @pytest.mark.slow
 def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
-    record = run("wall", Stand(["A", "D"], seconds=0.3), Stand([BUSY, BUSY]), time_limit=3000)
+    record = run("wall", MockSeat(["A", "D"], seconds=0.3), MockSeat([BUSY, BUSY]), time_limit=3000)
     assert [step.game_time - step.observed_at > 0.299 for step in turns_of(record)] == [True, True]
 
 
@@ -166,15 +166,15 @@ def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch, 
 
 @pytest.mark.parametrize("clock", ["step", "model"])
 def test_a_retried_call_costs_nothing(clock):
-    calm = run(clock, Stand(["A", "D"], seconds=1), Stand(["hi"], seconds=1))
-    troubled = run(clock, Stand([BUSY, "A", BUSY, BUSY, "D"], seconds=1), Stand([BUSY, "hi"], seconds=1))
+    calm = run(clock, MockSeat(["A", "D"], seconds=1), MockSeat(["hi"], seconds=1))
+    troubled = run(clock, MockSeat([BUSY, "A", BUSY, BUSY, "D"], seconds=1), MockSeat([BUSY, "hi"], seconds=1))
     assert (troubled.outcome, troubled.retries, troubled.final_state) == ("solved", 4, calm.final_state)
     assert len(troubled.steps) == len(calm.steps)
 
 
 @pytest.mark.parametrize("clock", ["step", "model", "wall"])
 def test_a_lasting_fault_leaves_no_outcome(clock):
-    record = run(clock, Stand(), Stand([BUSY] * 3), time_limit=3000)
+    record = run(clock, MockSeat(), MockSeat([BUSY] * 3), time_limit=3000)
     assert (record.outcome, record.failure.role, record.failure.message, record.retries) == (None, "expert", "busy", 2)
 
 
@@ -186,18 +186,18 @@ def test_a_short_retry_after_grows_and_a_long_one_is_kept(monkeypatch):
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
     faults = [SeatError("busy", "retry", seconds) for seconds in (1, 1, 1, 20, 90)]
-    assert run("step", Stand([*faults, "A", "D"]), Stand(), retries=5).outcome == "solved"
+    assert run("step", MockSeat([*faults, "A", "D"]), MockSeat(), retries=5).outcome == "solved"
     assert waits == [1, 2, 4, 60, 90]
 
 
 def test_a_failed_reflection_changes_no_result():
-    record = run("step", Stand(["A", "D"], reflection=BUSY), Stand())
+    record = run("step", MockSeat(["A", "D"], reflection=BUSY), MockSeat())
     assert (record.outcome, record.steps[-2].message) == ("solved", "<error>")
 
 
 def test_modules_are_credited_and_feedback_is_sent_only_if_asked_for():
-    defuser = Stand(["A", "A", "D"])
-    record = run("step", defuser, Stand(), receive_feedback_after_action=True)
+    defuser = MockSeat(["A", "A", "D"])
+    record = run("step", defuser, MockSeat(), receive_feedback_after_action=True)
     assert [dict(module) for module in record.modules] == [
         {"module": "Wires", "solved": True, "strikes": 1, "seconds_to_solve": 6, "edgework_seen": False}
     ]
@@ -206,6 +206,12 @@ def test_modules_are_credited_and_feedback_is_sent_only_if_asked_for():
         "The Defuser's action 'click' caused no strike and no solve.",
         "The Defuser's action 'click' caused a strike.",
     ]
-    unasked = Stand(["A", "A", "D"])
-    run("step", unasked, Stand())
+    unasked = MockSeat(["A", "A", "D"])
+    run("step", unasked, MockSeat())
     assert {turn.action_feedback for turn in unasked.turns} == {None}
+
+
+def test_a_retry_that_a_void_game_never_makes_is_not_counted(monkeypatch):
+    monkeypatch.setattr(clocks, "_TOLERATED_LOSS_S", -1)
+    record = run("wall", MockSeat([BUSY]), MockSeat())
+    assert ("while the game ran on" in record.failure.message, record.retries) == (True, 0)

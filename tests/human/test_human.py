@@ -20,7 +20,7 @@ from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Turn
 from gptnt_ray.human.app import session_app
-from gptnt_ray.human.session import HumanSession
+from gptnt_ray.human.session import HumanPlayer
 from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.simulator.simulator import Simulator
@@ -201,7 +201,7 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
     order = plan.episode(*plan.games.values()).seats["defuser"]
 
     async def play():
-        session = HumanSession("human", {})
+        session = HumanPlayer("human", {})
         seat = session.seat(order.protocol, order.observation.dimensions, None)
         turn = asyncio.create_task(seat.take_turn(Turn()))
         async with httpx2.AsyncClient(

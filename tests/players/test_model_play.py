@@ -14,7 +14,7 @@ from tests.support.bench import Bench, mission, pixels
 
 SOLO = ["single-parametric-sync@1"]
 PLAIN = {"thinking": False, "temperature": None}
-MANNERS = [("thinking-out-loud", None), *(("inner-monologue", mode) for mode in (None, "prompted", "native", "tool"))]
+MODES = [("thinking-out-loud", None), *(("inner-monologue", mode) for mode in (None, "prompted", "native", "tool"))]
 AIMS = {
     "marks": ({}, "A", "D"),
     "absolute": (
@@ -38,7 +38,7 @@ def assert_won_cleanly(record):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("aim", AIMS)
-@pytest.mark.parametrize(("thinking", "mode"), MANNERS)
+@pytest.mark.parametrize(("thinking", "mode"), MODES)
 def test_every_valid_combination_wins_a_game(provider, thinking, mode, aim):
     stated, zoom, wire = AIMS[aim]
     write_player(provider, capabilities={"thinking_method": thinking, "structured_output_mode": mode, **stated})
@@ -56,7 +56,7 @@ def test_every_valid_combination_wins_a_game(provider, thinking, mode, aim):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("thinking", "mode"), MANNERS)
+@pytest.mark.parametrize(("thinking", "mode"), MODES)
 @pytest.mark.parametrize("name", CLIENTS)
 def test_every_client_wins_a_game_in_its_own_wire_format(provider, name, thinking, mode):
     stated = {"thinking_method": thinking, "structured_output_mode": mode}

@@ -123,3 +123,4 @@ def test_a_part_that_cannot_be_made_fails_the_fork_with_its_cause():
     result, forked = fork(game, 2)
     assert (result.exit_code, forked.plays[-1].outcome, "gptnt_ray/" in result.output) == (1, None, False)
     assert "needed.txt" in forked.plays[-1].failure.message
+    assert fork(game, 2)[1].game_id != forked.game_id

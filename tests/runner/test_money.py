@@ -109,11 +109,11 @@ def test_games_that_were_played_with_no_price_are_forecast_at_todays(provider):
 
 def test_a_seats_first_call_is_expected_to_be_as_long_as_its_instructions_and_manual(provider):
     write_player(provider, capabilities={"image_dimensions": {"width": 160, "height": 120}})
-    plan, gate = plan_of(), RateLimiter()
-    [setup], factory = plan.resolved.values(), SeatFactory(gate)
+    plan, limiter = plan_of(), RateLimiter()
+    [setup], factory = plan.resolved.values(), SeatFactory(limiter)
 
     async def admitted():
-        gate.exchange(Quota(tokens_per_second=1))
+        limiter.exchange(Quota(tokens_per_second=1))
         return [await factory.seat(setup.players["expert"]).admit(wait=False) for _ in range(3)]
 
     assert asyncio.run(admitted()) == [True, False, False]

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -234,5 +235,19 @@ def test_the_first_release_s_grades_open_with_or_without_the_game_files(has_game
         assert games.rows() == [("solved", 0, 0)]
         grades = run.steps.collect()["grade"]
         assert (len(grades), grades.drop_nulls().to_list()) == (19, ["neutral"] * 8 + ["progress"])
+        update_tables(RunFolder(Path("old")))
+    assert cli("why", "old").exit_code == 0
+
+
+def test_tables_that_lack_columns_and_have_no_game_files_open_whole_with_nulls():
+    shutil.copytree(ROOT / "tests/stored/version-1", "old")
+    update_tables(RunFolder(Path("old")))
+    for table, new in (("games", ["wasted_turns", "loss_reason", "format_errors"]), ("steps", ["grade"])):
+        pl.read_parquet(f"old/{table}.parquet").drop(new).write_parquet(f"old/{table}.parquet")
+    shutil.rmtree("old/games")
+    for _ in range(2):
+        run = gptnt_ray.load("old")
+        assert run.games.select("outcome", "wasted_turns", "format_errors").collect().rows() == [("solved", None, None)]
+        assert run.steps.collect()["grade"].to_list() == [None] * 19
         update_tables(RunFolder(Path("old")))
     assert cli("why", "old").exit_code == 0

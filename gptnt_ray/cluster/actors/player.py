@@ -89,12 +89,12 @@ class HumanActor(_SeatActor):
     def __init__(self, name: str, manuals: dict[str, "Manual"]) -> None:
         """`manuals` are by a SeatSpec's `config_key`."""
         from gptnt_ray.human.app import session_app
-        from gptnt_ray.human.session import HumanSession
+        from gptnt_ray.human.session import HumanPlayer
         from gptnt_ray.system.loopback import listen, server_for
 
         super().__init__()
         self._digests = {key: manual.digest for key, manual in manuals.items()}
-        self._session = HumanSession(name, {manual.digest: manual for manual in manuals.values()})
+        self._session = HumanPlayer(name, {manual.digest: manual for manual in manuals.values()})
         self._listener, self._server = listen(0), server_for(session_app(self._session))
         self._stopped = asyncio.Event()
 

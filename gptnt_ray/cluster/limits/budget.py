@@ -53,22 +53,22 @@ class Budget:
         """Set money aside for an episode that begins."""
         self._reserved[episode_id] = 0 if self.cap == math.inf else self._worst_case(episode)
 
-    def close(self, episode_id: str, episode: EpisodeSpec, play: EpisodeResult) -> None:
+    def close(self, episode_id: str, episode: EpisodeSpec, result: EpisodeResult) -> None:
         """Settle an episode. Its result has what a dead player actor did not report, and the reports the reverse."""
         del self._reserved[episode_id]
-        self._recorded[episode_id] = _cost(play)
+        self._recorded[episode_id] = _cost(result)
         unreported = max(0, self._recorded[episode_id] - self._reported[episode_id])
         self.spent += unreported
         self._unreported += unreported
-        self.learn(episode.setup_id, episode.mission, play)
+        self.learn(episode.setup_id, episode.mission, result)
 
-    def learn(self, setup_id: str, mission: KtaneMissionSpec, play: EpisodeResult) -> None:
+    def learn(self, setup_id: str, mission: KtaneMissionSpec, result: EpisodeResult) -> None:
         """Use a finished game to judge what its setup's games cost."""
-        if play.outcome:
+        if result.outcome:
             known, limit = self._costs[setup_id], mission.time_limit
             known.games += 1
-            known.highest = max(known.highest, _cost(play))
-            known.at_full_length[limit] = max(known.at_full_length.get(limit, 0), _at_full_length(play, limit))
+            known.highest = max(known.highest, _cost(result))
+            known.at_full_length[limit] = max(known.at_full_length.get(limit, 0), _at_full_length(result, limit))
 
     def note_report(self, actor: Hashable, report: UsageReport) -> None:
         """Count what an actor has spent."""
@@ -103,17 +103,17 @@ class Budget:
         return _LONE_MARGIN * known.highest if known.games else self._guess(episode)[0]
 
 
-def _cost(play: EpisodeResult) -> float:
-    return sum(step.cost_usd or 0 for step in play.steps)
+def _cost(result: EpisodeResult) -> float:
+    return sum(step.cost_usd or 0 for step in result.steps)
 
 
-def _at_full_length(play: EpisodeResult, time_limit: int) -> float:
+def _at_full_length(result: EpisodeResult, time_limit: int) -> float:
     """What the game would have cost had it gone on until the timer ran out, with its requests growing as they did."""
-    total = sum(step.cost_usd or 0 for step in play.steps if step.is_reflection)
+    total = sum(step.cost_usd or 0 for step in result.steps if step.is_reflection)
     for role in ("defuser", "expert"):
-        turns = [step for step in play.steps if step.role == role and step.input_tokens and not step.is_reflection]
+        turns = [step for step in result.steps if step.role == role and step.input_tokens and not step.is_reflection]
         if turns:
-            stretch = max(1, time_limit / (max(step.game_time for step in play.steps) + _LAST_TURN_S))
+            stretch = max(1, time_limit / (max(step.game_time for step in result.steps) + _LAST_TURN_S))
             growth = max(step.input_tokens for step in turns) / turns[0].input_tokens
             total += sum(step.cost_usd or 0 for step in turns) * stretch * (2 + (growth - 1) * stretch) / (1 + growth)
     return total

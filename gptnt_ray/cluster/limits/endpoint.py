@@ -60,6 +60,7 @@ class Endpoint:
 
     @property
     def waiting(self) -> int:
+        """The calls that wait for a permit."""
         return sum(share.report.waiting for share in self._shares.values())
 
     def quota_for(self, actor: Hashable) -> Quota:

@@ -17,6 +17,7 @@ from time import monotonic
 import ray
 
 from gptnt_ray.cluster.serving.engines import command_line
+from gptnt_ray.config.reading import decode_text
 from gptnt_ray.config.secrets import hide, remember, remember_settings
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.limiter import Replica
@@ -92,7 +93,7 @@ class EngineProcess:
         if not keep_log:
             shutil.rmtree(self._folder, ignore_errors=True)
         elif self._log.exists():  # engines print their arguments
-            self._log.write_text(hide(self._log.read_text(errors="replace")))
+            self._log.write_bytes(self._log_text().encode())
 
     async def _answers(self, path: str) -> bool:
         request = urllib.request.Request(self._address + path, headers={"Authorization": f"Bearer {self._key}"})
@@ -101,9 +102,11 @@ class EngineProcess:
             return True
         return False
 
+    def _log_text(self) -> str:
+        return hide(decode_text(self._log.read_bytes(), self._log, errors="replace"))
+
     def _explained(self, event: str) -> str:
-        cause = first_error(hide(self._log.read_text(errors="replace")))
-        return f"{event}. {cause} (Its log is {self._log} on {socket.gethostname()}.)"
+        return f"{event}. {first_error(self._log_text())} (Its log is {self._log} on {socket.gethostname()}.)"
 
 
 def first_error(log: str) -> str:

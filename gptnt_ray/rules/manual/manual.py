@@ -69,6 +69,7 @@ class BuiltInManual:
 
     @property
     def pages(self) -> list[Page]:
+        """Its modules' pages, and then one for the bomb's edges."""
         writers = MODULE_PAGES | EXTRA_PAGES
         pages = [page for name in self.documents if name in writers for page in writers[name](self.rules)]
         edges = [b for name in self.documents if name in WIDGET_SECTIONS for b in WIDGET_SECTIONS[name](self.rules)]
