@@ -16,8 +16,8 @@ from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Turn
-from gptnt_ray.human.app import session_app
-from gptnt_ray.human.session import HumanCommand, HumanPlayer
+from gptnt_ray.human.app import person_app
+from gptnt_ray.human.player import HumanCommand, HumanPlayer
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.app import viewer_app
@@ -78,11 +78,11 @@ def photograph_viewer() -> None:
             page.screenshot(path=IMAGES / "viewer.png")
 
 
-async def seat_at_wires(session: HumanPlayer) -> None:
+async def seat_at_wires(person: HumanPlayer) -> None:
     """A staged turn, which is left open."""
     game, sight = bomb("Wires", "Keypad", "Maze", "BigButton", "Simon"), ObservationConfig(with_marks=False)
     terms = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=False, include_manual=False)
-    seat = session.seat(terms, sight.dimensions, None)
+    seat = person.seat(terms, sight.dimensions, None)
     seat.start()
     for number, message in enumerate(["Which modules do you see?", "Start with the wires. What are their colours?"], 1):
         await game.step()
@@ -96,9 +96,9 @@ async def seat_at_wires(session: HumanPlayer) -> None:
 
 
 def photograph_seat() -> None:
-    session = HumanPlayer("human", {})
-    asyncio.run(seat_at_wires(session))
-    with served(session_app(session)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
+    person = HumanPlayer("human", {})
+    asyncio.run(seat_at_wires(person))
+    with served(person_app(person)) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
         page.goto(url)
         page.wait_for_selector("#frame[src]")
         page.screenshot(path=IMAGES / "human.png")

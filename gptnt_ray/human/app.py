@@ -11,27 +11,27 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gptnt_ray.human.session import HumanCommand, HumanPlayer, RefusedError
+from gptnt_ray.human.player import HumanCommand, HumanPlayer, RefusedError
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 
-def session_app(session: HumanPlayer) -> Starlette:
-    """Build the web app through which a person plays a session's games."""
+def person_app(person: HumanPlayer) -> Starlette:
+    """Build the web app through which a person plays their games."""
 
     def pages(request: Request) -> Sequence[PrintedPage]:
-        return session.in_game(request.path_params["game"]).manual
+        return person.in_game(request.path_params["game"]).manual
 
     async def changes(request: Request) -> Response:
-        events = (f"data: {json.dumps(shown)}\n\n" async for shown in session.changes())
+        events = (f"data: {json.dumps(shown)}\n\n" async for shown in person.changes())
         return StreamingResponse(events, media_type="text/event-stream")
 
     async def start(request: Request) -> Response:
-        session.in_game(request.path_params["game"]).start()
+        person.in_game(request.path_params["game"]).start()
         return Response(status_code=204)
 
     async def command(request: Request) -> Response:
         given = HumanCommand.model_validate_json(await request.body())
-        session.in_game(request.path_params["game"]).take(given)
+        person.in_game(request.path_params["game"]).take(given)
         return Response(status_code=204)
 
     async def manual(request: Request) -> Response:

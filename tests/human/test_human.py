@@ -19,8 +19,8 @@ from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Turn
-from gptnt_ray.human.app import session_app
-from gptnt_ray.human.session import HumanPlayer
+from gptnt_ray.human.app import person_app
+from gptnt_ray.human.player import HumanPlayer
 from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.results.diagnosis import diagnose
 from gptnt_ray.simulator.simulator import Simulator
@@ -201,11 +201,11 @@ def test_a_command_that_cannot_be_taken_costs_no_turn():
     order = plan.episode(*plan.games.values()).seats["defuser"]
 
     async def play():
-        session = HumanPlayer("human", {})
-        seat = session.seat(order.protocol, order.observation.dimensions, None)
+        person = HumanPlayer("human", {})
+        seat = person.seat(order.protocol, order.observation.dimensions, None)
         turn = asyncio.create_task(seat.take_turn(Turn()))
         async with httpx2.AsyncClient(
-            transport=httpx2.ASGITransport(session_app(session)), base_url="http://test"
+            transport=httpx2.ASGITransport(person_app(person)), base_url="http://test"
         ) as client:
             await asyncio.sleep(0)
             flip = {"turn": 1, "move": {"action": "flip"}}

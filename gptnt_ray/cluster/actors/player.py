@@ -88,14 +88,14 @@ class HumanActor(_SeatActor):
 
     def __init__(self, name: str, manuals: dict[str, "Manual"]) -> None:
         """`manuals` are by a SeatSpec's `config_key`."""
-        from gptnt_ray.human.app import session_app
-        from gptnt_ray.human.session import HumanPlayer
+        from gptnt_ray.human.app import person_app
+        from gptnt_ray.human.player import HumanPlayer
         from gptnt_ray.system.loopback import listen, server_for
 
         super().__init__()
         self._digests = {key: manual.digest for key, manual in manuals.items()}
-        self._session = HumanPlayer(name, {manual.digest: manual for manual in manuals.values()})
-        self._listener, self._server = listen(0), server_for(session_app(self._session))
+        self._person = HumanPlayer(name, {manual.digest: manual for manual in manuals.values()})
+        self._listener, self._server = listen(0), server_for(person_app(self._person))
         self._stopped = asyncio.Event()
 
     async def port(self) -> int:
@@ -108,13 +108,13 @@ class HumanActor(_SeatActor):
 
     async def close(self) -> None:
         """Tell every open page that the run is over."""
-        self._session.close()
+        self._person.close()
         self._server.should_exit = True
         await self._stopped.wait()
 
     async def sit(self, seat_id: SeatId, spec: SeatSpec) -> None:
         """Offer the person a game, and return when they press Start. No bomb is dealt until then."""
-        seat = self._session.seat(spec.protocol, spec.observation.dimensions, self._digests.get(spec.config_key))
+        seat = self._person.seat(spec.protocol, spec.observation.dimensions, self._digests.get(spec.config_key))
         self._seats[seat_id] = seat
         await seat.started.wait()
 

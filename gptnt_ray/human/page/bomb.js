@@ -1,4 +1,4 @@
-import { command, session, may } from "./session.js";
+import { command, person, may } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
 
 export const MOVES = {
@@ -55,7 +55,7 @@ function drawFrame() {
 }
 
 export function drawBomb() {
-  const { frames, kinds } = session.game;
+  const { frames, kinds } = person.game;
   byId("bomb").classList.toggle("closed", !may("interact_game"));
   for (const action of Object.keys(MOVES)) {
     Object.assign(byId(`move-${action}`), { hidden: !kinds.includes(kindOf(action)), disabled: !may(kindOf(action)) });

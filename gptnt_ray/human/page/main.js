@@ -1,5 +1,5 @@
 import { bombKey, drawBomb } from "./bomb.js";
-import { session, follow, post } from "./session.js";
+import { person, follow, post } from "./person.js";
 import { drawManual, manualKey } from "./manual.js";
 import { drawTalk, partner, talkKey } from "./talk.js";
 import { badge, byId, fill } from "./viewer/page.js";
@@ -11,7 +11,7 @@ const ENDINGS = {
   fault: "A fault stopped that game. It is not scored.",
 };
 const title = (role) => (role === "defuser" ? "Defuser" : "Expert");
-const isAlone = () => !session.game.kinds.includes("send_message");
+const isAlone = () => !person.game.kinds.includes("send_message");
 
 function instructions({ role, has_manual, is_live }) {
   const means = role === "expert" ? "You have the manual, and cannot see the bomb." : `You hold the bomb, ${has_manual ? "and have the" : "but have no"} manual.`;
@@ -23,29 +23,29 @@ function instructions({ role, has_manual, is_live }) {
 }
 
 function drawLobby() {
-  const { game, is_closed } = session;
+  const { game, is_closed } = person;
   const isOffered = Boolean(game && !game.is_started && !game.ending && !is_closed);
-  const ending = game?.is_started ? game.ending : session.last_ending;
+  const ending = game?.is_started ? game.ending : person.last_ending;
   fill(byId("ending"), ENDINGS[ending]).className = ending ?? "";
   const idle = is_closed ? "The run has ended. You can close this tab." : "No game is ready for you.";
-  fill(byId("next"), isOffered ? `Game ${session.number}: you are the ${title(game.role)}` : idle);
+  fill(byId("next"), isOffered ? `Game ${person.number}: you are the ${title(game.role)}` : idle);
   fill(byId("instructions"), isOffered ? instructions(game) : !is_closed && "If you have another, it will appear here.");
   byId("start").hidden = !isOffered;
 }
 
 function status({ is_open, is_live, turn }) {
-  if (!turn && (is_live || session.game.role === "defuser")) return badge("late", "Starting…");
+  if (!turn && (is_live || person.game.role === "defuser")) return badge("late", "Starting…");
   if (is_live) return badge("strike", "Live: the timer is running");
   if (is_open) return badge("progress", `Your turn (${turn})`);
   return badge("late", isAlone() ? "The bomb moves on…" : `The ${partner()} is thinking…`);
 }
 
 function drawSeat() {
-  const { game } = session;
+  const { game } = person;
   const has = { bomb: game.role === "defuser", manual: game.has_manual, talk: !isAlone() };
   for (const [pane, isThere] of Object.entries(has)) byId(pane).hidden = byId(`${pane}-keys`).hidden = !isThere;
   fill(byId("title"), `You are the ${title(game.role)}`);
-  fill(byId("count"), `${session.name} · game ${session.number}`);
+  fill(byId("count"), `${person.name} · game ${person.number}`);
   const news = isAlone() && game.log.at(-1)?.by === "game" && game.log.at(-1).text;
   const now = fill(byId("status").cloneNode(), status(game), news && ` ${news}`);
   if (!now.isEqualNode(byId("status"))) fill(byId("status"), [...now.childNodes]); // or it is read out on every frame
@@ -55,10 +55,10 @@ function drawSeat() {
 }
 
 follow(() => {
-  const isPlaying = Boolean(session.game?.is_started && !session.game.ending && !session.is_closed);
+  const isPlaying = Boolean(person.game?.is_started && !person.game.ending && !person.is_closed);
   byId("seat").hidden = !isPlaying;
   byId("lobby").hidden = isPlaying;
-  document.title = `${isPlaying && session.game.is_open && !session.game.is_live ? "Your turn · " : ""}gptnt_ray`;
+  document.title = `${isPlaying && person.game.is_open && !person.game.is_live ? "Your turn · " : ""}gptnt_ray`;
   (isPlaying ? drawSeat : drawLobby)();
 });
 

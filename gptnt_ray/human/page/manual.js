@@ -1,4 +1,4 @@
-import { session } from "./session.js";
+import { person } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
 
 let manual = { number: 0, pages: [] };
@@ -24,8 +24,8 @@ function turnTo(index) {
 }
 
 export async function drawManual() {
-  if (manual.number === session.number) return;
-  const wanted = (manual = { number: session.number, pages: [] });
+  if (manual.number === person.number) return;
+  const wanted = (manual = { number: person.number, pages: [] });
   const response = await fetch(`api/games/${wanted.number}/manual`);
   if (response.ok) wanted.pages = await response.json();
   turnTo(Number(localStorage.page ?? 0));

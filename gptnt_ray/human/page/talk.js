@@ -1,5 +1,5 @@
 import { MOVES } from "./bomb.js";
-import { command, session, may } from "./session.js";
+import { command, person, may } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
 
 const draft = byId("draft");
@@ -8,13 +8,13 @@ let drawn = { number: 0, lines: 0 };
 let listening = null; // how many messages had come when the person chose to wait for another
 let isSending = false;
 
-export const partner = () => (session.game.role === "defuser" ? "Expert" : "Defuser");
-const heard = () => session.game.log.filter(({ by }) => by === "partner").length;
+export const partner = () => (person.game.role === "defuser" ? "Expert" : "Defuser");
+const heard = () => person.game.log.filter(({ by }) => by === "partner").length;
 
 function line({ by, text }) {
   if (by === "hands") return element("li", { className: by }, MOVES[text]?.label ?? "Click");
   if (by === "game") return element("li", { className: by }, text);
-  const [name, role] = by === "you" ? ["You", session.game.role] : [partner(), partner().toLowerCase()];
+  const [name, role] = by === "you" ? ["You", person.game.role] : [partner(), partner().toLowerCase()];
   return element("li", { className: `message ${by} ${role}` }, element("b", {}, name), element("span", {}, text));
 }
 
@@ -23,7 +23,7 @@ function wait() {
 }
 
 function listen() {
-  listening = listening === null && session.game.kinds.includes("send_message") ? heard() : null;
+  listening = listening === null && person.game.kinds.includes("send_message") ? heard() : null;
   drawTalk();
 }
 
@@ -35,13 +35,13 @@ async function send() {
   isSending = false;
   if (!wasTaken || !draft.value.startsWith(text)) return;
   localStorage.draft = draft.value = draft.value.slice(text.length);
-  if (session.game.role === "defuser" && !draft.value) draft.blur(); // back to the bomb's keys
+  if (person.game.role === "defuser" && !draft.value) draft.blur(); // back to the bomb's keys
 }
 
 export function drawTalk() {
-  const { log, role, kinds, is_live } = session.game;
-  if (drawn.number !== session.number) {
-    [drawn, listening] = [{ number: session.number, lines: 0 }, null];
+  const { log, role, kinds, is_live } = person.game;
+  if (drawn.number !== person.number) {
+    [drawn, listening] = [{ number: person.number, lines: 0 }, null];
     fill(byId("log"));
     if (role === "defuser") byId("moves").append(waitButton);
     else byId("send").after(waitButton);

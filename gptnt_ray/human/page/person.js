@@ -2,15 +2,15 @@
 
 import { complain } from "./viewer/page.js";
 
-export const session = { number: 0, game: null };
+export const person = { number: 0, game: null };
 
-export const may = (kind) => Boolean(session.game?.is_open && !session.is_closed && session.game.kinds.includes(kind));
+export const may = (kind) => Boolean(person.game?.is_open && !person.is_closed && person.game.kinds.includes(kind));
 
 let lastPost = Promise.resolve();
 
 // Posts go in order, since in real time a release may closely follow its hold.
 export function post(path, body) {
-  const address = `api/games/${session.number}/${path}`;
+  const address = `api/games/${person.number}/${path}`;
   return (lastPost = lastPost.then(async () => {
     const response = await fetch(address, { method: "POST", body: JSON.stringify(body) }).catch(() => null);
     // 409 is a second click on a turn that is already spent, which the page is about to show.
@@ -19,15 +19,15 @@ export function post(path, body) {
   }));
 }
 
-export const command = (what = {}) => post("command", { turn: session.game.turn, ...what });
+export const command = (what = {}) => post("command", { turn: person.game.turn, ...what });
 
 export function follow(draw) {
   const changes = new EventSource("api/changes");
   changes.onerror = () => complain("The run does not answer. If it has stopped, run it again and open its new address.");
   changes.onopen = () => complain(null);
   changes.onmessage = ({ data }) => {
-    Object.assign(session, JSON.parse(data));
-    if (session.is_closed) changes.close();
+    Object.assign(person, JSON.parse(data));
+    if (person.is_closed) changes.close();
     draw();
   };
 }
