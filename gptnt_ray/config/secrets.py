@@ -28,8 +28,9 @@ REFERENCE = re.compile(r"(?<!\\)\$\{oc\.env:\s*(\w+)\s*(?:,([^${}]*))?\}")
 Place = tuple[str, ...]
 """The keys that lead to a value. A list's positions are left out."""
 
+_QUALIFIERS = ("api", "access", "auth", "bearer", "hf", "private", "secret", "session")
 _SECRET_WORD = re.compile(
-    r"(api|access|auth|bearer|hf|private|secret|session)?(key|token|secret)"
+    rf"({'|'.join(_QUALIFIERS)})?(key|token|secret)"
     r"|password|passwd|passphrase|pass|authorization|auth|bearer|cookie|credentials?|sig|signature"
 )
 # After one of these, a token is a piece of text and a key is an index.
@@ -41,8 +42,9 @@ _NOT_SECRET_AFTER = {
 _PUBLIC_ENDINGS = {
     *("path", "file", "dir", "folder", "home", "url", "uri", "endpoint", "host", "region", "name", "model", "target"),
     *("hint", "prompt", "template", "format", "mode", "type", "version", "revision", "effort", "parser", "sequences"),
+    *("strategy", "policy", "method", "style"),
 }
-_SECRET_SECTION = re.compile(r"(headers|query|cookies|credentials|secrets|auth)$", re.IGNORECASE)
+_SECRET_SECTION = re.compile(r"(headers|(^|default_|extra_)query|cookies|credentials|secrets|auth)$", re.IGNORECASE)
 _PUBLIC_HEADERS = {
     *("accept", "accept-encoding", "connection", "content-type", "user-agent", "http-referer", "x-title"),
     *("anthropic-beta", "anthropic-version", "openai-beta", "api-version", "_target_", "_convert_"),
@@ -52,16 +54,17 @@ _PLACEHOLDERS = {"", "-", "???", "none", "null", "empty", "dummy", "unused", "no
 _SETTINGS = ("model_settings", "model", "args", "command", "address", "engine_args", "command_flags", "weights")
 
 _SHAPE = re.compile(
-    r"\b(?:sk-(?=[\w-]*\d)[\w-]{16,}|AIza[\w-]{30,}|(?:hf|ghp|gsk)_[A-Za-z0-9]{30,}|AKIA[A-Z0-9]{16})"
+    r"(?<![\w-])(?:sk-(?=[\w-]*\d)[\w-]{16,}|AIza[\w-]{30,}|(?:hf|ghp|gsk)_[A-Za-z0-9]{30,}|AKIA[A-Z0-9]{16})"
     r"|PRIVATE KEY-----|(?<=\bBearer )(?=[\w.-]*\d)[\w.-]{12,}"
 )
 _URL = re.compile(r"://(?:([^\s/'\"{}]+)@)?[^\s/?'\"]*([^\s?#'\"]*)(?:\?([^\s#'\"]*))?")
-_ARGUMENT = re.compile(r"(?:^|\s)(?:--?([\w.-]+)[= ]|(\w+)=)['\"]?(?=([^\s'\"-][^\s'\"]*))")
+_ARGUMENT = re.compile(r"(?:^|(?<=[\s=,]))(?:--?([\w.-]+)[= ]|(\w+)=)['\"]?(?=([^\s'\"-][^\s'\"]*))")
+_JSON_PAIR = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"([^"\\]+)')
 # The value has a digit and is no variable's name, which spares prose and the words of the Password module.
 _ASSIGNMENT = re.compile(
     r"(?<![\w-])([\w-]+)\\?['\"]?(?:: *str)? *[:=] *(\\?['\"])?(?=(?![A-Z0-9_]+\b)(?=[\w+/=.-]*\d)([\w+/=.-]{8,}))"
 )
-_SHORTEST, _SHORTEST_UNNAMED = 6, 16
+_SHORTEST, _SHORTEST_VAGUELY_NAMED, _SHORTEST_UNNAMED = 6, 8, 16
 _DEEPEST_OBJECT = 8  # a fallback's list, a wrapper, its model, the provider, a client inside a client, its headers
 
 _remembered: dict[str, str] = {}
@@ -112,8 +115,8 @@ def masked(value: Any, also: Collection[str] = (), place: Place = ()) -> Any:
     if isinstance(value, list):
         return [masked(inner, also, inner_place) for inner_place, inner in _items(place, value)]
     found = secrets_at(place, value)
-    if isinstance(value, str) and not (place and _is_public_name(place[-1])):
-        found |= {secret for secret in also if secret in value}
+    if known := {secret for secret in also if isinstance(value, str) and secret in value}:
+        found |= known & keys_in_environment() if place and _is_public_name(place[-1]) else known
     return _replaced(str(value).strip(), found) if found else value
 
 
@@ -128,11 +131,20 @@ def without_secrets(value: Any, also: Collection[str] = ()) -> Any:
     def is_left_out(name: str, value: Any) -> bool:
         return value == HIDDEN or (is_secret_name(name) and str(value).casefold() in _PLACEHOLDERS)
 
-    return pruned(masked(value, also))
+    return pruned(masked(value, {*also, *_long_secret_values()}))
+
+
+def guessed_secrets(settings: Any, also: Collection[str] = ()) -> Iterator[str]:
+    """Name each setting that is taken for a secret though its own name does not make that certain."""
+    also = {*also, *_long_secret_values()}
+    for place, value in _leaves((), settings):
+        if masked(value, also, place) != value and (_is_vague_name(place[-1]) or not is_secret_name(place[-1])):
+            yield ".".join(place)
 
 
 def with_masked_settings(record: Any, also: Collection[str] = ()) -> Any:
     """Copy a manifest or a run's record for storing, and remember the secrets that were taken out of it."""
+    also = {*also, *_long_secret_values()}
 
     def copied(value: Any, place: Place) -> Any:
         if place and place[-1] in _SETTINGS:
@@ -165,6 +177,11 @@ def secret_variables() -> list[tuple[str, str]]:
     saved = saved_variables()
     variables = (*saved.items(), *os.environ.items())
     return [(name, value) for name, value in variables if value and _is_secret_variable(name, value, name in saved)]
+
+
+def keys_in_environment() -> set[str]:
+    """Find the values of the variables that are secrets by their names, and not only by their origin."""
+    return {value.strip() for name, value in os.environ.items() if _is_secret_variable(name, value, is_chosen=False)}
 
 
 def variables_named_in(sources: Iterable[bytes]) -> dict[str, str]:
@@ -245,6 +262,11 @@ def hide(text: str) -> str:
     return _replaced(text, {*secrets_in_text(text), *secrets_in_urls(text)})
 
 
+def _long_secret_values() -> set[str]:
+    """Find the secrets that Python code may have copied into a setting. A short one could be there by chance."""
+    return {value.strip() for _, value in secret_variables() if len(value) >= _SHORTEST_UNNAMED}
+
+
 def _env_file() -> str:
     return read_text(Path(".env")) if Path(".env").is_file() else ""
 
@@ -269,9 +291,16 @@ def _is_public_name(name: str) -> bool:
     return not _PUBLIC_ENDINGS.isdisjoint(_words(name)[-1:])
 
 
+def _is_vague_name(name: str) -> bool:
+    """Say whether a name ends as a key's does after an unknown word, like `lab_key`, `eot_token` and `two_pass`."""
+    *before, last = _words(name) or [""]
+    return last in ("key", "token", "pass", "sig") and bool(before) and before[-1] not in _QUALIFIERS
+
+
 def _is_long_word(text: str) -> bool:
-    """Say whether text could be a key: it is long, has no spaces, and is no path or URL."""
-    return len(text) >= _SHORTEST_UNNAMED and not re.search(r"\s|^[/~.]|://", text)
+    """Say whether text could be a key: it is long, has no spaces, and is no path, URL or model's name."""
+    is_model_name = re.search("[/:]", text) and not re.search(r"[^\W_]{13}", text)  # such as org/model-7b-instruct
+    return len(text) >= _SHORTEST_UNNAMED and not (is_model_name or re.search(r"\s|^[/~.]|://", text))
 
 
 @cache
@@ -290,6 +319,8 @@ def _is_whole_secret(place: Place, text: str) -> bool:
         return name.casefold() not in _PUBLIC_HEADERS
     if text.startswith("<"):  # a tokenizer's token
         return False
+    if is_secret_name(name) and _is_vague_name(name):
+        return len(text) >= _SHORTEST_VAGUELY_NAMED and not text.startswith("[")
     words = _words(name)
     has_secret_word = any(_is_secret_word(words, index) for index in range(len(words)))
     return is_secret_name(name) or (has_secret_word and not _is_public_name(name) and _is_long_word(text))
@@ -299,6 +330,7 @@ def _secrets_inside(place: Place, text: str) -> Iterator[str]:
     yield from secrets_in_urls(text, with_path="provider" in place)
     yield from _SHAPE.findall(text)
     yield from (value for flag, variable, value in _ARGUMENT.findall(text) if is_secret_name(flag or variable))
+    yield from (value for name, value in _JSON_PAIR.findall(text) if _is_whole_secret((name,), value))
 
 
 def _items(place: Place, values: list[Any]) -> Iterator[tuple[Place, Any]]:

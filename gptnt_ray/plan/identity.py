@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.lookup import SHIPPED
-from gptnt_ray.config.secrets import HIDDEN, masked, without_secrets
+from gptnt_ray.config.secrets import HIDDEN, keys_in_environment, masked, without_secrets
 from gptnt_ray.episode.clocks import Latency
 from gptnt_ray.episode.oracle import ORACLE
 from gptnt_ray.experiments.serving import Serving
@@ -51,7 +51,7 @@ _VERSIONS = {
 }
 _SHIPPED_TEXTS = {"prompts": "the prompts", "manual": "the manual", "rules": "the rules"}
 _SHIPPED_PROFILE = ("fingerprint", "model", "input_tokens_limit")
-_JUDGED_OTHERWISE_IN_REVISION_1 = re.compile(r"key|token\b|secret|pass|auth|cookie|credential|://", re.I)
+_LEFT_OUT_IN_REVISION_1 = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.I)
 
 # An engine's flags that decide how fast a reply comes, or what is logged, and not what it says.
 _OPERATIONAL_FLAGS = (
@@ -135,10 +135,10 @@ def serving_ingredients(serving: Serving, model_name: str) -> Ingredients:
     """List what of a model server can move a score. Where its engine is installed cannot."""
     flags = without_secrets(serving.args)
     return _where_set(
-        weights=None if serving.model == model_name else masked(serving.model),
+        weights=None if serving.model == model_name else masked(serving.model, keys_in_environment()),
         engine=None if serving.engine_name == "vllm" else serving.engine_name,
         engine_args={name: str(value) for name, value in flags.items() if not name.startswith(_OPERATIONAL_FLAGS)},
-        command_flags=list(dropwhile(lambda word: not word.startswith("-"), masked(serving.command or []))),
+        command_flags=list(dropwhile(lambda word: not word.startswith("-"), without_secrets(serving.command or []))),
     )
 
 
@@ -203,9 +203,15 @@ def _is_shipped(player: PlayerConfig) -> bool:
 
 
 def _is_about_secrets(name: str, old: object, new: object, player: PlayerConfig) -> bool:
-    if name == "fingerprint":
-        agent = player.model.agent if player.model else None
-        body = str((agent.get("model_settings") or {}).get("extra_body")) if isinstance(agent, dict) else ""
-        variables = player.model.secret_variables.values() if player.model else ()
-        return bool(_JUDGED_OTHERWISE_IN_REVISION_1.search(body)) or any(value in body for value in variables)
-    return HIDDEN in f"{old}{new}" or (old is None and bool(re.search("secret|password|api.?key", name)))
+    """Say whether revision 2 can explain a difference. Keys may have been rotated, so old hashes cannot be checked."""
+    if name != "fingerprint":
+        return HIDDEN in f"{old}{new}" or (old is None and bool(_LEFT_OUT_IN_REVISION_1.search(name)))
+    if player.model is None or not isinstance(player.model.agent, dict):
+        return False
+    stated = {**(player.model.agent.get("model_settings") or {}), "extra_headers": None}
+    whole, hashed = dict(flattened(stated)), without_secrets(stated, player.model.secret_variables.values())
+    before = {
+        key: value for key, value in whole.items() if not any(map(_LEFT_OUT_IN_REVISION_1.search, key.split(".")))
+    }
+    was_in_its_tag = "+" in player.name and hashed != stated
+    return was_in_its_tag or before != dict(flattened(hashed))

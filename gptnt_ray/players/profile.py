@@ -21,6 +21,7 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.lookup import SHIPPED, find_config
 from gptnt_ray.config.secrets import (
     HIDDEN,
+    guessed_secrets,
     is_secret_name,
     referenced_secrets,
     remember,
@@ -189,7 +190,8 @@ class PlayerProfile:
                 OmegaConf.update(config, place, _with_variables(literal(value), name or self.name), force_add=True)
         new = _profile_in(config, self.source, is_shipped=True)
         changed = ("capabilities", "identity", "model_name", "model_identity", "_config")
-        return replace(self, **{key: getattr(new, key) for key in changed})
+        notes = dict.fromkeys([*self.notes, *(note for note in new.notes if "taken for a secret" in note)])
+        return replace(self, notes=tuple(notes), **{key: getattr(new, key) for key in changed})
 
     def _agent_settings(self) -> dict[str, Any]:
         config = self._config
@@ -277,11 +279,9 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
     if kind == "script" and (capabilities.thinking_method, method) != ("thinking-out-loud", "set-of-marks"):
         raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
     notes = wiring_notes(config, source, image_dimensions=size, location_method=method, is_shipped=is_shipped)
-    notes += [
-        f"the value of {name} is taken for a secret, so games with other values of it count as the same player's."
-        for name, value in variables.items()
-        if not is_secret_name(name) and value in str(without_secrets([model, fingerprint_model_settings(settings)]))
-    ]
+    hashed = {"agent": model, "model_settings": fingerprint_model_settings(settings)}
+    for place in guessed_secrets(hashed, variables.values()):
+        notes.append(f"{place} is taken for a secret, so games that differ only in it count as the same player's.")
     notes += _fill_identity(config, capabilities.player_name, source)
     identity = as_data(resolved(config, "player.identity", source), source, "identity")
     return PlayerProfile(

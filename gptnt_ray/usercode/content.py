@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gptnt_ray.config.digest import name_of
-from gptnt_ray.config.secrets import secret_variables
+from gptnt_ray.config.secrets import keys_in_environment
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
@@ -25,11 +25,11 @@ class Content:
         self.modules: set[str] = set()
         """All that the objects refer to."""
         self._open: list[int] = []
-        self._keys = {value for _, value in secret_variables()}
+        self._keys = keys_in_environment()
 
     def of(self, value: Any) -> Any:
         """Describe an object as JSON data."""
-        if type(value) is str and value in self._keys:  # a new key makes no new player
+        if type(value) is str and value.strip() in self._keys:  # a new key makes no new player
             return "a key"
         if type(value) in _PLAIN:
             return repr(value)

@@ -13,7 +13,10 @@ import polars as pl
 import pytest
 
 from gptnt_ray import Player, check_player
-from gptnt_ray.config.secrets import HIDDEN, hide, is_secret_name, masked
+from gptnt_ray.config.secrets import HIDDEN, hide, is_secret_name, masked, without_secrets
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.runner.run import Run
+from gptnt_ray.usercode.content import Content
 from mocks.projects import cli, freeze_suite, games_in, plan_of, write, write_manifest, write_player
 from mocks.provider import Fault, cuts_wires_234
 from tests.support.bench import mission
@@ -147,6 +150,54 @@ def test_a_setting_that_is_no_secret_is_in_the_identity(provider, monkeypatch, n
         return set(plan_of().games)
 
     assert ids("minimal") != ids("adaptive")
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        ("eot_token", "[END_OF_TURN]", "[END_OF_TEXT]"),
+        ("two_pass", "yes!", "no!"),
+        ("token_healing_strategy", "greedy-longest-prefix", "greedy-shortest-prefix"),
+        ("search_query", {"mode": "a"}, {"mode": "b"}),
+        ("lora", "org/mistral-sk-7b-instruct-lora-v1", "org/mistral-sk-7b-instruct-lora-v2"),
+    ],
+)
+def test_a_value_that_only_resembles_a_secret_is_in_the_identity(name, one, other):
+    write(".env", f"ONE={one}\nOTHER={other}\n" if name == "lora" else "")
+    assert [without_secrets({name: value}) for value in (one, other)] == [{name: one}, {name: other}]
+
+
+def test_a_guess_is_named_and_a_key_that_python_or_an_address_carries_is_not_stored(provider):
+    keys = {name: f"planted-{name}-qzxwvkjq" for name in ("named", "saved", "address")}
+    os.environ.update(GATEWAY_API_KEY=keys["named"], HOOK_TOKEN=keys["address"])
+    write(".env", f"TENANT={keys['saved']}\n")
+    write_player(provider, settings={"extra_body": {"callback_url": "https://hooks.example/${oc.env:HOOK_TOKEN}/x"}})
+    body = {"gateway": keys["named"], "tenant": keys["saved"], "api_key": "a-plain-one"}
+    plan = plan_of(players=[{"player": "mock", "model_settings": {"extra_body": body}}])
+    folder = RunFolder(Path("run"))
+    folder.write_record(Run(plan, folder.path)._record())
+    assert leaks(planted=keys) == []
+    guessed = [note.rpartition("extra_body.")[2].split()[0] for note in plan.notes() if "taken for a secret" in note]
+    assert guessed == ["callback_url", "gateway", "tenant"]
+
+
+def test_a_scripts_part_keeps_a_saved_value_that_is_no_key_in_its_identity():
+    values = ["the-first-of-two-judges", "the-second-of-two-judges", "a-key-0001", "a-key-0002"]
+    write(".env", f"JUDGE={values[0]}\nOTHER_JUDGE={values[1]}\n")
+    os.environ.update(ONE_API_KEY=values[2], OTHER_API_KEY=values[3])
+    assert len({Content().of(value) for value in values}) == 3
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "--env=WANDB_API_KEY=planted",
+        "--export=ALL,AWS_SECRET_ACCESS_KEY=planted",
+        '{"bucket": "mine", "s3_secret_access_key": "planted"}',
+    ],
+)
+def test_a_key_inside_a_flag_or_json_text_is_found(word):
+    assert masked([word]) == [word.replace("planted", HIDDEN)]
 
 
 @pytest.mark.slow

@@ -5,8 +5,9 @@ import pytest
 import gptnt_ray
 from gptnt_ray import InputError
 from gptnt_ray.config.digest import name_of
+from gptnt_ray.plan.identity import changes_by_release
 from gptnt_ray.sdk import Hooks, SendMessageAction
-from mocks.projects import cli, games_in, stored_run, write_manifest, write_player
+from mocks.projects import cli, games_in, plan_of, stored_run, write_manifest, write_player
 from mocks.provider import cuts_wires_234
 
 SOLO = {"suites": ["single-parametric-sync@1"]}
@@ -95,3 +96,17 @@ def test_play_again_is_needed_only_once(provider, monkeypatch):
     assert cli("run", write_manifest(**SOLO), "--play-again").exit_code == 0
     assert (games_in().height, games_in()["setup_id"].n_unique()) == (3, 2)
     assert "1 of 2 games to play" in cli("run", "batch.yaml", "attempts_per_mission=2", "--dry-run").stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "is_blamed_on_the_release"),
+    [({"bearer": "rotated-since"}, True), ({"password_hint": "blue"}, True), ({"prompt_cache_key": "a"}, False)],
+)
+def test_another_fingerprint_is_the_releases_doing_only_if_it_hashes_the_settings_otherwise(
+    provider, body, is_blamed_on_the_release
+):
+    write_player(provider, settings={"extra_body": body})
+    (setup,) = plan_of(**SOLO).resolved.values()
+    before = {**setup.ingredients, "defuser": {**setup.ingredients["defuser"], "fingerprint": "another"}}
+    changes = changes_by_release(before, setup.ingredients, setup.players, is_other_release=False, revision=1)
+    assert bool(changes) == is_blamed_on_the_release
