@@ -59,6 +59,7 @@ _SHAPE = re.compile(
 )
 _URL = re.compile(r"://(?:([^\s/'\"{}]+)@)?[^\s/?'\"]*([^\s?#'\"]*)(?:\?([^\s#'\"]*))?")
 _ARGUMENT = re.compile(r"(?:^|(?<=[\s=,]))(?:--?([\w.-]+)[= ]|(\w+)=)['\"]?(?=([^\s'\"-][^\s'\"]*))")
+_BLANK = re.compile(rf"{re.escape(HIDDEN)}|\$[A-Z_]+|{{[a-z_]+}}")  # what a shell or a launcher fills in
 _JSON_PAIR = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"([^"\\]+)')
 # The value has a digit and is no variable's name, which spares prose and the words of the Password module.
 _ASSIGNMENT = re.compile(
@@ -83,7 +84,7 @@ def secrets_at(place: Place, value: object) -> set[str]:
         return set()
     text = str(value).strip()
     found = {text} if _is_whole_secret(place, text) else set(_secrets_inside(place, text))
-    return {each for each in found if each.casefold() not in _PLACEHOLDERS and each != HIDDEN}
+    return {each for each in found if each.casefold() not in _PLACEHOLDERS and not _BLANK.fullmatch(each)}
 
 
 def secrets_in_text(text: str, *, is_code: bool = False) -> set[str]:
@@ -294,7 +295,7 @@ def _is_public_name(name: str) -> bool:
 def _is_vague_name(name: str) -> bool:
     """Say whether a name ends as a key's does after an unknown word, like `lab_key`, `eot_token` and `two_pass`."""
     *before, last = _words(name) or [""]
-    return last in ("key", "token", "pass", "sig") and bool(before) and before[-1] not in _QUALIFIERS
+    return last in ("pass", "sig") or (last in ("key", "token") and bool(before) and before[-1] not in _QUALIFIERS)
 
 
 def _is_long_word(text: str) -> bool:

@@ -158,6 +158,7 @@ def test_a_setting_that_is_no_secret_is_in_the_identity(provider, monkeypatch, n
         ("eot_token", "[END_OF_TURN]", "[END_OF_TEXT]"),
         ("two_pass", "yes!", "no!"),
         ("token_healing_strategy", "greedy-longest-prefix", "greedy-shortest-prefix"),
+        ("command", "serve --api-key $LAB_KEY", "serve --api-key {key}"),
         ("search_query", {"mode": "a"}, {"mode": "b"}),
         ("lora", "org/mistral-sk-7b-instruct-lora-v1", "org/mistral-sk-7b-instruct-lora-v2"),
     ],
