@@ -35,7 +35,7 @@ from gptnt_ray.simulator.targets import targets_in
 from mocks.episodes import play_seats
 from mocks.projects import cli, freeze_suite, plan_of, write, write_manifest, write_player
 from mocks.provider import WAIT, click, command
-from tests.episode.test_episode import Stand
+from tests.episode.test_episode import MockSeat
 from tests.support.bench import Bench, mission, pixels
 from tests.support.shared import ROOT
 
@@ -47,7 +47,7 @@ def played(mod, script=("A", "D"), spec=None, clock="step", **settings):
     async def run():
         stated = {"backend": "ktane", "address": mod.address, "stand_in": True, "start_timeout_s": 60} | settings
         async with real_game(GameSettings(**stated), spec or mission("Wires"), None) as game:
-            return await play_seats(game, {"defuser": (Stand(list(script)), SOLO, ObservationConfig())}, clock)
+            return await play_seats(game, {"defuser": (MockSeat(list(script)), SOLO, ObservationConfig())}, clock)
 
     return asyncio.run(run())
 
