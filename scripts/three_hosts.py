@@ -141,7 +141,7 @@ def play(provider: Provider, command: str, meanwhile: Callable[[Model], None], f
     games = gptnt_ray.load(folder).games.collect()
     confirm("the run ended with status 0", run.returncode == 0)
     confirm(
-        f"all {GAMES} games are finished and stored once, after {games['replays'].sum()} replays",
+        f"all {GAMES} games are finished and stored once, after {games['replays'].sum()} restarts",
         games["status"].to_list() == ["finished"] * GAMES == ["finished" for _ in (folder / "games").iterdir()],
     )
 
