@@ -6,8 +6,9 @@ default. A release that does change an id raises a version here, or adds to `_RE
 """
 
 import json
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import dropwhile
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,7 @@ _VERSIONS = {
 _SHIPPED_TEXTS = {"prompts": "the prompts", "manual": "the manual", "rules": "the rules"}
 _SHIPPED_PROFILE = ("fingerprint", "model", "input_tokens_limit")
 _LEFT_OUT_IN_REVISION_1 = re.compile(r"api[-_]?key|secret|password|authorization|(^|auth_|access_|api_)token$", re.I)
+_KEY_VARIABLE_IN_REVISION_1 = re.compile(r"(key|token|secret|password|authorization)$", re.I)
 
 # An engine's flags that decide how fast a reply comes, or what is logged, and not what it says.
 _OPERATIONAL_FLAGS = (
@@ -166,6 +168,7 @@ def changes_by_release(
     if "scheme" in versions:
         return [_VERSIONS["scheme"]]
     changes = []
+    rehashed = _rehashed_in_revision_2(players.values()) if revision == 1 else set()
     for key in differing:
         role, name = _split(key)
         player = players.get(role) if role else None
@@ -177,6 +180,8 @@ def changes_by_release(
             changes.append(f"the profile of {player.name}")
         elif revision == 1 and player and _is_about_secrets(name, old.get(key), new.get(key), player):
             changes.append(_REVISIONS[2])
+        elif rehashed and player and (new.get(key) in rehashed or (name == "fingerprint" and "+" in player.name)):
+            changes.append(_REVISIONS[2])  # a part's digest is also in the tag of its player's name
         else:
             return []
     # With no difference left, all of it was in secrets that have since been removed from the folder.
@@ -215,3 +220,11 @@ def _is_about_secrets(name: str, old: object, new: object, player: PlayerConfig)
     }
     was_in_its_tag = "+" in player.name and hashed != stated
     return was_in_its_tag or before != dict(flattened(hashed))
+
+
+def _rehashed_in_revision_2(players: Iterable[PlayerConfig]) -> set[str]:
+    """Give the digests of the users' objects that hold a value which only one of revisions 1 and 2 takes for a key."""
+    before = {key for name, key in os.environ.items() if _KEY_VARIABLE_IN_REVISION_1.search(name) and len(key) >= 8}
+    keys = [os.fsencode(key) for key in before ^ keys_in_environment()]
+    objects = (each for player in players for each in player.user_objects)
+    return {each.digest for each in objects if any(key in (each.pickled or b"") for key in keys)}

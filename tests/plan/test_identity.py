@@ -5,8 +5,10 @@ import pytest
 import gptnt_ray
 from gptnt_ray import InputError
 from gptnt_ray.config.digest import name_of
+from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.identity import changes_by_release
-from gptnt_ray.sdk import Hooks, SendMessageAction
+from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.sdk import Hooks, Player, SendMessageAction
 from mocks.projects import cli, games_in, plan_of, stored_run, write_manifest, write_player
 from mocks.provider import cuts_wires_234
 
@@ -108,5 +110,24 @@ def test_another_fingerprint_is_the_releases_doing_only_if_it_hashes_the_setting
     write_player(provider, settings={"extra_body": body})
     (setup,) = plan_of(**SOLO).resolved.values()
     before = {**setup.ingredients, "defuser": {**setup.ingredients["defuser"], "fingerprint": "another"}}
+    changes = changes_by_release(before, setup.ingredients, setup.players, is_other_release=False, revision=1)
+    assert bool(changes) == is_blamed_on_the_release
+
+
+@pytest.mark.parametrize(
+    ("variable", "is_blamed_on_the_release"),
+    [("LAB_AUTH", True), ("LAB_KEY_2", True), ("MISSION_KEY", True), ("LAB_KEY", False), ("KEYPAD_HINT", False)],
+)
+def test_another_digest_of_a_part_is_the_releases_doing_only_if_it_holds_a_value_that_is_judged_otherwise(
+    provider, monkeypatch, variable, is_blamed_on_the_release
+):
+    value = "made-up-7a1c90e4b2"
+    monkeypatch.setenv(variable, value)
+    write_player(provider)
+    player = Player.create("mock", observer=lambda observation: value and observation)
+    (setup,) = make_plan(read_manifest(write_manifest(**SOLO, players=["it"])), {"it": player}).resolved.values()
+    defuser = setup.ingredients["defuser"]
+    parts = {"observer": [defuser["parts"]["observer"][0], "another"]}
+    before = {**setup.ingredients, "defuser": {**defuser, "parts": parts, "fingerprint": "with another tag"}}
     changes = changes_by_release(before, setup.ingredients, setup.players, is_other_release=False, revision=1)
     assert bool(changes) == is_blamed_on_the_release
