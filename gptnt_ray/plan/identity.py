@@ -178,10 +178,8 @@ def changes_by_release(
             changes.append(_SHIPPED_TEXTS[name])
         elif (versions or is_other_release) and player and _is_shipped(player) and name.startswith(_SHIPPED_PROFILE):
             changes.append(f"the profile of {player.name}")
-        elif revision == 1 and player and _is_about_secrets(name, old.get(key), new.get(key), player):
+        elif revision == 1 and player and _is_about_secrets(name, old.get(key), new.get(key), player, rehashed):
             changes.append(_REVISIONS[2])
-        elif rehashed and player and (new.get(key) in rehashed or (name == "fingerprint" and "+" in player.name)):
-            changes.append(_REVISIONS[2])  # a part's digest is also in the tag of its player's name
         else:
             return []
     # With no difference left, all of it was in secrets that have since been removed from the folder.
@@ -207,10 +205,13 @@ def _is_shipped(player: PlayerConfig) -> bool:
     return player.source.startswith(str(SHIPPED)) and not player.has_overrides
 
 
-def _is_about_secrets(name: str, old: object, new: object, player: PlayerConfig) -> bool:
+def _is_about_secrets(name: str, old: object, new: object, player: PlayerConfig, rehashed: set[str]) -> bool:
     """Say whether revision 2 can explain a difference. Keys may have been rotated, so old hashes cannot be checked."""
     if name != "fingerprint":
-        return HIDDEN in f"{old}{new}" or (old is None and bool(_LEFT_OUT_IN_REVISION_1.search(name)))
+        was_left_out = old is None and bool(_LEFT_OUT_IN_REVISION_1.search(name))
+        return was_left_out or HIDDEN in f"{old}{new}" or new in rehashed
+    if rehashed and "+" in player.name:  # a part's digest is also in the tag of its player's name
+        return True
     if player.model is None or not isinstance(player.model.agent, dict):
         return False
     stated = {**(player.model.agent.get("model_settings") or {}), "extra_headers": None}

@@ -73,6 +73,7 @@ _HUMAN_DEFAULTS = {
     "usage_limits.input_tokens_limit": None,
     "usage_limits.output_tokens_limit": None,
 }
+_IS_GUESSED = "is taken for a secret, so games that differ only in it count as the same player's."
 _FORM_OF_REPLIES = (
     *("thinking_method", "structured_output_mode"),
     *("interaction_location_method", "coordinate_mode", "coordinate_scale"),
@@ -190,7 +191,7 @@ class PlayerProfile:
                 OmegaConf.update(config, place, _with_variables(literal(value), name or self.name), force_add=True)
         new = _profile_in(config, self.source, is_shipped=True)
         changed = ("capabilities", "identity", "model_name", "model_identity", "_config")
-        notes = dict.fromkeys([*self.notes, *(note for note in new.notes if "taken for a secret" in note)])
+        notes = dict.fromkeys([*self.notes, *(note for note in new.notes if note.endswith(_IS_GUESSED))])
         return replace(self, notes=tuple(notes), **{key: getattr(new, key) for key in changed})
 
     def _agent_settings(self) -> dict[str, Any]:
@@ -280,8 +281,7 @@ def _profile_in(config: DictConfig, source: str, *, is_shipped: bool) -> PlayerP
         raise InputError(f"{source}: capabilities: a script plays with thinking-out-loud and set-of-marks.")
     notes = wiring_notes(config, source, image_dimensions=size, location_method=method, is_shipped=is_shipped)
     hashed = {"agent": model, "model_settings": fingerprint_model_settings(settings)}
-    for place in guessed_secrets(hashed, variables.values()):
-        notes.append(f"{place} is taken for a secret, so games that differ only in it count as the same player's.")
+    notes += [f"{place} {_IS_GUESSED}" for place in guessed_secrets(hashed, variables.values())]
     notes += _fill_identity(config, capabilities.player_name, source)
     identity = as_data(resolved(config, "player.identity", source), source, "identity")
     return PlayerProfile(
