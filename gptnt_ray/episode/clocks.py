@@ -8,7 +8,8 @@ from time import monotonic
 from typing import Literal
 
 from gptnt_ray.game.game import Game
-from gptnt_ray.game.seat import SeatError, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import SeatError
 
 ClockName = Literal["step", "model", "tokens", "wall"]
 """The bomb waits for each reply; is charged the request's time; is charged by the token; or runs in real time."""

@@ -15,7 +15,8 @@ from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind, RelativeCoord
 from gptnt_ray.game.game import BombState, Grade, Outcome, outcome_of
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import ErrorAction, PlayerRole, Reply, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import ErrorAction, PlayerRole, Reply
 
 COPIED_FROM_REPLY = (
     "kind",

@@ -2,7 +2,8 @@
 
 from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.game import Game, Outcome
-from gptnt_ray.game.seat import Reply, Turn, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import Reply, Turn
 
 ORACLE = "oracle"
 """What the tables give as its name and its model."""

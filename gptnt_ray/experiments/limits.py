@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from gptnt_ray.config.validation import Amount, Count, Positive, StrictModel, Whole
-from gptnt_ray.game.seat import Usage
+from gptnt_ray.game.record import Usage
 
 
 class CallLimits(StrictModel):

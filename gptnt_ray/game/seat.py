@@ -1,18 +1,19 @@
 """One role in one game: what it is sent each turn, what it answers, and how it can fail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, computed_field, model_validator
 
 from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind
 from gptnt_ray.game.observation import Observation
+from gptnt_ray.game.record import TurnRecord, Usage
 
 PlayerRole = Literal["defuser", "expert"]
 PlayerKind = Literal["model", "script", "person"]
 CommunicationStyle = Literal["async", "sync"]
-ErrorAction = Literal["retry", "restart", "fail", "stop"]
-"""What to try first: the call again, the game from its start, the other games, or nothing."""
+ErrorAction = Literal["retry", "resume", "restart", "pause", "fail", "stop"]
+"""What to try first: the call again, the game from its last turn or its start, a later run, other games, or nothing."""
 
 
 class PlayerProtocol(BaseModel):
@@ -56,17 +57,9 @@ class Turn:
     format_feedback: str | None = None
     notes: tuple[str, ...] = ()
     """What a user's parts have to tell the model. The seat adds these and `format_feedback`."""
-
-
-@dataclass(frozen=True)
-class Usage:
-    """The tokens of a call, and their cost where it is known. Cached tokens are part of the input."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_tokens: int = 0
-    cost_usd: float | None = None
+    step: int = 0
+    record: TurnRecord | None = None
+    """What was done of this turn before a pause. None of that is done anew."""
 
 
 @dataclass(frozen=True)
@@ -80,13 +73,16 @@ class Reply:
     thoughts: str | None = None
     raw_output: str | None = None
     errors: tuple[str, ...] = ()
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     turns_dropped: int = 0
     model_seconds: float = 0
     waited_seconds: float = 0
     harness_seconds: float = 0
     calls_in_flight: int | None = None
     retries: int = 0
+    hit: str | None = None
+    """What its click hit, if it has been made before."""
+    record: TurnRecord | None = None
 
 
 class SeatError(Exception):
@@ -98,6 +94,8 @@ class SeatError(Exception):
         super().__init__(message, action)
         self.message, self.action, self.retry_after, self.is_rate_limit = message, action, retry_after, is_rate_limit
         self.retries = 0
+        self.record: TurnRecord | None = None
+        """What had been done of the turn."""
 
     def __str__(self) -> str:
         return self.message

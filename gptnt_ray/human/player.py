@@ -14,7 +14,8 @@ from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind
 from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.observation import ImageDimensions
-from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
 from gptnt_ray.rules.manual.manual import Manual, PrintedPage
 
 NO_COST = Usage(cost_usd=0)

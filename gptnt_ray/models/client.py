@@ -14,13 +14,15 @@ from pydantic_ai.models import Model, infer_model
 
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.experiments.limits import Prices
-from gptnt_ray.game.seat import SeatError, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.dialects.choice import send
 from gptnt_ray.models.errors import BilledError, check_ending, filter_message, is_overflow, seat_error
 from gptnt_ray.models.limiter import RateLimiter, Replica
 from gptnt_ray.models.pricing import counted, listed_prices
-from gptnt_ray.models.request import Completion, Request, text_of, usage_of
+from gptnt_ray.models.request import Completion, Request, plain_response, text_of, usage_of
+from gptnt_ray.models.sent import SentMessage
 from gptnt_ray.models.session import Session
 
 _log = logging.getLogger(__name__)
@@ -95,23 +97,24 @@ class ModelClient:
 
     async def send_once(self, request: Request) -> list[ModelResponse]:
         """Send a request once, with no deadline, and raise the provider's errors as they come."""
-        return await send(self._agent, request)
+        return [plain_response(each) for each in await send(self._agent, request, [])]
 
     async def _call(self, agent: Agent[Any, Any], request: Request) -> Completion:
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("%s is sent the blocks %s.", self._config.source, " ".join(name[:6] for name in request.digests))
         began, responses, blocked = perf_counter(), [], None
+        sent: list[SentMessage] = []
         try:
             async with asyncio.timeout(self._config.limits.deadline_s):
-                responses = await send(agent, request)
+                responses = await send(agent, request, sent)
             check_ending(responses[-1])
         except Exception as error:
             if (message := filter_message(error)) is None:
                 raise
-            blocked = hide((text_of(responses[-1]) if responses else "") or message)
+            blocked = hide((text_of(plain_response(responses[-1])) if responses else "") or message)
         timed = [response.duration.total_seconds() for response in responses if response.duration is not None]
         seconds = sum(timed) if timed else perf_counter() - began
-        return Completion(responses, blocked, self.priced(counted(usage_of(responses))), seconds)
+        return Completion(responses, blocked, self.priced(counted(usage_of(responses))), seconds, sent=sent)
 
     def _agent_at(self, replica: Replica) -> Agent[Any, Any]:
         if replica not in self._replica_agents:

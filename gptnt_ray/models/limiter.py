@@ -6,7 +6,8 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from time import monotonic
 
-from gptnt_ray.game.seat import SeatError, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import SeatError
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.usage import RequestUsage, RunUsage
 
 from gptnt_ray.experiments.limits import Prices
-from gptnt_ray.game.seat import Usage
+from gptnt_ray.game.record import Usage
 
 _SAMPLE = 10_000  # below any long-context tier
 _USAGES = {

@@ -28,6 +28,11 @@ async def map_messages(model: Any, messages: object, parameters: object, setting
     return list(await model._map_messages(messages, parameters, model_settings=settings))
 
 
+def instructions_of(model: Any, parameters: object, messages: object = ()) -> list[str]:
+    """Give the instructions that a model sends, with pydantic-ai's own, such as a schema. `parameters` are prepared."""
+    return [part.content for part in model._get_instruction_parts(messages, parameters) or ()]
+
+
 def copy_model(model: object, subclass: type[M], **changes: Any) -> M:
     """Copy a model, with all its private state, as an instance of a subclass."""
     copied = object.__new__(subclass)

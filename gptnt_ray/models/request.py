@@ -25,7 +25,8 @@ from pydantic_ai.messages import (
 from pydantic_ai.usage import RunUsage
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.game.seat import Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.models.sent import SentMessage
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -87,6 +88,8 @@ class Block:
     messages: Sequence[ModelMessage]
     encodings: dict[str, bytes | None] = field(default_factory=dict, init=False, repr=False)
     """By dialect. None if its encoding depends on the rest of the history."""
+    as_sent: dict[str, list[SentMessage]] = field(default_factory=dict, init=False, repr=False)
+    """What each of its encodings holds."""
 
     @cached_property
     def digest(self) -> str:
@@ -158,8 +161,8 @@ class Request:
 class Completion:
     """What a call gave: the model's responses, or else a content filter's words."""
 
-    responses: Sequence[ModelResponse] = ()
-    """There are several only if an agent has tools of its own."""
+    received: Sequence[ModelResponse] = ()
+    """The responses as they came. There are several only if an agent has tools of its own."""
     blocked: str | None = None
     usage: Usage = field(default_factory=Usage)
     model_seconds: float = 0
@@ -167,6 +170,12 @@ class Completion:
     """For limits, failed calls and the waits between them."""
     calls_in_flight: int | None = None
     retries: int = 0
+    sent: Sequence[SentMessage] = ()
+
+    @cached_property
+    def responses(self) -> list[ModelResponse]:
+        """The responses, with any tool call turned into text."""
+        return [plain_response(each) for each in self.received]
 
     @property
     def text(self) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from time import monotonic
 
-from gptnt_ray.game.seat import RetryPendingError, SeatError, Usage
-from gptnt_ray.models.limiter import LONGEST_RETRY_AFTER_S, Permit, RateLimiter, Replica
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import RetryPendingError, SeatError
+from gptnt_ray.models.limiter import LONGEST_RETRY_AFTER_S, OUT_OF_MONEY, Permit, RateLimiter, Replica
 from gptnt_ray.models.request import Completion
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 60
+_RETRIES_IF_REJECTED = 2
 _log = logging.getLogger(__name__)
 
 
@@ -26,6 +28,7 @@ class Session:
         self._replica: Replica | None = None
         self._failures = 0
         self._backoff_s: float | None = None
+        self._backoff: asyncio.Task[None] | None = None
         self._is_closed = False
 
     async def admit(self, wait: bool) -> bool:
@@ -44,7 +47,9 @@ class Session:
             try:
                 return replace(await self._attempt(attempt, permit), waited_seconds=waited, retries=retries)
             except SeatError as fault:
-                if fault.action != "retry" or self._failures == self._allowed_retries:
+                # Gateways reject a few requests that they take the next time.
+                allowed = {"retry": self._allowed_retries, "resume": min(self._allowed_retries, _RETRIES_IF_REJECTED)}
+                if self._failures >= allowed.get(fault.action, 0) or self._is_closed:
                     self._failures, fault.retries = 0, retries
                     raise
                 self._backoff_s = _backoff(fault, self._failures)
@@ -58,6 +63,10 @@ class Session:
         """Charge for a call that gave no usable reply."""
         self._limiter.charge(self._episode_id, usage)
 
+    def expect(self, usage: Usage) -> None:
+        """Expect the next call to be like this one, which was made before a pause."""
+        self._expected = usage
+
     def replica(self) -> Replica:
         """Choose a served model's replica. A conversation stays where its prefix is cached, while that one lives."""
         quota = self._limiter.quota
@@ -70,6 +79,8 @@ class Session:
     def close(self) -> None:
         """Give up its place in the queue. A call in flight is not made again."""
         self._is_closed = True
+        if self._backoff:
+            self._backoff.cancel()
         if self._permit:
             self._limiter.release(self._permit)
         self._permit = None
@@ -85,7 +96,8 @@ class Session:
 
     async def _wait_for_permit(self) -> Permit:
         if self._backoff_s is not None:
-            await asyncio.sleep(self._backoff_s)
+            self._backoff = asyncio.create_task(asyncio.sleep(self._backoff_s))
+            await asyncio.wait([self._backoff])  # `close` cuts it short
             self._backoff_s = None
         permit = self._queued()
         await permit.answered.wait()
@@ -96,7 +108,7 @@ class Session:
         limiter = self._limiter
         try:
             if permit.refusal:
-                raise SeatError(permit.refusal, "stop")
+                raise SeatError(permit.refusal, "pause" if permit.refusal == OUT_OF_MONEY else "stop")
             calls = limiter.calls_in_flight + limiter.quota.calls_elsewhere
             try:
                 completion = await attempt()

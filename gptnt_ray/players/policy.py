@@ -9,7 +9,8 @@ from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.game.actions import SendMessageAction
 from gptnt_ray.game.observation import View
-from gptnt_ray.game.seat import Reply, Turn, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.request import Completion, Request
 from gptnt_ray.players.config import PlayerConfig

@@ -12,7 +12,8 @@ from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.actions import AIResponseErrorType as Flag
 from gptnt_ray.game.actions import DoNothingAction, SendMessageAction
 from gptnt_ray.game.game import Outcome
-from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.limiter import RateLimiter

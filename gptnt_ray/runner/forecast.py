@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
-from gptnt_ray.game.seat import Usage
+from gptnt_ray.game.record import Usage
 
 _FEWEST_TO_GO_BY = 5
 _BLINK_FRAMES = 16

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.experiments.limits import CallLimits
-from gptnt_ray.game.seat import SeatError, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.limiter import Permit, Quota, RateLimiter
 
 RATE_LIMIT = SeatError("rate limit", "retry", None, True)

@@ -10,7 +10,8 @@ from gptnt_ray.episode.journal import Message, Step, Strike
 from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import PlayerProtocol, Reply, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import PlayerProtocol, Reply
 from gptnt_ray.simulator.simulator import Simulator
 from tests.support.bench import done, mission
 

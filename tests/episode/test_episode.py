@@ -9,7 +9,8 @@ from gptnt_ray.episode import clocks
 from gptnt_ray.episode.clocks import Latency
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError
 from gptnt_ray.models.limiter import RateLimiter
 from gptnt_ray.models.session import Session
 from gptnt_ray.simulator.simulator import Simulator

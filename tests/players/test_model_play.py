@@ -235,7 +235,7 @@ def test_a_passing_fault_is_retried_with_the_same_request(provider, fault):
         (Fault(401, f"Bad key {KEY}."), "stop", 1),
         (Fault(404, "No such model.", "model_not_found"), "stop", 1),
         (Fault(429, "Pay up.", "insufficient_quota"), "stop", 1),
-        (Fault(400, "Odd."), "restart", 1),
+        (Fault(400, "Odd."), "resume", 3),
         (Fault(500), "retry", 3),
     ],
 )

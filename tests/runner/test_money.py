@@ -7,7 +7,7 @@ import pytest
 
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.experiments.limits import Prices
-from gptnt_ray.game.seat import Usage
+from gptnt_ray.game.record import Usage
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.runner.batch import pool_spec

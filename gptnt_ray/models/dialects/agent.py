@@ -2,16 +2,20 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from pydantic_ai import Agent, NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages
 from pydantic_ai import exceptions as ai
-from pydantic_ai.capabilities import ReinjectSystemPrompt
+from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.messages import ModelResponse, UserPromptPart
+from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.settings import ModelSettings
 
+from gptnt_ray.models.pydantic_ai_internals import instructions_of
 from gptnt_ray.models.request import OutputFormat, Request
+from gptnt_ray.models.sent import SentMessage, sent_messages
 
 AgentRun = Callable[..., Awaitable[Any]]
 _OUTPUT_MODES: dict[str, Any] = {"prompted": PromptedOutput, "native": NativeOutput, "tool": ToolOutput}
@@ -37,7 +41,28 @@ def agent_run(agent: Agent[Any, Any], request: Request) -> AgentRun:
     )
 
 
-async def send_through_agent(agent: Agent[Any, Any], request: Request) -> list[ModelResponse]:
+@dataclass
+class _NoteRequest(AbstractCapability[Any]):
+    """Puts the messages of a run's first request in `sent`, as the agent and its model have left them."""
+
+    sent: list[SentMessage]
+
+    async def after_model_request(self, ctx: Any, *, request_context: Any, response: ModelResponse) -> ModelResponse:
+        self._note(request_context)
+        return response
+
+    async def on_model_request_error(self, ctx: Any, *, request_context: Any, error: Exception) -> NoReturn:
+        if isinstance(error, ai.ModelRequestRejectedError | ai.ContentFilterError):  # a filter's answer costs a turn
+            self._note(request_context)
+        raise error
+
+    def _note(self, context: ModelRequestContext) -> None:
+        if not self.sent:
+            _, parameters = context.model.prepare_request(context.model_settings, context.model_request_parameters)
+            self.sent += sent_messages(context.messages, instructions_of(context.model, parameters, context.messages))
+
+
+async def send_through_agent(agent: Agent[Any, Any], request: Request, sent: list[SentMessage]) -> list[ModelResponse]:
     """Give the responses to a request, also those that pydantic-ai rejects."""
     history = [message for block in request.marked_history() for message in block.messages]
     complaint = None
@@ -45,7 +70,7 @@ async def send_through_agent(agent: Agent[Any, Any], request: Request) -> list[M
         try:
             # The system prompt is an agent's own, which our history does not hold.
             await agent_run(agent, request)(
-                request.prompt, message_history=history, capabilities=[ReinjectSystemPrompt()]
+                request.prompt, message_history=history, capabilities=[ReinjectSystemPrompt(), _NoteRequest(sent)]
             )
         except _ABOUT_A_RESPONSE as error:
             complaint = error

@@ -30,8 +30,9 @@ from pydantic_core import from_json, to_json
 
 from gptnt_ray.models.dialects.agent import AgentRun
 from gptnt_ray.models.openai_internals import SplicingClient
-from gptnt_ray.models.pydantic_ai_internals import copy_model, map_messages
+from gptnt_ray.models.pydantic_ai_internals import copy_model, instructions_of, map_messages
 from gptnt_ray.models.request import Block, Request
+from gptnt_ray.models.sent import SentMessage, sent_messages
 
 _NO_INSTRUCTIONS = ModelRequestParameters()
 _SAMPLE_PROMPT: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture", media_type="image/png")]
@@ -70,14 +71,17 @@ class ChatDialect:
     name: str
     """Dialects of one name encode a block alike."""
     sends_cache_points: bool
+    instructions: list[str]
     _unpriced: set[str | None] = field(default_factory=set)
 
-    async def send(self, request: Request) -> ModelResponse | None:
+    async def send(self, request: Request, sent: list[SentMessage]) -> ModelResponse | None:
         """Send a request. The result is None, with nothing sent, if it is one for `Agent.run`."""
         prompt = request.message
-        encodings = await self.encodings(request.marked_history() if self.sends_cache_points else request.history)
-        if encodings is None or self.prepared([prompt]) is None:
+        history = request.marked_history() if self.sends_cache_points else request.history
+        if (encodings := await self.encodings(history)) is None or (newest := self.prepared([prompt])) is None:
             return None
+        sent += sent_messages([], self.instructions)
+        sent += [*(message for block in history for message in block.as_sent[self.name]), *sent_messages(newest)]
         splicer = copy_model(self.model, _Splicer, splicing_client=SplicingClient(self.model.client, encodings))
         response = await model_request(
             splicer, [prompt], model_settings=self.settings, model_request_parameters=self.parameters
@@ -109,6 +113,7 @@ class ChatDialect:
         """Its messages as JSON, each followed by a comma."""
         if (messages := self.prepared(block.messages)) is None:
             return None
+        block.as_sent[self.name] = sent_messages(messages)
         return b"".join(to_json(each) + b"," for each in await map_messages(self.model, messages, _NO_INSTRUCTIONS))
 
     def prepared(self, messages: Sequence[ModelMessage]) -> list[ModelMessage] | None:
@@ -141,7 +146,8 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None
 
     prompt: list[ModelMessage] = [ModelRequest([UserPromptPart(_SAMPLE_PROMPT)])]
     name = repr((model.model_name, model.system, model.base_url, model.profile))
-    chat = ChatDialect(model, settings, parameters, name, await worded(prompt) != await worded(_SAMPLE_HISTORY[0]))
+    sends_cache_points = await worded(prompt) != await worded(_SAMPLE_HISTORY[0])
+    chat = ChatDialect(model, settings, parameters, name, sends_cache_points, instructions_of(model, final_parameters))
     *instructions, newest = await worded(chat.prepared(prompt) or [])
     history = b"".join(await chat.encodings([Block(each) for each in _SAMPLE_HISTORY]) or [])
     ours = [*instructions, *from_json(b"[" + history + to_json(newest) + b"]")]

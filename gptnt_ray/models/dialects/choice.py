@@ -12,7 +12,8 @@ from pydantic_ai.messages import ModelResponse
 from gptnt_ray.models.dialects.agent import agent_run, send_through_agent
 from gptnt_ray.models.httpx_internals import lift_connection_limit
 from gptnt_ray.models.pydantic_ai_internals import is_plain
-from gptnt_ray.models.request import Request, plain_response
+from gptnt_ray.models.request import Request
+from gptnt_ray.models.sent import SentMessage
 
 if TYPE_CHECKING:
     from gptnt_ray.models.dialects.chat import ChatDialect
@@ -21,17 +22,16 @@ _verified: dict[int, dict[Hashable, "ChatDialect | None"]] = {}
 """By the agent's id, since an agent cannot be hashed, and then by the kind of request."""
 
 
-async def send(agent: Agent[Any, Any], request: Request) -> list[ModelResponse]:
-    """Send a request once, and give its responses with any tool call turned into text."""
+async def send(agent: Agent[Any, Any], request: Request, sent: list[SentMessage]) -> list[ModelResponse]:
+    """Send a request once, and give its responses. Its messages are put in `sent`, also if the call fails."""
     lift_connection_limit(agent.model)
     # Calls begin one at a time, with a pass of the event loop between them. Were a thousand to begin in one pass,
     # the first would stand still until the last was prepared, and that would count as its model's time.
     async with _start_lock(asyncio.get_running_loop()):
         dialect = await _chat_dialect(agent, request)
         await asyncio.sleep(0)
-    response = await dialect.send(request) if dialect else None
-    responses = [response] if response else await send_through_agent(agent, request)
-    return [plain_response(each) for each in responses]
+    response = await dialect.send(request, sent) if dialect else None
+    return [response] if response else await send_through_agent(agent, request, sent)
 
 
 async def _chat_dialect(agent: Agent[Any, Any], request: Request) -> "ChatDialect | None":

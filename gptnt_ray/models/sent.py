@@ -1,0 +1,87 @@
+"""What a model was really sent, after pydantic-ai has worded it, and how that is stored."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    CachePoint,
+    ModelMessage,
+    ModelResponse,
+    SystemPromptPart,
+    UserContent,
+    UserPromptPart,
+)
+from pydantic_core import to_json
+
+from gptnt_ray.game.record import Entry, name_of_block
+
+_LONGEST_INLINE = 2000
+
+
+class SentMessage(NamedTuple):
+    """One message of a request, in no provider's format. Pictures are PNG files."""
+
+    role: str
+    content: tuple[str | bytes, ...]
+    reasoning: str | None = None
+
+
+def sent_messages(messages: Iterable[ModelMessage], instructions: Sequence[str] = ()) -> list[SentMessage]:
+    """List messages as a provider gets them. Instructions follow any system prompts at the start."""
+    sent = list(_flattened(messages))
+    if instructions:
+        position = next((n for n, message in enumerate(sent) if message.role != "system"), len(sent))
+        sent.insert(position, SentMessage("system", tuple(instructions)))
+    return sent
+
+
+def _flattened(messages: Iterable[ModelMessage]) -> Iterator[SentMessage]:
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            yield SentMessage("assistant", (message.text or "",), message.thinking or None)
+            continue
+        for part in message.parts:
+            if isinstance(part, SystemPromptPart):
+                yield SentMessage("system", (part.content,))
+            elif isinstance(part, UserPromptPart):
+                items = [part.content] if isinstance(part.content, str) else part.content
+                yield SentMessage("user", tuple(_item(item) for item in items if not isinstance(item, CachePoint)))
+
+
+def _item(item: UserContent) -> str | bytes:
+    return item.data if isinstance(item, BinaryContent) and item.is_image else str(getattr(item, "content", item))
+
+
+class RequestLog:
+    """Writes one conversation's requests, each as the edits that make it from the one before."""
+
+    def __init__(self) -> None:
+        self._positions: dict[SentMessage, int] = {}
+
+    def entries(self, request: Sequence[SentMessage], blocks: dict[str, bytes]) -> list[Entry]:
+        """Write the next request. Its new pictures and long prompts are put in `blocks`, by name."""
+        entries: list[Entry] = []
+        for message in request:
+            if (position := self._positions.get(message)) is None:
+                entries.append(_entry(message, blocks))
+            elif entries and isinstance(kept := entries[-1], tuple) and kept[1] == position:
+                entries[-1] = (kept[0], position + 1)
+            else:
+                entries.append((position, position + 1))
+        self._positions = {message: position for position, message in enumerate(request)}
+        return entries
+
+
+def _entry(message: SentMessage, blocks: dict[str, bytes]) -> Entry:
+    def kept(block: bytes) -> str:
+        blocks[name := name_of_block(block)] = block
+        return name
+
+    content = [item if isinstance(item, str) else {"picture": kept(item)} for item in message.content]
+    written: dict[str, Any] = {"role": message.role, "content": content}
+    if message.reasoning:
+        written["reasoning"] = message.reasoning
+    # Long prompts, such as the instructions and the manual, are the same in many games. Replies never are.
+    is_shared = message.role != "assistant" and len(encoded := to_json(written)) > _LONGEST_INLINE
+    return kept(encoded) if is_shared else written
