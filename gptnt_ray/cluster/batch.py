@@ -23,6 +23,11 @@ class Rooms:
     game: GameSettings = field(default_factory=GameSettings)
     displays: Sequence[int | None] | None = None
 
+    @property
+    def are_launched(self) -> bool:
+        """Whether each is a process of the real game that we start."""
+        return self.game.backend == "ktane" and not self.game.address
+
 
 @dataclass(frozen=True)
 class PoolSpec:

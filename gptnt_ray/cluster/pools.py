@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import pickle
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,8 +14,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from gptnt_ray.cluster.actors.game import ActorHandle, GameActor
+from gptnt_ray.cluster.actors.game import GameActor, News
 from gptnt_ray.cluster.actors.player import HumanActor, PlayerActor
+from gptnt_ray.cluster.actors.remote_seat import ActorHandle
 from gptnt_ray.cluster.background import Tasks, answer
 from gptnt_ray.cluster.batch import PoolSpec, Rooms
 from gptnt_ray.cluster.limits.budget import Budget
@@ -40,6 +41,7 @@ class ManagedActor:
     slot: ReplicaSlot | None = None
     """The replica that a served model's actor is beside."""
     cpu_share: float = 0
+    has_answered = False
 
     def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
         # Actors mostly wait for models, so they reserve no CPU, and any number of them can start.
@@ -58,7 +60,7 @@ class ManagedActor:
         self._watcher = asyncio.create_task(self._expect(self.handle.live.remote()))
 
     async def check(self) -> None:
-        """Find out now whether it has died, so that a restarted game is not sent to it."""
+        """Find out now whether it has died, so that a resumed game is not sent to it."""
         await self._expect(self.handle.process_id.remote())
 
     def kill(self) -> None:
@@ -89,11 +91,11 @@ class _Pool:
 
 
 class GamePool(_Pool):
-    """The game actors."""
+    """The game actors. Every 0.25 s the news of their games is collected, so no turn waits on us."""
 
-    def __init__(self, rooms: Rooms, nodes: Nodes) -> None:
-        self._rooms, self._nodes = rooms, nodes
-        self._is_launched = rooms.game.backend == "ktane" and not rooms.game.address
+    def __init__(self, rooms: Rooms, nodes: Nodes, tasks: Tasks, take_news: Callable[[News], None]) -> None:
+        self._rooms, self._nodes, self._tasks, self._take_news = rooms, nodes, tasks, take_news
+        self._collecting = defaultdict[ManagedActor, asyncio.Lock](asyncio.Lock)
         self._per_actor = 1 if rooms.game.backend == "ktane" else rooms.per_actor
         self._actors = []
 
@@ -114,18 +116,32 @@ class GamePool(_Pool):
         actor.games += 1
         return actor
 
+    async def collect(self, actor: ManagedActor) -> None:
+        """Fetch an actor's news. One call is made at a time, so that journals keep their order."""
+        async with self._collecting[actor]:
+            with suppress(RayError):  # its games fail, and say why
+                self._take_news(await answer(actor.handle.collect.remote()))
+                actor.has_answered = True
+
+    async def _keep_collecting(self, actor: ManagedActor) -> None:
+        while not actor.is_gone:
+            if actor.games:
+                await self.collect(actor)
+            await asyncio.sleep(_EXCHANGE_S)
+
     def _start(self, node: Node) -> ManagedActor:
         in_use = Counter(actor.display for actor in self._actors_on(node))
         display = min(self._rooms.displays or [None], key=in_use.__getitem__)
-        resource = GAME_RESOURCE if self._is_launched else None
+        resource = GAME_RESOURCE if self._rooms.are_launched else None
         actor = ManagedActor(self._nodes, node.id, GameActor, self._rooms.game, display, resource=resource)
         actor.display = display
         self._actors = [*self._alive(), actor]
+        self._tasks.start(self._keep_collecting(actor))
         return actor
 
     def _open_nodes(self) -> list[Node]:
         nodes = self._nodes.usable.values()
-        return [node for node in nodes if not self._is_launched or self._games_on(node) < node.real_games]
+        return [node for node in nodes if not self._rooms.are_launched or self._games_on(node) < node.real_games]
 
     def _actors_on(self, node: Node) -> list[ManagedActor]:
         return [actor for actor in self._alive() if actor.node_id == node.id]

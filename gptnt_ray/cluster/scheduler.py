@@ -1,85 +1,38 @@
-"""Keep every room busy. The driver hears of a game only when it ends."""
+"""Keep every room busy, and let each game go on after whatever cuts it short."""
 
 import asyncio
 import logging
-from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import count
 from time import monotonic
 from typing import Protocol
 
-from ray.exceptions import RayError
-
-from gptnt_ray.cluster.actors.game import describe
-from gptnt_ray.cluster.background import Tasks, answer
+from gptnt_ray.cluster.actors.game import News
+from gptnt_ray.cluster.background import Tasks
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.pools import GamePool, HumanPool, ManagedActor, PlayerPool
+from gptnt_ray.cluster.pools import GamePool, HumanPool, PlayerPool
+from gptnt_ray.cluster.queue import GameQueue, QueuedGame
+from gptnt_ray.cluster.room import Room
 from gptnt_ray.cluster.serving.replicas import ReplicaManager
 from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
 from gptnt_ray.cluster.startup import GAME_RESOURCE
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.episode.journal import EpisodeResult, Failure
+from gptnt_ray.episode.events import Failure
+from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
-from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.models.limiter import OUT_OF_MONEY
 
 _log = logging.getLogger(__name__)
 _THE_GAME, _THE_RUN = "The game", "The run"
-_EPISODES_PER_GAME = 3
+_FAULTS_IN_A_ROW = 3
 _FAILED_GAMES_IN_A_ROW = 3
 _TICK_S, _SETTLING_S = 0.2, 0.5
-
-
-@dataclass(eq=False)
-class QueuedGame:
-    """An owed game, with its place in the batch and the results of its episodes so far."""
-
-    position: int
-    episode: EpisodeSpec
-    results: list[EpisodeResult] = field(default_factory=list)
-
-    @property
-    def is_given_up(self) -> bool:
-        """Whether it has had its last episode."""
-        failure = self.results[-1].failure
-        return len(self.results) == _EPISODES_PER_GAME or (failure is not None and failure.remedy == "fail")
-
-
-class GameQueue:
-    """The games still to play, in a queue for each setup, so that a slow model's games cannot take every room."""
-
-    def __init__(self, episodes: Iterable[EpisodeSpec]) -> None:
-        self._by_setup: dict[str, deque[QueuedGame]] = {}
-        self.seated = Counter[str]()
-        self.in_play = set[QueuedGame]()
-        for position, episode in enumerate(episodes):
-            self._by_setup.setdefault(episode.setup_id, deque()).append(QueuedGame(position, episode))
-
-    @property
-    def heads(self) -> list[QueuedGame]:
-        """The next game of each setup."""
-        return [games[0] for games in self._by_setup.values() if games]
-
-    def begin(self, queued: QueuedGame) -> None:
-        """Mark a game as in play."""
-        self._by_setup[queued.episode.setup_id].remove(queued)
-        self.seated.update(queued.episode.players)
-        self.in_play.add(queued)
-
-    def end(self, queued: QueuedGame, *, again: bool) -> None:
-        """Mark a game as ended, and with `again` put it back at the front."""
-        self.seated.subtract(queued.episode.players)
-        self.in_play.remove(queued)
-        if again:
-            self._by_setup.setdefault(queued.episode.setup_id, deque()).appendleft(queued)
-
-    def drop_setup(self, head: QueuedGame) -> Iterable[QueuedGame]:
-        """Remove and return all waiting games of this one's setup."""
-        return self._by_setup.pop(head.episode.setup_id)
+_LAST_CALLS_S = 20  # Slurm and Kubernetes kill 30 s after their SIGTERM
 
 
 class Recorder(Protocol):
@@ -90,10 +43,16 @@ class Recorder(Protocol):
 
     @property
     def can_record(self) -> bool:
-        """Whether a game that ended now could be stored."""
+        """Whether there is room for more turns."""
 
-    def record(self, episode: EpisodeSpec, results: list[EpisodeResult]) -> None:
-        """Store a game that has finished or been given up."""
+    def journal(self, game_id: str) -> Journal:
+        """Read a game's journal. What is appended to it is stored."""
+
+    def add(self, lines: Mapping[str, bytes], blocks: Mapping[str, bytes]) -> None:
+        """Store new lines of journals, by game id, and the blocks that they name."""
+
+    def record(self, episode: EpisodeSpec, journal: Journal, failure: Failure | None, *, again: bool) -> None:
+        """Take a game whose episode has ended. With no `failure` it is finished."""
 
     def note(self, text: str) -> None:
         """Tell the user something."""
@@ -103,7 +62,7 @@ class Recorder(Protocol):
 
 
 class Scheduler:
-    """Starts games as rooms, players and the budget allow, and restarts or gives up those that fail."""
+    """Starts games as rooms, players and the budget allow, and resumes or gives up those that are cut short."""
 
     def __init__(self, batch: Batch, budget: Budget, recorder: Recorder) -> None:
         self._batch, self._budget, self._recorder = batch, budget, recorder
@@ -111,7 +70,8 @@ class Scheduler:
         self._nodes = Nodes(recorder.note)
         self._replicas = ReplicaManager(batch.served, self._nodes, recorder.note)
         self._tasks = Tasks()
-        self._games = GamePool(batch.rooms, self._nodes)
+        self._rooms: dict[str, Room] = {}
+        self._games = GamePool(batch.rooms, self._nodes, self._tasks, self._take_news)
         shared = self._nodes, self._replicas, budget, self._tasks
         endpoints = endpoints_of(batch.players, most_calls=2 * batch.rooms.count + len(batch.people))
         self._players = {name: PlayerPool(spec, endpoints[name], *shared) for name, spec in batch.players.items()}
@@ -123,38 +83,51 @@ class Scheduler:
         self._a_game_ended = asyncio.Event()
         self._nodes_seen_at = monotonic()
 
-    async def run(self) -> None:
-        """Play the batch. Raises InputError if the cluster can never do so."""
+    async def run(self, must_hurry: Callable[[], bool] = lambda: False) -> None:
+        """Play the batch. Raises InputError if the cluster can never do so.
+
+        If it is cancelled, it pauses its games and waits a while for their calls in flight, unless it `must_hurry`.
+        """
         await survey(self._batch, self._nodes)
         self._tasks.start(self._nodes.watch())
         self._tasks.start(self._replicas.run(self._pairings_left))
         try:
             while True:
                 self._tasks.raise_any_failure()
-                self._a_game_ended.clear()
                 self._drop_unplayable()
                 self._fill_rooms()
-                self._recorder.tick(len(self._queue.in_play), self._endpoints)
+                if not self._recorder.can_record:  # a real game plays on, since a pause would lose it
+                    for room in (room for room in self._rooms.values() if room.episode.is_restorable):
+                        room.pause()
                 if not self._queue.in_play and not (self._queue.heads and self._recorder.can_record):
                     return
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_TICK_S):
-                        await self._a_game_ended.wait()
+                await self._tick()
         finally:
-            await self._shut_down()
+            await self._shut_down(must_hurry)
 
-    async def _shut_down(self) -> None:
-        ending = self._tasks.cancel()  # first, or the games in play would be stored as failures
-        self._games.close()
+    async def _tick(self) -> None:
+        self._recorder.tick(len(self._queue.in_play), self._endpoints)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SETTLING_S):
-                await asyncio.gather(*(pool.finish() for pool in self._everyone.values()))
-        for pool in self._everyone.values():
-            pool.close()
-        self._record_failed(self._queue.in_play)
-        for head in self._queue.heads:
-            self._record_failed(self._queue.drop_setup(head))
-        await ending
+            async with asyncio.timeout(_TICK_S):
+                await self._a_game_ended.wait()
+        self._a_game_ended.clear()
+
+    async def _shut_down(self, must_hurry: Callable[[], bool]) -> None:
+        began = monotonic()
+        try:
+            while self._rooms and monotonic() - began < _LAST_CALLS_S and not must_hurry():
+                for room in self._rooms.values():
+                    room.pause()
+                await self._tick()
+        finally:
+            ending = self._tasks.cancel()
+            self._games.close()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SETTLING_S):
+                    await asyncio.gather(*(pool.finish() for pool in self._everyone.values()))
+            for pool in self._everyone.values():
+                pool.close()
+            await ending
 
     def _fill_rooms(self) -> None:
         queue = self._queue
@@ -168,8 +141,8 @@ class Scheduler:
                 return
             else:
                 left = max(0, self._budget.cap - self._budget.spent)
-                self._recorder.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd may not pay for another game."
-                self._record_failed(queue.drop_setup(queued))
+                self._recorder.stopped[_THE_RUN] = f"the ${left:.2f} left of budget_usd cannot pay for more."
+                queue.drop_setup(queued)
 
     def _rank(self, queued: QueuedGame) -> tuple[bool, int, int]:
         """Rank a game. First are those whose players are in the fewest games, and last those whose calls wait."""
@@ -178,51 +151,60 @@ class Scheduler:
         return is_held_up, max(self._queue.seated[name] for name in players), queued.position
 
     def _begin(self, queued: QueuedGame) -> None:
-        episode_id = str(next(self._episode_numbers))
-        _log.debug("Game %s begins: %s.", queued.episode.game_id[:8], queued.episode.mission.mission_key)
+        episode_id, episode = str(next(self._episode_numbers)), queued.episode
+        _log.debug("Game %s begins: %s.", episode.game_id[:8], episode.mission.mission_key)
         self._queue.begin(queued)
-        self._budget.open(episode_id, queued.episode)
-        players = {role: self._everyone[seat.player].take() for role, seat in queued.episode.seats.items()}
-        self._tasks.start(self._play(queued, episode_id, self._games.take(), players))
+        self._budget.open(episode_id, episode)
+        room = Room(episode_id, episode, self._games.take(), lambda name: self._everyone[name].take())
+        self._rooms[episode_id] = room
+        self._tasks.start(self._play(queued, room))
 
-    async def _play(
-        self, queued: QueuedGame, episode_id: str, game: ManagedActor, players: Mapping[PlayerRole, ManagedActor]
-    ) -> None:
-        episode, actors = queued.episode, (game, *players.values())
-        handles = {role: player.handle for role, player in players.items()}
+    def _take_news(self, news: News) -> None:
+        rooms = self._rooms
+        self._recorder.add({rooms[key].episode.game_id: bytes(lines) for key, lines in news.lines.items()}, news.blocks)
+        for episode_id, role in news.lost_seats:
+            self._tasks.start(rooms[episode_id].reseat(role))
+
+    async def _play(self, queued: QueuedGame, room: Room) -> None:
+        episode = queued.episode
         try:
-            result: EpisodeResult = await answer(game.handle.play.remote(episode, episode_id, handles))
-        except RayError as error:
-            result = EpisodeResult(failure=Failure(message=describe(error), remedy="restart"))
-        _log.debug(
-            "Game %s ended: %s", episode.game_id[:8], result.failure.message if result.failure else result.outcome
-        )
-        queued.results.append(result)
-        self._budget.close(episode_id, episode, result)
-        for role, player in players.items():
-            player.handle.leave.remote((episode_id, role))
-        if result.failure:
-            await asyncio.gather(*(actor.check() for actor in actors))
-        for actor in actors:
-            actor.games -= 1
-        self._stop_if_failing(queued)
-        again = result.failure is not None and not queued.is_given_up
+            past = self._recorder.journal(episode.game_id)
+            failure = await room.play(past)
+            await self._games.collect(room.game)
+            journal = self._recorder.journal(episode.game_id)
+            if failure:
+                if journal.events[len(past.events) :][-1:] != [failure]:  # its actor did not live to record it
+                    journal.append(failure)
+                await room.keep_late_replies(journal)
+            await room.leave(was_cut_short=failure is not None)
+        finally:
+            del self._rooms[room.id]
+        _log.debug("Game %s ended: %s", episode.game_id[:8], failure.message if failure else "it is finished.")
+        self._budget.close(room.id, episode, journal.cost_usd - past.cost_usd, journal.episode.result())
+        if episode.is_restorable and journal.replies > past.replies:
+            queued.faults = 0
+        again = self._goes_on(queued, failure)
         self._queue.end(queued, again=again)
-        if not again:
-            self._recorder.record(episode, queued.results)
+        self._recorder.record(episode, journal, failure, again=again)
         self._a_game_ended.set()
 
-    def _stop_if_failing(self, queued: QueuedGame) -> None:
-        """Stop a player, or the game, whose fault no restart can mend, or who has failed several games in a row."""
-        episode, failure = queued.episode, queued.results[-1].failure
+    def _goes_on(self, queued: QueuedGame, failure: Failure | None) -> bool:
+        """Decide whether a game is queued again. Stop a player, or the game, that cannot work or keeps failing."""
+        episode = queued.episode
         if failure is None:
             for name in (_THE_GAME, *episode.players):
                 self._failed_in_a_row[name] = 0
-            return
+            return False
+        if failure.remedy == "pause":
+            self._budget.is_used_up |= failure.message == OUT_OF_MONEY
+            return True
+        queued.faults += 1
+        is_given_up = failure.remedy == "fail" or queued.faults == _FAULTS_IN_A_ROW
         name = _THE_GAME if failure.role is None else episode.seats[failure.role].player
-        self._failed_in_a_row[name] += queued.is_given_up
+        self._failed_in_a_row[name] += is_given_up
         if failure.remedy == "stop" or self._failed_in_a_row[name] >= _FAILED_GAMES_IN_A_ROW:
             self._stop(name, failure.message)
+        return not is_given_up and failure.remedy != "stop"
 
     def _stop(self, name: str, reason: str) -> None:
         if name not in self._recorder.stopped:
@@ -239,12 +221,7 @@ class Scheduler:
                 self._stop(name, pool.refusal)
         for head in self._queue.heads:
             if not self._recorder.stopped.keys().isdisjoint((_THE_GAME, *head.episode.players)):
-                self._record_failed(self._queue.drop_setup(head))
-
-    def _record_failed(self, games: Iterable[QueuedGame]) -> None:
-        for queued in games:
-            if queued.results:
-                self._recorder.record(queued.episode, queued.results)
+                self._queue.drop_setup(head)
 
     def _pairings_left(self) -> set[Models]:
         return {self._batch.served_for(queued.episode) for queued in (*self._queue.heads, *self._queue.in_play)}
@@ -272,7 +249,7 @@ class Scheduler:
 async def survey(batch: Batch, nodes: Nodes) -> list[Models]:
     """Check the nodes, and plan the waves of served models. Raises InputError if they can never play this batch."""
     await nodes.survey()
-    if not GamePool(batch.rooms, nodes).has_vacancy:
+    if not any(node.real_games or not batch.rooms.are_launched for node in nodes.usable.values()):
         raise InputError(
             f"the real game needs 1 {GAME_RESOURCE} resource, and the cluster has 0. Start each node that has the "
             f"""game with --resources='{{"{GAME_RESOURCE}": N}}', where N is how many it can show at once."""

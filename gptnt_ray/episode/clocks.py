@@ -9,12 +9,10 @@ from typing import Literal
 
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.record import Usage
-from gptnt_ray.game.seat import SeatError
 
 ClockName = Literal["step", "model", "tokens", "wall"]
 """The bomb waits for each reply; is charged the request's time; is charged by the token; or runs in real time."""
 BETWEEN_TURNS_MS = 500
-_TOLERATED_LOSS_S = 1
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,10 @@ class Latency:
 class WallClock:
     """Real time, less the time that faults and rate limits take."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game, start: float = 0) -> None:
         self._game = game
-        self._origin = monotonic()
-        self._last_reading = 0.0
+        self._origin = monotonic() - start
+        self._last_reading = start
         self._stopped_at = 0.0
         self._holders = 0
         self._running = asyncio.Event()
@@ -50,16 +48,11 @@ class WallClock:
         return now
 
     @asynccontextmanager
-    async def stopped(self, seconds_lost: float) -> AsyncIterator[None]:
-        """Hold the clock, and give back the time that a failed call took.
-
-        Time that the game has already run through cannot be given back, and then the game is void.
-        """
+    async def stopped(self, seconds_lost: float = 0) -> AsyncIterator[None]:
+        """Hold the clock, and give back as much of a failed call's time as the game has not run through."""
         if self._game.runs_by_itself and not self._holders:
             self._last_reading = monotonic() - self._origin
         call_began = monotonic() - self._origin - seconds_lost
-        if self._last_reading - call_began > _TOLERATED_LOSS_S:
-            raise SeatError(f"a call failed after {seconds_lost:.0f} s, while the game ran on.", "restart")
         rewound = max(call_began, self._last_reading)
         self._stopped_at = min(rewound, self._stopped_at) if self._holders else rewound
         self._holders += 1

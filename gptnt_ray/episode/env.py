@@ -4,21 +4,14 @@ import heapq
 from collections import Counter, deque
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
-from gptnt_ray.episode.journal import (
-    COPIED_FROM_REPLY,
-    Event,
-    GameEnd,
-    Journal,
-    LastState,
-    Message,
-    ModuleChange,
-    Step,
-    Strike,
-)
+from gptnt_ray.episode.events import COPIED_FROM_REPLY, End, GameEnd, HookEvent, Message, ModuleResult, Step, Strike
+from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.actions import KtaneGameplayInput
-from gptnt_ray.game.game import BombState, Game, Outcome, graded_move, outcome_of
+from gptnt_ray.game.game import BombState, Game, GameError, Outcome, graded_move, outcome_of
 from gptnt_ray.game.seat import PlayerRole, Reply, Turn
 
 _DELIVER, _ASK = 0, 1  # at the same instant, a reply arrives before the next turn begins
@@ -33,14 +26,18 @@ class Env:
     The wall clock has no turn order. There each player observes and then applies a reply at their own pace.
     """
 
-    def __init__(self, spec: EpisodeSpec, game: Game) -> None:
-        self.spec, self.game = spec, game
-        self.journal = Journal(spec.seats["defuser"].observation)
+    def __init__(self, spec: EpisodeSpec, game: Game, journal: Journal | None = None) -> None:
+        """A step that `journal` already has is checked against it, and is not recorded again."""
+        self.spec, self.game, self.journal = spec, game, journal or Journal()
+        self.announcements: list[HookEvent] = []
+        """What hooks may be told, in order."""
+        self.steps_taken = Counter[PlayerRole]()
         self.roles: list[PlayerRole] = ["defuser", "expert"] if spec.has_oracle else sorted(spec.seats)
         self._inboxes: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
         self._feedback: dict[PlayerRole, list[str]] = {role: [] for role in self.roles}
         self._observed: dict[PlayerRole, dict[str, Any]] = {}
-        self._steps_taken = Counter[PlayerRole]()
+        self._strikes = Counter[int]()
+        self._solved_at: dict[int, float] = {}
         self._latest_state: BombState | None = None
 
         # On the virtual clocks a reply is given at once, and delivered when game time reaches it.
@@ -58,7 +55,7 @@ class Env:
     async def next_role(self) -> PlayerRole | None:
         """Let time pass until someone is to answer, and say who. None means that the game is over."""
         if self.spec.clock == "step":
-            return None if await self.outcome() else self.roles[self._steps_taken.total() % len(self.roles)]
+            return None if await self.outcome() else self.roles[self.steps_taken.total() % len(self.roles)]
         while self._queue:
             self._now_ms, event, role = self._queue[0]
             await self.game.run_until(self._now_ms / 1000)
@@ -77,9 +74,10 @@ class Env:
         if role == "defuser":
             observed["state"] = await self._state()
             observed["correct_moves"] = self.game.referee.correct_moves() if self.game.referee else None
-            observation = await self.game.observe(self.journal.observation)
+            observation = await self.game.observe(self.spec.seats[role].observation)
         feedback = " ".join(self._feedback[role]) or None
-        turn = Turn(tuple(self._inboxes[role]), observation, feedback, is_live=self.spec.clock == "wall")
+        is_live, number = self.spec.clock == "wall", self.steps_taken[role] + 1
+        turn = Turn(tuple(self._inboxes[role]), observation, feedback, is_live, step=number)
         self._observed[role], self._inboxes[role], self._feedback[role] = observed, [], []
         return turn
 
@@ -98,39 +96,52 @@ class Env:
         """Deliver a reply's message and make its move, now. After the end it is only recorded."""
         before = await self._state()
         step = self._step_of(role, reply, too_late=outcome_of(before) is not None, **self._observed.pop(role))
+        self.announcements.append(step)
         if step.too_late:
-            self.journal.append(step)
+            self._record(step)
             return
-        events: list[Event] = [step]
         if reply.message is not None:
-            events.append(Message(role, reply.message, self.game.seconds))
+            self.announcements.append(Message(role, reply.message, self.game.seconds))
             for partner in set(self.roles) - {role}:
                 self._inboxes[partner].append(reply.message)
-        try:
-            grade = await graded_move(self.game, reply.move)
-            step.grade = grade if role == "defuser" else None
-        finally:  # the reply was paid for, also if the game fails now
-            for event in events:
-                self.journal.append(event)
+        if reply.move and reply.move.location and self.game.referee:
+            recorded = self.journal.episode.steps.get(step.turn_id, reply)
+            step.hit = self.game.referee.hit_by(reply.move.location) if recorded.hit is None else recorded.hit
+        grade = await graded_move(self.game, reply.move, step.hit)
+        step.grade = grade if role == "defuser" else None
+        self._record(step)
         if reply.move is not None:
             self._give_feedback(reply.move, before, await self._state())
 
-    async def end(self) -> Outcome | None:
-        """Record the end of the bomb, if it has come."""
+    async def announce_end(self) -> Outcome:
+        """Add the end of the bomb to the announcements, once it has come."""
         state = await self._state()
-        if outcome := outcome_of(state):
-            self.journal.append(GameEnd(outcome, len(state["strikes"]), self.game.seconds))
+        outcome = outcome_of(state)
+        assert outcome is not None
+        self.announcements.append(GameEnd(outcome, len(state["strikes"]), self.game.seconds))
         return outcome
+
+    async def end(self) -> None:
+        """Record the bomb's last state, and with it the result."""
+        state = await self._state()
+        modules = [
+            ModuleResult(module=each["name"], solved=each["isSolved"], strikes=self._strikes[position])
+            for position, each in enumerate(state["modules"])
+        ]
+        seen = self.game.referee.edgework_seen() if self.game.referee else [None] * len(modules)
+        for position, module in enumerate(modules):
+            module.seconds_to_solve, module.edgework_seen = self._solved_at.get(position), seen[position]
+        self.journal.append(End(state=state, modules=modules))
 
     def add_reflection(self, role: PlayerRole, reply: Reply) -> None:
         """Record what a player says after the game."""
-        self.journal.append(self._step_of(role, reply, observed_at=self.game.seconds, is_reflection=True))
+        self._record(self._step_of(role, reply, observed_at=self.game.seconds, is_reflection=True))
 
-    def close(self) -> None:
-        """Record the latest state that was read, since a game that has failed can give no other."""
-        if self._latest_state:
-            seen = self.game.referee.edgework_seen() if self.game.referee else None
-            self.journal.append(LastState(self._latest_state, seen))
+    def _record(self, step: Step) -> None:
+        if (recorded := self.journal.episode.steps.get(step.turn_id)) is None:
+            self.journal.append(step)
+        elif (recorded.grade, _as_stored(recorded.state)) != (step.grade, _as_stored(step.state)):
+            raise GameError(f"the {step.role.title()}'s step {step.step} does not go as it did before the pause.")
 
     def _schedule_turn(self, role: PlayerRole, time_ms: int) -> None:
         if role == "defuser" and self._defuser_starts:
@@ -143,13 +154,12 @@ class Env:
         before, now = self._latest_state or state, self.game.seconds
         earlier = len(before["strikes"])
         for count, name in enumerate(state["strikes"][earlier:], earlier + 1):
-            self.journal.append(Strike(name, count, now))
+            self.announcements.append(Strike(name, count, now))
             # The state names only the type, so of two alike the one in focus is taken. A needy one is not listed.
             if alike := [position for position, module in enumerate(before["modules"]) if module["name"] == name]:
                 struck = max(alike, key=lambda position: before["modules"][position]["inFocus"])
-                self.journal.append(ModuleChange(struck, False, now))
-        for position in _newly_solved(before, state):
-            self.journal.append(ModuleChange(position, True, now))
+                self._strikes[struck] += 1
+        self._solved_at |= dict.fromkeys(_newly_solved(before, state), now)
         self._latest_state = state
         return state
 
@@ -165,22 +175,23 @@ class Env:
                 self._feedback[role].append(report)
 
     def _step_of(self, role: PlayerRole, reply: Reply, **facts: Any) -> Step:
-        self._steps_taken[role] += 1
+        self.steps_taken[role] += 1
         point = reply.move.location if reply.move else None
         return Step(
             role=role,
-            step=self._steps_taken[role],
+            step=self.steps_taken[role],
             game_time=self.game.seconds,
             action=str(reply.move.action) if reply.move else None,
             x=point.x_pos if point else None,
             y=point.y_pos if point else None,
-            harness_seconds=reply.harness_seconds,
-            waited_seconds=reply.waited_seconds,
-            calls_in_flight=reply.calls_in_flight,
             **{name: getattr(reply, name) for name in COPIED_FROM_REPLY},
             **vars(reply.usage),
             **{"is_reflection": False, "too_late": False, "state": None, **facts},
         )
+
+
+def _as_stored(state: BombState | None) -> Any:
+    return to_jsonable_python(state)
 
 
 def _newly_solved(before: BombState, after: BombState) -> list[int]:

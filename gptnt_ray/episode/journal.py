@@ -1,223 +1,213 @@
-"""A game as a list of events, and the result that they add up to.
+"""A game as a list of events that only grows, and the results that they add up to."""
 
-Steps and results are stored, so their fields may be added to but never changed.
-"""
-
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Annotated, NamedTuple
+from datetime import datetime
+from typing import Protocol, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainSerializer
+from pydantic import BaseModel
 
-from gptnt_ray._version import __version__
-from gptnt_ray.config.secrets import hide
-from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind, RelativeCoordinate
-from gptnt_ray.game.game import BombState, Grade, Outcome, outcome_of
-from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.game.record import Usage
-from gptnt_ray.game.seat import ErrorAction, PlayerRole, Reply
-
-COPIED_FROM_REPLY = (
-    "kind",
-    "location",
-    "message",
-    "thoughts",
-    "raw_output",
-    "errors",
-    "model_seconds",
-    "turns_dropped",
+from gptnt_ray.episode.events import (
+    Answer,
+    Asked,
+    Elapsed,
+    End,
+    Event,
+    Failure,
+    ModuleResult,
+    Retries,
+    Rewound,
+    Start,
+    Step,
+    TurnId,
 )
+from gptnt_ray.game.game import BombState, Outcome, outcome_of
+from gptnt_ray.game.observation import ObservationConfig
+from gptnt_ray.game.record import TurnRecord, Usage
+from gptnt_ray.game.seat import PlayerRole
 
 
-class Step(BaseModel):
-    """One turn or reflection of one player, and a row of the `steps` table."""
+class StepRecord(BaseModel):
+    """What lies behind one step: the frames that the game gave, and what the seat made of them."""
 
     role: PlayerRole
     step: int
-    observed_at: float
-    game_time: float
-    kind: OutputKind
-    action: str | None
-    location: str | None
-    x: float | None
-    y: float | None
-    message: str | None
-    thoughts: str | None
-    raw_output: str | None
-    errors: tuple[str, ...]
-    is_reflection: bool
-    too_late: bool
-    input_tokens: int
-    output_tokens: int
-    cached_input_tokens: int
-    cache_write_tokens: int
-    cost_usd: float | None
-    turns_dropped: int
-    model_seconds: float
-    harness_seconds: float
-    waited_seconds: float = 0
-    calls_in_flight: int | None = None
-    state: BombState | None
-    correct_moves: tuple[str, ...] | None = None
-    grade: Grade | None = None
-
-    def as_reply(self) -> Reply:
-        """Give back the reply that this step records."""
-        move = None
-        if self.action is not None:
-            point = None if self.x is None or self.y is None else RelativeCoordinate(x_pos=self.x, y_pos=self.y)
-            move = KtaneGameplayInput.model_validate({"action": self.action, "location": point})
-        usage = Usage(**{name: getattr(self, name) for name in vars(Usage())})
-        return Reply(**{name: getattr(self, name) for name in COPIED_FROM_REPLY}, move=move, usage=usage)
-
-
-@dataclass(frozen=True)
-class GameStart:
-    """The first thing that a player's hooks are told. `role` is the seat that they belong to."""
-
-    mission: KtaneMissionSpec
-    role: PlayerRole
-
-
-@dataclass(frozen=True)
-class Message:
-    """A message from either player, as it is delivered."""
-
-    sender: PlayerRole
-    text: str
-    game_time: float
-
-
-@dataclass(frozen=True)
-class Strike:
-    """A strike, with the type of module that gave it and the bomb's count so far."""
-
-    module: str
-    count: int
-    game_time: float
-
-
-@dataclass(frozen=True)
-class GameEnd:
-    """The end of the bomb. The players' reflections come after it."""
-
-    outcome: Outcome
-    strikes: int
-    game_time: float
-
-
-class ModuleChange(NamedTuple):
-    """The module at this position in the state has been solved, or else has given a strike."""
-
-    position: int
-    is_solved: bool
-    game_time: float
-
-
-class Retries(NamedTuple):
-    """Calls that failed and were made again."""
-
-    number: int
-
-
-class LastState(NamedTuple):
-    """The last state that was read, and for each module whether the edges that it needs had been in view."""
-
-    state: BombState
-    edgework_seen: list[bool | None] | None
-
-
-# In stored files a restart is called "replay".
-_StoredAction = Annotated[
-    ErrorAction,
-    BeforeValidator(lambda stored: "restart" if stored == "replay" else stored),
-    PlainSerializer(lambda action: "replay" if action == "restart" else action),
-]
-
-
-class Failure(BaseModel):
-    """The fault that cut a game short. `role` is the seat that failed, where that is known."""
-
-    message: Annotated[str, AfterValidator(hide)]
-    remedy: _StoredAction
-    role: PlayerRole | None = None
-
-
-HookEvent = GameStart | Step | Message | Strike | GameEnd
-Event = Step | Message | Strike | GameEnd | ModuleChange | Retries | LastState | Failure
-
-
-class ModuleResult(BaseModel):
-    """How one module fared, and a row of the `modules` table."""
-
-    module: str
-    solved: bool = False
-    strikes: int = 0
-    seconds_to_solve: float | None = None
-    edgework_seen: bool | None = None
+    frames: tuple[str, ...] = ()
+    record: TurnRecord | None = None
 
 
 class EpisodeResult(BaseModel):
-    """What one episode came to. It has an outcome, or else the failure that cut it short."""
+    """What one episode has come to. It is stored, so its fields may be added to but never changed."""
 
     outcome: Outcome | None = None
     failure: Failure | None = None
     started_at: datetime | None = None
     release: str | None = None
     retries: int = 0
+    resumes: int = 0
     sight: ObservationConfig | None = None
     """How the Defuser was shown the bomb, so that its frames can be drawn again."""
     steps: list[Step] = []
     modules: list[ModuleResult] = []
     final_state: BombState | None = None
+    records: list[StepRecord] = []
+    pending: list[Usage] = []
+    """Of replies that have not taken effect yet."""
+    rewound: list[Usage] = []
+    """Of replies that were taken back when the wall clock was."""
 
 
 @dataclass
-class Journal:
-    """All that has happened in one episode, in order. Events are only ever appended."""
+class Episode:
+    """How one go at a game stands, after the events so far."""
 
-    observation: ObservationConfig
-    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    events: list[Event] = field(default_factory=list)
+    start: Start | None = None
+    resumes: int = 0
+    retries: int = 0
+    elapsed: float = 0
+    """The latest game time that is known."""
+    asked: dict[TurnId, Asked] = field(default_factory=dict)
+    answers: dict[TurnId, Answer] = field(default_factory=dict)
+    steps: dict[TurnId, Step] = field(default_factory=dict)
+    rewound: list[Usage] = field(default_factory=list)
+    end: End | None = None
+    failure: Failure | None = None
+    is_lost: bool = False
+
+    def add(self, event: Event) -> None:
+        """Take one more event into account."""
+        match event:
+            case Start():
+                self.resumes += bool(self.asked)
+                self.start, self.failure = self.start or event, None
+            case Asked():
+                self.asked[event.role, event.step] = event
+                self.elapsed = max(self.elapsed, event.observed_at)
+            case Answer():
+                self.answers[event.role, event.step] = event
+            case Step():
+                self.steps[event.turn_id] = event
+                self.elapsed = max(self.elapsed, event.game_time)
+            case Elapsed():
+                self.elapsed = event.seconds
+            case Rewound():
+                self._rewind(event.seconds)
+            case Retries():
+                self.retries += event.number
+            case Failure():
+                self.failure, self.is_lost = event, self.is_lost or event.remedy == "restart"
+            case End():
+                self.end = event
+
+    def awaits(self, turn: TurnId) -> bool:
+        """Say whether a turn has begun and has no reply."""
+        return turn in self.asked and (turn not in self.answers or self.answers[turn].reply is None)
+
+    def result(self) -> EpisodeResult:
+        """Give its result. A fault after the end of the bomb does not change it."""
+        result = EpisodeResult(
+            failure=None if self.end else self.failure,
+            retries=self.retries,
+            resumes=self.resumes,
+            steps=list(self.steps.values()),
+            records=list(self._records()),
+            pending=[answer.usage for turn, answer in self.answers.items() if turn not in self.steps],
+            rewound=self.rewound,
+        )
+        if start := self.start:
+            result.started_at, result.release, result.sight = start.at, start.release, start.sight
+        if end := self.end:
+            result.outcome, result.final_state, result.modules = outcome_of(end.state), end.state, end.modules
+        return result
+
+    def _records(self) -> Iterator[StepRecord]:
+        for turn, step in self.steps.items():
+            frames = self.asked[turn].frames if turn in self.asked else ()
+            record = self.answers[turn].record if turn in self.answers else None
+            if frames or record:
+                yield StepRecord(role=step.role, step=step.step, frames=frames, record=record)
+
+    def _rewind(self, seconds: float) -> None:
+        self.elapsed = seconds
+        self.steps = {turn: step for turn, step in self.steps.items() if step.game_time <= seconds}
+        for turn in [turn for turn, asked in self.asked.items() if asked.observed_at > seconds]:
+            del self.asked[turn]
+            if answer := self.answers.pop(turn, None):
+                self.rewound.append(answer.usage)
+
+
+class Sink(Protocol):
+    """Takes what is new in a journal, to be stored."""
+
+    def append(self, event: Event) -> None:
+        """Take an event."""
+
+    def keep(self, blocks: Mapping[str, bytes]) -> None:
+        """Take pictures and long messages, by name."""
+
+
+class Journal:
+    """All that has happened in one game. It has one episode, unless the game was lost and had to start over."""
+
+    def __init__(self, events: Iterable[Event] = (), sink: Sink | None = None) -> None:
+        """`events` are those from before a pause. Only later ones go to `sink`."""
+        self.events: list[Event] = []
+        self.episode = Episode()
+        self.sink: Sink | None = None
+        self._lost: list[Episode] = []
+        for event in events:
+            self.append(event)
+        self.sink = sink
 
     def append(self, event: Event) -> None:
         """Record an event."""
+        if self.sink:
+            self.sink.append(event)
         self.events.append(event)
+        if isinstance(event, Start) and event.is_restart:
+            lost = self.episode
+            # With no reply, no sample was lost.
+            self._lost += [lost] if lost.answers else []
+            self.episode = Episode(retries=0 if lost.answers else lost.retries)
+        self.episode.add(event)
 
-    def for_hooks(self, role: PlayerRole, since: int) -> list[HookEvent]:
-        """List the events from position `since` that a seat's hooks may see. Its partner's steps are left out."""
-        public = (event for event in self.events[since:] if isinstance(event, HookEvent))
-        return [event for event in public if not isinstance(event, Step) or event.role == role]
+    def answer(self, answer: Answer) -> None:
+        """Record an answer, and pass on the blocks that came with it."""
+        if answer.record:
+            if self.sink:
+                self.sink.keep(answer.record.blocks)
+            answer.record.blocks = {}
+        self.append(answer)
 
-    def result(self) -> EpisodeResult:
-        """Compute the result from the events."""
-        result = EpisodeResult(started_at=self.started_at, release=__version__, sight=self.observation)
-        changes: list[ModuleChange] = []
-        for event in self.events:
-            match event:
-                case Step():
-                    result.steps.append(event)
-                case ModuleChange():
-                    changes.append(event)
-                case Retries(number):
-                    result.retries += number
-                case Failure():
-                    result.failure = event
-                case LastState(state):
-                    result.final_state, result.modules = state, _module_results(event, changes)
-        if result.final_state and not result.failure:
-            result.outcome = outcome_of(result.final_state)
-        return result
+    @property
+    def cost_usd(self) -> float:
+        """What its replies are known to have cost."""
+        episodes = (*self._lost, self.episode)
+        paid = (usage for each in episodes for usage in (*each.rewound, *(a.usage for a in each.answers.values())))
+        return sum(usage.cost_usd or 0 for usage in paid)
+
+    @property
+    def replies(self) -> int:
+        """How many replies it has been given."""
+        return sum(isinstance(event, Answer) and event.reply is not None for event in self.events)
+
+    def results(self) -> list[EpisodeResult]:
+        """Give the result of each episode. Only the last one counts."""
+        return [episode.result() for episode in (*self._lost, self.episode)]
 
 
-def _module_results(final: LastState, changes: list[ModuleChange]) -> list[ModuleResult]:
-    modules = [ModuleResult(module=each["name"], solved=each["isSolved"]) for each in final.state["modules"]]
-    for module, was_seen in zip(modules, final.edgework_seen or (), strict=False):
-        module.edgework_seen = was_seen
-    for change in changes:
-        if change.is_solved:
-            modules[change.position].seconds_to_solve = change.game_time
-        else:
-            modules[change.position].strikes += 1
-    return modules
+_KINDS: dict[bytes, type[Event]] = {kind.__name__.lower().encode(): kind for kind in get_args(Event)}
+
+
+def line_of(event: Event) -> bytes:
+    """Write an event as a line of JSON, such as `{"retries":{"number":1}}`."""
+    written = event.__pydantic_serializer__.to_json(event, exclude_defaults=True)
+    return b'{"%s":%s}\n' % (type(event).__name__.lower().encode(), written)
+
+
+def event_of(line: bytes) -> Event:
+    """Read a line. Raises ValueError if it is torn."""
+    name, _, written = line.removeprefix(b'{"').partition(b'":')
+    if name not in _KINDS or not written.endswith(b"}\n"):
+        raise ValueError("the line is torn.")
+    return _KINDS[name].model_validate_json(written[:-2])

@@ -1,5 +1,6 @@
 """An Expert who knows the bomb's state, and says the next move in plain words."""
 
+from gptnt_ray.episode.events import RecallMode
 from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.game import Game, Outcome
 from gptnt_ray.game.record import Usage
@@ -28,6 +29,9 @@ class OracleSeat(Seat):
             return Reply("do_nothing", usage=_FREE)
         self._advised_on = position
         return Reply("send_message", message=f"Now {moves[0]}.", usage=_FREE)
+
+    async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
+        await self.take_turn(turn)
 
     async def reflect(self, outcome: Outcome) -> Reply:
         return Reply("do_nothing", usage=_FREE)

@@ -3,18 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from gptnt_ray.episode.clocks import ClockName, Latency
-from gptnt_ray.episode.journal import HookEvent
+from gptnt_ray.episode.events import HookEvent, RecallMode
 from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerKind, PlayerProtocol, PlayerRole, Reply, Turn
 from gptnt_ray.rules.rule_set import RuleSet
-
-RecallMode = Literal["own", "reworded", "none"]
-"""How recorded turns enter a player's history: as they were written, in this player's own form, or not at all."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,6 @@ class SeatSpec:
     has_hooks: bool = False
     is_timed: bool = False
     """Whether the time that its requests take is charged to the bomb."""
-    recall: RecallMode = "own"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +44,9 @@ class EpisodeSpec:
     """The module types that the user has added, packed for another process."""
     game_id: str = ""
     setup_id: str = ""
+    is_restorable: bool = True
+    """Whether it can be brought back to a recorded turn, as the real game cannot."""
+    keeps_frames: bool = True
     defuser_starts: tuple[float, ...] = ()
     """For a replay on the `model` clock: when each of the Defuser's turns began."""
 
@@ -74,7 +73,7 @@ class Seat:
         """Say how the game went, once it is over."""
 
     async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
-        """Go through a recorded turn, with no request."""
+        """Go through a recorded turn, with no request. Its record, if it has one, comes with `turn`."""
 
     async def notify(self, events: Sequence[HookEvent]) -> None:
         """Pass events to the player's hooks."""

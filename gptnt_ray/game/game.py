@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any, Literal, Protocol
 
-from gptnt_ray.game.actions import KtaneGameplayInput
+from gptnt_ray.game.actions import KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.game.observation import Observation, ObservationConfig
 from gptnt_ray.game.seat import ErrorAction
 
@@ -69,6 +69,9 @@ class Referee(Protocol):
     def correct_moves(self) -> tuple[str, ...]:
         """List in plain words every move that now leads straight towards a solution, or serves a needy module."""
 
+    def hit_by(self, point: RelativeCoordinate) -> str:
+        """Name what a click would hit now: a part of the module in focus, or a module's slot. It is empty on a miss."""
+
     def edgework_seen(self) -> list[bool | None]:
         """Say for each module whether the edges shown so far settle its answer, or None if it needs no edgework."""
 
@@ -102,8 +105,8 @@ class Game(Protocol):
     async def observe(self, config: ObservationConfig) -> Observation:
         """Return what the Defuser sees now."""
 
-    async def act(self, move: KtaneGameplayInput) -> None:
-        """Make a move. Misses, pointless moves and moves after the end do nothing."""
+    async def act(self, move: KtaneGameplayInput, hit: str | None = None) -> None:
+        """Make a move, on `hit` if the referee has named it. Misses, pointless moves and late moves do nothing."""
 
     async def step(self) -> None:
         """Run for the mission's time step, and then until no module is moving."""
@@ -115,12 +118,12 @@ class Game(Protocol):
         """Stop game time."""
 
 
-async def graded_move(game: Game, move: KtaneGameplayInput | None) -> Grade | None:
+async def graded_move(game: Game, move: KtaneGameplayInput | None, hit: str | None = None) -> Grade | None:
     """Make the move, if there is one, and grade it by what it did. A game with no referee gives no grade."""
     referee = game.referee
     before = _tallies(referee) if referee else {}
     if move is not None:
-        await game.act(move)
+        await game.act(move, hit)
     if referee is None:
         return None
     return next((grade for grade, count in _tallies(referee).items() if count > before[grade]), "neutral")

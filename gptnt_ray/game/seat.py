@@ -101,5 +101,9 @@ class SeatError(Exception):
         return self.message
 
 
+class SeatLostError(SeatError):
+    """The process that held a seat has gone, and the seat's history with it."""
+
+
 class RetryPendingError(SeatError):
     """A call in a live turn has failed and will be made again. The caller stops the clock, and asks once more."""

@@ -10,12 +10,13 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from gptnt_ray.config.validation import StrictModel
+from gptnt_ray.episode.events import RecallMode
 from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.actions import KtaneGameplayInput, OutputKind
 from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.observation import ImageDimensions
 from gptnt_ray.game.record import Usage
-from gptnt_ray.game.seat import PlayerProtocol, Reply, Turn
+from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError, Turn
 from gptnt_ray.rules.manual.manual import Manual, PrintedPage
 
 NO_COST = Usage(cost_usd=0)
@@ -79,7 +80,7 @@ class HumanSeat(Seat):
     ) -> None:
         self._protocol, self._size, self._notify = protocol, size, notify
         self._is_live = protocol.communication_style == "async"
-        self._commands = asyncio.Queue[HumanCommand]()
+        self._commands = asyncio.Queue[HumanCommand | None]()
         self._frames: tuple[bytes, ...] = ()
         self._log: list[dict[str, str]] = []
         self._turn = 0
@@ -92,16 +93,23 @@ class HumanSeat(Seat):
         """Show the turn and await a command. In real time the turn soon ends in a wait if none comes."""
         began = monotonic()
         self._show(turn)
-        command = HumanCommand(turn=self._turn)
+        command: HumanCommand | None = HumanCommand(turn=self._turn)
         with suppress(TimeoutError):
             async with asyncio.timeout(_POLL_S if self._is_live else None):
                 command = await self._commands.get()
+        if command is None:
+            raise SeatError("its game has ended.", "pause")
         return command.reply(self._size, monotonic() - began)
 
     async def reflect(self, outcome: Outcome) -> Reply:
         """End the game and ask nothing, so that it is stored at once even if the person has left."""
         self.end(outcome)
         return Reply("do_nothing", usage=NO_COST)
+
+    async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
+        """Put a turn from before a pause into the log."""
+        self._log += _news(turn)
+        self._log_own(reply.message, reply.move)
 
     def start(self) -> None:
         """Note that the person has pressed Start."""
@@ -112,8 +120,12 @@ class HumanSeat(Seat):
         """Close the seat with an outcome or `fault`. The first ending stands."""
         self.ending = self.ending or ending
         self._is_open = False
-        self._commands.put_nowait(HumanCommand(turn=self._turn))  # frees a turn whose game has died
+        self._commands.put_nowait(None)  # frees a turn whose game has died
         self._notify()
+
+    def close(self) -> None:
+        """Tell the page that the game was cut short, unless it has had its ending."""
+        self.end("fault")
 
     def take(self, command: HumanCommand) -> None:
         """Accept a command from the page, or raise RefusedError."""
@@ -121,10 +133,7 @@ class HumanSeat(Seat):
             raise RefusedError("It is not your turn.")
         if command.kind not in allowed_kinds(self._protocol):
             raise RefusedError(f"{command.kind} is not open to you in this game.")
-        if command.message:
-            self._log.append({"by": "you", "text": command.message})
-        elif command.move:
-            self._log.append({"by": "hands", "text": command.move.action})
+        self._log_own(command.message, command.move)
         self._is_open = self._is_live
         self._commands.put_nowait(command)
         self._notify()
@@ -144,16 +153,25 @@ class HumanSeat(Seat):
             "ending": self.ending,
         }
 
+    def _log_own(self, message: str | None, move: KtaneGameplayInput | None) -> None:
+        if message:
+            self._log.append({"by": "you", "text": message})
+        elif move:
+            self._log.append({"by": "hands", "text": move.action})
+
     def _show(self, turn: Turn) -> None:
-        frames = turn.observation.frames if turn.observation else ()
-        news = [{"by": "game", "text": turn.action_feedback}] if turn.action_feedback else []
-        news += [{"by": "partner", "text": message} for message in turn.messages]
+        frames, news = turn.observation.frames if turn.observation else (), _news(turn)
         if self.ending is None and (news or frames != self._frames or not self._is_open):
             if not self._is_open:
                 self._turn += 1
             self._frames, self._is_open = frames, True
             self._log += news
             self._notify()
+
+
+def _news(turn: Turn) -> list[dict[str, str]]:
+    feedback = [{"by": "game", "text": turn.action_feedback}] if turn.action_feedback else []
+    return [*feedback, *({"by": "partner", "text": message} for message in turn.messages)]
 
 
 _PAGE_SIZE = (960, 1280)

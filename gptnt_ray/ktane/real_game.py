@@ -68,7 +68,7 @@ class RealGame:
             await asyncio.sleep(0 if self._running_since is None else _FRAME_S)  # the bomb may be in mid-turn
         raise GameError("the game sent no frame, or no mask for a face that has modules.")
 
-    async def act(self, move: KtaneGameplayInput) -> None:
+    async def act(self, move: KtaneGameplayInput, hit: str | None = None) -> None:
         point = move.location.model_dump() if move.location else {}
         response = await self._client.get("/action", action=str(move.action), **point)
         if response.status_code != codes.BAD_REQUEST or not outcome_of(await self.state()):

@@ -14,7 +14,7 @@ from pydantic_ai.messages import BinaryContent, ModelMessage, ModelResponse, Tex
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile
 
-from gptnt_ray.episode.journal import HookEvent
+from gptnt_ray.episode.events import HookEvent
 from gptnt_ray.episode.spec import Seat
 from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
 from gptnt_ray.game.game import Game, Outcome

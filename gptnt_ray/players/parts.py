@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from gptnt_ray.config.digest import name_of
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.episode.journal import GameEnd, GameStart, Message, Step, Strike
+from gptnt_ray.episode.events import GameEnd, GameStart, Message, Step, Strike
 from gptnt_ray.experiments.overrides import Parts
 from gptnt_ray.game.actions import PlayerOutputType
 from gptnt_ray.game.observation import Observation

@@ -9,10 +9,12 @@ from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.game.actions import SendMessageAction
 from gptnt_ray.game.observation import View
-from gptnt_ray.game.record import Usage
+from gptnt_ray.game.record import TurnRecord, Usage
 from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.models.client import ModelClient
-from gptnt_ray.models.request import Completion, Request
+from gptnt_ray.models.recorded import call_record, completion_of
+from gptnt_ray.models.request import Completion, Request, encodable
+from gptnt_ray.models.sent import RequestLog
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.conversation import Conversation
 from gptnt_ray.players.parsing.parsers import ParsedReply, ReactStyleReasoningParser, parse_completion
@@ -34,13 +36,13 @@ class ScriptPolicy:
     def __init__(self, config: PlayerConfig, script: Script) -> None:
         self._config, self._script = config, script
 
-    async def answer(self, turn: Turn) -> tuple[ParsedReply, Reply]:
+    async def answer(self, turn: Turn, record: TurnRecord) -> tuple[ParsedReply, Reply]:
         """Give the command for a turn, and its reply without the move, which the seat adds."""
         response = ModelResponse([TextPart(self._reply_to(turn))])
         parsed = ReactStyleReasoningParser().parse(response, self._config.deps)
         return parsed, _reply(parsed, _FREE)
 
-    async def reflect(self, ending: str) -> Reply:
+    async def reflect(self, ending: str, record: TurnRecord) -> Reply:
         """Repeat how the game ended."""
         return _reply(ParsedReply(SendMessageAction(message=ending)), _FREE)
 
@@ -49,11 +51,11 @@ class ScriptPolicy:
         self._reply_to(turn)
 
     def _reply_to(self, turn: Turn) -> str:
-        return self._script.reply(turn.messages, turn.observation.view if turn.observation else None)
+        return encodable(self._script.reply(turn.messages, turn.observation.view if turn.observation else None))
 
 
 class ModelPolicy:
-    """A model and its history. A call that raises leaves both as they were."""
+    """A model and its history. Each call is written to the turn's record, and one that is there is not made again."""
 
     def __init__(self, config: PlayerConfig, client: ModelClient, episode_id: str = "") -> None:
         self._config, self._client = config, client
@@ -61,29 +63,31 @@ class ModelPolicy:
         self._history = Conversation.begin(
             capabilities=config.capabilities, protocol=config.protocol, manual_artifact=config.manual
         )
+        self._log = RequestLog()
         self._was_blocked = False
+        self._halvings = 0
+        """Those made for the turn in hand, which may be asked several times."""
 
-    async def answer(self, turn: Turn) -> tuple[ParsedReply, Reply]:
+    async def answer(self, turn: Turn, record: TurnRecord) -> tuple[ParsedReply, Reply]:
         """Give the command for a turn, and its reply without the move, which the seat adds."""
         if "memory" in self._config.parts.by_slot:  # its text takes the place of the history
             self._history.forget_all()
         build = partial(build_request, self._config, self._history, turn)
-        request = self._fitted(build)
-        completion = await self._complete(request, build, is_live=turn.is_live)
+        completion = await self._complete(build, record, is_live=turn.is_live)
         parsed = parse_completion(completion, self._config.deps)
         reply = _reply(parsed, completion, self._history.turns_dropped)
         if completion.blocked is None:  # a blocked turn would set the filter off again
-            self._record(request, completion.responses)
+            self._record(build(), completion.responses)
         elif self._was_blocked:  # so the cause is in the history, and would block every turn
             self._history.forget_newest()
         self._was_blocked = completion.blocked is not None
         return parsed, reply
 
-    async def reflect(self, ending: str) -> Reply:
+    async def reflect(self, ending: str, record: TurnRecord) -> Reply:
         """Ask the model how the game went."""
         max_tokens = max(REFLECTION_TOKENS, self._config.capabilities.max_tokens or 0)
         build = partial(build_reflection_request, self._config, self._history, ending, max_tokens)
-        completion = await self._complete(self._fitted(build), build)
+        completion = await self._complete(build, record)
         parsed = parse_completion(completion, self._config.deps, is_reflection=True)
         return _reply(parsed, completion, self._history.turns_dropped)
 
@@ -97,11 +101,25 @@ class ModelPolicy:
         request = build()
         return build() if self._history.make_room(self._config.capabilities, request) else request
 
-    async def _complete(self, request: Request, build: Callable[[], Request], *, is_live: bool = False) -> Completion:
+    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Completion:
         def shorten() -> Request | None:
-            return self._fitted(build) if self._history.drop_older_half(self._config.capabilities) else None
+            if not self._history.drop_older_half(self._config.capabilities):
+                return None
+            self._halvings += 1
+            record.halvings = max(record.halvings, self._halvings)
+            return self._fitted(build)
 
-        return await self._client.complete(request, self.session, shorten=shorten, is_live=is_live)
+        request = self._fitted(build)
+        for _ in range(record.halvings - self._halvings):
+            request = shorten() or request
+        if record.call:
+            completion = completion_of(record.call)
+            self.session.expect(completion.usage)
+        else:
+            completion = await self._client.complete(request, self.session, shorten=shorten, is_live=is_live)
+            record.call = call_record(completion, self._log.entries(completion.sent, record.blocks))
+        self._halvings = 0
+        return completion
 
     def _record(self, request: Request, responses: Sequence[ModelResponse]) -> None:
         self._history.record([request.message, *responses])

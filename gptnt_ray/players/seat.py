@@ -6,13 +6,13 @@ from typing import Any
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.episode import OpenSeat
-from gptnt_ray.episode.journal import HookEvent
-from gptnt_ray.episode.spec import RecallMode, Seat
+from gptnt_ray.episode.events import HookEvent, RecallMode
+from gptnt_ray.episode.spec import Seat
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.actions import AIResponseErrorType as Flag
 from gptnt_ray.game.actions import DoNothingAction, SendMessageAction
 from gptnt_ray.game.game import Outcome
-from gptnt_ray.game.record import Usage
+from gptnt_ray.game.record import TurnRecord, Usage, name_of_block
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
@@ -41,18 +41,22 @@ class PlayerSeat(Seat):
         self._parts = SeatParts(config)
         self._format_feedback: str | None = None
         self._unread: tuple[str, ...] = ()
-        self._prepared: Turn | None = None
+        self._prepared: tuple[Turn, TurnRecord] | None = None
+        self._frames_given = set[str]()
 
     async def take_turn(self, turn: Turn) -> Reply:
-        # A live turn is asked again after a provider's fault, and the parts must see it only once.
-        turn = self._prepared = self._prepared or await self._parts.prepare(turn)
-        parsed, reply = await self._policy.answer(self._with_feedback(turn))
-        self._prepared = None
+        # A turn may be asked again after a provider's fault, and the parts must see it only once.
+        prepared, record = self._prepared or (None, turn.record.model_copy(deep=True) if turn.record else TurnRecord())
+        reply = Reply("do_nothing")
         try:
-            command = await self._parts.decide(parsed, turn)
+            self._prepared = (prepared := prepared or await self._parts.prepare(turn, record)), record
+            parsed, reply = await self._policy.answer(self._with_feedback(prepared, turn.is_live), record)
+            self._prepared = None
+            command = await self._parts.decide(parsed, prepared, record)
         except SeatError as fault:
-            fault.retries = reply.retries
+            fault.retries, fault.record = fault.retries + reply.retries, self._finished(record, turn)
             raise
+        reply, turn = replace(reply, record=self._finished(record, turn)), prepared
         location, move, flags = named_location(command), None, parsed.flags
         try:
             move = move_for(command, marks_of(turn), self._config.capabilities)
@@ -64,15 +68,19 @@ class PlayerSeat(Seat):
         return replace(reply, kind=command.kind, move=move, location=location, message=message, errors=errors)
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        return await self._policy.reflect(_ENDINGS[outcome])
+        reply = await self._policy.reflect(_ENDINGS[outcome], record := TurnRecord())
+        return replace(reply, record=self._finished(record, Turn()))
 
     async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
         if mode == "none":
             return
-        turn, capabilities = await self._parts.observe(turn), self._config.capabilities
+        if mode == "exact" and (self._session is None or (turn.record and turn.record.call)):
+            await self.take_turn(turn)
+            return
+        turn, capabilities = await self._parts.observe(turn, TurnRecord()), self._config.capabilities
         flags = [Flag(error) for error in reply.errors]
         if Flag.guardrail_violation not in flags:
-            if mode == "own":
+            if mode != "reworded":
                 self._policy.recall(self._with_feedback(turn), reply.raw_output or "", reply.usage)
             else:  # in this player's form, and without the other's faults
                 self._policy.recall(self._with_feedback(turn), reworded(reply, marks_of(turn), capabilities), Usage())
@@ -91,8 +99,16 @@ class PlayerSeat(Seat):
         if self._session:
             self._session.close()
 
-    def _with_feedback(self, turn: Turn) -> Turn:
-        return replace(turn, messages=(*self._unread, *turn.messages), format_feedback=self._format_feedback)
+    def _with_feedback(self, turn: Turn, is_live: bool = False) -> Turn:
+        messages = (*self._unread, *turn.messages)
+        return replace(turn, messages=messages, format_feedback=self._format_feedback, is_live=is_live)
+
+    def _finished(self, record: TurnRecord, turn: Turn) -> TurnRecord | None:
+        """Give a record to send back, if it holds anything. The game keeps its own frames."""
+        if turn.observation:
+            self._frames_given.update(map(name_of_block, turn.observation.frames))
+        blocks = {name: block for name, block in record.blocks.items() if name not in self._frames_given}
+        return record.model_copy(update={"blocks": blocks}) if record.returned or record.call else None
 
     def _note_errors(self, turn: Turn, flags: list[Flag]) -> None:
         # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.

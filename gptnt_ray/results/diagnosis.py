@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from gptnt_ray.episode.journal import EpisodeResult, Step
+from gptnt_ray.episode.events import Step
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.game.game import WAIT, BombState, module_in_focus
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, NEEDY_MODULE_IDS

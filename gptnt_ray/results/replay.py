@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.journal import Step
+from gptnt_ray.episode.events import Step
 from gptnt_ray.episode.spec import EpisodeSpec, RecallMode, Seat, SeatSpec
 from gptnt_ray.game.game import Outcome, outcome_of
 from gptnt_ray.game.observation import ObservationConfig

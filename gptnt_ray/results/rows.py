@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
-from gptnt_ray.episode.journal import Step
+from gptnt_ray.episode.events import Step
 from gptnt_ray.game.game import seconds_remaining
 from gptnt_ray.results.diagnosis import PROVIDER_ERRORS, diagnose
 from gptnt_ray.results.records import StoredGame

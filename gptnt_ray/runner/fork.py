@@ -11,7 +11,7 @@ from gptnt_ray.config.lookup import config_files
 from gptnt_ray.config.validation import validated
 from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.journal import Step
+from gptnt_ray.episode.events import Step
 from gptnt_ray.episode.oracle import ORACLE
 from gptnt_ray.episode.spec import RecallMode
 from gptnt_ray.experiments.freezing import visible_suites

@@ -1,6 +1,6 @@
 """Write a player in Python, play it here or on Ray, and compare its variants."""
 
-from gptnt_ray.episode.journal import GameEnd, GameStart, Message, Step, Strike
+from gptnt_ray.episode.events import GameEnd, GameStart, Message, Step, Strike
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.experiments.partner_profile import PartnerProfile
 from gptnt_ray.game.actions import DoNothingAction, GameActionType, InteractGameAction, SendMessageAction

@@ -10,7 +10,7 @@ from gptnt_ray.config.errors import InputError, blamed, unknown
 from gptnt_ray.config.lookup import SHIPPED
 from gptnt_ray.config.validation import validated
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.journal import Step
+from gptnt_ray.episode.events import Step
 from gptnt_ray.experiments.manifest import PlaySettings
 from gptnt_ray.experiments.mission_files import read_mission
 from gptnt_ray.experiments.overrides import Ablation

@@ -49,6 +49,7 @@ class Orientation(NamedTuple):
 
 _TURN_AFTER_ZOOM_MS = 500
 _RED_LAMP_MS = 1000
+_SLOT = "slot:"
 _SIDE_TURNS = {"left": 1, "right": 3}
 
 
@@ -75,17 +76,31 @@ class Handling:
         while self._pending and self._pending[0][0] <= self._bomb.now:
             self._pending.popleft()[1]()
 
-    def act(self, move: KtaneGameplayInput) -> None:
-        """Apply one move."""
+    def act(self, move: KtaneGameplayInput, hit: str | None = None) -> None:
+        """Apply one move. A click that says what it hit does not depend on how the bomb is drawn."""
         if move.action == "magic":
             self._magic()
         elif move.action == "lottery":
             self._lottery_move()
         else:
-            target = self._target_at(move.location) if move.location else None
+            if hit is None:
+                hit = self.hit_by(move.location) if move.location else ""
+            target = self._target_named(hit)
             if self._is_upkeep(move.action, target):
                 self.upkeep += 1
             self._do(move.action, target)
+
+    def hit_by(self, point: RelativeCoordinate) -> str:
+        """Name a part of the module in focus, or the slot of any other module. It is empty on a miss."""
+        scene = self.scene()
+        if isinstance(scene, EdgeScene):
+            return ""
+        if scene.focus and (part := targets_in(scene).at(point)):
+            return part
+        spot = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0)
+        camera = camera_for(scene)
+        others = (module.slot for module in scene.modules if module is not scene.focus)
+        return next((f"{_SLOT}{n}" for n in others if camera.slot_box(n).overlaps(spot)), "")
 
     def scene(self) -> Scene:
         """Return what is in view now."""
@@ -113,17 +128,8 @@ class Handling:
             return "red"
         return "green" if module.is_solved else "off"
 
-    def _target_at(self, point: RelativeCoordinate) -> Slot | str | None:
-        """A part of the module in focus, or the slot of any other module."""
-        scene = self.scene()
-        if isinstance(scene, EdgeScene):
-            return None
-        if scene.focus and (part := targets_in(scene).at(point)):
-            return part
-        spot = Rect.around((point.x_pos * FRAME[0], point.y_pos * FRAME[1]), 0, 0)
-        camera = camera_for(scene)
-        others = (module.slot for module in scene.modules if module is not scene.focus)
-        return next((self._slot_in_view(n) for n in others if camera.slot_box(n).overlaps(spot)), None)
+    def _target_named(self, hit: str) -> Slot | str | None:
+        return self._slot_in_view(int(hit.removeprefix(_SLOT))) if hit.startswith(_SLOT) else hit or None
 
     def _is_upkeep(self, action: GameActionType, target: Slot | str | None) -> bool:
         if action == GameActionType.release:

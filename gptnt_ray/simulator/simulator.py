@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput
+from gptnt_ray.game.actions import GameActionType, KtaneGameplayInput, RelativeCoordinate
 from gptnt_ray.game.game import WAIT, BombState
 from gptnt_ray.game.mission import BLINKING_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import Observation, ObservationConfig
@@ -79,9 +79,9 @@ class Simulator:
             film = [*(still for still in self._ring if still[0] < now), *film]
         return film[-min(most_frames, _RING_FRAMES) :]
 
-    async def act(self, move: KtaneGameplayInput) -> None:
+    async def act(self, move: KtaneGameplayInput, hit: str | None = None) -> None:
         if not self.bomb.is_over:
-            self.handling.act(move)
+            self.handling.act(move, hit)
 
     async def step(self, milliseconds: int | None = None) -> None:
         self._run_to(self.bomb.now + (self.bomb.mission.time_step_size if milliseconds is None else milliseconds))
@@ -157,6 +157,9 @@ class _BombReferee:
         if in_hand.is_moving:
             return (*leaving, f"{WAIT} until the module stops moving")
         return (*leaving, *(move.words for move in in_hand.right_moves()))
+
+    def hit_by(self, point: RelativeCoordinate) -> str:
+        return self._handling.hit_by(point)
 
     def edgework_seen(self) -> list[bool | None]:
         widgets = (mounted.widget for mounted in self._bomb.widgets if mounted.edge in self.edges_seen)

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import font
-from gptnt_ray.episode.journal import Step
+from gptnt_ray.episode.events import Step
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import Replay, defuser_turns
 from gptnt_ray.simulator.pictures import observation

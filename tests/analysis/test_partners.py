@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray import InputError
-from gptnt_ray.episode.journal import Step
+from gptnt_ray.episode.events import Step
 from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, read_partner_profile
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.runner.partners import freeze_partner

@@ -6,7 +6,7 @@ import pytest
 
 from gptnt_ray.episode.clocks import Latency
 from gptnt_ray.episode.env import Env
-from gptnt_ray.episode.journal import Message, Step, Strike
+from gptnt_ray.episode.events import Message, Step, Strike
 from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import gptnt_ray
-from gptnt_ray.episode.journal import EpisodeResult, Failure
+from gptnt_ray.episode.events import Failure
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, StoredGame
 from gptnt_ray.results.tables import finished_ids, update_tables

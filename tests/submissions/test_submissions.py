@@ -12,7 +12,8 @@ import gptnt_ray
 from gptnt_ray.compat.v1 import v1_suite_digest
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.episode.journal import EpisodeResult, Failure
+from gptnt_ray.episode.events import Failure
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.folder import RunFolder

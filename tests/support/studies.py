@@ -6,7 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.episode.journal import EpisodeResult, Failure, ModuleResult, Step
+from gptnt_ray.episode.events import Failure, ModuleResult, Step
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedSetup, RunRecord, Setup, StoredGame

@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
-from gptnt_ray.episode.journal import EpisodeResult, Failure
+from gptnt_ray.episode.events import Failure
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.tables import update_tables
 from gptnt_ray.viewer.app import viewer_app

@@ -2,24 +2,22 @@
 
 import asyncio
 import os
-import re
-from collections.abc import Sequence
-from typing import Any, cast
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
-from ray.exceptions import RayActorError, RayError, RayTaskError
-
-from gptnt_ray.config.secrets import hide
+from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, ReplaceableSeat, SeatId
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.journal import EpisodeResult, HookEvent
+from gptnt_ray.episode.events import Event, Failure
+from gptnt_ray.episode.journal import Journal, line_of
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
-from gptnt_ray.game.game import Outcome
-from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.system.process import freeze_heap
 
-ActorHandle = Any
-_STYLING = re.compile(r"\x1b\[[0-9;]*m")
+PAUSED = Failure(message="the run was stopped.", remedy="pause")
 
 
 class WatchedActor:
@@ -34,21 +32,68 @@ class WatchedActor:
         await asyncio.Event().wait()
 
 
+@dataclass
+class News:
+    """What has happened in an actor's games since the driver last asked."""
+
+    lines: defaultdict[str, bytearray] = field(default_factory=partial(defaultdict, bytearray))
+    """For each journal, by episode id."""
+    blocks: dict[str, bytes] = field(default_factory=dict)
+    lost_seats: list[SeatId] = field(default_factory=list)
+    """Those for which a real game waits."""
+
+
 class GameActor(WatchedActor):
-    """Runs the episodes of one or more rooms."""
+    """Runs the episodes of one or more rooms. Their journals' new events wait here until the driver collects them."""
 
     def __init__(self, settings: GameSettings, display: int | None) -> None:
         self._settings, self._display = settings, display
+        self.news = News()
+        self._episodes: dict[str, asyncio.Task[None]] = {}
+        self._replacements: dict[SeatId, asyncio.Future[ActorHandle]] = {}
         freeze_heap()
 
-    async def play(self, spec: EpisodeSpec, episode_id: str, players: dict[PlayerRole, ActorHandle]) -> EpisodeResult:
-        """Play one game. The driver frees the seats afterwards, since this actor may not live to."""
+    async def play(
+        self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], past: Sequence[Event]
+    ) -> Failure | None:
+        """Play a game on from `past`, and say what cut it short. The driver frees the seats, since we may not live to."""
+        journal = Journal(past, _Sink(self, episode_id))
+        task = self._episodes[episode_id] = asyncio.create_task(self._play(spec, episode_id, players, journal))
+        await asyncio.wait([task])
+        del self._episodes[episode_id]
+        if task.cancelled():
+            journal.append(PAUSED)
+        else:
+            task.result()
+        last = journal.events[-1] if len(journal.events) > len(past) else None
+        return last if isinstance(last, Failure) else None
 
+    async def pause(self, episode_id: str) -> None:
+        """Stop a game where it is."""
+        if task := self._episodes.get(episode_id):
+            task.cancel()
+
+    async def collect(self) -> News:
+        """Hand over the news."""
+        news, self.news = self.news, News()
+        return news
+
+    async def reseat(self, seat_id: SeatId, player: ActorHandle) -> None:
+        """Take the actor that is to hold a lost seat."""
+        if not (awaited := self._replacements.pop(seat_id)).cancelled():
+            awaited.set_result(player)
+
+    async def _play(
+        self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], journal: Journal
+    ) -> None:
         async def open_seat(role: PlayerRole) -> Seat:
-            seat = _RemoteSeat(players[role], episode_id, role)
-            await seat.call("sit", spec.seats[role])
+            seat = RemoteSeat(players[role], (episode_id, role), spec.seats[role])
+            if not spec.is_restorable and spec.clock == "step":
+                seat = ReplaceableSeat(players[role], (episode_id, role), spec.seats[role], self._replacement)
+            await seat.sit()
             return seat
 
+        game = None
         if spec.own_modules:
             from gptnt_ray.players.module_types import add_packed_module_types  # it loads the players' libraries
 
@@ -56,46 +101,24 @@ class GameActor(WatchedActor):
         if self._settings.backend != "simulator":
             from gptnt_ray.ktane.launcher import real_game  # its HTTP client would slow every simulator's start
 
-            return await run_episode(spec, open_seat, real_game(self._settings, spec.mission, self._display))
-        defuser = spec.seats["defuser"]
-        if defuser.is_timed and defuser.observation.with_frames:
+            game = real_game(self._settings, spec.mission, self._display)
+        elif (defuser := spec.seats["defuser"]).is_timed and defuser.observation.with_frames:
             paint_ahead((defuser.observation.dimensions.width, defuser.observation.dimensions.height))
-        return await run_episode(spec, open_seat)
+        await run_episode(spec, open_seat, game, journal)
+
+    async def _replacement(self, seat_id: SeatId) -> ActorHandle:
+        self._replacements[seat_id] = awaited = asyncio.get_running_loop().create_future()
+        self.news.lost_seats.append(seat_id)
+        return await awaited
 
 
-class _RemoteSeat(Seat):
-    """A seat in a PlayerActor or a HumanActor."""
+@dataclass(frozen=True)
+class _Sink:
+    actor: GameActor
+    episode_id: str
 
-    def __init__(self, player: ActorHandle, episode_id: str, role: PlayerRole) -> None:
-        self._player, self._id = player, (episode_id, role)
+    def append(self, event: Event) -> None:
+        self.actor.news.lines[self.episode_id] += line_of(event)
 
-    async def take_turn(self, turn: Turn) -> Reply:
-        return cast(Reply, await self.call("ask", "take_turn", turn))
-
-    async def reflect(self, outcome: Outcome) -> Reply:
-        return cast(Reply, await self.call("ask", "reflect", outcome))
-
-    async def notify(self, events: Sequence[HookEvent]) -> None:
-        await self.call("ask", "notify", events)
-
-    async def admit(self, wait: bool) -> bool:
-        return bool(await self.call("ask", "admit", wait))
-
-    async def call(self, method: str, *arguments: object) -> Any:
-        try:
-            answer = await getattr(self._player, method).remote(self._id, *arguments)
-        except RayError as error:
-            raise SeatError(describe(error), "restart") from None
-        if isinstance(answer, SeatError):
-            raise answer
-        return answer
-
-
-def describe(error: RayError) -> str:
-    """Say in a sentence why a call to an actor failed."""
-    text = hide(_STYLING.sub("", str(error)))
-    if getattr(error, "actor_init_failed", False):
-        return f"an actor could not start: {text.strip().splitlines()[-1]}"
-    if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
-        return f"the harness failed: {text}"
-    return f"an actor was lost ({type(error).__name__})."
+    def keep(self, blocks: Mapping[str, bytes]) -> None:
+        self.actor.news.blocks.update(blocks)

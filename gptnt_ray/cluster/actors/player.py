@@ -6,12 +6,16 @@ A game actor loads this file with the handle that it is given, so heavy librarie
 import asyncio
 import os
 import pickle
+from collections.abc import Awaitable
 from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any
 
 from gptnt_ray.cluster.actors.game import WatchedActor
+from gptnt_ray.cluster.actors.remote_seat import SeatId
+from gptnt_ray.episode.events import REFLECTION, Answer
 from gptnt_ray.episode.spec import SeatSpec
-from gptnt_ray.game.seat import PlayerRole, SeatError
+from gptnt_ray.episode.turns import answer_of
+from gptnt_ray.game.seat import Reply, SeatError
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 
@@ -19,21 +23,46 @@ if TYPE_CHECKING:
     from gptnt_ray.cluster.batch import PoolSpec
     from gptnt_ray.rules.manual.manual import Manual
 
-SeatId = tuple[str, PlayerRole]
-"""An episode's id, and a role in it."""
 _BETWEEN_STARTS_S = 0.06
 
 
 class _SeatActor(WatchedActor):
     def __init__(self) -> None:
         self._seats: dict[SeatId, Any] = {}
+        self._latest: dict[SeatId, tuple[int, asyncio.Task[Reply | SeatError]]] = {}
+        """Each seat's latest turn, in case its game never gets the reply."""
 
-    async def ask(self, seat_id: SeatId, method: str, argument: object) -> object:
+    async def ask(self, seat_id: SeatId, method: str, *arguments: Any) -> object:
         """Call one of a Seat's methods. An expected fault is returned, since Ray would wrap and log it."""
-        try:
-            return await getattr(self._seats[seat_id], method)(argument)
-        except SeatError as fault:
-            return fault
+        if seat_id not in self._seats:
+            return SeatError("its game has ended.", "pause")
+        answering = _returning_faults(getattr(self._seats[seat_id], method)(*arguments))
+        if method not in ("take_turn", "reflect"):
+            return await answering
+        step = arguments[0].step if method == "take_turn" else REFLECTION
+        self._latest[seat_id] = step, (task := asyncio.create_task(answering))
+        return await task
+
+    async def last_answer(self, seat_id: SeatId) -> Answer | None:
+        """Let a seat make no more calls, wait for any in flight, and give the answer to its latest turn."""
+        if seat_id not in self._latest:
+            return None
+        self._seats.pop(seat_id).close()
+        step, task = self._latest.pop(seat_id)
+        return answer_of((seat_id[1], step), await task)
+
+    async def leave(self, seat_id: SeatId) -> None:
+        """Free a seat."""
+        self._latest.pop(seat_id, None)
+        if seat := self._seats.pop(seat_id, None):
+            seat.close()
+
+
+async def _returning_faults(call: Awaitable[Any]) -> Any:
+    try:
+        return await call
+    except SeatError as fault:
+        return fault
 
 
 class PlayerActor(_SeatActor):
@@ -77,11 +106,6 @@ class PlayerActor(_SeatActor):
             await asyncio.sleep(self._next_start - monotonic())
         return None
 
-    async def leave(self, seat_id: SeatId) -> None:
-        """Free a seat."""
-        if seat := self._seats.pop(seat_id, None):
-            seat.close()
-
 
 class HumanActor(_SeatActor):
     """Holds one person's seat, and serves their page."""
@@ -117,8 +141,3 @@ class HumanActor(_SeatActor):
         seat = self._person.seat(spec.protocol, spec.observation.dimensions, self._digests.get(spec.config_key))
         self._seats[seat_id] = seat
         await seat.started.wait()
-
-    async def leave(self, seat_id: SeatId) -> None:
-        """Free the seat. The page is told of a fault, unless the game has had its ending."""
-        if seat := self._seats.pop(seat_id, None):
-            seat.end("fault")

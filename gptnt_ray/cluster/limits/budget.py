@@ -11,26 +11,34 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.models.limiter import UsageReport
 
 _LONE_MARGIN = 2
+_FEWEST_TO_GO_BY = 5
 _LAST_TURN_S = 3
 
 
 @dataclass
 class _Costs:
-    """What one setup's finished games have cost."""
+    """What one setup's games have cost."""
 
     games: int = 0
+    """How many have ended with none that began before them still in play. The first to end are the cheap ones."""
+    has_ended: dict[str, bool] = field(default_factory=dict)
+    """For the games after those, in the order in which they began."""
     highest: float = 0
     at_full_length: dict[int, float] = field(default_factory=dict)
     """By time limit."""
 
 
 class Budget:
-    """Counts a run's spending, from its actors' reports and its games' results."""
+    """Counts a run's spending, from its actors' reports and its games' journals."""
 
     def __init__(self, cap: float | None, spent: float, guess: Callable[[EpisodeSpec], tuple[float, float]]) -> None:
         """`guess` gives the least and the most that a game of an untried setup may cost."""
         self.cap = math.inf if cap is None else cap
         self.spent = spent
+        self.is_used_up = False
+        """Whether a call has been refused for want of money."""
+        self.paused = set[str]()
+        """The ids of the games that earlier runs began."""
         self._guess = guess
         self._costs = defaultdict[str, _Costs](_Costs)
         self._reserved: dict[str, float] = {}
@@ -42,33 +50,44 @@ class Budget:
 
     def can_start(self, episode: EpisodeSpec) -> bool:
         """Say whether a game could be paid for, even if it and every game in play ran out its timer."""
-        if self.cap == math.inf:
+        if self.cap == math.inf or not self._guess(episode)[1]:
             return True
+        if self.is_used_up:
+            return False
         promised = sum(max(0, usd - self._reported[episode_id]) for episode_id, usd in self._reserved.items())
         left = max(0, self.cap - self.spent - promised)
-        # When no game is running, one may start on its likely cost, or a tight budget would buy none.
-        return self._worst_case(episode) <= left or (not self._reserved and self._likely_cost(episode) <= left)
+        # When no game is running, one may start on less, or a tight budget would buy none.
+        return self._worst_case(episode) <= left or (not self._reserved and self._least_to_start(episode) <= left)
 
     def open(self, episode_id: str, episode: EpisodeSpec) -> None:
         """Set money aside for an episode that begins."""
         self._reserved[episode_id] = 0 if self.cap == math.inf else self._worst_case(episode)
+        self._costs[episode.setup_id].has_ended.setdefault(episode.game_id, False)
 
-    def close(self, episode_id: str, episode: EpisodeSpec, result: EpisodeResult) -> None:
-        """Settle an episode. Its result has what a dead player actor did not report, and the reports the reverse."""
+    def close(self, episode_id: str, episode: EpisodeSpec, usd: float, result: EpisodeResult) -> None:
+        """Settle an episode. Its journal's `usd` has what a dead player actor did not report, and reports the reverse."""
         del self._reserved[episode_id]
-        self._recorded[episode_id] = _cost(result)
-        unreported = max(0, self._recorded[episode_id] - self._reported[episode_id])
+        self._recorded[episode_id] = usd
+        unreported = max(0, usd - self._reported[episode_id])
         self.spent += unreported
         self._unreported += unreported
-        self.learn(episode.setup_id, episode.mission, result)
+        if result.outcome or (result.failure and result.failure.remedy == "fail"):
+            self.learn(episode.game_id, episode.setup_id, episode.mission, result)
+        else:
+            self.paused.add(episode.game_id)
 
-    def learn(self, setup_id: str, mission: KtaneMissionSpec, result: EpisodeResult) -> None:
-        """Use a finished game to judge what its setup's games cost."""
+    def learn(self, game_id: str, setup_id: str, mission: KtaneMissionSpec, result: EpisodeResult) -> None:
+        """Use a game that has ended to judge what its setup's games cost."""
+        known, limit = self._costs[setup_id], mission.time_limit
         if result.outcome:
-            known, limit = self._costs[setup_id], mission.time_limit
-            known.games += 1
+            known.has_ended[game_id] = True
             known.highest = max(known.highest, _cost(result))
             known.at_full_length[limit] = max(known.at_full_length.get(limit, 0), _at_full_length(result, limit))
+        else:
+            del known.has_ended[game_id]
+        while known.has_ended and known.has_ended[first := next(iter(known.has_ended))]:
+            del known.has_ended[first]
+            known.games += 1
 
     def note_report(self, actor: Hashable, report: UsageReport) -> None:
         """Count what an actor has spent."""
@@ -92,15 +111,17 @@ class Budget:
 
     def _worst_case(self, episode: EpisodeSpec) -> float:
         known = self._costs[episode.setup_id]
-        if not known.games:
-            return self._guess(episode)[1]
+        if known.games < _FEWEST_TO_GO_BY:
+            return max(self._guess(episode)[1], known.highest)
         # A longer game has more turns, and each of them more history.
         stretches = ((usd, episode.mission.time_limit / limit) for limit, usd in known.at_full_length.items())
         return max(usd * max(ratio, ratio**2) for usd, ratio in stretches) * (1 + 1 / math.sqrt(known.games))
 
-    def _likely_cost(self, episode: EpisodeSpec) -> float:
-        known = self._costs[episode.setup_id]
-        return _LONE_MARGIN * known.highest if known.games else self._guess(episode)[0]
+    def _least_to_start(self, episode: EpisodeSpec) -> float:
+        """The cap only pauses a simulated game, but it would lose a real one."""
+        if not episode.is_restorable:
+            return _LONE_MARGIN * self._costs[episode.setup_id].highest or self._guess(episode)[1]
+        return 0 if episode.game_id in self.paused else self._guess(episode)[0]
 
 
 def _cost(result: EpisodeResult) -> float:

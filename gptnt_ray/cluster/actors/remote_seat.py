@@ -1,0 +1,107 @@
+"""A seat as a game actor sees it: every call goes to a PlayerActor or a HumanActor."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, cast
+
+from ray.exceptions import RayActorError, RayError, RayTaskError
+
+from gptnt_ray.config.secrets import hide
+from gptnt_ray.episode.events import HookEvent, RecallMode
+from gptnt_ray.episode.spec import Seat, SeatSpec
+from gptnt_ray.game.game import Outcome
+from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, SeatLostError, Turn
+
+ActorHandle = Any
+SeatId = tuple[str, PlayerRole]
+"""An episode's id, and a role in it."""
+_STYLING = re.compile(r"\x1b\[[0-9;]*m")
+_REPLACEMENTS_IN_A_ROW = 3
+
+
+class RemoteSeat(Seat):
+    """A seat in another actor."""
+
+    def __init__(self, player: ActorHandle, seat_id: SeatId, spec: SeatSpec) -> None:
+        self._player, self._id, self._spec = player, seat_id, spec
+
+    async def sit(self) -> None:
+        """Take the seat."""
+        await self._call("sit", self._spec)
+
+    async def take_turn(self, turn: Turn) -> Reply:
+        return cast(Reply, await self._ask("take_turn", turn))
+
+    async def reflect(self, outcome: Outcome) -> Reply:
+        return cast(Reply, await self._ask("reflect", outcome))
+
+    async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
+        await self._ask("recall", turn, reply, mode)
+
+    async def notify(self, events: Sequence[HookEvent]) -> None:
+        await self._ask("notify", events)
+
+    async def admit(self, wait: bool) -> bool:
+        return bool(await self._ask("admit", wait))
+
+    async def _ask(self, method: str, *arguments: object) -> Any:
+        return await self._call("ask", method, *arguments)
+
+    async def _call(self, method: str, *arguments: object) -> Any:
+        try:
+            answer = await getattr(self._player, method).remote(self._id, *arguments)
+        except RayError as error:
+            raise SeatLostError(describe(error), "resume") from None
+        if isinstance(answer, SeatError):
+            raise answer
+        return answer
+
+
+class ReplaceableSeat(RemoteSeat):
+    """A seat that moves to another actor if its own dies, so that a real game, which stands still, is not lost."""
+
+    def __init__(
+        self, player: ActorHandle, seat_id: SeatId, spec: SeatSpec, replace: Callable[[SeatId], Awaitable[ActorHandle]]
+    ) -> None:
+        super().__init__(player, seat_id, spec)
+        self._replacement = replace
+        self._past: list[tuple[Any, ...]] = []
+        """The calls that bring a new seat to where this one is."""
+
+    async def take_turn(self, turn: Turn) -> Reply:
+        reply = await super().take_turn(turn)
+        self._past.append(("recall", replace(turn, record=deepcopy(reply.record)), replace(reply, record=None), "exact"))
+        return reply
+
+    async def notify(self, events: Sequence[HookEvent]) -> None:
+        await super().notify(events)
+        self._past.append(("notify", events))
+
+    async def _ask(self, method: str, *arguments: object) -> Any:
+        replacements = 0
+        while True:
+            try:
+                if replacements:
+                    await self._move()
+                return await super()._ask(method, *arguments)
+            except SeatLostError:
+                if (replacements := replacements + 1) > _REPLACEMENTS_IN_A_ROW:
+                    raise
+
+    async def _move(self) -> None:
+        self._player = await self._replacement(self._id)
+        await self.sit()
+        for call in self._past:
+            await super()._ask(*call)
+
+
+def describe(error: RayError) -> str:
+    """Say in a sentence why a call to an actor failed."""
+    text = hide(_STYLING.sub("", str(error)))
+    if getattr(error, "actor_init_failed", False):
+        return f"an actor could not start: {text.strip().splitlines()[-1]}"
+    if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
+        return f"the harness failed: {text}"
+    return f"an actor was lost ({type(error).__name__})."

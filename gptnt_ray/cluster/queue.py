@@ -1,0 +1,50 @@
+"""The games that a run has still to play."""
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gptnt_ray.episode.spec import EpisodeSpec
+
+
+@dataclass(eq=False)
+class QueuedGame:
+    """An owed game, with its place in the batch."""
+
+    position: int
+    episode: EpisodeSpec
+    faults: int = 0
+    """How often it has been cut short since it last got further."""
+
+
+class GameQueue:
+    """The games still to play, in a queue for each setup, so that a slow model's games cannot take every room."""
+
+    def __init__(self, episodes: Iterable[EpisodeSpec]) -> None:
+        self._by_setup: dict[str, deque[QueuedGame]] = {}
+        self.seated = Counter[str]()
+        self.in_play = set[QueuedGame]()
+        for position, episode in enumerate(episodes):
+            self._by_setup.setdefault(episode.setup_id, deque()).append(QueuedGame(position, episode))
+
+    @property
+    def heads(self) -> list[QueuedGame]:
+        """The next game of each setup."""
+        return [games[0] for games in self._by_setup.values() if games]
+
+    def begin(self, queued: QueuedGame) -> None:
+        """Mark a game as in play."""
+        self._by_setup[queued.episode.setup_id].remove(queued)
+        self.seated.update(queued.episode.players)
+        self.in_play.add(queued)
+
+    def end(self, queued: QueuedGame, *, again: bool) -> None:
+        """Mark a game as ended, and with `again` put it back at the front."""
+        self.seated.subtract(queued.episode.players)
+        self.in_play.remove(queued)
+        if again:
+            self._by_setup.setdefault(queued.episode.setup_id, deque()).appendleft(queued)
+
+    def drop_setup(self, head: QueuedGame) -> None:
+        """Remove all waiting games of this one's setup."""
+        del self._by_setup[head.episode.setup_id]

@@ -1,0 +1,76 @@
+"""One episode as the driver sees it: its actors, and all that must be kept when it ends."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from ray.exceptions import RayError
+
+from gptnt_ray.cluster.actors.game import PAUSED
+from gptnt_ray.cluster.actors.remote_seat import describe
+from gptnt_ray.cluster.background import answer
+from gptnt_ray.cluster.pools import ManagedActor
+from gptnt_ray.episode.events import Answer, Failure
+from gptnt_ray.episode.journal import Journal
+from gptnt_ray.episode.spec import EpisodeSpec
+from gptnt_ray.game.seat import PlayerRole
+
+
+class Room:
+    """Runs one episode on its actors. However it ends, every reply that can still be had goes to its journal."""
+
+    def __init__(
+        self, episode_id: str, episode: EpisodeSpec, game: ManagedActor, seat: Callable[[str], ManagedActor]
+    ) -> None:
+        """`seat` takes a place in an actor of the player with that name."""
+        self.id, self.episode, self.game, self._seat = episode_id, episode, game, seat
+        self._players = {role: seat(each.player) for role, each in episode.seats.items()}
+        self._is_paused = False
+
+    async def play(self, past: Journal) -> Failure | None:
+        """Play on from `past`, and say what cut the episode short."""
+        handles = {role: player.handle for role, player in self._players.items()}
+        playing = self.game.handle.play.remote(self.episode, self.id, handles, past.events)
+        try:
+            failure: Failure | None = await answer(playing)
+        except RayError as error:
+            return PAUSED if self._is_paused else Failure(message=describe(error), remedy="resume")
+        return failure
+
+    def pause(self) -> None:
+        """Stop the game. Its calls in flight go on."""
+        if not self._is_paused:
+            self._is_paused = True
+            self.game.handle.pause.remote(self.id)
+            if not self.game.has_answered:  # it is still starting, and has nothing to lose
+                self.game.kill()
+
+    async def reseat(self, role: PlayerRole) -> None:
+        """Give the game another actor for a seat that it has lost."""
+        lost = self._players[role]
+        await lost.check()
+        self._players[role] = self._seat(self.episode.seats[role].player)
+        lost.games -= 1
+        self.game.handle.reseat.remote((self.id, role), self._players[role].handle)
+
+    async def keep_late_replies(self, journal: Journal) -> None:
+        """Wait for the calls that were in flight when the episode was cut short, and record their replies."""
+
+        async def keep(role: PlayerRole) -> None:
+            with suppress(RayError):
+                late: Answer | None = await answer(self._players[role].handle.last_answer.remote((self.id, role)))
+                if late and journal.episode.awaits((role, late.step)):
+                    journal.answer(late)
+
+        roles = {role for role, step in journal.episode.asked if journal.episode.awaits((role, step))}
+        await asyncio.gather(*map(keep, roles & self._players.keys()))
+
+    async def leave(self, *, was_cut_short: bool) -> None:
+        """Free the seats and the room. After a fault, first find out which of its actors have died."""
+        actors = (self.game, *self._players.values())
+        for role, player in self._players.items():
+            player.handle.leave.remote((self.id, role))
+        if was_cut_short and not self._is_paused:
+            await asyncio.gather(*(actor.check() for actor in actors))
+        for actor in actors:
+            actor.games -= 1
