@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gptnt_ray.cli.printing import dollars, duration, say, show, show_json
 from gptnt_ray.cli.status import show_status
 from gptnt_ray.plan.plan import Plan
-from gptnt_ray.results.tables import status_rows
+from gptnt_ray.results.status import status_rows
 from gptnt_ray.runner.forecast import Forecast
 from gptnt_ray.runner.run import Run
 

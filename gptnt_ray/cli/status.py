@@ -19,10 +19,11 @@ _COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attemp
 def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> None:
     """Say which games are done, failed or not attempted. Exits with 1 if any are owed."""
     from gptnt_ray.results.folder import RunFolder
-    from gptnt_ray.results.tables import status_rows
+    from gptnt_ray.results.status import status_rows
 
     name, overrides = split_args(arguments)
-    is_spec_folder = name and not RunFolder(Path(name)).exists and any(Path(name).glob("*.json"))
+    specs = (path for path in Path(name or "").glob("*.json") if path.name != "spending.json")
+    is_spec_folder = name and not RunFolder(Path(name)).exists and any(specs)
     if not overrides and not is_spec_folder and (Path(name).is_dir() if name else output):
         folder = RunFolder(Path(name or output or ""))
         planned = folder.record().plan

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.secrets import hide, remembered, secrets_in_text, secrets_in_urls, with_masked_settings
 from gptnt_ray.results.diagnosis import PROVIDER_ERRORS
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.game_files import TORN_ERRORS, inflate
 from gptnt_ray.results.rows import HAS_PROVIDER_ERROR
 from gptnt_ray.system.writing import replacing, write_atomically
 
@@ -25,7 +25,7 @@ def remove_secrets(folder: RunFolder) -> str | None:
         return None
     cleaner = _Cleaner()
     cleaner.settings(read_json(folder.path / "run.json"))
-    for path in sorted(folder.path.glob("*/*.json.gz")):
+    for path in sorted(folder.path.glob("*/*.json*.gz")):
         cleaner.game_file(path)
     cleaner.column(folder.path / "games.parquet", "error", pl.lit(True))
     # A step with a provider's error has the provider's message as its `raw_output`.
@@ -57,8 +57,11 @@ class _Cleaner:
         return clean
 
     def game_file(self, path: Path) -> None:
-        with suppress(gzip.BadGzipFile, EOFError, zlib.error, ValueError, LookupError):  # its reader reports damage
-            stored = gzip.decompress(path.read_bytes())
+        try:
+            stored = inflate(path)
+        except TORN_ERRORS:  # its reader reports damage
+            return
+        with suppress(ValueError, LookupError):
             game, has_changed = json.loads(stored), False
             for holder, key in _messages(game):
                 before, holder[key] = holder[key], self.text(holder[key])

@@ -7,41 +7,35 @@ import gzip
 import json
 import logging
 import shutil
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text, read_json
 from gptnt_ray.config.secrets import remembered, with_masked_settings
 from gptnt_ray.config.validation import validated
+from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, inflate
+from gptnt_ray.results.lock import WriterLock
 from gptnt_ray.results.records import FORMAT_VERSION, RunRecord, StoredGame
 from gptnt_ray.system.writing import write_atomically
 
-DAMAGE_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error, ValidationError)
-_SUFFIX = ".json.gz"
+DAMAGE_ERRORS = (*TORN_ERRORS, ValidationError)
 _log = logging.getLogger(__name__)
 
 
-def game_files(directory: Path) -> dict[str, Path]:
-    """List the game files in a directory, by game id."""
-    return {path.name.removesuffix(_SUFFIX): path for path in sorted(directory.glob(f"[!.]*{_SUFFIX}"))}
-
-
 def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
-    """Read a game file. A damaged one raises one of `DAMAGE_ERRORS`."""
-    return kind.model_validate_json(gzip.decompress(path.read_bytes()))
+    """Read a game file. A damaged one raises one of `DAMAGE_ERRORS`, and one past the limit an InputError."""
+    return kind.model_validate_json(inflate(path))
 
 
 def write_game(directory: Path, game: StoredGame) -> None:
     """Write a game into a directory as gzipped JSON, named by its id."""
     content = gzip.compress(game.model_dump_json().encode(), compresslevel=3)
-    write_atomically(directory / f"{game.game_id}{_SUFFIX}", content)
+    write_atomically(directory / f"{game.game_id}{GAME_SUFFIX}", content)
 
 
 class RunFolder:
@@ -50,7 +44,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._record_path = path / "run.json"
-        self._lock_path = path / ".lock"
+        self._lock = WriterLock(path)
         self._games, self._errors = path / "games", path / "errors"
 
     @property
@@ -77,10 +71,10 @@ class RunFolder:
             return self.record()
         try:  # not `parse_json`, which also refuses whole files, such as one with a repeated key
             json.loads(decode_text(self._record_path.read_bytes(), self._record_path))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         except ValueError:
-            if self.files(finished=True) or self._lock_path.exists():
+            if self.files(finished=True) or self._lock.was_ever_held:
                 return None
         return self.record()  # raises, and says what is wrong
 
@@ -98,54 +92,42 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the lock of the folder's only writer. The system frees it however the process ends."""
-        lock = FileLock(self._lock_path)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise InputError(f"another run is writing to {self.path}. Wait for it, or pass --output.") from None
-        except OSError as error:
-            raise InputError(f"{self.path} cannot be used as the run folder: {error.strerror}.") from None
-        try:
+        """Hold the lock of the folder's only writer."""
+        with self._lock.held():
             self._clear_drafts()
             yield
-        finally:
-            lock.release()
 
     @property
     def is_being_written(self) -> bool:
         """Whether a run holds its lock."""
-        if not self._lock_path.exists():
-            return False
-        try:
-            with FileLock(self._lock_path, blocking=False):
-                return False
-        except OSError as error:  # anything but a timeout means a folder that we may only read
-            return isinstance(error, Timeout)
+        return self._lock.is_held
 
     def store(self, game: StoredGame) -> None:
         """Write a game. Plays from an earlier failure of the same game are kept in front of the new ones."""
-        failed = self._errors / f"{game.game_id}{_SUFFIX}"
-        for earlier in self.read([failed]):
+        failed = game_files(self._errors, game.game_id).get(game.game_id)
+        for earlier in self.read([failed] if failed else []):
             game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
-        write_game(self._games if game.is_finished else self._errors, game)
+        self.replace(game)
         if game.is_finished:
-            failed.unlink(missing_ok=True)
+            (self._errors / f"{game.game_id}{GAME_SUFFIX}").unlink(missing_ok=True)
+
+    def replace(self, game: StoredGame) -> None:
+        """Write a game as it is, in place of any file of its name."""
+        write_game(self._games if game.is_finished else self._errors, game)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
-        """List the files of the finished or of the failed games, by game id."""
+        """List one file for each of the finished or of the failed games, by game id."""
         return game_files(self._games if finished else self._errors)
 
-    def read(self, paths: Iterable[Path]) -> Iterator[StoredGame]:
-        """Read games, skipping any file that is gone or damaged."""
+    def read(self, paths: Iterable[Path], *, is_only_record: bool = False) -> Iterator[StoredGame]:
+        """Read games, skipping any file that is gone or damaged. `is_only_record` says that no table holds them."""
         for path in paths:
             try:
                 yield read_game(path)
             except FileNotFoundError:  # a run in progress has just finished this game
                 continue
             except DAMAGE_ERRORS:
-                _log.warning("%s is damaged, so its game is owed.", path)
+                _log.warning("%s is damaged%s.", path, ", so its game is owed" if is_only_record else "")
 
     def _clear_drafts(self) -> None:
         """Delete what a killed run was in the middle of writing."""
@@ -199,6 +181,9 @@ class Archive:
                 version = problem["input"]
                 if problem["loc"] == ("fork_version",) and isinstance(version, int) and version > FORK_VERSION:
                     raise InputError(f"{path} has fork version {version}, from a newer release. Upgrade.") from None
+            if isinstance(error, TORN_ERRORS) and path.parent.name == "games":
+                remedy = "rebuilds it if the tables hold its game, and otherwise plays it again"
+                raise InputError(f"{path} is damaged. `gptnt-ray run` with its manifest {remedy}.") from None
             raise InputError(f"{path} is damaged or gone.") from None
 
     def store(self, fork: StoredFork) -> None:

@@ -1,24 +1,24 @@
-"""The tables of a run folder, and what they say of how far the run has come and what it has spent."""
+"""The tables of a run folder: read them, and bring their Parquet files up to date."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
 
 import polars as pl
-from pydantic import BaseModel, ValidationError
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.records import PlannedSetup
+from gptnt_ray.results.game_files import is_whole
+from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
-from gptnt_ray.system.writing import replacing, write_atomically
+from gptnt_ray.system.writing import replacing
 
 _BATCH_GAMES = 200
 _NO_TABLES = PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS))
+_DAMAGE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _GAME_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id", "mission_key", "attempt")
 
 
@@ -31,51 +31,97 @@ class RunTables:
     modules: pl.LazyFrame
 
 
+@dataclass(frozen=True)
+class _Held:
+    """The finished games that the Parquet files hold, each once."""
+
+    tables: PerTable[pl.LazyFrame]
+    ids: set[str]
+    outdated: set[str]
+    """The games whose rows give way to their own files, where those can be read."""
+
+    def only(self, ids: Collection[str]) -> "_Held":
+        """Leave out all other games."""
+        wanted = pl.col("game_id").is_in(pl.Series(list(ids), dtype=pl.String).implode())
+        tables = PerTable(*(table.filter(wanted) for table in self.tables)) if ids else _NO_TABLES
+        return _Held(tables, set(ids), self.outdated.intersection(ids))
+
+
 def load(directory: Path | str) -> RunTables:
     """Read the tables of a run folder, also while its run goes on or after it was killed. Nothing is written."""
     folder = RunFolder(Path(directory).resolve())
     folder.record()
-    held, ids = _held(folder)
-    batches = (PerTable(*(frame.lazy() for frame in batch)) for batch in _new_batches(folder, ids))
-    return RunTables(*_joined([held, *batches]))
+    return _current(folder)
+
+
+def stored_tables(folder: RunFolder) -> RunTables:
+    """Read the tables of a folder that a run may write to. It need not exist, and `run.json` may be missing or torn."""
+    folder.earlier_record()  # a folder of another program's, or of a newer release, is refused
+    return _current(folder)
 
 
 def finished_ids(folder: RunFolder) -> set[str]:
-    """Return the ids of a folder's finished games. A game whose only copy is damaged is not among them."""
-    if not folder.exists:
-        return set()
-    folder.earlier_record()  # a folder of another program's, or of a newer release, is refused
-    _, held = _held(folder)
-    newer = folder.read(path for game_id, path in folder.files(finished=True).items() if game_id not in held)
-    return held | {game.game_id for game in newer}
+    """Return the ids of the finished games that their own files or the tables hold whole."""
+    folder.earlier_record()
+    held = _held(folder).ids
+    unlisted = (path for game_id, path in folder.files(finished=True).items() if game_id not in held)
+    return (held - lost_ids(folder)) | {game.game_id for game in folder.read(unlisted, is_only_record=True)}
+
+
+def lost_ids(folder: RunFolder) -> set[str]:
+    """Return the games that the tables list, but whose file is torn and whose rows are damaged too."""
+    return {game_id for game_id, rows in rows_of_torn_games(folder) if rows is None}
+
+
+def rows_of_torn_games(folder: RunFolder) -> Iterator[tuple[str, PerTable[pl.DataFrame] | None]]:
+    """Yield the id and rows of each game in the tables whose file is torn. Rows that are damaged are None."""
+    held = _held(folder)
+    torn = [key for key, path in folder.files(finished=True).items() if key in held.ids and not is_whole(path)]
+    for start in range(0, len(torn), _BATCH_GAMES):
+        ids = torn[start : start + _BATCH_GAMES]
+        batch = held.only(ids)
+        with suppress(*_DAMAGE_ERRORS):  # one pass over the tables, unless damage makes us try each game by itself
+            batch = replace(batch, tables=PerTable(*(table.collect().lazy() for table in batch.tables)))
+        for game_id in ids:
+            rows = None
+            with suppress(*_DAMAGE_ERRORS):
+                rows = PerTable(*(table.collect() for table in batch.only([game_id]).tables))
+            yield game_id, rows
 
 
 def tables_lag(folder: RunFolder) -> bool:
-    """Return whether any finished game is missing from the Parquet files."""
-    return not folder.files(finished=True).keys() <= _held(folder)[1]
+    """Return whether the Parquet files lack a finished game, or hold rows that are out of date or lost."""
+    held = _held(folder)
+    return bool(held.outdated or folder.files(finished=True).keys() - held.ids or lost_ids(folder))
 
 
 def update_tables(folder: RunFolder) -> None:
     """Add new games to the Parquet files, in bounded memory. The caller holds the folder's lock."""
+    held = _held(folder)
     try:
-        _write_tables(folder, *_held(folder))
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        # Damage inside a table shows only when it is read whole. Start afresh, if the games are there to do it.
-        if not _held(folder)[1] <= folder.files(finished=True).keys():
-            raise
-        _write_tables(folder, _NO_TABLES, set())
+        _write_tables(folder, held)
+    except (OSError, *_DAMAGE_ERRORS):
+        # Damage inside a table shows only when it is read whole. Start afresh, but for what only the tables hold.
+        readable = {game.game_id for game in folder.read(folder.files(finished=True).values())}
+        _write_tables(folder, held.only(held.ids - readable - lost_ids(folder)))
 
 
-def _write_tables(folder: RunFolder, held: PerTable[pl.LazyFrame], ids: set[str]) -> None:
-    parts = [held]
+def _current(folder: RunFolder) -> RunTables:
+    held = _held(folder)
+    batches = [PerTable(*(frame.lazy() for frame in batch)) for batch in _new_batches(folder, held)]
+    return RunTables(*_joined(held, batches))
+
+
+def _write_tables(folder: RunFolder, held: _Held) -> None:
+    parts: list[PerTable[pl.LazyFrame]] = []
     with TemporaryDirectory(prefix=".tables-", dir=folder.path) as scratch:
-        for number, batch in enumerate(_new_batches(folder, ids)):
+        for number, batch in enumerate(_new_batches(folder, held)):
             paths = [Path(scratch, f"{number}-{name}.parquet") for name in PerTable._fields]
             for frame, path in zip(batch, paths, strict=True):
                 frame.write_parquet(path)
             parts.append(PerTable(*map(_scan, paths)))
         # `games` goes last: a game's steps count only once it is listed there.
-        for table, path in reversed(list(zip(_joined(parts), _paths(folder), strict=True))):
+        for table, path in reversed(list(zip(_joined(held, parts), _paths(folder), strict=True))):
             with replacing(path) as draft:
                 table.sink_parquet(draft)
 
@@ -88,33 +134,56 @@ def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
-def _held(folder: RunFolder) -> tuple[PerTable[pl.LazyFrame], set[str]]:
-    """Return the tables' finished games and their ids. Tables that are missing or damaged hold none."""
-    tables = [_scan(path) for path in _paths(folder)]
+def _held(folder: RunFolder) -> _Held:
+    """Read which games the Parquet files hold. Tables that are missing or damaged hold none."""
+    tables = PerTable(*map(_scan, _paths(folder)))
     with suppress(OSError, pl.exceptions.PolarsError):
-        ids = tables[0].filter(status="finished").select("game_id").collect().to_series()
+        listed = tables.games.filter(status="finished").select("game_id").collect().to_series()
+        ids, outdated = set(listed), set(listed.filter(listed.is_duplicated()))
         if [table.collect_schema() for table in tables] != list(SCHEMAS):
-            # Tables that lack columns are kept, with nulls, only for the games whose own files are gone.
-            ids = ids.filter(~ids.is_in(list(folder.files(finished=True))))
-            tables = [t.match_to_schema(s, missing_columns="insert") for t, s in zip(tables, SCHEMAS, strict=True)]
+            pairs = zip(tables, SCHEMAS, strict=True)
+            tables, outdated = PerTable(*(t.match_to_schema(s, missing_columns="insert") for t, s in pairs)), ids
             for table in tables:
                 table.collect_schema()  # raises if a column is unknown or of another type
-        return PerTable(*(table.filter(pl.col("game_id").is_in(ids.implode())) for table in tables)), set(ids)
-    return _NO_TABLES, set()
+        if len(ids) < len(listed):
+            tables = _first_copies(tables, listed)
+        return _Held(tables, ids, outdated).only(ids)
+    return _Held(_NO_TABLES, set(), set())
 
 
-def _new_batches(folder: RunFolder, held: set[str]) -> Iterator[PerTable[pl.DataFrame]]:
-    failed = folder.files(finished=False)
-    seen = set(held)
-    for files in (folder.files(finished=True), failed):
-        games = folder.read([path for game_id, path in files.items() if game_id not in seen])
-        while batch := list(islice(games, _BATCH_GAMES)):
-            seen.update(game.game_id for game in batch)
-            yield frames_of(batch)
+def _first_copies(tables: PerTable[pl.LazyFrame], listed: pl.Series) -> PerTable[pl.LazyFrame]:
+    """Keep each game's rows once. Release 0.1.0 added them again for each copy of its file."""
+    counts = listed.value_counts()
+    copies = pl.col("game_id").replace_strict(counts["game_id"], counts["count"], default=1)
+    step = pl.struct("role", "step", "is_reflection")
+    return PerTable(
+        tables.games.filter(status="finished").unique("game_id", keep="first", maintain_order=True),
+        tables.steps.filter((copies == 1) | ((~step.is_first_distinct()).cum_sum() == 0).over("game_id")),
+        # A bomb may have two modules of one type, so these rows are told apart by their position alone.
+        tables.modules.filter(pl.int_range(pl.len()).over("game_id") * copies < pl.len().over("game_id")),
+    )
 
 
-def _joined(parts: list[PerTable[pl.LazyFrame]]) -> PerTable[pl.LazyFrame]:
-    games, steps, modules = (pl.concat(frames) for frames in zip(*parts, strict=True))
+def _new_batches(folder: RunFolder, held: _Held) -> Iterator[PerTable[pl.DataFrame]]:
+    failed = folder.files(finished=False)  # listed first, so that a game that finishes meanwhile is not missed
+    finished, seen = folder.files(finished=True), set(held.ids)
+
+    def unseen(files: dict[str, Path]) -> Iterator[StoredGame]:
+        for game in folder.read((path for key, path in files.items() if key not in seen), is_only_record=True):
+            if game.game_id not in seen:
+                seen.add(game.game_id)
+                yield game
+
+    renewed = folder.read(path for game_id, path in finished.items() if game_id in held.outdated)
+    games = chain(renewed, unseen(finished), unseen(failed))
+    while batch := list(islice(games, _BATCH_GAMES)):
+        yield frames_of(batch)
+
+
+def _joined(held: _Held, new: list[PerTable[pl.LazyFrame]]) -> PerTable[pl.LazyFrame]:
+    if held.outdated:
+        held = held.only(held.ids.difference(*(part.games.select("game_id").collect().to_series() for part in new)))
+    games, steps, modules = (pl.concat(frames) for frames in zip(held.tables, *new, strict=True))
     return PerTable(games.sort(_GAME_ORDER), steps, modules)
 
 
@@ -123,54 +192,5 @@ def reporting_damage(path: Path) -> Iterator[None]:
     """Turn Polars' errors into an InputError. Damage inside a table shows only when that part is read."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except _DAMAGE_ERRORS as error:
         raise InputError(f"{path}: a table is damaged. `gptnt-ray run` rebuilds it. ({error})") from None
-
-
-_SPENDING = "spending.json"
-
-
-def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict[str, Any]]:
-    """Count each setup's games that are done, failed and not attempted, and list the causes of the failures."""
-    stored = load(folder.path).games.select("game_id", "status", "error").collect().rows() if folder.exists else []
-    done = {game_id for game_id, status, _ in stored if status == "finished"}
-    errors = {game_id: error for game_id, status, error in stored if status == "error"}
-    is_running = folder.is_being_written
-    rows = []
-    for each in planned:
-        ids = set(each.game_ids)
-        failed = sorted(ids & errors.keys())
-        row = {
-            **dict(each.setup),
-            "planned": len(ids),
-            "done": len(ids & done),
-            "failed": len(failed),
-            "not_attempted": len(ids - done) - len(failed),
-            "owed": len(ids - done),
-            "running": is_running,
-            "causes": list(dict.fromkeys(errors[game_id] for game_id in failed)),
-        }
-        rows.append(row)
-    return rows
-
-
-class _Spending(BaseModel):
-    format_version: Literal[1] = 1
-    usd: float
-
-
-def read_spending(folder: RunFolder) -> float:
-    """Return the US dollars spent in a folder: the noted total, or the stored games' cost if that is more."""
-    try:
-        noted = _Spending.model_validate_json((folder.path / _SPENDING).read_bytes()).usd
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
-        noted = 0
-    if folder.earlier_record() is None:
-        return noted
-    stored = load(folder.path).games.select(pl.col("cost_usd").sum() + pl.col("abandoned_cost_usd").sum())
-    return max(noted, float(stored.collect().item()))
-
-
-def write_spending(folder: RunFolder, usd: float) -> None:
-    """Note the US dollars that all runs in a folder have spent."""
-    write_atomically(folder.path / _SPENDING, _Spending(usd=usd).model_dump_json() + "\n")

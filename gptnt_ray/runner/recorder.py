@@ -14,7 +14,7 @@ from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.tables import write_spending
+from gptnt_ray.results.spending import write_spending
 
 _SPENDING_S = 0.5
 
@@ -92,19 +92,25 @@ class FolderRecorder:
     def write(self) -> None:
         """Write what is waiting. What a full disk refuses stays in memory, and is tried again."""
         self._noted_at = monotonic()
-        try:
-            while self._unstored:
-                self._folder.store(self._unstored[0])
-                self._count(self._unstored.popleft().plays[-1])
-            if self._budget.spent != self._noted_usd:
-                write_spending(self._folder, self._budget.spent)
-                self._noted_usd = self._budget.spent
-        except OSError as error:
-            if self.disk_fault is None:
-                self.note(f"{self._folder.path} cannot be written: {error.strerror}. No game starts until it can.")
-            self.disk_fault = error
-        else:
-            self.disk_fault = None
+        fault = None
+        for write in (self._note_spending, self._store_games):  # a fault in one does not hold back the other
+            try:
+                write()
+            except OSError as error:
+                fault = error
+        if fault and self.disk_fault is None:
+            self.note(f"{self._folder.path} cannot be written: {fault.strerror}. No game starts until it can.")
+        self.disk_fault = fault
+
+    def _note_spending(self) -> None:
+        if self._budget.spent != self._noted_usd:
+            write_spending(self._folder, self._budget.spent)
+            self._noted_usd = self._budget.spent
+
+    def _store_games(self) -> None:
+        while self._unstored:
+            self._folder.store(self._unstored[0])
+            self._count(self._unstored.popleft().plays[-1])
 
     def _count(self, result: EpisodeResult) -> None:
         progress = self._progress

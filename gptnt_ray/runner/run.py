@@ -22,8 +22,10 @@ from gptnt_ray.plan.identity import REVISION
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.rebuilding import rebuild_games
 from gptnt_ray.results.records import PlannedGame, RunRecord, StoredGame
-from gptnt_ray.results.tables import finished_ids, read_spending, tables_lag, update_tables
+from gptnt_ray.results.spending import read_spending, write_spending
+from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
 from gptnt_ray.runner.batch import pool_spec, served_models, with_printed_manuals
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast import Forecast, Forecaster
@@ -97,6 +99,8 @@ class Run:
             if note := remove_secrets(self.folder):
                 display.note(note)
             self.folder.write_record(self._record())
+            if note := rebuild_games(self.folder, self._plan.games, self._plan.episode):
+                display.note(note)
             if not self._batch.episodes or tables_lag(self.folder):  # what a killed run left is read once, in batches
                 self._update_tables()
             self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
@@ -106,6 +110,7 @@ class Run:
 
     def _schedule(self, signals: SignalHandler, display: ProgressDisplay) -> None:
         budget = Budget(self.progress.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
+        write_spending(self.folder, budget.spent)  # makes the file while the disk has room
         for setup_id, games in self._samples().items() if self.progress.budget_usd else ():
             for game in games:
                 budget.learn(setup_id, game.mission, game.plays[-1])

@@ -1,0 +1,40 @@
+"""What all the runs in a folder have spent."""
+
+import os
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.tables import stored_tables
+
+_FILE_NAME = "spending.json"
+_FILE_BYTES = 128
+
+
+class _Spending(BaseModel):
+    format_version: Literal[1] = 1
+    usd: float
+
+
+def read_spending(folder: RunFolder) -> float:
+    """Return the US dollars spent in a folder: the noted total, or the stored games' cost if that is more."""
+    try:
+        noted = _Spending.model_validate_json((folder.path / _FILE_NAME).read_bytes()).usd
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        noted = 0
+    stored = stored_tables(folder).games.select(pl.col("cost_usd").sum() + pl.col("abandoned_cost_usd").sum())
+    return max(noted, float(stored.collect().item()))
+
+
+def write_spending(folder: RunFolder, usd: float) -> None:
+    """Note the US dollars that all runs in a folder have spent.
+
+    The file is overwritten in place and at a fixed length, so once it exists a full disk does not stop that.
+    """
+    content = _Spending(usd=usd).model_dump_json().ljust(_FILE_BYTES - 1) + "\n"
+    with os.fdopen(os.open(folder.path / _FILE_NAME, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        file.write(content.encode())
+        file.truncate()
+        os.fsync(file.fileno())
