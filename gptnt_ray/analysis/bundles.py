@@ -143,6 +143,7 @@ def _game(row: BundleRow, setup: Setup) -> dict[str, Any]:
         "rule_seed": mission.rule_seed,
         "modules": mission.components,
         "attempt": row.attempt,
+        "replays": int(bool(row.column("replays"))),  # analysis asks only whether there were any
         "started_at": bundle_format.parse_time(row.start_time) if row.start_time else None,
     }
     if row.is_hard_crash or state.outcome not in VALID_OUTCOMES:

@@ -7,7 +7,7 @@ from gptnt_ray.analysis import labels
 from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.paired import POWER, Comparison, compare_many
 from gptnt_ray.analysis.sides import Matching, Side, differences, sides_of
-from gptnt_ray.analysis.study import IS_FINISHED, Study
+from gptnt_ray.analysis.study import COUNTS, Study
 from gptnt_ray.analysis.summary import owed_by_setup, scores
 
 _SIDES = ("baseline", "candidate")
@@ -28,6 +28,7 @@ def comparisons(study: Study, matching: Matching, *, detect: float, corrected: b
             "differs_in": differences(study, old, new),
             **asdict(result),
             "verdict": result.verdict,
+            "depends_on_uncertain_games": result.depends_on_uncertain_games,
         }
         for (old, new), result in zip(matching.pairs, results, strict=True)
     ]
@@ -36,12 +37,11 @@ def comparisons(study: Study, matching: Matching, *, detect: float, corrected: b
 def comparison_lines(rows: Sequence[Row]) -> Iterator[TextTable | str]:
     """Yield, for each comparison, a table of its two sides and then the findings in words."""
     header, names = labels.setup_columns([row[side] for row in rows for side in _SIDES])
-    beside = [key for key in ("errors", "owed") if any(row[side][key] for row in rows for side in _SIDES)]
+    beside = [key for key in labels.BESIDE if any(row[side][key] for row in rows for side in _SIDES)]
     for number, row in enumerate(rows):
         cells = []
         for side, name in zip(_SIDES, names[2 * number :], strict=False):
-            solved = row[f"{side}_solved"]
-            figures = [f"{solved}/{row['pairs']}", f"{solved / row['pairs']:.1%}"]
+            figures = [labels.solved_of(row, row["pairs"], f"{side}_rate"), labels.rate_or_range(row, f"{side}_rate")]
             cells.append([side.title(), *name, *figures, *(str(row[side][key]) for key in beside)])
         yield TextTable(["", *header, "Solved", "Rate", *map(str.title, beside)], cells, left=len(header) + 1)
         yield from _findings(row)
@@ -49,20 +49,24 @@ def comparison_lines(rows: Sequence[Row]) -> Iterator[TextTable | str]:
 
 
 def _described(side: Side, owed: dict[str, set[str]]) -> Row:
-    errors = side.games.filter(~IS_FINISHED).height
-    return {**side.setup, "errors": errors, "owed": len(owed.get(side.setup["setup_id"], ()))}
+    counts = side.games.select(**COUNTS).row(0, named=True)
+    return {**side.setup, **counts, "owed": len(owed.get(side.setup["setup_id"], ()))}
 
 
 def _findings(row: Row) -> Iterator[str]:
-    points = {key: f"{100 * row[key]:+.1f}" for key in ("difference", "ci_low", "ci_high")}
     adjusted = f", corrected {_p(row['p_adjusted'])}" if row["p_adjusted"] != row["p_value"] else ""
-    verdict = "No difference is shown" if row["verdict"] == "undecided" else f"The candidate is {row['verdict']}"
+    undecided = "Undecided" if row["depends_on_uncertain_games"] else "No difference is shown"
+    verdict = undecided if row["verdict"] == "undecided" else f"The candidate is {row['verdict']}"
+    at_worst, surely = (" at worst", "surely ") if row["uncertain_games"] else ("", "")
     yield (
-        f"{verdict}: {points['difference']} points ({100 * row['confidence']:.4g}% CI {points['ci_low']} to "
-        f"{points['ci_high']}), exact {_p(row['p_value'])}{adjusted}."
+        f"{verdict}: {_points(row)} points ({100 * row['confidence']:.4g}% CI {_between(row, 'ci')}), "
+        f"exact {_p(row['p_value'])}{adjusted}{at_worst}."
     )
+    if row["uncertain_games"]:
+        effect = "depends on how they end" if row["depends_on_uncertain_games"] else "holds however they end"
+        yield f"Unfinished, failed or restarted games in these pairs: {row['uncertain_games']}. The verdict {effect}."
     yield (
-        f"Of {row['missions']} shared missions it did better on {row['missions_better']} and worse on "
+        f"Of {row['missions']} shared missions it {surely}did better on {row['missions_better']} and worse on "
         f"{row['missions_worse']}. The setups differ in: {', '.join(row['differs_in']) or 'nothing'}."
     )
     yield (
@@ -71,9 +75,18 @@ def _findings(row: Row) -> Iterator[str]:
     )
     for side in _SIDES:
         if missions := row[f"{side}_only"]:
-            yield f"Left out, since only the {side} finished them ({len(missions)}): {'  '.join(missions)}"
+            yield f"Left out, since only the {side} began them ({len(missions)}): {'  '.join(missions)}"
     if row["surplus_games"]:
         yield f"Attempts left out, since the other side made fewer at that mission: {row['surplus_games']}."
+
+
+def _points(row: Row) -> str:
+    """Format the difference or, while that is open, its range."""
+    return _between(row, "difference") if row["difference"] is None else f"{100 * row['difference']:+.1f}"
+
+
+def _between(row: Row, name: str) -> str:
+    return f"{100 * row[f'{name}_low']:+.1f} to {100 * row[f'{name}_high']:+.1f}"
 
 
 def _p(value: float) -> str:
@@ -99,7 +112,7 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
             cells = []
             for side, result in zip((normal, *others), (None, *results), strict=True):
                 row = rows[side.setup["setup_id"]]
-                solved = f"{row['solved']}/{row['games']}{labels.errors_and_owed(row)}"
+                solved = labels.solved_of(row, labels.begun(row)) + labels.counts_beside(row)
                 cells.append([*_kind(side), solved, labels.rate_with_span(row), *_change(result)])
             title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {labels.suite_heading(normal.setup)}"
             yield TextTable(_HEADER, cells, left=2, title=title)
@@ -128,7 +141,8 @@ def _kind(side: Side) -> list[str]:
 
 
 def _change(result: Comparison | None) -> list[str]:
-    if result is None or result.difference is None or result.ci_low is None or result.ci_high is None:
+    if result is None:
         return ["-"] * 3
-    points = f"{100 * result.difference:+.1f} ({100 * result.ci_low:+.1f} to {100 * result.ci_high:+.1f})"
-    return [str(result.missions), points, result.verdict]
+    row = asdict(result)
+    reason = ": it depends on uncertain games" if result.depends_on_uncertain_games else ""
+    return [str(result.missions), f"{_points(row)} ({_between(row, 'ci')})", result.verdict + reason]

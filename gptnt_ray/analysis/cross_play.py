@@ -9,16 +9,22 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gptnt_ray.analysis import labels
+from gptnt_ray.analysis.intervals import interval_around
 from gptnt_ray.analysis.labels import Row, TextTable
-from gptnt_ray.analysis.study import IS_FINISHED, Study
-from gptnt_ray.analysis.summary import interval_around
+from gptnt_ray.analysis.study import IS_WON, WINS, Study
+from gptnt_ray.analysis.summary import rate_figures
 from gptnt_ray.config.digest import digest
 
 _ROLES = ("defuser", "expert")
 _Array = NDArray[np.float64]
 _SHARED_COLUMNS = ("suite", "suite_revision", "suite_digest", "backend", "clock", "condition")
+_FIGURES = ("rating", "rating_low", "rating_high", "ci_low", "ci_high")
 _RIDGE = 1e-5
 """It keeps the term of a player that never won finite."""
+_WITHHELD = (
+    "Ratings are withheld: some games are unfinished, failed or restarted, and that can be allowed for only when "
+    "every pairing has begun as many attempts as the others."
+)
 
 
 @dataclass(frozen=True)
@@ -66,19 +72,19 @@ def _names(study: Study, rows: Sequence[Row], role: str) -> list[str]:
 def _cell(row: Row | None) -> str:
     if row is None:
         return "-"
-    solved = f"{row['solved']}/{row['games']}{labels.privilege_mark(row)}"
-    return f"{solved} {labels.rate_with_span(row)}{labels.errors_and_owed(row)}"
+    solved = labels.solved_of(row, labels.begun(row)) + labels.privilege_mark(row)
+    return f"{solved} {labels.rate_with_span(row)}{labels.counts_beside(row)}"
 
 
 def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
-    """Rate each Defuser and each Expert, on the missions that every pairing finished.
+    """Rate each Defuser and each Expert, on the missions that every pairing has begun.
 
     The log-odds of a win are taken to be the sum of one term for each player. A rating is the solve rate that this
     gives a player, averaged over every partner, so a weak partner does not drag it down. When every pairing has
     played equally often, it is simply the player's solve rate in that role. There are no ratings unless shared
-    partners link all the players.
+    partners link all the players. `games` holds no superseded row.
     """
-    played = Matrix(matrix.title, {pairing: row for pairing, row in matrix.cells.items() if row["games"]})
+    played = Matrix(matrix.title, {pairing: row for pairing, row in matrix.cells.items() if labels.begun(row)})
     players = [(role, name) for role, names in enumerate((played.defusers, played.experts)) for name in names]
     if min(len(played.defusers), len(played.experts)) < 2:
         return []
@@ -88,17 +94,21 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
 
     design = design_for(list(played.cells))
     cells = list(played.cells.values())
-    won, tried = _counts(games, [row["setup_id"] for row in cells])
+    counts = _counts(games, [row["setup_id"] for row in cells])
+    tried = counts["begun"]
     if not len(tried) or np.linalg.matrix_rank(design) < len(players) - 1:
         return []
     everyone = design_for([(defuser, expert) for defuser in played.defusers for expert in played.experts])
-    rates, variances = _fit(design, won, tried, everyone)
+    if (counts["least"] == counts["most"]).all():
+        figures = _fitted(design, counts["solved"], tried, everyone)
+    elif len(design) == len(everyone) and (tried == tried[:, :1]).all():
+        by_player = ({key: (count @ own).tolist() for key, count in counts.items()} for own in design.T)
+        figures = [rate_figures(each, "rating", "") for each in by_player]
+    else:  # one pairing's win can then lower another player's rating, so no two endings bound the rest
+        figures = [dict.fromkeys(_FIGURES)] * len(players)
 
     rows = []
-    for (role, name), rate, variance, own in zip(players, rates, variances, design.T, strict=True):
-        rating = round(float(rate), 5)
-        per_mission = tried @ own
-        low, high = interval_around(rating, float(variance), per_mission.tolist())
+    for (role, name), figure, own in zip(players, figures, design.T, strict=True):
         own_cells = [row for row, is_own in zip(cells, own, strict=True) if is_own]
         rated = {
             **{key: cells[0][key] for key in _SHARED_COLUMNS},
@@ -107,38 +117,51 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
             "privileged": any(row["privileged"] for row in own_cells),
             "partners": len(own_cells),
             "missions": len(tried),
-            "games": int(per_mission.sum()),
-            **{key: sum(row[key] for row in own_cells) for key in ("errors", "owed")},
-            "rating": rating,
-            "ci_low": low,
-            "ci_high": high,
+            "games": int((counts["games"] @ own).sum()),
+            **{key: sum(row[key] for row in own_cells) for key in labels.BESIDE},
+            **figure,
         }
         rows.append(rated)
-    return sorted(rows, key=lambda row: (row["role"], -row["rating"]))
+    return sorted(rows, key=lambda row: (row["role"], -labels.rank_value(row, "rating")))
+
+
+def rating_notes(rows: Sequence[Row]) -> list[str]:
+    """Return the note that explains why ratings are missing from these rows, if any are."""
+    return [_WITHHELD] if any(row["ci_low"] is None for row in rows) else []
 
 
 def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
     """Lay out the rows of `ratings`."""
-    counts = ["partners", "missions", "games", *(key for key in ("errors", "owed") if any(row[key] for row in rows))]
+    counts = ["partners", "missions", "games", *(key for key in labels.BESIDE if any(row[key] for row in rows))]
     cells = []
     for row in rows:
         names = [row["role"].title(), row["player"] + labels.privilege_mark(row)]
-        rating = [labels.figure(row["rating"], ".1%"), labels.span(row["ci_low"], row["ci_high"])]
+        rating = [labels.rate_or_range(row, "rating"), labels.span(row["ci_low"], row["ci_high"])]
         cells.append([*names, *rating, *(str(row[key]) for key in counts)])
     return TextTable(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
 
 
-def _counts(games: pl.DataFrame, setup_ids: list[str]) -> tuple[_Array, _Array]:
-    """Count wins and games, with a row for each mission and a column for each setup."""
+def _counts(games: pl.DataFrame, setup_ids: list[str]) -> dict[str, _Array]:
+    """Count each of `WINS`, with a row for each mission and a column for each setup."""
     counts = (
-        games.filter(IS_FINISHED, pl.col("setup_id").is_in(setup_ids))
+        games.filter(pl.col("setup_id").is_in(setup_ids))
+        .with_columns(is_won=IS_WON)
         .group_by("mission_key", pl.col("setup_id").cast(pl.Enum(setup_ids)))
-        .agg(won=(pl.col("outcome") == "solved").sum(), tried=pl.len())
+        .agg(**WINS)
         .filter(pl.len().over("mission_key") == len(setup_ids))
         .sort("mission_key", "setup_id")
     )
-    won, tried = (counts[name].to_numpy().astype(float).reshape(-1, len(setup_ids)) for name in ("won", "tried"))
-    return won, tried
+    return {name: counts[name].to_numpy().astype(float).reshape(-1, len(setup_ids)) for name in WINS}
+
+
+def _fitted(design: _Array, won: _Array, tried: _Array, everyone: _Array) -> list[Row]:
+    """Return each player's `_FIGURES`, from games that are all certain."""
+    rows = []
+    for rate, variance, own in zip(*_fit(design, won, tried, everyone), design.T, strict=True):
+        rating = round(float(rate), 5)
+        bounds = interval_around(rating, float(variance), (tried @ own).tolist())
+        rows.append(dict(zip(_FIGURES, (rating, rating, rating, *bounds), strict=True)))
+    return rows
 
 
 def _fit(design: _Array, won: _Array, tried: _Array, everyone: _Array) -> tuple[_Array, _Array]:

@@ -16,7 +16,7 @@ from gptnt_ray.results.rows import SCHEMAS
 from gptnt_ray.system.plain_text import one_line
 from gptnt_ray.system.writing import write_atomically
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _KEPT_BESIDE = {
     "run.json": ("run.json", "games.parquet", "steps.parquet", "modules.parquet"),
     "submission.yaml": ("experiments.parquet", "metrics.json"),

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 Row = dict[str, Any]
+BESIDE = ("unfinished", "errors", "restarted", "owed")
+"""The counts of games that are shown beside a rate."""
 
 
 @dataclass(frozen=True)
@@ -68,20 +70,51 @@ def span(low: float | None, high: float | None) -> str:
     return "-" if low is None or high is None else f"{100 * low:.1f}-{100 * high:.1f}"
 
 
+def rate_or_range(row: Row, name: str = "rate") -> str:
+    """Format a row's rate or, while that is open, its range, as in `46.7-100.0%`."""
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return f"{span(low, high)}%" if row[name] is None and low is not None else figure(row[name], ".1%")
+
+
 def rate_with_span(row: Row, name: str = "rate", prefix: str = "") -> str:
-    """Format a row's rate with its interval, as in `33.3% (6.1-79.2)`."""
-    bounds = span(row[f"{prefix}ci_low"], row[f"{prefix}ci_high"])
-    return "-" if row[name] is None else f"{row[name]:.1%} ({bounds})"
+    """Format a row's rate or range with its interval, as in `33.3% (6.1-79.2)`."""
+    low, high = row[f"{prefix}ci_low"], row[f"{prefix}ci_high"]
+    return "-" if low is None else f"{rate_or_range(row, name)} ({span(low, high)})"
 
 
-def errors_and_owed(row: Row) -> str:
+def rank_value(row: Row, name: str = "rate") -> float:
+    """Return what a row is ranked by: its rate or, while that is open, the low end of its range."""
+    return row[name] or row[f"{name}_low"] or 0.0
+
+
+def begun(row: Row) -> int:
+    """Count a row's games, finished or not."""
+    return int(row["games"] + row["unfinished"] + row["errors"])
+
+
+def solved_of(row: Row, games: int, name: str = "rate", between: str = "/") -> str:
+    """Format the wins behind a row's rate or range, as in `14/30` or `14-30/30`."""
+    ends = [row[f"{name}_low"], row[f"{name}_high"]] if row[name] is None and games else [row[name] or 0]
+    return "-".join(str(round(end * games)) for end in ends) + f"{between}{games}"
+
+
+def counts_beside(row: Row) -> str:
     """Return the counts that follow a rate, such as `, errors 1, owed 2`. A count of 0 is left out."""
-    return "".join(f", {key} {row[key]}" for key in ("errors", "owed") if row.get(key))
+    return "".join(f", {key} {row[key]}" for key in BESIDE if row.get(key))
 
 
 def footnotes(setups: Sequence[Row]) -> list[str]:
-    """Return the notes on privileged players and simulated games that these setups need."""
-    notes = ["* Privileged: a player was given more than a model gets."] if any(map(privilege_mark, setups)) else []
+    """Return the notes on uncertain games, privileged players and simulated games that these setups need."""
+    notes = []
+    if any(setup.get("unfinished") or setup.get("errors") for setup in setups):
+        notes.append(
+            "Some games are unfinished or failed. Ranges and intervals cover every way in which they could end. "
+            "Other figures are over the finished games, which tend to be the short ones."
+        )
+    if any(setup.get("restarted") for setup in setups):
+        notes.append("Some games were started over, which favours short games. Intervals count them as won or lost.")
+    if any(map(privilege_mark, setups)):
+        notes.append("* Privileged: a player was given more than a model gets.")
     backends = {setup["backend"] for setup in setups}
     if "ktane" in backends and len(backends) > 1:
         notes.append("Only ktane is the real game. The rest are simulated, and are not GPTNT leaderboard results.")
@@ -96,18 +129,17 @@ def _optional_column(rows: Sequence[Row], key: str, form: str) -> list[str]:
 
 def _pass_at(row: Row, name: str) -> str:
     count = row[f"{name}_missions"]
-    return rate_with_span(row, name, f"{name}_") + (f" on {count} missions" if 0 < count < row["missions"] else "")
+    return rate_with_span(row, name, f"{name}_") + (f" on {count} missions" if 0 < count != row["missions"] else "")
 
 
 def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
     """Lay out the rows of `scores`. A column that would say nothing is left out."""
     has_many_modules = any(row["modules_total"] > row["games"] for row in rows)
     columns = {
-        "Solved": [f"{row['solved']}/{row['games']}" for row in rows],
-        "Rate": [figure(row["rate"], ".1%") for row in rows],
+        "Solved": [solved_of(row, begun(row)) for row in rows],
+        "Rate": [rate_or_range(row) for row in rows],
         "95% CI": [span(row["ci_low"], row["ci_high"]) for row in rows],
-        "Errors": _optional_column(rows, "errors", "d"),
-        "Owed": _optional_column(rows, "owed", "d"),
+        **{key.title(): _optional_column(rows, key, "d") for key in BESIDE},
         **{f"pass@{k}": [_pass_at(row, f"pass_at_{k}") for row in rows] for k in pass_at},
         "Modules solved": [rate_with_span(row, "module_rate", "module_") for row in rows] if has_many_modules else [],
         "Strikes": _optional_column(rows, "mean_strikes", ".2f"),

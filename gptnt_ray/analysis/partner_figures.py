@@ -15,7 +15,7 @@ import polars as pl
 
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.sides import chosen_ids
-from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study
+from gptnt_ray.analysis.study import COUNTS, IS_FINISHED, Study, read_study, without_superseded
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.experiments.partner_profile import PartnerProfile, PlayedMission, RoleFigures
@@ -52,7 +52,9 @@ class _RoleGames:
 
 def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list[Row]:
     """Return a row for each player and role, and more where the player was not the same throughout."""
-    groups = _grouped(_read_games(directories, only), lambda s: (s.player, s.role, digest([s.traits, s.role_traits])))
+    groups = _grouped(
+        _finished(*_read_games(directories, only)), lambda s: (s.player, s.role, digest([s.traits, s.role_traits]))
+    )
     return [
         {
             "player": group[0].player,
@@ -67,7 +69,8 @@ def list_partners(directories: Sequence[Path], only: Sequence[str] = ()) -> list
 
 
 def _games_of(player: str, directories: Sequence[Path], only: Sequence[str]) -> list[_RoleGames]:
-    everyone = _read_games(directories, only)
+    study, games = _read_games(directories, only)
+    everyone = _finished(study, games)
     if not everyone:
         raise InputError("no game of two players is finished here. Solo games say nothing about a partner.")
     own = [entry for entry in everyone if normalize("NFC", entry.player) == normalize("NFC", player)]
@@ -77,22 +80,41 @@ def _games_of(player: str, directories: Sequence[Path], only: Sequence[str]) -> 
     _refuse_unlike({entry: entry.traits for entry in own}, own)
     for group in _grouped(own, lambda entry: entry.role):
         _refuse_unlike({entry: entry.role_traits for entry in group}, own)
+    _refuse_partial(games, {entry.player for entry in own}, player)
     return own
 
 
-def _read_games(directories: Sequence[Path], only: Sequence[str]) -> list[_RoleGames]:
+def _refuse_partial(games: pl.DataFrame, spellings: set[str], player: str) -> None:
+    """Refuse while any of the player's games is unfinished or failed, since a profile has no way to give a range."""
+    rest = games.filter(~IS_FINISHED, pl.any_horizontal(pl.col("defuser", "expert").is_in(spellings)))
+    if not rest.is_empty():
+        counts = rest.select(**COUNTS).row(0, named=True)
+        setups = ", ".join(sorted({setup_id[:6] for setup_id in rest["setup_id"]}))
+        raise InputError(
+            f"of {player}'s games, {counts['unfinished']} are unfinished and {counts['errors']} failed, in the setups "
+            f"{setups}. A profile of the rest would favour short games, which are mostly wins. Finish them with "
+            "`gptnt-ray run`, or choose other setups with --only."
+        )
+
+
+def _read_games(directories: Sequence[Path], only: Sequence[str]) -> tuple[Study, pl.DataFrame]:
+    """Read the folders, and return with them the selected games of two players, finished or not."""
     if not directories:
         raise InputError("give at least one run folder.")
     for directory in directories:
         RunFolder(directory).record()  # a bundle holds no turns
     study = read_study(directories)
-    kept = study.games.filter(IS_FINISHED, pl.col("expert").is_not_null())
+    kept = without_superseded(study.games).filter(pl.col("expert").is_not_null())
     for selector in only:
         kept = kept.filter(pl.col("setup_id").is_in(list(_selected(study, selector))))
-    if only and kept.is_empty():
+    if only and kept.filter(IS_FINISHED).is_empty():
         raise InputError(f"--only: no finished game of two players fits {' and '.join(only)}.")
-    setups = kept.sort("setup_id", maintain_order=True).partition_by("setup_id")
-    return [_role_games(study, games, role) for games in setups for role in get_args(PlayerRole)]
+    return study, kept
+
+
+def _finished(study: Study, games: pl.DataFrame) -> list[_RoleGames]:
+    setups = games.filter(IS_FINISHED).sort("setup_id", maintain_order=True).partition_by("setup_id")
+    return [_role_games(study, each, role) for each in setups for role in get_args(PlayerRole)]
 
 
 def _selected(study: Study, selector: str) -> set[str]:

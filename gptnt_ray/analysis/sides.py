@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.labels import Row, suite_label
-from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded_errors
+from gptnt_ray.analysis.study import Study, without_superseded
 from gptnt_ray.analysis.summary import SETUP_KEYS
 from gptnt_ray.config.errors import InputError, unknown
 
@@ -31,8 +31,8 @@ class Side:
 
     @cached_property
     def missions(self) -> frozenset[str]:
-        """The keys of the missions that it has finished."""
-        return frozenset(self.games.filter(IS_FINISHED)["mission_key"])
+        """The keys of the missions that it has begun."""
+        return frozenset(self.games["mission_key"])
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _flat(ingredients: dict[str, Any]) -> dict[str, Any]:
 
 def sides_of(games: pl.DataFrame) -> list[Side]:
     """Split games into one side for each setup, in a fixed order."""
-    ordered = without_superseded_errors(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
+    ordered = without_superseded(games).sort("suite", "suite_revision", *_TRAITS, maintain_order=True)
     return [Side(each) for each in ordered.partition_by("setup_id")]
 
 
@@ -137,5 +137,5 @@ def _matching(pairs: list[tuple[Side, Side]], sides: list[Side]) -> Matching:
         raise InputError("no two setups here are of one suite. Give two, or choose with --baseline and --candidate.")
     shared = [(one, other) for one, other in pairs if one.missions & other.missions]
     if not shared:
-        raise InputError("the sides have finished no mission in common. Missions match by seed, rule seed and modules.")
+        raise InputError("the sides have begun no mission in common. Missions match by seed, rule seed and modules.")
     return Matching(shared, [side for side in sides if all(side not in pair for pair in shared)])

@@ -13,6 +13,25 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
 
 IS_FINISHED = pl.col("status") == "finished"
+IS_WON = pl.col("outcome") == "solved"
+_IS_RESTARTED = pl.col("replays").fill_null(0) > 0
+IS_CERTAIN = IS_FINISHED & ~_IS_RESTARTED
+"""Any other game could end either way. So could the episode that a restarted game lost."""
+COUNTS = {
+    "unfinished": (pl.col("status") == "unfinished").sum(),
+    "errors": (pl.col("status") == "error").sum(),
+    "restarted": _IS_RESTARTED.sum(),
+}
+"""The uncertain games of a group. A restarted game may also be unfinished or an error."""
+WINS = {
+    "begun": pl.len(),
+    "games": IS_FINISHED.sum(),
+    "solved": (IS_FINISHED & pl.col("is_won")).sum(),
+    "least": (IS_CERTAIN & pl.col("is_won")).sum(),
+    "most": (~IS_CERTAIN | pl.col("is_won")).sum(),
+}
+"""A group's games, its wins by the column `is_won`, and the fewest and most wins that its uncertain games allow."""
+_START_SECOND = pl.col("started_at").dt.truncate("1s")
 
 
 @dataclass(frozen=True)
@@ -35,17 +54,25 @@ def read_study(directories: Sequence[Path]) -> Study:
     found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
     found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
     games = pl.concat(_games_of(source, index) for index, source in found)
-    # A copy holds the very same plays. A bundle gives their times only to the second.
-    is_first = pl.struct("game_id", "started_at").is_first_distinct()
-    is_first_in_its_second = pl.struct("game_id", pl.col("started_at").dt.truncate("1s")).is_first_distinct()
+    # A copy holds the very same plays, though one may have finished since. A bundle gives times only to the second.
+    is_first = pl.struct("game_id", IS_FINISHED, "started_at").is_first_distinct()
+    is_first_in_its_second = pl.struct("game_id", IS_FINISHED, _START_SECOND).is_first_distinct()
     games = games.filter(pl.when("is_bundled").then(is_first_in_its_second).otherwise(is_first))
     return Study(games.drop("is_bundled"), [source for _, source in found], len(directories))
 
 
-def without_superseded_errors(games: pl.DataFrame) -> pl.DataFrame:
-    """Drop the error rows of games that finished elsewhere, and keep one for each game that did not."""
-    is_open = ~IS_FINISHED.any().over("game_id") & pl.col("game_id").is_last_distinct()
-    return games.filter(IS_FINISHED | is_open)
+def without_superseded(games: pl.DataFrame) -> pl.DataFrame:
+    """Drop the unfinished and error rows of games that finished elsewhere, and keep one for each game that did not.
+
+    A game that took turns in one folder, and was played afresh to its end in another, counts as restarted.
+    """
+    finished, lost = games.filter(IS_FINISHED), games.filter(~IS_FINISHED, pl.col("turns").ne_missing(0))
+    for start in (pl.col("started_at"), _START_SECOND):
+        lost = lost.join(finished, left_on=["game_id", start], right_on=["game_id", "started_at"], how="anti")
+    is_last = pl.struct("game_id", IS_FINISHED).is_last_distinct()
+    is_afresh = IS_FINISHED & is_last & pl.col("game_id").is_in(lost["game_id"].implode())
+    games = games.with_columns(replays=pl.col("replays").fill_null(0) + is_afresh)
+    return games.filter(IS_FINISHED | (is_last & ~pl.col("game_id").is_in(finished["game_id"].implode())))
 
 
 def _sources(directory: Path) -> list[Source]:

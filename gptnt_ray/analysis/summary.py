@@ -1,18 +1,28 @@
-"""Solve rates by setup, with 95% intervals that need no SciPy, since `run` prints them too.
+"""Solve rates by setup, with 95% intervals.
 
-Unlike setups are never pooled, and errors stand beside a rate, never in it.
+Unlike setups are never pooled. Long games are the likeliest to be unfinished, to fail or to be restarted, and they
+are mostly losses. So such games are never left out: a range and an interval cover every way in which they could end.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any
 
 import polars as pl
 
+from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.labels import Row
-from gptnt_ray.analysis.study import IS_FINISHED, Study, read_study, without_superseded_errors
+from gptnt_ray.analysis.study import (
+    COUNTS,
+    IS_CERTAIN,
+    IS_FINISHED,
+    IS_WON,
+    WINS,
+    Study,
+    read_study,
+    without_superseded,
+)
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.results.records import Setup
@@ -23,10 +33,15 @@ _SPLITS = ("module", "seed", "mission_key", "attempt")
 _GROUPINGS = {"pairing": ("defuser", "expert"), **{key: (key,) for key in SETUP_KEYS}}
 """Every setup has one value of these, so they only bring rows together."""
 _ORDER = ("suite", "suite_revision", "defuser", "expert", "condition", "setup_id")
-_PER_MISSION = ("solved", "games", "modules_solved", "modules_total")
-_Z = NormalDist().inv_cdf(0.975)
-_WORST_CASE_WEIGHT = 2
-"""The weight, in missions, of the worst case: that a mission's attempts all go the same way."""
+_SOLVABLE = pl.col("modules").list.filter(~pl.element().is_in(NEEDY_MODULE_IDS))
+_PER_MISSION = {
+    **WINS,
+    "modules_solved": pl.col("modules_solved").filter(IS_FINISHED).sum(),
+    "modules_total": pl.col("modules_total").filter(IS_FINISHED).sum(),
+    "modules_begun": pl.col("modules_total").sum(),
+    "modules_least": pl.col("modules_solved").filter(IS_CERTAIN).sum(),
+    "modules_most": pl.when(IS_CERTAIN).then("modules_solved").otherwise("modules_total").sum(),
+}
 _TOTALS = ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")
 """A total is unknown unless the value is known for every game."""
 _FIGURES = {
@@ -49,37 +64,35 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
     """Return one row for each setup, split further by `by`. `games` counts finished games only."""
     splits = splits_in(by)
     keys = ["setup_id", *splits]
-    games = without_superseded_errors(study.games)
-    games = _by_module(games) if "module" in splits else games.with_columns(solved=pl.col("outcome") == "solved")
-    finished = games.filter(IS_FINISHED)
-    missions = finished.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(
-        pl.col("solved", "modules_solved", "modules_total").sum(), games=pl.len()
-    )
+    games = without_superseded(study.games)
+    games = _by_module(games) if "module" in splits else _whole(games)
+    missions = games.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(**_PER_MISSION)
     counts = _keyed(missions.sort("mission_key").group_by(keys).agg(*_PER_MISSION), keys)
-    figures = _keyed(finished.group_by(keys).agg(**_FIGURES), keys)
-    groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), errors=(~IS_FINISHED).sum()), keys)
+    figures = _keyed(games.filter(IS_FINISHED).group_by(keys).agg(**_FIGURES), keys)
+    groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), **COUNTS), keys)
     owed = {} if splits else owed_by_setup(study)
     for setup in (planned.setup for source in study.sources for planned in source.plan if not splits):
-        groups.setdefault((setup.setup_id,), {**dict(setup), "errors": 0})
+        groups.setdefault((setup.setup_id,), dict(setup) | dict.fromkeys(COUNTS, 0))
 
     rows = []
     for key, group in groups.items():
         count = counts.get(key, dict.fromkeys(_PER_MISSION, ()))
+        modules = {name: count[f"modules_{name}"] for name in ("solved", "begun", "least", "most")}
         row = {
             **{name: group[name] for name in (*SETUP_KEYS, *splits)},
             "games": sum(count["games"]),
             "solved": sum(count["solved"]),
-            "errors": group["errors"],
+            **{name: group[name] for name in COUNTS},
             **({} if splits else {"owed": len(owed.get(group["setup_id"], ()))}),
-            **_rate(count["solved"], count["games"], "rate", ""),
-            "missions": len(count["games"]),
+            **rate_figures(count, "rate", ""),
+            "missions": sum(map(bool, count["games"])),
             "modules_total": sum(count["modules_total"]),
             "modules_solved": sum(count["modules_solved"]),
-            **_rate(count["modules_solved"], count["modules_total"], "module_rate", "module_"),
+            **rate_figures({**modules, "games": count["modules_total"]}, "module_rate", "module_"),
             **{name: figures.get(key, _NO_GAMES).get(name) for name in _FIGURES},
         }
         for k in pass_at:
-            row |= _pass_at(k, count["solved"], count["games"])
+            row |= _pass_at(k, count)
         rows.append(row)
     order = [*(column for key in by for column in _GROUPINGS.get(key, ())), *_ORDER, *splits]
     return sorted(rows, key=lambda row: [(row[key] is not None, row[key]) for key in order])
@@ -97,29 +110,45 @@ def _keyed(frame: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Ro
     return {tuple(row[key] for key in keys): row for row in frame.iter_rows(named=True)}
 
 
+def _whole(games: pl.DataFrame) -> pl.DataFrame:
+    """Mark the games that were won, and count the modules of those that are not finished."""
+    modules_total = pl.when(IS_FINISHED).then("modules_total").otherwise(_SOLVABLE.list.len())
+    return games.with_columns(is_won=IS_WON, modules_total=modules_total)
+
+
 def _by_module(games: pl.DataFrame) -> pl.DataFrame:
     """Give each game one row for each module type in it, which is a success if that type was solved."""
     whole = games.drop("modules_total", "modules_solved", "strikes")
     finished = whole.filter(IS_FINISHED).explode("module_results").unnest("module_results").drop_nulls("module")
-    failed = whole.filter(~IS_FINISHED).with_columns(module=pl.col("modules").list.unique()).explode("module")
-    failed = failed.filter(~pl.col("module").is_in(NEEDY_MODULE_IDS))  # they are never solved, so have no row
-    by_type = pl.concat([finished, failed.drop("module_results")], how="diagonal")
-    return by_type.with_columns(solved=pl.col("modules_solved") == pl.col("modules_total"))
+    others = whole.filter(~IS_FINISHED).with_columns(module=_SOLVABLE).explode("module").drop_nulls("module")
+    others = others.with_columns(modules_total=pl.len().over("game_id", "module").cast(pl.Int64))
+    others = others.unique(["game_id", "module"])
+    by_type = pl.concat([finished, others.drop("module_results")], how="diagonal")
+    return by_type.with_columns(is_won=pl.col("modules_solved") == pl.col("modules_total"))
 
 
-def _rate(solved: Sequence[float], games: Sequence[float], name: str, prefix: str) -> Row:
-    figures = (sum(solved) / sum(games), *interval(solved, games)) if sum(games) else (None, None, None)
-    return dict(zip((name, f"{prefix}ci_low", f"{prefix}ci_high"), figures, strict=True))
+def rate_figures(counts: Mapping[str, Sequence[float]], name: str, prefix: str) -> Row:
+    """Return a rate, its range and its interval, from each mission's `WINS`. The rate needs all games finished."""
+    keys = (name, f"{name}_low", f"{name}_high", f"{prefix}ci_low", f"{prefix}ci_high")
+    if not (begun := sum(counts["begun"])):
+        return dict.fromkeys(keys)
+    rate = sum(counts["solved"]) / begun if sum(counts["games"]) == begun else None
+    bounds = interval(counts["least"], counts["begun"], counts["most"])
+    return dict(zip(keys, (rate, sum(counts["least"]) / begun, sum(counts["most"]) / begun, *bounds), strict=True))
 
 
-def _pass_at(k: int, solved: Sequence[int], games: Sequence[int]) -> Row:
-    """Estimate without bias the chance that one of k attempts wins, over the missions that have as many."""
-    enough = [(won, played) for won, played in zip(solved, games, strict=True) if played >= k]
-    chances = [1 - math.comb(played - won, k) / math.comb(played, k) for won, played in enough]
-    rounds = min((played // k for _, played in enough), default=0)
+def _pass_at(k: int, counts: Mapping[str, Sequence[int]]) -> Row:
+    """Estimate without bias the chance that one of k attempts wins, over the missions that have begun as many."""
+    enough = {mission: begun for mission, begun in enumerate(counts["begun"]) if begun >= k}
+    rounds = min((begun // k for begun in enough.values()), default=0)
+    passes = {
+        key: [rounds * (1 - math.comb(n - counts[key][mission], k) / math.comb(n, k)) for mission, n in enough.items()]
+        for key in ("solved", "least", "most")
+    }
+    finished = [rounds * (counts["games"][mission] == begun) for mission, begun in enough.items()]
     name = f"pass_at_{k}"
-    rate = _rate([chance * rounds for chance in chances], [rounds] * len(chances), name, f"{name}_")
-    return {**rate, f"{name}_missions": len(chances)}
+    figures = rate_figures({**passes, "games": finished, "begun": [rounds] * len(enough)}, name, f"{name}_")
+    return {**figures, f"{name}_missions": len(enough)}
 
 
 def owed_by_setup(study: Study) -> dict[str, set[str]]:
@@ -129,40 +158,6 @@ def owed_by_setup(study: Study) -> dict[str, set[str]]:
     for planned in (planned for source in study.sources for planned in source.plan):
         owed.setdefault(planned.setup.setup_id, set()).update(set(planned.game_ids) - done)
     return owed
-
-
-def interval(solved: Sequence[float], games: Sequence[float]) -> tuple[float, float]:
-    """Return the 95% interval of a rate, from each mission's counts. With one game for each, it is Wilson's."""
-    total = sum(games)
-    rate = sum(solved) / total
-    variance = sum((won - rate * played) ** 2 for won, played in zip(solved, games, strict=True)) / total**2
-    return interval_around(rate, variance, games)
-
-
-def interval_around(rate: float, variance: float, games: Sequence[float]) -> tuple[float, float]:
-    """Return Wilson's interval at the effective number of games, given the rate's variance between missions."""
-    size = _effective_games(rate, variance, games)
-    centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    reach = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
-    return (0.0 if rate == 0 else centre - reach), (1.0 if rate == 1 else centre + reach)
-
-
-def _effective_games(rate: float, variance: float, games: Sequence[float]) -> float:
-    """Return how many independent games would give that variance.
-
-    Few missions, or few wins or losses, often show too little variance by luck. So it is drawn towards the
-    worst case, in which each mission counts once, and the more so the less evidence there is.
-    """
-    total = sum(games)
-    one_game = rate * (1 - rate)
-    missions = total**2 / sum(played**2 for played in games)  # Kish's count: less than theirs, if they are uneven
-    if one_game == 0 or missions <= 1:
-        return missions
-    seen = variance / one_game
-    evidence = 4 * one_game * missions
-    worst = max(seen, 1 / missions)
-    blend = (evidence * seen * missions / (missions - 1) + _WORST_CASE_WEIGHT * worst) / (evidence + _WORST_CASE_WEIGHT)
-    return min(total, 1 / min(blend, worst))
 
 
 _NOTABLE_SHARE = 0.1

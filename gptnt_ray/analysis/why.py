@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gptnt_ray.analysis.labels import Row, figure, span
-from gptnt_ray.analysis.study import IS_FINISHED, read_study
+from gptnt_ray.analysis.labels import Row, begun, figure, rate_or_range, solved_of, span
+from gptnt_ray.analysis.study import COUNTS, IS_FINISHED, read_study
 from gptnt_ray.analysis.summary import SETUP_KEYS, scores
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
@@ -14,7 +14,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.simulator.blind_play import chance_rates
 
 MODULE_HEADER = ("Module", "Solved", "Rate", "95% CI", "Chance")
-_RATE_KEYS = ("games", "solved", "rate", "ci_low", "ci_high")
+_RATE_KEYS = ("games", "solved", *COUNTS, "rate", "rate_low", "rate_high", "ci_low", "ci_high")
 _IS_GRADED = pl.col("wasted_turns").is_not_null()
 _FIGURES = {
     "graded_games": _IS_GRADED.sum(),
@@ -54,8 +54,8 @@ def grade_figures_in_words(row: Row) -> list[tuple[str, str | None]]:
 
 def module_cells(row: Row, chance: float | None) -> list[str]:
     """Format one module's scores and its chance rate, in the order of `MODULE_HEADER`."""
-    rate = [figure(row["rate"], ".1%"), span(row["ci_low"], row["ci_high"])]
-    return [row["module"], f"{row['solved']}/{row['games']}", *rate, figure(chance, ".1%")]
+    rate = [rate_or_range(row), span(row["ci_low"], row["ci_high"])]
+    return [row["module"], solved_of(row, begun(row)), *rate, figure(chance, ".1%")]
 
 
 def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[str, float]:
@@ -80,7 +80,7 @@ def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[
 
 
 def explain(directory: Path) -> list[Row]:
-    """Return a row for each setup, with the loss reasons, grades and module rates of its finished games."""
+    """Return a row for each setup, with its module rates, and the loss reasons and grades of its finished games."""
     RunFolder(directory).record()  # a bundle has no grades
     study = read_study([directory])  # once, so that the figures agree while a run goes on
     by_module = scores(study, ["module"])
@@ -95,6 +95,6 @@ def explain(directory: Path) -> list[Row]:
             for row in by_module
             if row["setup_id"] == total["setup_id"]
         ]
-        rates = {key: total[key] for key in (*SETUP_KEYS, *_RATE_KEYS, "errors", "owed")}
+        rates = {key: total[key] for key in (*SETUP_KEYS, *_RATE_KEYS, "owed")}
         rows.append({**rates, **grade_figures(own), "loss_reasons": reasons, "modules": modules})
     return rows

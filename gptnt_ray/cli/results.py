@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from gptnt_ray.analysis import labels
 from gptnt_ray.analysis.labels import Row, TextTable, footnotes, score_table, setup_columns
 from gptnt_ray.cli.printing import PATH, directory_args, json_option, say, show, show_json, show_table
 from gptnt_ray.config.errors import InputError
@@ -98,8 +99,8 @@ def why(directory: Path, as_json: bool) -> None:
     header, names = setup_columns(rows)
     for (suite, *cells), row in zip(names, rows, strict=True):
         who = ", ".join(f"{title} {cell}" for title, cell in zip(header[1:], cells, strict=True))
-        owed = "".join(f", {row[key]} {key}" for key in ("errors", "owed") if row[key])
-        show(f"{suite}, {who}: {row['solved']} of {row['games']} solved{owed}\n")
+        solved = labels.solved_of(row, labels.begun(row), between=" of ")
+        show(f"{suite}, {who}: {solved} solved{labels.counts_beside(row)}\n")
         if row["games"]:
             _show_setup(row)
     show("Chance: a blind player, who clicks a module's parts at random, on the same missions.")
@@ -117,7 +118,7 @@ def _show_setup(row: Row) -> None:
         show("")
     show_table(("Play", ""), grade_figures_in_words(row), left=2)
     show("")
-    modules = [module_cells(each, each["chance_rate"]) for each in row["modules"] if each["games"]]
+    modules = [module_cells(each, each["chance_rate"]) for each in row["modules"]]
     show_table(MODULE_HEADER, modules, left=1)
     show("")
 
@@ -193,18 +194,21 @@ def show_comparisons(rows: Sequence[Row]) -> None:
 
 def _show_ratings(directories: _Paths, only: Sequence[str], as_json: bool) -> None:
     from gptnt_ray.analysis import cross_play, sides, summary
-    from gptnt_ray.analysis.study import read_study
+    from gptnt_ray.analysis.study import read_study, without_superseded
 
     study = read_study(directories)
+    games = without_superseded(study.games)
     kept = sides.chosen_ids(study, only)
     found = cross_play.matrices(study, [row for row in summary.scores(study) if row["setup_id"] in kept])
-    rated = {matrix.title: rows for matrix in found if (rows := cross_play.ratings(study.games, matrix))}
+    rated = {matrix.title: rows for matrix in found if (rows := cross_play.ratings(games, matrix))}
     if not rated:
         raise InputError(
             "ratings need cross-play: two or more Defusers and Experts, linked by shared partners, on the same "
             "missions. The suite single-pairwise-sync gives that."
         )
     everyone = [row for rows in rated.values() for row in rows]
+    for note in cross_play.rating_notes(everyone):
+        say(note)
     if as_json:
         show_json(everyone)
     else:

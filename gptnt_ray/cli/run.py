@@ -114,7 +114,7 @@ def _show_verdicts(plan: "Plan", directory: Path, as_json: bool) -> None:
 
     found = verdicts(plan, directory)
     for cells in setup_columns([dict(setup) for setup in found.waiting])[1]:
-        say(f"Not compared, since it shares no finished mission with its baseline yet: {'  '.join(cells)}")
+        say(f"Not compared, since it has begun no mission in common with its baseline yet: {'  '.join(cells)}")
     if as_json:
         show_json(found.rows)
         return

@@ -110,7 +110,8 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         "abandoned_cost_usd": _cost(abandoned) if abandoned else 0.0,
     }
     if result.outcome is None or result.final_state is None:
-        return {**row, "status": "error", "error": result.failure.message if result.failure else None}
+        status = "error" if result.failure or result.outcome else "unfinished"
+        return {**row, "status": status, "error": result.failure.message if result.failure else None}
     return {
         **row,
         "status": "finished",

@@ -1,4 +1,4 @@
-"""Compare each condition of a run with its first, on the missions that both have finished."""
+"""Compare each condition of a run with its first, on the missions that both have begun."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ import polars as pl
 from gptnt_ray.analysis.comparing import comparisons
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.sides import Matching, sides_of
-from gptnt_ray.analysis.study import read_study
+from gptnt_ray.analysis.study import COUNTS, read_study
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.records import Setup
@@ -17,6 +17,9 @@ _FIGURES = {
     **dict.fromkeys(("missions", "pairs", "baseline_solved", "candidate_solved"), pl.Int64),
     **dict.fromkeys(("difference", "ci_low", "ci_high", "confidence", "p_value", "p_adjusted"), pl.Float64),
     "verdict": pl.String,
+    **dict.fromkeys(("difference_low", "difference_high"), pl.Float64),
+    **dict.fromkeys((*COUNTS, "uncertain_games"), pl.Int64),
+    "depends_on_uncertain_games": pl.Boolean,
 }
 
 
@@ -26,7 +29,7 @@ class Verdicts:
 
     rows: list[Row]
     waiting: list[Setup]
-    """Those that have finished no mission in common with their baseline yet."""
+    """Those that have begun no mission in common with their baseline yet."""
 
     @property
     def planned(self) -> int:
@@ -53,7 +56,10 @@ def verdicts(plan: Plan, directory: Path, *, detect: float = 0.1) -> Verdicts:
 
 
 def verdict_table(rows: list[Row]) -> pl.DataFrame:
-    """Turn the comparisons into a table."""
+    """Turn the comparisons into a table. Its counts of unfinished, failed and restarted games are for both sides."""
     names = dict.fromkeys(("suite", "defuser", "expert", "baseline", "condition"), pl.String)
-    flat = [{**row, **row["candidate"], "baseline": row["baseline"]["condition"]} for row in rows]
+    flat = []
+    for row in rows:
+        counts = {key: row["baseline"][key] + row["candidate"][key] for key in COUNTS}
+        flat.append({**row, **row["candidate"], **counts, "baseline": row["baseline"]["condition"]})
     return pl.DataFrame([{key: row[key] for key in names | _FIGURES} for row in flat], names | _FIGURES)

@@ -52,6 +52,8 @@ class _SetupGames:
     records: dict[Path, RunRecord] = field(default_factory=dict)
     games: list[_Row] = field(default_factory=list)
     """The finished ones: rows of the games table, each with `usage` by role."""
+    left_open: list[_Row] = field(default_factory=list)
+    """The rows of those that are unfinished or failed."""
 
     @property
     def target(self) -> str:
@@ -95,6 +97,8 @@ def _make(setups: list[_SetupGames], output: Path, submitter: dict[str, str]) ->
         made.error = str(error)
     else:
         made.bundle, made.games = folder, report.games
+        if restarted := sum(row["replays"] > 0 for row in rows):
+            made.notes.append(f"{restarted} games were started over. The bundle's `replays` column says which.")
         made.notes += [finding.message for finding in (*report.warnings, *report.failures)]
     return made
 
@@ -144,7 +148,8 @@ def _gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence
     found: dict[str, _SetupGames] = {}
     for directory in directories:
         _add_folder(found, directory)
-    setups = _chosen(list(found.values()), "suite", suites, lambda entry: {entry.setup.suite, entry.target})
+    setups = [entry for entry in found.values() if entry.records]
+    setups = _chosen(setups, "suite", suites, lambda entry: {entry.setup.suite, entry.target})
     setups = _chosen(setups, "defuser", models, lambda entry: {entry.setup.defuser})
     if not setups:
         raise InputError("these runs have no games.")
@@ -167,7 +172,7 @@ def _add_folder(found: dict[str, _SetupGames], directory: Path) -> None:
     record = RunFolder(directory).record()
     with reporting_damage(directory):
         tables = load(directory)
-        games = tables.games.filter(status="finished").collect()
+        games = tables.games.collect()
         totals = tables.steps.group_by("game_id", "role").agg(**_USAGE).collect()
     usage = totals.rows_by_key(["game_id", "role"], named=True, unique=True)
     for planned in record.plan:
@@ -177,6 +182,9 @@ def _add_folder(found: dict[str, _SetupGames], directory: Path) -> None:
         entry.records[directory] = record
     for game in games.iter_rows(named=True):
         entry = found.setdefault(game["setup_id"], _SetupGames(Setup.model_validate(game)))
+        if game["status"] != "finished":
+            entry.left_open.append({**game, "folder": directory})
+            continue
         entry.ingredients = entry.ingredients or record.earlier_setups.get(game["setup_id"], {})
         entry.records[directory] = record
         by_role = {role: usage.get((game["game_id"], role), dict.fromkeys(_USAGE, 0)) for role in ("defuser", "expert")}
@@ -238,6 +246,14 @@ def _whole_suite(entry: _SetupGames, missions: dict[str, KtaneMissionSpec]) -> d
         )
     if owed := entry.planned - {game["game_id"] for game in entry.games}:
         raise InputError(f"{len(owed)} further attempts are planned{partner}. A bundle has one game for each mission.")
+    for other in entry.left_open:
+        # An earlier copy of the chosen episode is no other episode, nor is one that failed before its first turn.
+        chosen = games.get(other["mission_key"], other)
+        if other["started_at"] != chosen["started_at"] and other["turns"] != 0:
+            raise InputError(
+                f"the mission {other['mission_key']} was also begun{partner} in {other['folder']}, and not finished "
+                "there. To keep only the games that finished would favour wins: finish one run, and give only that."
+            )
     return games
 
 

@@ -11,11 +11,11 @@ def sides(rows, *keys):
 
 
 def test_eight_discordant_pairs_to_none():
-    store("run", played("T " * 8 + "W T W E ."), played("W " * 8 + "W T . W W", "b", "b"))
+    store("run", played("T " * 8 + "W T W . ."), played("W " * 8 + "W T . W W", "b", "b"))
     [row] = rows_of("compare", "run", "--baseline", "a")
     assert picked([row], "p_value", "difference", "pairs", "verdict") == [(pytest.approx(1 / 128), 0.8, 10, "better")]
     assert (row["baseline_only"], row["candidate_only"]) == (["10|1|Wires"], ["11|1|Wires", "12|1|Wires"])
-    assert (row["baseline"]["errors"], row["differs_in"]) == (1, ["defuser", "expert"])
+    assert (row["uncertain_games"], row["differs_in"]) == (0, ["defuser", "expert"])
     assert (row["baseline"]["owed"], row["candidate"]["owed"]) == (2, 1)
     text = cli("compare", "run", "--candidate", "a", "--detect", 0.3).stdout
     assert "The candidate is worse: -80.0 points (95% CI -100.0 to -31.4), exact p = 0.0078." in text
@@ -52,14 +52,14 @@ def test_ratings_are_the_rates_in_each_role_when_every_pairing_has_played():
     wins = {
         "aa": "W W W T W",
         "ab": "W T T T W",
-        "ba": "W T T T E",
+        "ba": "W T T T .",
         "bb": "T T T T W",
         "ca": "T T T T T",
         "cb": "T " * 5,
     }
     store("run", *(played(words, *pair) for pair, words in wins.items()))
     rows = rows_of("compare", "run", "--ratings")
-    assert picked(rows, "role", "player", "missions", "errors") == [
+    assert picked(rows, "role", "player", "missions", "owed") == [
         ("defuser", "a", 4, 0),
         ("defuser", "b", 4, 1),
         ("defuser", "c", 4, 0),

@@ -40,7 +40,7 @@ def talking(setup, *scripts):
     return setup
 
 
-def three_games():
+def two_games():
     won = [
         turn(2, "three wires here"),
         turn(3, "Cut the second wire now.", role="expert"),
@@ -54,8 +54,7 @@ def three_games():
         turn(14),
         turn(14, "a b  c\nd e f g h", too_late=True),
     ]
-    failed = [turn(1, "never counted")]
-    return talking(played("W X E", "a", "b", modules=("Venn", "Wires", "Wires"), clock="model"), won, lost, failed)
+    return talking(played("W X .", "a", "b", modules=("Venn", "Wires", "Wires"), clock="model"), won, lost)
 
 
 def refusal(*arguments, status=2):
@@ -68,8 +67,19 @@ def mission(seed, *modules, rule_seed=1):
     return KtaneMissionSpec(seed=seed, rule_seed=rule_seed, time_limit=99, components=modules, optional_widgets=2)
 
 
+def test_no_profile_is_made_of_only_the_games_that_finished():
+    store("run", played("W T", "a", "b"), played("U U E", "c", "a", condition="careful"))
+    for command in ("show", "freeze"):
+        assert "of a's games, 2 are unfinished and 1 failed" in refusal(command, "a", "run")
+    assert not Path("partners").exists()
+    assert rows_of("partners", "show", "b", "run")["expert"]["games"] == 2
+    assert rows_of("partners", "show", "a", "run", "--only", "defuser=a")["defuser"]["games"] == 2
+    store("later", played("T T T", "c", "a", condition="careful"))
+    assert rows_of("partners", "show", "a", "run", "later", "--only", "careful")["expert"]["games"] == 3
+
+
 def test_the_figures_are_those_counted_from_the_script():
-    profile = freeze_partner("a", store("run", three_games()))
+    profile = freeze_partner("a", store("run", two_games()))
     assert profile.expert is None
     assert profile.prompt_text("expert") is None
     assert profile.defuser.model_dump(mode="json") == {
@@ -108,7 +118,7 @@ def test_a_played_game_gives_both_roles_and_the_declared_pace(provider):
 
 
 def test_sync_play_has_no_time_and_is_kept_apart_from_real_time():
-    store("run", three_games(), talking(played("W", "a", "b"), [turn(3, "Hello."), turn(6)]))
+    store("run", two_games(), talking(played("W", "a", "b"), [turn(3, "Hello."), turn(6)]))
     assert "--only clock=step" in refusal("freeze", "a", "run")
     profile = freeze_partner("a", "run", only="clock=step")
     assert (profile.defuser.turns, profile.defuser.timed_turns, profile.defuser.median_seconds) == (2, 0, None)
@@ -116,11 +126,11 @@ def test_sync_play_has_no_time_and_is_kept_apart_from_real_time():
 
 
 def test_a_copy_counts_once_and_a_game_played_again_counts_again():
-    once = freeze_partner("a", store("run", three_games()))
+    once = freeze_partner("a", store("run", two_games()))
     shutil.copytree("run", "copy")
     assert freeze_partner("a", "copy", "run", "run", name="same") == once
     assert Path("partners/same.json").read_bytes() == Path("partners/a.json").read_bytes()
-    twice = freeze_partner("a", "run", "copy", store("again", three_games()), name="twice")
+    twice = freeze_partner("a", "run", "copy", store("again", two_games()), name="twice")
     assert (twice.defuser.games, twice.defuser.turns, twice.defuser.median_seconds) == (4, 12, 4)
     assert twice.missions == once.missions
 

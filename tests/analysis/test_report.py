@@ -34,12 +34,12 @@ def report_of(*directories):
 @pytest.mark.slow
 def test_the_report_ranks_setups_and_draws_pairings_and_costs():
     priced, unpriced = {"input_tokens": 900, "cost_usd": 0.25}, {"input_tokens": 4000}
-    pairs = [played("W T T E", "a", "a", usage=priced), played("W W W X", "a", "b", usage=priced, privileged=True)]
+    pairs = [played("W T T .", "a", "a", usage=priced), played("W W W X", "a", "b", usage=priced, privileged=True)]
     pairs += [played("T T T T", "b", "a", usage=unpriced), played("W W X T", "b", "b", usage=unpriced)]
     under = report_of(store("run", *pairs, played(".", "c", None, condition="brief")))
     ranks = ["1. a + b*", "2. b with itself", "3. a with itself", "4. b + a", "5. c alone (brief)"]
     assert [text for text in under["Leaderboard"] if text in ranks] == ranks
-    assert {"33.3% (6.1-79.2), 1/3, errors 1, owed 1", "No games, owed 1"} <= set(under["Leaderboard"])
+    assert {"33.3% (6.1-79.2), 1/3", "owed 1", "No games, owed 1"} <= set(under["Leaderboard"])
     assert {"75.0%*", "30.1-95.4", "Rating"} <= set(under["Pairings"])
     assert {"US dollars for one game", "Tokens for one game"} <= set(under["Cost against success"])
     assert under["Cost against success"][0].endswith("Unknown for 2, 4.")
@@ -62,9 +62,22 @@ def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
 def test_a_leaderboard_says_when_its_setups_played_different_missions():
     def is_warned(folder, *missions):
         store(folder, *(played(words, name, None) for words, name in zip(missions, "abc", strict=False)))
-        return any("did not all finish the same missions" in text for text in report_of(folder)["Leaderboard"])
+        return any("did not all begin the same missions" in text for text in report_of(folder)["Leaderboard"])
 
-    assert (is_warned("unlike", "W", "W T T"), is_warned("alike", "W T", "WT TE", "E .")) == (True, False)
+    assert (is_warned("unlike", "W", "W T T"), is_warned("alike", "W T", "WT TE", ". .")) == (True, False)
+
+
+@pytest.mark.slow
+def test_the_report_draws_ranges_while_games_are_unfinished():
+    usage = {"input_tokens": 900, "cost_usd": 0.25}
+    wins = {"aa": "W W U U", "ab": "W w T T", "ba": "U U U E", "bb": "W T T T"}
+    under = report_of(store("run", *(played(words, *pair, usage=usage) for pair, words in wins.items())))
+    assert "Setups: 4. Finished games: 10. Unfinished: 5. Errors: 1. Restarted: 1. Owed: 6." in under[""]
+    assert {"50.0-100.0% (15.0-100.0), 2-4/4", "unfinished 2, owed 2", "restarted 1"} <= set(under["Leaderboard"])
+    assert {"50.0-100.0%", "0.0-100.0%", "12.5-62.5%"} <= set(under["Pairings"])
+    assert {"2-4/4", "0-4/4"} <= set(under["Modules"])
+    assert {"unfinished", "error"} <= set(under["Why games were lost"])
+    assert not any(text.startswith("100.0%") for texts in under.values() for text in texts)
 
 
 def test_players_on_unlike_clocks_are_not_ranked_together():
@@ -103,10 +116,10 @@ def test_a_missing_extra_is_named_with_its_remedy(monkeypatch):
     assert (result.exit_code, result.stderr) == (2, "Error: the report needs Matplotlib. Run: pip install matplotlib\n")
 
 
-@pytest.mark.parametrize("missions", [". .", "E ."])
-def test_a_run_with_nothing_finished_yet_has_no_rate(missions):
+@pytest.mark.parametrize(("missions", "shown"), [(". .", "No games"), ("E .", "0.0-100.0%"), ("U U", "0.0-100.0%")])
+def test_a_run_with_nothing_finished_yet_has_no_rate(missions, shown):
     store("run", played(missions))
     assert [(row["rate"], row["owed"]) for row in rows_of("results", "run", "--pass-at", 2)] == [(None, 2)]
     assert all(row["rate"] is None for row in rows_of("results", "run", "--by", "module"))
-    assert any(text.startswith("No games") for text in report_of("run")["Leaderboard"])
+    assert any(text.startswith(shown) for text in report_of("run")["Leaderboard"])
     assert cli("compare", "run").exit_code == cli("compare", "run", "--ratings").exit_code == 2

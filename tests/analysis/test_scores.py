@@ -65,8 +65,9 @@ def test_every_figure_of_a_setup():
     store("run", played("W T X X E .", modules=("Maze", "Wires", "Wires")))
     [row] = rows_of("results", "run")
     expected = {"games": 4, "solved": 1, "errors": 1, "owed": 2, "timeouts": 1, "strikeouts": 2, "mean_strikes": 1.5}
-    assert row.items() >= {**expected, "modules_solved": 9, "modules_total": 12, "module_rate": 0.75}.items()
-    assert row["module_ci_low"] < 0.75 < row["module_ci_high"]
+    assert row.items() >= {**expected, "modules_solved": 9, "modules_total": 12, "module_rate": None}.items()
+    assert (row["module_rate_low"], row["module_rate_high"]) == (9 / 15, 12 / 15)
+    assert row["module_ci_low"] < 9 / 15 < 12 / 15 < row["module_ci_high"]
     assert picked(
         rows_of("results", "run", "--by", "module"), "module", "solved", "games", "errors", "mean_strikes"
     ) == [
@@ -82,7 +83,7 @@ def test_a_second_run_adds_attempts_and_settles_errors():
 
 
 def test_pass_at_k_uses_the_missions_with_enough_attempts():
-    store("run", played("WTTT TTTT WWTE W"))
+    store("run", played("WTTT TTTT WWT. W"))
     [row] = rows_of("results", "run", "--pass-at", 2, "--pass-at", 5)
     assert (row["pass_at_2"], row["pass_at_2_missions"], row["pass_at_5"]) == (
         pytest.approx((0.5 + 0 + 1) / 3),
@@ -112,7 +113,7 @@ def test_the_matrix_has_a_cell_for_each_pairing_and_a_table_for_each_condition()
     assert [" ".join(line.split()) for line in stock.splitlines()[1:]] == [
         "Defuser \\ Expert a b",
         "a - 2/2 100.0% (34.2-100.0)",
-        "b 0/1 0.0% (0.0-79.3), errors 1, owed 1 -",
+        "b 0-1/2 0.0-50.0% (0.0-90.5), errors 1, owed 1 -",
     ]
     assert ("condition careful" in careful, "1/2" in careful, "1/2" in solo) == (True, True, True)
 
@@ -122,7 +123,7 @@ def test_exports_agree_and_keep_names_as_text():
     store("run", *(played("W T", name, None) for name in names))
     result = cli("results", "run", *(f"--export=out/scores.{kind}" for kind in ("csv", "json", "parquet", "md")))
     rows, markdown = json.loads(Path("out/scores.json").read_text()), Path("out/scores.md").read_text()
-    assert rows == [{**row, "format_version": 1} for row in rows_of("results", "run")]
+    assert rows == [{**row, "format_version": 2} for row in rows_of("results", "run")]
     assert sorted(row["defuser"] for row in rows) == sorted(names)
     parquet = pl.read_parquet("out/scores.parquet")
     assert (parquet.to_dicts(), parquet.schema["expert"]) == (rows, pl.String)

@@ -9,23 +9,15 @@ from scipy import stats
 from scipy.special import expit
 
 from gptnt_ray.analysis.cross_play import Matrix, ratings
+from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.paired import compare, compare_many, difference_interval, missions_needed, sign_flip_test
-from gptnt_ray.analysis.summary import interval
+from tests.support.studies import games_of
 
 
 def mission_rates(random, rate, likeness, shape):
     """`likeness` is the correlation between two attempts at one mission."""
     weight = 1 / likeness - 1
     return random.beta(rate * weight, (1 - rate) * weight, shape)
-
-
-def games_of(words):
-    rows = [
-        (str(key), attempt, "finished", "solved" if letter == "W" else "timeout", None)
-        for key, word in enumerate(words.split())
-        for attempt, letter in enumerate(word)
-    ]
-    return pl.DataFrame(rows, ["mission_key", "attempt", "status", "outcome", "started_at"], orient="row")
 
 
 @pytest.mark.parametrize(("won", "games"), [(0, 10), (23, 110), (0, 1), (1, 1), (1, 2), (109, 110)])
@@ -138,7 +130,7 @@ def test_ratings_cover_the_truth_when_pairings_are_missing():
     expected = {"defuser": truth.mean(axis=1), "expert": truth.mean(axis=0)}
     pairings = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)]
     terms = dict.fromkeys(("suite", "suite_revision", "suite_digest", "backend", "clock", "condition", "privileged"))
-    counts = {"games": 60, "errors": 0, "owed": 0}
+    counts = {"games": 60, "unfinished": 0, "errors": 0, "restarted": 0, "owed": 0}
     matrix = Matrix("", {(str(d), str(e)): {"setup_id": f"{d}{e}", **counts, **terms} for d, e in pairings})
     for _ in range(200):
         luck = np.where(random.random((5, 60)) < 0.6, random.random(60), random.random((5, 60)))  # often shared
@@ -148,7 +140,7 @@ def test_ratings_cover_the_truth_when_pairings_are_missing():
             for mission, draw in enumerate(draws)
         ]
         games = pl.DataFrame(rows, ["setup_id", "mission_key", "status", "outcome"], orient="row")
-        rated = ratings(games, matrix)
+        rated = ratings(games.with_columns(replays=0), matrix)
         covered += [row["ci_low"] <= expected[row["role"]][int(row["player"])] <= row["ci_high"] for row in rated]
     assert len(covered) == 1200
     assert 0.93 <= np.mean(covered) <= 0.985

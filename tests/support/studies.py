@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
+import polars as pl
+
 from gptnt_ray.config.digest import digest
 from gptnt_ray.episode.journal import EpisodeResult, Failure, ModuleResult, Step
 from gptnt_ray.game.mission import KtaneMissionSpec
@@ -25,7 +27,8 @@ _moments = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=n) for n i
 def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="stock", usage=None, **terms):
     """One word for each mission, and one letter for each attempt.
 
-    W is a win, T a timeout, X a strikeout (the last module fails), E an error, and a dot is not yet played.
+    W is a win, T a timeout, X a strikeout (the last module fails), E an error, U unfinished, and a dot is not
+    yet played. A small letter is the same after a restart.
     """
     terms = {"suite": "mine", "backend": "simulator", "clock": "step", "privileged": False, "condition": None} | terms
     players = {"defuser": defuser, "expert": expert}
@@ -40,7 +43,7 @@ def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="st
             game_id = digest([setup.setup_id, seed, attempt])
             planned.game_ids.append(game_id)
             if letter != ".":
-                plays = [_play(letter, modules, usage)]
+                plays = [_play(each, modules, usage) for each in "E" * letter.islower() + letter.upper()]
                 games.append(StoredGame(game_id=game_id, setup=setup, mission=mission, attempt=attempt, plays=plays))
     return planned, games
 
@@ -48,6 +51,8 @@ def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="st
 def _play(letter, modules, usage):
     if letter == "E":
         return EpisodeResult(failure=Failure(message=" ".join(HOSTILE), remedy="retry"), started_at=next(_moments))
+    if letter == "U":
+        return EpisodeResult(started_at=next(_moments))
     strikes = 3 * (letter == "X")
     results = [ModuleResult(module=name, solved=True) for name in modules[:-1]]
     results.append(ModuleResult(module=modules[-1], solved=letter == "W", strikes=strikes))
@@ -56,6 +61,18 @@ def _play(letter, modules, usage):
     return EpisodeResult(
         outcome=_OUTCOMES[letter], steps=steps, modules=results, final_state=state, started_at=next(_moments)
     )
+
+
+def games_of(missions):
+    """The few columns of the games table that a comparison reads, for words as in `played`."""
+    statuses = {"E": "error", "U": "unfinished"}
+    rows = [
+        (str(key), attempt, statuses.get(letter.upper(), "finished"), _OUTCOMES.get(letter.upper()), letter.islower())
+        for key, word in enumerate(missions.split())
+        for attempt, letter in enumerate(word)
+    ]
+    schema = {"mission_key": str, "attempt": int, "status": str, "outcome": str, "replays": int}
+    return pl.DataFrame(rows, schema, orient="row").with_columns(started_at=None)
 
 
 def store(path, *setups):

@@ -13,12 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from gptnt_ray.analysis.labels import Row, errors_and_owed, rate_with_span
+from gptnt_ray.analysis.labels import Row, begun, counts_beside, rate_with_span, solved_of
 from gptnt_ray.system.plain_text import one_line
 
+_Tile = tuple[float | None, str]
 _TEXT, _GRID, _ACCENT = "#1f2933", "#dde2e7", "#1d5fa8"
 _WIDTH, _LETTER, _LINE, _LONGEST = 10.5, 0.074, 0.3, 60
 """In inches, but for the longest name, in letters."""
+_RANGE: dict[str, Any] = {"color": _ACCENT, "alpha": 0.35, "linewidth": 10, "solid_capstyle": "butt"}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "report",
@@ -45,20 +47,32 @@ def chart_style() -> Iterator[None]:
 
 
 def leaderboard(names: Sequence[str], rows: Sequence[Row]) -> Markup:
-    """Draw each setup's solve rate with its interval."""
-    axes = _with_rows(names, _LINE, right=3.2 if any(row["owed"] or row["errors"] for row in rows) else 2.1)
-    for place, row in enumerate(rows):
-        if row["games"]:
+    """Draw each setup's solve rate as a dot, or its range as a bar, with its interval."""
+    scores = [f"{rate_with_span(row)}, {solved_of(row, begun(row))}" if begun(row) else "No games" for row in rows]
+    texts = [
+        score + counts_beside(row).replace(", ", "\n" if begun(row) else ", ", 1)
+        for score, row in zip(scores, rows, strict=True)
+    ]
+    longest = max(len(line) for text in texts for line in text.splitlines())
+    height = _LINE + 0.12 * any("\n" in text for text in texts)
+    axes = _with_rows(names, height, right=max(2.1, 0.3 + 0.068 * longest))
+    for place, (row, text) in enumerate(zip(rows, texts, strict=True)):
+        if begun(row):
             axes.plot([row["ci_low"], row["ci_high"]], [place, place], color=_ACCENT, linewidth=2, clip_on=False)
-            axes.plot(row["rate"], place, "o", color=_ACCENT, mfc=_fill(row), clip_on=False)
-        score = f"{rate_with_span(row)}, {row['solved']}/{row['games']}" if row["games"] else "No games"
-        axes.text(1.02, place, score + errors_and_owed(row), va="center", fontsize=8.5)
+            if row["rate"] is None:
+                axes.plot([row["rate_low"], row["rate_high"]], [place, place], **_RANGE)
+            else:
+                axes.plot(row["rate"], place, "o", color=_ACCENT, mfc=_fill(row), clip_on=False)
+        axes.text(1.02, place, text, va="center", fontsize=8.5)
     _percent_across(axes, "Bombs solved, with 95% interval")
     return _svg(axes)
 
 
-def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[int, int], tuple[float, str]]) -> Markup:
-    """Draw a (rate, text) tile at each (row, column). Colours always span 0 to 100%, so that maps are comparable."""
+def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[int, int], _Tile]) -> Markup:
+    """Draw a (rate, text) tile at each (row, column). Colours always span 0 to 100%, so that maps are comparable.
+
+    A tile without a rate is left white, inside a dashed line.
+    """
     room = _WIDTH - _margin(down) - 0.1
     width = min(room / len(across), 1.8)
     is_slanted = _margin(across) > width + 0.35
@@ -66,8 +80,11 @@ def heat_map(down: Sequence[str], across: Sequence[str], tiles: Mapping[tuple[in
     above = 0.3 + _margin(across) / 2 if is_slanted else 0.3
     axes = _with_rows(down, 0.16 * lines + 0.16, right=0.1 + room - width * len(across), above=above, below=0.1)
     for (row, column), (rate, text) in tiles.items():
-        axes.bar(column, 0.94, 0.97, row - 0.47, color=colormaps["Blues"](0.04 + 0.9 * rate))
-        colour = "white" if rate > 0.55 else _TEXT
+        if rate is None:
+            axes.bar(column, 0.9, 0.95, row - 0.45, fill=False, edgecolor=_ACCENT, linestyle="--", linewidth=0.7)
+        else:
+            axes.bar(column, 0.94, 0.97, row - 0.47, color=colormaps["Blues"](0.04 + 0.9 * rate))
+        colour = "white" if rate and rate > 0.55 else _TEXT
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8 if width > 0.85 else 7)
     axes.set_xlim(-0.5, len(across) - 0.5)
     axes.xaxis.tick_top()
@@ -82,6 +99,10 @@ def cost_against_success(points: Mapping[int, tuple[float, Row]], unit: str) -> 
     axes = _axes(3.2, left=0.8, right=0.3, above=0.2, below=0.55)
     for place, (cost, row) in points.items():
         axes.plot([cost, cost], [row["ci_low"], row["ci_high"]], color=_ACCENT, alpha=0.4, linewidth=1.5)
+        if row["rate"] is None:
+            axes.plot([cost, cost], [row["rate_low"], row["rate_high"]], **_RANGE)
+            axes.annotate(str(place), (cost, row["rate_low"]), (8, 0), textcoords="offset points", fontsize=8)
+            continue
         axes.plot(cost, row["rate"], "o", color=_ACCENT, mfc=_fill(row), markersize=14, clip_on=False, zorder=3)
         colour = _ACCENT if row["privileged"] else "white"
         axes.text(cost, row["rate"], str(place), ha="center", va="center_baseline", color=colour, fontsize=8, zorder=3)
@@ -107,7 +128,7 @@ def stacked_shares(names: Sequence[str], counts: Sequence[Mapping[str, int]], co
         axes.bar_label(bars, labels, label_type="center", fontsize=8)
         starts = [start + share for start, share in zip(starts, shares, strict=True)]
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0.2, handlelength=1)
-    _percent_across(axes, "Finished games")
+    _percent_across(axes, "Games begun")
     return _svg(axes)
 
 

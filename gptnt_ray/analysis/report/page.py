@@ -9,10 +9,10 @@ from markupsafe import Markup
 from gptnt_ray._version import __version__
 from gptnt_ray.analysis import labels, why
 from gptnt_ray.analysis.comparing import ablation_tables
-from gptnt_ray.analysis.cross_play import matrices, rating_table, ratings
+from gptnt_ray.analysis.cross_play import matrices, rating_notes, rating_table, ratings
 from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.report import charts
-from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded_errors
+from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded
 from gptnt_ray.analysis.summary import scores
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
@@ -45,8 +45,9 @@ _SHARED = ("rules", "backend", "clock", "latency")
 """The ingredients, with their versions and settings, that setups must share to be ranked together."""
 _METHOD = (
     "A setup is one Defuser and one Expert, named in that order, under one set of prompts and settings. Setups are "
-    "never pooled. Errors and owed games are in no rate. Intervals are Wilson's, clustered by mission where missions "
-    "repeat. Whether two setups differ is for a paired test to say, not for their intervals: see gptnt-ray compare."
+    "never pooled. Games that are not yet begun are in no figure. Intervals are Wilson's, clustered by mission where "
+    "missions repeat. Whether two setups differ is for a paired test to say, not for their intervals: see gptnt-ray "
+    "compare."
 )
 _ABLATIONS = (
     "Each ablation takes one difficulty away. Where the rate rises, that difficulty was losing games. A change is "
@@ -71,12 +72,15 @@ _COLOURS = {
     "stalled": "#6fc2b5",
     "too_slow": "#b5e0c2",
     "timeout": "#b4c4e4",
+    "unfinished": "#fbf0c8",
+    "error": "#c8b9a6",
 }
 _MOST_CAUSES = 5
 _UNLIKE_MISSIONS = (
-    "These setups did not all finish the same missions, so their order may reflect which ones each played. "
+    "These setups did not all begin the same missions, so their order may reflect which ones each played. "
     "gptnt-ray compare uses only those that two setups share."
 )
+_OPEN_ORDER = "A bar is the range of a rate that is still open. It is ranked by its low end, so the order may change."
 
 
 def page(study: Study, title: str) -> str:
@@ -96,11 +100,12 @@ def page(study: Study, title: str) -> str:
             parts = _SuiteSection(study, own, module_rows).parts()
             sections.append(_element("section", _element("h2", heading), *caveats, *parts, id=f"suite-{number}"))
             links.append(_element("li", _element("a", heading, href=f"#suite-{number}")))
-    games, errors, owed = (sum(row[key] for row in rows) for key in ("games", "errors", "owed"))
+    titles = {"games": "Finished games"} | {key: key.title() for key in labels.BESIDE}
+    totals = " ".join(f"{title}: {sum(row[key] for row in rows):,}." for key, title in titles.items())
     body = _element(
         "body",
         _element("h1", title),
-        _element("p", f"Setups: {len(rows):,}. Finished games: {games:,}. Errors: {errors:,}. Owed: {owed:,}."),
+        _element("p", f"Setups: {len(rows):,}. {totals}"),
         _note(_METHOD),
         *([_element("nav", _element("ul", *links))] if len(links) > 1 else []),
         *_ablations(study),
@@ -121,39 +126,43 @@ class _SuiteSection:
 
     def __init__(self, study: Study, rows: Sequence[Row], module_rows: Sequence[Row]) -> None:
         self._study = study
-        self._rows = sorted(rows, key=lambda row: (not row["games"], -(row["rate"] or 0)))
+        self._rows = sorted(rows, key=lambda row: (not labels.begun(row), -labels.rank_value(row)))
         self._names = dict(zip((row["setup_id"] for row in self._rows), _names(self._rows), strict=True))
-        self._module_rows = [row for row in module_rows if row["setup_id"] in self._names and row["games"]]
-        self._games = without_superseded_errors(study.games.filter(pl.col("setup_id").is_in(list(self._names))))
-        by_setup = self._games.filter(IS_FINISHED).partition_by("setup_id", as_dict=True)
-        self._finished = {key: by_setup[key,] for key in self._names if (key,) in by_setup}
+        self._module_rows = [row for row in module_rows if row["setup_id"] in self._names]
+        self._games = without_superseded(study.games.filter(pl.col("setup_id").is_in(list(self._names))))
+        by_setup = self._games.partition_by("setup_id", as_dict=True)
+        self._begun = {key: by_setup[key,] for key in self._names if (key,) in by_setup}
+        self._finished = {key: games.filter(IS_FINISHED) for key, games in self._begun.items()}
 
     def parts(self) -> Iterator[Markup]:
         yield _element("h3", "Leaderboard")
-        if len({frozenset(games["mission_key"]) for games in self._finished.values()}) > 1:
+        if len({frozenset(games["mission_key"]) for games in self._begun.values()}) > 1:
             yield _element("p", _UNLIKE_MISSIONS, class_="caveat")
+        if any(row["unfinished"] or row["errors"] for row in self._rows):
+            yield _note(_OPEN_ORDER)
         yield _figure(charts.leaderboard(list(self._names.values()), self._rows))
         yield _folded("All figures", labels.score_table(self._rows))
         yield from self._errors()
-        if self._finished:
+        if any(row["games"] for row in self._rows):
             yield from self._pairings()
             yield from self._modules()
             yield from self._costs()
             yield from self._losses()
 
     def _errors(self) -> Iterator[Markup]:
-        if causes := Counter(self._games.filter(~IS_FINISHED)["error"]):
+        if causes := Counter(self._games.filter(status="error")["error"]):
             rows = [[str(count), (cause or "-")[:300]] for cause, count in causes.most_common(_MOST_CAUSES)]
-            title = f"Errors, which are in no rate ({causes.total()}): the commonest causes"
+            title = f"Errors ({causes.total()}): the commonest causes"
             yield _folded(title, TextTable(["Games", "Cause"], rows, left=2))
 
     def _pairings(self) -> Iterator[Markup]:
-        found = matrices(self._study, [row for row in self._rows if row["games"]])
+        found = matrices(self._study, [row for row in self._rows if labels.begun(row)])
         for matrix in (each for each in found if any(row["defuser"] != row["expert"] for row in each.cells.values())):
             down, across = matrix.defusers, matrix.experts
             tiles = {}
             for (defuser, expert), row in matrix.cells.items():
-                text = f"{row['rate']:.1%}{labels.privilege_mark(row)}\n{labels.span(row['ci_low'], row['ci_high'])}"
+                rate = labels.rate_or_range(row) + labels.privilege_mark(row)
+                text = f"{rate}\n{labels.span(row['ci_low'], row['ci_high'])}"
                 tiles[down.index(defuser), across.index(expert)] = (row["rate"], text)
             yield _element("h3", "Pairings")
             yield _note(f"Defusers down, Experts across: bombs solved, with 95% intervals ({matrix.title}).")
@@ -161,6 +170,7 @@ class _SuiteSection:
             if rated := ratings(self._games, matrix):
                 yield _note("A rating is a player's solve rate in that role, averaged over all partners.")
                 yield _table_element(rating_table(rated))
+                yield from map(_note, rating_notes(rated))
 
     def _modules(self) -> Iterator[Markup]:
         if not self._module_rows:
@@ -171,7 +181,7 @@ class _SuiteSection:
         tiles, cells = {}, []
         for row in sorted(self._module_rows, key=lambda row: down.index(row["setup_id"])):
             key = row["setup_id"]
-            count = f"{row['solved']}/{row['games']}"
+            count = labels.solved_of(row, labels.begun(row))
             chance = chances[key].get(row["module"])
             text = count if chance is None else f"{count}\n({chance:.0%})"
             tiles[down.index(key), across.index(row["module"])] = (row["rate"], text)
@@ -185,7 +195,7 @@ class _SuiteSection:
         yield _folded("With intervals", TextTable(["Setup", *why.MODULE_HEADER], cells, left=2))
 
     def _costs(self) -> Iterator[Markup]:
-        played = dict(enumerate((row for row in self._rows if row["games"]), 1))
+        played = {place: row for place, row in enumerate(self._rows, 1) if row["games"]}
         dollars = {n: (row["cost_usd"] / row["games"], row) for n, row in played.items() if row["cost_usd"] is not None}
         tokens = {n: (row["mean_tokens"], row) for n, row in played.items() if row["mean_tokens"] is not None}
         # Tokens are drawn where a price is unknown, as for a model that one serves oneself.
@@ -201,7 +211,8 @@ class _SuiteSection:
 
     def _losses(self) -> Iterator[Markup]:
         names = [self._names[key] for key in self._finished]
-        counts = [Counter(games["loss_reason"].fill_null(games["outcome"])) for games in self._finished.values()]
+        kind = pl.coalesce(pl.when(IS_FINISHED).then("loss_reason"), "outcome", "status")
+        counts = [Counter(games.select(kind).to_series()) for games in self._begun.values()]
         yield _element("h3", "Why games were lost")
         yield _figure(charts.stacked_shares(names, counts, _COLOURS))
         if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
