@@ -60,8 +60,10 @@ def _lines(progress: RunProgress) -> Iterator[str]:
     parts = [f"{progress.finished}/{progress.planned} done", f"{progress.running} running", f"{progress.owed} owed"]
     if progress.errors:
         parts.append(f"{progress.errors} failed")
-    if progress.finished_now:
-        parts.append(f"{progress.solved_now / progress.finished_now:.0%} solved")
+    if unfinished := len(progress.unfinished):  # the first to finish are mostly wins, so no rate is given
+        parts.append(f"{progress.solved} solved, {progress.finished - progress.solved} lost, {unfinished} unfinished")
+    elif progress.finished:
+        parts.append(f"{progress.solved / progress.finished:.0%} solved")
     if progress.spent_usd or progress.budget_usd is not None:
         budget = "" if progress.budget_usd is None else f" of {dollars(progress.budget_usd)}"
         parts.append(dollars(progress.spent_usd) + budget)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, PATH, json_option, say, show, show_json
+from gptnt_ray.cli.printing import FAILED, INTERRUPTED, PATH, json_option, say, show, show_json
 from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--defuser", metavar="PLAYER", help="Who takes over the bomb in a fork.")
 @click.option("--expert", metavar="PLAYER", help="Who takes over the manual in a fork.")
 @click.option("--provider", metavar="NAME", help="The provider of the players that take over.")
+@click.option("--address", metavar="HOST:PORT", help="Play a fork on this Ray cluster, from one of its nodes.")
 @json_option
 def replay(
     directory: Path, game_id: str | None, gif: Path | None, from_step: int | None, as_json: bool, **takeover: str | None
@@ -48,6 +49,8 @@ def replay(
         raise InputError("--defuser and --expert need --from-step N, the step at which they take over.")
     if takeover["provider"] and not has_newcomer:
         raise InputError("--provider needs --defuser or --expert.")
+    if takeover["address"] and from_step is None:
+        raise InputError("--address is for a fork, which needs --from-step N.")
     archive = Archive(directory)
     if game_id is None:
         _show_verdicts(list(check_all(archive)), as_json)
@@ -66,6 +69,7 @@ def replay(
 def _forked(
     archive: "Archive", parent: "StoredGame", from_step: int, takeover: Mapping[str, str | None], as_json: bool
 ) -> "StoredGame":
+    from gptnt_ray.cli.progress import watching
     from gptnt_ray.experiments.manifest import PlayerSpec
     from gptnt_ray.game.seat import PlayerRole
     from gptnt_ray.runner.fork import Fork
@@ -76,16 +80,19 @@ def _forked(
     for note in fork.notes():
         say(f"Note: {note}")
     say(f"Playing on from step {from_step}...")
-    game = fork.play()
+    with watching() as display:
+        game = fork.play(display, takeover["address"])
     outcome, failure, before = game.plays[-1].outcome, game.plays[-1].failure, parent.plays[-1].outcome
     if as_json:
         origin = {"game_id": game.game_id, "parent_id": parent.game_id, "from_step": from_step}
         show_json({**origin, "outcome": outcome, "parent_outcome": before, "error": failure and failure.message})
     elif outcome:
         show(f"Fork {game.game_id}: {outcome} (the game itself: {before or 'error'}). It enters no score.")
-    if failure:
-        say(f"Error: fork {game.game_id} was cut short: {failure.message}")
-        raise SystemExit(FAILED)
+    if not outcome:
+        cause = failure.message if failure else next(iter(fork.progress.stopped.values()), "it was stopped.")
+        say(f"Error: fork {game.game_id} was cut short: {cause}\nThe same command will go on with it.")
+    if fork.progress.was_interrupted or not outcome:
+        raise SystemExit(INTERRUPTED if fork.progress.was_interrupted else FAILED)
     return game
 
 

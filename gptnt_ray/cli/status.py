@@ -9,7 +9,13 @@ from gptnt_ray.analysis.labels import Row, setup_columns
 from gptnt_ray.cli.printing import FAILED, PATH, json_option, show, show_json, show_table, split_args
 
 output_option = click.option("--output", type=PATH, metavar="DIR", help="The run folder. [default: output/MANIFEST]")
-_COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attempted": "not_attempted"}
+_COUNTS = {
+    "Planned": "planned",
+    "Done": "done",
+    "Unfinished": "unfinished",
+    "Failed": "failed",
+    "Not attempted": "not_attempted",
+}
 
 
 @click.command()
@@ -17,7 +23,7 @@ _COUNTS = {"Planned": "planned", "Done": "done", "Failed": "failed", "Not attemp
 @output_option
 @json_option
 def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> None:
-    """Say which games are done, failed or not attempted. Exits with 1 if any are owed."""
+    """Say which games are done, unfinished, failed or not attempted. Exits with 1 if any are owed."""
     from gptnt_ray.results.folder import RunFolder
     from gptnt_ray.results.status import status_rows
 
@@ -51,4 +57,4 @@ def show_status(rows: Sequence[Row]) -> None:
     for cause in list(dict.fromkeys(cause for row in rows for cause in row["causes"]))[:5]:
         show(f"Failed: {cause}")
     if any(row["running"] for row in rows):
-        show("A run is in progress. Games in play count as not attempted.")
+        show("A run is in progress. Games in play count as unfinished.")

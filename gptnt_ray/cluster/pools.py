@@ -57,11 +57,11 @@ class ManagedActor:
         self.games = 0
         self.is_gone = False
         self._nodes = nodes
-        self._watcher = asyncio.create_task(self._expect(self.handle.live.remote()))
+        self._watcher = asyncio.create_task(self.expect(self.handle.live.remote()))
 
     async def check(self) -> None:
         """Find out now whether it has died, so that a resumed game is not sent to it."""
-        await self._expect(self.handle.process_id.remote())
+        await self.expect(self.handle.process_id.remote())
 
     def kill(self) -> None:
         """End the actor."""
@@ -69,13 +69,15 @@ class ManagedActor:
         self._watcher.cancel()
         ray.kill(self.handle)
 
-    async def _expect(self, reference: object) -> None:
+    async def expect(self, reference: object) -> Any:
+        """Give the answer to a call. If the call fails, end the actor and give None."""
         try:
-            await answer(reference)
+            return await answer(reference)
         except RayError:
             if not self.is_gone:
                 self._nodes.recheck(self.node_id)
                 self.kill()
+            return None
 
 
 class _Pool:
@@ -117,10 +119,10 @@ class GamePool(_Pool):
         return actor
 
     async def collect(self, actor: ManagedActor) -> None:
-        """Fetch an actor's news. One call is made at a time, so that journals keep their order."""
+        """Fetch an actor's news, one call at a time. A failed call ends the actor, so that no journal has a gap."""
         async with self._collecting[actor]:
-            with suppress(RayError):  # its games fail, and say why
-                self._take_news(await answer(actor.handle.collect.remote()))
+            if not actor.is_gone and (news := await actor.expect(actor.handle.collect.remote())):
+                self._take_news(news)
                 actor.has_answered = True
 
     async def _keep_collecting(self, actor: ManagedActor) -> None:

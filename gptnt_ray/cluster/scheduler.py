@@ -172,8 +172,10 @@ class Scheduler:
             failure = await room.play(past)
             await self._games.collect(room.game)
             journal = self._recorder.journal(episode.game_id)
+            if failure is None and room.game.is_gone:  # perhaps with the game's last events
+                failure = Failure(message="an actor was lost.", remedy="resume")
             if failure:
-                if journal.events[len(past.events) :][-1:] != [failure]:  # its actor did not live to record it
+                if failure.remedy != "pause" and journal.events[len(past.events) :][-1:] != [failure]:
                     journal.append(failure)
                 await room.keep_late_replies(journal)
             await room.leave(was_cut_short=failure is not None)

@@ -37,12 +37,12 @@ async def run_episode(
     game: AbstractAsyncContextManager[Game] | None = None,
     journal: Journal | None = None,
 ) -> EpisodeResult:
-    """Seat the players, play to the end, and ask for reflections. A fault gives a result with no outcome.
+    """Seat the players, play to the end, and ask for reflections. The result has any failure that cut this short.
 
     `game` is opened once every seat is taken, and is by default the simulator. The turns that `journal` has are
     gone through again with no request, and the game goes on from there.
     """
-    journal = journal or Journal()
+    journal, failure = journal or Journal(), None
     try:
         if not (journal.episode.end and (journal.episode.is_lost or not spec.is_restorable)):  # its result stands
             seats = {role: await _seat(role, open_seat, journal) for role in spec.seats}
@@ -51,10 +51,12 @@ async def run_episode(
                     seats["expert"] = OracleSeat(opened, takes_turns=spec.clock == "step")
                 await _play(Env(spec, opened, journal), seats)
     except CutShortError as error:
-        journal.append(error.failure)
+        failure = error.failure
     except GameError as error:
-        journal.append(Failure(message=str(error), remedy=error.action))
-    return journal.episode.result()
+        failure = Failure(message=str(error), remedy=error.action)
+    if failure and failure.remedy != "pause":
+        journal.append(failure)
+    return journal.episode.result().model_copy(update={"failure": failure})
 
 
 async def _seat(role: PlayerRole, open_seat: OpenSeat, journal: Journal) -> Seat:

@@ -118,7 +118,8 @@ class Step(BaseModel):
 
     @property
     def usage(self) -> Usage:
-        return Usage(**{name: getattr(self, name) for name in vars(Usage())})
+        cached, written = self.cached_input_tokens, self.cache_write_tokens
+        return Usage(self.input_tokens, self.output_tokens, cached, written, self.cost_usd)
 
     def as_reply(self) -> Reply:
         """Give back the reply that this step records."""

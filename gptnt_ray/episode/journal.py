@@ -78,7 +78,7 @@ class Episode:
         """Take one more event into account."""
         match event:
             case Start():
-                self.resumes += bool(self.asked)
+                self.resumes += bool(self.start and self.asked)
                 self.start, self.failure = self.start or event, None
             case Asked():
                 self.asked[event.role, event.step] = event

@@ -154,6 +154,7 @@ class RunManifest(PlaySettings):
     pairings: OneOrMore[StatedPairing] | None = None
     only: Only = Only()
     rooms_per_actor: Count | None = None
+    keep_frames: bool = True
     budget_usd: Amount | None = None
     prices: dict[str, Prices] = Field(default_factory=dict)
     serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)

@@ -6,18 +6,23 @@ from typing import Any, cast
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
 from pydantic_core import to_json, to_jsonable_python
 
-from gptnt_ray.game.record import CallRecord, Entry
+from gptnt_ray.game.record import CallRecord, name_of_block
 from gptnt_ray.models.request import Completion, encodable
+from gptnt_ray.models.sent import RequestLog
 
 _COPIED = ("blocked", "usage", "model_seconds", "waited_seconds", "calls_in_flight")
 
 
-def call_record(completion: Completion, request: list[Entry]) -> CallRecord:
-    """Write down a call. Addresses, a fallback's errors and what a filter said are left out: they may hold a key."""
+def call_record(completion: Completion, log: RequestLog, blocks: dict[str, bytes]) -> CallRecord:
+    """Write down a call, and put its pictures, long prompts and logprobs in `blocks`."""
+    # Addresses, a fallback's errors and what a filter said are left out, since they may hold a key.
     received = () if completion.blocked is not None else completion.received
     responses = [replace(each, provider_url=None, failed_attempts=None) for each in received]
-    written = _encodable(ModelMessagesTypeAdapter.dump_python([*responses], exclude_none=True))
-    return CallRecord(request=request, responses=written, **{name: getattr(completion, name) for name in _COPIED})
+    return CallRecord(
+        request=log.entries(completion.sent, blocks),
+        responses=_stored(ModelMessagesTypeAdapter.dump_python([*responses], exclude_none=True), blocks),
+        **{name: getattr(completion, name) for name in _COPIED},
+    )
 
 
 def completion_of(call: CallRecord) -> Completion:
@@ -26,15 +31,19 @@ def completion_of(call: CallRecord) -> Completion:
     return Completion(cast(list[ModelResponse], responses), **{name: getattr(call, name) for name in _COPIED})
 
 
-def _encodable(value: Any) -> Any:
-    """Turn what a provider sent into JSON data, whatever it is."""
+def _stored(value: Any, blocks: dict[str, bytes]) -> Any:
+    """Turn what a provider sent into JSON data, whatever it is. Logprobs can be far larger than all the rest."""
     match value:
         case str():
             return encodable(value)
+        case {"logprobs": [_, *_] as logprobs, **rest}:
+            block = to_json(_stored(logprobs, blocks), inf_nan_mode="constants")
+            blocks[name := name_of_block(block)] = block
+            return {**_stored(rest, blocks), "logprobs_block": name}
         case dict():
-            return {encodable(str(key)): _encodable(inner) for key, inner in value.items()}
+            return {encodable(str(key)): _stored(inner, blocks) for key, inner in value.items()}
         case list() | tuple():
-            return [*map(_encodable, value)]
-        case None | int():
+            return [_stored(inner, blocks) for inner in value]
+        case None | int() | float():
             return value
-    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
+    return to_jsonable_python(value, bytes_mode="base64", fallback=str)

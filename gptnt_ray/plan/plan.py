@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gptnt_ray.config.errors import check_count, unknown
@@ -51,7 +51,8 @@ class Plan:
 
     def episode(self, game: PlannedGame) -> EpisodeSpec:
         """Give the spec from which a game is played."""
-        return self.resolved[game.setup.setup_id].episode(game.mission, game.game_id)
+        spec = self.resolved[game.setup.setup_id].episode(game.mission, game.game_id)
+        return spec if self.file.manifest.keep_frames or not spec.is_restorable else replace(spec, keeps_frames=False)
 
     def setups(self) -> list[PlannedSetup]:
         """List each setup with its games, as `run.json` holds them."""

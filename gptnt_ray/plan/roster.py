@@ -74,20 +74,26 @@ def read_roster(file: ManifestFile, given: Mapping[str, Player]) -> Roster:
     """Read a manifest's players, each with its limits, prices and serving."""
     manifest, roster = file.manifest, Roster()
     for index, spec in enumerate(manifest.players):
-        profile = with_limits(_read_entry(file, f"players.{index}", spec, given), manifest)
+        profile = in_run(_read_entry(file, f"players.{index}", spec, given), file)
         if profile.name in roster:
             advice = "For more copies, set count. For two players, give one another name."
             raise file.error(f"players.{index}", f"{profile.name!r} is on the roster twice. {advice}")
-        serving, prices = _own(manifest.serving, profile), _own(manifest.prices, profile)
-        if serving and profile.kind != "model":
-            raise file.error(f"serving.{profile.name}", f"this player is a {profile.kind}, and has no model to serve.")
-        served_as = request_name(serving, profile.model_name) if serving else None
-        roster[profile.name] = replace(profile, prices=prices, serving=serving, served_as=served_as)
+        roster[profile.name] = profile
     names = {*roster, *(profile.stem for profile in roster.values())}
     for place in ("limits.players", "prices", "serving"):
         if strangers := sorted(attrgetter(place)(manifest).keys() - names):
             raise file.error(place, unknown("roster player", strangers[0], names))
     return dict(sorted(roster.items()))
+
+
+def in_run(profile: PlayerProfile, file: ManifestFile) -> PlayerProfile:
+    """Give a player the limits, prices and serving that a manifest has for it."""
+    manifest = file.manifest
+    serving, prices = _own(manifest.serving, profile), _own(manifest.prices, profile)
+    if serving and profile.kind != "model":
+        raise file.error(f"serving.{profile.name}", f"this player is a {profile.kind}, and has no model to serve.")
+    served_as = request_name(serving, profile.model_name) if serving else None
+    return replace(with_limits(profile, manifest), prices=prices, serving=serving, served_as=served_as)
 
 
 def with_limits(profile: PlayerProfile, settings: PlaySettings) -> PlayerProfile:

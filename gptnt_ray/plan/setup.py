@@ -61,7 +61,8 @@ class ResolvedSetup:
         """Give the spec of one of its games."""
         has_oracle = self.record.expert is not None and "expert" not in self.players
         spec = EpisodeSpec(mission, self.seats, self.clock, self.latency, self.rules, has_oracle, self.own_modules)
-        return replace(spec, game_id=game_id, setup_id=self.record.setup_id)
+        is_restorable = self.record.backend == "simulator"
+        return replace(spec, game_id=game_id, setup_id=self.record.setup_id, is_restorable=is_restorable)
 
     def notes(self, missions: Collection[KtaneMissionSpec]) -> Iterator[str]:
         """Point out instructions, parts and partner profiles that will not work as their author may think."""

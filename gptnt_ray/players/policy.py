@@ -117,7 +117,7 @@ class ModelPolicy:
             self.session.expect(completion.usage)
         else:
             completion = await self._client.complete(request, self.session, shorten=shorten, is_live=is_live)
-            record.call = call_record(completion, self._log.entries(completion.sent, record.blocks))
+            record.call = call_record(completion, self._log, record.blocks)
         self._halvings = 0
         return completion
 

@@ -1,4 +1,4 @@
-"""A run folder. A game is stored whole, in a file of its own, or it is owed.
+"""A run folder. A finished game has a file of its own, and an unfinished one a journal.
 
 Forks lie under `forks/`, where neither the tables nor `run` look, so they enter no score and no resume.
 """
@@ -10,7 +10,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -18,9 +17,11 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text, read_json
 from gptnt_ray.config.secrets import remembered, with_masked_settings
 from gptnt_ray.config.validation import validated
-from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, inflate
+from gptnt_ray.results.blocks import BlockStore
+from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, inflate, is_whole
+from gptnt_ray.results.journals import JOURNAL_SUFFIX, journal_files, read_journal
 from gptnt_ray.results.lock import WriterLock
-from gptnt_ray.results.records import FORMAT_VERSION, RunRecord, StoredGame
+from gptnt_ray.results.records import FORK_VERSION, FORMAT_VERSION, RunRecord, StoredFork, StoredGame
 from gptnt_ray.system.writing import write_atomically
 
 DAMAGE_ERRORS = (*TORN_ERRORS, ValidationError)
@@ -28,8 +29,8 @@ _log = logging.getLogger(__name__)
 
 
 def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
-    """Read a game file. A damaged one raises one of `DAMAGE_ERRORS`, and one past the limit an InputError."""
-    return kind.model_validate_json(inflate(path))
+    """Read a game's file or journal. A damaged one raises one of `DAMAGE_ERRORS`, and one too large an InputError."""
+    return read_journal(path, kind) if path.suffix == JOURNAL_SUFFIX else kind.model_validate_json(inflate(path))
 
 
 def write_game(directory: Path, game: StoredGame) -> None:
@@ -39,13 +40,15 @@ def write_game(directory: Path, game: StoredGame) -> None:
 
 
 class RunFolder:
-    """A run's folder: `run.json`, finished games in `games/`, failed ones in `errors/`, and the writer's lock."""
+    """A run's folder: `run.json`, games, journals, forks, blocks and the writer's lock. Format 1 also has `errors/`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._record_path = path / "run.json"
         self._lock = WriterLock(path)
         self._games, self._errors = path / "games", path / "errors"
+        self.unfinished, self.forks = path / "unfinished", path / "forks"
+        self.blocks = BlockStore(path / "blocks")
 
     @property
     def exists(self) -> bool:
@@ -103,7 +106,10 @@ class RunFolder:
         return self._lock.is_held
 
     def store(self, game: StoredGame) -> None:
-        """Write a game. Plays from an earlier failure of the same game are kept in front of the new ones."""
+        """Write a game or a fork. Plays from an earlier failure of the same game are kept in front of the new ones."""
+        if isinstance(game, StoredFork):
+            write_game(self.forks, game)
+            return
         failed = game_files(self._errors, game.game_id).get(game.game_id)
         for earlier in self.read([failed] if failed else []):
             game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
@@ -116,8 +122,12 @@ class RunFolder:
         write_game(self._games if game.is_finished else self._errors, game)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
-        """List one file for each of the finished or of the failed games, by game id."""
-        return game_files(self._games if finished else self._errors)
+        """List one file for each of the games that are stored whole, or for each of the others, by game id."""
+        return game_files(self._games) if finished else game_files(self._errors) | journal_files(self.unfinished)
+
+    def journals_of(self, game: StoredGame) -> Path:
+        """Give the directory that a game's journal is in."""
+        return self.forks if isinstance(game, StoredFork) else self.unfinished
 
     def read(self, paths: Iterable[Path], *, is_only_record: bool = False) -> Iterator[StoredGame]:
         """Read games, skipping any file that is gone or damaged. `is_only_record` says that no table holds them."""
@@ -130,25 +140,16 @@ class RunFolder:
                 _log.warning("%s is damaged%s.", path, ", so its game is owed" if is_only_record else "")
 
     def _clear_drafts(self) -> None:
-        """Delete what a killed run was in the middle of writing."""
-        for pattern in (".*.tmp", "games/.*.tmp", "errors/.*.tmp"):
+        """Delete what a killed run was in the middle of writing, and the journals of games that it had stored."""
+        for pattern in (".*.tmp", "games/.*.tmp", "forks/.*.tmp", ".reserve"):
             for draft in self.path.glob(pattern):
                 draft.unlink()
         for scratch in self.path.glob(".tables-*"):
             shutil.rmtree(scratch)
-
-
-FORK_VERSION = 1
-
-
-class StoredFork(StoredGame):
-    """A game that took its first turns from another. Fields may be added, with defaults, but never changed."""
-
-    fork_version: Literal[1] = 1
-    parent_id: str
-    from_step: int
-    """The Defuser's first turn that was played anew."""
-    ingredients: dict[str, Any]
+        if journals := journal_files(self.unfinished):
+            for game_id in journals.keys() & (finished := self.files(finished=True)).keys():
+                if is_whole(finished[game_id]):
+                    journals[game_id].unlink()
 
 
 class Archive:
@@ -157,11 +158,12 @@ class Archive:
     def __init__(self, directory: Path) -> None:
         self.folder = RunFolder(directory)
         self.record = self.folder.record()
-        self._forks = directory / "forks"
 
     def files(self) -> dict[str, Path]:
         """List the file of every game and fork, by id."""
-        return self.folder.files(finished=False) | self.folder.files(finished=True) | game_files(self._forks)
+        folder = self.folder
+        games = folder.files(finished=False) | folder.files(finished=True)
+        return games | journal_files(folder.forks) | game_files(folder.forks)
 
     def find(self, start: str) -> StoredGame:
         """Read the one game or fork whose id begins with `start`."""
@@ -175,7 +177,7 @@ class Archive:
     def read(self, path: Path) -> StoredGame:
         """Read a game or a fork, or raise InputError if it cannot be read."""
         try:
-            return read_game(path, StoredFork if path.parent == self._forks else StoredGame)
+            return read_game(path, StoredFork if path.parent == self.folder.forks else StoredGame)
         except (OSError, *DAMAGE_ERRORS) as error:
             for problem in error.errors() if isinstance(error, ValidationError) else ():
                 version = problem["input"]
@@ -185,7 +187,3 @@ class Archive:
                 remedy = "rebuilds it if the tables hold its game, and otherwise plays it again"
                 raise InputError(f"{path} is damaged. `gptnt-ray run` with its manifest {remedy}.") from None
             raise InputError(f"{path} is damaged or gone.") from None
-
-    def store(self, fork: StoredFork) -> None:
-        """Write a fork under `forks/`."""
-        write_game(self._forks, fork)

@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from gptnt_ray.episode.journal import EpisodeResult, Failure, ModuleResult, Step
+from gptnt_ray.episode.events import Failure, ModuleResult, Step
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec
+from gptnt_ray.game.record import Usage
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedGame, StoredGame
 from gptnt_ray.results.rows import PerTable
@@ -33,14 +35,14 @@ def rebuild_games(
 
 def _game_from(game: PlannedGame, spec: EpisodeSpec, rows: PerTable[list[_Row]]) -> StoredGame:
     (row,) = rows.games
-    parts = {
+    parts: _Row = {
         "steps": [_from_row(Step, step) for step in rows.steps],
         "modules": [_from_row(ModuleResult, module) for module in rows.modules],
         "sight": spec.seats["defuser"].observation,
     }
+    if row["abandoned_tokens"]:  # the tables hold only the totals
+        parts["rewound"] = [Usage(row["abandoned_tokens"], cost_usd=row["abandoned_cost_usd"])]
     abandoned = [EpisodeResult(failure=_LOST) for _ in range(row["replays"] or 0)]
-    if abandoned:
-        abandoned[0].steps = [_abandoned_usage(row)]
     return StoredGame(**dict(game), plays=[*abandoned, _from_row(EpisodeResult, row | parts)])
 
 
@@ -50,10 +52,3 @@ def _from_row(model: type[_Model], row: _Row) -> _Model:
     values = {name: row[name] for name in fields if row.get(name) is not None}
     values |= {name: json.loads(values[name]) for name in _JSON_COLUMNS if name in values}
     return model.model_validate({name: None for name, field in fields.items() if field.is_required()} | values)
-
-
-def _abandoned_usage(row: _Row) -> Step:
-    """Make one empty step that carries what the abandoned episodes used, since the tables hold only those totals."""
-    zeros = {name: 0 for name, field in Step.model_fields.items() if field.annotation in (int, float, bool)}
-    usage = {"input_tokens": row["abandoned_tokens"] or 0, "cost_usd": row["abandoned_cost_usd"]}
-    return _from_row(Step, {**zeros, "role": "defuser", "kind": "do_nothing", "errors": (), **usage})

@@ -1,4 +1,4 @@
-"""What a run folder holds, in format version 1. Fields may be added, with defaults, but never changed."""
+"""What a run folder holds, in format versions 1 and 2. Fields may be added, with defaults, but never changed."""
 
 from typing import Any, Literal
 
@@ -8,7 +8,8 @@ from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.rules.rule_set import RuleSet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORK_VERSION = 1
 
 
 class Setup(BaseModel):
@@ -46,13 +47,25 @@ class PlannedGame(BaseModel):
 class StoredGame(PlannedGame):
     """A game as its file holds it, with every time that it was played."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     plays: list[EpisodeResult]
-    """Only the last one counts. Any before it were cut short by a fault."""
+    """Only the last one counts. Any before it were lost, and the game started over."""
+    is_reflecting: bool = False
+    """Whether its bomb has ended, and its journal still awaits a reflection."""
 
     @property
     def is_finished(self) -> bool:
         return self.plays[-1].outcome is not None
+
+
+class StoredFork(StoredGame):
+    """A game that took its first turns from another."""
+
+    fork_version: Literal[1] = 1
+    parent_id: str
+    from_step: int
+    """The Defuser's first turn that was played anew."""
+    ingredients: dict[str, Any]
 
 
 class PlannedSetup(BaseModel):
@@ -67,7 +80,7 @@ class PlannedSetup(BaseModel):
 class RunRecord(BaseModel):
     """The contents of `run.json`. It holds no key, header or address."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     provenance: dict[str, str]
     manifest: dict[str, Any]
     players: dict[str, dict[str, Any]]

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.events import Step
-from gptnt_ray.episode.spec import EpisodeSpec, RecallMode, Seat, SeatSpec
+from gptnt_ray.episode.events import Answer, RecallMode, Step
+from gptnt_ray.episode.journal import Journal
+from gptnt_ray.episode.spec import EpisodeSpec, Seat, SeatSpec
 from gptnt_ray.game.game import Outcome, outcome_of
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, PlayerRole, Reply, SeatError, Turn
-from gptnt_ray.results.folder import Archive, StoredFork
-from gptnt_ray.results.records import RunRecord, StoredGame
+from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.records import RunRecord, StoredFork, StoredGame
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.pictures import Still
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
@@ -59,10 +60,11 @@ async def replay(game: StoredGame, record: RunRecord) -> Replay:
         "step" if seat.is_sync else "model",
         defuser_starts=tuple(turn.observed_at for turn in turns),
     )
-    past = [turn.model_copy(update={"model_seconds": turn.game_time - turn.observed_at}) for turn in turns]
-    again = await run_episode(spec, seat.open, nullcontext(simulator), past)
+    replies = (replace(turn.as_reply(), model_seconds=turn.game_time - turn.observed_at) for turn in turns)
+    journal = Journal(Answer(role="defuser", step=number, reply=reply) for number, reply in enumerate(replies, 1))
+    again = await run_episode(spec, seat.open, nullcontext(simulator), journal)
 
-    repeated, end = [step for step in again.steps if not step.is_reflection], again.final_state or {}
+    repeated, end = [step for step in again.steps if not step.is_reflection], await simulator.state()
     for number, turn in enumerate(turns):
         step = repeated[number] if number < len(repeated) else None
         if result.differs(f"step {turn.step}", turn.state, step.state if step else end, films_kept=number):

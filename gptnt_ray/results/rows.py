@@ -7,7 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import polars as pl
 
 from gptnt_ray.episode.events import Step
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.game import seconds_remaining
+from gptnt_ray.game.record import Usage
 from gptnt_ray.results.diagnosis import PROVIDER_ERRORS, diagnose
 from gptnt_ray.results.records import StoredGame
 
@@ -42,8 +44,9 @@ SCHEMAS = PerTable(
         (_WHOLE, "attempt"),
         (_TEXT, "backend clock release"),
         (pl.Datetime("us", "UTC"), "started_at"),
-        (_WHOLE, "retries replays"),
+        (_WHOLE, "retries resumes replays"),
         (_TEXT, "status outcome"),
+        (_FLAG, "is_reflecting"),
         (_WHOLE, "strikes"),
         (_NUMBER, "seconds_remaining"),
         (_WHOLE, f"modules_solved turns filtered_turns {' '.join(_TOKENS)}"),
@@ -58,7 +61,7 @@ SCHEMAS = PerTable(
         (_TEXT, "game_id role"),
         (_WHOLE, "step"),
         (_NUMBER, "observed_at game_time"),
-        (_TEXT, "kind action location"),
+        (_TEXT, "kind action location hit"),
         (_NUMBER, "x y"),
         (_TEXT, "message thoughts raw_output"),
         (_TEXTS, "errors"),
@@ -79,7 +82,7 @@ SCHEMAS = PerTable(
 
 
 def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
-    """Turn games into tables. A failed game has a row in `games` only, so that it can enter no figure."""
+    """Turn games into tables. A game with no outcome has a row in `games` only, so that it can enter no figure."""
     rows = PerTable[list[dict[str, Any]]]([], [], [])
     for game in games:
         rows.games.append(game_row(game))
@@ -93,7 +96,9 @@ def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
 def game_row(game: StoredGame) -> dict[str, Any]:
     """Return a game's row of the games table."""
     result, mission = game.plays[-1], game.mission
-    abandoned = [step for each in game.plays if each.outcome is None for step in each.steps]
+    # Format 1 could not go on with a failed game.
+    lost = game.plays[:-1] if game.is_finished or game.format_version > 1 else game.plays
+    abandoned = [usage for each in lost for usage in _paid(each)] + [u for each in game.plays for u in each.rewound]
     row = {
         **dict(game.setup),
         "game_id": game.game_id,
@@ -105,10 +110,16 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         "release": result.release,
         "started_at": result.started_at,
         "retries": sum(each.retries for each in game.plays),
+        "resumes": sum(each.resumes for each in game.plays),
+        "is_reflecting": game.is_reflecting,
         "replays": len(game.plays) - 1,
-        "abandoned_tokens": sum(step.input_tokens + step.output_tokens for step in abandoned),
+        "abandoned_tokens": sum(usage.input_tokens + usage.output_tokens for usage in abandoned),
         "abandoned_cost_usd": _cost(abandoned) if abandoned else 0.0,
     }
+    if len(lost) < len(game.plays):
+        paid = _paid(result)
+        row["turns"] = sum(step.role == "defuser" and not step.is_reflection for step in result.steps)
+        row |= {name: sum(getattr(usage, name) for usage in paid) for name in _TOKENS} | {"cost_usd": _cost(paid)}
     if result.outcome is None or result.final_state is None:
         status = "error" if result.failure or result.outcome else "unfinished"
         return {**row, "status": status, "error": result.failure.message if result.failure else None}
@@ -119,10 +130,7 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         "strikes": len(result.final_state["strikes"]),
         "seconds_remaining": seconds_remaining(result.final_state),
         "modules_solved": sum(module.solved for module in result.modules),
-        "turns": sum(step.role == "defuser" and not step.is_reflection for step in result.steps),
         "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in result.steps),
-        **{name: sum(getattr(step, name) for step in result.steps) for name in _TOKENS},
-        "cost_usd": _cost(result.steps),
         **vars(diagnose(result)),
         "final_state": json.dumps(result.final_state),
     }
@@ -133,7 +141,13 @@ def _step_row(step: Step) -> dict[str, Any]:
     return {**row, "state": None if step.state is None else json.dumps(step.state)}
 
 
-def _cost(steps: Sequence[Step]) -> float | None:
-    """Sum the cost, which is unknown unless every reply has a price. A request that got no reply was not billed."""
-    billed = [step.cost_usd for step in steps if step.input_tokens or PROVIDER_ERRORS.isdisjoint(step.errors)]
-    return None if None in billed else sum(cost or 0.0 for cost in billed)
+def _paid(result: EpisodeResult) -> list[Usage]:
+    """List what an episode's replies used. A request that got no reply was not billed."""
+    billed = (step for step in result.steps if step.input_tokens or PROVIDER_ERRORS.isdisjoint(step.errors))
+    return [*(step.usage for step in billed), *result.pending]
+
+
+def _cost(paid: Sequence[Usage]) -> float | None:
+    """Sum the cost, which is unknown unless every reply has a price."""
+    costs = [usage.cost_usd for usage in paid]
+    return None if None in costs else sum(cost or 0.0 for cost in costs)

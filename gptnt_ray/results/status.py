@@ -9,10 +9,11 @@ from gptnt_ray.results.tables import lost_ids, stored_tables
 
 
 def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict[str, Any]]:
-    """Count each setup's games that are done, failed and not attempted, and list the causes of the failures."""
+    """Count each setup's games that are done, unfinished, failed and not attempted, and list the causes of the failures."""
     stored = stored_tables(folder).games.select("game_id", "status", "error").collect().rows()
     done = {game_id for game_id, status, _ in stored if status == "finished"} - lost_ids(folder)
     errors = {game_id: error for game_id, status, error in stored if status == "error"}
+    unfinished = {game_id for game_id, status, _ in stored if status == "unfinished"}
     is_running = folder.is_being_written
     rows = []
     for each in planned:
@@ -22,8 +23,9 @@ def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict
             **dict(each.setup),
             "planned": len(ids),
             "done": len(ids & done),
+            "unfinished": len(ids & unfinished),
             "failed": len(failed),
-            "not_attempted": len(ids - done) - len(failed),
+            "not_attempted": len(ids - done - unfinished) - len(failed),
             "owed": len(ids - done),
             "running": is_running,
             "causes": list(dict.fromkeys(errors[game_id] for game_id in failed)),

@@ -1,11 +1,13 @@
 """The tables of a run folder: read them, and bring their Parquet files up to date."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -16,6 +18,9 @@ from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
 from gptnt_ray.system.writing import replacing
 
+if TYPE_CHECKING:
+    from gptnt_ray.results.calls import StoredCalls
+
 _BATCH_GAMES = 200
 _NO_TABLES = PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS))
 _DAMAGE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -24,11 +29,26 @@ _GAME_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id", "miss
 
 @dataclass(frozen=True)
 class RunTables:
-    """A run's three tables, as lazy Polars frames."""
+    """A run's three tables, as lazy Polars frames, and the calls behind its steps."""
 
     games: pl.LazyFrame
     steps: pl.LazyFrame
     modules: pl.LazyFrame
+    directory: Path
+
+    def request(self, game_id: str, role: str, step: int) -> list[dict[str, Any]]:
+        """Give what a model was sent at a step, as chat messages. Pictures are `image_url` parts with data URLs."""
+        return self._calls.request(game_id, role, step)
+
+    def responses(self, game_id: str, role: str, step: int) -> list[dict[str, Any]]:
+        """Give all that a model answered at a step, with any thinking parts, signatures and logprobs."""
+        return self._calls.responses(game_id, role, step)
+
+    @cached_property
+    def _calls(self) -> "StoredCalls":
+        from gptnt_ray.results.calls import StoredCalls  # it loads the simulator
+
+        return StoredCalls(self.directory)
 
 
 @dataclass(frozen=True)
@@ -61,11 +81,12 @@ def stored_tables(folder: RunFolder) -> RunTables:
 
 
 def finished_ids(folder: RunFolder) -> set[str]:
-    """Return the ids of the finished games that their own files or the tables hold whole."""
+    """Return the ids of the finished games that their own files, their journals or the tables hold whole."""
     folder.earlier_record()
     held = _held(folder).ids
     unlisted = (path for game_id, path in folder.files(finished=True).items() if game_id not in held)
-    return (held - lost_ids(folder)) | {game.game_id for game in folder.read(unlisted, is_only_record=True)}
+    games = chain(folder.read(folder.files(finished=False).values()), folder.read(unlisted, is_only_record=True))
+    return (held - lost_ids(folder)) | {game.game_id for game in games if game.is_finished}
 
 
 def lost_ids(folder: RunFolder) -> set[str]:
@@ -109,7 +130,7 @@ def update_tables(folder: RunFolder) -> None:
 def _current(folder: RunFolder) -> RunTables:
     held = _held(folder)
     batches = [PerTable(*(frame.lazy() for frame in batch)) for batch in _new_batches(folder, held)]
-    return RunTables(*_joined(held, batches))
+    return RunTables(*_joined(held, batches), folder.path)
 
 
 def _write_tables(folder: RunFolder, held: _Held) -> None:
@@ -145,6 +166,7 @@ def _held(folder: RunFolder) -> _Held:
             tables, outdated = PerTable(*(t.match_to_schema(s, missing_columns="insert") for t, s in pairs)), ids
             for table in tables:
                 table.collect_schema()  # raises if a column is unknown or of another type
+        outdated |= set(tables.games.filter("is_reflecting").select("game_id").collect().to_series())
         if len(ids) < len(listed):
             tables = _first_copies(tables, listed)
         return _Held(tables, ids, outdated).only(ids)
@@ -165,17 +187,21 @@ def _first_copies(tables: PerTable[pl.LazyFrame], listed: pl.Series) -> PerTable
 
 
 def _new_batches(folder: RunFolder, held: _Held) -> Iterator[PerTable[pl.DataFrame]]:
-    failed = folder.files(finished=False)  # listed first, so that a game that finishes meanwhile is not missed
+    # These are read first, so that a game that finishes meanwhile is not missed.
+    unfinished = list(folder.read(folder.files(finished=False).values()))
     finished, seen = folder.files(finished=True), set(held.ids)
 
-    def unseen(files: dict[str, Path]) -> Iterator[StoredGame]:
-        for game in folder.read((path for key, path in files.items() if key not in seen), is_only_record=True):
+    def unseen(games: Iterable[StoredGame]) -> Iterator[StoredGame]:
+        for game in games:
             if game.game_id not in seen:
                 seen.add(game.game_id)
                 yield game
 
     renewed = folder.read(path for game_id, path in finished.items() if game_id in held.outdated)
-    games = chain(renewed, unseen(finished), unseen(failed))
+    awaited = held.outdated - finished.keys()
+    reflecting = (game for game in unfinished if game.is_finished and game.game_id in awaited)
+    new = folder.read((path for game_id, path in finished.items() if game_id not in seen), is_only_record=True)
+    games = chain(renewed, reflecting, unseen(new), unseen(unfinished))
     while batch := list(islice(games, _BATCH_GAMES)):
         yield frames_of(batch)
 

@@ -1,34 +1,45 @@
-"""Play a stored game on from one of its steps, in this process, with the same players or others."""
+"""Play a stored game on from one of its steps, with the same players or others. It is a run of one game."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
 
-from gptnt_ray.config.digest import digest
+from gptnt_ray.cluster.batch import Batch, Rooms
+from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.lookup import config_files
 from gptnt_ray.config.validation import validated
 from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
-from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.events import Step
+from gptnt_ray.episode.events import Answer, RecallMode, Step
+from gptnt_ray.episode.journal import line_of
 from gptnt_ray.episode.oracle import ORACLE
-from gptnt_ray.episode.spec import RecallMode
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SuiteNotFrozenError
-from gptnt_ray.experiments.manifest import PlayerSpec, PlaySettings
+from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
+from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.plan.roster import read_player, with_limits
+from gptnt_ray.plan.plan import Plan
+from gptnt_ray.plan.roster import in_run, read_player
 from gptnt_ray.plan.setup import SetupResolver
 from gptnt_ray.players.profile import HUMAN_MODEL, PlayerProfile
-from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.cleaning import remove_secrets
-from gptnt_ray.results.folder import Archive, StoredFork
-from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.journals import journal_files
+from gptnt_ray.results.records import StoredFork, StoredGame
 from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay
+from gptnt_ray.results.spending import read_spending
+from gptnt_ray.results.writer import FolderWriter
+from gptnt_ray.runner.batch import pool_spec, served_models
+from gptnt_ray.runner.forecast import Forecaster
+from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
+from gptnt_ray.runner.scheduling import STOPPING, schedule
+from gptnt_ray.runner.signals import SignalHandler
 
+_RUNS_OWN = ("prompts", "manual", "directives_model", "limits", "prices", "serving", "budget_usd", "keep_frames")
 _FROM_PYTHON = "A Player that is given to gptnt_ray.run is not stored."
 
 
@@ -45,89 +56,121 @@ class Fork:
         self._archive, self._parent, self._from_step, self._newcomers = archive, parent, from_step, newcomers
         self._past, self._before = _steps_before(parent, from_step), ingredients_of(parent, archive.record)
 
-        source = f"the fork of {parent.game_id[:8]}"
-        settings = self._settings(source)
-        profiles: dict[PlayerRole, PlayerProfile] = {"defuser": self._profile("defuser", parent.setup.defuser)}
+        file = self._manifest()
+        profiles: dict[PlayerRole, PlayerProfile] = {"defuser": self._profile("defuser", parent.setup.defuser, file)}
         if parent.setup.expert and parent.setup.expert_model != ORACLE:
-            profiles["expert"] = self._profile("expert", parent.setup.expert)
+            profiles["expert"] = self._profile("expert", parent.setup.expert, file)
         spec, missions = self._spec()
-        profiles = {role: with_limits(profile, settings) for role, profile in profiles.items()}
-        self._setup = SetupResolver(settings, source, archive.folder.path).resolve_game(spec, profiles, missions)
+        resolver = SetupResolver(file.manifest, file.source, archive.folder.path)
+        self._setup = resolver.resolve_game(spec, profiles, missions)
         if self._before and self._setup.ingredients["rules"] != self._before["rules"]:
             raise InputError(f"the rules {parent.setup.rules} have changed since game {parent.game_id} was played.")
         for role, config in self._setup.players.items():
             if config.kind == "person":
                 raise InputError(f"a fork has no seat for a person. Give {config.name}'s to a model, with --{role}.")
-        self._open_seat = SeatFactory().opener(self._setup.players)
+        roster = {each.name: each for each in sorted(profiles.values(), key=lambda each: bool(each.serving))}
+        self._plan = Plan(file, roster, resolver, resolved={self._setup.record.setup_id: self._setup})
+        self._players = {name: pool_spec(self._plan, name) for name in roster}
+        self.progress = RunProgress(planned=1, finished=0, budget_usd=file.manifest.budget_usd)
 
     def notes(self) -> Iterator[str]:
-        """Clean an old folder before it is written to, and say how the fork differs from its game."""
-        folder = self._archive.folder
-        if not self._archive.record.is_free_of_secrets and not folder.is_being_written:
-            with folder.locked():
-                if cleaned := remove_secrets(folder):
-                    yield cleaned
+        """Say how the fork differs from its game."""
         for role, config in self._setup.players.items():
             if role not in self._newcomers and self._setup.ingredients[role] != self._before.get(role):
                 yield f"{config.name} is not as it was as {role.title()}: its settings, prompts or manual have changed."
         if self._parent.setup.clock == "wall":
             yield "This game was on the wall clock. Its fork is on the model clock."
 
-    def play(self) -> StoredFork:
-        """Play and store it. A fork that a fault cuts short is stored too, with no outcome."""
+    def play(self, display: ProgressDisplay, address: str | None = None) -> StoredGame:
+        """Play and store it. If a fork just like it was cut short, that one goes on."""
+        folder, signals = self._archive.folder, SignalHandler(lambda: display.note(STOPPING))
+        with folder.locked(), signals:
+            if note := remove_secrets(folder):
+                display.note(note)
+            paused = self._paused_id()
+            fork = self._unplayed(paused or uuid4().hex)
+            served = served_models(self._plan, self._players.values())
+            batch = Batch([self._plan.episode(fork)], Rooms(1), self._players, {}, served)
+            budget = Budget(self.progress.budget_usd, read_spending(folder), Forecaster(batch).cost)
+            budget.paused.add(fork.game_id)
+            writer = FolderWriter(folder, lambda _: fork, 1, budget.spent)
+            if paused:
+                display.note(f"Fork {paused} was cut short, and goes on.")
+            recorded = writer.journal(fork.game_id).episode.answers
+            first = (answer for answer in self._first_answers() if (answer.role, answer.step) not in recorded)
+            writer.add({fork.game_id: b"".join(map(line_of, first))}, {})
+            schedule(batch, budget, FolderRecorder(batch, writer, budget, self.progress, display), signals, address)
+            if writer.fault:
+                raise writer.fault
+        self.progress.was_interrupted = signals.happened
+        return self._archive.find(fork.game_id)
+
+    def _unplayed(self, game_id: str) -> StoredFork:
         parent, record = self._parent, self._setup.record
-        seats = {role: replace(seat, recall=self._recall_mode(role)) for role, seat in self._setup.seats.items()}
-        episode = replace(self._setup.episode(parent.mission), seats=seats)
-        result = asyncio.run(run_episode(episode, self._open_seat, past=self._past))
-        fork = StoredFork(
-            game_id=digest([parent.game_id, self._from_step, record.setup_id, str(result.started_at or uuid4())]),
+        return StoredFork(
+            game_id=game_id,
             setup=record.model_copy(update={"privileged": record.privileged or parent.setup.privileged}),
             mission=parent.mission,
             attempt=parent.attempt,
-            plays=[result],
+            plays=[],
             parent_id=parent.game_id,
             from_step=self._from_step,
             ingredients=self._setup.ingredients,
         )
-        self._archive.store(fork)
-        return fork
+
+    def _paused_id(self) -> str | None:
+        wanted = (self._parent.game_id, self._from_step, self._setup.record.setup_id)
+        for game_id, path in journal_files(self._archive.folder.forks).items():
+            with suppress(InputError):  # torn from its first line
+                fork = self._archive.read(path)
+                if isinstance(fork, StoredFork) and (fork.parent_id, fork.from_step, fork.setup.setup_id) == wanted:
+                    return game_id
+        return None
+
+    def _first_answers(self) -> Iterator[Answer]:
+        """Give the replies that it takes from its game. The oracle's are worked out anew."""
+        records = {(each.role, each.step): each.record for each in self._parent.plays[-1].records}
+        for step in (step for step in self._past if step.role in self._setup.players):
+            record, recall = records.get((step.role, step.step)), self._recall_mode(step.role)
+            yield Answer(role=step.role, step=step.step, reply=step.as_reply(), record=record, recall=recall)
 
     def _recall_mode(self, role: PlayerRole) -> RecallMode:
         now, before = self._setup.ingredients[role], self._before.get(role, {})
+        if now == before and self._parent.format_version > 1:
+            return "exact"
         if all(now[key] == before.get(key) for key in ("fingerprint", "model")):
             return "own"
         # A scripted Defuser remembers what it meant to do, not what was done.
         return "none" if role == "defuser" and self._setup.players[role].kind == "script" else "reworded"
 
-    def _settings(self, source: str) -> PlaySettings:
-        """The run's own prompts, manual, deadline and retries, with the game's clock and condition."""
+    def _manifest(self) -> ManifestFile:
+        """Give the latest run's manifest, with the game's suite, clock and condition."""
         setup, run = self._parent.setup, self._archive.record.manifest
         conditions, latency = run.get("conditions", {}), self._before.get("latency")
         if setup.condition is not None and setup.condition not in conditions:
             problem = f"the latest run in this folder has no condition {setup.condition!r}"
             raise InputError(f"{problem}, so its games cannot be forked.")
         stated = {
-            **{key: run.get(key) for key in ("prompts", "manual", "directives_model")},
+            **{key: run[key] for key in _RUNS_OWN if key in run},
+            "suites": setup.suite,
+            "rooms": 1,
+            "players": setup.defuser,
             "clock": {"kind": "tokens", **latency} if latency else "model",
-            "limits": {key: value for key, value in run.get("limits", {}).items() if key in ("retries", "deadline_s")},
             "rules": run.get("rules") if setup.rules else None,
             "conditions": {name: each for name, each in conditions.items() if name == setup.condition},
         }
-        return validated(PlaySettings, stated, source)
+        source = f"the fork of {self._parent.game_id[:8]}"
+        return ManifestFile(validated(RunManifest, stated, source), self._archive.folder.path, source)
 
-    def _profile(self, role: PlayerRole, recorded_name: str) -> PlayerProfile:
-        """Read the player for a role. A newcomer has the run's provider for it, unless it is given another."""
+    def _profile(self, role: PlayerRole, recorded_name: str, file: ManifestFile) -> PlayerProfile:
+        """Read the player for a role. A newcomer has the run's provider or serving, unless it is given a provider."""
         run, path = self._archive.record.manifest, self._archive.folder.path / "run.json"
         roster = [validated(PlayerSpec, each, path) for each in run.get("players", ())]
-        if spec := self._newcomers.get(role):
-            spec = next((each for each in roster if each.player == spec.player and not spec.provider), spec)
-        else:
-            spec = _with_name(recorded_name, roster, role)
-        profile = read_player(spec)
-        if not spec.provider and {profile.name, spec.player} & run.get("serving", {}).keys():
-            advice = f"Serve {profile.name}, and pass --{role} {spec.player} --provider NAME."
-            raise InputError(f"a fork starts no server. {advice}")
-        return profile
+        if not (newcomer := self._newcomers.get(role)):
+            return in_run(read_player(_with_name(recorded_name, roster, role)), file)
+        if newcomer.provider:
+            return replace(in_run(read_player(newcomer), file), serving=None, served_as=None)
+        return in_run(read_player(next((each for each in roster if each.player == newcomer.player), newcomer)), file)
 
     def _spec(self) -> tuple[ExperimentSpec, list[KtaneMissionSpec]]:
         setup, lock = self._parent.setup, visible_suites()

@@ -1,7 +1,6 @@
-"""Store each game as it ends, note what has been spent, and count what the user is shown."""
+"""Pass a run's turns and games to its folder, and count what the user is shown."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
@@ -9,26 +8,29 @@ from typing import Protocol
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
-from gptnt_ray.episode.journal import EpisodeResult
+from gptnt_ray.episode.events import Failure
+from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
-from gptnt_ray.plan.plan import Plan
-from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.spending import write_spending
+from gptnt_ray.results.writer import FolderWriter
 
 _SPENDING_S = 0.5
+_FAILURES_SHOWN = 5
 
 
 @dataclass
 class RunProgress:
-    """How a run stands. The fields that end in `_now` count only this invocation."""
+    """How a run stands."""
 
     planned: int
     finished: int
     running: int = 0
-    finished_now: int = 0
-    solved_now: int = 0
+    solved: int = 0
+    unfinished: set[str] = field(default_factory=set)
+    """The ids of the games that are begun and have no outcome, those in play and those that failed among them."""
+    reflecting: set[str] = field(default_factory=set)
+    """The ids of the finished games that still await a reflection."""
     errors: int = 0
+    """In this invocation."""
     spent_usd: float = 0
     budget_usd: float | None = None
     seconds_left: float | None = None
@@ -56,69 +58,66 @@ class FolderRecorder:
     """The scheduler's Recorder, which writes to a run folder."""
 
     def __init__(
-        self, plan: Plan, batch: Batch, folder: RunFolder, budget: Budget, progress: RunProgress, ui: ProgressDisplay
+        self, batch: Batch, writer: FolderWriter, budget: Budget, progress: RunProgress, ui: ProgressDisplay
     ) -> None:
-        self._plan, self._folder, self._budget, self._progress = plan, folder, budget, progress
-        self.note, self._show = ui.note, ui.show
+        self._writer, self._budget, self._progress = writer, budget, progress
+        self.journal, self.note, self._show = writer.journal, ui.note, ui.show
         self.stopped = progress.stopped
-        self.disk_fault: OSError | None = None
-        self._unstored = deque[StoredGame]()
-        self._noted_usd, self._noted_at = budget.spent, monotonic()
+        self._said = set[str]()
+        self._noted_at = monotonic()
         # Long games go first, so the time left is judged by their timers and not by their number.
         self._work_done, self._work_left = 0, sum(episode.mission.time_limit for episode in batch.episodes)
         self._began_at: float | None = None
 
     @property
     def can_record(self) -> bool:
-        return self.disk_fault is None
+        return self._writer.fault is None
 
-    def record(self, episode: EpisodeSpec, results: list[EpisodeResult]) -> None:
-        self._work_done += episode.mission.time_limit
-        self._work_left -= episode.mission.time_limit
-        self._unstored.append(StoredGame(**dict(self._plan.games[episode.game_id]), plays=results))
-        self.write()
+    def add(self, lines: Mapping[str, bytes], blocks: Mapping[str, bytes]) -> None:
+        self._progress.unfinished |= lines.keys() - self._progress.reflecting
+        self._writer.add(lines, blocks)
+
+    def record(self, episode: EpisodeSpec, journal: Journal, failure: Failure | None, *, again: bool) -> None:
+        progress, game_id, outcome = self._progress, episode.game_id, journal.episode.result().outcome
+        if outcome and game_id not in progress.reflecting:
+            progress.unfinished.discard(game_id)
+            progress.reflecting.add(game_id)
+            progress.finished += 1
+            progress.solved += outcome == "solved"
+        if not again:
+            self._work_done += episode.mission.time_limit
+            self._work_left -= episode.mission.time_limit
+        if failure is None:
+            progress.reflecting.remove(game_id)
+            self._writer.finish(game_id, journal)
+        elif not (again or outcome):
+            progress.unfinished.add(game_id)
+            progress.errors += 1
+            if progress.errors <= _FAILURES_SHOWN:
+                self.note(f"A game failed: {failure.message}")
 
     def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
         progress, now = self._progress, monotonic()
         if now - self._noted_at > _SPENDING_S:
-            self.write()
+            self._noted_at, self._writer.spent_usd = now, self._budget.spent
+            self._writer.write()
+        if fault := self._writer.fault:
+            self._say_once(f"The run folder cannot be written: {fault.strerror}. Games are paused until it can.")
         if running and self._began_at is None:
             self._began_at = now
-        if self._began_at and progress.finished_now:
-            progress.seconds_left = (now - self._began_at) * self._work_left / (self._work_done or 1)
+        if self._began_at and self._work_done:
+            progress.seconds_left = (now - self._began_at) * self._work_left / self._work_done
         progress.running, progress.endpoints, progress.spent_usd = running, endpoints, self._budget.spent
         self._show(progress)
 
-    def write(self) -> None:
-        """Write what is waiting. What a full disk refuses stays in memory, and is tried again."""
-        self._noted_at = monotonic()
-        fault = None
-        for write in (self._note_spending, self._store_games):  # a fault in one does not hold back the other
-            try:
-                write()
-            except OSError as error:
-                fault = error
-        if fault and self.disk_fault is None:
-            self.note(f"{self._folder.path} cannot be written: {fault.strerror}. No game starts until it can.")
-        self.disk_fault = fault
+    def close(self) -> None:
+        """Write what is left, and show the last figures."""
+        self._writer.spent_usd = self._progress.spent_usd = self._budget.spent
+        self._writer.close()
+        self._progress.running = 0
+        self._show(self._progress)
 
-    def _note_spending(self) -> None:
-        if self._budget.spent != self._noted_usd:
-            write_spending(self._folder, self._budget.spent)
-            self._noted_usd = self._budget.spent
-
-    def _store_games(self) -> None:
-        while self._unstored:
-            self._folder.store(self._unstored[0])
-            self._count(self._unstored.popleft().plays[-1])
-
-    def _count(self, result: EpisodeResult) -> None:
-        progress = self._progress
-        if result.failure:
-            progress.errors += 1
-            if progress.errors <= 5:
-                self.note(f"A game failed: {result.failure.message}")
-        else:
-            progress.finished += 1
-            progress.finished_now += 1
-            progress.solved_now += result.outcome == "solved"
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.note(text)

@@ -3,8 +3,6 @@
 import asyncio
 import platform
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -24,12 +22,14 @@ from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.rebuilding import rebuild_games
 from gptnt_ray.results.records import PlannedGame, RunRecord, StoredGame
-from gptnt_ray.results.spending import read_spending, write_spending
-from gptnt_ray.results.tables import finished_ids, tables_lag, update_tables
-from gptnt_ray.runner.batch import pool_spec, served_models, with_printed_manuals
+from gptnt_ray.results.spending import read_spending
+from gptnt_ray.results.tables import finished_ids, stored_tables, tables_lag, update_tables
+from gptnt_ray.results.writer import FolderWriter
+from gptnt_ray.runner.batch import pool_spec, served_models
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast import Forecast, Forecaster
 from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
+from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
@@ -93,8 +93,8 @@ class Run:
         note(self.reason_not_to_play)
 
     def play(self, display: ProgressDisplay) -> None:
-        """Play the owed games, and store each as it ends."""
-        signals = SignalHandler(lambda: display.note("Stopping. Finished games are kept."))
+        """Play the owed games, each from where it stands."""
+        signals = SignalHandler(lambda: display.note(STOPPING))
         with self.folder.locked(), signals:
             if note := remove_secrets(self.folder):
                 display.note(note)
@@ -110,25 +110,20 @@ class Run:
 
     def _schedule(self, signals: SignalHandler, display: ProgressDisplay) -> None:
         budget = Budget(self.progress.budget_usd, self.spent_usd(), Forecaster(self._batch).cost)
-        write_spending(self.folder, budget.spent)  # makes the file while the disk has room
+        budget.paused |= self._begun.keys()
         for setup_id, games in self._samples().items() if self.progress.budget_usd else ():
             for game in games:
-                budget.learn(setup_id, game.mission, game.plays[-1])
-        recorder = FolderRecorder(self._plan, self._batch, self.folder, budget, self.progress, display)
-        with ThreadPoolExecutor(1) as printer:  # it works while we wait for Ray
-            printing = {name: printer.submit(with_printed_manuals, spec) for name, spec in self._players.items()}
-            with connect_ray(self._address):
-                from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
+                budget.learn(game.game_id, setup_id, game.mission, game.plays[-1])
+        won = stored_tables(self.folder).games.filter(outcome="solved").select("game_id").collect().to_series()
+        self.progress.solved = len(self._plan.games.keys() & set(won))
+        writer = FolderWriter(self.folder, self._unplayed, self._batch.rooms.count, budget.spent)
+        recorder = FolderRecorder(self._batch, writer, budget, self.progress, display)
+        schedule(self._batch, budget, recorder, signals, self._address, afterwards=self._update_tables)
+        if writer.fault:
+            raise self._unwritable(writer.fault.strerror)
 
-                batch = replace(self._batch, players={name: each.result() for name, each in printing.items()})
-                try:
-                    signals.run(Scheduler(batch, budget, recorder).run())
-                finally:
-                    recorder.write()
-                    recorder.tick(0, self.progress.endpoints)
-                    self._update_tables()
-        if fault := recorder.disk_fault:
-            raise self._unwritable(fault.strerror)
+    def _unplayed(self, game_id: str) -> StoredGame:
+        return StoredGame(**dict(self._plan.games[game_id]), plays=[])
 
     def _update_tables(self) -> None:
         try:
@@ -137,27 +132,44 @@ class Run:
             raise self._unwritable(getattr(fault, "strerror", None) or f"is the disk full? ({fault})") from None
 
     def _unwritable(self, cause: str | None) -> OSError:
-        safe = f"{self.progress.finished} games are safe. The same command will go on from there."
+        safe = f"{self.progress.finished} games are safe, and the others are paused. The same command will go on."
         return OSError(f"{self.folder.path} cannot be written: {cause}. {safe}")
 
     def _owed(self) -> list[PlannedGame]:
-        self._done = finished_ids(self.folder)
-        return [game for game in self._plan.games.values() if game.game_id not in self._done]
+        """List the games to play, with those that are finished but for a reflection."""
+        self._done, games = finished_ids(self.folder), self._plan.games
+        begun = self.folder.read(path for key, path in self.folder.files(finished=False).items() if key in games)
+        self._begun = {
+            game.game_id: (game.setup.setup_id, game.plays[0].started_at)
+            for game in begun
+            if game.game_id not in self._done or game.is_reflecting
+        }
+        return [game for game in games.values() if game.game_id not in self._done or game.game_id in self._begun]
 
     def _batch_of(self, owed: list[PlannedGame]) -> Batch:
         plan, manifest = self._plan, self._plan.file.manifest
-        self.progress = RunProgress(len(plan.games), len(plan.games) - len(owed), budget_usd=manifest.budget_usd)
+        reflecting = self._done & self._begun.keys()
+        finished = len(plan.games) - len(owed) + len(reflecting)
+        self.progress = RunProgress(len(plan.games), finished, budget_usd=manifest.budget_usd, reflecting=reflecting)
+        self.progress.unfinished = self._begun.keys() - reflecting
         rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
-        episodes = [plan.episode(game) for game in _in_playing_order(owed, is_capped=manifest.budget_usd is not None)]
+        ordered = _in_playing_order(owed, is_capped=manifest.budget_usd is not None)
+        episodes = [plan.episode(game) for game in sorted(ordered, key=lambda game: game.game_id not in self._begun)]
         return Batch(episodes, rooms, self._players, self._people, served_models(plan, self._players.values()))
 
     def _samples(self) -> dict[str, list[StoredGame]]:
-        """Some finished games of each setup. An id is a hash, so the lowest ones are a fair sample."""
+        """Give a fair sample of each setup's finished games: the lowest ids, which are hashes.
+
+        Those that began after a game that is still unfinished are left out, since they are the quick ones.
+        """
         files, samples = self.folder.files(finished=True), {}
         for each in self._plan.setups():
             ids = sorted(key for key in each.game_ids if key in files)[:_SAMPLE]
             if not self._done.issuperset(each.game_ids):
-                samples[each.setup.setup_id] = [self._repriced(g) for g in self.folder.read(files[key] for key in ids)]
+                starts = [at for setup_id, at in self._begun.values() if at and setup_id == each.setup.setup_id]
+                games = self.folder.read(files[key] for key in ids)
+                fair = (game for game in games if all((game.plays[0].started_at or at) <= at for at in starts))
+                samples[each.setup.setup_id] = [*map(self._repriced, fair)]
         return samples
 
     def _repriced(self, game: StoredGame) -> StoredGame:
@@ -165,7 +177,7 @@ class Run:
         names = {"defuser": game.setup.defuser, "expert": game.setup.expert}
         for step in game.plays[-1].steps:
             if (player := self._players.get(names[step.role] or "")) and player.client:
-                step.cost_usd = player.client.priced(step.as_reply().usage).cost_usd
+                step.cost_usd = player.client.priced(step.usage).cost_usd
         return game
 
     def _record(self) -> RunRecord:

@@ -5,9 +5,12 @@ import atexit
 import signal
 import threading
 from collections.abc import Callable, Coroutine
+from time import monotonic
 from typing import Any, Self
 
 from gptnt_ray.system.blocking import run_to_end
+
+_ECHO_S = 0.5
 
 
 class SignalHandler:
@@ -16,6 +19,9 @@ class SignalHandler:
     def __init__(self, acknowledge: Callable[[], None]) -> None:
         self._acknowledge = acknowledge
         self.happened = False
+        self.was_repeated = False
+        """Whether the user has asked again. A wrapper may pass the first signal on a second time, at once."""
+        self._first_at = 0.0
         self._is_cleaning_up = False
         self._task: asyncio.Task[None] | None = None
         is_main_thread = threading.current_thread() is threading.main_thread()
@@ -55,6 +61,8 @@ class SignalHandler:
 
     def _handle(self, *_: object) -> None:
         is_first, self.happened = not self.happened, True
+        self._first_at = self._first_at or monotonic()
+        self.was_repeated |= monotonic() - self._first_at > _ECHO_S
         if not is_first or self._is_cleaning_up:
             return
         if self._task is None:

@@ -16,8 +16,8 @@ from starlette.staticfiles import StaticFiles
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
-from gptnt_ray.results.folder import Archive, StoredFork
-from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.records import StoredFork, StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.simulator.pictures import observation
@@ -161,7 +161,7 @@ class _GameList:
 def _list_row(game: StoredGame) -> _Row:
     """Return a game's or a fork's row in the list."""
     row = game_row(game)
-    listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": row.get("outcome", "error"), "parent_id": None}
+    listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": row.get("outcome", row["status"]), "parent_id": None}
     if isinstance(game, StoredFork):
         listed |= {"parent_id": game.parent_id, "from_step": game.from_step}
     return listed

@@ -10,7 +10,7 @@ from functools import partial
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, ReplaceableSeat, SeatId
 from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.events import Event, Failure
-from gptnt_ray.episode.journal import Journal, line_of
+from gptnt_ray.episode.journal import EpisodeResult, Journal, line_of
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.ktane.settings import GameSettings
@@ -49,24 +49,19 @@ class GameActor(WatchedActor):
     def __init__(self, settings: GameSettings, display: int | None) -> None:
         self._settings, self._display = settings, display
         self.news = News()
-        self._episodes: dict[str, asyncio.Task[None]] = {}
+        self._episodes: dict[str, asyncio.Task[EpisodeResult]] = {}
         self._replacements: dict[SeatId, asyncio.Future[ActorHandle]] = {}
         freeze_heap()
 
     async def play(
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], past: Sequence[Event]
     ) -> Failure | None:
-        """Play a game on from `past`, and say what cut it short. The driver frees the seats, since we may not live to."""
+        """Play on from `past`, and say what cut the game short. The driver frees the seats: we may not live to."""
         journal = Journal(past, _Sink(self, episode_id))
         task = self._episodes[episode_id] = asyncio.create_task(self._play(spec, episode_id, players, journal))
         await asyncio.wait([task])
         del self._episodes[episode_id]
-        if task.cancelled():
-            journal.append(PAUSED)
-        else:
-            task.result()
-        last = journal.events[-1] if len(journal.events) > len(past) else None
-        return last if isinstance(last, Failure) else None
+        return PAUSED if task.cancelled() else task.result().failure
 
     async def pause(self, episode_id: str) -> None:
         """Stop a game where it is."""
@@ -85,7 +80,7 @@ class GameActor(WatchedActor):
 
     async def _play(
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], journal: Journal
-    ) -> None:
+    ) -> EpisodeResult:
         async def open_seat(role: PlayerRole) -> Seat:
             seat = RemoteSeat(players[role], (episode_id, role), spec.seats[role])
             if not spec.is_restorable and spec.clock == "step":
@@ -104,7 +99,7 @@ class GameActor(WatchedActor):
             game = real_game(self._settings, spec.mission, self._display)
         elif (defuser := spec.seats["defuser"]).is_timed and defuser.observation.with_frames:
             paint_ahead((defuser.observation.dimensions.width, defuser.observation.dimensions.height))
-        await run_episode(spec, open_seat, game, journal)
+        return await run_episode(spec, open_seat, game, journal)
 
     async def _replacement(self, seat_id: SeatId) -> ActorHandle:
         self._replacements[seat_id] = awaited = asyncio.get_running_loop().create_future()

@@ -72,7 +72,9 @@ class ReplaceableSeat(RemoteSeat):
 
     async def take_turn(self, turn: Turn) -> Reply:
         reply = await super().take_turn(turn)
-        self._past.append(("recall", replace(turn, record=deepcopy(reply.record)), replace(reply, record=None), "exact"))
+        self._past.append(
+            ("recall", replace(turn, record=deepcopy(reply.record)), replace(reply, record=None), "exact")
+        )
         return reply
 
     async def notify(self, events: Sequence[HookEvent]) -> None:

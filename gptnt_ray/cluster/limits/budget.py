@@ -65,7 +65,7 @@ class Budget:
         self._costs[episode.setup_id].has_ended.setdefault(episode.game_id, False)
 
     def close(self, episode_id: str, episode: EpisodeSpec, usd: float, result: EpisodeResult) -> None:
-        """Settle an episode. Its journal's `usd` has what a dead player actor did not report, and reports the reverse."""
+        """Settle an episode. Its journal's `usd` has what a dead player actor did not report, and the reverse."""
         del self._reserved[episode_id]
         self._recorded[episode_id] = usd
         unreported = max(0, usd - self._reported[episode_id])

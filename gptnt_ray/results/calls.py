@@ -1,0 +1,100 @@
+"""What a model was sent at a step of a stored game, and what it answered."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.game.record import CallRecord, name_of_block
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.replay import replay
+from gptnt_ray.simulator.pictures import observation
+from gptnt_ray.system.blocking import run_to_end
+
+Json = dict[str, Any]
+
+
+class StoredCalls:
+    """Reads the calls of a run folder's games and forks."""
+
+    def __init__(self, directory: Path) -> None:
+        self._archive = Archive(directory)
+        self._latest: StoredGame | None = None
+        self._redrawn: dict[str, bytes] | None = None
+
+    def request(self, game_id: str, role: str, step: int) -> list[Json]:
+        """Give the messages of a step's request, in the shape of OpenAI's chat API."""
+        entries: list[str | Json] = []
+        for call in self._calls_up_to(game_id, role, step):
+            kept = (entries[slice(*each)] if isinstance(each, tuple) else [each] for each in call.request)
+            entries = [entry for some in kept for entry in some]
+        blocks = self._blocks(entry for entry in entries if isinstance(entry, str))
+        messages = [json.loads(blocks[entry]) if isinstance(entry, str) else entry for entry in entries]
+        pictures = self._blocks(item["picture"] for m in messages for item in m["content"] if isinstance(item, dict))
+        return [_chat_message(message, pictures) for message in messages]
+
+    def responses(self, game_id: str, role: str, step: int) -> list[Json]:
+        """Give a step's whole responses, as pydantic-ai writes them."""
+        *_, call = self._calls_up_to(game_id, role, step)
+        return [self._with_logprobs(response) for response in call.responses]
+
+    def _with_logprobs(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(self._with_logprobs, value)]
+        if not isinstance(value, dict):
+            return value
+        whole = {key: self._with_logprobs(inner) for key, inner in value.items() if key != "logprobs_block"}
+        if name := value.get("logprobs_block"):
+            whole["logprobs"] = json.loads(self._blocks([name])[name])
+        return whole
+
+    def _calls_up_to(self, game_id: str, role: str, step: int) -> Iterator[CallRecord]:
+        if role not in get_args(PlayerRole):
+            raise InputError(unknown("role", role, get_args(PlayerRole)))
+        game = self._latest
+        if game is None or game.game_id != game_id or not game.is_finished or game.is_reflecting:
+            game = self._latest = self._archive.find(game_id)
+            self._redrawn = None
+        result, who = game.plays[-1], f"the {role.title()} of game {game.game_id}"
+        if step not in (steps := [each.step for each in result.steps if each.role == role]):
+            raise InputError(f"{who} has {len(steps)} steps, counted from 1, and no step {step!r}.")
+        calls = {each.step: each.record.call for each in result.records if each.role == role and each.record}
+        if not ((call := calls.get(step)) and call.request):
+            causes = "no model answered at that step, or the game's file was rebuilt from the tables"
+            if game.format_version == 1:
+                causes = "it was stored in run folder format 1, which kept none"
+            raise InputError(f"no request is kept for step {step} of {who}: {causes}.")
+        yield from (call for number, call in calls.items() if call and number <= step)
+
+    def _blocks(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Read blocks. The simulator's frames that are not stored are drawn again, and known by their names."""
+        wanted, game, folder = set(names), self._latest, self._archive.folder
+        assert game is not None
+        found = folder.blocks.read(wanted)
+        if wanted - found.keys() and game.setup.backend == "simulator":
+            if self._redrawn is None:
+                replayed = run_to_end(replay(game, self._archive.record))
+                frames = (frame for film in replayed.films for frame in observation(film, replayed.observation).frames)
+                self._redrawn = {name_of_block(frame): frame for frame in frames}
+            found = self._redrawn | found
+        if lost := wanted - found.keys():
+            problem = f"{len(lost)} of this step's pictures and prompts are not in {folder.path / 'blocks'}"
+            raise InputError(f"game {game.game_id}: {problem}, and cannot be made again as they were.")
+        return found
+
+
+def _chat_message(message: Json, pictures: dict[str, bytes]) -> Json:
+    if message["role"] != "user":
+        return {**message, "content": "\n\n".join(message["content"])}
+    parts: list[Json] = []
+    for item in message["content"]:
+        if isinstance(item, str):
+            parts.append({"type": "text", "text": item})
+        else:
+            url = f"data:image/png;base64,{base64.b64encode(pictures[item['picture']]).decode()}"
+            parts.append({"type": "image_url", "image_url": {"url": url}})
+    return {"role": "user", "content": parts}

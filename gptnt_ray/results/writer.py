@@ -1,0 +1,144 @@
+"""Write a run's journals, blocks, finished games and spending. What a full disk refuses waits in memory."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gptnt_ray.episode.events import Answer, Event
+from gptnt_ray.episode.journal import Journal, line_of
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.game_files import files_by_id
+from gptnt_ray.results.journals import JOURNAL_SUFFIX, header_of, journal_files, parse_journal
+from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.spending import write_spending
+from gptnt_ray.system.writing import append_whole, sync
+
+_RESERVE_BYTES, _RESERVE_BYTES_PER_ROOM = 2**18, 2**16
+
+
+class FolderWriter:
+    """The only writer of a run folder, whose lock the caller holds. Close it when the run ends."""
+
+    def __init__(self, folder: RunFolder, planned: Callable[[str], StoredGame], rooms: int, spent_usd: float) -> None:
+        """`planned` gives the game with an id, with no plays."""
+        self._folder, self._planned = folder, planned
+        self.spent_usd = self._noted_usd = spent_usd
+        self.fault: OSError | None = None
+        """Why there is no room for more turns, if so."""
+        self._lines = defaultdict[str, bytearray](bytearray)
+        self._blocks: dict[str, bytes] = {}
+        self._finished = deque[StoredGame]()
+        self._paths: dict[str, Path] = {}
+        self._unsynced = set[Path]()
+        self._syncer, self._syncing = ThreadPoolExecutor(1), Future[None]()
+        self._syncing.set_result(None)
+        # Room that is given up when the disk fills, for the replies that are then on their way.
+        self._reserve, self._reserve_bytes = folder.path / ".reserve", _RESERVE_BYTES + rooms * _RESERVE_BYTES_PER_ROOM
+        write_spending(folder, spent_usd)
+        self._copies = {folder.unfinished: journal_files(folder.unfinished), folder.forks: journal_files(folder.forks)}
+        with suppress(OSError):
+            self._make_reserve()
+
+    def journal(self, game_id: str) -> Journal:
+        """Read a game's journal, with the frames that its observers gave. What is appended to it is stored."""
+        path = self._path(game_id)
+        stored = path.read_bytes() if path.exists() else b""
+        events = parse_journal((stored or header_of(self._planned(game_id))) + self._lines.get(game_id, b"")).events
+        for record in (event.record for event in events if isinstance(event, Answer)):
+            if record and (names := record.own_frames):
+                record.blocks = self._folder.blocks.read(names)
+        return Journal(events, _Sink(self, game_id))
+
+    def add(self, lines: Mapping[str, bytes], blocks: Mapping[str, bytes]) -> None:
+        """Store new lines of journals, by game id, and the blocks that they name."""
+        for game_id, new in lines.items():
+            self._lines[game_id] += new
+        self._blocks |= blocks
+        self.write()
+
+    def finish(self, game_id: str, journal: Journal) -> None:
+        """Store a game in the place of its journal."""
+        self._finished.append(self._planned(game_id).model_copy(update={"plays": journal.results()}))
+        self.write()
+
+    def write(self) -> None:
+        """Write all that is waiting. On a full disk, use up the reserve, and set `fault` until it can be made again."""
+        try:
+            self._write_all()
+            if self.fault:
+                self._make_reserve()
+            self.fault = None
+        except OSError as fault:
+            self.fault = fault
+            with suppress(OSError):
+                self._reserve.unlink(missing_ok=True)
+                self._write_all()
+        if self._unsynced and self._syncing.done():  # on a shared disk this can take longer than a turn
+            self._syncing, self._unsynced = self._syncer.submit(sync, self._unsynced), set()
+
+    def close(self) -> None:
+        """Write what is left, and give up the reserve."""
+        with suppress(OSError):
+            self._reserve.unlink(missing_ok=True)
+        try:
+            self._write_all()
+            sync(self._unsynced)
+        except OSError as fault:
+            self.fault = fault
+        self._syncer.shutdown()
+
+    def _write_all(self) -> None:
+        """Write what costs the most to lose first."""
+        if self.spent_usd != self._noted_usd:
+            with suppress(OSError):  # the journals' own costs then stand in for it
+                write_spending(self._folder, self.spent_usd)
+                self._noted_usd = self.spent_usd
+        for game_id in list(self._lines):
+            is_begun = (path := self._path(game_id)).exists() and path.stat().st_size
+            append_whole(path, (b"" if is_begun else header_of(self._planned(game_id))) + self._lines[game_id])
+            del self._lines[game_id]
+            self._unsynced.add(path)
+        if grown := self._folder.blocks.add(self._blocks):
+            self._unsynced.add(grown)
+        self._blocks = {}
+        while self._finished:
+            self._folder.store(game := self._finished[0])
+            for path in files_by_id(self._path(game.game_id).parent, JOURNAL_SUFFIX, game.game_id).get(
+                game.game_id, ()
+            ):
+                path.unlink(missing_ok=True)
+            del self._paths[self._finished.popleft().game_id]
+
+    def _path(self, game_id: str) -> Path:
+        """Give a journal's file. An earlier run's is first given its own name, and loses any torn end."""
+        if game_id not in self._paths:
+            directory = self._folder.journals_of(self._planned(game_id))
+            path = directory / f"{game_id}{JOURNAL_SUFFIX}"
+            if found := self._copies[directory].pop(game_id, None):
+                os.truncate(found, parse_journal(found.read_bytes()).size)
+                found.replace(path)
+            self._paths[game_id] = path
+        return self._paths[game_id]
+
+    def _make_reserve(self) -> None:
+        try:
+            self._reserve.write_bytes(os.urandom(self._reserve_bytes))  # zeros take no room on a disk that compresses
+        except OSError:
+            self._reserve.unlink(missing_ok=True)
+            raise
+
+
+@dataclass(frozen=True)
+class _Sink:
+    writer: FolderWriter
+    game_id: str
+
+    def append(self, event: Event) -> None:
+        self.writer.add({self.game_id: line_of(event)}, {})
+
+    def keep(self, blocks: Mapping[str, bytes]) -> None:
+        self.writer.add({}, blocks)
