@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 from zlib_ng import gzip_ng, zlib_ng
 
@@ -16,7 +17,7 @@ from gptnt_ray.config.errors import InputError
 
 GAME_SUFFIX = ".json.gz"
 MAX_INFLATED_MB = 256
-TORN_ERRORS = (gzip_ng.BadGzipFile, EOFError, zlib_ng.error)
+TORN_ERRORS = (gzip_ng.BadGzipFile, EOFError, cast("type[Exception]", zlib_ng.error))
 _ID = re.compile("(?<![0-9a-f])[0-9a-f]{32}(?![0-9a-f])")
 _CHUNK_BYTES = 2**16
 
@@ -76,7 +77,7 @@ def _passes_checksum(path: str, *version: int) -> bool:
 
 def _chunks(path: Path) -> Iterator[bytes]:
     size = 0
-    with gzip_ng.GzipNGFile(path) as file:
+    with gzip_ng.GzipNGFile(path) as file:  # type: ignore[no-untyped-call]
         while chunk := file.read(_CHUNK_BYTES):
             size += len(chunk)
             if size > MAX_INFLATED_MB * 10**6:
