@@ -84,15 +84,16 @@ def check_ray() -> str:
     with private_ray():
         import ray
 
+        from gptnt_ray.cluster.actors.game import GameActor
         from gptnt_ray.cluster.nodes import Nodes
-        from gptnt_ray.cluster.pools import GamePool
+        from gptnt_ray.cluster.pools import ManagedActor
 
         async def start_an_actor() -> None:
             nodes = Nodes(note=print)
             await nodes.survey()
-            pool = GamePool(Rooms(1), nodes)
-            await asyncio.wait_for(pool.take().handle.process_id.remote(), 120)
-            pool.close()
+            actor = ManagedActor(nodes, next(iter(nodes.usable)), GameActor, Rooms(1).game, None)
+            await asyncio.wait_for(actor.handle.process_id.remote(), 120)
+            actor.kill()
 
         asyncio.run(start_an_actor())
         return f"Ray {ray.__version__} starts on loopback and runs an actor."

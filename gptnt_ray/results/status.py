@@ -9,7 +9,7 @@ from gptnt_ray.results.tables import lost_ids, stored_tables
 
 
 def status_rows(planned: Iterable[PlannedSetup], folder: RunFolder) -> list[dict[str, Any]]:
-    """Count each setup's games that are done, unfinished, failed and not attempted, and list the causes of the failures."""
+    """Count each setup's games that are done, unfinished, failed and not attempted, and list the failures."""
     stored = stored_tables(folder).games.select("game_id", "status", "error").collect().rows()
     done = {game_id for game_id, status, _ in stored if status == "finished"} - lost_ids(folder)
     errors = {game_id: error for game_id, status, error in stored if status == "error"}

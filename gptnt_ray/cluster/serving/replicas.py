@@ -15,7 +15,7 @@ from ray.exceptions import RayError
 from ray.util.placement_group import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from gptnt_ray.cluster.actors.game import ActorHandle, describe
+from gptnt_ray.cluster.actors.remote_seat import ActorHandle, describe
 from gptnt_ray.cluster.background import answer, off_loop
 from gptnt_ray.cluster.batch import ServedModel
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
