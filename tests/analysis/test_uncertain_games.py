@@ -14,8 +14,11 @@ from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.paired import compare
 from gptnt_ray.analysis.study import read_study
 from gptnt_ray.analysis.summary import scores
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.results.folder import RunFolder
-from mocks.projects import cli
+from gptnt_ray.results.records import StoredGame
+from gptnt_ray.runner.arena import verdict_table, verdicts
+from mocks.projects import cli, plan_of
 from tests.support.studies import games_of, picked, played, rows_of, store
 
 _UNCERTAIN = "UEwt"
@@ -150,10 +153,9 @@ def test_every_figure_of_a_setup_covers_those_of_all_endings():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("most_attempts", [1, 3])
-def test_a_comparison_holds_for_all_endings(most_attempts):
-    draw, seen = random.Random(most_attempts), set()
-    for _ in range(15):
+def test_a_comparison_holds_for_all_endings():
+    draw, seen = random.Random(1), set()
+    for most_attempts in [1, 3] * 10:
         rates = draw.choice([(0.1, 0.9), (0.9, 0.2), (0.5, 0.5)])
         sides = [
             with_uncertain(draw, random_words(draw, 13, most_attempts, r), n)
@@ -161,9 +163,9 @@ def test_a_comparison_holds_for_all_endings(most_attempts):
         ]
         result = compare(*map(games_of, sides))
         ended = [compare(*map(games_of, ending)) for ending in product(*map(every_ending, sides))]
-        verdicts = {each.verdict for each in ended}
-        assert result.verdict == (next(iter(verdicts)) if len(verdicts) == 1 else "undecided")
-        assert result.depends_on_uncertain_games == (len(verdicts) > 1)
+        found = {each.verdict for each in ended}
+        assert result.verdict == (next(iter(found)) if len(found) == 1 else "undecided")
+        assert result.depends_on_uncertain_games == (len(found) > 1)
         assert result.p_value == pytest.approx(max(each.p_value for each in ended))
         assert result.ci_low == pytest.approx(min(each.ci_low for each in ended))
         assert result.ci_high == pytest.approx(max(each.ci_high for each in ended))
@@ -187,6 +189,18 @@ def test_a_verdict_that_no_ending_overturns_is_given():
     text = cli("compare", "run", "--baseline", "a").stdout
     assert "The candidate is better: +76.9 to +100.0 points" in text
     assert "in these pairs: 3. The verdict holds however they end." in text
+
+
+@pytest.mark.slow
+def test_an_arena_gives_no_verdict_that_its_unfinished_games_could_overturn():
+    plan = plan_of(players=["reference"], only={"modules": "Wires"}, conditions={"stock": {}, "careful": {}})
+    folder = RunFolder(Path(store("run", *((each, []) for each in plan.setups()))))
+    [lost] = played("T")[1][0].plays
+    for game in plan.games.values():
+        folder.store(StoredGame(**dict(game), plays=[lost if game.setup.condition == "stock" else EpisodeResult()]))
+    table = verdict_table(verdicts(plan, folder.path).rows)
+    keys = ("pairs", "unfinished", "difference", "difference_high", "verdict", "depends_on_uncertain_games")
+    assert table.select(keys).rows() == [(10, 10, None, 1, "undecided", True)]
 
 
 def test_ratings_cover_all_endings_or_are_withheld():

@@ -108,7 +108,7 @@ def test_errors_stand_beside_a_rate_until_the_game_is_finished(games):
     folder = store([games[0], games[4].model_copy(update={"plays": [FAULT, FAULT]})])
     update_tables(folder)
     first, *others = results("run")
-    assert [first[key] for key in ("games", "solved", "errors", "owed", "rate")] == [1, 1, 1, 1, 1]
+    assert [first[key] for key in ("games", "solved", "errors", "owed", "rate")] == [1, 1, 1, 1, None]
     assert [(row["games"], row["owed"], row["rate"]) for row in others] == [(0, 2, None)] * 3
     status = cli("status", "run")
     assert (status.exit_code, "\x1b" in status.stdout, "No answer." in status.stdout) == (1, False, True)

@@ -419,11 +419,30 @@ def test_a_game_that_failed_or_was_played_twice_stops_the_bundle(run):
     files = run.files(finished=True)
     game = next(each for each in run.read(files.values()) if each.plays[0].outcome == "solved")
     files[game.game_id].unlink()
-    run.store(game.model_copy(update={"plays": [EpisodeResult(failure=Failure(message="No answer.", remedy="retry"))]}))
+    failed = EpisodeResult(failure=Failure(message="No answer.", remedy="retry"), started_at=game.plays[0].started_at)
+    run.store(game.model_copy(update={"plays": [failed]}))
     assert "1 of the suite's 2 missions have no finished game" in refusal("run")
     assert [each["games"] for each in new("run", "copy", "--output-dir", "both")] == [4, 4]
     run.store(game.model_copy(update={"game_id": "again", "attempt": 2}))
     assert "played more than once" in refusal("run", "copy")
+
+
+@pytest.mark.parametrize("other", [{}, {"game_id": "again", "attempt": 2}])
+def test_no_bundle_is_made_of_the_games_that_happened_to_finish(run, other):
+    game = next(each for each in run.read(run.files(finished=True).values()) if each.setup.defuser == "reference")
+    stopped = RunFolder(Path("stopped"))
+    stopped.write_record(run.record().model_copy(update={"plan": []}))
+    stopped.store(game.model_copy(update={**other, "plays": [EpisodeResult(started_at=datetime.now(UTC))]}))
+    assert "in stopped, and not finished there" in refusal("stopped", "run")
+
+
+def test_a_bundle_keeps_its_restarts(run):
+    game = next(each for each in run.read(run.files(finished=True).values()) if each.setup.defuser == "reference")
+    failed = EpisodeResult(failure=Failure(message="No answer.", remedy="retry"))
+    run.store(game.model_copy(update={"plays": [failed, *game.plays]}))
+    [made] = new("run", "--model", "reference")
+    assert any(note.startswith("1 games were started over") for note in made["notes"])
+    assert sum(row["restarted"] for row in json.loads(cli("results", made["bundle"], "--json").stdout)) == 1
 
 
 def test_a_player_that_changed_since_is_not_described_as_it_is_now(run):
