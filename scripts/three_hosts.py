@@ -22,9 +22,9 @@ from pathlib import Path
 import psutil
 
 import gptnt_ray
+from mocks.models import fixed_reply
 from mocks.projects import KEY, write_manifest, write_player
 from mocks.provider import Provider, Request
-from scripts.chaos import fixed_reply
 
 ROOT = Path(__file__).resolve().parents[1]
 LAUNCHER, HEAD, WORKER = "10.99.0.1", "10.99.0.2", "10.99.0.3"

@@ -60,7 +60,8 @@ def _lines(progress: RunProgress) -> Iterator[str]:
     parts = [f"{progress.finished}/{progress.planned} done", f"{progress.running} running", f"{progress.owed} owed"]
     if progress.errors:
         parts.append(f"{progress.errors} failed")
-    if unfinished := len(progress.unfinished):  # the first to finish are mostly wins, so no rate is given
+    unfinished = len(progress.unfinished)
+    if progress.owed and (progress.finished or unfinished):  # the first to finish are mostly wins, so no rate is given
         parts.append(f"{progress.solved} solved, {progress.finished - progress.solved} lost, {unfinished} unfinished")
     elif progress.finished:
         parts.append(f"{progress.solved / progress.finished:.0%} solved")

@@ -13,6 +13,7 @@ FOR_A_PRIVATE_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route lookup; it works on Linux too
     "RAY_worker_niceness": "0",  # or any other program on the machine would slow replies, on the model's clock
     "RAY_max_direct_call_object_size": str(2**20),  # so that 16 frames go with their call, and not through the store
+    "RAY_raylet_death_check_interval_milliseconds": "50",  # or a killed run's actors would spend for a second more
 }
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 

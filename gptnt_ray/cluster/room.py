@@ -38,12 +38,11 @@ class Room:
         return failure
 
     def pause(self) -> None:
-        """Stop the game. Its calls in flight go on."""
-        if not self._is_paused:
-            self._is_paused = True
-            self.game.handle.pause.remote(self.id)
-            if not self.game.has_answered:  # it is still starting, and has nothing to lose
-                self.game.kill()
+        """Stop the game. Its calls in flight go on. Call this until it has stopped: it may get there before `play`."""
+        self._is_paused = True
+        self.game.handle.pause.remote(self.id)
+        if not self.game.has_answered:  # it is still starting, and has nothing to lose
+            self.game.kill()
 
     async def reseat(self, role: PlayerRole) -> None:
         """Give the game another actor for a seat that it has lost."""

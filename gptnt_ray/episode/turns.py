@@ -80,9 +80,8 @@ class Turns:
 
     async def take_patiently(self, role: PlayerRole, turn: Turn) -> Reply:
         """Ask a seat while the game stands still, and ask again after any fault that is waited out."""
-        began = perf_counter()
+        began, waited = perf_counter(), 0.0
         while True:
-            waited = perf_counter() - began
             try:
                 reply = await self.seats[role].take_turn(turn)
                 return replace(reply, waited_seconds=reply.waited_seconds + waited)
@@ -91,6 +90,7 @@ class Turns:
                     raise
                 self.count_retries(fault.retries + 1)
             await asyncio.sleep(_OUTAGE_WAIT_S)
+            waited = perf_counter() - began
 
     async def reflection(self, role: PlayerRole, outcome: Outcome) -> Reply:
         """Give a player's reflection. A provider's fault takes its place, since the result stands without it."""

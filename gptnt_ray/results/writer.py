@@ -40,8 +40,10 @@ class FolderWriter:
         self._reserve, self._reserve_bytes = folder.path / ".reserve", _RESERVE_BYTES + rooms * _RESERVE_BYTES_PER_ROOM
         write_spending(folder, spent_usd)
         self._copies = {folder.unfinished: journal_files(folder.unfinished), folder.forks: journal_files(folder.forks)}
-        with suppress(OSError):
+        try:
             self._make_reserve()
+        except OSError as fault:  # so no game starts, since its replies might find no room
+            self.fault = fault
 
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal, with the frames that its observers gave. What is appended to it is stored."""
@@ -66,17 +68,18 @@ class FolderWriter:
         self.write()
 
     def write(self) -> None:
-        """Write all that is waiting. On a full disk, use up the reserve, and set `fault` until it can be made again."""
+        """Write all that is waiting. On a full disk, give journals the reserve, and set `fault` until it is back."""
         try:
-            self._write_all()
+            self._write_journals()
             if self.fault:
                 self._make_reserve()
+            self._write_the_rest()
             self.fault = None
         except OSError as fault:
             self.fault = fault
             with suppress(OSError):
                 self._reserve.unlink(missing_ok=True)
-                self._write_all()
+                self._write_journals()
         if self._unsynced and self._syncing.done():  # on a shared disk this can take longer than a turn
             self._syncing, self._unsynced = self._syncer.submit(sync, self._unsynced), set()
 
@@ -85,14 +88,15 @@ class FolderWriter:
         with suppress(OSError):
             self._reserve.unlink(missing_ok=True)
         try:
-            self._write_all()
+            self._write_journals()
+            self._write_the_rest()
             sync(self._unsynced)
         except OSError as fault:
             self.fault = fault
         self._syncer.shutdown()
 
-    def _write_all(self) -> None:
-        """Write what costs the most to lose first."""
+    def _write_journals(self) -> None:
+        """Write what was paid for."""
         if self.spent_usd != self._noted_usd:
             with suppress(OSError):  # the journals' own costs then stand in for it
                 write_spending(self._folder, self.spent_usd)
@@ -102,14 +106,15 @@ class FolderWriter:
             append_whole(path, (b"" if is_begun else header_of(self._planned(game_id))) + self._lines[game_id])
             del self._lines[game_id]
             self._unsynced.add(path)
+
+    def _write_the_rest(self) -> None:
         if grown := self._folder.blocks.add(self._blocks):
             self._unsynced.add(grown)
         self._blocks = {}
         while self._finished:
             self._folder.store(game := self._finished[0])
-            for path in files_by_id(self._path(game.game_id).parent, JOURNAL_SUFFIX, game.game_id).get(
-                game.game_id, ()
-            ):
+            copies = files_by_id(self._path(game.game_id).parent, JOURNAL_SUFFIX, game.game_id)
+            for path in copies.get(game.game_id, ()):
                 path.unlink(missing_ok=True)
             del self._paths[self._finished.popleft().game_id]
 

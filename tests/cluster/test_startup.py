@@ -52,6 +52,7 @@ def test_ray_has_the_side_processes_that_we_leave_out():
         ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "_private/ray_constants.py"),
         ("RAY_worker_niceness", "_raylet.so"),
         ("RAY_max_direct_call_object_size", "_raylet.so"),
+        ("RAY_raylet_death_check_interval_milliseconds", "_raylet.so"),
         ("RAY_JOB_CONFIG_JSON_ENV_VAR", "_private/runtime_env/constants.py"),
     ],
 )

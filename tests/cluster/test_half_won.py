@@ -1,0 +1,121 @@
+"""A model that wins exactly half of its games scores 50%, whatever cuts its long games short."""
+
+import json
+import os
+import re
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+import gptnt_ray
+from gptnt_ray.analysis.summary import summarise
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.spending import read_spending
+from mocks.projects import cli, freeze_suite, games_in, write_manifest, write_player
+from mocks.provider import WAIT, Fault, Text, cuts_wires_234
+from tests.support.bench import mission
+
+pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
+FOLDER = Path("output/batch")
+SEEDS = (1, 6, 7, 9, 10, 11, 13, 14, 25, 30)
+"""Those of Wires missions that are won, like 234, by cutting the fourth wire."""
+PRICES = {"mock": {"input_per_million": 1, "output_per_million": 0}}
+
+
+class HalfWon:
+    """Wins every second game in two turns, and lets the timer run out in the others, whose turns cost more."""
+
+    def __init__(self, provider, dearer=1):
+        write_player(
+            provider, capabilities={"image_dimensions": {"width": 160, "height": 120}}, settings={"max_tokens": 50}
+        )
+        provider.answer, self.dearer = self.answer, dearer
+        self.fault = lambda request, is_losing: None
+        self.games, self.bills, self.shown, self.output = 0, [], [], ""
+        self.lock = threading.Lock()
+
+    def answer(self, request):
+        if fault := self.fault(request, "I will lose" in request.text):
+            return fault
+        if request.is_reflection:  # a game has just ended
+            self.shown += summarise([FOLDER])
+        with self.lock:
+            self.games += not request.turn
+            is_losing = "I will lose" in request.text if request.turn else self.games % 2 == 0
+            request.tokens = round(request.tokens * (self.dearer if is_losing else 1))
+            self.bills.append(request.tokens / 1e6)
+            thought = f"Reply {len(self.bills)}. I will {'lose' if is_losing else 'win'}."
+        move = WAIT if is_losing and not request.is_reflection else cuts_wires_234()(request)
+        return Text(f"<thought>{thought}</thought><action>{json.dumps(move)}</action>")
+
+    def run(self, *settings):
+        """Gives the exit status, and the row that `results` then shows."""
+        result = cli("run", "batch.yaml", *settings)
+        self.output += result.output
+        self.shown += json.loads(cli("results", FOLDER, "--json").stdout)
+        return result.exit_code, self.shown[-1]
+
+    def assert_half_are_won(self, games):
+        assert (self.games, self.shown[-1]["games"], self.shown[-1]["rate"]) == (games, games, 0.5)
+        assert games_in()["replays"].sum() == 0
+        texts = gptnt_ray.load(FOLDER).steps.collect()["raw_output"]
+        assert sorted(int(re.search(r"Reply (\d+)", text)[1]) for text in texts) == [*range(1, len(self.bills) + 1)]
+        assert read_spending(RunFolder(FOLDER)) == pytest.approx(sum(self.bills))
+        assert games_in()["cost_usd"].sum() == pytest.approx(sum(self.bills))
+        for row in self.shown:
+            assert row["ci_low"] is None or row["ci_low"] <= 0.5 <= row["ci_high"]
+            assert row["rate"] is None or not row["unfinished"] + row["errors"]
+        assert set(re.findall(r"(\d+)% solved", self.output)) == {"50"}
+
+
+def write_batch(games, rooms):
+    missions = [mission("Wires", seed=seed, time_limit=45) for seed in SEEDS[:games]]
+    freeze_suite(missions, pairing="no_expert")
+    write_manifest(suites=["mine"], only=None, attempts_per_mission=games // len(missions), rooms=rooms, prices=PRICES)
+
+
+def test_one_ctrl_c(provider, games=10, rooms=10, wins_before=5):
+    model, has_been_pressed = HalfWon(provider), threading.Event()
+
+    def press_once_the_wins_are_in(request, is_losing):
+        if is_losing and request.turn == 3:
+            assert has_been_pressed.wait(120)  # so these calls are in flight
+        elif not is_losing and request.is_reflection and next(reflections) == wins_before:
+            os.kill(os.getpid(), signal.SIGINT)
+            has_been_pressed.set()
+
+    model.fault, reflections = press_once_the_wins_are_in, iter(range(1, games))
+    write_batch(games, rooms)
+    status, row = model.run()
+    assert (status, row["rate"], row["unfinished"] > 0) == (130, None, True)
+    assert row["solved"] == row["games"] >= wins_before
+    assert model.run()[0] == 0
+    model.assert_half_are_won(games)
+
+
+def test_rejected_calls(provider, games=4, rooms=4):
+    """Each losing game has one call rejected until its retries are used up, and one rejected once."""
+    model, rejections = HalfWon(provider), {}
+
+    def reject(request, is_losing):
+        rejections.setdefault(request.raw, {5: 3, 10: 1}.get(request.turn, 0))
+        rejections[request.raw] -= 1
+        return Fault(400) if rejections[request.raw] >= 0 else None
+
+    model.fault = reject
+    write_batch(games, rooms)
+    assert model.run()[0] == 0
+    model.assert_half_are_won(games)
+    assert games_in().filter(outcome="timeout").select("resumes", "retries").unique().rows() == [(1, 3)]
+
+
+def test_a_cap_that_dear_losses_reach_and_that_is_then_raised(provider, games=6, rooms=6, cap=0.3):
+    model = HalfWon(provider, dearer=6.7)
+    write_batch(games, rooms)
+    status, row = model.run(f"budget_usd={cap}")
+    assert (status, row["rate"], row["errors"], row["unfinished"] > 1) == (1, None, 0, True)
+    assert cap - rooms * max(model.bills) < sum(model.bills) <= cap * 1.01
+    assert model.run(f"budget_usd={100 * cap}")[0] == 0
+    model.assert_half_are_won(games)
