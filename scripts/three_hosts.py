@@ -141,9 +141,10 @@ def play(provider: Provider, command: str, meanwhile: Callable[[Model], None], f
     games = gptnt_ray.load(folder).games.collect()
     confirm("the run ended with status 0", run.returncode == 0)
     confirm(
-        f"all {GAMES} games are finished and stored once, after {games['replays'].sum()} restarts",
+        f"all {GAMES} games are finished and stored once, after {games['resumes'].sum()} resumes",
         games["status"].to_list() == ["finished"] * GAMES == ["finished" for _ in (folder / "games").iterdir()],
     )
+    confirm("no game started over", not games["replays"].sum())
 
 
 def inside(work: Path) -> None:
@@ -182,7 +183,9 @@ def inside(work: Path) -> None:
         confirm("both nodes have both kinds of actor", all(h.runs(kind) for h in (head, worker) for kind in kinds))
         worker.cut_power()
 
-    play(provider, on_head(f"{run} --address auto"), kill_the_worker, head.home / "project/output/batch")
+    folder = head.home / "project/output/batch"
+    play(provider, on_head(f"{run} --address auto"), kill_the_worker, folder)
+    confirm("the lost node's games went on elsewhere", gptnt_ray.load(folder).games.collect()["resumes"].sum())
 
     def bring_the_worker_back(model: Model) -> None:
         worker.boot()

@@ -1,6 +1,8 @@
 """What a long batch must survive, on real Ray: limits, faults, kills, a full disk and a budget."""
 
+import itertools
 import json
+import math
 import os
 import random
 import shutil
@@ -14,13 +16,17 @@ import psutil
 import pytest
 
 import gptnt_ray
-from mocks.projects import KEY, cli, games_in, write_manifest, write_player
+from mocks.models import fixed_reply
+from mocks.projects import KEY, cli, games_in, play_here, write_manifest, write_player
 from mocks.provider import WAIT, Fault, Text, cuts_wires_234
-from scripts import chaos
+from scripts.chaos.audit import Audit
+from scripts.chaos.model import DEADLINE_S, PRICES, RETRIES
+from scripts.chaos.storm import Storm
 from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 SOLO = ["single-parametric-sync@1"]
+SMALL = {"image_dimensions": {"width": 160, "height": 120}}
 
 
 @pytest.fixture
@@ -30,19 +36,29 @@ def address():
     return ray.get_runtime_context().gcs_address
 
 
-def test_faults_and_kills_change_no_game_and_rooms_change_none_on_the_tokens_clock(provider, address):
-    chaos.write_batch(provider, ["single-self-sync@2", "single-self-async@1"], missions=4)
-    provider.answer = chaos.fixed_reply
-    assert cli("run", "batch.yaml", "--output", "calm", "--rooms", 1, "players.0.count=1").exit_code == 0
-    games, steps = chaos.outcomes("calm")
+def test_no_game_starts_over_under_faults_and_kills_of_actors_and_the_driver(provider, address):
+    storm = Storm(Path("stormy"), ["GameActor", "PlayerActor", "SIGKILL"], every=12)
+    provider.answer = storm.model.answer
+    write_player(provider, capabilities=SMALL)
+    keys = {"limits": {"deadline_s": DEADLINE_S, "retries": RETRIES}, "prices": {"mock": PRICES}, "rooms": 4}
+    manifest = write_manifest(suites=["single-self-sync@1", "single-self-async@1"], attempts_per_mission=4, **keys)
+    assert storm.play(manifest, "--address", address)
+    assert (-9 in storm.statuses, list(storm.blows_left), bool(storm.once_stored)) == (True, [], True)
+    # How soon a reply is stored depends on the machine's load, so only the script holds that to a second.
+    assert [check for check in Audit(storm, last_second_s=math.inf).checks(games=8) if not check.holds] == []
 
-    storm = chaos.Storm(seed=1, kill_every=len(steps) // 5, kills=["GameActor", "PlayerActor", "SIGKILL"])
-    provider.answer = storm.answer
-    statuses = chaos.play_until_done("stormy", storm, ["--address", address, "players.0.count=1"])
-    assert (statuses[0], statuses[-1]) == (-9, 0)
-    assert {"429", "500", "GameActor", "PlayerActor", "SIGKILL"} <= set(storm.events)
-    assert games["status"].to_list() == ["finished"] * 8
-    assert all(calm.equals(stormy) for calm, stormy in zip((games, steps), chaos.outcomes("stormy"), strict=True))
+
+def test_rooms_and_faults_change_no_request_on_the_tokens_clock(provider):
+    write_player(provider, capabilities=SMALL)
+    provider.answer = fixed_reply
+    clock = {"kind": "tokens", "fixed_s": 10}
+    play_here(suites=["single-self-async@1"], only={"modules": "Wires", "limit": 4}, clock=clock, rooms=4)
+    calm, provider.requests = {request.raw for request in provider.requests}, []
+    faults = {3: Fault(429), 7: Fault(500), 11: Fault(400)}
+    numbers = itertools.count()
+    provider.answer = lambda request: faults.get(next(numbers)) or fixed_reply(request)
+    assert (cli("run", "batch.yaml").exit_code, games_in()["retries"].sum()) == (0, 3)
+    assert {request.raw for request in provider.requests} == calm
 
 
 def test_a_slow_model_starves_no_other_and_a_limit_holds_across_actors(provider):
@@ -103,7 +119,7 @@ def test_an_echoed_key_is_found_nowhere(provider, monkeypatch):
         assert key not in text
 
 
-def test_a_budget_holds_over_resumes_and_cuts_no_game_short(provider):
+def test_a_budget_holds_over_resumes_and_leaves_at_most_one_game_unfinished(provider):
     write_player(provider)
     provider.answer = lambda request: WAIT
     prices = {"mock": {"input_per_million": 10, "output_per_million": 100}}
@@ -115,14 +131,16 @@ def test_a_budget_holds_over_resumes_and_cuts_no_game_short(provider):
     for budget in (4, 8):
         result = cli("run", manifest, f"budget_usd={budget}")
         games = games_in()
-        assert (result.exit_code, "left of budget_usd may not pay" in result.stderr) == (1, True)
-        assert set(games["outcome"]) == {"timeout"}
-        assert budget - 2 * games["cost_usd"][0] < billed() <= budget
+        assert (result.exit_code, "left of budget_usd cannot pay" in result.stderr) == (1, True)
+        finished = games.filter(status="finished")
+        assert set(finished["outcome"]) == {"timeout"}
+        assert games.filter(pl.col("status") != "finished")["status"].to_list() in ([], ["unfinished"])
+        assert budget - max(request.tokens * 10 + 20 * 100 for request in provider.requests) / 1e6 < billed() <= budget
         assert games["cost_usd"].sum() == pytest.approx(billed())
 
     forecast = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
-    assert forecast["games"] == 20 - len(games)
-    assert forecast["cost_usd"] == pytest.approx([forecast["games"] * games["cost_usd"][0]] * 2)
+    assert forecast["games"] == 20 - len(finished)
+    assert forecast["cost_usd"] == pytest.approx([forecast["games"] * finished["cost_usd"][0]] * 2)
 
 
 def test_spending_on_a_game_that_left_no_record_counts_and_the_cap_is_hard(provider):
@@ -132,9 +150,9 @@ def test_spending_on_a_game_that_left_no_record_counts_and_the_cap_is_hard(provi
     manifest = write_manifest(suites=SOLO, prices=prices, budget_usd=1.05)
     result = cli("run", manifest)
     assert (result.exit_code, len(provider.requests)) == (1, 10)
-    assert games_in().select("status", "error").rows() == [("error", "budget_usd is used up.")]
+    assert games_in().select("status", "error").rows() == [("unfinished", None)]
 
-    for path in (*Path("output/batch").glob("*.parquet"), *Path("output/batch/errors").iterdir()):
+    for path in (*Path("output/batch").glob("*.parquet"), *Path("output/batch/unfinished").iterdir()):
         path.unlink()
     assert (cli("run", manifest).exit_code, len(provider.requests)) == (1, 10)
 
@@ -153,14 +171,14 @@ def test_a_folder_that_cannot_be_written_or_is_torn_loses_no_stored_game(provide
     result = cli("run", write_manifest(suites=SOLO, rooms=1, attempts_per_mission=5))
     assert (result.exit_code, len(provider.requests)) == (1, 9)
     assert "cannot be written" in result.stderr
-    assert "2 games are safe" in result.stderr
+    assert "3 games are safe" in result.stderr  # the third is in its journal
 
     games.unlink()
     Path("aside").rename(games)
     for torn in (Path("output/batch/run.json"), Path("output/batch/steps.parquet"), next(games.iterdir())):
         torn.write_bytes(torn.read_bytes()[:100])
     (games / ".half-written.json.gz.123.tmp").write_bytes(b"\x1f")
-    assert (cli("run", "batch.yaml").exit_code, len(provider.requests)) == (0, 9 + 4 * 3)
+    assert (cli("run", "batch.yaml").exit_code, len(provider.requests)) == (0, 9 + 3 * 3)
     assert (games_in()["attempt"].to_list(), len(list(games.iterdir()))) == ([1, 2, 3, 4, 5], 5)
     assert pl.read_parquet("output/batch/steps.parquet").height == 5 * 3
 

@@ -76,7 +76,8 @@ def write_batch(games, rooms):
     write_manifest(suites=["mine"], only=None, attempts_per_mission=games // len(missions), rooms=rooms, prices=PRICES)
 
 
-def test_one_ctrl_c(provider, games=10, rooms=10, wins_before=5):
+@pytest.mark.parametrize(("games", "rooms", "wins_before"), [(8, 8, 4)])
+def test_one_ctrl_c(provider, games, rooms, wins_before):
     model, has_been_pressed = HalfWon(provider), threading.Event()
 
     def press_once_the_wins_are_in(request, is_losing):
@@ -95,7 +96,8 @@ def test_one_ctrl_c(provider, games=10, rooms=10, wins_before=5):
     model.assert_half_are_won(games)
 
 
-def test_rejected_calls(provider, games=4, rooms=4):
+@pytest.mark.parametrize(("games", "rooms"), [(4, 4)])
+def test_rejected_calls(provider, games, rooms):
     """Each losing game has one call rejected until its retries are used up, and one rejected once."""
     model, rejections = HalfWon(provider), {}
 
@@ -111,11 +113,12 @@ def test_rejected_calls(provider, games=4, rooms=4):
     assert games_in().filter(outcome="timeout").select("resumes", "retries").unique().rows() == [(1, 3)]
 
 
-def test_a_cap_that_dear_losses_reach_and_that_is_then_raised(provider, games=6, rooms=6, cap=0.3):
+@pytest.mark.parametrize(("games", "rooms", "cap"), [(8, 8, 0.45)])
+def test_a_cap_that_dear_losses_reach_and_that_is_then_raised(provider, games, rooms, cap):
     model = HalfWon(provider, dearer=6.7)
     write_batch(games, rooms)
     status, row = model.run(f"budget_usd={cap}")
     assert (status, row["rate"], row["errors"], row["unfinished"] > 1) == (1, None, 0, True)
-    assert cap - rooms * max(model.bills) < sum(model.bills) <= cap * 1.01
+    assert cap - rooms * max(model.bills) < sum(model.bills) <= cap + rooms * max(model.bills) / 10
     assert model.run(f"budget_usd={100 * cap}")[0] == 0
     model.assert_half_are_won(games)

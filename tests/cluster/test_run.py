@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -12,10 +13,11 @@ import yaml
 
 import gptnt_ray
 from gptnt_ray.config.lookup import SHIPPED
+from gptnt_ray.episode.journal import Journal, event_of
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.runner.batch import pool_spec
 from mocks.actors import actor_processes
-from mocks.projects import KEY, cli, games_in, plan_of, write, write_manifest, write_player
+from mocks.projects import KEY, cli, games_in, plan_of, play_here, write, write_manifest, write_player
 from mocks.provider import WAIT, Fault, cuts_wires_234
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
@@ -110,7 +112,9 @@ def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
     room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
     player = ray.remote(PlayerActor).remote(pickle.dumps(pool_spec(plan, "reference")))
     order = plan.episode(*plan.games.values())
-    assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player})).outcome == "solved"
+    assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player}, [])) is None
+    lines = ray.get(room.collect.remote()).lines["1"].splitlines(keepends=True)
+    assert Journal(event_of(bytes(line)) for line in lines).episode.result().outcome == "solved"
     loaded = ray.get(room.__ray_call__.remote(lambda _: list(__import__("sys").modules)))
     for actor in (room, player):
         ray.kill(actor)
@@ -133,42 +137,55 @@ def test_packed_rooms_give_the_same_results():
     assert alone.equals(packed)
 
 
-def test_a_failing_provider_gives_errors_and_never_losses(provider):
+def test_a_failing_provider_gives_errors_and_never_losses_and_its_games_go_on_once_it_is_mended(provider):
     write_player(provider)
     write_player(provider, "locked-out")
-    provider.answer = lambda request: Fault(500) if request.body["model"] == "mock" else Fault(401, f"Bad key {KEY}")
+    wins, faults = cuts_wires_234(), {"mock": Fault(500), "locked-out": Fault(401, f"Bad key {KEY}")}
+    provider.answer = lambda request: faults[request.body["model"]] if request.turn else wins(request)
     keys = {"players": ["mock", "locked-out", "reference"], "limits": {"retries": 1}, "attempts_per_mission": 4}
     result = cli("run", write_manifest(rooms=1, **keys))
     assert result.exit_code == 1
     assert "locked-out was stopped: the key was refused" in result.stderr
     assert "mock was stopped: the provider failed" in result.stderr
     assert KEY not in result.output + str(games_in()["error"].to_list())
-    assert games_in().select("defuser", "status", "outcome", "retries", "replays").rows() == [
-        ("locked-out", "error", None, 0, 0),
-        *[("mock", "error", None, 3, 2)] * 3,
-        *[("reference", "finished", "solved", 0, 0)] * 4,
+    assert games_in().select("defuser", "status", "outcome", "retries", "resumes", "replays").rows() == [
+        ("locked-out", "error", None, 0, 0, 0),
+        *[("mock", "error", None, 3, 2, 0)] * 3,
+        *[("reference", "finished", "solved", 0, 0, 0)] * 4,
     ]
 
-    provider.answer = cuts_wires_234()
+    provider.answer = wins
     assert cli("run", "batch.yaml").exit_code == 0
-    assert games_in()["outcome"].to_list() == ["solved"] * 12
+    assert games_in().select("outcome", "replays").rows() == [("solved", 0)] * 12
+    assert sum(not request.turn for request in provider.requests) == 8 * 2  # each seat's first turn is paid for once
 
 
-@pytest.mark.parametrize("victim", ["GameActor", "PlayerActor"])
-def test_a_dead_actor_costs_a_restart(provider, victim):
+def wait_until_stored(text):
+    deadline = time.monotonic() + 120
+    while not any(text in path.read_text() for path in Path("output/batch/unfinished").glob("*.jsonl")):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_game_goes_on_after_its_actors_die_and_only_a_dead_players_call_is_made_again(provider):
     write_player(provider)
-    wins = cuts_wires_234()
+    victims, wins = {1: "GameActor", 2: "PlayerActor"}, cuts_wires_234()
+    provider.answer = plays = lambda request: WAIT if request.turn in (1, 2) else wins(request)
+    play_here(suites=["single-parametric-sync@1"])
+    calm, provider.requests = [request.raw for request in provider.requests], []
 
     def answer(request):
-        if len(provider.requests) == 2:
+        if victim := victims.pop(request.turn, None):
+            wait_until_stored(f'{{"asked":{{"role":"defuser","step":{request.turn + 1}')
             [process] = actor_processes(victim)
             process.kill()
             process.wait(60)
-        return wins(request)
+        return plays(request)
 
     provider.answer = answer
-    assert cli("run", write_manifest(suites=["single-parametric-sync@1"])).exit_code == 0
-    assert games_in().select("outcome", "turns", "replays").rows() == [("solved", 2, 1)]
+    assert cli("run", "batch.yaml").exit_code == 0
+    assert games_in().select("outcome", "turns", "resumes", "replays").rows() == [("solved", 4, 2, 0)]
+    assert [request.raw for request in provider.requests] == [*calm[:3], *calm[2:]]
 
 
 def test_a_fault_in_our_own_code_is_an_error_with_its_traceback():
@@ -180,27 +197,33 @@ def test_a_fault_in_our_own_code_is_an_error_with_its_traceback():
     assert "has no attribute 'script'" in error
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_keeps_its_finished_games(provider, signal_number):
+def test_a_stopped_run_keeps_its_games_and_waits_for_calls_until_it_is_told_again(provider, monkeypatch):
+    monkeypatch.setattr("gptnt_ray.cluster.scheduler._LAST_CALLS_S", 600)
     write_player(provider)
     wins, run_has_ended, during = cuts_wires_234(), threading.Event(), {}
 
     def answer(request):
-        if len(provider.requests) <= 3:
+        if len(provider.requests) <= 4:
             return wins(request)
-        during.update(games=len(games_in()), is_running=RunFolder(Path("output/batch")).is_being_written)
-        os.kill(os.getpid(), signal_number)
-        os.kill(os.getpid(), signal_number)
+        wait_until_stored('{"asked":{"role":"defuser","step":2')
+        os.kill(os.getpid(), signal.SIGTERM)
+        os.kill(os.getpid(), signal.SIGTERM)  # as a wrapper passes it on
+        if not run_has_ended.wait(1):  # after which one more is the user's own
+            during.update(games=len(games_in()), is_running=RunFolder(Path("output/batch")).is_being_written)
+            os.kill(os.getpid(), signal.SIGINT)
         run_has_ended.wait(120)
         return WAIT
 
     provider.answer = answer
     result = cli("run", write_manifest(suites=["single-parametric-sync@1"], rooms=1, attempts_per_mission=3))
     run_has_ended.set()
-    assert (result.exit_code, during) == (130, {"games": 1, "is_running": True})
+    assert (result.exit_code, during) == (130, {"games": 2, "is_running": True})
     assert "Stopping." in result.stderr
     assert "2 games are still owed" in result.stderr
-    assert games_in()["status"].to_list() == ["finished"]
+    answered = [sum(request.tokens for request in some) for some in (provider.requests[:3], provider.requests[3:4])]
+    assert games_in().select("status", "input_tokens").rows() == [
+        *zip(("finished", "unfinished"), answered, strict=True)
+    ]
     assert Path("output/batch/games.parquet").exists()
 
 

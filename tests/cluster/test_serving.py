@@ -96,7 +96,8 @@ def test_a_conversation_outlives_its_replica_and_a_failed_start_stops_only_its_m
     assert [(r["pid"], r["turn"]) for r in events("asked")] == [(first, 0), (first, 1), (second, 1), (second, 2)]
 
 
-def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider):
+def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider, monkeypatch):
+    monkeypatch.setattr("gptnt_ray.cluster.scheduler._LAST_CALLS_S", 0)
     write_player(provider, "own")
     write_player(provider, "hosted")
     run_has_ended = threading.Event()
