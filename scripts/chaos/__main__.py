@@ -15,23 +15,33 @@ from itertools import cycle, islice
 from pathlib import Path
 from time import monotonic
 
-from mocks.projects import write_manifest, write_player
+from gptnt_ray.game.mission import KtaneMissionSpec
+from mocks.projects import freeze_suite, write_manifest, write_player, write_suite
 from mocks.provider import Provider
 from scripts.chaos.audit import Audit, Check
 from scripts.chaos.model import DEADLINE_S, PRICES, RETRIES
 from scripts.chaos.storm import BLOWS, Storm
 
-SUITES = {
-    "model": ["single-self-sync@2", "single-self-async@2"],
-    "tokens": ["single-parametric-sync@2", "single-self-async@2"],
-    "wall": ["single-self-async@2"],
-}
+SUITES = {"model": ["sync", "async"], "tokens": ["solo", "async"], "wall": ["async"]}
 """By clock. They are played in this order, into one folder."""
 _MISSIONS = 20
-_FEWEST_REPLIES_A_GAME, _USD_A_GAME = 8, 0.15
-_CAPS = (0.2, 0.5, 100)
+_FEWEST_REPLIES_A_GAME, _USD_A_GAME = 8, 0.12
+_CAPS = (0.25, 0.6, 100)
 """As shares of what the batch is expected to cost."""
-_GAMES_A_BLOW = 80
+_GAMES_A_BLOW = 100
+
+
+def _write_suites(count: int) -> None:
+    """Write suites whose timers leave about five turns."""
+
+    def missions(seconds: int) -> list[KtaneMissionSpec]:
+        terms = {"time_limit": seconds, "optional_widgets": 2, "force_modules_to_front": True}
+        return [KtaneMissionSpec(seed=n, components=["Keypad" if n % 2 else "Wires"], **terms) for n in range(count)]
+
+    at_once = {"communication_style": "async"}
+    write_suite(missions(15), name="sync")
+    write_suite(missions(15), name="solo", pairing="no_expert")
+    freeze_suite(missions(3), name="async", defuser=at_once, expert=at_once)
 
 
 def _play(games: int) -> list[Check]:
@@ -42,6 +52,7 @@ def _play(games: int) -> list[Check]:
     blows = list(islice(cycle(BLOWS), max(len(BLOWS), games // _GAMES_A_BLOW)))
     storm = Storm(Path("stormy"), blows, every=games * _FEWEST_REPLIES_A_GAME // (len(blows) + 1))
     caps = deque(round(share * games * _USD_A_GAME, 2) for share in _CAPS)
+    _write_suites(missions)
     with closing(Provider()) as provider:
         provider.requests, provider.answer = deque(maxlen=0), storm.model.answer
         small = {"image_dimensions": {"width": 160, "height": 120}}
@@ -50,7 +61,7 @@ def _play(games: int) -> list[Check]:
             manifest = write_manifest(
                 suites=names,
                 players=[{"player": "mock", "count": 2}],
-                only={"modules": ["Wires", "Keypad"], "limit": missions},
+                only=None,
                 attempts_per_mission=attempts,
                 rooms=16,
                 clock=clock,
