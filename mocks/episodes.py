@@ -14,14 +14,14 @@ _SCRIPTED = PlayerCapabilities(
 )
 
 
-async def play_seats(game, seats, clock="step", latency=None):
+async def play_seats(game, seats, clock="step", latency=None, journal=None, kinds=None, **terms):
     """`seats` gives each role its seat, its protocol and how it is shown the bomb."""
 
     async def open_seat(role):
         return seats[role][0]
 
-    specs = {role: SeatSpec(protocol, observation) for role, (_, protocol, observation) in seats.items()}
-    return await run_episode(EpisodeSpec(None, specs, clock, latency), open_seat, nullcontext(game))
+    specs = {role: SeatSpec(*seat[1:], kind=(kinds or {}).get(role, "script")) for role, seat in seats.items()}
+    return await run_episode(EpisodeSpec(None, specs, clock, latency, **terms), open_seat, nullcontext(game), journal)
 
 
 def reference_seat(protocol, rules):

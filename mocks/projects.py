@@ -122,6 +122,22 @@ def play_here(**keys):
     return asyncio.run(play_all())
 
 
+def schedule_here(batch, budget, recorder, signals, address, afterwards=lambda: None):
+    """Stands in for `schedule`: each game of a batch gets one episode in this process, with the real journals."""
+    factory = SeatFactory()
+    configs = {key: config for player in batch.players.values() for key, config in player.configs.items()}
+
+    async def play_all():
+        for episode in batch.episodes:
+            opener = factory.opener({role: configs[seat.config_key] for role, seat in episode.seats.items()})
+            result = await run_episode(episode, opener, journal=recorder.journal(episode.game_id))
+            recorder.record(episode, recorder.journal(episode.game_id), result.failure, again=False)
+
+    asyncio.run(play_all())
+    recorder.close()
+    afterwards()
+
+
 def stored_run(path="run", **keys):
     """A run folder with every game of a manifest, played in this process."""
     plan, folder = plan_of(**keys), RunFolder(Path(path))

@@ -11,6 +11,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKENS_PER_IMAGE = 100
+SIGNATURE = "c2lnbmVk"
 REFUSED = (401, {}, {"error": "Unauthorized"})
 
 
@@ -39,6 +40,7 @@ class Text:
     finish: str = "stop"
     thinking: str | None = None
     cached_tokens: int = 0
+    logprobs: list | None = None
 
 
 @dataclass
@@ -54,10 +56,16 @@ class Drip:
     """A reply that begins at once, and then comes a space at a time until the client gives up."""
 
 
+_NOT_CONTENT = {
+    *("role", "type", "id", "status", "mimeType", "mime_type", "media_type", "detail", "mode", "ttl"),
+    *("signature", "thoughtSignature", "encrypted_content"),
+}
+
+
 def _strings(value):
     if isinstance(value, dict):
         for key, inner in value.items():
-            if key not in ("role", "type", "id", "mimeType", "media_type", "status", "signature"):
+            if key not in _NOT_CONTENT:
                 yield from _strings(inner)
     elif isinstance(value, list):
         for inner in value:
@@ -94,12 +102,13 @@ def _chat(request, text, tool):
         call = {"id": "call", "type": "function", "function": {"name": tool, "arguments": text.text}}
         message |= {"content": None, "tool_calls": [call]}
     usage = {"prompt_tokens": request.tokens, "completion_tokens": 20, "total_tokens": request.tokens + 20}
+    logprobs = text.logprobs and {"content": text.logprobs}
     return {
         "id": "reply",
         "object": "chat.completion",
         "created": 1,
         "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": text.finish}],
+        "choices": [{"index": 0, "message": message, "finish_reason": text.finish, "logprobs": logprobs}],
         "usage": usage | {"prompt_tokens_details": {"cached_tokens": text.cached_tokens}},
     }
 
@@ -112,7 +121,11 @@ def _responses(request, text, tool):
     usage = {"input_tokens": request.tokens, "output_tokens": 20, "total_tokens": request.tokens + 20}
     details = {"input_tokens_details": {"cached_tokens": text.cached_tokens}, "output_tokens_details": {}}
     head = {"id": "resp_1", "object": "response", "created_at": 1, "status": "completed"}
-    return head | {"model": request.body["model"], "output": [item], "usage": usage | details}
+    summary = [{"type": "summary_text", "text": text.thinking}]
+    thought = [{"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE}] * bool(
+        text.thinking
+    )
+    return head | {"model": request.body["model"], "output": [*thought, item], "usage": usage | details}
 
 
 def _anthropic(request, text, tool):
@@ -121,14 +134,18 @@ def _anthropic(request, text, tool):
         block = {"type": "tool_use", "id": "toolu_1", "name": tool, "input": json.loads(text.text)}
     usage = {"input_tokens": request.tokens - text.cached_tokens, "cache_read_input_tokens": text.cached_tokens}
     head = {"id": "msg_1", "type": "message", "role": "assistant", "stop_reason": "tool_use" if tool else "end_turn"}
-    return head | {"model": request.body["model"], "content": [block], "usage": usage | {"output_tokens": 20}}
+    thought = [{"type": "thinking", "thinking": text.thinking, "signature": SIGNATURE}] * bool(text.thinking)
+    return head | {"model": request.body["model"], "content": [*thought, block], "usage": usage | {"output_tokens": 20}}
 
 
 def _google(request, text, tool):
     part = {"functionCall": {"name": tool, "args": json.loads(text.text)}} if tool else {"text": text.text}
+    parts = (
+        [{"text": text.thinking, "thought": True}, part | {"thoughtSignature": SIGNATURE}] if text.thinking else [part]
+    )
     usage = {"promptTokenCount": request.tokens, "cachedContentTokenCount": text.cached_tokens}
     return {
-        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "modelVersion": re.search(r"models/(.+):", request.path)[1],
         "usageMetadata": usage | {"candidatesTokenCount": 20},
     }

@@ -10,6 +10,7 @@ from hypothesis.internal.conjecture import providers
 
 from gptnt_ray.cluster import startup
 from mocks.actors import actor_processes
+from mocks.projects import schedule_here
 from mocks.provider import Provider
 from tests.support.mod import Mod
 
@@ -59,6 +60,13 @@ def project(tmp_path, monkeypatch):
 def only_marked_tests_start_ray(request, monkeypatch):
     if not request.node.get_closest_marker("ray"):
         monkeypatch.setattr(startup, "private_ray", lambda: pytest.fail("This test starts Ray: use ray_instance."))
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """`run` and forks play in this process."""
+    for module in ("run", "fork"):
+        monkeypatch.setattr(f"gptnt_ray.runner.{module}.schedule", schedule_here)
 
 
 @pytest.fixture

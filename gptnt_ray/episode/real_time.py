@@ -59,10 +59,10 @@ class RealTime:
         if open_turn:
             ask_again = partial(self._ask_with_clock_held, role, 0)
             await self._deliver(role, open_turn, await self._turns.reply(role, open_turn, perf_counter(), ask_again))
-        while True:
-            if not is_person and env.steps_taken[role]:
-                await asyncio.sleep(BETWEEN_TURNS_MS / 1000)
-            await env.game.run_until(await self._clock.reading())
+        while not await env.outcome():
+            last = self._journal.episode.steps.get((role, env.steps_taken[role])) if env.steps_taken[role] else None
+            due = last.game_time + BETWEEN_TURNS_MS / 1000 if last and not is_person else 0
+            await env.game.run_until(await self._clock.reading(at_least=due))
             if await env.outcome():
                 return
             await self._turns.notify_hooks()

@@ -20,14 +20,18 @@ def call_record(completion: Completion, log: RequestLog, blocks: dict[str, bytes
     responses = [replace(each, provider_url=None, failed_attempts=None) for each in received]
     return CallRecord(
         request=log.entries(completion.sent, blocks),
-        responses=_stored(ModelMessagesTypeAdapter.dump_python([*responses], exclude_none=True), blocks),
+        responses=_stored(
+            ModelMessagesTypeAdapter.dump_python([*responses], exclude_none=True, warnings=False), blocks
+        ),
         **{name: getattr(completion, name) for name in _COPIED},
     )
 
 
 def completion_of(call: CallRecord) -> Completion:
     """Give back the completion that was written down."""
-    responses = ModelMessagesTypeAdapter.validate_json(to_json(call.responses))
+    # pydantic-ai does not check a provider's further counts when they come, and would refuse odd ones now.
+    written = [{**each, "usage": {**each["usage"], "details": {}}} for each in call.responses]
+    responses = ModelMessagesTypeAdapter.validate_json(to_json(written))
     return Completion(cast(list[ModelResponse], responses), **{name: getattr(call, name) for name in _COPIED})
 
 

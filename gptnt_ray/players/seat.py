@@ -108,7 +108,9 @@ class PlayerSeat(Seat):
         if turn.observation:
             self._frames_given.update(map(name_of_block, turn.observation.frames))
         blocks = {name: block for name, block in record.blocks.items() if name not in self._frames_given}
-        return record.model_copy(update={"blocks": blocks}) if record.returned or record.call else None
+        return (
+            record.model_copy(update={"blocks": blocks}) if record.returned or record.halvings or record.call else None
+        )
 
     def _note_errors(self, turn: Turn, flags: list[Flag]) -> None:
         # Messages of a blocked turn get one more chance, and no more, since they may be what was blocked.

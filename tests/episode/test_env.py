@@ -39,8 +39,8 @@ def take_turn(env, answer):
 
 
 def result_of(env):
-    env.close()
-    return env.journal.result()
+    done(env.end())
+    return env.journal.episode.result()
 
 
 def test_the_step_clock_takes_the_roles_in_turn_and_only_the_defuser_sees():
@@ -52,7 +52,7 @@ def test_the_step_clock_takes_the_roles_in_turn_and_only_the_defuser_sees():
         ("defuser", ("The fourth.",), True),
     ]
     assert (done(env.next_role()), result_of(env).outcome) == (None, "solved")
-    assert [type(event) for event in env.journal.events[:4]] == [Step, Step, Message, Step]
+    assert [type(event) for event in env.announcements[:4]] == [Step, Step, Message, Step]
 
 
 def test_a_virtual_clock_asks_whoever_is_free():
@@ -74,5 +74,5 @@ def test_a_copy_goes_its_own_way(clock):
         take_turn(each, wire)
         while done(each.next_role()) and each.game.seconds < 9:
             take_turn(each, WAIT)
-    strikes = [sum(isinstance(event, Strike) for event in each.journal.events) for each in (env, other)]
+    strikes = [sum(isinstance(event, Strike) for event in each.announcements) for each in (env, other)]
     assert (strikes, result_of(env).outcome, result_of(other).outcome) == ([0, 1], "solved", None)

@@ -45,6 +45,9 @@ class MockSeat:
 
         return await self.session.call(answer)
 
+    async def recall(self, turn, reply, mode):
+        self.turns.append(turn)
+
     async def admit(self, wait):
         return await self.session.admit(wait)
 
@@ -143,7 +146,7 @@ def test_a_partners_fault_does_not_shorten_a_turn_on_the_wall_clock():
 
 
 @pytest.mark.parametrize("runs_by_itself", [False, True])
-def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch, runs_by_itself):
+def test_the_wall_clock_gives_back_what_the_game_has_not_run_through(monkeypatch, runs_by_itself):
     now, game = [100], Simulator(mission("Wires"))
     game.runs_by_itself = runs_by_itself
     monkeypatch.setattr(clocks, "monotonic", lambda: now[0])
@@ -161,8 +164,7 @@ def test_the_wall_clock_gives_back_a_failed_call_or_voids_the_game(monkeypatch, 
         now[0] += 30
         assert asyncio.run(clock.reading()) == 30  # the partner has played on
         now[0] -= 30
-    with pytest.raises(SeatError, match="while the game ran on"):
-        asyncio.run(fail_after(30))
+    assert asyncio.run(fail_after(30)) == (30.5 if runs_by_itself else 30)
 
 
 @pytest.mark.parametrize("clock", ["step", "model"])
@@ -210,9 +212,3 @@ def test_modules_are_credited_and_feedback_is_sent_only_if_asked_for():
     unasked = MockSeat(["A", "A", "D"])
     run("step", unasked, MockSeat())
     assert {turn.action_feedback for turn in unasked.turns} == {None}
-
-
-def test_a_retry_that_a_void_game_never_makes_is_not_counted(monkeypatch):
-    monkeypatch.setattr(clocks, "_TOLERATED_LOSS_S", -1)
-    record = run("wall", MockSeat([BUSY]), MockSeat())
-    assert ("while the game ran on" in record.failure.message, record.retries) == (True, 0)

@@ -142,6 +142,7 @@ def advise(page):
 
 @pytest.mark.ray
 @pytest.mark.browser
+@pytest.mark.usefixtures("without_ray")  # for the fork. The run has a process of its own
 def test_both_seats_are_won_in_turns_and_in_real_time(provider):
     write_player(provider)
     provider.answer = partner

@@ -1,6 +1,7 @@
 """`game: ktane`, against the simulator behind the mod's API. There is no copy of the real game here."""
 
 import asyncio
+import base64
 import json
 import os
 import re
@@ -18,9 +19,12 @@ from PIL import Image, ImageFilter
 
 import gptnt_ray
 from gptnt_ray.drawing.canvas import FRAME
+from gptnt_ray.episode import turns
+from gptnt_ray.episode.journal import Journal
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
+from gptnt_ray.game.seat import SeatError
 from gptnt_ray.ktane import client
 from gptnt_ray.ktane.client import Buffer, pack_buffer
 from gptnt_ray.ktane.install import write_settings
@@ -32,10 +36,11 @@ from gptnt_ray.runner import doctor
 from gptnt_ray.simulator.mod_api import ModResponse
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.targets import targets_in
+from mocks.actors import actor_processes
 from mocks.episodes import play_seats
-from mocks.projects import cli, freeze_suite, plan_of, write, write_manifest, write_player
-from mocks.provider import WAIT, click, command
-from tests.episode.test_episode import MockSeat
+from mocks.projects import cli, freeze_suite, games_in, plan_of, write, write_manifest, write_player
+from mocks.provider import WAIT, Fault, click, command
+from tests.episode.test_episode import BUSY, MockSeat
 from tests.support.bench import Bench, mission, pixels
 from tests.support.shared import ROOT
 
@@ -43,11 +48,12 @@ SOLO = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alo
 STEP_TIMED_OUT = ModResponse("Time out while waiting for modules to emerge", 408)
 
 
-def played(mod, script=("A", "D"), spec=None, clock="step", **settings):
+def played(mod, script=("A", "D"), spec=None, clock="step", journal=None, **settings):
     async def run():
         stated = {"backend": "ktane", "address": mod.address, "stand_in": True, "start_timeout_s": 60} | settings
         async with real_game(GameSettings(**stated), spec or mission("Wires"), None) as game:
-            return await play_seats(game, {"defuser": (MockSeat(list(script)), SOLO, ObservationConfig())}, clock)
+            seats = {"defuser": (MockSeat(list(script)), SOLO, ObservationConfig())}
+            return await play_seats(game, seats, clock, journal=journal, is_restorable=False)
 
     return asyncio.run(run())
 
@@ -101,8 +107,23 @@ def test_the_same_moves_give_the_same_games_as_in_the_simulator(provider):
         "settings_folder": "settings",
     }
     assert cli("run", write_manifest(suites=["mine"], only=None), "--output", "here").exit_code == 0
-    result = cli("run", write_manifest(suites=["mine"], only=None, game=game, displays=[7, 8]), "--output", "there")
-    assert result.exit_code == 0, result.stderr
+    calm, provider.requests, faults = provider.answer, [], [Fault(500), Fault(500), Fault(400)]
+
+    def troubled(request):
+        """An outage that outlasts the retries, a rejection, and the death of the player's actor."""
+        if request.turn == 2 and faults:
+            if len(faults) == 1:
+                psutil.wait_procs([each for each in actor_processes("PlayerActor") if not each.kill()])
+            return faults.pop(0)
+        return calm(request)
+
+    provider.answer, keys = troubled, {"game": game, "displays": [7, 8], "limits": {"retries": 1}, "keep_frames": False}
+    result = cli("run", write_manifest(suites=["mine"], only=None, **keys), "--output", "there")
+    assert (result.exit_code, faults) == (0, []), result.stderr
+    there = gptnt_ray.load("there")
+    assert games_in("there")["replays"].to_list() == [0] * 3
+    frame = there.request(games_in("there")["game_id"][0], "defuser", 4)[-1]["content"][-1]["image_url"]["url"]
+    assert any(base64.b64decode(frame.partition(",")[2]) in request.images for request in provider.requests)
 
     def story(folder):
         tables = gptnt_ray.load(folder)
@@ -128,6 +149,17 @@ def test_a_running_game_is_reset_for_each_mission(mod):
     mod.faults["/action"] = [ModResponse("flipped bomb right by 90 degrees")]
     with pytest.raises(GameError, match="cannot be turned after a reset"):
         played(mod)
+
+
+@pytest.mark.slow
+def test_a_game_waits_out_a_providers_faults_and_one_that_is_lost_is_counted(mod, monkeypatch):
+    monkeypatch.setattr(turns, "_OUTAGE_WAIT_S", 0)
+    waited = played(mod, ["A", *[BUSY] * 7, "D"])
+    assert (waited.outcome, waited.retries, [step.game_time for step in waited.steps]) == ("solved", 7, [0, 3, 3])
+
+    journal, bad_key = Journal(), SeatError("bad key", "stop")
+    outcomes = [played(mod, script, journal=journal).outcome for script in ([bad_key], ["A", bad_key], ["A", "D"])]
+    assert (outcomes, [len(each.steps) for each in journal.results()]) == ([None, None, "solved"], [1, 3])
 
 
 def test_the_simulator_cannot_pass_for_the_real_game(mod):

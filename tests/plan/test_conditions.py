@@ -179,6 +179,7 @@ def test_the_report_sets_ablations_beside_normal_and_solo_play(provider):
     assert rows[2][5].startswith("+100.0 (")
 
 
+@pytest.mark.usefixtures("without_ray")
 def test_a_fork_keeps_its_games_condition(provider):
     write_player(provider)
     provider.answer = obeys

@@ -13,18 +13,18 @@ from polars.testing import assert_frame_equal
 from starlette.testclient import TestClient
 
 import gptnt_ray
-from gptnt_ray.cluster.limits.budget import Budget
+from gptnt_ray.episode.journal import Journal
 from gptnt_ray.results import game_files
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive, RunFolder, read_game
 from gptnt_ray.results.rows import PerTable, frames_of
-from gptnt_ray.results.spending import read_spending, write_spending
+from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.tables import finished_ids, update_tables
-from gptnt_ray.runner.recorder import FolderRecorder, RunProgress
+from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.viewer.app import viewer_app
-from mocks.projects import cli, write_manifest
+from mocks.projects import cli, write, write_manifest
 from tests.results import test_results
-from tests.results.test_results import FAULT, KEYS, collected, played, results, store
+from tests.results.test_results import FAULT, KEYS, collected, results, store
 from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.slow
@@ -146,17 +146,13 @@ def test_stored_games_count_without_run_json(games, lose):
 
 
 def test_spending_is_noted_in_place_while_no_game_can_be_stored(games, monkeypatch):
-    plan, folder, path = played()[0], RunFolder(Path("run")), Path("run/spending.json")
-    path.write_text('{"format_version":1,"usd":2.0}\n')
-    budget = Budget(None, read_spending(folder), Mock())
-    write_spending(folder, budget.spent)
+    folder, path = RunFolder(Path("run")), write("run/spending.json", '{"format_version":1,"usd":2.0}\n')
+    writer = FolderWriter(folder, lambda _: games[0], rooms=1, spent_usd=read_spending(folder))
     before = path.stat()
-    episode = plan.episode(games[0])
-    recorder = FolderRecorder(plan, Mock(episodes=[episode]), folder, budget, RunProgress(1, 0), Mock())
     monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
-    budget.spent += 1234.000000001
-    recorder.record(episode, games[0].plays)
-    assert (recorder.can_record, read_spending(folder)) == (False, 1236.000000001)
+    writer.spent_usd += 1234.000000001
+    writer.finish(games[0].game_id, Journal())
+    assert (writer.fault.errno, read_spending(folder)) == (errno.ENOSPC, 1236.000000001)
     assert (path.stat().st_ino, path.stat().st_size) == (before.st_ino, before.st_size)
 
 
@@ -192,7 +188,8 @@ def test_torn_games_that_the_tables_hold_are_rebuilt_as_they_were(games, caplog)
 
     result = run()
     assert (result.exit_code, "Rebuilt 3 torn game files" in result.stderr) == (0, True)
-    assert [read_game(path_of(game)) for game in (games[0], games[7])] == [games[0], games[7]]
+    for game in (games[0], games[7]):
+        assert read_game(path_of(game)).plays == [game.plays[0].model_copy(update={"records": []})]
     assert cli("replay", "run").exit_code == 0
     Path("run/games.parquet").unlink()
     assert_same(collected("run"), tables)
@@ -239,7 +236,9 @@ def test_new_columns_and_a_failed_write_drop_no_game_that_only_the_tables_hold(g
 
 
 def test_the_spending_file_is_made_before_any_game_starts(monkeypatch):
-    monkeypatch.setattr("gptnt_ray.runner.run.connect_ray", Mock(side_effect=gptnt_ray.InputError("No cluster.")))
+    monkeypatch.setattr(
+        "gptnt_ray.runner.scheduling.connect_ray", Mock(side_effect=gptnt_ray.InputError("No cluster."))
+    )
     assert "No cluster." in run().stderr
     assert json.loads(Path("run/spending.json").read_text()) == {"format_version": 1, "usd": 0}
     Path("run/run.json").unlink()

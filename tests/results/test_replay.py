@@ -14,7 +14,7 @@ from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ImageDimensions, ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Reply
 from gptnt_ray.results.folder import Archive, RunFolder
-from gptnt_ray.results.replay import replay
+from gptnt_ray.results.replay import defuser_turns, replay
 from gptnt_ray.simulator.pictures import observation
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats
@@ -88,10 +88,18 @@ def test_replay_asks_no_model_and_writes_a_gif(provider):
         assert (gif.n_frames, gif.width, provider.requests) == (5, 320, [])
 
 
+def test_a_replay_does_not_depend_on_where_parts_are_drawn(provider):
+    (game,) = short_run(provider, follows(*STRIKE_THEN_WIN))
+    assert [step.hit for step in defuser_turns(game)] == ["slot:2", "first wire", "fourth wire"]
+    for step in defuser_turns(game):
+        step.x = 0.01
+    assert asyncio.run(replay(game, Archive(Path("run")).record)).mismatch is None
+
+
 def test_a_changed_record_is_caught_and_the_place_is_named(provider):
     changes = {
         r'step 2: bombSide is "\u001b[2J" in the record': lambda play: play.steps[2].state.update(bombSide="\x1b[2J"),
-        'step 2: grade is "strike" in the record, and "neutral"': lambda play: setattr(play.steps[2], "x", 0.01),
+        'step 2: grade is "strike" in the record, and "neutral"': lambda play: setattr(play.steps[2], "hit", ""),
         "the end: modules.0.isSolved is false": lambda play: play.final_state["modules"][0].update(isSolved=False),
         'the end: outcome is "timeout"': lambda play: setattr(play, "outcome", "timeout"),
     }

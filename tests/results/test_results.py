@@ -149,7 +149,7 @@ def test_a_folder_of_format_version_1_opens_whole():
 
 
 def test_a_folder_from_a_later_release_is_not_misread():
-    write("run/run.json", '{"format_version": 2}')
+    write("run/run.json", '{"format_version": 3}')
     with pytest.raises(gptnt_ray.InputError, match="newer release"):
         gptnt_ray.load("run")
 

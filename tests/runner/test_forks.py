@@ -16,6 +16,7 @@ from tests.support.bench import Bench, mission
 from tests.support.games import SMALL, STRIKE_THEN_WIN, follows, short_run
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.usefixtures("without_ray")
 LOSES = (click("A"), Text("No idea."), click("A"), click("B"), click("C"))
 HINTS = (say("One."), say("Two."), say("Three."))
 
@@ -123,4 +124,6 @@ def test_a_part_that_cannot_be_made_fails_the_fork_with_its_cause():
     result, forked = fork(game, 2)
     assert (result.exit_code, forked.plays[-1].outcome, "gptnt_ray/" in result.output) == (1, None, False)
     assert "needed.txt" in forked.plays[-1].failure.message
-    assert fork(game, 2)[1].game_id != forked.game_id
+    write("needed.txt", "")
+    again, other = fork(game, 2)[1], fork(game, 2)[1]
+    assert (again.game_id, again.is_finished, other.game_id == forked.game_id) == (forked.game_id, True, False)

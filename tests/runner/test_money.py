@@ -1,7 +1,10 @@
 """Forecasts, prices and the budget's arithmetic. No Ray, and no call to a model unless a game is played."""
 
 import asyncio
+import copy
 import json
+from dataclasses import replace
+from uuid import uuid4
 
 import pytest
 
@@ -26,6 +29,15 @@ def priced(play):
 
 def cost(play):
     return sum(step.cost_usd for step in play.steps)
+
+
+def started_with(budget, spec, most=50, keep=False):
+    """Starts games until the budget refuses one. Unless they are kept, the budget is left as it was."""
+    budget, games = budget if keep else copy.deepcopy(budget), []
+    while len(games) < most and budget.can_start(game := replace(spec, game_id=uuid4().hex)):
+        budget.open(game.game_id, game)
+        games.append(game)
+    return games
 
 
 def test_cached_tokens_are_part_of_the_input():
@@ -74,12 +86,24 @@ def test_a_quick_win_reserves_enough_for_a_game_that_runs_out_its_timer(provider
     provider.answer = lambda request: WAIT
     long = priced(*play_here(suites=SOLO))
 
-    budget = Budget(20 * cost(long), 0, guess=None)
-    budget.learn(spec.setup_id, spec.mission, quick)
-    started = 0
-    while budget.can_start(spec):
-        budget.open(str(started := started + 1), spec)
-    assert 5 <= started <= 20
+    budget = Budget(30 * cost(long), 0, guess=lambda _: (0, 100 * cost(long)))
+    for number in range(5):
+        assert not started_with(budget, spec, most=2)[1:]
+        budget.learn(f"earlier {number}", spec.setup_id, spec.mission, quick)
+    assert 5 <= len(started_with(budget, spec)) <= 30
+
+
+def test_the_first_games_to_finish_do_not_say_what_games_cost(provider):
+    write_player(provider)
+    plan, provider.answer = plan_of(suites=SOLO), cuts_wires_234()
+    spec, quick = plan.episode(*plan.games.values()), priced(*play_here(suites=SOLO))
+    budget = Budget(1000, 0, guess=lambda _: (0, 100))
+    first, *others = games = started_with(budget, spec, keep=True)
+    for game in others:
+        budget.close(game.game_id, game, cost(quick), quick)
+    assert (len(games), len(started_with(budget, spec))) == (10, 8)
+    budget.close(first.game_id, first, cost(quick), quick)
+    assert len(started_with(budget, spec)) == 50
 
 
 def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(provider):
@@ -89,7 +113,7 @@ def test_a_play_is_counted_once_whether_its_record_or_its_reports_come_first(pro
     budget, half = Budget(10, 1, guess=lambda _: (0, 0)), UsageReport(usd_by_episode={"play": cost(play) / 2})
     budget.open("play", spec)
     budget.note_report("actor", half)
-    budget.close("play", spec, play)
+    budget.close("play", spec, cost(play), play)
     assert budget.spent == pytest.approx(1 + cost(play))
     assert budget.left_for("actor") == pytest.approx(9 - cost(play) / 2)  # it will take off the rest itself
     budget.note_report("actor", half)

@@ -53,7 +53,8 @@ def _play(letter, modules, usage):
     if letter == "E":
         return EpisodeResult(failure=Failure(message=" ".join(HOSTILE), remedy="retry"), started_at=next(_moments))
     if letter == "U":
-        return EpisodeResult(started_at=next(_moments))
+        first = Step(**{**_BLANK_STEP, "role": "defuser", "kind": "do_nothing"})
+        return EpisodeResult(steps=[first], started_at=next(_moments))
     strikes = 3 * (letter == "X")
     results = [ModuleResult(module=name, solved=True) for name in modules[:-1]]
     results.append(ModuleResult(module=modules[-1], solved=letter == "W", strikes=strikes))

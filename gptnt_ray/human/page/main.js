@@ -8,7 +8,7 @@ const ENDINGS = {
   solved: "The bomb is defused.",
   timeout: "The timer ran out.",
   strikeout: "Too many strikes.",
-  fault: "A fault stopped that game. It is not scored.",
+  fault: "That game was cut short. When it comes again, it goes on from there.",
 };
 const title = (role) => (role === "defuser" ? "Defuser" : "Expert");
 const isAlone = () => !person.game.kinds.includes("send_message");
