@@ -58,10 +58,10 @@ class Room:
         async def keep(role: PlayerRole) -> None:
             with suppress(RayError):
                 late: Answer | None = await answer(self._players[role].handle.last_answer.remote((self.id, role)))
-                if late and journal.episode.awaits((role, late.step)):
+                if late and (role, late.step) in journal.episode.in_flight:
                     journal.answer(late)
 
-        roles = {role for role, step in journal.episode.asked if journal.episode.awaits((role, step))}
+        roles = {role for role, _ in journal.episode.in_flight}
         await asyncio.gather(*map(keep, roles & self._players.keys()))
 
     async def leave(self, *, was_cut_short: bool) -> None:

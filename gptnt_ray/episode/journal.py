@@ -70,6 +70,8 @@ class Episode:
     answers: dict[TurnId, Answer] = field(default_factory=dict)
     steps: dict[TurnId, Step] = field(default_factory=dict)
     rewound: list[Usage] = field(default_factory=list)
+    withdrawn: set[TurnId] = field(default_factory=set)
+    """The turns that were taken back with the wall clock before their replies came."""
     end: End | None = None
     failure: Failure | None = None
     is_lost: bool = False
@@ -80,9 +82,13 @@ class Episode:
             case Start():
                 self.resumes += bool(self.start and self.asked)
                 self.start, self.failure = self.start or event, None
+                self.withdrawn.clear()
             case Asked():
                 self.asked[event.role, event.step] = event
                 self.elapsed = max(self.elapsed, event.observed_at)
+            case Answer() if (event.role, event.step) in self.withdrawn:
+                self.withdrawn.remove((event.role, event.step))
+                self.rewound.append(event.usage)
             case Answer():
                 self.answers[event.role, event.step] = event
             case Step():
@@ -102,6 +108,11 @@ class Episode:
     def awaits(self, turn: TurnId) -> bool:
         """Say whether a turn has begun and has no reply."""
         return turn in self.asked and (turn not in self.answers or self.answers[turn].reply is None)
+
+    @property
+    def in_flight(self) -> set[TurnId]:
+        """The turns whose calls may still be answered and billed."""
+        return {turn for turn in self.asked if self.awaits(turn)} | self.withdrawn
 
     def result(self) -> EpisodeResult:
         """Give its result. A fault after the end of the bomb does not change it."""
@@ -134,6 +145,8 @@ class Episode:
             del self.asked[turn]
             if answer := self.answers.pop(turn, None):
                 self.rewound.append(answer.usage)
+            else:
+                self.withdrawn.add(turn)
 
 
 class Sink(Protocol):

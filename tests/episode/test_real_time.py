@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from gptnt_ray.episode import clocks, real_time
+from gptnt_ray.episode.events import Answer
 from gptnt_ray.episode.journal import Journal, event_of, line_of
 from gptnt_ray.game.observation import ObservationConfig
+from gptnt_ray.game.record import Usage
 from gptnt_ray.game.seat import PlayerProtocol, Reply, RetryPendingError, SeatError
 from gptnt_ray.human.player import HumanCommand, HumanPlayer
 from gptnt_ray.simulator.simulator import Simulator
@@ -113,6 +115,15 @@ def test_a_call_that_fails_while_the_partner_plays_on_costs_the_bomb_nothing(run
         if result.outcome is None:
             result = run(episode(Talker(1.9), Talker(5.2), journal := stored(journal)))
     assert (story(result), bool(result.rewound), len(journal.results())) == (story(calm), is_rewound, 1)
+
+
+def test_a_reply_to_a_turn_that_was_taken_back_in_flight_is_only_on_the_bill(run):
+    journal, paid = Journal(), Usage(100, 20, cost_usd=0.5)
+    run(episode(Talker(9), Talker(1, {2: (9, RetryPendingError("no reply", "retry"))}), journal))
+    assert journal.episode.in_flight == {("defuser", 2)}
+    journal.answer(Answer(role="defuser", step=2, reply=Reply("do_nothing", usage=paid)))
+    kept = stored(journal).episode
+    assert (("defuser", 2) in kept.answers, kept.rewound[-1], kept.in_flight) == (False, paid, set())
 
 
 @pytest.mark.parametrize(("hang_s", "remedy"), [(5, None), (14, "restart")])

@@ -38,7 +38,7 @@ def test_a_careless_variant_is_found_worse_and_an_identical_one_is_not_found_to_
         assert words in again.stdout
 
 
-def test_an_interrupted_arena_keeps_and_shows_what_finished(provider):
+def test_an_interrupted_arena_keeps_and_shows_what_finished_and_what_did_not(provider):
     write_player(provider)
     signals = []
 
@@ -53,9 +53,10 @@ def test_an_interrupted_arena_keeps_and_shows_what_finished(provider):
     conditions = {"stock": {}, "cold": {"model_settings": {"temperature": 0}}, "third": {}}
     manifest = write_manifest(rooms=1, attempts_per_mission=2, conditions=conditions)
     result = cli("arena", manifest)
-    assert (result.exit_code, games_in()["condition"].sort().to_list()) == (130, ["cold", "stock"])
+    statuses = dict(games_in().select("condition", "status").rows())
+    assert (result.exit_code, statuses) == (130, {"stock": "finished", "cold": "finished", "third": "unfinished"})
     assert "No difference is shown: +0.0 points (97.5% CI" in result.stdout
-    assert "Not compared" in result.stderr
+    assert "No difference is shown: -100.0 to +0.0 points (97.5% CI" in result.stdout
     assert [request.body["temperature"] for request in provider.requests[:10]] == [0.6] * 5 + [0] * 5
 
 
