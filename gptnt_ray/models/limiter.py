@@ -3,8 +3,10 @@
 import asyncio
 import math
 from collections import defaultdict, deque
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import NamedTuple
 
 from gptnt_ray.game.record import Usage
 from gptnt_ray.game.seat import SeatError
@@ -36,6 +38,18 @@ class Quota:
     """The one beside this actor, if it is up."""
     refusal: str | None = None
     """Why no more calls may be made."""
+    trial: int | None = None
+    """Set while `calls` is held to what the server takes without slowing down. Each new limit has a new number."""
+
+
+class Timing(NamedTuple):
+    """How long one call took, and under what load."""
+
+    trial: int
+    in_flight: int
+    seconds: float
+    input_tokens: int
+    output_tokens: int
 
 
 @dataclass
@@ -54,6 +68,8 @@ class UsageReport:
     pause_s: float = 0
     usd_by_episode: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     cpu_share: float = 0
+    has_timed_seats: bool = False
+    timings: list[Timing] = field(default_factory=list)
 
 
 LONGEST_RETRY_AFTER_S = 600
@@ -71,6 +87,9 @@ class Permit:
     issued_at: float = field(default_factory=monotonic)
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     refusal: str | None = None
+    trial: int | None = None
+    in_flight: int = 0
+    """The calls at its server when it was granted, itself included."""
 
 
 class _Pace:
@@ -98,6 +117,8 @@ class RateLimiter:
 
     def __init__(self) -> None:
         self.quota = Quota(calls=0)
+        self.timed_seats = set[Hashable]()
+        """The seats whose bombs are charged for their calls' time. Any call can slow theirs, so all are held."""
         self._calls = 0.0
         self._usd_left = math.inf
         self._requests, self._tokens = _Pace(), _Pace()
@@ -126,7 +147,7 @@ class RateLimiter:
         self.quota = quota
         self._grant_next()
         report.in_flight, report.waiting = len(self._in_flight), len(self._waiting)
-        report.usd_in_flight = self._usd_in_flight()
+        report.usd_in_flight, report.has_timed_seats = self._usd_in_flight(), bool(self.timed_seats)
         report.longest_wait_s = monotonic() - self._waiting[0].issued_at if self._waiting else 0
         return report
 
@@ -144,6 +165,12 @@ class RateLimiter:
         self._report.answered += 1
         self._tokens.use(usage.input_tokens + usage.output_tokens - permit.tokens)
         self.charge(permit.episode_id, usage)
+
+    def note_time(self, permit: Permit, usage: Usage, seconds: float) -> None:
+        """Record how long a reply took, if the driver is watching for a slowdown."""
+        if permit.trial is not None:
+            tokens = usage.input_tokens, usage.output_tokens
+            self._report.timings.append(Timing(permit.trial, permit.in_flight, seconds, *tokens))
 
     def charge(self, episode_id: str, usage: Usage) -> None:
         """Take a call's cost off the budget."""
@@ -185,13 +212,14 @@ class RateLimiter:
             self._waiting.popleft().answered.set()
 
     def _grant(self, permit: Permit) -> bool:
-        if len(self._in_flight) >= self._calls:
+        if len(self._in_flight) >= self._calls or (self.timed_seats and self.quota.trial is None):
             return False
         wait_s = max(self._paused_until - monotonic(), self._requests.wait_s(), self._tokens.wait_s())
         if wait_s > 0:
             self._timer = asyncio.get_running_loop().call_later(wait_s, self._grant_next)
             return False
         self._in_flight.add(permit)
+        permit.trial, permit.in_flight = self.quota.trial, len(self._in_flight) + self.quota.calls_elsewhere
         self._requests.use(1)
         self._tokens.use(permit.tokens)
         self._report.peak = max(self._report.peak, len(self._in_flight))

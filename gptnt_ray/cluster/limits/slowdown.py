@@ -1,0 +1,57 @@
+"""How much longer one set of calls took than another, once their lengths are allowed for."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gptnt_ray.models.limiter import Timing
+
+_NEGLIGIBLE_S = 0.02  # added to every time, so that the clock's own steps are no slowdown
+_OUTLIER = math.log(3)
+_RIDGE = 0.1
+_ASSUMED_SPREAD = 0.1
+_BORROWED_CALLS = 2
+"""A small set's own spread says little, so it is mixed with this many calls' worth of the common one."""
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """The logarithm of a ratio of mean times, and its standard error."""
+
+    log_ratio: float
+    error: float
+
+    def bound(self, errors: float) -> float:
+        """Give the ratio, moved up by this many standard errors."""
+        return math.exp(self.log_ratio + errors * self.error)
+
+
+def slowdown(busy: Sequence[Timing], quiet: Sequence[Timing]) -> Slowdown:
+    """Compare two sets of calls. What tokens cost is fitted within each set, so that load cannot pass for length."""
+    sets = [_logarithms(busy), _logarithms(quiet)]
+    centred = np.vstack([each - each.mean(axis=0) for each in sets])
+    seconds, tokens = centred[:, 0], centred[:, 1:]
+    inverse = np.linalg.inv(tokens.T @ tokens + _RIDGE * np.eye(2))
+    slopes = inverse @ tokens.T @ seconds
+    rests = [_clipped(each[:, 0] - each[:, 1:] @ slopes) for each in sets]
+
+    squares = [len(rest) * rest.var() for rest in rests]
+    freedom = len(centred) - 2 - np.trace(inverse @ tokens.T @ tokens)
+    common = (sum(squares) + _ASSUMED_SPREAD**2) / max(freedom, 0.5)
+    gap = sets[0][:, 1:].mean(axis=0) - sets[1][:, 1:].mean(axis=0)
+    variance = common * gap @ inverse @ gap
+    for rest, square in zip(rests, squares, strict=True):
+        variance += (square + _BORROWED_CALLS * common) / (len(rest) - 1 + _BORROWED_CALLS) / len(rest)
+    return Slowdown(math.log(np.exp(rests[0]).mean() / np.exp(rests[1]).mean()), math.sqrt(variance))
+
+
+def _logarithms(calls: Iterable[Timing]) -> NDArray[np.float64]:
+    return np.log([(call.seconds + _NEGLIGIBLE_S, call.input_tokens + 1, call.output_tokens + 1) for call in calls])
+
+
+def _clipped(logarithms: NDArray[np.float64]) -> NDArray[np.float64]:
+    middle = np.median(logarithms)
+    return np.clip(logarithms, middle - _OUTLIER, middle + _OUTLIER)
