@@ -10,7 +10,8 @@ from statistics import fmean
 
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.experiments.limits import CallLimits
-from gptnt_ray.game.seat import SeatError, Usage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.limiter import Permit, RateLimiter
 
 EXCHANGE_S = 0.25

@@ -26,7 +26,6 @@ from gptnt_ray.analysis.study import (
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.results.records import Setup
-from gptnt_ray.results.tables import load, reporting_damage
 
 SETUP_KEYS = tuple(Setup.model_fields)
 _SPLITS = ("module", "seed", "mission_key", "attempt")
@@ -158,37 +157,3 @@ def owed_by_setup(study: Study) -> dict[str, set[str]]:
     for planned in (planned for source in study.sources for planned in source.plan):
         owed.setdefault(planned.setup.setup_id, set()).update(set(planned.game_ids) - done)
     return owed
-
-
-_NOTABLE_SHARE = 0.1
-_SLOWDOWN = 1.5
-_FEWEST_CALLS = 20
-
-
-def time_use(directory: Path) -> str | None:
-    """Say where a run's turn time went, and whether more rooms would help. Return None if no model was called."""
-    tables = load(directory)
-    calls = tables.steps.filter(pl.col("calls_in_flight").is_not_null(), is_reflection=False)
-    calls = calls.join(tables.games.select("game_id", "defuser", "expert"), on="game_id")
-    seconds = pl.col("model_seconds")
-    load_share = pl.col("calls_in_flight") / pl.col("calls_in_flight").max()
-    # The slowdown is how much longer an endpoint takes at its busiest than at half that load or less.
-    busy, quiet = seconds.filter(load_share > 0.75), seconds.filter(load_share <= 0.5)
-    by_seat = calls.group_by("role", pl.when(role="defuser").then("defuser").otherwise("expert").alias("player")).agg(
-        pl.col("model_seconds", "waited_seconds", "harness_seconds").sum(),
-        slowdown=pl.when(quiet.len() >= _FEWEST_CALLS).then(busy.median() / quiet.median()),
-    )
-    with reporting_damage(directory):
-        *parts, slowdown = by_seat.select(pl.col("^.*_seconds$").sum(), pl.col("slowdown").max()).collect().row(0)
-    if not (total := sum(parts)):
-        return None
-    model, waiting, harness = (part / total for part in parts)
-    if waiting > _NOTABLE_SHARE:
-        advice = "More rooms would not help: calls already wait for a limit or a retry."
-    elif harness > _NOTABLE_SHARE:
-        advice = "More rooms would help only with more CPUs."
-    elif slowdown and slowdown > _SLOWDOWN:
-        advice = f"More rooms would help little: replies took {slowdown:.1f} times as long at full load."
-    else:
-        advice = "More rooms should help, for as long as the endpoints keep up."
-    return f"model {model:.0%}, rate limits {waiting:.0%}, harness {harness:.0%}. {advice}"

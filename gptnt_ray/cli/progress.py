@@ -72,5 +72,7 @@ def _lines(progress: RunProgress) -> Iterator[str]:
     yield ", ".join(parts)
     for each in progress.endpoints:
         limit = "no limit" if each.limit is None else f"limit {each.limit}"
+        if each.is_held:
+            limit += " (slower with more)"
         faults = f"{each.rate_limits} rate limits, {each.other_faults} other faults"
         yield f"{each.name}: {each.in_flight} calls, {each.waiting} waiting, {limit}, {faults}"

@@ -39,7 +39,7 @@ def show_footnotes(rows: Sequence[Row]) -> None:
 
 def show_time_use(directories: _Paths) -> None:
     """Print where the time went in each run folder that called a model."""
-    from gptnt_ray.analysis.summary import time_use
+    from gptnt_ray.analysis.time_use import time_use
     from gptnt_ray.results.folder import RunFolder
 
     for directory in dict.fromkeys(directories):

@@ -28,7 +28,7 @@ from gptnt_ray.models.limiter import Quota
 
 _CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
 _EXCHANGE_S = 0.25
-# Well short of a whole core, since on the model clock a reply that waits for the CPU costs the bomb time.
+# Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
 _SATURATED = 0.6
 _SMOOTHING = 0.1
 _log = logging.getLogger(__name__)
@@ -225,7 +225,8 @@ class PlayerPool(_Pool):
             actor.cpu_share += _SMOOTHING * (report.cpu_share - actor.cpu_share)
 
     def _quota(self, actor: ManagedActor) -> Quota:
-        quota = replace(self.endpoint.quota_for(actor), usd=self._budget.left_for(actor), refusal=self.refusal)
+        quota = self.endpoint.quota_for(actor, actor.slot)
+        quota = replace(quota, usd=self._budget.left_for(actor), refusal=self.refusal)
         if self._spec.server is None or actor.slot is None:
             return quota
         up = self._replicas.replicas(self._spec.server)

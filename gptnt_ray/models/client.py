@@ -24,6 +24,7 @@ from gptnt_ray.models.pricing import counted, listed_prices
 from gptnt_ray.models.request import Completion, Request, plain_response, text_of, usage_of
 from gptnt_ray.models.sent import SentMessage
 from gptnt_ray.models.session import Session
+from gptnt_ray.models.wire_time import WireTime, wire_time
 
 _log = logging.getLogger(__name__)
 
@@ -106,17 +107,25 @@ class ModelClient:
         sent: list[SentMessage] = []
         try:
             async with asyncio.timeout(self._config.limits.deadline_s):
-                responses = await send(agent, request, sent)
+                with wire_time() as wire:
+                    responses = await send(agent, request, sent)
             check_ending(responses[-1])
         except Exception as error:
             if (message := filter_message(error)) is None:
                 raise
             blocked = hide((text_of(plain_response(responses[-1])) if responses else "") or message)
-        timed = [response.duration.total_seconds() for response in responses if response.duration is not None]
-        seconds = sum(timed) if timed else perf_counter() - began
+        seconds = _model_seconds(agent.model, wire, responses, perf_counter() - began)
         return Completion(responses, blocked, self.priced(counted(usage_of(responses))), seconds, sent=sent)
 
     def _agent_at(self, replica: Replica) -> Agent[Any, Any]:
         if replica not in self._replica_agents:
             self._replica_agents[replica] = self._config.at(replica).build_agent()
         return self._replica_agents[replica]
+
+
+def _model_seconds(model: object, wire: WireTime, responses: list[ModelResponse], elapsed: float) -> float:
+    """Give a call's time on the wire. A user's own class may do part of its work elsewhere, so all of that counts."""
+    if wire.spans and type(model).__module__.startswith("pydantic_ai."):
+        return wire.seconds
+    durations = [response.duration.total_seconds() for response in responses if response.duration is not None]
+    return max(wire.seconds, (sum(durations) if durations else elapsed) - wire.unread_s)

@@ -1,6 +1,6 @@
 """Every private name of httpx that we use. A test fails when one of them changes.
 
-They let no request wait for a connection, since the wait would count as the model's time.
+They let no request wait for a connection, so that only the stated limits hold calls back.
 """
 
 import copy
@@ -13,6 +13,7 @@ from pydantic_ai.models import create_async_httpx2_client
 
 from gptnt_ray.models.openai_internals import sdk_http_client
 from gptnt_ray.models.pydantic_ai_internals import refreshed_http_client
+from gptnt_ray.models.wire_time import time_requests
 
 _CALLS_PER_POOL = 8
 
@@ -22,14 +23,14 @@ def http_client(provider: object = None, timeout: float = 120, connect: float = 
     return _widened(create_async_httpx2_client(timeout=httpx2.Timeout(timeout, connect=connect)))
 
 
-def lift_connection_limit(model: object) -> None:
-    """Let a model's client open any number of connections. It is called before every request."""
+def prepare_http_clients(model: object) -> None:
+    """Let a model's client open any number of connections, and time its requests. It is called before each one."""
     for inner in getattr(model, "models", ()):  # a fallback's
-        lift_connection_limit(inner)
+        prepare_http_clients(inner)
     own_client = refreshed_http_client(model)
     for client in (own_client, sdk_http_client(getattr(getattr(model, "provider", None), "client", None))):
         if isinstance(client, httpx2.AsyncClient):
-            _widened(client)
+            time_requests(_widened(client))
 
 
 def _widened(client: httpx2.AsyncClient) -> httpx2.AsyncClient:

@@ -89,7 +89,7 @@ class Permit:
     refusal: str | None = None
     trial: int | None = None
     in_flight: int = 0
-    """The calls at its server when it was granted, itself included."""
+    """The calls at its endpoint when it was granted, itself included."""
 
 
 class _Pace:

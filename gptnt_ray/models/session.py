@@ -109,7 +109,6 @@ class Session:
         try:
             if permit.refusal:
                 raise SeatError(permit.refusal, "pause" if permit.refusal == OUT_OF_MONEY else "stop")
-            calls = limiter.calls_in_flight + limiter.quota.calls_elsewhere
             try:
                 completion = await attempt()
             except SeatError as fault:
@@ -117,7 +116,8 @@ class Session:
                 raise
             self._expected, self._failures = completion.usage, 0
             limiter.note_reply(permit, completion.usage)
-            return replace(completion, calls_in_flight=calls)
+            limiter.note_time(permit, completion.usage, completion.model_seconds)
+            return replace(completion, calls_in_flight=permit.in_flight)
         finally:
             limiter.release(permit)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from scripts.benchmark import campaign, cpu, frames, load, sameness, start
+from scripts.benchmark import campaign, cpu, frames, load, queueing, sameness, start
 from scripts.benchmark.finding import Finding, Options
 
 ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
@@ -19,13 +19,15 @@ ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
     "campaign": campaign.tenfold,
     "start": start.start_up,
     "tokens": sameness.any_number_of_rooms,
+    "queue": queueing.four_slots,
+    "no-queue": queueing.no_slowdown,
 }
 
 
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--small", is_flag=True, help="A quick check that the rows work. Its figures are not the targets'.")
-@click.option("--latency", type=click.FloatRange(min=0.01), help="The mock's seconds per call, for rooms-* and p99.")
+@click.option("--latency", type=click.FloatRange(min=0.01), help="The mock's seconds per call, where a row has one.")
 @click.option("--calls", type=click.IntRange(min=1), help="For how many calls per room the rooms-* rows measure.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Passed on to `run`.")
 def main(

@@ -10,7 +10,7 @@ import json
 import random
 import re
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,8 @@ _LONGEST_REFLECTION_PROMPT = 3000
 
 
 class MockServer:
-    def __init__(self, latency: float, recorder: Recorder | None, *, is_patient: bool) -> None:
+    def __init__(self, latency: float, recorder: Recorder | None, *, is_patient: bool, slots: int | None) -> None:
+        self._slot = asyncio.Semaphore(slots) if slots else nullcontext()
         self._latency = latency
         self._recorder = recorder
         self._is_patient = is_patient
@@ -38,10 +39,11 @@ class MockServer:
             while head := await reader.readuntil(b"\r\n\r\n"):
                 if length := _LENGTH.search(head):
                     body = await reader.readexactly(int(length[1]))
-                    due = time.monotonic() + self._latency
-                    reply = self._completion(body)
-                    del body
-                    await asyncio.sleep(due - time.monotonic())
+                    async with self._slot:
+                        due = time.monotonic() + self._latency
+                        reply = self._completion(body)
+                        del body
+                        await asyncio.sleep(due - time.monotonic())
                 else:
                     reply, self._calls = self._calls, []
                 content = json.dumps(reply).encode()
@@ -90,10 +92,12 @@ class MockServer:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0, help="seconds per call")
+    parser.add_argument("--slots", type=int, help="how many calls it serves at a time, while the others queue")
     parser.add_argument("--record", type=Path, help="a file for the conversations")
     parser.add_argument("--patient", action="store_true", help="touch nothing, so that every game runs out of time")
     flags = parser.parse_args()
-    mock = MockServer(flags.latency, flags.record and Recorder(flags.record), is_patient=flags.patient)
+    recorder = flags.record and Recorder(flags.record)
+    mock = MockServer(flags.latency, recorder, is_patient=flags.patient, slots=flags.slots)
     server = await asyncio.start_server(mock.serve, "127.0.0.1", 0, backlog=4096, limit=2**22)
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray.analysis.summary import time_use
+from gptnt_ray.analysis.time_use import time_use
 from gptnt_ray.results.folder import RunFolder
 from mocks.projects import stored_run
 
@@ -23,5 +23,23 @@ def test_where_the_time_went(busy_s, waited, harness, words):
     step = game.plays[0].steps[0].model_copy(update={"waited_seconds": waited, "harness_seconds": harness})
     loads = [{"calls_in_flight": 64, "model_seconds": busy_s}, {"calls_in_flight": 8, "model_seconds": 4}]
     game.plays[0].steps = [step.model_copy(update=load) for load in loads * 20]
+    RunFolder(Path("run")).store(game)
+    assert words in str(time_use(Path("run")))
+
+
+@pytest.mark.parametrize(
+    ("clock", "calls_that_waited", "words"),
+    [
+        ("model", 30, "With `clock: tokens` only your limits would hold"),
+        ("model", 2, "More rooms should help"),
+        ("tokens", 30, "calls already wait for a limit or a retry"),
+    ],
+)
+def test_a_run_that_was_held_to_its_endpoints_capacity_says_so(clock, calls_that_waited, words):
+    [game] = stored_run(players=["reference"])
+    game.setup = game.setup.model_copy(update={"clock": clock})
+    step = game.plays[0].steps[0].model_copy(update={"calls_in_flight": 4, "model_seconds": 4, "harness_seconds": 0})
+    waits = [28] * calls_that_waited + [0] * (40 - calls_that_waited)
+    game.plays[0].steps = [step.model_copy(update={"waited_seconds": wait}) for wait in waits]
     RunFolder(Path("run")).store(game)
     assert words in str(time_use(Path("run")))

@@ -17,7 +17,7 @@ from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.vllm import VLLMProvider
 
-from gptnt_ray.models.httpx_internals import lift_connection_limit
+from gptnt_ray.models.httpx_internals import prepare_http_clients
 from gptnt_ray.players import (
     ActionPredictor,
     Conversation,
@@ -299,7 +299,7 @@ def test_no_call_waits_for_a_connection():
     async def flood():
         async with silent_server() as (url, arrivals, departures):
             model = chat_model(url)
-            lift_connection_limit(model)
+            prepare_http_clients(model)
             tasks = [asyncio.create_task(model.client._client.post(url, timeout=None)) for _ in range(calls)]
             for _ in tasks:
                 await arrivals.get()

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from gptnt_ray.cluster.batch import PoolSpec
     from gptnt_ray.rules.manual.manual import Manual
 
-_BETWEEN_STARTS_S = 0.06
-
 
 class _SeatActor(WatchedActor):
     def __init__(self) -> None:
@@ -81,7 +79,6 @@ class PlayerActor(_SeatActor):
             self._factory.prepare(config)
         freeze_heap()
         self._reported_at, self._cpu_used = monotonic(), process_time()
-        self._next_start = 0.0
 
     async def exchange(self, quota: Quota) -> UsageReport:
         """Take a new quota from the driver, and report on the time since the last."""
@@ -100,11 +97,13 @@ class PlayerActor(_SeatActor):
             self._seats[seat_id] = self._factory.seat(config, episode_id=seat_id[0])
         except SeatError as fault:
             return fault
-        if spec.is_timed and spec.protocol.role == "defuser":
-            # Games that begin together stay in step, and their replies then queue for the CPU at the bomb's cost.
-            self._next_start = max(self._next_start + _BETWEEN_STARTS_S, monotonic())
-            await asyncio.sleep(self._next_start - monotonic())
+        if spec.is_timed:
+            self._limiter.timed_seats.add(seat_id)
         return None
+
+    async def leave(self, seat_id: SeatId) -> None:
+        self._limiter.timed_seats.discard(seat_id)
+        await super().leave(seat_id)
 
 
 class HumanActor(_SeatActor):

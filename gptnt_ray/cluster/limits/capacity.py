@@ -1,6 +1,6 @@
 """Find how many calls a server takes at once without slowing down.
 
-The limit starts at one and doubles while replies take no longer than under the lower limits. If they do take longer,
+The limit starts at one, and doubles while replies take no longer than under the lower limits. If they do take longer,
 the cause may not be our load. So a check lowers the limit to a quarter for a few calls, and the limit stays down only
 if those are quicker. From then on it rises in small steps, and only on evidence, until the slowdown is gone.
 """
@@ -9,46 +9,50 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import count
-from statistics import fmean
 
 from gptnt_ray.cluster.limits.slowdown import Slowdown, slowdown
 from gptnt_ray.models.limiter import Timing
 
 _TOLERATED = 1.13
-_SMALL_STEP = 1.25
+_SMALL_STEP, _FULL_STEP = 1.25, 2
 _CHECK_SHARE = 1 / 4
 _QUIET_SHARES = (1 / 2, _CHECK_SHARE, 1 / 16)
-_FEWEST_CALLS, _CHECK_CALLS, _KEPT_CALLS, _KEPT_TRIALS = 4, 16, 128, 24
+_FEWEST_CALLS, _MOST_CHECK_CALLS, _KEPT_CALLS, _KEPT_TRIALS = 4, 16, 128, 24
 _FIRST_PATIENCE, _MOST_PATIENCE = 16, 128
-_numbers = count()
 
 
-@dataclass
+@dataclass(eq=False)
 class _Trial:
     """The calls that went out under one limit."""
 
+    number: int
     limit: int
-    number: int = field(default_factory=_numbers.__next__)
+    judged_at: float
+    """How many replies it must have before it is next judged."""
+    checks: "_Trial | None" = None
     calls: deque[Timing] = field(default_factory=lambda: deque(maxlen=_KEPT_CALLS))
     answered: int = 0
 
     @property
-    def load(self) -> float:
-        """How many calls were really in flight."""
+    def load(self) -> int:
+        """How many calls were really in flight, which is less than the limit if no more were wanted."""
         return min(self.limit, max((call.in_flight for call in self.calls), default=self.limit))
+
+    @property
+    def rounds(self) -> float:
+        return self.answered / max(self.load, _FEWEST_CALLS)
 
 
 class Capacity:
     """The limit under which one server's replies take about as long as they would alone."""
 
     def __init__(self) -> None:
-        self._trials = deque([_Trial(1)], _KEPT_TRIALS)
-        self._suspect: _Trial | None = None
+        self._trials = deque([_Trial(0, limit=1, judged_at=2)], _KEPT_TRIALS)
         self._is_warm = False
         self._too_many = math.inf
-        self._step = 2.0
+        self._step: float = _FULL_STEP
         self._patience = _FIRST_PATIENCE
+        """How many rounds pass before a settled question is asked again."""
 
     @property
     def limit(self) -> int:
@@ -56,91 +60,98 @@ class Capacity:
 
     @property
     def trial(self) -> int:
-        """The number that calls under this limit carry."""
+        """The number that the timings of calls under this limit must carry."""
         return self._trials[-1].number
 
     @property
     def slows_down(self) -> bool:
+        """Whether more calls at once were found to slow its replies."""
         return self._too_many < math.inf
 
     def note(self, timings: Iterable[Timing], demand: int) -> None:
-        trial, before = self._trials[-1], self._trials[-1].answered
-        by_number = {each.number: each for each in self._trials}
+        """Take the times of some replies, and adjust the limit. `demand` is the calls in flight or waiting."""
+        by_number = {trial.number: trial for trial in self._trials}
         for timing in timings:
-            if self._is_warm and (its := by_number.get(timing.trial)):
-                its.calls.append(timing)
-                its.answered += 1
-            self._is_warm = True
-        fewest = 2 if len(self._trials) == 1 and trial.limit == 1 else max(_FEWEST_CALLS, trial.load / 2)
-        if trial.answered == before or trial.answered < fewest:
+            if self._is_warm and (trial := by_number.get(timing.trial)):
+                trial.calls.append(timing)
+                trial.answered += 1
+            self._is_warm = True  # a server's first reply is often slow, and would excuse the others
+        trial = self._trials[-1]
+        if trial.answered < trial.judged_at:
             return
-        if self._suspect:
-            self._judge_check(trial, self._suspect)
+        trial.judged_at = trial.answered + min(trial.answered, _KEPT_CALLS) / 4
+        if trial.checks:
+            self._judge_check(trial, trial.checks)
         else:
             self._judge(trial, demand)
 
     def _judge(self, trial: _Trial, demand: int) -> None:
-        found = self._against_quieter(trial)
-        rounds = trial.answered / max(trial.load, _FEWEST_CALLS)
+        found = self._against_lower_loads(trial)
+        # A server has the benefit of the doubt until it has been seen to slow down.
         if self.slows_down:
-            is_slow = any(each.bound(-0.5) > _TOLERATED for each in found)
-            is_fine = all(each.bound(0) < _TOLERATED for each in found) and all(each.bound(1) < _TOLERATED for each in found[:1])
+            is_slow = any(each.bound(-1) > _TOLERATED for each in found)
+            is_fine = all(each.bound(0) < _TOLERATED for each in found)
         else:
             is_slow = any(each.bound(-2) > _TOLERATED for each in found)
             is_fine = all(each.bound(-1) < _TOLERATED for each in found)
-        is_sure = all(abs(each.log_ratio) + each.error < math.log(_TOLERATED) for each in found[:2])
+        is_certain = all(abs(each.log_ratio) + each.error < math.log(_TOLERATED) for each in found[:2])
+
+        if is_slow or (not is_fine and trial.rounds >= (self._patience if self.slows_down else 2)):
+            self._check(trial)
+        elif is_fine and demand > trial.limit:
+            self._rise(trial, demand)
+        elif not is_certain and trial.rounds >= 3 * self._patience:
+            self._wait_longer()
+            self._check(trial)
+
+    def _rise(self, trial: _Trial, demand: int) -> None:
+        if trial.limit >= self._too_many:  # what was too many no longer is
+            self._step = 2 * self._step - 1
+        if self._step >= _FULL_STEP:
+            self._too_many, self._step, self._patience = math.inf, _FULL_STEP, _FIRST_PATIENCE
         higher = max(trial.limit + 1, round(trial.limit * self._step))
-        if not self.slows_down:
+        if not self.slows_down:  # a longer step is safe while the calls that it may slow are a small share
             higher = max(higher, min(4 * trial.limit, demand // 8))
-        is_due = rounds >= self._patience
-        if is_slow:
-            self._check(trial)
-        elif is_fine and demand > trial.limit and (higher < self._too_many or is_due or trial.limit >= self._too_many):
-            if trial.limit >= self._too_many:
-                self._step = 2 * self._step - 1
-                if self._step >= 2:
-                    self._too_many, self._patience = math.inf, _FIRST_PATIENCE
-            self._trials.append(_Trial(higher))
-        elif not is_fine and rounds >= (self._patience if self.slows_down else 2):
-            self._check(trial)
-        elif not is_sure and rounds >= 3 * self._patience:
-            self._patience = min(2 * self._patience, _MOST_PATIENCE)
-            self._check(trial)
+        if not trial.limit < self._too_many <= higher or trial.rounds >= self._patience:
+            self._begin(higher)
 
     def _check(self, trial: _Trial) -> None:
-        self._suspect = trial
-        self._trials.append(_Trial(math.ceil(trial.load * _CHECK_SHARE)))
+        self._begin(math.ceil(trial.load * _CHECK_SHARE), checks=trial)
 
     def _judge_check(self, check: _Trial, suspect: _Trial) -> None:
-        fresh = slowdown(suspect.calls, check.calls)
-        older = [call for each in self._trials if each is not check and each.load <= check.load for call in each.calls]
-        drift = slowdown(check.calls, older[-_KEPT_CALLS:]) if older else None
-        has_drifted = drift is not None and abs(drift.log_ratio) > 2 * drift.error
-        if self.slows_down:
-            found = fresh if has_drifted else slowdown(suspect.calls, [*older[-_KEPT_CALLS:], *check.calls])
-        else:
-            found = fresh
-        is_clear = found.bound(-2) > _TOLERATED or found.bound(1) < _TOLERATED
-        if not is_clear and check.answered < _CHECK_CALLS:
+        older = self._latest_calls(check.load, without=check)
+        drift = slowdown(check.calls, older) if older else None
+        is_like_older = drift is not None and abs(drift.log_ratio) < 2 * drift.error
+        # The older calls raised the suspicion, so they are no evidence for a first finding.
+        found = slowdown(suspect.calls, [*(older if is_like_older and self.slows_down else ()), *check.calls])
+        if found.bound(-2) < _TOLERATED < found.bound(1) and check.answered < _MOST_CHECK_CALLS:
             return
-        is_ours = found.bound(0 if self.slows_down else -1) > _TOLERATED
-        if has_drifted or not (is_ours or self.slows_down):
+        is_our_load = suspect.load > 1 and found.bound(-0.5 if self.slows_down else -1) > _TOLERATED
+        if not (is_like_older and (is_our_load or self.slows_down)):
             self._trials = deque([check], _KEPT_TRIALS)
-        self._suspect = None
-        if not is_ours or suspect.load == 1:
-            self._trials.append(_Trial(suspect.limit))
+        check.checks = None
+        if not is_our_load:
+            self._begin(suspect.limit)
             return
-        if self.slows_down and suspect.load >= self._too_many:
-            self._patience = min(2 * self._patience, _MOST_PATIENCE)
+        if suspect.load >= self._too_many:
+            self._wait_longer()
         self._too_many, self._step = suspect.load, _SMALL_STEP
-        lower = round(suspect.load / max(found.bound(0), _SMALL_STEP))
-        self._trials.append(_Trial(max(1, min(lower, int(suspect.load) - 1))))
+        # Where calls queue, their time grows in step with their number.
+        self._begin(min(round(suspect.load / max(found.bound(0), _SMALL_STEP)), suspect.load - 1))
 
-    def _against_quieter(self, trial: _Trial) -> list[Slowdown]:
-        found = []
-        for share in _QUIET_SHARES:
-            most = math.ceil(trial.load * share)
-            quiet = [call for each in self._trials if each.load <= most < trial.load for call in each.calls]
-            if quiet:
-                found.append(slowdown(trial.calls, quiet[-_KEPT_CALLS:]))
-        return found
+    def _begin(self, limit: int, checks: _Trial | None = None) -> None:
+        # The quickest replies come first, so a small step takes longer to judge.
+        calls = 2 * max(_FEWEST_CALLS, limit) if self.slows_down and not checks else max(_FEWEST_CALLS, limit / 2)
+        self._trials.append(_Trial(self.trial + 1, max(1, limit), calls, checks))
+
+    def _wait_longer(self) -> None:
+        self._patience = min(2 * self._patience, _MOST_PATIENCE)
+
+    def _against_lower_loads(self, trial: _Trial) -> list[Slowdown]:
+        """Compare with several loads, since a gradual slowdown shows only against the lowest."""
+        quiet = (self._latest_calls(math.ceil(trial.load * share), without=trial) for share in _QUIET_SHARES)
+        return [slowdown(trial.calls, calls) for calls in quiet if calls and trial.load > 1]
+
+    def _latest_calls(self, most_load: int, without: _Trial) -> list[Timing]:
+        trials = (trial for trial in self._trials if trial is not without and trial.load <= most_load)
+        return [call for trial in trials for call in trial.calls][-_KEPT_CALLS:]

@@ -10,7 +10,7 @@ from pydantic_ai import Agent
 from pydantic_ai.messages import ModelResponse
 
 from gptnt_ray.models.dialects.agent import agent_run, send_through_agent
-from gptnt_ray.models.httpx_internals import lift_connection_limit
+from gptnt_ray.models.httpx_internals import prepare_http_clients
 from gptnt_ray.models.pydantic_ai_internals import is_plain
 from gptnt_ray.models.request import Request
 from gptnt_ray.models.sent import SentMessage
@@ -24,9 +24,9 @@ _verified: dict[int, dict[Hashable, "ChatDialect | None"]] = {}
 
 async def send(agent: Agent[Any, Any], request: Request, sent: list[SentMessage]) -> list[ModelResponse]:
     """Send a request once, and give its responses. Its messages are put in `sent`, also if the call fails."""
-    lift_connection_limit(agent.model)
+    prepare_http_clients(agent.model)
     # Calls begin one at a time, with a pass of the event loop between them. Were a thousand to begin in one pass,
-    # the first would stand still until the last was prepared, and that would count as its model's time.
+    # the first would stand still until the last was prepared, and the wall clock would count that.
     async with _start_lock(asyncio.get_running_loop()):
         dialect = await _chat_dialect(agent, request)
         await asyncio.sleep(0)
