@@ -13,6 +13,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.models import wire_time
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
@@ -40,7 +41,8 @@ def clock(monkeypatch, provider):
 
 
 def charged_hours(agent):
-    return asyncio.run(ModelClient(ModelConfig("mock", agent)).complete(Request("Go."))).model_seconds / HOUR
+    model = ModelClient(ModelConfig("mock", agent, CallLimits(retries=0)))
+    return asyncio.run(model.complete(Request("Go."))).model_seconds / HOUR
 
 
 def agent_for(wire_format, provider, **keys):

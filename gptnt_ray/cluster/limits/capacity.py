@@ -8,16 +8,19 @@ if those are quicker. From then on it rises in small steps, and only on evidence
 import math
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gptnt_ray.cluster.limits.slowdown import Slowdown, slowdown
 from gptnt_ray.models.limiter import Timing
 
-_TOLERATED = 1.13
+_TOLERATED, _TOLERATED_ONCE_SLOW = 1.15, 1.1
 _SMALL_STEP, _FULL_STEP = 1.25, 2
 _CHECK_SHARE = 1 / 4
 _QUIET_SHARES = (1 / 2, _CHECK_SHARE, 1 / 16)
-_FEWEST_CALLS, _MOST_CHECK_CALLS, _KEPT_CALLS, _KEPT_TRIALS = 4, 16, 128, 24
+_FEWEST_CALLS, _MOST_CHECK_CALLS = 3, 16
+# A trial's first replies are its quickest, and its last the slowest. These many rounds make up for that.
+_CHECK_ROUNDS, _KEPT_ROUNDS = 4, 8
+_KEPT_CALLS, _KEPT_TRIALS = 128, 24
 _FIRST_PATIENCE, _MOST_PATIENCE = 16, 128
 
 
@@ -30,8 +33,10 @@ class _Trial:
     judged_at: float
     """How many replies it must have before it is next judged."""
     checks: "_Trial | None" = None
-    calls: deque[Timing] = field(default_factory=lambda: deque(maxlen=_KEPT_CALLS))
     answered: int = 0
+
+    def __post_init__(self) -> None:
+        self.calls = deque[Timing](maxlen=max(_KEPT_CALLS, _KEPT_ROUNDS * self.limit))
 
     @property
     def load(self) -> int:
@@ -79,21 +84,25 @@ class Capacity:
         trial = self._trials[-1]
         if trial.answered < trial.judged_at:
             return
-        trial.judged_at = trial.answered + min(trial.answered, _KEPT_CALLS) / 4
+        trial.judged_at = trial.answered + len(trial.calls) / 4
         if trial.checks:
             self._judge_check(trial, trial.checks)
         else:
             self._judge(trial, demand)
 
+    @property
+    def _tolerated(self) -> float:
+        return _TOLERATED_ONCE_SLOW if self.slows_down else _TOLERATED
+
     def _judge(self, trial: _Trial, demand: int) -> None:
         found = self._against_lower_loads(trial)
         # A server has the benefit of the doubt until it has been seen to slow down.
         if self.slows_down:
-            is_slow = any(each.bound(-1) > _TOLERATED for each in found)
-            is_fine = all(each.bound(0) < _TOLERATED for each in found)
+            is_slow = any(each.bound(-1) > self._tolerated for each in found)
+            is_fine = all(each.bound(0) < self._tolerated for each in found)
         else:
-            is_slow = any(each.bound(-2) > _TOLERATED for each in found)
-            is_fine = all(each.bound(-1) < _TOLERATED for each in found)
+            is_slow = any(each.bound(-2) > self._tolerated for each in found)
+            is_fine = all(each.bound(-1) < self._tolerated for each in found)
         is_certain = all(abs(each.log_ratio) + each.error < math.log(_TOLERATED) for each in found[:2])
 
         if is_slow or (not is_fine and trial.rounds >= (self._patience if self.slows_down else 2)):
@@ -111,7 +120,7 @@ class Capacity:
             self._too_many, self._step, self._patience = math.inf, _FULL_STEP, _FIRST_PATIENCE
         higher = max(trial.limit + 1, round(trial.limit * self._step))
         if not self.slows_down:  # a longer step is safe while the calls that it may slow are a small share
-            higher = max(higher, min(4 * trial.limit, demand // 8))
+            higher = max(higher, min(4 * trial.limit, max(4, demand // 8)))
         if not trial.limit < self._too_many <= higher or trial.rounds >= self._patience:
             self._begin(higher)
 
@@ -124,11 +133,14 @@ class Capacity:
         is_like_older = drift is not None and abs(drift.log_ratio) < 2 * drift.error
         # The older calls raised the suspicion, so they are no evidence for a first finding.
         found = slowdown(suspect.calls, [*(older if is_like_older and self.slows_down else ()), *check.calls])
-        if found.bound(-2) < _TOLERATED < found.bound(1) and check.answered < _MOST_CHECK_CALLS:
+        calls = max(_CHECK_ROUNDS * check.load, 0 if found.bound(-2) > self._tolerated else _MOST_CHECK_CALLS)
+        if found.bound(1) > self._tolerated and check.answered < calls:
             return
-        is_our_load = suspect.load > 1 and found.bound(-0.5 if self.slows_down else -1) > _TOLERATED
+        is_our_load = suspect.load > 1 and found.bound(-0.5 if self.slows_down else -1.5) > self._tolerated
         if not (is_like_older and (is_our_load or self.slows_down)):
             self._trials = deque([check], _KEPT_TRIALS)
+        if found.bound(1) < self._tolerated and not self.slows_down:  # they are alike, and it has more calls
+            check.calls += suspect.calls
         check.checks = None
         if not is_our_load:
             self._begin(suspect.limit)
@@ -153,5 +165,8 @@ class Capacity:
         return [slowdown(trial.calls, calls) for calls in quiet if calls and trial.load > 1]
 
     def _latest_calls(self, most_load: int, without: _Trial) -> list[Timing]:
-        trials = (trial for trial in self._trials if trial is not without and trial.load <= most_load)
-        return [call for trial in trials for call in trial.calls][-_KEPT_CALLS:]
+        calls = list[Timing]()
+        for trial in reversed(self._trials):
+            if len(calls) < _KEPT_CALLS and trial is not without and trial.load <= most_load:
+                calls += trial.calls
+        return calls
