@@ -1,9 +1,7 @@
 """An endpoint's limits across several actors, with time and calls driven by the test."""
 
-import asyncio
 import math
 import random
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given
@@ -16,17 +14,6 @@ from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.limiter import Permit, Quota, RateLimiter
 
 RATE_LIMIT = SeatError("rate limit", "retry", None, True)
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=0.0)
-    for module in ("models.limiter", "cluster.limits.endpoint"):
-        monkeypatch.setattr(f"gptnt_ray.{module}.monotonic", lambda: clock.now)
-    loop = asyncio.new_event_loop()  # never run: an exchange does the work of its timers
-    monkeypatch.setattr(asyncio, "get_running_loop", lambda: loop)
-    yield clock
-    loop.close()
 
 
 class Crowd:

@@ -46,7 +46,12 @@ def charged_hours(agent):
 
 
 def agent_for(wire_format, provider, **keys):
-    return ModelConfig("mock", {"_target_": "pydantic_ai.Agent", "model": client(wire_format, provider), **keys})
+    agent = {
+        "_target_": "pydantic_ai.Agent",
+        "model": client(wire_format, provider),
+        "model_settings": {"max_tokens": 9},
+    }
+    return ModelConfig("mock", agent | keys).build_agent()
 
 
 @pytest.fixture(autouse=True)
@@ -77,13 +82,13 @@ def test_only_the_time_on_the_wire_is_charged(provider, clock, monkeypatch, wire
         return slowed
 
     monkeypatch.setattr("httpx2.AsyncClient.send", slow(wire_time.httpx2.AsyncClient.send))
-    assert charged_hours(agent_for(wire_format, provider, **keys).build_agent()) == pytest.approx(2, abs=0.01)
+    assert charged_hours(agent_for(wire_format, provider, **keys)) == pytest.approx(2, abs=0.01)
     assert clock.now == 15 * HOUR
 
 
 def test_the_time_that_a_reply_lay_unread_is_not_charged(provider, clock, monkeypatch):
     monkeypatch.setattr(wire_time, "_idle_seconds", lambda stream: (2 * HOUR, 1.5 * HOUR))
-    assert charged_hours(agent_for("chat", provider).build_agent()) == 0.5
+    assert charged_hours(agent_for("chat", provider)) == 0.5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux says when data arrived")
@@ -96,7 +101,7 @@ def test_the_kernel_tells_what_was_sent_from_what_was_received():
 
 
 def test_a_refused_request_inside_a_call_is_free_and_requests_side_by_side_count_once(provider, clock):
-    answer, model = provider.answer, agent_for("chat", provider).build_agent().model
+    answer, model = provider.answer, agent_for("chat", provider).model
     provider.answer = lambda request: answer(request) if len(provider.requests) > 1 else answer(request) and Fault(500)
 
     async def call():
