@@ -81,8 +81,9 @@ def test_only_the_time_on_the_wire_is_charged(provider, clock, monkeypatch, wire
 
         return slowed
 
-    monkeypatch.setattr("httpx2.AsyncClient.send", slow(wire_time.httpx2.AsyncClient.send))
-    assert charged_hours(agent_for(wire_format, provider, **keys)) == pytest.approx(2, abs=0.01)
+    agent = agent_for(wire_format, provider, **keys)
+    monkeypatch.setattr(type(agent.model), "request", slow(type(agent.model).request))
+    assert charged_hours(agent) == pytest.approx(2, abs=0.01)
     assert clock.now == 15 * HOUR
 
 

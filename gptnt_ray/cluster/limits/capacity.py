@@ -7,7 +7,7 @@ if those are quicker. From then on it rises in small steps, and only on evidence
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from gptnt_ray.cluster.limits.slowdown import Slowdown, slowdown
@@ -20,7 +20,7 @@ _QUIET_SHARES = (1 / 2, _CHECK_SHARE, 1 / 16)
 _FEWEST_CALLS, _MOST_CHECK_CALLS = 3, 16
 # A trial's first replies are its quickest, and its last the slowest. These many rounds make up for that.
 _CHECK_ROUNDS, _KEPT_ROUNDS = 4, 8
-_KEPT_CALLS, _KEPT_TRIALS = 128, 24
+_KEPT_CALLS, _KEPT_TRIALS, _FITTED_TRIALS = 128, 24, 6
 _FIRST_PATIENCE, _MOST_PATIENCE = 16, 128
 
 
@@ -105,7 +105,8 @@ class Capacity:
             is_fine = all(each.bound(-1) < self._tolerated for each in found)
         is_certain = all(abs(each.log_ratio) + each.error < math.log(_TOLERATED) for each in found[:2])
 
-        if is_slow or (not is_fine and trial.rounds >= (self._patience if self.slows_down else 2)):
+        is_undecided = not is_fine and trial.rounds >= (self._patience if self.slows_down else 1)
+        if is_slow or is_undecided or (not found and trial.load > 1):
             self._check(trial)
         elif is_fine and demand > trial.limit:
             self._rise(trial, demand)
@@ -129,27 +130,33 @@ class Capacity:
 
     def _judge_check(self, check: _Trial, suspect: _Trial) -> None:
         older = self._latest_calls(check.load, without=check)
-        drift = slowdown(check.calls, older) if older else None
+        drift = self._slowdown(check.calls, older) if older else None
         is_like_older = drift is not None and abs(drift.log_ratio) < 2 * drift.error
         # The older calls raised the suspicion, so they are no evidence for a first finding.
-        found = slowdown(suspect.calls, [*(older if is_like_older and self.slows_down else ()), *check.calls])
+        found = self._slowdown(suspect.calls, [*(older if is_like_older and self.slows_down else ()), *check.calls])
+        is_cleared = found.bound(1) < self._tolerated
         calls = max(_CHECK_ROUNDS * check.load, 0 if found.bound(-2) > self._tolerated else _MOST_CHECK_CALLS)
-        if found.bound(1) > self._tolerated and check.answered < calls:
+        if not is_cleared and check.answered < calls:
             return
-        is_our_load = suspect.load > 1 and found.bound(-0.5 if self.slows_down else -1.5) > self._tolerated
-        if not (is_like_older and (is_our_load or self.slows_down)):
-            self._trials = deque([check], _KEPT_TRIALS)
-        if found.bound(1) < self._tolerated and not self.slows_down:  # they are alike, and it has more calls
+
+        if is_cleared and not self.slows_down:  # later calls are compared with both, which is steadier
             check.calls += suspect.calls
+            is_like_older = False
+        if not is_like_older:
+            self._trials = deque([check], _KEPT_TRIALS)
         check.checks = None
-        if not is_our_load:
+        if suspect.load > 1 and found.bound(-0.5 if self.slows_down else -1) > self._tolerated:
+            self._fall(suspect.load, found.bound(0))
+        else:
             self._begin(suspect.limit)
-            return
-        if suspect.load >= self._too_many:
+
+    def _fall(self, load: int, ratio: float) -> None:
+        """Go well below a load that was too high. To come back from below costs time, and from above accuracy."""
+        if load >= self._too_many:
             self._wait_longer()
-        self._too_many, self._step = suspect.load, _SMALL_STEP
-        # Where calls queue, their time grows in step with their number.
-        self._begin(min(round(suspect.load / max(found.bound(0), _SMALL_STEP)), suspect.load - 1))
+        lower = load / max(ratio**2, _SMALL_STEP) if self.slows_down else load * min(1 / ratio, _CHECK_SHARE)
+        self._too_many, self._step = load, _SMALL_STEP
+        self._begin(min(round(lower), load - 1))
 
     def _begin(self, limit: int, checks: _Trial | None = None) -> None:
         # The quickest replies come first, so a small step takes longer to judge.
@@ -162,7 +169,12 @@ class Capacity:
     def _against_lower_loads(self, trial: _Trial) -> list[Slowdown]:
         """Compare with several loads, since a gradual slowdown shows only against the lowest."""
         quiet = (self._latest_calls(math.ceil(trial.load * share), without=trial) for share in _QUIET_SHARES)
-        return [slowdown(trial.calls, calls) for calls in quiet if calls and trial.load > 1]
+        return [self._slowdown(trial.calls, calls) for calls in quiet if calls and trial.load > 1]
+
+    def _slowdown(self, busy: Sequence[Timing], quiet: Sequence[Timing]) -> Slowdown:
+        # Small sets cannot show what tokens cost, or how much is chance.
+        alike = [trial.calls for trial in self._trials if trial.calls] if len(busy) + len(quiet) < _KEPT_CALLS else []
+        return slowdown(busy, quiet, alike[-_FITTED_TRIALS:] or [busy, quiet])
 
     def _latest_calls(self, most_load: int, without: _Trial) -> list[Timing]:
         calls = list[Timing]()

@@ -29,22 +29,21 @@ class Slowdown:
         return math.exp(self.log_ratio + errors * self.error)
 
 
-def slowdown(busy: Sequence[Timing], quiet: Sequence[Timing]) -> Slowdown:
-    """Compare two sets of calls. What tokens cost is fitted within each set, so that load cannot pass for length."""
-    sets = [_logarithms(busy), _logarithms(quiet)]
-    centred = np.vstack([each - each.mean(axis=0) for each in sets])
+def slowdown(busy: Sequence[Timing], quiet: Sequence[Timing], fitted: Sequence[Sequence[Timing]]) -> Slowdown:
+    """Compare two sets of calls. What tokens cost is found within each `fitted` set, whose calls had one load."""
+    centred = np.vstack([each - each.mean(axis=0) for each in map(_logarithms, fitted)])
     seconds, tokens = centred[:, 0], centred[:, 1:]
     inverse = np.linalg.inv(tokens.T @ tokens + _RIDGE * np.eye(2))
     slopes = inverse @ tokens.T @ seconds
-    rests = [_clipped(each[:, 0] - each[:, 1:] @ slopes) for each in sets]
+    freedom = len(centred) - len(fitted) - np.trace(inverse @ tokens.T @ tokens)
+    common = (np.sum(_clipped(seconds - tokens @ slopes) ** 2) + _ASSUMED_SPREAD**2) / max(freedom, 0.5)
 
-    squares = [len(rest) * rest.var() for rest in rests]
-    freedom = len(centred) - 2 - np.trace(inverse @ tokens.T @ tokens)
-    common = (sum(squares) + _ASSUMED_SPREAD**2) / max(freedom, 0.5)
+    sets = [_logarithms(busy), _logarithms(quiet)]
+    rests = [_clipped(each[:, 0] - each[:, 1:] @ slopes) for each in sets]
     gap = sets[0][:, 1:].mean(axis=0) - sets[1][:, 1:].mean(axis=0)
     variance = common * gap @ inverse @ gap
-    for rest, square in zip(rests, squares, strict=True):
-        variance += (square + _BORROWED_CALLS * common) / (len(rest) - 1 + _BORROWED_CALLS) / len(rest)
+    for rest in rests:
+        variance += (rest.var() + _BORROWED_CALLS * common / len(rest)) / (len(rest) - 1 + _BORROWED_CALLS)
     return Slowdown(math.log(np.exp(rests[0]).mean() / np.exp(rests[1]).mean()), math.sqrt(variance))
 
 
