@@ -78,8 +78,6 @@ class Plan:
             yield "displays is not used: only a real game that we launch needs one."
         if manifest.game.label == "ktane" and manifest.game.path is None:
             yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
-        if manifest.serving and any(setup.clock == "model" for setup in self.resolved.values()):
-            yield "On the model clock, queueing in your own servers costs the bomb time. clock: tokens is immune."
         if manifest.observability == "full":
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 

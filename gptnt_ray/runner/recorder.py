@@ -1,6 +1,6 @@
 """Pass a run's turns and games to its folder, and count what the user is shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
@@ -63,7 +63,7 @@ class FolderRecorder:
         self._writer, self._budget, self._progress = writer, budget, progress
         self.journal, self.note, self._show = writer.journal, ui.note, ui.show
         self.stopped = progress.stopped
-        self._said = set[str]()
+        self._said = set[Hashable]()
         self._noted_at = monotonic()
         # Long games go first, so the time left is judged by their timers and not by their number.
         self._work_done, self._work_left = 0, sum(episode.mission.time_limit for episode in batch.episodes)
@@ -102,7 +102,11 @@ class FolderRecorder:
             self._noted_at, self._writer.spent_usd = now, self._budget.spent
             self._writer.write()
         if fault := self._writer.fault:
-            self._say_once(f"The run folder cannot be written: {fault.strerror}. Games are paused until it can.")
+            text = f"The run folder cannot be written: {fault.strerror}. Games are paused until it can."
+            self._say_once(text, about=fault.errno)
+        for endpoint in endpoints:
+            if notice := endpoint.notice:
+                self._say_once(notice, about=endpoint.name)
         if running and self._began_at is None:
             self._began_at = now
         if self._began_at and self._work_done:
@@ -117,7 +121,7 @@ class FolderRecorder:
         self._progress.running = 0
         self._show(self._progress)
 
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+    def _say_once(self, text: str, about: Hashable) -> None:
+        if about not in self._said:
+            self._said.add(about)
             self.note(text)

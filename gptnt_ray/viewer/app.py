@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -17,6 +18,7 @@ from starlette.staticfiles import StaticFiles
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.journals import JOURNAL_SUFFIX
 from gptnt_ray.results.records import StoredFork, StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay
 from gptnt_ray.results.rows import game_row
@@ -92,11 +94,12 @@ def _not_found(request: Request, error: Exception) -> Response:
 
 
 class _GameList:
-    """The viewer's list of games. It follows a run in progress, and reads no file twice."""
+    """The viewer's list of games. It follows a run in progress, and reads a file again only if it has grown."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._rows: dict[Path, _Row | None] = {}  # None for a damaged file
+        self._journal_sizes: dict[Path, int] = {}  # when they were read
         self._sorted: list[_Row] = []
         self._choices: dict[str, list[str]] = {}
         self._files: dict[str, Path] = {}
@@ -107,11 +110,12 @@ class _GameList:
         self._files = self._archive.files()
         began = monotonic()
         rows = {path: self._rows[path] for path in self._files.values() if path in self._rows}
-        for path in self._files.values():
-            if path not in rows and monotonic() - began < _READING_S:
-                rows[path] = None
-                with suppress(InputError):
-                    rows[path] = _list_row(self._archive.read(path))
+        unread = [path for path in self._files.values() if path not in rows]
+        for path in chain(unread, [path for path in rows if path.suffix == JOURNAL_SUFFIX]):
+            if monotonic() - began > _READING_S:
+                break
+            with suppress(FileNotFoundError):  # a run in progress has just finished this game
+                rows[path] = self._row_of(path)
         if rows != self._rows or not self._choices:
             self._rows = rows
             whole = [row for row in rows.values() if row]
@@ -122,7 +126,7 @@ class _GameList:
     def read(self, game_id: str) -> StoredGame:
         """Read the game or fork that has this id, or whose id begins so."""
         path = self._files.get(game_id)
-        return self._archive.read(path) if path else self._archive.find(game_id)
+        return self._archive.read(path) if path and path.exists() else self._archive.find(game_id)
 
     def page(self, wanted: Mapping[str, str], start: int) -> _Row:
         """Return one page of the games that fit the filters, with the counts and the filters' choices."""
@@ -147,6 +151,18 @@ class _GameList:
         ids = [None, *(r["game_id"] for r in self._sorted if r["parent_id"] is None and _fits(r, wanted)), None]
         before, after = (ids[ids.index(game_id) - 1], ids[ids.index(game_id) + 1]) if game_id in ids else (None, None)
         return {"forks": forks, "before": before, "after": after}
+
+    def _row_of(self, path: Path) -> _Row | None:
+        if path.suffix == JOURNAL_SUFFIX:
+            size = path.stat().st_size
+            if self._journal_sizes.get(path) == size and path in self._rows:
+                return self._rows[path]
+            self._journal_sizes[path] = size
+        try:
+            return _list_row(self._archive.read(path))
+        except InputError:
+            path.stat()  # raises if it is gone, and so not damaged
+            return None
 
     def _take_from_table(self) -> None:
         """Take rows from the games table, which is far quicker than reading each game. `refresh` reads the rest."""

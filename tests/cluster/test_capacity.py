@@ -1,10 +1,16 @@
 """Timed calls against servers that slow down in different ways, and against some that do not. Time is virtual."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 
+from gptnt_ray.cluster.batch import Batch
+from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.models.limiter import Permit
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.writer import FolderWriter
+from gptnt_ray.runner.recorder import FolderRecorder, RunProgress
 from mocks.servers import Rooms, Server, concurrency, overcharge
 
 VARIED = {"lengths": 0.7, "noise": 0.1}
@@ -32,6 +38,17 @@ def test_a_queue_is_not_charged_and_its_server_is_kept_busy(clock, server, actor
     assert overcharge(later) < 1.15
     assert concurrency(later) > 0.6 * server["slots"]
     assert "`clock: tokens`" in rooms.notices[0]
+
+
+def test_the_user_is_told_once_though_the_limit_moves(clock, tmp_path):
+    rooms, said = Rooms(clock, [Server(slots=4)]), []
+    writer, display = FolderWriter(RunFolder(tmp_path), {}.get, 1, 0), SimpleNamespace(note=said.append, show=id)
+    recorder = FolderRecorder(Batch([], None, {}, {}, {}), writer, Budget(None, 0, {}.get), RunProgress(0, 0), display)
+    for _ in range(SHORT_RUN):
+        rooms.play(2)
+        recorder.tick(32, [rooms.endpoint])
+    recorder.close()
+    assert (len(set(rooms.notices)) > 1, len(said), said[0] in rooms.notices) == (True, 1, True)
 
 
 @pytest.mark.parametrize("batching", [0.025, 0.1])

@@ -69,6 +69,15 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider):
         assert turns.count(0) == turns.count(1) == turns.count(2)
 
 
+def test_a_fork_serves_its_model_as_its_run_did(cluster, provider):
+    write_player(provider, "own")
+    assert cli("run", write_manifest(suites=SOLO, players=["own"], serving={"own": served("org/own")})).exit_code == 0
+    result = cli("replay", "output/batch", games_in()["game_id"][0], "--from-step", 2, "--json")
+    assert (result.exit_code, json.loads(result.stdout)["outcome"], provider.requests) == (0, "solved", [])
+    _, second = events("engine")
+    assert [request["turn"] for request in events("asked") if request["pid"] == second["pid"]] == [1, 2]
+
+
 def test_three_models_play_each_other_on_room_for_two(cluster, provider):
     for name in "abc":
         write_player(provider, name, capabilities={"image_dimensions": {"width": 160, "height": 120}})

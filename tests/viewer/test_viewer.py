@@ -14,10 +14,10 @@ from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.tables import update_tables
 from gptnt_ray.viewer.app import viewer_app
 from mocks.browser import chromium_page, served
-from mocks.projects import cli
-from mocks.provider import say
+from mocks.projects import cli, write_manifest, write_player
+from mocks.provider import Fault, cuts_wires_234, say
 from tests.support.bench import mission
-from tests.support.games import STRIKE_THEN_WIN, follows, short_run
+from tests.support.games import SMALL, STRIKE_THEN_WIN, follows, short_run
 from tests.support.shared import ROOT
 
 OLD = ROOT / "tests/stored/version-1"
@@ -132,6 +132,30 @@ def test_the_list_is_paged_and_holds_failed_and_real_games_with_or_without_table
     without_tables = listing()
     update_tables(folder)
     assert listing() == without_tables
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("without_ray")
+def test_the_list_follows_a_journal_until_its_game_is_stored(provider):
+    write_player(provider, capabilities=SMALL)
+    plays, manifest = cuts_wires_234(), write_manifest()
+    provider.answer = lambda request: Fault(401) if request.turn else plays(request)
+    assert cli("run", manifest).exit_code == 1
+    (path,) = Path("output/batch/unfinished").iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(b"".join(whole.splitlines(keepends=True)[:3]))
+    with served(viewer_app(Path("output/batch"))) as url:
+
+        def listed():
+            page = get(f"{url}/api/games").json()
+            return [(game["outcome"], game["turns"]) for game in page["games"]], page["damaged"]
+
+        assert listed() == ([("unfinished", 0)], 0)
+        path.write_bytes(whole)
+        assert listed() == ([("error", 1)], 0)
+        provider.answer = plays
+        assert cli("run", manifest).exit_code == 0
+        assert listed() == ([("solved", 2)], 0)
 
 
 def test_view_names_a_bad_folder_or_a_busy_port():
