@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from gptnt_ray.cluster.limits.slowdown import Slowdown, slowdown
 from gptnt_ray.models.limiter import Timing
 
-_TOLERATED, _TOLERATED_ONCE_SLOW = 1.15, 1.1
+_TOLERATED, _TOLERATED_ONCE_SLOW, _SUDDEN = 1.15, 1.1, 1.4
 _SMALL_STEP, _FULL_STEP = 1.25, 2
 _CHECK_SHARE = 1 / 4
 _QUIET_SHARES = (1 / 2, _CHECK_SHARE, 1 / 16)
-_FEWEST_CALLS, _MOST_CHECK_CALLS = 3, 16
+_FEWEST_CALLS, _FEWEST_RECENT_CALLS, _MOST_CHECK_CALLS = 3, 8, 16
 # A trial's first replies are its quickest, and its last the slowest. These many rounds make up for that.
 _CHECK_ROUNDS, _KEPT_ROUNDS = 4, 8
 _KEPT_CALLS, _KEPT_TRIALS, _FITTED_TRIALS = 128, 24, 6
@@ -33,6 +33,8 @@ class _Trial:
     judged_at: float
     """How many replies it must have before it is next judged."""
     checks: "_Trial | None" = None
+    is_repeated: bool = False
+    """Whether a check has just found no fault with this limit."""
     answered: int = 0
 
     def __post_init__(self) -> None:
@@ -84,15 +86,26 @@ class Capacity:
         trial = self._trials[-1]
         if trial.answered < trial.judged_at:
             return
-        trial.judged_at = trial.answered + len(trial.calls) / 4
+        trial.judged_at = trial.answered + min(len(trial.calls) / 4, max(trial.load, _FEWEST_RECENT_CALLS))
         if trial.checks:
             self._judge_check(trial, trial.checks)
+        elif recent := self._suddenly_slower(trial):
+            trial.calls.clear()
+            trial.calls += recent
+            self._check(trial)
         else:
             self._judge(trial, demand)
 
     @property
     def _tolerated(self) -> float:
         return _TOLERATED_ONCE_SLOW if self.slows_down else _TOLERATED
+
+    def _suddenly_slower(self, trial: _Trial) -> list[Timing]:
+        """Give the latest round if it took far longer than those before it, among which it would be lost."""
+        calls, size = list(trial.calls), max(trial.load, _FEWEST_RECENT_CALLS)
+        earlier, recent = calls[:-size], calls[-size:]
+        is_slower = trial.load > 1 and len(earlier) >= size and self._slowdown(recent, earlier).bound(-2) > _SUDDEN
+        return recent if is_slower else []
 
     def _judge(self, trial: _Trial, demand: int) -> None:
         found = self._against_lower_loads(trial)
@@ -105,7 +118,7 @@ class Capacity:
             is_fine = all(each.bound(-1) < self._tolerated for each in found)
         is_certain = all(abs(each.log_ratio) + each.error < math.log(_TOLERATED) for each in found[:2])
 
-        is_undecided = not is_fine and trial.rounds >= (self._patience if self.slows_down else 1)
+        is_undecided = not is_fine and trial.rounds >= (self._patience if self.slows_down or trial.is_repeated else 1)
         if is_slow or is_undecided or (not found and trial.load > 1):
             self._check(trial)
         elif is_fine and demand > trial.limit:
@@ -149,12 +162,13 @@ class Capacity:
             self._fall(suspect.load, found.bound(0))
         else:
             self._begin(suspect.limit)
+            self._trials[-1].is_repeated = True
 
     def _fall(self, load: int, ratio: float) -> None:
         """Go well below a load that was too high. To come back from below costs time, and from above accuracy."""
         if load >= self._too_many:
             self._wait_longer()
-        lower = load / max(ratio**2, _SMALL_STEP) if self.slows_down else load * min(1 / ratio, _CHECK_SHARE)
+        lower = load / max(ratio**2, _SMALL_STEP if self.slows_down else 1 / _CHECK_SHARE)
         self._too_many, self._step = load, _SMALL_STEP
         self._begin(min(round(lower), load - 1))
 
