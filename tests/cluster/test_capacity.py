@@ -101,7 +101,7 @@ def test_the_limit_follows_a_server_that_loses_and_gains_capacity(clock):
     rooms = Rooms(clock, [server := Server()])
     rooms.play(SHORT_RUN)
     server.slots = 4
-    rooms.play(SHORT_RUN)
+    assert overcharge(rooms.play(SHORT_RUN)) < 2.5  # 8, if nothing were done
     assert overcharge(rooms.play(100)) < 1.15
     server.slots = math.inf
     rooms.play(3 * SHORT_RUN)
