@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 from unittest.mock import patch
 
@@ -46,7 +47,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     """An empty project folder as the working directory, and no real key within reach."""
-    before = dict(os.environ)
+    before, imported = dict(os.environ), set(sys.modules)
     for name in before:
         if name.startswith(_PROVIDER_VARIABLES):
             del os.environ[name]
@@ -54,6 +55,9 @@ def project(tmp_path, monkeypatch):
     yield tmp_path
     os.environ.clear()
     os.environ.update(before)
+    for name in set(sys.modules) - imported:  # another project may have a module of the same name
+        if (vars(sys.modules[name]).get("__file__") or "").startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture(autouse=True)
