@@ -52,10 +52,11 @@ def project(tmp_path, monkeypatch):
         if name.startswith(_PROVIDER_VARIABLES):
             del os.environ[name]
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # or a later project would import this one's files
     yield tmp_path
     os.environ.clear()
     os.environ.update(before)
-    for name in set(sys.modules) - imported:  # another project may have a module of the same name
+    for name in set(sys.modules) - imported:
         if (vars(sys.modules[name]).get("__file__") or "").startswith(str(tmp_path)):
             del sys.modules[name]
 

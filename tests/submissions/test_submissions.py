@@ -433,7 +433,8 @@ def test_no_bundle_is_made_of_the_games_that_happened_to_finish(run, other):
     game = next(each for each in run.read(run.files(finished=True).values()) if each.setup.defuser == "reference")
     stopped = RunFolder(Path("stopped"))
     stopped.write_record(run.record().model_copy(update={"plan": []}))
-    stopped.store(game.model_copy(update={**other, "plays": [EpisodeResult(started_at=datetime.now(UTC))]}))
+    begun = EpisodeResult(started_at=datetime.now(UTC), steps=game.plays[-1].steps[:1])
+    stopped.store(game.model_copy(update={**other, "plays": [begun]}))
     assert "in stopped, and not finished there" in refusal("stopped", "run")
 
 
