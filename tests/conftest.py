@@ -57,7 +57,7 @@ def project(tmp_path, monkeypatch):
     os.environ.clear()
     os.environ.update(before)
     for name in set(sys.modules) - imported:
-        if (vars(sys.modules[name]).get("__file__") or "").startswith(str(tmp_path)):
+        if (getattr(sys.modules[name], "__file__", None) or "").startswith(str(tmp_path)):
             del sys.modules[name]
 
 
