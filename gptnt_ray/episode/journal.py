@@ -220,7 +220,7 @@ def line_of(event: Event) -> bytes:
 
 def event_of(line: bytes) -> Event:
     """Read a line. Raises ValueError if it is torn."""
-    name, _, written = line.removeprefix(b'{"').partition(b'":')
-    if name not in _KINDS or not written.endswith(b"}\n"):
+    name, _, written = line.rstrip().removeprefix(b'{"').partition(b'":')
+    if name not in _KINDS or not written.endswith(b"}"):
         raise ValueError("the line is torn.")
-    return _KINDS[name].model_validate_json(written[:-2])
+    return _KINDS[name].model_validate_json(written[:-1])

@@ -15,6 +15,7 @@ from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, SeatLostError, Tur
 
 Ask = Callable[[Turn], Awaitable[Reply]]
 _OUTAGE_WAIT_S = 1
+_REJECTIONS_WAITED_OUT = 10  # beyond that, the request itself is at fault
 
 
 class CutShortError(Exception):
@@ -80,13 +81,16 @@ class Turns:
 
     async def take_patiently(self, role: PlayerRole, turn: Turn) -> Reply:
         """Ask a seat while the game stands still, and ask again after any fault that is waited out."""
-        began, waited = perf_counter(), 0.0
+        began, waited, rejections = perf_counter(), 0.0, 0
         while True:
             try:
                 reply = await self.seats[role].take_turn(turn)
                 return replace(reply, waited_seconds=reply.waited_seconds + waited)
             except SeatError as fault:
-                if not self.waits_out(fault):
+                is_rejection = fault.action == "resume" and not isinstance(fault, SeatLostError)
+                rejections += is_rejection
+                is_tried_again = is_rejection and rejections <= _REJECTIONS_WAITED_OUT
+                if not (self.waits_out(fault) or (is_tried_again and not self._env.spec.is_restorable)):
                     raise
                 self.count_retries(fault.retries + 1)
             await asyncio.sleep(_OUTAGE_WAIT_S)

@@ -1,9 +1,10 @@
 """A model's answer as a journal holds it, and back."""
 
+import json
 from dataclasses import replace
 from typing import Any, cast
 
-from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, ModelResponsePart, ToolCallPart
 from pydantic_core import to_json, to_jsonable_python
 
 from gptnt_ray.game.record import CallRecord, name_of_block
@@ -11,13 +12,17 @@ from gptnt_ray.models.request import Completion, encodable
 from gptnt_ray.models.sent import RequestLog
 
 _COPIED = ("blocked", "usage", "model_seconds", "waited_seconds", "calls_in_flight")
+_DEEPEST = 100  # pydantic reads no JSON that is nested over 200 deep
 
 
 def call_record(completion: Completion, log: RequestLog, blocks: dict[str, bytes]) -> CallRecord:
     """Write down a call, and put its pictures, long prompts and logprobs in `blocks`."""
     # Addresses, a fallback's errors and what a filter said are left out, since they may hold a key.
     received = () if completion.blocked is not None else completion.received
-    responses = [replace(each, provider_url=None, failed_attempts=None) for each in received]
+    responses = [
+        replace(each, parts=[*map(_with_text_arguments, each.parts)], provider_url=None, failed_attempts=None)
+        for each in received
+    ]
     return CallRecord(
         request=log.entries(completion.sent, blocks),
         responses=_stored(
@@ -35,19 +40,28 @@ def completion_of(call: CallRecord) -> Completion:
     return Completion(cast(list[ModelResponse], responses), **{name: getattr(call, name) for name in _COPIED})
 
 
-def _stored(value: Any, blocks: dict[str, bytes]) -> Any:
+def _with_text_arguments(part: ModelResponsePart) -> ModelResponsePart:
+    """Write a tool call's arguments as the history does. As data, a NaN or half an emoji would come back changed."""
+    if isinstance(part, ToolCallPart) and isinstance(part.args, dict):
+        return replace(part, args=json.dumps(part.args))
+    return part
+
+
+def _stored(value: Any, blocks: dict[str, bytes], depth: int = 0) -> Any:
     """Turn what a provider sent into JSON data, whatever it is. Logprobs can be far larger than all the rest."""
     match value:
         case str():
             return encodable(value)
+        case None | int() | float():
+            return value
+        case _ if depth > _DEEPEST:
+            return json.dumps(value, default=str)
         case {"logprobs": [_, *_] as logprobs, **rest}:
             block = to_json(_stored(logprobs, blocks), inf_nan_mode="constants")
             blocks[name := name_of_block(block)] = block
-            return {**_stored(rest, blocks), "logprobs_block": name}
+            return {**_stored(rest, blocks, depth), "logprobs_block": name}
         case dict():
-            return {encodable(str(key)): _stored(inner, blocks) for key, inner in value.items()}
+            return {encodable(str(key)): _stored(inner, blocks, depth + 1) for key, inner in value.items()}
         case list() | tuple():
-            return [_stored(inner, blocks) for inner in value]
-        case None | int() | float():
-            return value
+            return [_stored(inner, blocks, depth + 1) for inner in value]
     return to_jsonable_python(value, bytes_mode="base64", fallback=str)

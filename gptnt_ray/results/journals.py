@@ -1,10 +1,12 @@
 """The journal files of unfinished games: a line that says which game it is, and then a line for each event."""
 
-from contextlib import suppress
+from codecs import BOM_UTF8
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
+from pydantic_core import from_json
+
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.events import Event
 from gptnt_ray.episode.journal import Journal, event_of
 from gptnt_ray.results.game_files import files_by_id
@@ -15,7 +17,7 @@ JOURNAL_SUFFIX = ".jsonl"
 
 @dataclass(frozen=True)
 class WrittenJournal:
-    """The whole lines at the start of a journal file. All from the first torn line on is left out."""
+    """The whole lines of a journal file, without any torn end."""
 
     header: bytes
     events: list[Event]
@@ -23,18 +25,24 @@ class WrittenJournal:
     """Of those lines."""
 
 
-def parse_journal(content: bytes) -> WrittenJournal:
-    """Read a journal's bytes. The header is not checked beyond its being a whole line."""
-    lines = BytesIO(content)
-    header, events = lines.readline(), []
-    if not (header.startswith(b"{") and header.endswith(b"}\n")):
-        return WrittenJournal(b"", [], 0)
-    size = len(header)
-    with suppress(ValueError):
-        for line in lines:
-            events.append(event_of(line))
-            size += len(line)
-    return WrittenJournal(header, events, size)
+def parse_journal(content: bytes, source: Path) -> WrittenJournal:
+    """Read a journal's bytes. Raises InputError for a damaged line, if it is no torn end and so hides whole ones."""
+    # After a power cut, what was not yet on the disk may read as zeros, with later lines behind them.
+    *lines, _ = content.partition(b"\0")[0].split(b"\n")
+    header, events, size = b"", [], 0
+    for number, line in enumerate(lines, 1):
+        try:
+            if (text := line.removeprefix(BOM_UTF8).strip()) and header:
+                events.append(event_of(text))
+            elif text:
+                from_json(text)
+                header = text
+        except ValueError:
+            if any(map(bytes.strip, lines[number:])):
+                raise InputError(f"{source}: line {number} is damaged. Mend it, or cut the file off there.") from None
+            break
+        size += len(line) + 1
+    return WrittenJournal(header, events, size if header else 0)
 
 
 def header_of(game: StoredGame) -> bytes:
@@ -44,7 +52,7 @@ def header_of(game: StoredGame) -> bytes:
 
 def read_journal(path: Path, kind: type[StoredGame]) -> StoredGame:
     """Give the game that a journal adds up to. Raises ValidationError if its first line is torn."""
-    written = parse_journal(path.read_bytes())
+    written = parse_journal(path.read_bytes(), path)
     game = kind.model_validate_json(written.header)
     game.plays = Journal(written.events).results()
     game.is_reflecting = game.is_finished
@@ -59,6 +67,6 @@ def journal_files(directory: Path, game_id: str = "") -> dict[str, Path]:
 
 def _size(path: Path) -> int:
     try:
-        return parse_journal(path.read_bytes()).size
+        return parse_journal(path.read_bytes(), path).size
     except FileNotFoundError:
         return 0

@@ -49,7 +49,8 @@ class FolderWriter:
         """Read a game's journal, with the frames that its observers gave. What is appended to it is stored."""
         path = self._path(game_id)
         stored = path.read_bytes() if path.exists() else b""
-        events = parse_journal((stored or header_of(self._planned(game_id))) + self._lines.get(game_id, b"")).events
+        content = (stored or header_of(self._planned(game_id))) + self._lines.get(game_id, b"")
+        events = parse_journal(content, path).events
         for record in (event.record for event in events if isinstance(event, Answer)):
             if record and (names := record.own_frames):
                 record.blocks = self._folder.blocks.read(names)
@@ -124,7 +125,7 @@ class FolderWriter:
             directory = self._folder.journals_of(self._planned(game_id))
             path = directory / f"{game_id}{JOURNAL_SUFFIX}"
             if found := self._copies[directory].pop(game_id, None):
-                os.truncate(found, parse_journal(found.read_bytes()).size)
+                os.truncate(found, parse_journal(found.read_bytes(), found).size)
                 found.replace(path)
             self._paths[game_id] = path
         return self._paths[game_id]

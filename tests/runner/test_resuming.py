@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from codecs import BOM_UTF8
 from itertools import count
 from pathlib import Path
 
@@ -189,6 +190,28 @@ def test_a_torn_journal_loses_only_its_tail_and_a_copy_of_it_counts_once(provide
     assert run() == 0
     assert [step[5] for step in steps_in("output/batch")][:4] == ["Reply 1.", "Reply 2.", "Reply 3.", "Reply 6."]
     assert not [*path.parent.iterdir()]
+
+
+def test_a_journal_that_an_editor_saved_goes_on_and_one_with_a_damaged_line_is_refused(provider):
+    path = journal_after(provider, 5)
+    saved = BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n\r\n")
+    path.write_bytes(damaged := saved.replace(b"Reply 1.", b'Reply "1.'))
+    refused = cli("run", "batch.yaml")
+    assert (refused.exit_code, f"{path.name}: line " in refused.stderr, path.read_bytes()) == (2, True, damaged)
+    path.write_bytes(saved)
+    assert run() == 0
+    assert [step[5] for step in steps_in("output/batch")][:5] == [f"Reply {n}." for n in (1, 2, 3, 4, 6)]
+
+
+@pytest.mark.parametrize("message", ['"Half \\ud83d"', "NaN", "[" * 220 + "]" * 220], ids=["emoji", "nan", "deep"])
+def test_odd_arguments_of_a_tool_call_come_back_as_they_were(provider, message):
+    capabilities = SMALL | {"thinking_method": "inner-monologue", "structured_output_mode": "tool"}
+    write_player(
+        provider, capabilities=capabilities, model=client("anthropic", provider), settings={"temperature": None}
+    )
+    short_batch(mission("Wires", time_limit=6))
+    reply = Text('{"result":{"kind":"send_message","data":{"message":' + message + "}}}")
+    check_pauses_change_nothing(provider, lambda request: reply, every=2)
 
 
 def test_a_result_stands_when_the_bomb_ends_and_its_reflections_follow_later(provider):
