@@ -1,10 +1,11 @@
 """Every private name of OpenAI's SDK that we use. A test fails when one of them changes."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 
 if TYPE_CHECKING:  # other providers' players never load the SDK
     from openai import AsyncOpenAI, RequestOptions
@@ -51,7 +52,11 @@ class SplicingClient:
             "timeout": timeout,
             "security": {"bearer_auth": True},
         }
-        return await self._real.post("/chat/completions", cast_to=ChatCompletion, content=body, options=options)
+        url = f"{self._real.base_url}chat/completions"
+        reply: Any = await self._real.post(url, cast_to=object, content=body, options=options)
+        with suppress(ValidationError):  # the SDK's own reading allows anything, and takes ten times as long
+            return ChatCompletion.model_validate(reply, strict=True)
+        return ChatCompletion.construct(**reply) if isinstance(reply, dict) else cast("ChatCompletion", reply)
 
 
 class _Body:

@@ -12,7 +12,7 @@ from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.actions import AIResponseErrorType as Flag
 from gptnt_ray.game.actions import DoNothingAction, SendMessageAction
 from gptnt_ray.game.game import Outcome
-from gptnt_ray.game.record import TurnRecord, Usage, name_of_block
+from gptnt_ray.game.record import TurnRecord, Usage
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
@@ -42,7 +42,8 @@ class PlayerSeat(Seat):
         self._format_feedback: str | None = None
         self._unread: tuple[str, ...] = ()
         self._prepared: tuple[Turn, TurnRecord] | None = None
-        self._frames_given = set[str]()
+        self._frames_given = set[int]()
+        """Their hashes, which Python has already worked out for the request."""
 
     async def take_turn(self, turn: Turn) -> Reply:
         # A turn may be asked again after a provider's fault, and the parts must see it only once.
@@ -106,8 +107,8 @@ class PlayerSeat(Seat):
     def _finished(self, record: TurnRecord, turn: Turn) -> TurnRecord | None:
         """Give a record to send back, if it holds anything. The game keeps its own frames."""
         if turn.observation:
-            self._frames_given.update(map(name_of_block, turn.observation.frames))
-        blocks = {name: block for name, block in record.blocks.items() if name not in self._frames_given}
+            self._frames_given.update(map(hash, turn.observation.frames))
+        blocks = {name: block for name, block in record.blocks.items() if hash(block) not in self._frames_given}
         return (
             record.model_copy(update={"blocks": blocks}) if record.returned or record.halvings or record.call else None
         )

@@ -3,7 +3,6 @@
 Forks lie under `forks/`, where neither the tables nor `run` look, so they enter no score and no resume.
 """
 
-import gzip
 import json
 import logging
 import shutil
@@ -12,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
+from zlib_ng import gzip_ng
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text, read_json
@@ -35,7 +35,7 @@ def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
 
 def write_game(directory: Path, game: StoredGame) -> None:
     """Write a game into a directory as gzipped JSON, named by its id."""
-    content = gzip.compress(game.model_dump_json().encode(), compresslevel=3)
+    content = gzip_ng.compress(game.model_dump_json().encode(), compresslevel=3)
     write_atomically(directory / f"{game.game_id}{GAME_SUFFIX}", content)
 
 

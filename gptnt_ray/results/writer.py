@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 
 from gptnt_ray.episode.events import Answer, Event
 from gptnt_ray.episode.journal import Journal, line_of
@@ -18,6 +19,7 @@ from gptnt_ray.results.spending import write_spending
 from gptnt_ray.system.writing import append_whole, sync
 
 _RESERVE_BYTES, _RESERVE_BYTES_PER_ROOM = 2**18, 2**16
+_SYNC_S = 0.5
 
 
 class FolderWriter:
@@ -36,6 +38,7 @@ class FolderWriter:
         self._unsynced = set[Path]()
         self._syncer, self._syncing = ThreadPoolExecutor(1), Future[None]()
         self._syncing.set_result(None)
+        self._synced_at = 0.0
         # Room that is given up when the disk fills, for the replies that are then on their way.
         self._reserve, self._reserve_bytes = folder.path / ".reserve", _RESERVE_BYTES + rooms * _RESERVE_BYTES_PER_ROOM
         write_spending(folder, spent_usd)
@@ -81,7 +84,9 @@ class FolderWriter:
             with suppress(OSError):
                 self._reserve.unlink(missing_ok=True)
                 self._write_journals()
-        if self._unsynced and self._syncing.done():  # on a shared disk this can take longer than a turn
+        # On a shared disk a sync can take longer than a turn.
+        if self._unsynced and self._syncing.done() and monotonic() - self._synced_at > _SYNC_S:
+            self._synced_at = monotonic()
             self._syncing, self._unsynced = self._syncer.submit(sync, self._unsynced), set()
 
     def close(self) -> None:

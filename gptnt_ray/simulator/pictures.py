@@ -184,17 +184,24 @@ def observation(film: Sequence[Still], config: ObservationConfig, *, is_beeping:
 
 def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ...]:
     size = (config.dimensions.width, config.dimensions.height)
-    *earlier, newest = (scene for _, scene in film)
-    last = picture(newest, size)
-    if config.with_marks and (targets := targets_in(newest)).plates:
-        last = overlay_for(targets, size).drawn_on(last)
-    return (*(_unmarked(scene, size) for scene in earlier), png(last))
+    *earlier, newest = (_in_frame(scene) for _, scene in film)
+    return (*(_encoded(scene, size, False) for scene in earlier), _encoded(newest, size, config.with_marks))
+
+
+def _in_frame(scene: Scene) -> Scene:
+    """Leave out a timer that cannot be seen, so that scenes that look the same are equal."""
+    if isinstance(scene, FaceScene) and scene.timer and not camera_for(scene).shows_any(scene.timer.slot):
+        return scene._replace(timer=None)
+    return scene
 
 
 @lru_cache(maxsize=2048)
-def _unmarked(scene: Scene, size: Size) -> bytes:
-    """Encode a scene with no marks. It is cached, since turns overlap and other attempts show the same scenes."""
-    return png(picture(scene, size))
+def _encoded(scene: Scene, size: Size, with_marks: bool) -> bytes:
+    """Encode a scene. It is cached, since turns overlap and other attempts show the same scenes."""
+    drawn = picture(scene, size)
+    if with_marks and (targets := targets_in(scene)).plates:
+        drawn = overlay_for(targets, size).drawn_on(drawn)
+    return png(drawn)
 
 
 def _view(film: Sequence[Still], letters: dict[str, str]) -> View:

@@ -74,6 +74,11 @@ class Camera(NamedTuple):
         """Return where a slot lands in the frame."""
         return self.box(slot_box(slot))
 
+    def shows_any(self, slot: int) -> bool:
+        """Say whether any of a slot is in the frame."""
+        box = self.slot_box(slot)
+        return box.right > 0 and box.bottom > 0 and box.left < FRAME[0] and box.top < FRAME[1]
+
     def shows_whole(self, slot: int) -> bool:
         """Say whether all of a slot is in the frame."""
         box = self.slot_box(slot)

@@ -156,8 +156,9 @@ def test_a_game_waits_out_a_providers_faults_and_one_that_is_lost_is_counted(mod
     monkeypatch.setattr(turns, "_OUTAGE_WAIT_S", 0)
     waited = played(mod, ["A", *[BUSY] * 7, "D"])
     assert (waited.outcome, waited.retries, [step.game_time for step in waited.steps]) == ("solved", 7, [0, 3, 3])
-    rejected = SeatError("rejected", "resume")
-    assert [played(mod, ["A", *[rejected] * times, "D"]).outcome for times in (32, 33)] == ["solved", None]
+    monkeypatch.setattr(turns, "_REJECTIONS_WAITED_OUT", 1)
+    rejected = SeatError("rejected", "resume")  # a session tries each three times
+    assert [played(mod, ["A", *[rejected] * times, "D"]).outcome for times in (5, 6)] == ["solved", None]
 
     journal, bad_key = Journal(), SeatError("bad key", "stop")
     outcomes = [played(mod, script, journal=journal).outcome for script in ([bad_key], ["A", bad_key], ["A", "D"])]

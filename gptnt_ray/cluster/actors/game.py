@@ -18,6 +18,7 @@ from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.system.process import freeze_heap
 
 PAUSED = Failure(message="the run was stopped.", remedy="pause")
+_NAMES_REMEMBERED = 50_000
 
 
 class WatchedActor:
@@ -49,6 +50,8 @@ class GameActor(WatchedActor):
     def __init__(self, settings: GameSettings, display: int | None) -> None:
         self._settings, self._display = settings, display
         self.news = News()
+        self.kept = set[str]()
+        """The names of blocks that the driver need not be given again."""
         self._episodes: dict[str, asyncio.Task[EpisodeResult]] = {}
         self._replacements: dict[SeatId, asyncio.Future[ActorHandle]] = {}
         freeze_heap()
@@ -116,4 +119,7 @@ class _Sink:
         self.actor.news.lines[self.episode_id] += line_of(event)
 
     def keep(self, blocks: Mapping[str, bytes]) -> None:
-        self.actor.news.blocks.update(blocks)
+        if len(kept := self.actor.kept) > _NAMES_REMEMBERED:
+            kept.clear()
+        self.actor.news.blocks |= {name: block for name, block in blocks.items() if name not in kept}
+        kept.update(blocks)

@@ -30,8 +30,11 @@ class _SeatActor(WatchedActor):
         self._latest: dict[SeatId, tuple[int, asyncio.Task[Reply | SeatError]]] = {}
         """Each seat's latest turn, in case its game never gets the reply."""
 
-    async def ask(self, seat_id: SeatId, method: str, *arguments: Any) -> object:
-        """Call one of a Seat's methods. An expected fault is returned, since Ray would wrap and log it."""
+    async def ask(self, call: bytes) -> bytes:
+        """Make a pickled call to a Seat. An expected fault is returned, since Ray would wrap and log it."""
+        return pickle.dumps(await self._ask(*pickle.loads(call)))
+
+    async def _ask(self, seat_id: SeatId, method: str, arguments: tuple[Any, ...]) -> object:
         if seat_id not in self._seats:
             return SeatError("its game has ended.", "pause")
         answering = _returning_faults(getattr(self._seats[seat_id], method)(*arguments))

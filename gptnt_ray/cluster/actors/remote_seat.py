@@ -1,11 +1,13 @@
 """A seat as a game actor sees it: every call goes to a PlayerActor or a HumanActor."""
 
+import pickle
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
+from ray import cloudpickle
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from gptnt_ray.config.secrets import hide
@@ -29,7 +31,7 @@ class RemoteSeat(Seat):
 
     async def sit(self) -> None:
         """Take the seat."""
-        await self._call("sit", self._spec)
+        await self._call(self._player.sit.remote(self._id, self._spec))
 
     async def take_turn(self, turn: Turn) -> Reply:
         return cast(Reply, await self._ask("take_turn", turn))
@@ -47,14 +49,17 @@ class RemoteSeat(Seat):
         return bool(await self._ask("admit", wait))
 
     async def _ask(self, method: str, *arguments: object) -> Any:
-        return await self._call("ask", method, *arguments)
+        # Bytes pass through Ray as they are. Only a view or a true state can hold a user's classes.
+        is_plain = method == "take_turn" and not self._spec.observation.with_view
+        call = (pickle if is_plain else cloudpickle).dumps((self._id, method, arguments))
+        return await self._call(self._player.ask.remote(call))
 
-    async def _call(self, method: str, *arguments: object) -> Any:
+    async def _call(self, call: Awaitable[Any]) -> Any:
         try:
-            answer = await getattr(self._player, method).remote(self._id, *arguments)
+            answer = await call
         except RayError as error:
             raise SeatLostError(describe(error), "resume") from None
-        if isinstance(answer, SeatError):
+        if isinstance(answer := pickle.loads(answer) if isinstance(answer, bytes) else answer, SeatError):
             raise answer
         return answer
 

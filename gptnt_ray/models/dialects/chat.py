@@ -46,6 +46,11 @@ _log = logging.getLogger(__name__)
 
 class _Splicer(OpenAIChatModel):
     splicing_client: Any
+    prepared_request: tuple[ModelSettings | None, ModelRequestParameters]
+
+    def prepare_request(self, *_: Any, **__: Any) -> tuple[ModelSettings | None, ModelRequestParameters]:
+        settings, parameters = self.prepared_request
+        return settings and settings.copy(), parameters
 
     @property
     def client(self) -> Any:
@@ -72,6 +77,8 @@ class ChatDialect:
     """Dialects of one name encode a block alike."""
     sends_cache_points: bool
     instructions: list[str]
+    prepared_request: tuple[ModelSettings | None, ModelRequestParameters]
+    """What the model makes of `settings` and `parameters`, which is the same for every call."""
     _unpriced: set[str | None] = field(default_factory=set)
 
     async def send(self, request: Request, sent: list[SentMessage]) -> ModelResponse | None:
@@ -82,7 +89,8 @@ class ChatDialect:
             return None
         sent += sent_messages([], self.instructions)
         sent += [*(message for block in history for message in block.as_sent[self.name]), *sent_messages(newest)]
-        splicer = copy_model(self.model, _Splicer, splicing_client=SplicingClient(self.model.client, encodings))
+        client = SplicingClient(self.model.client, encodings)
+        splicer = copy_model(self.model, _Splicer, splicing_client=client, prepared_request=self.prepared_request)
         response = await model_request(
             splicer, [prompt], model_settings=self.settings, model_request_parameters=self.parameters
         )
@@ -139,7 +147,7 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None
     messages, settings, parameters = await _intercepted(model, run)
     if isinstance({**(model.settings or {}), **(settings or {})}.get("cache"), dict):
         return None  # the cache options then depend on the whole history
-    final_settings, final_parameters = model.prepare_request(settings, parameters)
+    final_settings, final_parameters = final = model.prepare_request(settings, parameters)
 
     async def worded(messages: list[ModelMessage]) -> list[Any]:
         return await map_messages(model, messages, final_parameters, final_settings)
@@ -147,7 +155,9 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None
     prompt: list[ModelMessage] = [ModelRequest([UserPromptPart(_SAMPLE_PROMPT)])]
     name = repr((model.model_name, model.system, model.base_url, model.profile))
     sends_cache_points = await worded(prompt) != await worded(_SAMPLE_HISTORY[0])
-    chat = ChatDialect(model, settings, parameters, name, sends_cache_points, instructions_of(model, final_parameters))
+    chat = ChatDialect(
+        model, settings, parameters, name, sends_cache_points, instructions_of(model, final_parameters), final
+    )
     *instructions, newest = await worded(chat.prepared(prompt) or [])
     history = b"".join(await chat.encodings([Block(each) for each in _SAMPLE_HISTORY]) or [])
     ours = [*instructions, *from_json(b"[" + history + to_json(newest) + b"]")]
