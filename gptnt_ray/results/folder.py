@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
-from zlib_ng import gzip_ng
+from zlib_ng import zlib_ng
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text, read_json
@@ -35,7 +35,7 @@ def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
 
 def write_game(directory: Path, game: StoredGame) -> None:
     """Write a game into a directory as gzipped JSON, named by its id."""
-    content = gzip_ng.compress(game.model_dump_json().encode(), compresslevel=3)
+    content = zlib_ng.compress(game.model_dump_json().encode(), level=3, wbits=31)  # 31 asks for the gzip format
     write_atomically(directory / f"{game.game_id}{GAME_SUFFIX}", content)
 
 
