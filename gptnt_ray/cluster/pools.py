@@ -28,6 +28,7 @@ from gptnt_ray.models.limiter import Quota
 
 _CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
 _EXCHANGE_S = 0.25
+_QUOTA_S = 3 * _EXCHANGE_S
 # Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
 _SATURATED = 0.6
 _SMOOTHING = 0.1
@@ -226,7 +227,7 @@ class PlayerPool(_Pool):
 
     def _quota(self, actor: ManagedActor) -> Quota:
         quota = self.endpoint.quota_for(actor, actor.slot)
-        quota = replace(quota, usd=self._budget.left_for(actor), refusal=self.refusal)
+        quota = replace(quota, usd=self._budget.left_for(actor), refusal=self.refusal, lasts_s=_QUOTA_S)
         if self._spec.server is None or actor.slot is None:
             return quota
         up = self._replicas.replicas(self._spec.server)

@@ -40,6 +40,8 @@ class Quota:
     """Why no more calls may be made."""
     trial: int | None = None
     """Set while `calls` is held to what the server takes without slowing down. Each new limit has a new number."""
+    lasts_s: float = math.inf
+    """With no newer quota by then, no call starts: the driver may be dead, and its reply would be paid for and lost."""
 
 
 class Timing(NamedTuple):
@@ -122,7 +124,7 @@ class RateLimiter:
         self._calls = 0.0
         self._usd_left = math.inf
         self._requests, self._tokens = _Pace(), _Pace()
-        self._paused_until = 0.0
+        self._paused_until = self._expires_at = 0.0
         self._waiting = deque[Permit]()
         self._in_flight = set[Permit]()
         self._timer: asyncio.TimerHandle | None = None
@@ -144,7 +146,7 @@ class RateLimiter:
         self._usd_left = quota.usd - sum(report.usd_by_episode.values())
         self._requests.rate, self._tokens.rate = quota.requests_per_second, quota.tokens_per_second
         self._paused_until = max(self._paused_until, monotonic() + quota.pause_s)
-        self.quota = quota
+        self.quota, self._expires_at = quota, monotonic() + quota.lasts_s
         self._grant_next()
         report.in_flight, report.waiting = len(self._in_flight), len(self._waiting)
         report.usd_in_flight, report.has_timed_seats = self._usd_in_flight(), bool(self.timed_seats)
@@ -213,6 +215,8 @@ class RateLimiter:
 
     def _grant(self, permit: Permit) -> bool:
         if len(self._in_flight) >= self._calls or (self.timed_seats and self.quota.trial is None):
+            return False
+        if monotonic() > self._expires_at:
             return False
         wait_s = max(self._paused_until - monotonic(), self._requests.wait_s(), self._tokens.wait_s())
         if wait_s > 0:

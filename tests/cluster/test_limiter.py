@@ -71,6 +71,16 @@ def test_a_stated_limit_is_never_passed_and_starves_no_actor(clock, seats, limit
     assert all(crowd.answered.values())
 
 
+def test_no_call_starts_once_the_driver_has_gone_silent(clock):
+    gate, permits = RateLimiter(), [Permit("play", 0, 0), Permit("play", 0, 0)]
+    gate.exchange(Quota(lasts_s=1))
+    for clock.now, permit in zip((0.9, 1.1), permits, strict=True):
+        gate.queue(permit)
+    assert [permit.answered.is_set() for permit in permits] == [True, False]
+    gate.exchange(Quota(lasts_s=1))
+    assert (permits[1].answered.is_set(), permits[1].refusal) == (True, None)
+
+
 def test_the_limit_falls_to_what_the_endpoint_takes_and_recovers(clock):
     crowd = Crowd(clock, [32, 32])
     healthy = crowd.run(30)
