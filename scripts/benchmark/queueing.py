@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import chdir
 from statistics import fmean
 
 import polars as pl
 
+from gptnt_ray.game.mission import KtaneMissionSpec
+from mocks.projects import freeze_suite
 from scripts.benchmark.finding import Finding, Options
 from scripts.benchmark.mock import mock_model
 from scripts.benchmark.project import new_project
@@ -14,6 +17,8 @@ _ROOMS, _SLOTS = 32, 4
 _FIRST_TURNS = 5
 """Of each role, so ten of a game."""
 _ROUNDS = 40
+_GAME_S = 6  # at four calls at a time, 32 games of the usual length would take half an hour
+_ASYNC = {"communication_style": "async"}
 
 
 def four_slots(options: Options) -> Iterator[Finding]:
@@ -43,7 +48,11 @@ def no_slowdown(options: Options) -> Iterator[Finding]:
 def _charged(options: Options, latency: float, rooms: int) -> pl.DataFrame:
     with new_project(options, is_sampled=False) as project, mock_model("--latency", latency, "--slots", _SLOTS) as mock:
         project.add_player(mock)
-        project.run(suites=["single-self-async"], rooms=rooms, only={"limit": max(2, rooms)})
+        terms = {"time_limit": _GAME_S, "components": ["Keypad"], "optional_widgets": 2}
+        missions = [KtaneMissionSpec(seed=seed, **terms) for seed in range(max(2, rooms))]
+        with chdir(project.folder):
+            freeze_suite(missions, name="short", defuser=_ASYNC, expert=_ASYNC)
+        project.run(suites=["short"], rooms=rooms)
         return project.turns()
 
 
