@@ -185,7 +185,9 @@ def observation(film: Sequence[Still], config: ObservationConfig, *, is_beeping:
 def _frames(film: Sequence[Still], config: ObservationConfig) -> tuple[bytes, ...]:
     size = (config.dimensions.width, config.dimensions.height)
     *earlier, newest = (_in_frame(scene) for _, scene in film)
-    return (*(_encoded(scene, size, False) for scene in earlier), _encoded(newest, size, config.with_marks))
+    types = tuple(MODULE_TYPES.values())
+    last = _encoded(newest, size, config.with_marks, types)
+    return (*(_encoded(scene, size, False, types) for scene in earlier), last)
 
 
 def _in_frame(scene: Scene) -> Scene:
@@ -196,8 +198,8 @@ def _in_frame(scene: Scene) -> Scene:
 
 
 @lru_cache(maxsize=2048)
-def _encoded(scene: Scene, size: Size, with_marks: bool) -> bytes:
-    """Encode a scene. It is cached, since turns overlap and other attempts show the same scenes."""
+def _encoded(scene: Scene, size: Size, with_marks: bool, _types: object) -> bytes:
+    """Encode a scene. Turns often show the same ones, so it is cached for as long as the module types stay the same."""
     drawn = picture(scene, size)
     if with_marks and (targets := targets_in(scene)).plates:
         drawn = overlay_for(targets, size).drawn_on(drawn)
