@@ -54,7 +54,7 @@ class SplicingClient:
         }
         url = f"{self._real.base_url}chat/completions"
         reply: Any = await self._real.post(url, cast_to=object, content=body, options=options)
-        with suppress(ValidationError):  # the SDK's own reading allows anything, and takes ten times as long
+        with suppress(ValidationError):  # the SDK's own reading allows anything, but is slower
             return ChatCompletion.model_validate(reply, strict=True)
         return ChatCompletion.construct(**reply) if isinstance(reply, dict) else cast("ChatCompletion", reply)
 
