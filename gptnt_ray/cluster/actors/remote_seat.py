@@ -59,7 +59,9 @@ class RemoteSeat(Seat):
             answer = await call
         except RayError as error:
             raise SeatLostError(describe(error), "resume") from None
-        if isinstance(answer := pickle.loads(answer) if isinstance(answer, bytes) else answer, SeatError):
+        if isinstance(answer, bytes):
+            answer = pickle.loads(answer)
+        if isinstance(answer, SeatError):
             raise answer
         return answer
 
