@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from gptnt_ray.cluster.background import Tasks
 from gptnt_ray.cluster.batch import Batch
-from gptnt_ray.cluster.pools import PlayerPool
+from gptnt_ray.cluster.pools.players import PlayerPool
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.players.preflight import most_pictures

@@ -9,7 +9,7 @@ from ray.exceptions import RayError
 from gptnt_ray.cluster.actors.game import PAUSED
 from gptnt_ray.cluster.actors.remote_seat import describe
 from gptnt_ray.cluster.background import answer
-from gptnt_ray.cluster.pools import ManagedActor
+from gptnt_ray.cluster.pools.actors import ManagedActor
 from gptnt_ray.episode.events import Answer, Failure
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec

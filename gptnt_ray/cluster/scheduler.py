@@ -15,7 +15,8 @@ from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint, endpoints_of
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.pools import GamePool, HumanPool, PlayerPool
+from gptnt_ray.cluster.pools.games import GamePool
+from gptnt_ray.cluster.pools.players import HumanPool, PlayerPool
 from gptnt_ray.cluster.preflights import Preflights
 from gptnt_ray.cluster.queue import GameQueue, QueuedGame
 from gptnt_ray.cluster.room import Room

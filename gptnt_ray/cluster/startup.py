@@ -86,7 +86,7 @@ def check_ray() -> str:
 
         from gptnt_ray.cluster.actors.game import GameActor
         from gptnt_ray.cluster.nodes import Nodes
-        from gptnt_ray.cluster.pools import ManagedActor
+        from gptnt_ray.cluster.pools.actors import ManagedActor
 
         async def start_an_actor() -> None:
             nodes = Nodes(note=print)

@@ -1,0 +1,77 @@
+"""An actor as the driver knows it, and what all pools of them share."""
+
+import asyncio
+import logging
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from gptnt_ray.cluster.actors.remote_seat import ActorHandle
+from gptnt_ray.cluster.background import answer
+from gptnt_ray.cluster.nodes import Nodes, on
+from gptnt_ray.cluster.serving.replicas import ReplicaSlot
+
+_CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
+EXCHANGE_S = 0.25
+_log = logging.getLogger(__name__)
+
+
+class ManagedActor:
+    """An actor on one node, as the driver knows it: whether it lives, and how many games it holds."""
+
+    display: int | None = None
+    slot: ReplicaSlot | None = None
+    """The replica that a served model's actor is beside."""
+    cpu_share: float = 0
+    has_answered = False
+
+    def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
+        # Actors mostly wait for models, so they reserve no CPU, and any number of them can start.
+        options: Any = ray.remote(kind).options(
+            num_cpus=0,
+            max_concurrency=_CONCURRENCY,
+            resources={resource: 1} if resource else None,
+            scheduling_strategy=on(node_id),
+        )
+        self.handle: ActorHandle = options.remote(*arguments)
+        _log.debug("Starting a %s on node %s.", kind.__name__, node_id[:8])
+        self.node_id = node_id
+        self.games = 0
+        self.is_gone = False
+        self._nodes = nodes
+        self._watcher = asyncio.create_task(self.expect(self.handle.live.remote()))
+
+    async def check(self) -> None:
+        """Find out now whether it has died, so that a resumed game is not sent to it."""
+        await self.expect(self.handle.process_id.remote())
+
+    def kill(self) -> None:
+        """End the actor."""
+        self.is_gone = True
+        self._watcher.cancel()
+        ray.kill(self.handle)
+
+    async def expect(self, reference: object) -> Any:
+        """Give the answer to a call. If the call fails, end the actor and give None."""
+        try:
+            return await answer(reference)
+        except RayError:
+            if not self.is_gone:
+                self._nodes.recheck(self.node_id)
+                self.kill()
+            return None
+
+
+class Pool:
+    """Actors of one kind."""
+
+    _actors: list[ManagedActor]
+
+    def close(self) -> None:
+        """End all of its actors."""
+        for actor in self._actors:
+            actor.kill()
+
+    def _alive(self) -> list[ManagedActor]:
+        return [actor for actor in self._actors if not actor.is_gone]
