@@ -12,6 +12,7 @@ import polars as pl
 from gptnt_ray.analysis.source import Source, read_run
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.storage.remote import shown_name
 
 IS_FINISHED = pl.col("status") == "finished"
 IS_WON = pl.col("outcome") == "solved"
@@ -55,7 +56,9 @@ def read_study(directories: Sequence[Path], *, are_kept_apart: bool = False) -> 
     found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
     for (first, one), (second, other) in () if are_kept_apart else combinations(found, 2):
         if change := next(_changes_of_model(one, other), None):
-            problem = f"{directories[first]} and {directories[second]} hold one setup, but {change}"
+            problem = (
+                f"{shown_name(directories[first])} and {shown_name(directories[second])} hold one setup, but {change}"
+            )
             raise InputError(f"{problem} They cannot be pooled. Read them one at a time, or compare the two.")
     found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
     games = pl.concat(_games_of(source, index) for index, source in found)
@@ -87,7 +90,7 @@ def _changes_of_model(one: Source, other: Source) -> Iterator[str]:
 
 
 def _sources(directory: Path) -> list[Source]:
-    if RunFolder(directory).exists:
+    if (folder := RunFolder(directory)).exists or folder.remote:
         return [read_run(directory)]
     # A folder of runs may hold bundles too. To read only those would pass the runs over in silence.
     if runs := _runs_below(directory):

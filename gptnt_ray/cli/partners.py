@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, PATH, directory_args, json_option, say, show, show_json, show_table
+from gptnt_ray.cli.paths import RUN_FOLDER
+from gptnt_ray.cli.printing import FAILED, directory_args, json_option, say, show, show_json, show_table
 from gptnt_ray.system.plain_text import one_line
 
 if TYPE_CHECKING:
     from gptnt_ray.experiments.partner_profile import PartnerProfile
 
-_any_directories = click.argument("directories", nargs=-1, type=PATH, metavar="[DIR]...")
+_any_directories = click.argument("directories", nargs=-1, type=RUN_FOLDER, metavar="[DIR]...")
 _only_option = click.option("--only", multiple=True, metavar="SELECTOR", help="Use only these setups, as in compare.")
 _SETTINGS = {"Model": "model", "Condition": "condition", "Back end": "backend", "Clock": "clock"}
 

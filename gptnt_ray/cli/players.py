@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from gptnt_ray.cli.paths import FILE, PATH, RUN_FOLDER
 from gptnt_ray.cli.printing import FAILED, json_option, manifest_args, say, show, show_json, show_table, split_args
 
 
@@ -94,7 +95,7 @@ def doctor(arguments: tuple[str, ...], live: bool, config_only: bool, as_json: b
 
 @click.command("measure-tokens-per-image")
 @click.argument("player")
-@click.argument("image", required=False, type=click.Path(path_type=Path))
+@click.argument("image", required=False, type=PATH)
 @click.option("--provider", help="A provider file's name.")
 @json_option
 def measure_tokens_per_image(player: str, image: Path | None, provider: str | None, as_json: bool) -> None:
@@ -145,8 +146,8 @@ def check_player(player: str, manifest: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("player")
 @click.option("--from", "manifest", metavar="MANIFEST", help="Take PLAYER from this manifest's roster.")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: NAME.zip]")
-@click.option("--run", type=click.Path(path_type=Path), metavar="DIR", help="The manifest's run folder, if not usual.")
+@click.option("--output", type=FILE, help="[default: NAME.zip]")
+@click.option("--run", type=RUN_FOLDER, metavar="DIR", help="The manifest's run folder, if not usual.")
 @click.option("--live", is_flag=True, help="Prove it with the real model: one paid game.")
 def package(player: str, manifest: str | None, output: Path | None, run: Path | None, live: bool) -> None:
     """Write a player as one file, with no keys, once it has played a game from it in a clean folder.

@@ -6,17 +6,17 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import click
 
+from gptnt_ray.cli.paths import RUN_FOLDER
+from gptnt_ray.config.urls import scheme_of
 from gptnt_ray.system.plain_text import one_line, plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-PATH = click.Path(path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 manifest_args = click.argument("arguments", nargs=-1, metavar="[MANIFEST] [KEY=VALUE]...")
-directory_args = click.argument("directories", nargs=-1, required=True, type=PATH, metavar="DIR...")
+directory_args = click.argument("directories", nargs=-1, required=True, type=RUN_FOLDER, metavar="DIR...")
 
 
 def say(text: str) -> None:
@@ -67,6 +67,6 @@ def duration(seconds: float) -> str:
 
 def split_args(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
     """Split arguments into the manifest's name, if one is given, and the overrides."""
-    if arguments and ("=" not in arguments[0] or os.path.lexists(arguments[0])):
+    if arguments and ("=" not in arguments[0] or os.path.lexists(arguments[0]) or scheme_of(arguments[0])):
         return arguments[0], list(arguments[1:])
     return None, list(arguments)

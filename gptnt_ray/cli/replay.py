@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, INTERRUPTED, PATH, json_option, say, show, show_json
+from gptnt_ray.cli.paths import FILE, RUN_FOLDER
+from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, say, show, show_json
 from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("directory", type=PATH, metavar="DIR")
+@click.argument("directory", type=RUN_FOLDER, metavar="DIR")
 @click.argument("game_id", required=False, metavar="[GAME]")
-@click.option("--gif", type=click.Path(dir_okay=False, path_type=Path), help="Write the game as an animation.")
+@click.option("--gif", type=FILE, help="Write the game as an animation.")
 @click.option("--from-step", type=click.IntRange(1), metavar="N", help="Fork: play anew from the Defuser's step N.")
 @click.option("--defuser", metavar="PLAYER", help="Who takes over the bomb in a fork.")
 @click.option("--expert", metavar="PLAYER", help="Who takes over the manual in a fork.")

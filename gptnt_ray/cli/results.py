@@ -9,7 +9,8 @@ import click
 
 from gptnt_ray.analysis import labels
 from gptnt_ray.analysis.labels import Row, TextTable, footnotes, score_table, setup_columns
-from gptnt_ray.cli.printing import PATH, directory_args, json_option, say, show, show_json, show_table
+from gptnt_ray.cli.paths import FILE, RUN_FOLDER
+from gptnt_ray.cli.printing import directory_args, json_option, say, show, show_json, show_table
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.writing import write_atomically
 
@@ -17,7 +18,7 @@ _Paths = Sequence[Path]
 _FRACTION = click.FloatRange(0.001, 1)
 _BY_HELP = "Split each setup by module, seed, mission_key or attempt; or order the rows by suite, pairing or condition."
 _DETECT_HELP = "Say how many games it takes to find this difference."
-_file_option = partial(click.option, type=click.Path(path_type=Path, dir_okay=False), metavar="FILE")
+_file_option = partial(click.option, type=FILE, metavar="FILE")
 
 
 def show_tables(*tables: TextTable) -> None:
@@ -43,8 +44,8 @@ def show_time_use(directories: _Paths) -> None:
     from gptnt_ray.results.folder import RunFolder
 
     for directory in dict.fromkeys(directories):
-        if RunFolder(directory).exists and (use := time_use(directory)):
-            show(f"Time in {directory}: {use}")
+        if (folder := RunFolder(directory)).exists and (use := time_use(directory)):
+            show(f"Time in {folder.name}: {use}")
 
 
 @click.command()
@@ -86,7 +87,7 @@ def results(
 
 
 @click.command()
-@click.argument("directory", type=PATH, metavar="DIR")
+@click.argument("directory", type=RUN_FOLDER, metavar="DIR")
 @json_option
 def why(directory: Path, as_json: bool) -> None:
     """Say why a run's games were lost, and set each module's rate beside chance."""

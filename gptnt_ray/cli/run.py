@@ -32,12 +32,10 @@ def _play_batch(
 ) -> None:
     """Play what is owed, and show the results however the games end, also after Ctrl-C."""
     from gptnt_ray.cli.progress import watching
-    from gptnt_ray.cluster.startup import persistent_folder
-    from gptnt_ray.plan.plan import make_plan
+    from gptnt_ray.runner.output import planned_in
     from gptnt_ray.runner.run import Run
 
-    directory = persistent_folder(output or file.default_output)
-    plan = make_plan(file, folder=directory, may_ask=not dry_run)
+    directory, plan = planned_in(output or file.default_output, file, may_ask=not dry_run)
     job = Run(plan, directory, **options)
     if job.reason_not_to_play:
         job.decline(say, dry_run=dry_run)
@@ -45,7 +43,7 @@ def _play_batch(
         return
     for note in plan.notes():
         say(f"Note: {note}")
-    say(f"{job.progress.owed} of {job.progress.planned} games to play. Results go to {directory}.")
+    say(f"{job.progress.owed} of {job.progress.planned} games to play. Results go to {job.folder.name}.")
     if dry_run:
         from gptnt_ray.cli.dry_run import show_dry_run
 

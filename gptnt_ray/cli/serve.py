@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gptnt_ray.cli.printing import PATH, say
+from gptnt_ray.cli.paths import RUN_FOLDER
+from gptnt_ray.cli.printing import say
 from gptnt_ray.config.errors import LONGEST_FRAME_SIDE, InputError
 
 if TYPE_CHECKING:
@@ -15,13 +16,16 @@ _SIDE = click.IntRange(64, LONGEST_FRAME_SIDE)
 
 
 @click.command()
-@click.argument("directory", type=PATH, metavar="DIR")
+@click.argument("directory", type=RUN_FOLDER, metavar="DIR")
 @click.option("--port", type=click.IntRange(0, 65535), default=8086, show_default=True, help="0 takes any free one.")
 def view(directory: Path, port: int) -> None:
     """Step through a run's games in a browser, also while it runs."""
+    from gptnt_ray.results.folder import RunFolder
     from gptnt_ray.viewer.app import viewer_app
 
-    _serve(viewer_app(directory), port, f"Viewing {directory}")
+    if (folder := RunFolder(directory)).remote:
+        folder.remote.follow()
+    _serve(viewer_app(directory), port, f"Viewing {folder.name}")
 
 
 @click.command("serve-game")

@@ -6,9 +6,13 @@ from pathlib import Path
 import click
 
 from gptnt_ray.analysis.labels import Row, setup_columns
-from gptnt_ray.cli.printing import FAILED, PATH, json_option, show, show_json, show_table, split_args
+from gptnt_ray.cli.paths import RUN_FOLDER
+from gptnt_ray.cli.printing import FAILED, json_option, show, show_json, show_table, split_args
+from gptnt_ray.config.urls import scheme_of
 
-output_option = click.option("--output", type=PATH, metavar="DIR", help="The run folder. [default: output/MANIFEST]")
+output_option = click.option(
+    "--output", type=RUN_FOLDER, metavar="DIR", help="The run folder, or s3://BUCKET/NAME. [default: output/MANIFEST]"
+)
 _COUNTS = {
     "Planned": "planned",
     "Done": "done",
@@ -26,8 +30,11 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
     """Say which games are done, unfinished, failed or not attempted. Exits with 1 if any are owed."""
     from gptnt_ray.results.folder import RunFolder
     from gptnt_ray.results.status import status_rows
+    from gptnt_ray.results.storage.remote import locate
 
     name, overrides = split_args(arguments)
+    if name and scheme_of(name) and not overrides:
+        output, name = locate(name), None
     specs = (path for path in Path(name or "").glob("*.json") if path.name != "spending.json")
     is_spec_folder = name and not RunFolder(Path(name)).exists and any(specs)
     if not overrides and not is_spec_folder and (Path(name).is_dir() if name else output):

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, PATH, json_option, show, show_json
+from gptnt_ray.cli.paths import PATH, RUN_FOLDER
+from gptnt_ray.cli.printing import FAILED, json_option, show, show_json
 
 _DEFAULT_FOLDER = Path("output/submissions")
 _MOST_SHOWN = 20
@@ -41,7 +42,7 @@ def validate(path: Path, as_json: bool) -> None:
 
 
 @submission.command()
-@click.argument("directories", nargs=-1, required=True, type=PATH, metavar="RUN_DIR...")
+@click.argument("directories", nargs=-1, required=True, type=RUN_FOLDER, metavar="RUN_DIR...")
 @click.option("--output-dir", default=_DEFAULT_FOLDER, type=PATH, show_default=True)
 @click.option("--suite", "suites", multiple=True, metavar="NAME[@REV]", help="Only this suite. Repeatable.")
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Only this Defuser's games. Repeatable.")

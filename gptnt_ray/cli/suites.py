@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from gptnt_ray.cli.printing import FAILED, PATH, manifest_args, say, show, show_table, split_args
+from gptnt_ray.cli.paths import PATH
+from gptnt_ray.cli.printing import FAILED, manifest_args, say, show, show_table, split_args
 
 
 @click.group()

@@ -16,7 +16,6 @@ from gptnt_ray.game.record import name_of_block
 from gptnt_ray.system.writing import append_whole
 
 _HEAD = struct.Struct(">16sII")
-_FULL_BYTES = 2**30
 
 
 class _Place(NamedTuple):
@@ -27,6 +26,8 @@ class _Place(NamedTuple):
 
 class BlockStore:
     """A run folder's `blocks/`. Only the holder of the folder's lock may add to it."""
+
+    full_bytes = 2**30
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
@@ -51,7 +52,7 @@ class BlockStore:
         """Store those that are new, and give the file that has grown. If it raises OSError, none was stored."""
         if not blocks:
             return None
-        if self._scanned.get(self._open_file, 0) > _FULL_BYTES:
+        if self._scanned.get(self._open_file, 0) > self.full_bytes:
             del self._open_file
         path, pieces, places = self._open_file, [], {}
         end = self._scanned.get(path, 0)
@@ -71,7 +72,7 @@ class BlockStore:
     def _open_file(self) -> Path:
         """The file to add to. One with a torn end is left as it is."""
         self._scan()
-        whole = (path for path, end in self._scanned.items() if end == path.stat().st_size <= _FULL_BYTES)
+        whole = (path for path, end in self._scanned.items() if end == path.stat().st_size <= self.full_bytes)
         return next(whole, self._directory / f"{uuid4().hex}.pack")
 
     def _scan(self) -> None:

@@ -22,6 +22,7 @@ from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, i
 from gptnt_ray.results.journals import JOURNAL_SUFFIX, journal_files, read_journal
 from gptnt_ray.results.lock import WriterLock
 from gptnt_ray.results.records import FORK_VERSION, FORMAT_VERSION, RunRecord, StoredFork, StoredGame
+from gptnt_ray.results.storage.remote import remote_of, shown_name
 from gptnt_ray.system.writing import write_atomically
 
 DAMAGE_ERRORS = (*TORN_ERRORS, ValidationError)
@@ -43,12 +44,12 @@ class RunFolder:
     """A run's folder: `run.json`, games, journals, forks, blocks and the writer's lock. Format 1 also has `errors/`."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name, self.remote = path, shown_name(path), remote_of(path)
         self._record_path = path / "run.json"
         self._lock = WriterLock(path)
         self._games, self._errors = path / "games", path / "errors"
         self.unfinished, self.forks = path / "unfinished", path / "forks"
-        self.blocks = BlockStore(path / "blocks")
+        self.blocks = self.remote.blocks() if self.remote else BlockStore(path / "blocks")
 
     @property
     def exists(self) -> bool:
@@ -59,7 +60,7 @@ class RunFolder:
         if not self.exists:
             inner = sorted(str(path.parent) for path in self.path.glob("*/run.json"))
             hint = f" Did you mean {' or '.join(inner)}?" if inner else ""
-            raise InputError(f"{self.path} is not a run folder: it has no run.json.{hint}")
+            raise InputError(f"{self.name} is not a run folder: it has no run.json.{hint}")
         data = read_json(self._record_path)
         version = data.get("format_version") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
@@ -96,14 +97,14 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the lock of the folder's only writer."""
-        with self._lock.held():
+        with (self.remote or self._lock).held():
             self._clear_drafts()
             yield
 
     @property
     def is_being_written(self) -> bool:
         """Whether a run holds its lock."""
-        return self._lock.is_held
+        return self._lock.is_held or bool(self.remote and self.remote.has_writer_elsewhere)
 
     def store(self, game: StoredGame) -> None:
         """Write a game or a fork. Plays from an earlier failure of the same game are kept in front of the new ones."""
@@ -173,7 +174,7 @@ class Archive:
         """Read the one game or fork whose id begins with `start`."""
         found = {key: path for key, path in self.files().items() if key.startswith(start.strip().lower())}
         if not found:
-            raise InputError(f"{self.folder.path} has no game {start!r}. Ids are in games.parquet and in `view`.")
+            raise InputError(f"{self.folder.name} has no game {start!r}. Ids are in games.parquet and in `view`.")
         if len(found) > 1:
             raise InputError(f"{len(found)} games' ids begin with {start!r}, such as {' and '.join([*found][:2])}.")
         return self.read(*found.values())

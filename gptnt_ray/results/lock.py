@@ -26,8 +26,8 @@ _log = logging.getLogger(__name__)
 class WriterLock:
     """The lock of a folder's only writer."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, directory: Path, name: str | None = None) -> None:
+        self._directory, self._name = directory, name or str(directory)
         self._flock_path, self._lease_path = directory / ".lock", directory / ".lease"
 
     @property
@@ -62,9 +62,7 @@ class WriterLock:
                 stack.enter_context(self._flock(timeout=1))
                 stack.callback(self._take_lease().release)
             except Timeout:
-                raise InputError(
-                    f"another run is writing to {self._directory}. Wait for it, or pass --output."
-                ) from None
+                raise InputError(f"another run is writing to {self._name}. Wait for it, or pass --output.") from None
             except OSError as error:
                 raise InputError(f"{self._directory} cannot be used as the run folder: {error.strerror}.") from None
             yield
@@ -101,9 +99,7 @@ class WriterLock:
                 if is_being_renewed():
                     raise
                 if timeout < LEASE_S:
-                    _log.warning(
-                        "Waiting %.0f s, to be sure that the last run in %s is over.", LEASE_S, self._directory
-                    )
+                    _log.warning("Waiting %.0f s, to be sure that the last run in %s is over.", LEASE_S, self._name)
             else:
                 return lease
         lease.force_break()  # filelock never takes over an empty lease, which a power cut can leave
@@ -111,7 +107,11 @@ class WriterLock:
         return lease
 
     def _stop_writing(self, loss: LeaseCompromise) -> None:
-        """Stop as after Ctrl-C, if the lease was taken while this process was suspended."""
-        if loss.reason != "refresh-failed":
-            _log.error("This run no longer holds the lock of %s, so it stops.", self._directory)
-            os.kill(os.getpid(), signal.SIGINT)
+        if loss.reason != "refresh-failed":  # it was taken while this process was suspended
+            stop_writing(self._name)
+
+
+def stop_writing(name: str) -> None:
+    """Stop as after Ctrl-C, since the run folder with this name has another writer."""
+    _log.error("This run no longer holds the lock of %s, so it stops.", name)
+    os.kill(os.getpid(), signal.SIGINT)

@@ -16,6 +16,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.game_files import is_whole
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
+from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.system.writing import replacing
 
 if TYPE_CHECKING:
@@ -68,8 +69,8 @@ class _Held:
 
 
 def load(directory: Path | str) -> RunTables:
-    """Read the tables of a run folder, also while its run goes on or after it was killed. Nothing is written."""
-    folder = RunFolder(Path(directory).resolve())
+    """Read the tables of a run folder, also while its run goes on or after it was killed. It is not changed."""
+    folder = RunFolder(locate(directory).resolve())
     folder.record()
     return _current(folder)
 

@@ -26,7 +26,7 @@ class EarlierGames:
         """Tell the user why nothing is played, and how to go on. `others` counts the other owed games."""
         rest = f" So that the two are not mixed, the {others} other games are not played either." if others else ""
         return (
-            f"An earlier release played {len(self.game_ids)} of these games into {folder.path}, and their ids have "
+            f"An earlier release played {len(self.game_ids)} of these games into {folder.name}, and their ids have "
             f"changed since. What changed: {'; '.join(self.changes)}. Nothing was spent, and their results stay as "
             f"they are.{rest} To play them all with this release, give a new --output, or pass --play-again "
             "(play_again=True in Python) to store them beside the old ones. Do the same if you have changed a "

@@ -7,6 +7,7 @@ from pathlib import Path
 from gptnt_ray.analysis.partner_figures import study_partner
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.partner_profile import PartnerProfile, is_path, path_for, read_partner_profile
+from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.system.writing import write_atomically
 
 _NAME = re.compile(r"\w[\w.+@ -]{0,59}(?<! )")
@@ -25,7 +26,8 @@ def freeze_partner(
     first folder's bill. If that fails, SeatError is raised. Freezing the same again changes and costs nothing.
     """
     path = frozen_path(player, name)
-    evidence = study_partner(player, [Path(each) for each in dirs], [only] if isinstance(only, str) else only)
+    folders = [locate(each) for each in dirs]
+    evidence = study_partner(player, folders, [only] if isinstance(only, str) else only)
     profile, author = evidence.profile, None
     if summary_by is not None:
         from gptnt_ray.runner.partner_summary import summarise, summariser  # it loads the model libraries
@@ -33,7 +35,7 @@ def freeze_partner(
         writer = summariser(summary_by)
         author = writer.name, writer.model_name
         if not path.exists():
-            profile = profile.model_copy(update={"summary": summarise(evidence, writer, Path(dirs[0]))})
+            profile = profile.model_copy(update={"summary": summarise(evidence, writer, folders[0])})
     if path.exists():
         return _frozen_already(path, profile, author)
     write_atomically(path, profile.model_dump_json(indent=1) + "\n")

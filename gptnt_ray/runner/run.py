@@ -162,7 +162,7 @@ class Run:
 
     def _unwritable(self, cause: str | None) -> OSError:
         safe = f"{self.progress.finished} games are safe, and the others are paused. The same command will go on."
-        return OSError(f"{self.folder.path} cannot be written: {cause}. {safe}")
+        return OSError(f"{self.folder.name} cannot be written: {cause}. {safe}")
 
     def _owed(self) -> list[PlannedGame]:
         """List the games to play, with those that are finished but for a reflection."""

@@ -10,17 +10,17 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.cluster.startup import persistent_folder
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import load_env_file
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
-from gptnt_ray.plan.plan import Plan, make_plan
+from gptnt_ray.plan.plan import Plan
 from gptnt_ray.players.player import Player
 from gptnt_ray.results.tables import RunTables, load
 from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
 from gptnt_ray.runner.contract import Finding, examine
+from gptnt_ray.runner.output import planned_in
 from gptnt_ray.runner.recorder import RunProgress
 from gptnt_ray.runner.run import Run
 from gptnt_ray.system.plain_text import plain
@@ -71,8 +71,7 @@ def run(
     **settings: Any,
 ) -> RunTables:
     """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`."""
-    folder = persistent_folder(Path(output))
-    plan = _plan("gptnt_ray.run", players, folder, settings)
+    folder, plan = _plan("gptnt_ray.run", players, output, settings)
     return load(_play(plan, folder, address, play_again))
 
 
@@ -87,13 +86,14 @@ def arena(
     **settings: Any,
 ) -> pl.DataFrame:
     """Play every condition on the same missions. Each row compares one of them with the first."""
-    folder = persistent_folder(Path(output))
-    plan = _plan("gptnt_ray.arena", players, folder, {**settings, "conditions": conditions})
+    folder, plan = _plan("gptnt_ray.arena", players, output, {**settings, "conditions": conditions})
     check_arena(plan.file)
     return verdict_table(verdicts(plan, _play(plan, folder, address, play_again)).rows)
 
 
-def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings: dict[str, Any]) -> Plan:
+def _plan(
+    source: str, players: Entry | Sequence[Entry], output: str | Path, settings: dict[str, Any]
+) -> tuple[Path, Plan]:
     arguments = Arguments()
     roster = players if isinstance(players, list | tuple) else [players]
     settings = {**_USUAL, **settings, "players": [arguments.named(entry) for entry in roster]}
@@ -103,9 +103,9 @@ def _plan(source: str, players: Entry | Sequence[Entry], output: Path, settings:
             for each in pairings
         ]
     file = ManifestFile(validated(RunManifest, settings, source), Path("run"), source)
-    plan = make_plan(file, arguments.given, output, may_ask=True)
+    folder, plan = planned_in(output, file, arguments.given, may_ask=True)
     warn_of(plan.notes(), depth=5)
-    return plan
+    return folder, plan
 
 
 def _play(plan: Plan, output: Path, address: str | None, play_again: bool) -> Path:

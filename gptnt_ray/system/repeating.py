@@ -1,0 +1,23 @@
+"""Do something again and again, in the background."""
+
+import threading
+from collections.abc import Callable
+
+
+class Repeating:
+    """Calls `work` after each interval, in a thread that does not delay the exit."""
+
+    def __init__(self, work: Callable[[], None], interval_s: float) -> None:
+        self._is_stopped = threading.Event()
+
+        def loop() -> None:
+            while not self._is_stopped.wait(interval_s):
+                work()
+
+        self._thread = threading.Thread(target=loop, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Wait for any call that is under way, and make no more."""
+        self._is_stopped.set()
+        self._thread.join()
