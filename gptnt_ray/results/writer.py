@@ -30,6 +30,7 @@ class FolderWriter:
     def __init__(self, folder: RunFolder, planned: Callable[[str], StoredGame], rooms: int, spent_usd: float) -> None:
         """`planned` gives the game with an id, with no plays."""
         self._folder, self._planned = folder, planned
+        self._sender = folder.remote.sender if folder.remote else None
         self.spent_usd = self._noted_usd = spent_usd
         self.fault: OSError | None = None
         """Why there is no room for more turns, if so."""
@@ -50,6 +51,16 @@ class FolderWriter:
             self._make_reserve()
         except OSError as fault:  # so no game starts, since its replies might find no room
             self.fault = fault
+
+    @property
+    def obstacle(self) -> OSError | None:
+        """Why no more turns should be paid for: the disk's fault, or that of the store which the folder is sent to."""
+        return self.fault or (self._sender.fault if self._sender else None)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it is only the store that fails, and that is still waited for."""
+        return not self.fault and bool(self._sender and self._sender.is_waiting)
 
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal, with the frames that its observers gave. What is appended to it is stored."""
