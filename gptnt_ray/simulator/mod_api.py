@@ -19,7 +19,6 @@ from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpe
 from gptnt_ray.ktane.client import SIMULATOR_HEADER, UNKNOWN_ROUTE, pack_buffer
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.pictures import picture
-from gptnt_ray.simulator.scene import FaceScene
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 from gptnt_ray.simulator.targets import targets_in
 
@@ -142,8 +141,10 @@ class ModApi:
         if self._game is None:
             return ModResponse("Error: there is no mission.")
         scenes = [scene for _, scene in self._game.film(_FRAMES)]
-        mask = targets_in(scenes[-1]).mask(self._size) if isinstance(scenes[-1], FaceScene) else None
-        return ModResponse(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
+        frames, mask = [picture(scene, self._size) for scene in scenes], targets_in(scenes[-1]).mask(self._size)
+        # The mod sends no mask where nothing can be clicked, and GPTNT's harness hangs on one that is all black.
+        has_targets = self.phase == "LightsOn" and mask.getbbox() is not None
+        return ModResponse(pack_buffer(frames, mask if has_targets else None), media_type=_BYTES)
 
     async def _action(self, query: _Query) -> ModResponse:
         game = self._require("Cannot send action to the game in", "LightsOn", "LightsOff")

@@ -1,14 +1,23 @@
 """What GPTNT's own client needs of the mod, asked for as that client asks."""
 
+import os
+import re
+import socket
 import struct
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import httpx2
 import numpy as np
 import pytest
 
 from gptnt_ray.simulator import mod_api
+from gptnt_ray.simulator.modules import MODULE_TYPES
+from mocks.projects import write
 from tests.support.bench import Bench, mission, pixels
+from tests.support.shared import ROOT
 
 START = (
     "/startMission?seed=234&timeLimit=90&numStrikes=3&components=Wires&optWidgets=2&needyTime=60&isFront=true"
@@ -70,6 +79,74 @@ def test_frames_come_bottom_row_first_and_edges_have_no_mask(get):
     get("/action?action=left")
     body = get("/buffer").content
     assert (body[0], len(body)) == (0, 13 + 480 * 640 * 3)
+
+
+def has_mask(get):
+    body = get("/buffer").content
+    assert len(body) == 13 + (1 + body[0]) * 480 * 640 * 3
+    assert not body[0] or any(body[-480 * 640 * 3 :])
+    return bool(body[0])
+
+
+def test_there_is_a_mask_only_where_something_can_be_clicked(get, monkeypatch):
+    def after(*actions):
+        for action in actions:
+            get(f"/action?action={action}")
+            get("/timestep")
+        return has_mask(get)
+
+    get(START)
+    assert not has_mask(get)
+    get("/settimescale?value=1")
+    assert [after(), after("flip"), after("flip"), after("up"), after("down", "magic")] == [1, 0, 1, 0, 1]
+    with monkeypatch.context() as patch:
+        patch.setattr(MODULE_TYPES["Wires"], "parts", staticmethod(lambda look: []))
+        assert not has_mask(get)
+    get("/detonate")
+    assert not has_mask(get)
+
+
+def hook_up():
+    """Run the manual's lines, and give the environment that they leave."""
+    [lines] = re.findall(r"```sh\n(mkdir.*?)```", (ROOT / "docs/real-game.md").read_text("utf-8"), re.DOTALL)
+    tools = Path("my tools").absolute()
+    tools.mkdir(exist_ok=True)
+    if not (tools / "gptnt-ray").exists():
+        (tools / "gptnt-ray").symlink_to(Path(sys.executable).with_name("gptnt-ray"))
+    shell = subprocess.run(["sh", "-c", f"{lines}env"], env={"PATH": f"{tools}:{os.defpath}"}, capture_output=True)
+    return dict(line.split("=", 1) for line in shell.stdout.decode().splitlines())
+
+
+@pytest.mark.slow
+def test_the_documented_file_is_a_game_to_gptnts_launcher():
+    environment = hook_up()
+    [executable] = Path("storage/ktane").absolute().glob("*.x86_64")
+    assert (environment["DISPLAY"], list(executable.with_name("ktane_Data").iterdir())) == (":0", [])
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # GPTNT gives no arguments, and has a virtual environment of its own, without us.
+    environment |= {"port": str(port), "GAME_WIDTH": "640", "GAME_HEIGHT": "480", "PATH": os.defpath}
+    environment |= {"PYTHONPATH": str(ROOT)}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([executable], cwd=executable.parent, env=environment, **pipes) as game:
+        try:
+            assert f"localhost:{port}" in game.stderr.readline().decode()
+            with httpx2.Client(base_url=f"http://localhost:{port}", trust_env=False) as client:
+                assert client.get("/health").text == "Setup"
+                begin(client.get)
+                assert has_mask(client.get)
+                client.get("/action?action=flip")
+                assert not has_mask(client.get)
+        finally:
+            game.terminate()
+    with pytest.raises(ConnectionRefusedError):  # the signal reached the server, not only a shell around it
+        socket.create_connection(("127.0.0.1", port))
+
+
+def test_the_documented_lines_leave_a_real_game_alone():
+    game = write("storage/ktane/ktane.x86_64", "the real game")
+    hook_up()
+    assert game.read_text() == "the real game"
 
 
 @pytest.mark.slow
