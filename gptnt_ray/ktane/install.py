@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.writing import write_atomically
 
+MOD_FOLDER = Path("mods", "Gptnt Plays")
 _TITLE = Path("Steel Crate Games", "Keep Talking and Nobody Explodes")
 _EXECUTABLES = {"win32": "*.exe", "darwin": "*.app/Contents/MacOS/*"}
 
@@ -26,8 +27,8 @@ def find_executable(folder: Path) -> Path:
 
 def check_mod(folder: Path) -> None:
     """Raise InputError unless the GPTNT mod is installed."""
-    if not (folder / "mods" / "Gptnt Plays").is_dir():
-        raise InputError(f"the GPTNT mod is not in {folder / 'mods' / 'Gptnt Plays'}.")
+    if not (folder / MOD_FOLDER).is_dir():
+        raise InputError(f"the GPTNT mod is not in {folder / MOD_FOLDER}.")
 
 
 def default_settings_folder() -> Path:

@@ -14,9 +14,10 @@ from gptnt_ray.config.reading import decode_text
 from gptnt_ray.drawing.canvas import FRAME
 from gptnt_ray.game.game import GameError
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
-from gptnt_ray.ktane.client import UNKNOWN_ROUTE, ModClient
+from gptnt_ray.ktane.client import ModClient
 from gptnt_ray.ktane.install import default_settings_folder, find_executable, write_settings
 from gptnt_ray.ktane.real_game import RealGame
+from gptnt_ray.ktane.rule_seeds import check_rule_seed
 from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.system.guarded import GuardedProcess
 
@@ -62,7 +63,7 @@ def _check_label(client: ModClient, settings: GameSettings) -> None:
 
 async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissionSpec) -> RealGame:
     _check_label(client, settings)
-    await _check_rules(client, mission, settings.path)
+    await check_rule_seed(client, mission.rule_seed, settings)
     await _start_mission(client, mission, settings.start_timeout_s)
     return RealGame(client, mission.time_step_size)
 
@@ -125,21 +126,6 @@ async def _return_to_menu(client: ModClient, timeout_s: float) -> bool:
     await client.text("/reset")
     await _reach(client, {"Setup"}, timeout_s)
     return True
-
-
-async def _check_rules(client: ModClient, mission: KtaneMissionSpec, folder: Path | None) -> None:
-    """Refuse the mod's first build, which silently ignores `ruleSeed`. It is known by a route that it lacks."""
-    answer = (await client.get("/needycontrols")).text
-    if "protocolVersion" in answer:
-        return
-    if answer != UNKNOWN_ROUTE:
-        raise GameError(f"the mod's build cannot be told from its answer: {answer[:200]}")
-    if mission.rule_seed != 1:
-        problem = f"this build of the mod ignores rule seeds, and the mission needs {mission.rule_seed}."
-        raise GameError(f"{problem} Update the mod, or play revision 1 of the suite.", "stop")
-    if folder is not None and (folder / "mods" / "RuleSeedModifier").is_dir():
-        problem = "this build of the mod cannot reset the Rule Seed Modifier, so any rules might be in force."
-        raise GameError(f"{problem} Update the mod, or remove mods/RuleSeedModifier.", "stop")
 
 
 async def _start_mission(client: ModClient, mission: KtaneMissionSpec, timeout_s: float) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from gptnt_ray.config.validation import StrictModel
 
@@ -25,6 +25,8 @@ class GameSettings(StrictModel):
     address: Annotated[str, AfterValidator(_as_address)] | None = None
     settings_folder: Path | None = None
     stand_in: bool = False
+    trusted_rule_seeds: tuple[PositiveInt, ...] = ()
+    """Those that the user knows the game to play by. They are not checked."""
     start_timeout_s: float = Field(default=90, gt=0)
     read_timeout_s: float = Field(default=45, gt=0)
 

@@ -104,7 +104,7 @@ class ModApi:
                 names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
                 listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
                 return ModResponse(json.dumps(listing), media_type=_JSON)
-            case "/needycontrols":  # clients take this route as the sign of a build that honours `ruleSeed`
+            case "/needycontrols":
                 controls = {"protocolVersion": 1, "sessionId": "", "applied": None}
                 return ModResponse(json.dumps(controls), media_type=_JSON)
         return ModResponse(UNKNOWN_ROUTE)
@@ -132,6 +132,9 @@ class ModApi:
         except InputError as error:
             return ModResponse(f"Please enter a valid {error}")
         except ValidationError as error:
+            # The mod parses every parameter before it checks any.
+            if unparsed := [each["loc"][0] for each in error.errors() if each["type"].endswith("_parsing")]:
+                return ModResponse(f"Error: {unparsed[0]} cannot be parsed.")
             return ModResponse(f"Please enter a valid {error.errors()[0]['loc'][0]}.")
         self._step_ms = mission.time_step_size
         self._are_lights_on = False

@@ -233,14 +233,8 @@ def test_a_face_with_no_mask_is_the_games_fault(mod):
     assert "no mask" in played(mod).failure.message
 
 
-def test_an_unknown_build_is_not_trusted_with_a_rule_seed(mod):
-    mod.faults["/needycontrols"] = [ModResponse("Error: boom")]
-    with pytest.raises(GameError, match="cannot be told"):
-        played(mod, spec=mission("Wires", rule_seed=1764))
-
-
 def test_a_rejected_mission_is_noticed(mod):
-    mod.faults["/startmission"] = [ModResponse("Please enter a valid number of strikes")]
+    mod.faults["/startmission"] = [None, None, ModResponse("Please enter a valid number of strikes")]
     with pytest.raises(GameError, match="rejected the mission: Please enter"):
         played(mod)
 
@@ -326,15 +320,6 @@ def test_a_failure_with_status_200_is_never_an_outcome(mod, route, body):
     mod.faults[route] = [*[None] * (route in ("/buffer", "/state")), ModResponse(body)]
     record = played(mod)
     assert (record.outcome, record.failure.role) == (None, None)
-
-
-def test_a_build_that_ignores_rule_seeds_plays_only_the_standard_rules(mod):
-    mod.faults["/needycontrols"] = [ModResponse("Unknown route.")] * 2
-    with pytest.raises(GameError, match="ignores rule seeds") as raised:
-        played(mod, spec=mission("Wires", rule_seed=1764))
-    assert raised.value.action == "stop"
-    assert played(mod).outcome == "solved"
-    assert played(mod, "AF", mission("Wires", rule_seed=1764)).outcome == "solved"
 
 
 @pytest.mark.parametrize("name", MODULE_IDS)
