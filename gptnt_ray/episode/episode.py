@@ -79,6 +79,8 @@ async def _play(env: Env, seats: dict[PlayerRole, Seat]) -> None:
     if not journal.episode.end:
         for role in env.roles:
             turns.check_is_answered(role, is_over=True)
+    if not spec.is_restorable:  # a hook's fault must not cost a result that cannot be had again
+        await env.end()
     await turns.notify_hooks()
     if not journal.episode.end:
         await env.end()

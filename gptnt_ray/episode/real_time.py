@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -32,7 +33,28 @@ class RealTime:
                 for role in self._env.roles:
                     players.create_task(self._keep_playing(role, open_turns.get(role)))
         except ExceptionGroup as failures:
+            if isinstance(failures.exceptions[0].__cause__, SeatError):
+                await self._keep_any_end()
             raise failures.exceptions[0] from None
+        except asyncio.CancelledError:
+            await self._keep_any_end()
+            raise
+
+    async def _keep_any_end(self) -> None:
+        """Record the end of a real game that is cut short while it only waits for a reply that would come too late."""
+        env, episode = self._env, self._journal.episode
+        with suppress(GameError):
+            if env.spec.is_restorable or not await env.outcome():
+                return
+            for turn, asked in episode.asked.items():
+                # A call that failed is taken to need as long as the player's last one.
+                last = episode.steps.get((asked.role, asked.step - 1))
+                due = asked.observed_at + (last.model_seconds if last else 0)
+                if asked.has_failed and turn not in episode.steps and env.game.seconds - due > _TOLERATED_LOSS_S:
+                    return
+            for role in env.roles:
+                self._turns.check_is_answered(role, is_over=True)
+            await env.end()
 
     async def _catch_up(self) -> dict[PlayerRole, Turn]:
         """Begin and end the recorded turns at their recorded times, and give those that are still open."""
@@ -114,6 +136,8 @@ class RealTime:
     async def _deliver(self, role: PlayerRole, turn: Turn, reply: Reply) -> None:
         env, asked = self._env, self._journal.episode.asked[role, turn.step]
         due = asked.observed_at + reply.model_seconds
+        if asked.has_failed:
+            await env.outcome()  # a real game's time stops at its end only once that has been read
         late = max(env.game.seconds, self._journal.episode.elapsed) - due
         if asked.has_failed and late > _TOLERATED_LOSS_S:
             problem = f"a failed call made a reply {late:.0f} s late, while the game ran on."

@@ -86,26 +86,28 @@ class ModClient:
         return response
 
     async def text(self, route: str, **parameters: str | int | float) -> str:
-        """Send one request, and return its checked body."""
-        return checked(route, await self.get(route, **parameters))
+        """Send one request, and return its body. Raises GameError if that reports a failure."""
+        response = await self.get(route, **parameters)
+        if response.is_error or response.text.startswith(_FAILURES):
+            raise GameError(f"the game refused {route} ({response.status_code}): {response.text[:200]}")
+        return response.text
 
     async def set_speed(self, scale: int) -> None:
         """Set how fast game time runs. 0 pauses it."""
         await self.text("/settimescale", value=scale)
 
     async def state(self) -> BombState:
-        """Fetch the state, normalised so that `outcome_of` can be trusted. An end that is no outcome is a fault."""
+        """Fetch the state, with its timer and `isSolved` as `outcome_of` expects them."""
         text = await self.text("/state")
         try:
             state: BombState = json.loads(text)
-            state["timerModule"]["secondsRemaining"] = left = seconds_remaining(state)
+            state["timerModule"]["secondsRemaining"] = seconds_remaining(state)
             state["isSolved"] = state["isSolved"] or all(module["isSolved"] for module in state["modules"])
-            is_explained = state["isSolved"] or left == 0 or len(state["strikes"]) >= state["maxStrikes"]
-            is_sound = state["modules"] and (is_explained or not state["isDetonated"])
+            is_whole = state["modules"] and {"strikes", "maxStrikes", "isDetonated"} <= state.keys()
         except (ValueError, LookupError, TypeError):
             raise GameError(f"the game's /state cannot be read: {text[:200]!r}") from None
-        if not is_sound:
-            raise GameError("the game reports a bomb with no modules, or one that went off for no reason.")
+        if not is_whole:
+            raise GameError("the game reports a bomb with no modules, or with no word on its strikes.")
         return state
 
     async def buffer(self, most_frames: int) -> Buffer:
@@ -118,10 +120,3 @@ class ModClient:
                 except ValueError as error:
                     raise GameError(f"the game's /buffer is {error}") from None
         raise GameError("the game is too slow to draw its mask. Run fewer rooms.")
-
-
-def checked(route: str, response: httpx2.Response) -> str:
-    """Return a response's body, or raise GameError if it reports a failure."""
-    if response.is_error or response.text.startswith(_FAILURES):
-        raise GameError(f"the game refused {route} ({response.status_code}): {response.text[:200]}")
-    return response.text

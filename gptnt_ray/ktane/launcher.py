@@ -65,7 +65,7 @@ async def _begin(client: ModClient, settings: GameSettings, mission: KtaneMissio
     _check_label(client, settings)
     await check_rule_seed(client, mission.rule_seed, settings)
     await _start_mission(client, mission, settings.start_timeout_s)
-    return RealGame(client, mission.time_step_size)
+    return RealGame(client, mission)
 
 
 @asynccontextmanager

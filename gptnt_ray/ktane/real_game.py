@@ -1,11 +1,12 @@
 """The real game as a `Game`, with marks drawn from its masks. Its end is read from `/state`, never from `/health`."""
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
-from httpx2 import codes
 from PIL import Image
 
 from gptnt_ray.drawing import palette
@@ -15,13 +16,22 @@ from gptnt_ray.drawing.palette import Colour
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.game import BombState, GameError, module_in_focus, outcome_of, seconds_remaining, timer_rate
 from gptnt_ray.game.label_places import MODULES_WITH_CROSSING_PARTS, click_point, label_places
-from gptnt_ray.game.mission import BLINKING_MODULE_IDS
+from gptnt_ray.game.mission import BLINKING_MODULE_IDS, MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.observation import FRAME_MS, MOST_FRAMES, Observation, ObservationConfig
-from gptnt_ray.ktane.client import Buffer, ModClient, checked
+from gptnt_ray.ktane.client import Buffer, ModClient
 
 _MASK_TRIES = 4
 _FRAME_S = FRAME_MS / 1000
 _TOLERATED_LOSS_S = 1
+_LONGEST_MOVEMENT_S = 3.5  # a step waits for a module to stop moving, which takes up to about 3.1 s
+
+
+class _Reading(NamedTuple):
+    """A state of the live bomb, with the game time and the time lost to slow answers by then."""
+
+    state: BombState
+    seconds: float
+    seconds_lost: float
 
 
 class RealGame:
@@ -30,13 +40,16 @@ class RealGame:
     runs_by_itself = True
     referee = None
 
-    def __init__(self, client: ModClient, step_ms: int) -> None:
+    def __init__(self, client: ModClient, mission: KtaneMissionSpec) -> None:
         """The mission must have started, and be paused."""
         self._client = client
         client.seconds_lost = 0
-        self._step_s = step_ms / 1000
+        self._step_s = mission.time_step_size / 1000
+        self._needy = [name for name in mission.components if name in NEEDY_MODULE_IDS]
+        self._community = [name for name in mission.components if name not in (*MODULE_IDS, *NEEDY_MODULE_IDS)]
         self._counted_s = 0.0
         self._running_since: float | None = None
+        self._last_reading: _Reading | None = None
         self._final_state: BombState | None = None
 
     @property
@@ -48,45 +61,62 @@ class RealGame:
         if self._final_state is not None:
             return self._final_state
         state = await self._client.state()
-        if self._running_since is not None and self._client.seconds_lost > _TOLERATED_LOSS_S:
-            raise GameError(f"slow answers cost the players {self._client.seconds_lost:.0f} s. Run fewer rooms.")
+        if self._final_state is not None:  # the other player's turn has seen the end meanwhile
+            return self._final_state
+        lost, overrun = self._client.seconds_lost, 0.0
+        if outcome_of(state) and (last := self._last_reading):
+            # The timer stops at the end, and so tells when that was. Slow answers after it cost nothing.
+            ran = (seconds_remaining(last.state) - seconds_remaining(state)) / timer_rate(len(last.state["strikes"]))
+            overrun = max(0, self.seconds - last.seconds - ran)
+            lost = max(last.seconds_lost, lost - overrun)
+        if self._running_since is not None and lost > _TOLERATED_LOSS_S:
+            raise GameError(f"slow answers cost the players {lost:.0f} s. Run fewer rooms.")
         if outcome_of(state):
-            self._final_state = state
-            self._stop_counting()
+            self._final_state = state = self._with_every_strike(state)
+            self._counted_s, self._running_since = self.seconds - overrun, None
+        else:
+            self._last_reading = _Reading(state, self.seconds, lost)
         return state
 
     async def observe(self, config: ObservationConfig) -> Observation:
-        for _ in range(_MASK_TRIES):
+        for tries_left in reversed(range(_MASK_TRIES)):
             state = await self.state()
             focus = (module_in_focus(state) or {}).get("name")
             most_frames = min(config.max_frames, MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
             buffer = await self._client.buffer(most_frames)
             faces = {"front" if module["onFront"] else "back" for module in state["modules"]}
-            if buffer.frames and (buffer.mask is not None or state["bombSide"] not in faces):
+            # A module with nothing to click has no mask, and the state shows no zoom into a community needy one.
+            may_lack_mask = state["bombSide"] not in faces or (not tries_left and (focus or self._community))
+            if buffer.frames and (buffer.mask is not None or may_lack_mask):
                 return observation_of(buffer, focus, config)
             await asyncio.sleep(0 if self._running_since is None else _FRAME_S)  # the bomb may be in mid-turn
         raise GameError("the game sent no frame, or no mask for a face that has modules.")
 
     async def act(self, move: KtaneGameplayInput, hit: str | None = None) -> None:
         point = move.location.model_dump() if move.location else {}
-        response = await self._client.get("/action", action=str(move.action), **point)
-        if response.status_code != codes.BAD_REQUEST or not outcome_of(await self.state()):
-            checked("/action", response)
+        try:
+            await self._client.text("/action", action=str(move.action), **point)
+        except GameError:
+            # The bomb may have ended just before the move, or by it.
+            with suppress(GameError):
+                await self.state()
+            if self._final_state is None:
+                raise
 
     async def step(self) -> None:
         if outcome_of(before := await self.state()):
             return
-        response = await self._client.get("/timestep")
         self._counted_s += self._step_s
-        if response.status_code != codes.REQUEST_TIMEOUT:
-            checked("/timestep", response)
-            return
-        # The game is still running, and has been for up to half a minute. A blast during an animation
-        # does this, and stands if the step alone explains it. Any other loss of time is not the players'.
-        await self._client.set_speed(0)
-        was_due = seconds_remaining(before) <= self._step_s * timer_rate(len(before["strikes"]))
-        if not (was_due and outcome_of(await self.state())):
-            raise GameError(f"a time step did not end: {response.text[:200]}")
+        try:
+            await self._client.text("/timestep")
+        except GameError:
+            # The game is still running, and may have been for half a minute. A blast during an animation
+            # does this, and stands if it came within the step. Any other loss of time is not the players'.
+            with suppress(GameError):
+                await self._client.set_speed(0)
+                await self.state()
+            if self._final_state is None or not self._is_within_a_step(before, self._final_state):
+                raise
 
     async def run_until(self, seconds: float) -> None:
         """Set the game going. It keeps its own time, so `seconds` is not used."""
@@ -95,12 +125,29 @@ class RealGame:
             await self._client.set_speed(1)
 
     async def pause(self) -> None:
-        self._stop_counting()
-        await self._client.set_speed(0)
+        if self._final_state is None:
+            self._counted_s, self._running_since = self.seconds, None
+            await self._client.set_speed(0)
 
-    def _stop_counting(self) -> None:
-        self._counted_s = self.seconds
-        self._running_since = None
+    def _unlisted(self, state: BombState) -> list[str]:
+        """Name the modules whose strikes the state may leave out. A build that lists needy modules lists theirs."""
+        return [*([] if "needyStatuses" in state else self._needy), *self._community]
+
+    def _with_every_strike(self, state: BombState) -> BombState:
+        """Add the strikes that a strike-out must have had, or raise GameError if no module can have given them."""
+        missing = state["maxStrikes"] - len(state["strikes"])
+        if outcome_of(state) != "strikeout" or missing <= 0:
+            return state
+        if not (unlisted := self._unlisted(state)):
+            raise GameError("the bomb went off with time left, and with fewer strikes than its limit.")
+        return state | {"strikes": [*state["strikes"], *[unlisted[0]] * missing]}
+
+    def _is_within_a_step(self, before: BombState, end: BombState) -> bool:
+        """Say whether one step explains all the time that the timer lost between two states."""
+        is_moving = any(module.get("isEmerged") is False for module in end["modules"])
+        seconds = max(self._step_s, _LONGEST_MOVEMENT_S if is_moving else 0)
+        strikes = end["maxStrikes"] - 1 if self._unlisted(end) else min(len(end["strikes"]), end["maxStrikes"] - 1)
+        return seconds_remaining(before) - seconds_remaining(end) <= seconds * timer_rate(strikes)
 
 
 _Bytes = npt.NDArray[np.uint8]

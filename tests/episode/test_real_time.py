@@ -1,6 +1,7 @@
 """Pauses and faults on the wall clock. Its time is virtual here: it passes only when every task is waiting."""
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import pytest
@@ -131,6 +132,18 @@ def test_the_real_game_is_lost_only_if_the_reply_cannot_be_in_time(run, hang_s, 
     expert = Talker(5.2, {2: (hang_s, RetryPendingError("busy", "retry"))})
     result = run(episode(Talker(1.9), expert, None, is_restorable=False))
     assert (result.failure and result.failure.remedy) == remedy
+
+
+@pytest.mark.parametrize(
+    ("step", "hang_s", "cancelled_at", "outcome"),
+    [(3, 13, None, "timeout"), (2, 60, None, None), (3, 13, 32, "timeout"), (3, 13, 29, None)],
+)
+def test_the_real_games_end_stands_if_no_failed_call_could_have_changed_it(run, step, hang_s, cancelled_at, outcome):
+    """The Expert's third turn begins at 25 s, so that its reply would miss the end at 30 s."""
+    journal, expert = Journal(), Talker(12, {step: (hang_s, SeatError("rejected", "resume"))})
+    with pytest.raises(TimeoutError) if cancelled_at else nullcontext():
+        run(asyncio.wait_for(episode(Talker(1.9), expert, journal, is_restorable=False), cancelled_at))
+    assert [each.outcome for each in stored(journal).results()] == [outcome]
 
 
 def test_a_person_goes_on_with_their_log_and_gains_no_time(run):
