@@ -86,6 +86,8 @@ def _planned(
             raise InputError(f"{MANIFEST}: gptnt_ray.setups has no entry for {(expert or manifest.defuser).name}.")
         ingredients: dict[str, Any] = stated.ingredients
         setup_id, privileged, backend, clock = stated.setup_id, stated.privileged, ours.backend, ours.clock
+    elif manifest.provenance.gptnt_version.endswith(bundle_format.VERSION_SUFFIX):
+        raise InputError(f"{MANIFEST} lacks provenance.gptnt_ray, which says what its games were played on.")
     else:
         privileged = sample.defuser_protocol.allow_magic_actions
         backend = "ktane"

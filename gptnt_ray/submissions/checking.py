@@ -209,6 +209,9 @@ def _provenance_warnings(manifest: BundleManifest) -> Iterator[str]:
         )
         if ours.privileged:
             yield "a player was privileged: it was scripted, or could use magic."
+        limits = (each for setup in ours.setups for each in setup.other_usage_limits.values())
+        if keys := sorted({key for each in limits for key in each}):
+            yield f"GPTNT's usage_limits cannot hold {' or '.join(keys)}: see other_usage_limits in {MANIFEST}."
     if isinstance(manifest.provenance, bundle_format.Schema1Provenance):
         if not manifest.provenance.git_sha:
             yield "git_sha is null, so the code that played is not known exactly."

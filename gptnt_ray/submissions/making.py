@@ -8,10 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 import yaml
 
+from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.secrets import HIDDEN, without_secrets
 from gptnt_ray.config.validation import validated
@@ -39,8 +41,6 @@ _USAGE = {
     "cache_write_tokens": pl.col("cache_write_tokens").sum() * _IS_COUNTED,
     "requests": pl.len(),
 }
-# GPTNT's columns for what a run folder does not record. They are null, and never made up.
-_UNRECORDED = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid")
 
 
 @dataclass
@@ -129,7 +129,7 @@ def _earlier_submitter(folder: Path, manifest: BundleManifest) -> bundle_format.
 
 
 def _write(folder: Path, manifest: BundleManifest, frozen: FrozenSuite, rows: list[_Row]) -> BundleReport:
-    text = yaml.safe_dump(manifest.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(manifest.as_written(), sort_keys=False, allow_unicode=True)
     # Columns that are all null get a type, so that the files of several bundles concatenate.
     table = pl.DataFrame(rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
     with TemporaryDirectory() as scratch:
@@ -280,22 +280,40 @@ def _submitted_player(entry: _SetupGames, role: PlayerRole) -> SubmittedPlayer:
     raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is repeated.")
 
 
+def _split_limits(player: SubmittedPlayer) -> tuple[SubmittedPlayer, dict[str, Any]]:
+    """Give the player with only the usage limits that GPTNT knows, and the others that are set. None is hashed."""
+    limits = player.capabilities.get("usage_limits")
+    if not isinstance(limits, dict):
+        return player, {}
+    known = {key: limits[key] for key in bundle_format.GPTNT_USAGE_LIMITS if key in limits}
+    others = {key: value for key, value in limits.items() if key not in known and value is not None}
+    return player.model_copy(update={"capabilities": player.capabilities | {"usage_limits": known}}), others
+
+
 def _manifest(setups: Sequence[_SetupGames], frozen: FrozenSuite) -> BundleManifest:
     games = [game for entry in setups for game in entry.games]
     versions = sorted({game["release"] for game in games})
     if len(versions) > 1:
         raise InputError(f"the games are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
-    experts = [_submitted_player(entry, "expert") if entry.setup.expert else None for entry in setups]
-    stated_setups = []
-    for entry, expert in zip(setups, experts, strict=True):
-        details = {"expert_fingerprint": expert.fingerprint if expert else None, "ingredients": entry.ingredients}
+    defuser, defusers_limits = _split_limits(_submitted_player(setups[0], "defuser"))
+    players, stated_setups = [defuser], []
+    for entry in setups:
+        expert, limits = None, {"defuser": defusers_limits}
+        if entry.setup.expert:
+            expert, limits["expert"] = _split_limits(_submitted_player(entry, "expert"))
+            players.append(expert)
+        details = {
+            "expert_fingerprint": expert.fingerprint if expert else None,
+            "ingredients": entry.ingredients,
+            "other_usage_limits": {role: others for role, others in limits.items() if others},
+        }
         stated_setups.append(entry.setup.model_dump(include={"setup_id", "privileged"}) | details)
     stated = {
         "schema_version": 4,
         "submission_id": "",
         "measured": frozen.identity,
         "submitter": {},
-        "players": [_submitted_player(setups[0], "defuser"), *filter(None, experts)],
+        "players": players,
         "provenance": bundle_format.ReleaseProvenance(gptnt_version=versions[0] + bundle_format.VERSION_SUFFIX),
         "run_date": _iso(min(game["started_at"] for game in games)),
         "gptnt_ray": {
@@ -327,7 +345,8 @@ def _row(
     )
     row = {
         **spec.model_dump(mode="json"),
-        **dict.fromkeys(_UNRECORDED),
+        **{column: _uuid(game, column) for column in ("session_id", "defuser_uuid", "game_uuid")},
+        "expert_uuid": _uuid(game, "expert_uuid") if expert else None,
         "start_time": _iso(game["started_at"]),
         "defuser_capabilities": manifest.defuser.capabilities,
         "expert_capabilities": expert.capabilities if expert else None,
@@ -348,6 +367,11 @@ def _row(
         **{key: game[key] for key in ("game_id", "setup_id", "backend", "clock", "privileged", "retries", "replays")},
     }
     return {key: json.dumps(value) if isinstance(value, dict) else value for key, value in row.items()}
+
+
+def _uuid(game: _Row, column: str) -> str:
+    """Derive a UUID of version 4, as GPTNT needs. Its start tells a game from the same one in another run."""
+    return str(UUID(digest([game["game_id"], game["started_at"].isoformat(), column]), version=4))
 
 
 def _iso(time: datetime) -> str:

@@ -19,6 +19,11 @@ MANIFEST, GAMES, LOCK, METRICS = "submission.yaml", "experiments.parquet", "suit
 DETAILS_VERSION = 1
 VERSION_SUFFIX = "+gptnt.ray"
 """It ends `gptnt_version`, so that ours is never read as one of GPTNT's."""
+GPTNT_USAGE_LIMITS = (
+    *("request_limit", "tool_calls_limit", "input_tokens_limit"),
+    *("output_tokens_limit", "total_tokens_limit", "count_tokens_before_request"),
+)
+"""The keys of `usage_limits` in GPTNT's release of pydantic-ai. Its reader refuses any other."""
 _NEW_IN_SCHEMA_4 = {"coordinate_scale", "model_settings"}
 
 
@@ -105,10 +110,12 @@ class BundledSetup(StrictModel):
     privileged: bool
     ingredients: dict[str, JsonValue]
     """What `setup_id` is the hash of."""
+    other_usage_limits: dict[PlayerRole, dict[str, JsonValue]] = Field(default_factory=dict)
+    """Those that are set, and that GPTNT has no key for."""
 
 
 class RunnerDetails(StrictModel):
-    """The `gptnt_ray` key of a bundle that we made: what GPTNT's format has no place for."""
+    """The `provenance.gptnt_ray` key of a bundle that we made: what GPTNT's format has no place for."""
 
     format_version: Literal[1]
     version: str
@@ -161,6 +168,13 @@ class BundleManifest(StrictModel):
         name, _, revision = self.measured.target.rpartition("@")
         return f"{parse_time(self.run_date):%Y%m%d}_{player}_{_slug(name)}_{_slug(revision)}"
 
+    def as_written(self) -> dict[str, Any]:
+        """Give the file's data. Our key goes under `provenance`, the one place where GPTNT allows an unknown key."""
+        data = self.model_dump(mode="json")
+        if details := data.pop("gptnt_ray"):
+            data["provenance"]["gptnt_ray"] = details
+        return data
+
 
 def read_bundle_manifest(path: Path) -> BundleManifest:
     """Read and check `submission.yaml`."""
@@ -169,6 +183,11 @@ def read_bundle_manifest(path: Path) -> BundleManifest:
     data = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values.")
+    # Release 0.1.0 wrote our key at the top level, which is where the model has it.
+    if isinstance(provenance := data.get("provenance"), dict) and "gptnt_ray" in provenance:
+        if "gptnt_ray" in data:
+            raise InputError(f"{path}: gptnt_ray is both at the top level and under provenance.")
+        data["gptnt_ray"] = provenance.pop("gptnt_ray")
     schema, details = data.get("schema_version"), data.get("gptnt_ray")
     if str(schema) not in ("1", "4"):
         raise InputError(f"{path}: schema_version: only 1 and 4 can be read, found {schema!r}.")

@@ -3,6 +3,7 @@ import shutil
 from contextlib import chdir
 from datetime import UTC, datetime
 from pathlib import Path
+from uuid import UUID
 
 import polars as pl
 import pytest
@@ -23,7 +24,7 @@ from gptnt_ray.submissions.checking import check_bundle, fingerprint_problems, p
 from gptnt_ray.submissions.manifest import read_bundle_manifest
 from gptnt_ray.submissions.rows import read_records
 from mocks.projects import cli, freeze_suite, plan_of, play_here, write
-from tests.support.shared import DATA, needs_shared_data
+from tests.support.shared import DATA, ROOT, needs_shared_data
 
 PUBLISHED = DATA / "gptnt/v1/submissions"
 MISSIONS = [
@@ -238,10 +239,11 @@ def test_our_bundles_are_valid_and_say_what_made_them(run):
     assert result.stdout.count("not upstream-release results") == result.stdout.count("was privileged") == 2
     [folder] = Path("made").glob(OURS)
     manifest = manifest_of(folder)
+    details = manifest["provenance"].pop("gptnt_ray")
     assert manifest["provenance"] == {**dict.fromkeys(RELEASE), "gptnt_version": "0.0.7+gptnt.ray"}
-    assert len(manifest["gptnt_ray"].pop("setups")) == 2
+    assert len(details.pop("setups")) == 2
     ours = {"format_version": 1, "version": "0.0.7", "backend": "simulator", "clock": "step", "privileged": True}
-    assert manifest["gptnt_ray"] == ours
+    assert details == ours
     assert manifest["submitter"] == {"name": "Tests: é", "contact": "007", "affiliation": None}
 
 
@@ -256,11 +258,77 @@ def test_a_bundle_holds_the_runs_games(run):
         assert sum(usage["output_tokens"] for usage in usages) == game["output_tokens"]
 
 
+@needs_shared_data
+def test_our_bundle_has_the_keys_of_published_ones(bundle):
+    def shape(value):
+        return {key: shape(inner) for key, inner in value.items()} if isinstance(value, dict) else None
+
+    ours, theirs = manifest_of(bundle), yaml.safe_load((DATA / "gptnt/v2/submission-qwen3-5-27b.yaml").read_bytes())
+    del ours["provenance"]["gptnt_ray"]  # GPTNT ignores an unknown key there, and nowhere else
+    assert shape(ours) == shape(theirs)
+    rows, [source] = rows_of(bundle), PUBLISHED.glob("*gemini*multi-self-sync_1")
+    their_row, their_player = rows_of(source)[0], theirs["players"][0]
+    for capabilities in (
+        *(player["capabilities"] for player in ours["players"]),
+        *(json.loads(row[f"{role}_capabilities"]) for row in rows for role in ("defuser", "expert")),
+    ):
+        optional = {"model_settings": None}
+        assert shape(capabilities | optional) == shape(their_player["capabilities"] | optional)
+    assert shape(ours["players"][0] | {"capabilities": None}) == shape(their_player | {"capabilities": None})
+    for column in ("defuser_usage", "expert_usage", "final_bomb_state"):
+        assert json.loads(rows[0][column]).keys() <= json.loads(their_row[column]).keys()
+
+
+def test_each_game_has_uuids_of_version_4_that_are_its_own_and_stay(run):
+    def uuids(folder):
+        columns = ("session_id", "defuser_uuid", "expert_uuid", "game_uuid")
+        return [row[column] for row in rows_of(*Path(folder).glob(OURS)) for column in columns]
+
+    first = uuids("made")
+    assert (len(set(first)), {UUID(each).version for each in first}) == (16, {4})
+    new("run", "--model", "reference", "--output-dir", "again")
+    assert uuids("again") == first
+    for game in run.read(run.files(finished=True).values()):
+        game.plays[0].started_at = game.plays[0].started_at.replace(second=1)
+        run.store(game)
+    new("run", "--model", "reference", "--output-dir", "later")
+    assert set(uuids("later")).isdisjoint(first)
+
+
+def test_a_limit_that_gptnt_has_no_key_for_is_kept_apart_and_named(run):
+    record = run.record()
+    record.players["test-expert"]["capabilities"]["usage_limits"]["per_request_input_tokens_limit"] = 9000
+    run.write_record(record)
+    [made] = new("run", "--model", "reference", *SIGNED)
+    assert "cannot hold per_request_input_tokens_limit" in " ".join(made["notes"])
+    manifest, [plain] = manifest_of(Path(made["bundle"])), Path("made").glob(OURS)
+    assert manifest["players"] == manifest_of(plain)["players"]
+    assert {"cost_limit", "per_request_input_tokens_limit"}.isdisjoint(
+        manifest["players"][0]["capabilities"]["usage_limits"]
+    )
+    kept = [setup["other_usage_limits"] for setup in manifest["provenance"]["gptnt_ray"]["setups"]]
+    assert kept == [{}, {"expert": {"per_request_input_tokens_limit": 9000}}]
+
+
+def test_a_bundle_of_the_first_release_is_valid_and_scores():
+    stored = ROOT / "tests/stored/bundle-version-1"
+    assert cli("submission", "validate", stored).exit_code == 0
+    rows = json.loads(cli("results", stored, "--json").stdout)
+    scores = [(row["expert"], row["backend"], row["solved"], row["games"]) for row in rows]
+    assert sorted(scores) == [("reference", "simulator", 1, 2), ("test-expert", "simulator", 0, 2)]
+
+
+def test_our_bundle_never_passes_for_the_real_game_without_our_key(bundle):
+    set_key(bundle, "provenance.gptnt_ray", None)
+    assert "lacks provenance.gptnt_ray" in cli("results", bundle).stderr
+
+
 def test_a_solo_suite_makes_a_bundle():
     freeze_suite(MISSIONS[1:], pairing="no_expert", defuser={"include_manual": True})
     store_run("run", **{**PAIRS, "players": ["reference"]})
     [made] = new("run", *SIGNED)
     assert [player["role"] for player in manifest_of(Path(made["bundle"]))["players"]] == ["defuser"]
+    assert [row["expert_uuid"] for row in rows_of(Path(made["bundle"]))] == [None]
     assert cli("submission", "validate").exit_code == 0
 
 
@@ -269,7 +337,7 @@ def test_a_solo_suite_makes_a_bundle():
     ("place", "value", "expected"),
     [
         ("schema_version", 3, "only 1 and 4"),
-        ("gptnt_ray.format_version", 2, "from a newer release"),
+        ("provenance.gptnt_ray.format_version", 2, "from a newer release"),
         ("submission_id", "mine", "submission_id must be 2026-03-04_reference_"),
         ("players.0.identity.display_name", "Other", "must be named 20260304_other_"),
         ("players.0.capabilities.tokens_per_image", 9, "players.0.fingerprint is"),
@@ -278,12 +346,13 @@ def test_a_solo_suite_makes_a_bundle():
         ("measured.suite_digest", "0" * 32, "but suite.lock gives"),
         ("measured.suite_revision", 2, "with mine@2 alone"),
         ("run_date", "soon", "expected a time"),
-        ("provenance", RELEASE, "is no GPTNT release"),
-        ("gptnt_ray", None, "release_commit must be 40 hex digits"),
-        ("gptnt_ray", None, "the manifest does not say so"),
-        ("gptnt_ray.backend", "ktane", "backend is 'simulator'"),
-        ("gptnt_ray.privileged", False, "disagrees with its setups"),
-        ("gptnt_ray.setups.0.ingredients.clock", "wall", "not the hash of its ingredients"),
+        ("provenance.release_tag", "v2.1.1", "is no GPTNT release"),
+        ("gptnt_ray", {}, "both at the top level and under provenance"),
+        ("provenance.gptnt_ray", None, "release_commit must be 40 hex digits"),
+        ("provenance.gptnt_ray", None, "the manifest does not say so"),
+        ("provenance.gptnt_ray.backend", "ktane", "backend is 'simulator'"),
+        ("provenance.gptnt_ray.privileged", False, "disagrees with its setups"),
+        ("provenance.gptnt_ray.setups.0.ingredients.clock", "wall", "not the hash of its ingredients"),
     ],
 )
 def test_an_altered_manifest_fails(bundle, place, value, expected):
@@ -307,7 +376,6 @@ def test_a_row_of_schema_4_must_have_the_suites_mission_and_manual(bundle):
 def test_a_releases_provenance_must_hold_together(bundle):
     started = {"start_time": manifest_of(bundle)["run_date"], "setup_id": None}
     save_rows(bundle, [row | RELEASE | started for row in rows_of(bundle)])
-    set_key(bundle, "gptnt_ray", None)
     set_key(bundle, "provenance", RELEASE)
     assert (failures(bundle), check_bundle(bundle).warnings) == ("", [])
     for expected, change in [
@@ -328,7 +396,7 @@ def test_a_suite_that_only_has_an_official_name_is_pointed_out():
 
 def test_a_statics_bundle(bundle):
     task = {"task_name": "expert-vqa", "hf_repo_id": "a/b", "dataset_split": "test"}
-    manifest = manifest_of(bundle) | {"provenance": RELEASE, "gptnt_ray": None}
+    manifest = manifest_of(bundle) | {"provenance": RELEASE}
     manifest["measured"] = task | {"requested_revision": None, "resolved_revision": None}
     manifest["submission_id"] = manifest["submission_id"].replace("mine@1", "expert-vqa@unpinned")
     folder = write(f"{bundle.name.replace('mine_1', 'expert-vqa_unpinned')}/submission.yaml", manifest).parent
@@ -405,7 +473,7 @@ def test_a_rebuild_keeps_the_submitter_and_never_replaces_another_setups_bundle(
 def test_unlike_setups_are_not_pooled(run):
     assert "differ in backend" in refusal("run", restated_copy(on_the_real_game))
     [made] = new("other", "--model", "reference")
-    assert manifest_of(Path(made["bundle"]))["gptnt_ray"]["backend"] == "ktane"
+    assert manifest_of(Path(made["bundle"]))["provenance"]["gptnt_ray"]["backend"] == "ktane"
     assert "submitter.name is blank" in " ".join(made["notes"])
 
 
