@@ -83,7 +83,10 @@ class RealGame:
             state = await self.state()
             focus = (module_in_focus(state) or {}).get("name")
             most_frames = min(config.max_frames, MOST_FRAMES) if focus in BLINKING_MODULE_IDS else 1
+            lost = self._client.seconds_lost
             buffer = await self._client.buffer(most_frames)
+            if self._client.seconds_lost > lost:
+                await self.state()  # only now can it be told whether that was before the end
             faces = {"front" if module["onFront"] else "back" for module in state["modules"]}
             # A module with nothing to click has no mask, and the state shows no zoom into a community needy one.
             may_lack_mask = state["bombSide"] not in faces or (not tries_left and (focus or self._community))

@@ -20,6 +20,7 @@ from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.simulator.mod_api import ModResponse
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.submissions.rows import FinalState
+from mocks.episodes import play_seats
 from tests.episode.test_episode import MockSeat
 from tests.ktane.test_real_game import SOLO, STEP_TIMED_OUT, played
 from tests.support.bench import mission
@@ -93,6 +94,23 @@ def test_slow_answers_void_a_running_bomb_only_before_its_end(mod, monkeypatch, 
 
     with nullcontext() if outcome else pytest.raises(GameError, match="slow answers cost the players 2 s"):
         assert asyncio.run(play()) == (outcome, time_limit)
+
+
+def test_a_slow_mask_on_a_live_bomb_is_noticed_before_the_players_are_asked(mod, monkeypatch):
+    now, seat = [0], MockSeat()
+    monkeypatch.setattr(client, "monotonic", lambda: now[0])
+
+    async def slowly():
+        now[0] += 2
+        return ModResponse("", 408)
+
+    async def play():
+        settings = GameSettings(backend="ktane", address=mod.address, stand_in=True)
+        async with launched(settings, mission("Wires"), None) as game:
+            mod.faults["/buffer"] = [slowly]
+            return await play_seats(game, {"defuser": (seat, SOLO, ObservationConfig())}, "wall", is_restorable=False)
+
+    assert ("slow answers" in asyncio.run(play()).failure.message, seat.turns) == (True, [])
 
 
 def test_a_hook_that_fails_at_the_end_does_not_undo_it():
