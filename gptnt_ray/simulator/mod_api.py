@@ -19,7 +19,6 @@ from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpe
 from gptnt_ray.ktane.client import SIMULATOR_HEADER, UNKNOWN_ROUTE, pack_buffer
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.pictures import picture
-from gptnt_ray.simulator.scene import FaceScene
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION, Simulator
 from gptnt_ray.simulator.targets import targets_in
 
@@ -105,7 +104,7 @@ class ModApi:
                 names = (name for name in MODULE_TYPES if name not in NEEDY_MODULE_IDS)
                 listing = [{"id": name, "displayName": name, "isMod": name not in MODULE_IDS} for name in names]
                 return ModResponse(json.dumps(listing), media_type=_JSON)
-            case "/needycontrols":  # clients take this route as the sign of a build that honours `ruleSeed`
+            case "/needycontrols":
                 controls = {"protocolVersion": 1, "sessionId": "", "applied": None}
                 return ModResponse(json.dumps(controls), media_type=_JSON)
         return ModResponse(UNKNOWN_ROUTE)
@@ -133,6 +132,9 @@ class ModApi:
         except InputError as error:
             return ModResponse(f"Please enter a valid {error}")
         except ValidationError as error:
+            # The mod parses every parameter before it checks any.
+            if unparsed := [each["loc"][0] for each in error.errors() if each["type"].endswith("_parsing")]:
+                return ModResponse(f"Error: {unparsed[0]} cannot be parsed.")
             return ModResponse(f"Please enter a valid {error.errors()[0]['loc'][0]}.")
         self._step_ms = mission.time_step_size
         self._are_lights_on = False
@@ -142,8 +144,10 @@ class ModApi:
         if self._game is None:
             return ModResponse("Error: there is no mission.")
         scenes = [scene for _, scene in self._game.film(_FRAMES)]
-        mask = targets_in(scenes[-1]).mask(self._size) if isinstance(scenes[-1], FaceScene) else None
-        return ModResponse(pack_buffer([picture(scene, self._size) for scene in scenes], mask), media_type=_BYTES)
+        frames, mask = [picture(scene, self._size) for scene in scenes], targets_in(scenes[-1]).mask(self._size)
+        # The mod sends no mask where nothing can be clicked, and GPTNT's harness hangs on one that is all black.
+        has_targets = self.phase == "LightsOn" and mask.getbbox() is not None
+        return ModResponse(pack_buffer(frames, mask if has_targets else None), media_type=_BYTES)
 
     async def _action(self, query: _Query) -> ModResponse:
         game = self._require("Cannot send action to the game in", "LightsOn", "LightsOff")
