@@ -25,10 +25,10 @@ _REJECTED_MISSION: dict[str, str | int] = {
 
 
 async def check_rule_seed(client: ModClient, rule_seed: int, settings: GameSettings) -> None:
-    """Raise a GameError that stops the run, unless the game is known to play by `rule_seed`. It must be in its menu."""
+    """Raise a GameError that stops the run, if the game may not play by `rule_seed`. It must be in its menu."""
     folder = settings.path
     modifier = _find_modifier(folder) if folder else None
-    if rule_seed in settings.trusted_rule_seeds or (rule_seed == 1 and folder and not modifier):
+    if rule_seed in settings.trusted_rule_seeds or (rule_seed == 1 and not modifier):
         return
     answer, files = await _answers_to_rule_seeds(client), _files_read_rule_seeds(folder) if folder else None
     signs = {answer, files} - {None}
@@ -44,10 +44,8 @@ async def check_rule_seed(client: ModClient, rule_seed: int, settings: GameSetti
         )
     if rule_seed != 1:
         risk, fix = f"the mission needs {rule_seed}", "play revision 1 of the suite"
-    elif modifier:
-        risk, fix = "the Rule Seed Modifier beside it may hold any seed", f"remove {modifier}"
     else:
-        risk, fix = "a Rule Seed Modifier that we cannot see may hold any seed", "give game.path"
+        risk, fix = "the Rule Seed Modifier beside it may hold any seed", f"remove {modifier}"
     override = f"If you know that this game plays rule seed {rule_seed}, add {rule_seed} to game.trusted_rule_seeds."
     raise GameError(f"{problem}, and {risk}. Update the mod, or {fix}. {override}", "stop")
 

@@ -76,6 +76,8 @@ class Plan:
             yield from (*profile.notes, *self._notes_on(profile))
         if manifest.displays and (manifest.game.backend == "simulator" or manifest.game.address):
             yield "displays is not used: only a real game that we launch needs one."
+        if manifest.game.label == "ktane" and manifest.game.path is None:
+            yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
         if manifest.observability == "full":
             yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 

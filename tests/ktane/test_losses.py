@@ -37,7 +37,7 @@ async def steps(mod, count):
 @pytest.mark.parametrize("build", ["first", "third"])
 def test_a_strike_out_by_a_needy_module_is_a_loss(mod, build):
     mod.build = build
-    record = played(mod, "", VENT, trusted_rule_seeds=[1])
+    record = played(mod, "", VENT)
     assert (record.outcome, record.final_state["strikes"]) == ("strikeout", ["NeedyVentGas"])
     assert FinalState.model_validate(record.final_state).outcome == "strikeout"  # as GPTNT reads it
 

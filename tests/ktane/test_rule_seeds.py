@@ -37,9 +37,7 @@ def test_a_build_that_ignores_rule_seeds_plays_only_those_that_are_trusted(mod):
     mod.build = "first"
     with pytest.raises(GameError, match=r"ignores rule seeds, and the mission needs 1764.*add 1764 to game\.trusted"):
         played(mod, spec=REVISION_2, trusted_rule_seeds=[1])
-    with pytest.raises(GameError, match="a Rule Seed Modifier that we cannot see"):
-        played(mod)
-    assert played(mod, trusted_rule_seeds=[1]).outcome == "solved"
+    assert played(mod).outcome == "solved"
 
 
 @pytest.mark.parametrize(
