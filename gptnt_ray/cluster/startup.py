@@ -10,6 +10,7 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -18,11 +19,13 @@ from urllib.parse import urlsplit
 from gptnt_ray.cluster import ray_internals
 from gptnt_ray.cluster.batch import Rooms
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.system.guarded import path_for_sockets
 from gptnt_ray.system.process import with_variables
+from gptnt_ray.system.ray_internals import is_in_a_job
 
 GAME_RESOURCE = "ktane"
 """A node offers one for each real game that it can show. It is not a GPU, since those are for models."""
-_OBJECT_STORE_BYTES = 256 * 2**20
+OBJECT_STORE_BYTES = 256 * 2**20
 _USUAL_PORT, _CONNECTING_S = 6379, 5
 # Ray reads its token once per process. Handing it one keeps it from writing ~/.ray/auth_token.
 _TOKEN = secrets.token_hex(32)
@@ -31,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 def connect_ray(address: str | None) -> AbstractContextManager[None]:
     """Be connected for the length of the block: to `address`, to a job's cluster, or else as `private_ray` is."""
-    if not address and ray_internals.is_in_a_job() and not _is_connected():
+    if not address and is_in_a_job() and not _is_connected():
         address = os.environ.get("RAY_ADDRESS", "auto")
     return _joined(address) if address else private_ray()
 
@@ -47,6 +50,7 @@ def private_ray() -> Iterator[None]:
         **ray_internals.FOR_A_PRIVATE_RAY,
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": _TOKEN,
+        "RAY_TMPDIR": path_for_sockets(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()),
         "PYDANTIC_AI_NO_BANNER": "1",
         # Actors are many and their arrays small, so a thread pool in each would only take memory.
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
@@ -59,7 +63,7 @@ def private_ray() -> Iterator[None]:
                 address="local",
                 include_dashboard=False,
                 resources={GAME_RESOURCE: 10_000},  # here, `rooms` alone is the limit
-                object_store_memory=_OBJECT_STORE_BYTES,
+                object_store_memory=OBJECT_STORE_BYTES,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
             )

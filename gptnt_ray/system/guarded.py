@@ -2,11 +2,13 @@
 
 import asyncio
 import atexit
+import re
+import secrets
 import shutil
 import sys
 import tempfile
-import uuid
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
 from typing import IO
@@ -14,13 +16,15 @@ from typing import IO
 from gptnt_ray.system import guard
 
 _GUARD = (sys.executable, "-I", "-S", guard.__file__)
+# A Unix socket's whole path has at most 103 bytes on macOS, and Ray adds 70 of them.
+_FIT_FOR_SOCKETS = re.compile(r"/[\w./-]{,31}", re.ASCII)
 _folder_guards: list[Popen[bytes]] = []
 """Kept so that their pipes stay open."""
 
 
-def guarded_folder(prefix: str) -> Path:
+def guarded_folder(prefix: str, parent: str | None = None) -> Path:
     """Make a private temporary folder that is removed however this process ends."""
-    folder = Path(tempfile.gettempdir(), prefix + uuid.uuid4().hex)
+    folder = Path(parent or tempfile.gettempdir(), prefix + secrets.token_hex(8))
     process = Popen([*_GUARD, "remove", folder], stdin=PIPE, stdout=PIPE, stderr=STDOUT)
     assert process.stdout is not None
     if (answer := process.stdout.readline()) != b"ready\n":
@@ -33,12 +37,33 @@ def guarded_folder(prefix: str) -> Path:
     return folder
 
 
+@cache
+def path_for_sockets(folder: str) -> str:
+    """Give a path to a folder that is short and plain enough to have Unix sockets under it.
+
+    If its own is not, this is a link that only this user can reach, and that lasts as long as this process.
+    """
+    if sys.platform == "win32" or _FIT_FOR_SOCKETS.fullmatch(folder):
+        return folder
+    target = Path(folder).absolute()
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        link = guarded_folder("gptnt-", "/tmp") / "tmp"
+        link.symlink_to(target)
+    except OSError as error:
+        advice = "Set TMPDIR to a folder whose path has at most 32 plain characters."
+        raise OSError(f"{folder} cannot hold Unix sockets, and no link to it can be made: {error}. {advice}") from None
+    return str(link)
+
+
 class GuardedProcess:
     """A child process that ends, with all of its own children, however this process ends."""
 
     def __init__(
         self, command: Sequence[str], *, environment: Mapping[str, str], log: IO[bytes], folder: Path | None = None
     ) -> None:
+        if environment.get("TMPDIR"):  # engines make Unix sockets there
+            environment = {**environment, "TMPDIR": path_for_sockets(environment["TMPDIR"])}
         self._guard = Popen(
             [*_GUARD, "run", *command], cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, stderr=log
         )

@@ -1,6 +1,7 @@
 """Starting Ray, and the private names of Ray that it takes."""
 
 import mmap
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray.cluster import ray_internals
+from gptnt_ray.system.ray_internals import JOB_VARIABLE
 from tests.support.namespaces import ON_LOOPBACK_ONLY, can_isolate
 
 WITH_A_RAY_OF_THE_USERS = """
@@ -31,6 +33,16 @@ def test_the_nodes_of_a_ray_that_the_user_started_are_checked_and_it_is_left_run
     command = [*ON_LOOPBACK_ONLY, sys.executable, "-c", WITH_A_RAY_OF_THE_USERS]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert result.stdout.endswith("is refused: it has other code, and we have this code. True\n")
+
+
+@pytest.mark.ray
+def test_a_private_ray_starts_under_a_long_temporary_folder_and_keeps_its_logs_there(tmp_path):
+    folder = tmp_path / "données".ljust(68, "0")
+    folder.mkdir()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    script = "from gptnt_ray.cluster.startup import private_ray\nwith private_ray(): pass"
+    subprocess.run([sys.executable, "-c", script], env=environment | {"TMPDIR": str(folder)}, check=True)
+    assert list(folder.glob("ray/session_*/logs/raylet.out"))
 
 
 @pytest.mark.slow
@@ -57,7 +69,7 @@ def test_ray_has_the_side_processes_that_we_leave_out():
     ],
 )
 def test_ray_reads_the_variables_that_we_rely_on(name, file):
-    assert name in {*ray_internals.FOR_ANY_RAY, *ray_internals.FOR_A_PRIVATE_RAY, ray_internals.JOB_VARIABLE}
+    assert name in {*ray_internals.FOR_ANY_RAY, *ray_internals.FOR_A_PRIVATE_RAY, JOB_VARIABLE}
     path = Path(find_spec("ray").origin).parent / file
     with path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
         assert content.find(name.removeprefix("RAY_").encode()) >= 0
