@@ -1,0 +1,1 @@
+"""A Ray that spans a Slurm allocation, and a job that is requeued at its time limit."""
