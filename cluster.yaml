@@ -35,6 +35,10 @@ setup_commands:
   # For `serving`, give vLLM an environment of its own, and name it: command: ~/vllm/bin/vllm serve
   # - python3 -m venv ~/vllm && ~/vllm/bin/pip install vllm && ~/vllm/bin/vllm download-kernels
 
+# A job reads its keys from ~/.gptnt-ray/keys.env on the head.
+head_setup_commands:
+  - install -d -m 700 ~/.gptnt-ray
+
 # `ray stop` ends every Ray of this user's on the machine. GPUs are found by themselves.
 # For the real game, add --resources='{"ktane": N}' where it is installed.
 head_start_ray_commands:

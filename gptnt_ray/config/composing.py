@@ -22,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from gptnt_ray.config.default_provider import without_default_provider
+from gptnt_ray.config.env_file import how_to_set
 from gptnt_ray.config.errors import LARGEST_YAML_MIB, InputError
 from gptnt_ray.config.lookup import YAML_SUFFIXES, config_folders
 from gptnt_ray.config.reading import parse_yaml, read_text, read_yaml
@@ -134,7 +135,7 @@ def naming(source: object) -> Iterator[None]:
         if isinstance(error, MissingMandatoryValue):
             cause = "this key is required."
         elif variable := re.search(r"Environment variable '(.+?)' not found", cause):
-            cause = f"set the environment variable {variable[1]}."
+            cause = f"set the environment variable {variable[1]}. {how_to_set(variable[1])}"
         raise InputError(f"{source}: {field}: {cause}") from None
 
 

@@ -1,0 +1,32 @@
+"""The files of variables: `.env`, and for a Ray job also a file in the head's home, which is never uploaded."""
+
+from pathlib import Path
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_text
+from gptnt_ray.system.ray_internals import is_in_a_copied_folder, is_in_a_job
+
+_OF_JOBS = "~/.gptnt-ray/keys.env"
+
+
+def env_file_text() -> str:
+    """Read the files as one, in which `.env` comes last and so wins."""
+    paths = [Path(_OF_JOBS).expanduser(), Path(".env")] if is_in_a_job() else [Path(".env")]
+    return "\n".join(read_text(path) for path in paths if path.is_file())
+
+
+def refuse_uploaded_env_files() -> None:
+    """Raise InputError if a job's upload has a `.env`. The user must hear of that, and a warning is easily missed."""
+    if is_in_a_copied_folder() and (found := [str(path) for path in sorted(Path().rglob(".env")) if path.is_file()]):
+        raise InputError(
+            f"{', '.join(found)} was uploaded with this job, so anyone who can use the cluster can read it in Ray's "
+            f"package store. Replace the keys in it. Put the new ones in {_OF_JOBS} on the head, and submit with "
+            """--runtime-env-json '{"excludes": [".env*", "*.env"]}'."""
+        )
+
+
+def how_to_set(variable: str) -> str:
+    """Tell the user how to give a variable to this process."""
+    if is_in_a_job():
+        return f"Put {variable}=... in {_OF_JOBS} on the head, where a job reads its keys."
+    return f"Put {variable}=... in a .env file here, or export it."
