@@ -18,21 +18,22 @@ from gptnt_ray.system import guard
 _GUARD = (sys.executable, "-I", "-S", guard.__file__)
 # A Unix socket's whole path has at most 103 bytes on macOS, and Ray adds 70 of them.
 _FIT_FOR_SOCKETS = re.compile(r"/[\w./-]{,31}", re.ASCII)
-_folder_guards: list[Popen[bytes]] = []
-"""Kept so that their pipes stay open."""
 
 
 def guarded_folder(prefix: str, parent: str | None = None) -> Path:
     """Make a private temporary folder that is removed however this process ends."""
     folder = Path(parent or tempfile.gettempdir(), prefix + secrets.token_hex(8))
     process = Popen([*_GUARD, "remove", folder], stdin=PIPE, stdout=PIPE, stderr=STDOUT)
+    assert process.stdin is not None
     assert process.stdout is not None
-    if (answer := process.stdout.readline()) != b"ready\n":
+    with process.stdout:
+        answer = process.stdout.readline()
+    if answer != b"ready\n":
         raise OSError(f"the process that removes {folder} did not start: {answer!r}")
     if sys.platform != "win32":
         process.wait()  # for the half that the guard has forked from
     folder.mkdir(mode=0o700)  # only now, so that it is never unguarded
-    _folder_guards.append(process)
+    atexit.register(process.stdin.close)  # which also keeps it open until then
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 

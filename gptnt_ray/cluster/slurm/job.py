@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from time import monotonic
+from typing import Any
 
 import click
 
@@ -58,13 +59,15 @@ async def _wait_for_nodes(count: int, head: RayNode, srun: subprocess.Popen[byte
     with connect_ray(head.address):
         import ray
 
+        records: Callable[[], list[dict[str, Any]]] = ray.nodes
+
         def have_joined() -> bool:
             if srun and srun.poll() is not None and not _signals():
                 raise click.ClickException(f"srun ended with status {srun.returncode} before the nodes had joined.")
-            return sum(bool(node["Alive"]) for node in ray.nodes()) >= count
+            return sum(bool(node["Alive"]) for node in records()) >= count
 
         await _wait_for(f"Ray on {count} nodes", have_joined, head)
-        cpus, gpus = (sum(node["Resources"].get(name, 0) for node in ray.nodes()) for name in ("CPU", "GPU"))
+        cpus, gpus = (sum(node["Resources"].get(name, 0) for node in records()) for name in ("CPU", "GPU"))
     _say(f"Ray is ready. Nodes: {count}. CPUs: {cpus:g}. GPUs: {gpus:g}.")
 
 
@@ -83,7 +86,7 @@ async def _wait_for(what: str, has_started: Callable[[], object], head: RayNode)
 
 def _signals() -> set[signal.Signals]:
     """Give the signals that Slurm has sent so far."""
-    return {_WARNING, _END} & signal.sigpending()
+    return {_WARNING, _END}.intersection(signal.sigpending())
 
 
 def _job_id() -> str:

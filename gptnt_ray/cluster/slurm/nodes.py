@@ -74,7 +74,8 @@ def be_the_head(options: Sequence[str]) -> None:
     from ray.scripts.scripts import start
     from ray.util import get_node_ip_address
 
-    own = ["--head", f"--node-ip-address={get_node_ip_address()}", "--port=0", "--include-dashboard=false"]
+    address = get_node_ip_address()  # type: ignore[no-untyped-call]
+    own = ["--head", f"--node-ip-address={address}", "--port=0", "--include-dashboard=false"]
     with ray_internals.without_side_processes():
         start([*own, *options])
 
