@@ -60,7 +60,7 @@ def _play_batch(
         say(f"{player} was stopped: {reason}")
     if job.progress.owed:
         say(f"{job.progress.owed} games are still owed. The same command will play them.")
-    if job.progress.was_interrupted or job.progress.owed:
+    if job.progress.owed or (job.progress.was_interrupted and job.progress.reflecting):
         raise click.exceptions.Exit(INTERRUPTED if job.progress.was_interrupted else FAILED)
 
 

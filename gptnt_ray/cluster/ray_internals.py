@@ -1,9 +1,9 @@
 """Every private name of Ray that we use. A test fails when one of them changes, and Ray's minor version is pinned."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+
+from gptnt_ray.system.ray_internals import is_in_a_copied_folder as is_in_a_copied_folder
 
 FOR_ANY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -15,30 +15,19 @@ FOR_A_PRIVATE_RAY = {
     "RAY_max_direct_call_object_size": str(2**20),  # so that 16 frames go with their call, and not through the store
     "RAY_raylet_death_check_interval_milliseconds": "50",  # or a killed run's actors would spend for a second more
 }
-JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
-
-
-def is_in_a_job() -> bool:
-    """Say whether this process was started by `ray job submit`."""
-    return JOB_VARIABLE in os.environ
-
-
-def is_in_a_copied_folder() -> bool:
-    """Say whether the working directory is a copy, made for `--working-dir`, that Ray will delete."""
-    return is_in_a_job() and "runtime_resources" in Path.cwd().parts
 
 
 @contextmanager
 def without_side_processes() -> Iterator[None]:
-    """Keep a Ray that starts inside the block from running its dashboard, autoscaler and log monitor.
+    """Keep a Ray that starts inside the block from running its dashboard, monitors and client server.
 
     Even with the dashboard off, its process starts and asks cloud metadata services who we are, and no setting
-    prevents that. The other two would take 100 MB and 1.5 s of CPU. If Ray renames any of these, this raises.
+    prevents that. The others would take 100 MB, 1.5 s of CPU and a fixed port. If Ray renames any, this raises.
     """
     from ray._private import node, ray_constants  # noqa: TID251
 
     changes: dict[tuple[object, str], object] = {(ray_constants, "ENABLE_RAY_CLUSTER"): False}
-    for name in ("start_api_server", "start_monitor", "start_log_monitor"):
+    for name in ("start_api_server", "start_monitor", "start_log_monitor", "start_ray_client_server"):
         changes[node.Node, name] = lambda *_, **__: None
     originals = {place: getattr(*place) for place in changes}
     try:

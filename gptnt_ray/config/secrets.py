@@ -12,14 +12,13 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from dotenv import dotenv_values, load_dotenv
 
-from gptnt_ray.config.reading import read_text
+from gptnt_ray.config.env_file import env_file_text, refuse_uploaded_env_files
 
 HIDDEN = "[hidden]"
 NO_KEY = "no-key-in-a-mock-game"
@@ -209,7 +208,8 @@ def with_masked_settings(record: Any, also: Collection[str] = ()) -> Any:
 
 def load_env_file() -> None:
     """Take variables from `.env` in the working directory. What the shell has already set wins."""
-    load_dotenv(stream=io.StringIO(_env_file()), interpolate=False)
+    refuse_uploaded_env_files()
+    load_dotenv(stream=io.StringIO(env_file_text()), interpolate=False)
     for name, value in os.environ.items():
         if name.endswith("_API_KEY"):  # a pasted key often ends in a space or a line end
             os.environ[name] = value.strip()
@@ -219,7 +219,7 @@ def load_env_file() -> None:
 
 def saved_variables() -> dict[str, str | None]:
     """Read `.env`, which may differ from what the shell has set."""
-    return dotenv_values(stream=io.StringIO(_env_file()), interpolate=False)
+    return dotenv_values(stream=io.StringIO(env_file_text()), interpolate=False)
 
 
 def secret_variables() -> list[tuple[str, str]]:
@@ -315,10 +315,6 @@ def hide(text: str) -> str:
 def _long_secret_values() -> set[str]:
     """Find the secrets that Python code may have copied into a setting. A short one could be there by chance."""
     return {value.strip() for _, value in secret_variables() if len(value) >= _SHORTEST_UNNAMED}
-
-
-def _env_file() -> str:
-    return read_text(Path(".env")) if Path(".env").is_file() else ""
 
 
 def _replaced(text: str, secrets: Collection[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from hydra.utils import instantiate
 
 from gptnt_ray.config.composing import mappings_in
+from gptnt_ray.config.env_file import how_to_set
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import hide, remember_settings
 from gptnt_ray.usercode.code import NO_CODE, Code, gather, see_project
@@ -95,6 +96,6 @@ def _advice(error: BaseException) -> str:
             return f"this model's SDK is missing. Run: pip install '{extra[0]}'"
     for cause in reversed(causes):
         if variable := _VARIABLE.search(str(cause)):
-            return f"{variable[1]} is not set. Put {variable[1]}=... in a .env file here, or export it."
+            return f"{variable[1]} is not set. {how_to_set(variable[1])}"
     lines = (line for line in str(error).splitlines() if not line.startswith("full_key"))
     return f"the player cannot be built: {' '.join(lines)}"
