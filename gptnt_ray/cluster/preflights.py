@@ -8,6 +8,7 @@ from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.pools.players import PlayerPool
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError
+from gptnt_ray.models.limiter import ReplicaGoneError
 from gptnt_ray.players.preflight import most_pictures
 
 _FAULTS_IN_A_ROW = 3
@@ -51,6 +52,8 @@ class Preflights:
             cautions = await pool.preflight(sorted({key for key, _ in seats}), pictures)
             self._due.remove(name)
             self._passed(name, pool.served, cautions)
+        except ReplicaGoneError:
+            pass  # it is still due, and goes to another replica
         except SeatError as fault:
             self._faults[name] += 1
             if fault.action not in ("retry", "resume") or self._faults[name] >= _FAULTS_IN_A_ROW:

@@ -25,6 +25,7 @@ class Room:
         """`seat` takes a place in an actor of the player with that name."""
         self.id, self.episode, self.game, self._seat = episode_id, episode, game, seat
         self._players = {role: seat(each.player) for role, each in episode.seats.items()}
+        self._seats_taken = [*self._players.items()]
         self._is_paused = False
 
     async def play(self, past: Journal) -> Failure | None:
@@ -45,10 +46,11 @@ class Room:
             self.game.kill()
 
     async def reseat(self, role: PlayerRole) -> None:
-        """Give the game another actor for a seat that it has lost."""
+        """Give the game another actor for a seat that has lost its actor or its replica."""
         lost = self._players[role]
         await lost.check()
         self._players[role] = self._seat(self.episode.seats[role].player)
+        self._seats_taken.append((role, self._players[role]))
         lost.games -= 1
         self.game.handle.reseat.remote((self.id, role), self._players[role].handle)
 
@@ -67,7 +69,7 @@ class Room:
     async def leave(self, *, was_cut_short: bool) -> None:
         """Free the seats and the room. After a fault, first find out which of its actors have died."""
         actors = (self.game, *self._players.values())
-        for role, player in self._players.items():
+        for role, player in self._seats_taken:
             player.handle.leave.remote((self.id, role))
         if was_cut_short and not self._is_paused:
             await asyncio.gather(*(actor.check() for actor in actors))

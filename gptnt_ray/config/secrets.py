@@ -60,7 +60,10 @@ _ABOUT_THE_CALLER = {
 }
 _PLACEHOLDERS = {"", "-", "???", "none", "null", "empty", "dummy", "unused", "not-needed", "bearer", "basic"}
 # The parts of a manifest or a run's record that hold free-form settings. The rest is names and users' prose.
-_SETTINGS = ("model_settings", "model", "args", "command", "address", "engine_args", "command_flags", "weights")
+_SETTINGS = (
+    *("model_settings", "model", "args", "env", "command", "address"),
+    *("engine_args", "engine_variables", "command_flags", "weights"),
+)
 
 _SHAPE = re.compile(
     r"(?<![\w-])(?:sk-(?=[\w-]*\d)[\w-]{16,}|AIza[\w-]{30,}|(?:hf|ghp|gsk)_[A-Za-z0-9]{30,}|AKIA[A-Z0-9]{16})"
@@ -303,6 +306,8 @@ def remembered() -> dict[str, str]:
     for name, value in os.environ.items():
         if _is_secret_variable(name, value, is_chosen=False):
             remember(value, name)
+        for credentials in _proxy_credentials(name, value):
+            remember(credentials, name)
     return dict(_remembered)
 
 
@@ -380,11 +385,17 @@ def _is_whole_secret(place: Place, text: str) -> bool:
 
 def _secrets_inside(place: Place, text: str) -> Iterator[str]:
     yield from secrets_in_urls(text, with_path="provider" in place)
+    yield from _proxy_credentials(place[-1] if place else "", text)
     yield from _SHAPE.findall(text)
     for flag, variable, quoted, word in _ARGUMENT.findall(text):
         if is_secret_name(flag or variable):
             yield quoted or word
     yield from (value for name, value in _JSON_PAIR.findall(text) if _is_whole_secret((name,), value))
+
+
+def _proxy_credentials(name: str, value: str) -> list[str]:
+    """Find the credentials in a variable such as `https_proxy`, where an address needs no scheme."""
+    return re.findall(r"^(?:\w+://)?+(.+)@", value.strip()) if name.lower().endswith("_proxy") else []
 
 
 def _items(place: Place, values: list[Any]) -> Iterator[tuple[Place, Any]]:

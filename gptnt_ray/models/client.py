@@ -26,10 +26,11 @@ from gptnt_ray.models.limiter import RateLimiter, Replica
 from gptnt_ray.models.listing import listing_of
 from gptnt_ray.models.pricing import listed_prices
 from gptnt_ray.models.received import Received
-from gptnt_ray.models.reply_classes import Circumstances, class_of
+from gptnt_ray.models.reply_classes import Circumstances, Row, class_of
 from gptnt_ray.models.request import Completion, Request, RequestSize, plain_response, tokens_in
+from gptnt_ray.models.sdk_clients import proxy_note
 from gptnt_ray.models.sent import SentMessage
-from gptnt_ray.models.session import Expectation, Session
+from gptnt_ray.models.session import Expectation, ReplicaFaultError, Session
 from gptnt_ray.models.wire_time import WireTime, wire_time
 
 _LISTING_LASTS_S = 10
@@ -148,7 +149,7 @@ class ModelClient:
         kind = class_of(received, Circumstances(facts.has_answered, max_tokens, facts.window, is_truncated))
         usage = self._charge(received, session, size, is_used=kind.name == "own")
         is_taken = kind.name in ("own", "filtered")
-        if fault := self._objection(received) if is_taken else kind.error(received):
+        if fault := self._objection(received) if is_taken else self._fault(kind, received, agent):
             self._listed_at = -math.inf  # a server that was restarted may have other weights
             if usage != _NOT_BILLED:
                 discard(usage)
@@ -189,6 +190,15 @@ class ModelClient:
         is_known = usage.is_counted or usage.cost_usd is not None
         session.charge((usage if is_known else self.priced(guess)).cost_usd or 0)
         return usage
+
+    def _fault(self, kind: Row, received: Received, agent: Agent[Any, Any]) -> SeatError:
+        fault = kind.error(received)
+        is_unwell = not (received.responses or isinstance(received.exception, TimeoutError))
+        if self._config.is_served and fault.action == "retry" and is_unwell:
+            return ReplicaFaultError(fault.message, "retry", fault.retry_after, fault.is_rate_limit)
+        if received.may_be_from_proxy and (note := proxy_note(agent.model)):
+            return SeatError(f"{fault.message} ({note})", fault.action, fault.retry_after, fault.is_rate_limit)
+        return fault
 
     def _objection(self, received: Received) -> SeatError | None:
         """Give the reason why a reply that could be scored must not be."""

@@ -1,6 +1,6 @@
 """Every private name of httpx that we use. A test fails when one of them changes.
 
-They let no request wait for a connection, so that only the stated limits hold calls back.
+They let no request wait for a connection, so that only the stated limits hold calls back, and say which proxy it takes.
 """
 
 import copy
@@ -22,6 +22,19 @@ def http_client(provider: object = None, timeout: float | None = None, connect: 
     client = create_async_httpx2_client(timeout=httpx2.Timeout(timeout, connect=connect))
     lift_default_limit(client)
     return client
+
+
+def direct_client() -> Any:
+    """Make a client that takes no proxy, whatever the environment says."""
+    return create_async_httpx2_client(transport=httpx2.AsyncHTTPTransport(trust_env=False))
+
+
+def proxy_for(client: httpx2.AsyncClient, url: str) -> str | None:
+    """Give the host and port of the proxy through which a client reaches an address, if it takes one."""
+    transport: Any = client._transport_for_url(httpx2.URL(url))
+    transport = transport._pattern if isinstance(transport, _Pools) else transport
+    proxy = getattr(getattr(transport, "_pool", None), "_proxy_url", None)
+    return f"{proxy.host.decode()}:{proxy.origin.port}" if proxy else None
 
 
 def lift_default_limit(client: httpx2.AsyncClient) -> None:

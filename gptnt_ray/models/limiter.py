@@ -20,6 +20,10 @@ class Replica:
     key: str = field(repr=False)
 
 
+class ReplicaGoneError(SeatError):
+    """A seat must move to an actor beside another replica. It is a pause, which counts against no game or player."""
+
+
 @dataclass(frozen=True)
 class Quota:
     """One actor's share of an endpoint's limits and of the budget, until the driver sends the next."""
@@ -35,10 +39,8 @@ class Quota:
     """What it may spend and have in flight. No other actor is given the same money."""
     usd_in_all: float = math.inf
     """What the whole run has left. A call that may cost more is refused, and any other waits for `usd`."""
-    replicas: tuple[Replica, ...] = ()
-    """Those that are up, for a served model."""
-    home: Replica | None = None
-    """The one beside this actor, if it is up."""
+    replica: Replica | None = None
+    """The one beside this actor, if its model is served and that one is up. It calls no other."""
     refusal: str | None = None
     """Why no more calls may be made."""
     trial: int | None = None
@@ -88,6 +90,7 @@ class UsageReport:
 
 LONGEST_RETRY_AFTER_S = 600
 OUT_OF_MONEY = "budget_usd is used up."
+REPLICA_GONE = "its replica has died, and another is up."
 _BURST_S = 0.1  # enough to make up for a late timer
 
 

@@ -108,6 +108,12 @@ class Received:
         """Whether an error came with no JSON, as from a proxy in front of the provider."""
         return bool(self.replies) and self.replies[-1].is_error and not (self.error and type(self.error) is not str)
 
+    @property
+    def may_be_from_proxy(self) -> bool:
+        """Whether a call failed in a way in which a proxy can fail it."""
+        is_providers_own = isinstance(self.error, dict | list) and self.status not in (403, 407, 502, 503, 504)
+        return not (self.responses or is_providers_own)
+
     @cached_property
     def words(self) -> str:
         """The error's keys, codes and messages in lower case, one on each line. A web page has none."""

@@ -1,6 +1,7 @@
 """Take the SDKs' own retries, timeouts and pools out of the way, so that only the stated limits hold."""
 
 import math
+import os
 from typing import Any
 
 import anyio.to_thread
@@ -10,7 +11,7 @@ from pydantic_ai.models import Model
 
 from gptnt_ray.models.classes import called_models
 from gptnt_ray.models.google_internals import genai_http_client
-from gptnt_ray.models.httpx_internals import lift_default_limit
+from gptnt_ray.models.httpx_internals import lift_default_limit, proxy_for
 from gptnt_ray.models.openai_internals import sdk_http_client
 from gptnt_ray.models.pydantic_ai_internals import own_http_client, refresh_http_client
 from gptnt_ray.models.wire_time import time_requests
@@ -48,6 +49,21 @@ def prepare_http_clients(model: object) -> None:
             time_requests(client)
         elif _uses_boto(each):  # each call takes one of the event loop's 40 threads
             anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
+
+
+def proxy_note(model: object) -> str | None:
+    """Say which proxy a model's calls go through, and how to go past it. None if they take none."""
+    for each in called_models(model):
+        client, url = _http_client(each), each.base_url
+        if url and isinstance(client, httpx2.AsyncClient) and (proxy := proxy_for(client, url)):
+            address = httpx2.URL(url)
+            usual = (f"{address.scheme}_proxy", f"{address.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
+            variable = next((name for name in usual if proxy.rpartition(":")[0] in os.getenv(name, "").lower()), None)
+            if variable is None:
+                return f"The call went through the proxy {proxy}."
+            advice = f"To call {address.host} directly, add it to no_proxy."
+            return f"The call went through the proxy {proxy}, which {variable} names. {advice}"
+    return None
 
 
 def _sdk(model: Model) -> Any:

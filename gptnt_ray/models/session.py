@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 from gptnt_ray.game.seat import ErrorAction, RetryPendingError, SeatError
 from gptnt_ray.models.facts import EndpointFacts
-from gptnt_ray.models.limiter import LONGEST_RETRY_AFTER_S, OUT_OF_MONEY, Permit, RateLimiter, Replica
+from gptnt_ray.models.limiter import (
+    LONGEST_RETRY_AFTER_S,
+    OUT_OF_MONEY,
+    REPLICA_GONE,
+    Permit,
+    RateLimiter,
+    Replica,
+    ReplicaGoneError,
+)
 from gptnt_ray.models.request import Completion
 from gptnt_ray.models.sizes import TokenPredictor
 
@@ -21,6 +29,8 @@ _REPEATS: dict[ErrorAction, float] = {"retry": math.inf, "resume": 2, "stop": 2}
 """How often the same call is made again, within `limits.retries`. Gateways refuse a few that they take next time."""
 _SMALLER: dict[ErrorAction, float] = {"fail": math.inf, "resume": 1}
 """How many smaller requests are tried after that."""
+_REPLICA_REPEATS = 5
+"""However few retries are allowed. They span 15 s, and vLLM goes on failing calls for 5 s after its engine has died."""
 _log = logging.getLogger(__name__)
 
 
@@ -30,6 +40,10 @@ class Expectation(NamedTuple):
     tokens: int = 0
     usd: float = 0
     likely_usd: float = 0
+
+
+class ReplicaFaultError(SeatError):
+    """A call to one of our own replicas has failed as it would if that had just died."""
 
 
 class Session:
@@ -58,7 +72,8 @@ class Session:
         if wait:
             await self._wait_for_permit(expected)
             return True
-        return self._backoff_s is None and self._queued(expected).answered.is_set()
+        permit = self._queued(expected) if self._backoff_s is None else None
+        return permit is not None and permit.answered.is_set() and permit.refusal != REPLICA_GONE
 
     async def call(
         self,
@@ -73,7 +88,7 @@ class Session:
         if self._permit and not self._limiter.top_up(self._permit, expected.usd):
             self.leave_queue()
         while True:
-            permit = await self._wait_for_permit(expected)
+            permit = await self._wait_for_permit(expected, retries)
             waited = monotonic() - began
             try:
                 return replace(await self._attempt(attempt, permit), waited_seconds=waited, retries=retries)
@@ -92,13 +107,13 @@ class Session:
         self._limiter.charge(self._episode_id, usd)
 
     def replica(self) -> Replica:
-        """Choose a served model's replica. A conversation stays where its prefix is cached, while that one lives."""
-        quota = self._limiter.quota
-        if not quota.replicas:
-            raise SeatError("no replica is up.", "retry")
-        if self._replica is None or self._replica not in quota.replicas:
-            self._replica = quota.home or random.choice(quota.replicas)
-        return self._replica
+        """Give a served model's replica. What failed on an earlier one is not held against it."""
+        if (replica := self._limiter.quota.replica) is None:
+            raise ReplicaFaultError("its replica is not up.", "retry")
+        if replica != self._replica:
+            self._replica = replica
+            self._forget_failures()
+        return replica
 
     def leave_queue(self) -> None:
         """Give up a permit that has not been used."""
@@ -116,7 +131,8 @@ class Session:
     def _tries_again(self, fault: SeatError, shorten: Callable[[], bool]) -> bool:
         action = fault.action
         repeats = _REPEATS.get(action, 0) if action != "stop" or self._facts.has_answered else 0
-        if self._repeats[action] < min(repeats, self._allowed_retries):
+        allowed = max(self._allowed_retries, _REPLICA_REPEATS if isinstance(fault, ReplicaFaultError) else 0)
+        if self._repeats[action] < min(repeats, allowed):
             self._backoff_s = _backoff(fault, self._repeats[action])
             self._repeats[action] += 1
             return True
@@ -135,13 +151,18 @@ class Session:
             self._limiter.queue(self._permit)
         return self._permit
 
-    async def _wait_for_permit(self, expected: Expectation) -> Permit:
+    async def _wait_for_permit(self, expected: Expectation, retries: int = 0) -> Permit:
         if self._backoff_s is not None:
             self._backoff = asyncio.create_task(asyncio.sleep(self._backoff_s))
             await asyncio.wait([self._backoff])  # `close` cuts it short
             self._backoff_s = None
         permit = self._queued(expected)
         await permit.answered.wait()
+        if permit.refusal == REPLICA_GONE:
+            self.leave_queue()
+            fault = ReplicaGoneError(REPLICA_GONE, "pause")
+            fault.retries = retries
+            raise fault
         return permit
 
     async def _attempt(self, attempt: Callable[[], Awaitable[Completion]], permit: Permit) -> Completion:

@@ -69,6 +69,7 @@ _KNOWN_KEYS = {
 _REQUIRED = ("player", "player.capabilities", "player.action_predictor", AGENT)
 CHAT_MODEL = "pydantic_ai.models.openai.OpenAIChatModel"
 _OPENAI, _VLLM = "pydantic_ai.providers.openai.OpenAIProvider", "pydantic_ai.providers.vllm.VLLMProvider"
+_DIRECT_CLIENT = {"_target_": "gptnt_ray.models.httpx_internals.direct_client"}
 _HUMAN_DEFAULTS = {
     "thinking_method": "inner-monologue",
     "structured_output_mode": None,
@@ -224,7 +225,7 @@ def _with_variables(value: Any, player: str, key: str = "") -> Any:
 
 
 def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
-    """Point a config at a served model. The provider's class is kept, since it shapes requests."""
+    """Point a config at a served model, past any proxy. The provider's class is kept, since it shapes requests."""
     config, place = copy.deepcopy(config), f"{AGENT}.model"
     with naming(source):
         model = OmegaConf.select(config, place)
@@ -236,7 +237,7 @@ def _served(config: DictConfig, model_name: str, source: str) -> DictConfig:
         provider = {"_target_": kind if kind == _OPENAI else _VLLM, "base_url": "http://127.0.0.1:9/v1", "api_key": "-"}
         rest = OmegaConf.to_container(model)
         assert isinstance(rest, dict)
-        replacement = {**rest, "model_name": model_name, "provider": provider}
+        replacement = {**rest, "model_name": model_name, "provider": {**provider, "http_client": _DIRECT_CLIENT}}
         OmegaConf.update(config, place, replacement, merge=False, force_add=True)
     return config
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, ReplaceableSeat, SeatId
+from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, SeatId
+from gptnt_ray.cluster.actors.replaceable_seat import ReplaceableSeat
 from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.episode.events import Event, Failure
 from gptnt_ray.episode.journal import EpisodeResult, Journal, line_of
@@ -84,12 +85,17 @@ class GameActor(WatchedActor):
     async def _play(
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], journal: Journal
     ) -> EpisodeResult:
-        async def open_seat(role: PlayerRole) -> Seat:
-            seat = RemoteSeat(players[role], (episode_id, role), spec.seats[role])
-            if not spec.is_restorable and spec.clock == "step":
-                seat = ReplaceableSeat(players[role], (episode_id, role), spec.seats[role], self._replacement)
-            await seat.sit()
+        async def seated(role: PlayerRole, player: ActorHandle) -> Seat:
+            await (seat := RemoteSeat(player, (episode_id, role), spec.seats[role])).sit()
             return seat
+
+        async def reseated(role: PlayerRole) -> Seat:
+            return await seated(role, await self._replacement((episode_id, role)))
+
+        async def open_seat(role: PlayerRole) -> Seat:
+            seat = await seated(role, players[role])
+            is_polled = spec.clock == "wall" and spec.seats[role].kind == "person"
+            return seat if spec.is_restorable or is_polled else ReplaceableSeat(seat, partial(reseated, role))
 
         game = None
         if spec.own_modules:

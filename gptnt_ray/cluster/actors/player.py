@@ -78,7 +78,7 @@ class PlayerActor(_SeatActor):
         spec: PoolSpec = pickle.loads(pickled_spec)
         os.environ.update(spec.environment)
         self._configs, self._limiter = spec.configs, RateLimiter()
-        self._facts = EndpointFacts(spec.served)
+        self._facts, self._is_served = EndpointFacts(spec.served), spec.server is not None
         self._has_facts, self._has_quota = False, asyncio.Event()
         self._factory = SeatFactory(self._limiter, spec.needs_tokens_for, self._facts)
         for config in spec.configs.values():
@@ -103,7 +103,8 @@ class PlayerActor(_SeatActor):
 
         config = largest_config([self._configs[key] for key in config_keys])
         assert config.model is not None
-        await self._has_quota.wait()  # which names a served model's replicas
+        await self._hear_of_replica()
+        await self._has_quota.wait()
         found = await _returning_faults(preflight(config, self._factory.client(config.model), pictures))
         return found if isinstance(found, SeatError) else (self._facts, found)
 
@@ -113,6 +114,7 @@ class PlayerActor(_SeatActor):
 
         config = self._configs[spec.config_key]
         add_packed_module_types(config.own_modules)
+        await self._hear_of_replica()
         try:
             self._seats[seat_id] = self._factory.seat(config, episode_id=seat_id[0])
         except SeatError as fault:
@@ -124,6 +126,12 @@ class PlayerActor(_SeatActor):
     async def leave(self, seat_id: SeatId) -> None:
         self._limiter.timed_seats.discard(seat_id)
         await super().leave(seat_id)
+
+    async def _hear_of_replica(self) -> None:
+        """If our replica was down at the last quota, wait for the next. The driver may know that it is back."""
+        if self._is_served and self._limiter.quota.replica is None:
+            self._has_quota.clear()
+            await self._has_quota.wait()
 
 
 class HumanActor(_SeatActor):

@@ -2,9 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from copy import deepcopy
-from dataclasses import replace
+from collections.abc import Awaitable, Sequence
 from typing import Any, cast
 
 from ray import cloudpickle
@@ -20,7 +18,6 @@ ActorHandle = Any
 SeatId = tuple[str, PlayerRole]
 """An episode's id, and a role in it."""
 _STYLING = re.compile(r"\x1b\[[0-9;]*m")
-_REPLACEMENTS_IN_A_ROW = 3
 
 
 class RemoteSeat(Seat):
@@ -64,46 +61,6 @@ class RemoteSeat(Seat):
         if isinstance(answer, SeatError):
             raise answer
         return answer
-
-
-class ReplaceableSeat(RemoteSeat):
-    """A seat that moves to another actor if its own dies, so that a real game, which stands still, is not lost."""
-
-    def __init__(
-        self, player: ActorHandle, seat_id: SeatId, spec: SeatSpec, replace: Callable[[SeatId], Awaitable[ActorHandle]]
-    ) -> None:
-        super().__init__(player, seat_id, spec)
-        self._replacement = replace
-        self._past: list[tuple[Any, ...]] = []
-        """The calls that bring a new seat to where this one is."""
-
-    async def take_turn(self, turn: Turn) -> Reply:
-        reply = await super().take_turn(turn)
-        self._past.append(
-            ("recall", replace(turn, record=deepcopy(reply.record)), replace(reply, record=None), "exact")
-        )
-        return reply
-
-    async def notify(self, events: Sequence[HookEvent]) -> None:
-        await super().notify(events)
-        self._past.append(("notify", events))
-
-    async def _ask(self, method: str, *arguments: object) -> Any:
-        replacements = 0
-        while True:
-            try:
-                if replacements:
-                    await self._move()
-                return await super()._ask(method, *arguments)
-            except SeatLostError:
-                if (replacements := replacements + 1) > _REPLACEMENTS_IN_A_ROW:
-                    raise
-
-    async def _move(self) -> None:
-        self._player = await self._replacement(self._id)
-        await self.sit()
-        for call in self._past:
-            await super()._ask(*call)
 
 
 def describe(error: RayError) -> str:

@@ -25,7 +25,7 @@ from gptnt_ray.cluster.serving.replicas import ReplicaManager, ReplicaSlot
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.facts import EndpointFacts
-from gptnt_ray.models.limiter import Quota
+from gptnt_ray.models.limiter import REPLICA_GONE, Quota
 
 _QUOTA_S = 3 * EXCHANGE_S
 # Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
@@ -52,9 +52,13 @@ class PlayerPool(Pool):
         return self._replicas.failures.get(self._spec.server or "") or self.endpoint.refusal
 
     def take(self) -> ManagedActor:
-        """Choose the least busy actor. A served model has some beside each replica, so its replicas share the load."""
+        """Choose the least busy actor. A served model has some beside each replica, so its replicas share the load.
+
+        While none of them is up, any actor will do. Its seats wait there, and move when one is.
+        """
         replicas, name = self._replicas, self._spec.server
         slots: list[ReplicaSlot | None] = [*replicas.replicas(name)] if name else [None]
+        slots = slots or [actor.slot for actor in self._alive()][:1] or [None]
         self._actors = self._alive()
         self._grow_if_saturated()
         for slot in slots:
@@ -102,7 +106,9 @@ class PlayerPool(Pool):
         nodes, per_node = self._nodes, Counter(actor.node_id for actor in self._actors)
         # Each player begins its round of the nodes elsewhere, or all first actors would share one.
         spread = sorted(nodes.usable, key=lambda node_id: hash((node_id, self._spec.name)))
-        node_id = slot.node_id if slot else min(spread, key=lambda key: per_node[key] / nodes.usable[key].cpus)
+        here = ray.get_runtime_context().get_node_id()  # for a real game that must move while no node is usable
+        emptiest = min(spread, key=lambda key: per_node[key] / nodes.usable[key].cpus, default=here)
+        node_id = slot.node_id if slot else emptiest
         self._actors.append(actor := ManagedActor(nodes, node_id, PlayerActor, self._pickled_spec))
         actor.slot = slot
         self._tasks.start(self._keep_exchanging(actor))
@@ -130,10 +136,12 @@ class PlayerPool(Pool):
         quota = self.endpoint.quota_for(actor, actor.slot)
         usd, left = self._budget.allow(actor), self._budget.left
         quota = replace(quota, usd=usd, usd_in_all=left, refusal=self.refusal, lasts_s=_QUOTA_S)
-        if self._spec.server is None or actor.slot is None:
+        if self._spec.server is None:
             return quota
         up = self._replicas.replicas(self._spec.server)
-        return replace(quota, calls=quota.calls if up else 0, replicas=(*up.values(),), home=up.get(actor.slot))
+        if actor.slot in up:
+            return replace(quota, replica=up[actor.slot])
+        return replace(quota, calls=0, refusal=quota.refusal or (REPLICA_GONE if up else None))
 
 
 class HumanPool(Pool):
