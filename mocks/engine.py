@@ -2,49 +2,150 @@
 
     python engine.py FOLDER MODEL --host H --port P ...
 
-It logs its start and each request in FOLDER, and wins Wires 234. A model named `broken` fails as vLLM does, and
-the first replica of one named `frail` dies at its second request.
+With `--model-path` it is SGLang, and with no `--served-model-name` it is `transformers serve`. It has their habits:
+
+- vLLM leaves `/invocations` open, holds requests to its limit on pictures, and needs `ninja` on PATH for the model
+  `uncompiled`.
+- SGLang reads its key from `--config` as if from the command line, calls itself through any proxy, and has metrics only
+  with `--enable-metrics`.
+- Both want as many GPUs as their parallel sizes multiply to. Qwen3.8 reasons in its text unless it is given a parser.
+- `transformers serve` checks no key, and has no metrics.
+
+It logs its start and each request in FOLDER, and wins Wires 234. A model named `broken` fails as vLLM does, the first
+replica of one named `frail...` to get a second turn dies of it, and one named `slow` takes 0.2 s to reply.
 """
 
+import argparse
 import itertools
 import json
+import math
 import os
+import shutil
 import subprocess
 import sys
+import threading
+import time
+import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
-from provider import Provider, cuts_wires_234
+from provider import WAIT, Fault, Provider, Text, cuts_wires_234
 
 FAILED_START = """INFO Starting to load. ValueError: is what a bad flag would give.
 (EngineCore pid=7) ERROR [core.py:99] Traceback (most recent call last):
 (EngineCore pid=7) ERROR [core.py:99] torch.OutOfMemoryError: CUDA out of memory. The key is {key}. Flags: {flags}
+(EngineCore pid=7) INFO Variables: {variables}
 (APIServer pid=6) RuntimeError: Engine core initialization failed. See root cause above."""
+METRICS = {
+    "vllm": """# TYPE vllm:num_requests_running gauge
+vllm:num_requests_running{{engine="0",model_name="a \\"b\\" }} c"}} {running}.0
+vllm:num_requests_waiting{{engine="0"}} {queued}.0
+vllm:num_requests_waiting_by_reason{{engine="0",reason="capacity"}} {queued}.0
+vllm:kv_cache_usage_perc{{engine="0"}} 0.25
+# TYPE vllm:prefix_cache_queries_total counter
+vllm:prefix_cache_queries_total{{engine="0"}} {tokens:e}
+vllm:prefix_cache_queries_created{{engine="0"}} 1.7e+09
+# TYPE vllm:prefix_cache_hits_total counter
+vllm:prefix_cache_hits_total{{engine="0"}} {cached:e}
+vllm:external_prefix_cache_hits_total{{engine="0"}} 7.0
+""",
+    "sglang": """sglang:num_running_reqs{{dp_rank="0"}} {running}.0
+sglang:num_running_reqs{{dp_rank="1"}} 0.0
+sglang:num_queue_reqs{{dp_rank="0"}} {queued}.0
+sglang:token_usage{{dp_rank="0"}} 0.25
+sglang:token_usage{{dp_rank="1"}} NaN
+sglang:cache_hit_rate{{dp_rank="0"}} 0.0
+# TYPE sglang:prompt_tokens_total counter
+sglang:prompt_tokens_total{{is_streaming="false"}} {tokens}.0
+# TYPE sglang:cached_tokens_total counter
+sglang:cached_tokens_total{{cache_source="device"}} {cached}.0
+""",
+}
+SIZES = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size", "--tp-size", "--dp-size")
+AT_ONCE = 2
 
 
-def main(folder, model, *flags):
-    key, given = os.environ["VLLM_API_KEY"], dict(itertools.pairwise(flags))
-    if model == "broken":
-        sys.exit(FAILED_START.format(key=key, flags=" ".join(flags)))
-    engine = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
-    is_frail = model == "frail" and not os.access(Path(folder, "frail"), os.F_OK)
-    if is_frail:
-        Path(folder, "frail").touch()
+class Engine:
+    def __init__(self, folder, words):
+        self.folder, self.words, self.given = Path(folder), words, dict(itertools.pairwise(words))
+        self.model = self.given.get("--model-path", words[0])
+        self.kind = (
+            "sglang" if "--model-path" in words else "vllm" if "--served-model-name" in words else "transformers"
+        )
+        self.key = key_from(self.given["--config"]) if self.kind == "sglang" else os.environ["VLLM_API_KEY"]
+        self.calls, self.replies, self.slots = [], [], threading.Semaphore(AT_ONCE)
+        self.is_ready = False
 
-    def log(**event):
-        with Path(folder, "events.jsonl").open("a") as events:
-            events.write(json.dumps({"model": model, "pid": os.getpid(), **event}) + "\n")
+    def serve(self):
+        self.check()
+        child = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
+        devices = os.environ.get("CUDA_VISIBLE_DEVICES")
+        variables = {name: os.environ.get(name) for name in ("OMP_NUM_THREADS", "HF_HOME", "VLLM_BATCH_INVARIANT")}
+        self.log(engine=child.pid, key=self.key, flags=self.given, devices=devices, variables=variables)
+        host, port = self.given.get("--host", "0.0.0.0"), int(self.given["--port"])
+        provider = Provider((host, port), None if self.kind == "transformers" else self.key)
+        provider.answer, provider.answer_preflight, provider.get = self.answer, self.answer_preflight, self.get
+        if self.kind == "sglang":
+            headers = {"Authorization": f"Bearer {self.key}"}
+            urllib.request.urlopen(urllib.request.Request(f"http://{host}:{port}/model_info", headers=headers))
+        self.is_ready = True
+        provider.closed.wait()
 
-    def answer(request):
-        log(asked=request.body["model"], turn=request.turn, is_expert=request.is_expert)
-        if is_frail and request.turn:
-            os._exit(1)
-        return cuts_wires_234()(request)
+    def check(self):
+        if self.model == "broken":
+            variables = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "LAB_"))}
+            sys.exit(FAILED_START.format(key=self.key, flags=" ".join(self.words), variables=variables))
+        if self.model == "uncompiled" and not shutil.which("ninja"):
+            sys.exit("FileNotFoundError: [Errno 2] No such file or directory: 'ninja'")
+        needed = math.prod(int(self.given.get(flag, 1)) for flag in SIZES)
+        if needed > len(os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")):
+            sys.exit("RuntimeError: CUDA error: invalid device ordinal")
 
-    log(engine=engine.pid, key=key, flags=given, devices=os.environ.get("CUDA_VISIBLE_DEVICES"))
-    provider = Provider((given["--host"], int(given["--port"])), key)
-    provider.answer = answer
-    provider.closed.wait()
+    def get(self, path):
+        if path == "/health" and not self.is_ready:
+            return 503, {}, ""
+        if path != "/metrics":
+            return None
+        if self.kind != "vllm" and "--enable-metrics" not in self.words:
+            return 404, {}, {"detail": "Not Found"}
+        running, done = min(len(self.calls), AT_ONCE), len(self.replies)
+        figures = {"running": running, "queued": len(self.calls) - running, "tokens": 1000 * done, "cached": 750 * done}
+        return 200, {}, METRICS[self.kind].format(**figures)
+
+    def answer(self, request):
+        self.log(asked=request.body["model"], turn=request.turn, is_expert=request.is_expert)
+        if self.model.startswith("frail") and request.turn:
+            with suppress(FileExistsError):
+                (self.folder / self.model).touch(exist_ok=False)
+                os._exit(1)
+        self.calls.append(request)
+        with self.slots:
+            time.sleep(0.2 if self.model == "slow" else 0)
+        self.calls.pop()
+        self.replies.append(request.turn)
+        return self.objection(request) or cuts_wires_234()(request)
+
+    def answer_preflight(self, request):
+        return self.objection(request) or WAIT
+
+    def objection(self, request):
+        limit = json.loads(self.given.get("--limit-mm-per-prompt", "{}")).get("image", 999)
+        if len(request.images) > limit:
+            return Fault(400, f"At most {limit} image(s) may be provided in one prompt.")
+        if "Qwen3.8" in self.model and "--reasoning-parser" not in self.given:
+            return Text("I should wait.</think>Waiting.")
+        return None
+
+    def log(self, **event):
+        with (self.folder / "events.jsonl").open("a") as events:
+            events.write(json.dumps({"model": self.model, "pid": os.getpid(), **event}) + "\n")
+
+
+def key_from(config):
+    parser = argparse.ArgumentParser("sglang")
+    parser.add_argument("--api-key")
+    return parser.parse_args(["--api-key", Path(config).read_text().removeprefix("api-key: ").strip()]).api_key
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    Engine(sys.argv[1], sys.argv[2:]).serve()

@@ -166,7 +166,13 @@ def _google(request, text, tool):
     }
 
 
-_FORMATS = {"/chat/completions": _chat, "/responses": _responses, "/messages": _anthropic, ":generate": _google}
+_FORMATS = {
+    "/chat/completions": _chat,
+    "/invocations": _chat,
+    "/responses": _responses,
+    "/messages": _anthropic,
+    ":generate": _google,
+}
 
 
 class _Server(ThreadingHTTPServer):
@@ -181,13 +187,15 @@ class Provider:
     """`answer(request)` gives a command, a `Text`, a `Fault`, a `Raw` or a `Drip`.
 
     A command is put in the form asked for. Preflights are listed apart, and `answer_preflight` answers them.
-    `models` is what `/v1/models` lists.
+    `models` is what `/v1/models` lists, and `get(path)` may give any other reply to a GET. As in vLLM, `key` guards
+    only `/v1`.
     """
 
     def __init__(self, address=("127.0.0.1", 0), key=None):
         self.requests, self.preflights, self.models = [], [], []
         self.closed = threading.Event()
         self.answer = self.answer_preflight = lambda request: WAIT
+        self.get = lambda path: None
         provider = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -195,7 +203,8 @@ class Provider:
             disable_nagle_algorithm = True
 
             def do_GET(self):
-                self.send_json(*(REFUSED if self.is_locked_out() else (200, {}, {"data": provider.models})))
+                reply = provider.get(self.path) or (200, {}, {"data": provider.models})
+                self.send_json(*(REFUSED if self.is_locked_out() else reply))
 
             def do_POST(self):
                 raw = self.rfile.read(length := int(self.headers["Content-Length"]))
@@ -207,7 +216,7 @@ class Provider:
                 self.drip() if isinstance(reply, Drip) else self.send_json(*reply)
 
             def is_locked_out(self):
-                return key and self.path != "/health" and self.headers["Authorization"] != f"Bearer {key}"
+                return key and self.path.startswith("/v1") and self.headers["Authorization"] != f"Bearer {key}"
 
             def drip(self):
                 self.close_connection = True

@@ -14,6 +14,7 @@ from gptnt_ray.runner.recorder import RunProgress
 from gptnt_ray.system.plain_text import plain
 
 _LOG_EVERY_S = 30
+_REPLICAS_SHOWN = 8
 
 
 class ConsoleDisplay:
@@ -77,3 +78,11 @@ def _lines(progress: RunProgress) -> Iterator[str]:
             limit += " (slower with more)"
         faults = f"{each.rate_limits} rate limits, {each.other_faults} other faults"
         yield f"{each.name}: {each.in_flight} calls, {each.waiting} waiting, {limit}, {faults}"
+    for name, meters in progress.replicas.items():
+        loaded = [(number, meter) for number, meter in enumerate(meters, start=1) if meter.state != "stopped"]
+        for number, meter in loaded[:_REPLICAS_SHOWN]:
+            yield f"{name}, replica {number}: {meter.status}"
+        if rest := [meter for _, meter in loaded[_REPLICAS_SHOWN:]]:
+            loads = [meter.latest for meter in rest if meter.latest and meter.state == "up"]
+            running, queued = sum(load.running for load in loads), sum(load.queued for load in loads)
+            yield f"{name}, {len(rest)} more replicas: {running} running, {queued} queued"

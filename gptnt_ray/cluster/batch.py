@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gptnt_ray.cluster.serving.metrics import Meter
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.experiments.serving import Serving
@@ -58,6 +59,9 @@ class ServedModel:
     serving: Serving
     name: str
     environment: Mapping[str, str] = field(repr=False)
+    """What its engines are given of the driver's variables."""
+    meters: list[Meter] = field(default_factory=list, repr=False, compare=False)
+    """One for each replica that has been started. They stay on the driver."""
 
 
 @dataclass(frozen=True)

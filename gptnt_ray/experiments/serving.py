@@ -1,5 +1,6 @@
 """A model server that the run starts and stops itself."""
 
+import re
 import shlex
 from pathlib import PurePosixPath
 from typing import Any, Literal, get_args
@@ -10,6 +11,7 @@ from gptnt_ray.config.validation import Amount, Copies, Positive, StrictModel
 
 EngineName = Literal["vllm", "sglang", "transformers"]
 _SET_BY_THE_RUN = ("host", "port", "api-key", "served-model-name")
+_VARIABLES_SET_BY_THE_RUN = re.compile(r"VLLM_API_KEY|(CUDA|HIP|ROCR)_VISIBLE_DEVICES")
 
 
 class Serving(StrictModel):
@@ -19,6 +21,7 @@ class Serving(StrictModel):
     replicas: Copies = 1
     gpus: Amount = 1
     args: dict[str, JsonValue] = Field(default_factory=dict)
+    env: dict[str, str | None] = Field(default_factory=dict, repr=False)
     engine: EngineName | None = None
     command: list[str] | None = Field(default=None, min_length=1)
     start_timeout_s: Positive = 1800
@@ -50,6 +53,26 @@ class Serving(StrictModel):
         if "hf-token" in flags:
             raise ValueError("hf-token would show in the list of processes. Set HF_TOKEN in .env.")
         return flags
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _as_text(cls, env: Any) -> Any:
+        """Write numbers as they stand, and true and false as 1 and 0, which alone all engines read."""
+        if not isinstance(env, dict):
+            return {} if env is None else env
+        return {name: str(+value) if isinstance(value, int | float) else value for name, value in env.items()}
+
+    @field_validator("env")
+    @classmethod
+    def _as_variables(cls, env: dict[str, str | None]) -> dict[str, str | None]:
+        for name, value in env.items():
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise ValueError("each key must be a variable's name, as in {HF_HOME: /scratch/hf}.")
+            if _VARIABLES_SET_BY_THE_RUN.fullmatch(name):
+                raise ValueError(f"{name} is set by the run, for each replica. Remove it.")
+            if value and re.search(r"\0|\$\{oc\.env:|(^|:)\$\{?[A-Z_]+\}?(/|:|$)", value):
+                raise ValueError(f"{name} must be plain text. A reference to another variable is not filled in.")
+        return env
 
     @property
     def engine_name(self) -> EngineName:

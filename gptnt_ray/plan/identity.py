@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from gptnt_ray.cluster.serving.environment import passed_variables
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.secrets import keys_in_environment, masked, without_secrets
 from gptnt_ray.episode.clocks import Latency
@@ -22,13 +23,14 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.models.settings import unquoted
 from gptnt_ray.plan.engine_command import read_command
+from gptnt_ray.plan.engine_needs import with_reasoning_parser
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parts import LoadedParts
 from gptnt_ray.players.profile import LoadedOverrides, PlayerProfile
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import SIMULATOR_VERSION
 from gptnt_ray.usercode.objects import UserObject
-from gptnt_ray.usercode.variables import Variables
+from gptnt_ray.usercode.variables import Variables, is_about_the_machine
 
 if TYPE_CHECKING:
     from gptnt_ray.plan.conditions import LoadedCondition
@@ -68,6 +70,15 @@ _SPEED_FLAGS = (
     r"(tensor-parallel|pipeline-parallel|tp|pp|cpu-offload|mm-processor-cache)(-.*)?|device"
     r"|(no-)?(enforce-eager|enable-prefix-caching)"
 )
+# And for its variables. The first are about downloads, folders, logs, builds, patience, memory and the network.
+_UNHASHED_VARIABLE = re.compile(
+    r"(HF|HUGGING_?FACE|TRANSFORMERS|GLOO|AWS|WANDB|OTEL)_.*|LANG|LC_.*|MAX_JOBS"
+    r"|.*_(CACHE(_DIR|_PATH|_ROOT)?|CONFIG_ROOT|IP|PROXY|(SO|BASE)_PATH|MULTIPROC_METHOD|KVCACHE_SPACE|ALLOC_CONF)"
+    r"|(.*_)?(LOG(GING|S)?|DEBUG|TRACE|USAGE|TRACK|TIMEOUT|BUILD|PRECOMPILED|IMAGE_TAG)(_.*)?",
+    re.IGNORECASE,
+)
+_ABOUT_WEIGHTS = re.compile(r"(^|_)(LORA|MODEL|REVISION)(_|$)")
+_SPEED_VARIABLE = re.compile(r"(.*_)?(THREADS?|PARALLELISM|COMPILE|CUDAGRAPHS?)(_.*)?|CUDA_LAUNCH_BLOCKING")
 _USUAL_PROGRAMS = (["vllm", "serve"], ["sglang.launch_server"], ["transformers", "serve"])
 
 
@@ -128,7 +139,9 @@ def player_ingredients(config: PlayerConfig, *, is_timed: bool) -> Ingredients:
         target_code=config.target_code.files and config.target_code.identity,
         variables=_variables_ingredients(config.variables),
     )
-    return found | (serving_ingredients(config.serving, config.model_name, is_timed=is_timed) if config.serving else {})
+    if config.serving:
+        found |= serving_ingredients(with_reasoning_parser(config), config.model_name, is_timed=is_timed)
+    return found
 
 
 def model_ingredients(model: Any) -> Any:
@@ -209,7 +222,7 @@ def serving_ingredients(serving: Serving, model_name: str, *, is_timed: bool) ->
         engine=None if serving.engine_name == "vllm" else serving.engine_name,
         engine_args={name: [_flag_value(name, each) for each in values] or True for name, values in flags.items()},
         command=None if words in _USUAL_PROGRAMS else words,
-        engine_variables=command.variables,
+        engine_variables=_engine_variables(serving, is_timed=is_timed) | command.variables,
         gpus=is_timed and serving.gpus != 1 and f"{serving.gpus:g}",
     )
 
@@ -238,6 +251,17 @@ def _canonical(value: Any, *, is_pruned: bool = True, is_in_list: bool = False) 
         for key, inner in found.items()
         if not is_pruned or inner not in _BLANKS or (inner == {} and (is_in_list or key in _ON_WHEN_EMPTY))
     }
+
+
+def _engine_variables(serving: Serving, *, is_timed: bool) -> dict[str, str]:
+    """Give those of `env` and of the shell that can move a score. The shell's thread count is the machine's."""
+
+    def counts(name: str, value: str) -> bool:
+        is_idle = is_about_the_machine(name, value) or _UNHASHED_VARIABLE.fullmatch(name)
+        return bool(_ABOUT_WEIGHTS.search(name)) or not (is_idle or (_SPEED_VARIABLE.fullmatch(name) and not is_timed))
+
+    stated = without_secrets({**passed_variables(serving), "OMP_NUM_THREADS": None, **serving.env})
+    return {name: value for name, value in stated.items() if value is not None and counts(name, value)}
 
 
 def _flag_value(name: str, value: Any) -> Any:

@@ -5,17 +5,19 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from gptnt_ray.cluster.batch import PoolSpec, ServedModel
+from gptnt_ray.cluster.serving.engines import tensor_parallel_size
+from gptnt_ray.cluster.serving.environment import passed_variables
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import HIDDEN, variables_named_in
+from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.pricing import provider_variables
+from gptnt_ray.plan.engine_needs import with_needs
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.plan.setup import ResolvedSetup
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.records import RunRecord
 from gptnt_ray.rules.manual.manual import printed_at
-
-_ENGINE_VARIABLES = ("HF_TOKEN",)
 
 
 def pool_spec(plan: Plan, name: str) -> PoolSpec:
@@ -70,16 +72,27 @@ def with_printed_manuals(spec: PoolSpec) -> PoolSpec:
 
 
 def served_models(plan: Plan, players: Collection[PoolSpec]) -> dict[str, ServedModel]:
-    """Describe the servers that these players need."""
-    environment = {name: os.environ[name] for name in _ENGINE_VARIABLES if name in os.environ}
-    servers, models = {player.server for player in players}, {}
-    for name, profile in plan.roster.items():
-        if profile.serving and profile.served_as and name in servers:
-            if HIDDEN in profile.serving.model_dump_json():
-                problem = f"a secret was not stored. Give it again in place of {HIDDEN}."
-                raise plan.file.error(f"serving.{name}", problem)
-            models[name] = ServedModel(profile.serving, profile.served_as, environment)
+    """Describe the servers that these players need. Raises InputError if one could never start."""
+    models = {}
+    for name in sorted({player.server for player in players if player.server}):
+        profile = plan.roster[name]
+        assert profile.served_as is not None
+        served = profile.serving, profile.model_name
+        with plan.file.blamed(f"serving.{name}"):
+            serving = with_needs([each for each in plan.configs if (each.serving, each.model_name) == served])
+            tensor_parallel_size(serving)
+            models[name] = ServedModel(_with_secrets(serving), profile.served_as, passed_variables(serving))
     return models
+
+
+def _with_secrets(serving: Serving) -> Serving:
+    """Take from the environment each secret of `env` that a stored manifest lacks, as a fork's does."""
+    if HIDDEN in serving.model_dump_json(exclude={"env"}):
+        raise InputError(f"a secret was not stored. Give it again in place of {HIDDEN}.")
+    hidden = [name for name, value in serving.env.items() if HIDDEN in (value or "")]
+    if missing := [name for name in hidden if name not in os.environ]:
+        raise InputError(f"a secret in env was not stored. Set the environment variable {missing[0]}.")
+    return serving.model_copy(update={"env": serving.env | {name: os.environ[name] for name in hidden}})
 
 
 def _own_variables(configs: Collection[PlayerConfig]) -> dict[str, str]:

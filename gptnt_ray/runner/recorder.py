@@ -8,6 +8,7 @@ from typing import Protocol
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
+from gptnt_ray.cluster.serving.metrics import Meter
 from gptnt_ray.episode.events import Failure
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
@@ -36,6 +37,8 @@ class RunProgress:
     budget_usd: float | None = None
     seconds_left: float | None = None
     endpoints: Sequence[Endpoint] = ()
+    replicas: Mapping[str, Sequence[Meter]] = field(default_factory=dict)
+    """By served model."""
     stopped: dict[str, str] = field(default_factory=dict)
     was_interrupted: bool = False
 
@@ -64,6 +67,7 @@ class FolderRecorder:
         self._writer, self._budget, self._progress = writer, budget, progress
         self.journal, self.note, self._show = writer.journal, ui.note, ui.show
         self.stopped = progress.stopped
+        progress.replicas = {name: model.meters for name, model in batch.served.items()}
         self._one_of_each_setup = {episode.setup_id: episode for episode in batch.episodes}.values()
         self._said = set[Hashable]()
         self._noted_at = monotonic()
@@ -129,6 +133,10 @@ class FolderRecorder:
         self._writer.close()
         self._progress.running = 0
         self._show(self._progress)
+        for name, meters in self._progress.replicas.items():
+            for number, meter in enumerate(meters, start=1):
+                if meter.starts:
+                    self._say_once(f"{name}, replica {number}, over the run: {meter.summary}.", about=(name, number))
 
     def _say_once(self, text: str, about: Hashable) -> None:
         if about not in self._said:

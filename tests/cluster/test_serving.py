@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,14 +15,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gptnt_ray.cluster.serving.engines import command_line, request_name
-from gptnt_ray.cluster.serving.server import first_error
 from gptnt_ray.cluster.serving.waves import Gpus, pack, plan_waves
 from gptnt_ray.experiments.serving import Serving
 from mocks.actors import actor_processes
 from mocks.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player
 from mocks.provider import Drip, cuts_wires_234
 from tests.support.bench import mission
+from tests.support.games import SMALL
 from tests.support.shared import ROOT
 
 SOLO = ["single-parametric-sync@1"]
@@ -49,11 +49,12 @@ def cluster(ray_instance, no_actor_is_left):
     assert survivors() == []
 
 
-def test_each_replica_has_its_own_devices_port_and_key(cluster, provider):
+def test_each_replica_has_its_own_devices_port_and_key(cluster, provider, monkeypatch):
+    monkeypatch.setenv("HF_HOME", "/scratch/hub")
     for name in ("big", "small"):
         write_player(provider, name)
     serving = {"big": served("org/big", gpus=2, args={"max_model_len": 4096}), "small": served("org/small", gpus=0.5)}
-    serving["small"]["replicas"] = 2
+    serving["small"] |= {"replicas": 2, "env": {"VLLM_BATCH_INVARIANT": True}}
     result = cli("run", write_manifest(suites=SOLO, players=["big", "small"], serving=serving, attempts_per_mission=2))
     assert (result.exit_code, games_in()["outcome"].to_list(), provider.requests) == (0, ["solved"] * 4, [])
 
@@ -64,6 +65,12 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider):
     assert [start["flags"]["--gpu-memory-utilization"] for start in smalls] == ["0.45"] * 2
     assert len({start["key"] for start in starts}) == len({start["flags"]["--port"] for start in starts}) == 3
     assert {request["asked"] for request in events("asked")} == {"big", "small"}
+    assert {start["flags"]["--host"] for start in starts} == {"127.0.0.1"}
+    assert big["variables"] == {"OMP_NUM_THREADS": None, "HF_HOME": "/scratch/hub", "VLLM_BATCH_INVARIANT": None}
+    assert smalls[0]["variables"]["VLLM_BATCH_INVARIANT"] == "1"
+    assert json.loads(big["flags"]["--limit-mm-per-prompt"]) == {"image": 17, "video": 0}
+    assert re.search(r"\| big, replica 1: \d running, 0 queued, KV cache 25% full", result.stderr)
+    assert len(re.findall(r"big, replica 1, over the run: .* 75% prefix-cache hits", result.stderr)) == 1
     for start in starts:  # whole conversations, each on one replica
         turns = [request["turn"] for request in events("asked") if request["pid"] == start["pid"]]
         assert turns.count(0) == turns.count(1) == turns.count(2)
@@ -71,8 +78,12 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider):
 
 def test_a_fork_serves_its_model_as_its_run_did(cluster, provider):
     write_player(provider, "own")
-    assert cli("run", write_manifest(suites=SOLO, players=["own"], serving={"own": served("org/own")})).exit_code == 0
-    result = cli("replay", "output/batch", games_in()["game_id"][0], "--from-step", 2, "--json")
+    serving = {"own": served("org/own", env={"LAB_TOKEN": "made-up-0123"})}
+    assert cli("run", write_manifest(suites=SOLO, players=["own"], serving=serving)).exit_code == 0
+    fork = ["replay", "output/batch", games_in()["game_id"][0], "--from-step", 2, "--json"]
+    assert "Set the environment variable LAB_TOKEN" in cli(*fork).stderr
+    os.environ["LAB_TOKEN"] = "made-up-0123"
+    result = cli(*fork)
     assert (result.exit_code, json.loads(result.stdout)["outcome"], provider.requests) == (0, "solved", [])
     _, second = events("engine")
     assert [request["turn"] for request in events("asked") if request["pid"] == second["pid"]] == [1, 2]
@@ -92,17 +103,24 @@ def test_three_models_play_each_other_on_room_for_two(cluster, provider):
     assert sorted(start["model"] for start in events("engine")) == ["a", "b", "b", "c"]
 
 
-def test_a_conversation_outlives_its_replica_and_a_failed_start_stops_only_its_model(cluster, provider):
-    for name in ("frail", "broken"):
-        write_player(provider, name)
+def test_a_game_waits_for_its_replica_or_moves_to_another_and_a_failed_start_stops_only_its_model(cluster, provider):
     serving = {name: served(name) for name in ("frail", "broken")}
-    result = cli("run", write_manifest(suites=SOLO, players=["frail", "broken"], serving=serving))
+    serving["frail-pair"] = pair = served("frail-pair", replicas=2)
+    never_comes_back = 'if [ -e frail-pair ]; then exec sleep 600; fi; exec "$0" "$@"'
+    pair["command"] = ["env", f"--chdir={Path.cwd()}", "sh", "-c", never_comes_back, *pair["command"]]
+    for name in serving:
+        write_player(provider, name, capabilities=SMALL)
+    result = cli("run", write_manifest(suites=SOLO, players=[*serving], serving=serving, limits={"retries": 0}))
     assert result.exit_code == 1
     assert "broken was stopped: its server failed: it ended before it was ready. OutOfMemoryError" in result.stderr
     assert "The key is [hidden]" in result.stderr
-    assert games_in().select("defuser", "outcome", "turns", "replays").rows() == [("frail", "solved", 2, 0)]
-    first, second = (start["pid"] for start in events("engine"))
-    assert [(r["pid"], r["turn"]) for r in events("asked")] == [(first, 0), (first, 1), (second, 1), (second, 2)]
+    games = games_in().sort("defuser").select("defuser", "outcome", "turns", "replays", "resumes")
+    assert games.rows() == [("frail", "solved", 2, 0, 0), ("frail-pair", "solved", 2, 0, 1)]
+    for model in ("frail", "frail-pair"):
+        asked = [(request["pid"], request["turn"]) for request in events("asked") if request["model"] == model]
+        first, second = dict.fromkeys(pid for pid, _ in asked)
+        assert asked == [(first, 0), (first, 1), (second, 1), (second, 2)]
+    assert "frail, replica 1, over the run: started 2 times" in result.stderr
 
 
 def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider, monkeypatch):
@@ -159,49 +177,6 @@ def test_a_missing_engine_is_named(cluster, provider):
     assert (result.exit_code, "no-such-vllm is not installed" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("settings", "line", "name"),
-    [
-        (
-            {"gpus": 4, "args": {"pipeline-parallel-size": 2, "limit_mm_per_prompt": {"image": 16}, "x": False}},
-            "vllm serve org/m --host H --port 1 --served-model-name N --enable-prompt-tokens-details "
-            "--distributed-executor-backend mp --tensor-parallel-size 2 --pipeline-parallel-size 2 "
-            '--limit-mm-per-prompt {"image": 16} --no-x',
-            "N",
-        ),
-        (
-            {"gpus": 0.5, "args": {"gpu-memory-utilization": 0.3, "enable-prompt-tokens-details": None}},
-            "vllm serve org/m --host H --port 1 --served-model-name N --gpu-memory-utilization 0.3",
-            "N",
-        ),
-        (
-            {"engine": "sglang", "gpus": 2},
-            "python3 -m sglang.launch_server --model-path org/m --host H --port 1 --served-model-name N --config K "
-            "--enable-cache-report --tp-size 2",
-            "N",
-        ),
-        ({"command": "/x/bin/transformers serve"}, "/x/bin/transformers serve org/m --host H --port 1", "org/m"),
-        ({"command": "mine -m {model} -p {port}", "args": {"a": [1, 2]}}, "mine -m org/m -p 1 --a 1 2", "org/m"),
-    ],
-)
-def test_command_lines(settings, line, name):
-    serving = Serving(model="org/m", **settings)
-    assert " ".join(command_line(serving, name="N", host="H", port=1, key_file="K")) == line
-    assert request_name(serving, "N") == name
-
-
-@pytest.mark.parametrize(
-    ("log", "cause"),
-    [
-        ("usage: vllm [-h]\nvllm serve: error: unrecognized arguments: --x", "vllm serve: error: unrecognized"),
-        ("WARNING ImportError: optional\nOSError: no such model\nRuntimeError: failed", "OSError: no such model"),
-        ("Loading\nKilled", "Its last output: Killed"),
-    ],
-)
-def test_the_first_real_error_is_found(log, cause):
-    assert first_error(log).startswith(cause)
-
-
 def test_a_replica_never_spans_nodes_nor_a_share_gpus():
     assert pack({"a": 2}, {"x": 1, "y": 1}) is None
     assert pack(dict.fromkeys("abc", 0.6), {"x": 2}) is None
@@ -253,6 +228,11 @@ def test_only_what_can_move_a_score_is_part_of_a_served_game(provider):
         ({"mok": "m"}, "Did you mean 'mock'"),
         ({"mock": {"model": "m", "gpus": 1.5}}, "a whole number of GPUs, or a share of one"),
         ({"mock": {"model": "m", "args": {"--api_key": "x"}}}, "api-key is set by the run"),
+        ({"mock": {"model": "m", "env": {"CUDA_VISIBLE_DEVICES": 1}}}, "CUDA_VISIBLE_DEVICES is set by the run"),
+        ({"mock": {"model": "m", "env": {"HF_HOME=/big": None}}}, "each key must be a variable's name"),
+        ({"mock": {"model": "m", "env": {"PATH": "/cuda/bin:$PATH"}}}, "another variable is not filled in"),
+        ({"mock": {"model": "m", "engine": "sglang", "args": {"dp-size": 2}}}, "a multiple of 2 GPUs, and gpus is 1"),
+        ({"mock": {"model": "m", "gpus": 2, "args": {"tp": 2, "dp": 2}}}, "needs 4 GPUs, and gpus is 2"),
         ({"reference": "m"}, "no model to serve"),
     ],
 )

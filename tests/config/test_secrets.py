@@ -24,6 +24,7 @@ from tests.support.shared import ROOT
 
 IN_THE_FILE = ("api-key", "variable", "odd-variable", "dotenv", "body", "header", "cookie", "user", "path", "query")
 IN_THE_MANIFEST = ("roster", "condition", "override", "flag", "joined-flag", "assignment", "argument", "nested")
+IN_THE_MANIFEST += ("engine-variable", "engine-proxy")
 PLANTED = {place: f"planted-{place}-qzxwvkjq" for place in (*IN_THE_FILE, *IN_THE_MANIFEST)}
 
 
@@ -118,7 +119,9 @@ def serving(keys=PLANTED, model="org/mock"):
     command = ["env", f"HF_TOKEN={keys['assignment']}", sys.executable, str(ROOT / "mocks/engine.py"), "."]
     command += ["{model}", "--host", "{host}", "--port", "{port}", "--hf-token", keys["flag"]]
     arguments = {"wandb_api_key": keys["argument"], "loader": {"s3_secret_access_key": keys["nested"]}}
-    return {"mock": {"model": model, "command": [*command, f"--auth-token={keys['joined-flag']}"], "args": arguments}}
+    command.append(f"--auth-token={keys['joined-flag']}")
+    env = {"LAB_TOKEN": keys["engine-variable"], "LAB_PROXY": f"me:{keys['engine-proxy']}@proxy:3128"}
+    return {"mock": {"model": model, "command": command, "args": arguments, "env": env}}
 
 
 @pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
@@ -130,6 +133,7 @@ def test_no_key_of_an_engine_is_in_anything_that_we_write(provider):
     assert f"--hf-token {HIDDEN}" in results[0].stderr
     assert "a secret was not stored" in results[2].stderr
     log = Path(results[0].stderr.partition("Its log is ")[2].partition(" on ")[0])
+    assert f"'LAB_TOKEN': '{HIDDEN}'" in log.read_text()
     assert leaks(log.read_text(), *(result.output for result in results)) == []
 
 

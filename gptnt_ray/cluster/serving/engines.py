@@ -1,34 +1,42 @@
 """The command line of each kind of model server."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from pydantic import JsonValue
 
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.serving import Serving
 
+Flags = dict[str, JsonValue]
 _HEADROOM = 0.9  # each process on a shared GPU also holds a CUDA context that its engine does not count
+_FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:\.[\w.+-]+)?(?:=(.*))?", re.DOTALL)
+_ALIASES = {
+    alias: f"{short}-size"
+    for short, long in (("tp", "tensor"), ("pp", "pipeline"), ("dp", "data"))
+    for alias in (short, f"{long}-parallel-size")
+}
 
 
-def _vllm_flags(gpus: float, own: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-    flags: dict[str, JsonValue] = {"enable-prompt-tokens-details": True}
-    if gpus > 1:
-        flags["distributed-executor-backend"] = "mp"
-        pipeline, data = (int(str(own.get(f"{kind}-parallel-size") or 1)) for kind in ("pipeline", "data"))
-        flags["tensor-parallel-size"] = int(gpus) // (pipeline * data)
-    elif 0 < gpus < 1:
-        flags["gpu-memory-utilization"] = round(gpus * _HEADROOM, 3)
+def _vllm_flags(serving: Serving, free_share: float) -> Flags:
+    flags: Flags = {"enable-prompt-tokens-details": True}
+    if serving.gpus > 1:
+        flags |= {"distributed-executor-backend": "mp", "tensor-parallel-size": tensor_parallel_size(serving)}
+    elif 0 < serving.gpus < 1:
+        flags["gpu-memory-utilization"] = round(serving.gpus * _HEADROOM, 3)
     return flags
 
 
-def _sglang_flags(gpus: float, own: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-    flags: dict[str, JsonValue] = {"enable-cache-report": True}
-    if gpus > 1:
-        flags["tp-size"] = int(gpus)
-    elif 0 < gpus < 1:
-        flags["mem-fraction-static"] = round(gpus * _HEADROOM, 3)
+def _sglang_flags(serving: Serving, free_share: float) -> Flags:
+    flags: Flags = {"enable-cache-report": True, "enable-metrics": True}
+    if serving.gpus > 1:
+        flags["tp-size"] = tensor_parallel_size(serving)
+    elif 0 < serving.gpus < 1:  # its fraction is of the memory that is free as it starts
+        flags["mem-fraction-static"] = round(min(1, serving.gpus / free_share) * _HEADROOM, 3)
     return flags
 
 
@@ -42,15 +50,50 @@ _FLAGS = {"vllm": _vllm_flags, "sglang": _sglang_flags}
 _BLANK = re.compile(r"\{(model|name|host|port|key_file)\}")
 
 
-def command_line(serving: Serving, **blanks: object) -> list[str]:
-    """Build the command. `blanks` are name, host, port and key_file. One that places {port} gets no flags of ours."""
+def command_line(serving: Serving, free_share: float = 1, **blanks: object) -> list[str]:
+    """Build the command. `free_share` is of its GPU's memory, and `blanks` are name, host, port and key_file."""
     blanks["model"] = Path(serving.model).expanduser() if serving.model.startswith("~/") else serving.model
     engine = serving.engine_name
-    words, flags = serving.command or _PROGRAMS[engine].split(), serving.args
-    if not any("{port}" in word for word in words):
+    words = serving.command or _PROGRAMS[engine].split()
+    if not _is_as_written(serving):
         words = [*words, *_ARGUMENTS[engine].split()]
-        flags = _FLAGS[engine](serving.gpus, flags) | flags if engine in _FLAGS else flags
-    return [*(_BLANK.sub(lambda blank: str(blanks[blank[1]]), word) for word in words), *_spelt(flags)]
+    if engine in _FLAGS:
+        serving = with_defaults(serving, _FLAGS[engine](serving, free_share))
+    return [*(_BLANK.sub(lambda blank: str(blanks[blank[1]]), word) for word in words), *_spelt(serving.args)]
+
+
+def with_defaults(serving: Serving, defaults: Flags) -> Serving:
+    """Add the flags that the user has not stated. A command that places {port} gets none."""
+    stated = stated_flags(serving)
+    added = {name: value for name, value in defaults.items() if _ALIASES.get(name, name) not in stated}
+    return serving if _is_as_written(serving) else serving.model_copy(update={"args": added | serving.args})
+
+
+def stated_flags(serving: Serving) -> Flags:
+    """Give the flags of `command` and `args`, each under one name however it is spelt."""
+    words = pairwise([*(serving.command or ()), ""])
+    in_command = {flag[1]: flag[2] or after for word, after in words if (flag := _FLAG.fullmatch(word))}
+    stated = {**in_command, **{name.partition(".")[0]: value for name, value in serving.args.items()}}
+    plain = {name.replace("_", "-").removeprefix("no-"): value for name, value in stated.items()}
+    return {_ALIASES.get(name, name): value for name, value in plain.items()}
+
+
+def tensor_parallel_size(serving: Serving) -> int:
+    """Count the GPUs that data and pipeline parallelism leave for each copy. Raises InputError if they do not fit."""
+    stated, gpus = stated_flags(serving), math.ceil(serving.gpus)
+    if not gpus or _is_as_written(serving):
+        return 1
+    sizes = {kind: str(stated[f"{kind}-size"]) for kind in ("tp", "pp", "dp") if stated.get(f"{kind}-size") is not None}
+    if "enable-dp-attention" in stated:  # SGLang's groups are then among the tensor-parallel GPUs
+        sizes.pop("dp", None)
+    named = " and ".join(f"{kind}-size {size}" for kind, size in sizes.items())
+    if not all(size.isdecimal() and int(size) for size in sizes.values()):
+        raise InputError(f"expected whole numbers above 0, found {named}.")
+    needed = math.prod(map(int, sizes.values()))
+    if needed > gpus or ("tp" not in sizes and gpus % needed):
+        need = f"{needed} GPUs" if "tp" in sizes else f"a multiple of {needed} GPUs"
+        raise InputError(f"with {named} a replica needs {need}, and gpus is {serving.gpus:g}.")
+    return int(sizes.get("tp", gpus // needed))
 
 
 def request_name(serving: Serving, profile_name: str) -> str:
@@ -58,6 +101,10 @@ def request_name(serving: Serving, profile_name: str) -> str:
     command = " ".join(serving.command or ())
     template = command if "{port}" in command else _ARGUMENTS[serving.engine_name]
     return profile_name if "{name}" in template else serving.model
+
+
+def _is_as_written(serving: Serving) -> bool:
+    return any("{port}" in word for word in serving.command or ())
 
 
 def _spelt(flags: Mapping[str, JsonValue]) -> Iterator[str]:

@@ -1,10 +1,12 @@
-"""One model server on this machine. It never outlives the process that started it."""
+"""One model server on this machine. It listens on loopback, and never outlives the process that started it."""
 
 import asyncio
 import os
 import re
+import secrets
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 import urllib.request
@@ -14,9 +16,9 @@ from http.client import HTTPException
 from pathlib import Path
 from time import monotonic
 
-import ray
-
 from gptnt_ray.cluster.serving.engines import command_line
+from gptnt_ray.cluster.serving.environment import LOOPBACK, engine_environment, with_folders_of
+from gptnt_ray.cluster.serving.metrics import Load, read_load
 from gptnt_ray.config.reading import decode_text
 from gptnt_ray.config.secrets import hide, remember, remember_settings
 from gptnt_ray.experiments.serving import Serving
@@ -24,6 +26,7 @@ from gptnt_ray.models.limiter import Replica
 from gptnt_ray.system.guarded import GuardedProcess
 
 _POLL_S, _WATCH_S, _PROBE_TIMEOUT_S, _MISSED_PROBES = 0.2, 5, 10, 6
+_METRICS_TIMEOUT_S = 2
 _ERROR_LINE = re.compile(r"\b\w+(Error|Exception): |^\S*( \w+)*: error: |^Error: ")
 _HARMLESS_LINE = re.compile(r"\b(WARNING|INFO|DEBUG)\b|Warning: ")
 _NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -33,37 +36,38 @@ class EngineError(Exception):
     """An engine could not be started."""
 
 
+def new_key() -> str:
+    """Make a replica's key. It begins with a letter, so that SGLang takes it for neither a flag nor a number."""
+    return f"replica{secrets.token_hex(24)}"
+
+
 class EngineProcess:
     """A model server such as vLLM, as a child process."""
 
     def __init__(self, serving: Serving, name: str, key: str, environment: Mapping[str, str]) -> None:
+        """`environment` is what it is given of the driver's variables."""
         self._serving, self._name, self._key = serving, name, key
         remember(key, "a replica's key")
         remember_settings([serving.model_dump(), dict(environment)])
-        self._environment = {
-            **os.environ,
-            **environment,
-            "VLLM_API_KEY": key,
-            "VLLM_NO_USAGE_STATS": "1",
-            # Ray leaves this unset for an actor that has no GPU, which would then see them all.
-            **({} if serving.gpus else {"CUDA_VISIBLE_DEVICES": ""}),
-        }
+        self._environment = engine_environment(serving, environment, key)
         self._folder = Path(tempfile.mkdtemp(prefix="gptnt-ray-engine-"))
         self._log = self._folder / "engine.log"
         self._process: GuardedProcess | None = None
         self._address = ""
 
-    async def start(self, host: str, ports: Sequence[int]) -> Replica:
+    async def start(self, ports: Sequence[int]) -> Replica:
         """Start it, and return once it answers with its own key, which no other server on that port would."""
-        port = next((port for port in ports if _is_free(host, port)), ports[0])
-        self._address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        key_file = self._folder / "key.yaml"
-        program, *arguments = command_line(self._serving, name=self._name, host=host, port=port, key_file=key_file)
+        port = next(filter(_is_free, ports), ports[0])
+        self._address, key_file = f"http://{LOOPBACK}:{port}", self._folder / "key.yaml"
+        blanks = {"name": self._name, "host": LOOPBACK, "port": port, "key_file": key_file}
+        program, *arguments = command_line(self._serving, await asyncio.to_thread(self._free_share), **blanks)
         if str(key_file) in arguments:
             key_file.write_text(f"api-key: {self._key}\n")
         try:
+            command = [_located(program, self._environment), *arguments]
+            environment = with_folders_of(command, self._environment)
             with self._log.open("ab") as log:
-                self._process = GuardedProcess([_located(program), *arguments], environment=self._environment, log=log)
+                self._process = GuardedProcess(command, environment=environment, log=log)
             deadline = monotonic() + self._serving.start_timeout_s
             while not (await self._answers("/health") and await self._answers("/v1/models")):
                 if not self._process.is_alive:
@@ -86,21 +90,44 @@ class EngineProcess:
             missed = 0 if await self._answers("/health") else missed + 1
         return self._explained("it stopped answering")
 
-    async def stop(self, *, keep_log: bool) -> None:
-        """End it. A log that is kept has its secrets removed."""
+    async def load(self) -> Load | None:
+        """Read its metrics, or give None if it has none to give."""
+        page = await self._get("/metrics", _METRICS_TIMEOUT_S) if self._process and self._process.is_alive else None
+        return None if page is None else read_load(page.decode(errors="replace"))
+
+    async def stop(self, *, keep_log: bool) -> Load | None:
+        """End it, and give its last figures. A log that is kept has its secrets removed."""
+        last = await self.load()
         if self._process:
             await self._process.end()
         if not keep_log:
             shutil.rmtree(self._folder, ignore_errors=True)
         elif self._log.exists():  # engines print their arguments
             self._log.write_bytes(self._log_text().encode())
+        return last
+
+    def _free_share(self) -> float:
+        """Measure how much of a shared GPU's memory is free. With no way to tell, all of it is taken to be."""
+        if 0 < self._serving.gpus < 1 and (device := self._environment.get("CUDA_VISIBLE_DEVICES")):
+            query = ["nvidia-smi", f"--id={device}", "--query-gpu=memory.free,memory.total", "--format=csv,noheader"]
+            with suppress(OSError, ValueError, subprocess.SubprocessError):
+                said = subprocess.run(query, env=self._environment, capture_output=True, check=True, timeout=30).stdout
+                free, total = map(int, re.findall(rb"(\d+) MiB", said))
+                return max(free, 1) / total
+        return 1
 
     async def _answers(self, path: str) -> bool:
-        request = urllib.request.Request(self._address + path, headers={"Authorization": f"Bearer {self._key}"})
+        return await self._get(path, _PROBE_TIMEOUT_S) is not None
+
+    async def _get(self, path: str, timeout_s: float) -> bytes | None:
+        def get() -> bytes:
+            request = urllib.request.Request(self._address + path, headers={"Authorization": f"Bearer {self._key}"})
+            with _NO_PROXY.open(request, timeout=timeout_s) as reply:
+                return bytes(reply.read())
+
         with suppress(OSError, HTTPException):
-            await asyncio.to_thread(lambda: _NO_PROXY.open(request, timeout=_PROBE_TIMEOUT_S).close())
-            return True
-        return False
+            return await asyncio.to_thread(get)
+        return None
 
     def _log_text(self) -> str:
         return hide(decode_text(self._log.read_bytes(), self._log, errors="replace"))
@@ -118,16 +145,16 @@ def first_error(log: str) -> str:
     return f"Its last output: {lines[-1][:600] if lines else 'none'}"
 
 
-def _located(program: str) -> str:
-    path = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+def _located(program: str, environment: Mapping[str, str]) -> str:
+    path = os.pathsep.join([environment.get("PATH", ""), str(Path(sys.executable).parent)])
     if found := shutil.which(os.path.expanduser(program), path=path):  # noqa: PTH111 (Path would drop a leading ./)
         return found
     raise EngineError(f"{program} is not installed on {socket.gethostname()}. Install it, or give its path as command.")
 
 
-def _is_free(host: str, port: int) -> bool:
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe, suppress(OSError):
-        probe.bind((host, port))
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe, suppress(OSError):
+        probe.bind((LOOPBACK, port))
         return True
     return False
 
@@ -136,8 +163,8 @@ class ModelServer(EngineProcess):
     """The actor that holds a replica's GPUs, and runs its engine."""
 
     async def launch(self, ports: Sequence[int]) -> Replica | EngineError:
-        """Start it at this node's address. An error is returned as a value, which Ray neither wraps nor logs."""
+        """Start it. An error is returned as a value, which Ray neither wraps nor logs."""
         try:
-            return await self.start(ray.util.get_node_ip_address(), ports)  # type: ignore[no-untyped-call]
+            return await self.start(ports)
         except EngineError as error:
             return error

@@ -1,7 +1,6 @@
 """Keep one replica up."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from itertools import islice
@@ -15,7 +14,8 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, describe
 from gptnt_ray.cluster.background import answer, off_loop
-from gptnt_ray.cluster.serving.server import EngineError, ModelServer
+from gptnt_ray.cluster.serving.metrics import Meter
+from gptnt_ray.cluster.serving.server import EngineError, ModelServer, new_key
 from gptnt_ray.models.limiter import Replica
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 _STARTS = 4
 _STEADY_S = 900
 """A replica that has run this long has its earlier deaths forgiven."""
-_RESERVING_S, _STOPPING_S, _RELEASING_S = 20, 6, 1
+_RESERVING_S, _STOPPING_S, _RELEASING_S = 20, 8, 1
+_READING_S = 2
 
 
 class ReplicaSupervisor:
@@ -37,6 +38,7 @@ class ReplicaSupervisor:
         self.replica: Replica | None = None
         self.failure: str | None = None
         self._has_been_up = False
+        self._meter = Meter.taken_from(self._model.meters)
         self._moved = asyncio.Event()
         self._task = asyncio.create_task(self._supervise())
 
@@ -49,6 +51,7 @@ class ReplicaSupervisor:
         """Stop the replica, and free its GPUs."""
         self._task.cancel()
         await asyncio.wait([self._task])
+        self._meter.state = "stopped"
 
     async def _supervise(self) -> None:
         deaths = 0
@@ -69,20 +72,32 @@ class ReplicaSupervisor:
             self.failure = reason if is_permanent or deaths == _STARTS else None
             if self.failure or node_id not in self._manager.nodes.usable:
                 self.node_id = None
+            if self.failure:
+                self._meter.state = "failed"
             self._manager.note(f"A replica of {self._name} {'failed' if self.failure else 'will restart'}: {reason}")
 
     async def _serve(self, node_id: str) -> str:
         """Return why it died."""
+        self._meter.latest = None
         async with self._server(node_id) as server:
             async with self._manager.start_locks[node_id] if 0 < self.gpus < 1 else nullcontext():
                 started = await answer(server.launch.remote(list(islice(self._manager.ports, 8))))
             if isinstance(started, EngineError):
                 raise started
             self.replica, self._has_been_up = started, True
+            self._meter.note_start()
+            reading = asyncio.create_task(self._keep_reading(server))
             try:
                 return str(await answer(server.death.remote()))
             finally:
-                self.replica = None
+                self.replica, self._meter.state = None, "starting"
+                reading.cancel()
+
+    async def _keep_reading(self, server: ActorHandle) -> None:
+        with suppress(RayError):  # `_serve` notices
+            while True:
+                self._meter.note(await answer(server.load.remote()))
+                await asyncio.sleep(_READING_S)
 
     @asynccontextmanager
     async def _server(self, node_id: str) -> AsyncIterator[ActorHandle]:
@@ -94,13 +109,14 @@ class ReplicaSupervisor:
             options: Any = ray.remote(ModelServer).options(
                 num_cpus=0, num_gpus=self.gpus, scheduling_strategy=PlacementGroupSchedulingStrategy(group)
             )
-            server = options.remote(model.serving, model.name, secrets.token_urlsafe(24), model.environment)
+            server = options.remote(model.serving, model.name, new_key(), model.environment)
             yield server
         finally:
             if server:
                 is_closing = bool(self._task.cancelling())
                 with suppress(RayError, TimeoutError):
-                    await asyncio.wait_for(answer(server.stop.remote(keep_log=not is_closing)), _STOPPING_S)
+                    stopping = answer(server.stop.remote(keep_log=not is_closing))
+                    self._meter.note(await asyncio.wait_for(stopping, _STOPPING_S))
                 ray.kill(server)
             with suppress(RayError, TimeoutError):
                 await asyncio.wait_for(off_loop(lambda: remove_placement_group(group)), _RELEASING_S)
