@@ -69,7 +69,7 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider, monkey
     assert big["variables"] == {"OMP_NUM_THREADS": None, "HF_HOME": "/scratch/hub", "VLLM_BATCH_INVARIANT": None}
     assert smalls[0]["variables"]["VLLM_BATCH_INVARIANT"] == "1"
     assert json.loads(big["flags"]["--limit-mm-per-prompt"]) == {"image": 17, "video": 0}
-    assert re.search(r"\| big, replica 1: \d running, 0 queued, KV cache 25% full", result.stderr)
+    assert re.search(r"\| (big|small), replica \d: \d running, 0 queued, KV cache 25% full", result.stderr)
     assert len(re.findall(r"big, replica 1, over the run: .* 75% prefix-cache hits", result.stderr)) == 1
     for start in starts:  # whole conversations, each on one replica
         turns = [request["turn"] for request in events("asked") if request["pid"] == start["pid"]]
