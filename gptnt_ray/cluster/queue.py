@@ -32,6 +32,10 @@ class GameQueue:
         """The next game of each setup."""
         return [games[0] for games in self._by_setup.values() if games]
 
+    def waiting(self, head: QueuedGame) -> int:
+        """Count the waiting games of this one's setup."""
+        return len(self._by_setup[head.episode.setup_id])
+
     def begin(self, queued: QueuedGame) -> None:
         """Mark a game as in play."""
         self._by_setup[queued.episode.setup_id].remove(queued)

@@ -1,9 +1,14 @@
 """Every private name of Ray that we use. A test fails when one of them changes, and Ray's minor version is pinned."""
 
+import json
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 FOR_ANY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -16,6 +21,9 @@ FOR_A_PRIVATE_RAY = {
     "RAY_raylet_death_check_interval_milliseconds": "50",  # or a killed run's actors would spend for a second more
 }
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+HEAD_RESOURCE = "node:__internal_head__"
+_FAILED_LAUNCH = re.compile(r"Failed to launch \d+ nodes of type (\S+): (.+)")
+_LOG_TAIL_BYTES = 2**20
 
 
 def is_in_a_job() -> bool:
@@ -48,3 +56,71 @@ def without_side_processes() -> Iterator[None]:
     finally:
         for place, value in originals.items():
             setattr(*place, value)
+
+
+def autoscaling_config() -> dict[str, Any] | None:
+    """Read the autoscaler's node types and limits, if there is one. Call it on the head: Ray publishes them nowhere."""
+    config = _config_of_kuberay() if "RAY_CLUSTER_NAME" in os.environ else None
+    if not (config := config or _config_of_the_monitor()):
+        return None
+    keys = ("resources", "min_workers", "max_workers")  # the rest may hold a cloud's credentials
+    types = {name: {k: each[k] for k in keys if k in each} for name, each in config["available_node_types"].items()}
+    return {"available_node_types": types, **{key: config[key] for key in ("head_node_type", "max_workers")}}
+
+
+def _config_of_the_monitor() -> Any:
+    """Read the file that this cluster's autoscaler process was started with."""
+    import psutil  # type: ignore[import-untyped]  # Ray brings its own copy
+    import ray
+
+    session = ray.get_runtime_context().get_session_name()
+    for process in psutil.process_iter(["cmdline", "cwd"]):
+        flags = dict(word.partition("=")[::2] for word in process.info["cmdline"] or ())
+        if "--autoscaling-config" in flags and session in flags.get("--logs-dir", ""):
+            path = Path(process.info["cwd"] or "", Path(flags["--autoscaling-config"]).expanduser())
+            return yaml.safe_load(path.read_bytes())
+    return None
+
+
+def _config_of_kuberay() -> Any:
+    """Read the RayCluster from Kubernetes, as the autoscaler does from the same pod."""
+    from ray.autoscaler._private.kuberay import autoscaling_config, node_provider
+
+    namespace = Path(node_provider.IN_CLUSTER_TOKEN_PATH).with_name("namespace").read_text()
+    cluster = node_provider.KubernetesHttpApiClient(namespace).get(f"rayclusters/{os.environ['RAY_CLUSTER_NAME']}")
+    is_scaled = cluster["spec"].get("enableInTreeAutoscaling")
+    return autoscaling_config._derive_autoscaling_config_from_ray_cr(cluster) if is_scaled else None
+
+
+def launch_failures() -> dict[str, str]:
+    """Give the autoscaler's reason for each node type that it has lately failed to start."""
+    import ray
+    from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS  # noqa: TID251
+    from ray.autoscaler.v2.sdk import get_cluster_status
+    from ray.experimental.internal_kv import _internal_kv_get
+
+    if not (status := _internal_kv_get(DEBUG_AUTOSCALING_STATUS)):  # only the first autoscaler, v1, writes this
+        failed = get_cluster_status(ray.get_runtime_context().gcs_address).failed_launches
+        logged = _logged_launch_failures() if failed else {}
+        stated = {each.ray_node_type_name: each.details or "see monitor.log on the head" for each in failed}
+        return {name: logged.get(name, reason) for name, reason in stated.items()}
+    report = json.loads(status).get("autoscaler_report", {})
+    reasons = {name: "it was started, and did not join" for _, name in report.get("failed_nodes", ())}
+    for name, each in report.get("node_availability_summary", {}).get("node_availabilities", {}).items():
+        if why := each["unavailable_node_information"]:
+            reasons[name] = f"{why['category']}: {why['description']}"
+    return reasons
+
+
+def _logged_launch_failures() -> dict[str, str]:
+    """Read the cloud's own words from the log, if this is the head. The second autoscaler reports them nowhere else."""
+    import ray
+
+    context = ray.get_runtime_context()
+    with (
+        suppress(OSError),
+        Path(context.get_temp_dir(), context.get_session_name(), "logs/monitor.log").open("rb") as log,
+    ):
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+        return dict(_FAILED_LAUNCH.findall(log.read().decode(errors="replace")))
+    return {}

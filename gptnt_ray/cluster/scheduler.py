@@ -20,10 +20,9 @@ from gptnt_ray.cluster.pools.players import HumanPool, PlayerPool
 from gptnt_ray.cluster.preflights import Preflights
 from gptnt_ray.cluster.queue import GameQueue, QueuedGame
 from gptnt_ray.cluster.room import Room
+from gptnt_ray.cluster.scaling.scaler import Scaler
+from gptnt_ray.cluster.scaling.survey import survey
 from gptnt_ray.cluster.serving.replicas import ReplicaManager
-from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
-from gptnt_ray.cluster.startup import GAME_RESOURCE
-from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.events import Failure
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
@@ -87,6 +86,7 @@ class Scheduler:
         self._everyone: dict[str, PlayerPool | HumanPool] = {**self._players, **self._people}
         self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.endpoint is not None))
         self._preflights = Preflights(batch, self._players, self._tasks, self._preflight_passed, self._preflight_failed)
+        self._scaler = Scaler(batch, self._queue, self._nodes, self._replicas, self._games, self._players)
         self._failed_in_a_row = Counter[str]()
         self._episode_numbers = count()
         self._may_start_more = asyncio.Event()
@@ -99,7 +99,7 @@ class Scheduler:
         """
         await survey(self._batch, self._nodes)
         self._tasks.start(self._nodes.watch())
-        self._tasks.start(self._replicas.run(self._pairings_left))
+        self._tasks.start(self._scaler.run())
         try:
             while True:
                 self._tasks.raise_any_failure()
@@ -245,7 +245,9 @@ class Scheduler:
             self._recorder.note(f"No more games will start for {name.replace(_THE_GAME, 'anyone')}: {reason}")
 
     def _drop_unplayable(self) -> None:
-        if self._games.has_vacancy or self._queue.in_play:
+        if self._scaler.refusal:
+            self._stop(_THE_GAME, self._scaler.refusal)
+        elif self._games.has_vacancy or self._queue.in_play or self._scaler.wanted:
             self._nodes_seen_at = monotonic()
         elif monotonic() - self._nodes_seen_at > PATIENCE_S:
             self._stop(_THE_GAME, f"no node has been able to play for {PATIENCE_S} s.")
@@ -255,9 +257,6 @@ class Scheduler:
         for head in self._queue.heads:
             if not self._recorder.stopped.keys().isdisjoint((_THE_GAME, *head.episode.players)):
                 self._queue.drop_setup(head)
-
-    def _pairings_left(self) -> set[Models]:
-        return {self._batch.served_for(queued.episode) for queued in (*self._queue.heads, *self._queue.in_play)}
 
     def _is_ready(self, episode: EpisodeSpec) -> bool:
         if not self._preflights.running.isdisjoint(episode.players):
@@ -279,15 +278,3 @@ class Scheduler:
             return bool(share)
         playing = sum(model in self._batch.served_for(queued.episode) for queued in self._queue.in_play)
         return playing < share * self._batch.rooms.count
-
-
-async def survey(batch: Batch, nodes: Nodes) -> list[Models]:
-    """Check the nodes, and plan the waves of served models. Raises InputError if they can never play this batch."""
-    await nodes.survey()
-    if not any(node.real_games or not batch.rooms.are_launched for node in nodes.usable.values()):
-        raise InputError(
-            f"the real game needs 1 {GAME_RESOURCE} resource, and the cluster has 0. Start each node that has the "
-            f"""game with --resources='{{"{GAME_RESOURCE}": N}}', where N is how many it can show at once."""
-        )
-    gpus = Gpus({name: model.serving for name, model in batch.served.items()}, nodes.gpus)
-    return list(plan_waves(set(map(batch.served_for, batch.episodes)), gpus))

@@ -42,6 +42,11 @@ class ManagedActor:
         self._nodes = nodes
         self._watcher = asyncio.create_task(self.expect(self.handle.live.remote()))
 
+    @property
+    def is_leaving(self) -> bool:
+        """Whether the run is giving up its node. It then takes no new game, and is ended when it has none."""
+        return not self._nodes.is_kept(self.node_id)
+
     async def check(self) -> None:
         """Find out now whether it has died, so that a resumed game is not sent to it."""
         await self.expect(self.handle.process_id.remote())
@@ -67,6 +72,11 @@ class Pool:
     """Actors of one kind."""
 
     _actors: list[ManagedActor]
+
+    @property
+    def busy(self) -> list[ManagedActor]:
+        """Its actors that hold a game."""
+        return [actor for actor in self._alive() if actor.games]
 
     def close(self) -> None:
         """End all of its actors."""

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from gptnt_ray.cluster.actors.game import GameActor, News
 from gptnt_ray.cluster.background import Tasks
 from gptnt_ray.cluster.batch import Rooms
-from gptnt_ray.cluster.nodes import Node, Nodes
+from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool
+from gptnt_ray.cluster.scaling.node_types import Node
 from gptnt_ray.cluster.startup import GAME_RESOURCE
 
 
@@ -50,6 +51,8 @@ class GamePool(Pool):
         while not actor.is_gone:
             if actor.games:
                 await self.collect(actor)
+            elif actor.is_leaving:
+                actor.kill()
             await asyncio.sleep(EXCHANGE_S)
 
     def _start(self, node: Node) -> ManagedActor:
@@ -63,8 +66,8 @@ class GamePool(Pool):
         return actor
 
     def _open_nodes(self) -> list[Node]:
-        nodes = self._nodes.usable.values()
-        return [node for node in nodes if not self._rooms.are_launched or self._games_on(node) < node.real_games]
+        nodes = (node for node in self._nodes.checked.values() if self._nodes.is_kept(node.id))
+        return [node for node in nodes if not self._rooms.are_launched or self._games_on(node) < node.size.real_games]
 
     def _actors_on(self, node: Node) -> list[ManagedActor]:
         return [actor for actor in self._alive() if actor.node_id == node.id]

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
 
+from gptnt_ray.cluster.scaling.node_types import Autoscaler, Node, gpus_of
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.serving import Serving
 
@@ -35,6 +36,38 @@ def pack(
     return nodes
 
 
+def place(
+    wanted: Mapping[K, float], nodes: Collection[Node], placed: Collection[tuple[str, float]], autoscaler: Autoscaler
+) -> tuple[dict[K, str], list[Node]]:
+    """Choose a node for each key that fits now, earlier keys first, and list the new nodes that the others need."""
+    here = gpus_of(nodes)
+    if (places := pack(wanted, here, placed)) is not None:
+        return places, []
+    free_workers = autoscaler.free_workers([node for node in nodes if node.id in dict(placed)])
+    spare = autoscaler.spare(nodes, len(wanted))
+
+    def grown(rest: Mapping[K, float], taken: Collection[tuple[str, float]]) -> list[Node] | None:
+        for options in (spare, spare[:free_workers]):  # small nodes, unless that takes too many
+            found = pack(rest, here | gpus_of(options), taken)
+            new = [node for node in options if node.id in (found or {}).values()]
+            if found is not None and len(new) <= free_workers:
+                return new
+        return None
+
+    places, rest, taken = {}, {key: gpus for key, gpus in wanted.items() if gpus}, list(placed)
+    new = grown(rest, taken)
+    for key, gpus in wanted.items():
+        if spot := pack({key: gpus}, here, taken):
+            others, with_it = {k: v for k, v in rest.items() if k != key}, [*taken, (spot[key], gpus)]
+            # A small replica may not take the only place where a large one would fit.
+            if (then := grown(others, with_it)) is not None or new is None:
+                places, rest, taken, new = places | spot, others, with_it, then
+    if new is None:  # not all can be had, so ask for as much as can
+        smallest = min(rest.values(), default=math.inf)
+        new = [node for node in spare if node.size.gpus >= smallest][: min(free_workers, len(rest))]
+    return places, new
+
+
 def _after(free: list[float], gpus: float) -> list[float] | None:
     """What is left of each GPU. Like Ray, a share takes the fullest GPU that can hold it."""
     left, part = sorted(free), min(gpus, 1)
@@ -56,6 +89,13 @@ class Gpus:
 
     servings: Mapping[str, Serving]
     by_node: Mapping[str, int]
+    autoscaler: Autoscaler = field(default_factory=Autoscaler)
+
+    @classmethod
+    def at_most(cls, servings: Mapping[str, Serving], nodes: Collection[Node], autoscaler: Autoscaler) -> Self:
+        """Count the GPUs of the nodes that are there, or that the cluster can grow to."""
+        replicas = sum(serving.replicas for serving in servings.values())
+        return cls(servings, gpus_of(autoscaler.fully_grown(nodes, replicas)), autoscaler)
 
     def demands(self, models: Collection[str]) -> dict[tuple[str, int], float]:
         """Give the GPUs of each replica of these models."""
@@ -69,10 +109,12 @@ class Gpus:
         """Say why these models do not fit."""
         each = (f"{name}: {self.servings[name].replicas} x {self.servings[name].gpus:g}" for name in sorted(models))
         nodes = " + ".join(str(count) for count in sorted(self.by_node.values(), reverse=True) if count)
+        supply = f"{sum(self.by_node.values())} are available{f' ({nodes} by node)' if '+' in nodes else ''}"
+        if self.autoscaler.types:
+            supply = f"the autoscaler can start at most {self.autoscaler}"
         return (
             f"{' with '.join(sorted(models))} needs {sum(self.demands(models).values()):g} GPUs at once "
-            f"({', '.join(each)}), and {sum(self.by_node.values())} are available"
-            f"{f' ({nodes} by node)' if '+' in nodes else ''}. A replica's GPUs must be on one node."
+            f"({', '.join(each)}), and {supply}. A replica's GPUs must be on one node."
         )
 
 

@@ -1,0 +1,1 @@
+"""Growing and shrinking a cluster that has an autoscaler."""
