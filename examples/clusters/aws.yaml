@@ -1,8 +1,10 @@
-# NOT TESTED: this file passes Ray's schema, and has never been run on AWS. Its GPU nodes cost money until `ray down`.
+# NOT TESTED: this file passes Ray's schema, and has never been run on AWS. It starts only the head, which costs
+# money until `ray down`. A run asks for the GPU nodes that it needs, and they end once they have been idle for 5 minutes.
 #
 # From the checkout's root, with boto3 installed:  ray up examples/clusters/aws.yaml
 cluster_name: gptnt
 max_workers: 2
+idle_timeout_minutes: 5
 
 provider:
   type: aws
@@ -22,10 +24,10 @@ available_node_types:
       InstanceType: m7i.2xlarge
       ImageId: ami-00000000000000000
       BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}]
-  gpu:  # a run plans for the GPUs that are there when it starts, so the number of nodes is fixed
-    min_workers: 2
+  gpu:  # waves are planned for max_workers of these
+    min_workers: 0
     max_workers: 2
-    resources: {}
+    resources: {}  # `ray up` fills in the CPUs and GPUs of the InstanceType
     node_config:
       InstanceType: g6e.12xlarge
       ImageId: ami-00000000000000000
