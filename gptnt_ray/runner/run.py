@@ -78,7 +78,7 @@ class Run:
             return []
         with connect_ray(self._address):
             from gptnt_ray.cluster.nodes import Nodes
-            from gptnt_ray.cluster.scheduler import survey
+            from gptnt_ray.cluster.scaling.survey import survey
 
             return asyncio.run(survey(self._batch, Nodes(note)))
 

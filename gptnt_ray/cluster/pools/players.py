@@ -59,9 +59,9 @@ class PlayerPool(Pool):
         self._grow_if_saturated()
         for slot in slots:
             each = math.ceil(self._wanted / (replicas.models[name].serving.replicas if name else 1))
-            for _ in range(each - sum(actor.slot == slot for actor in self._actors)):
+            for _ in range(each - sum(actor.slot == slot and not actor.is_leaving for actor in self._actors)):
                 self._start(slot)
-        actor = min((actor for actor in self._actors if actor.slot in slots), key=lambda actor: actor.games)
+        actor = min((a for a in self._actors if a.slot in slots), key=lambda actor: (actor.is_leaving, actor.games))
         actor.games += 1
         return actor
 
@@ -111,7 +111,8 @@ class PlayerPool(Pool):
         while not actor.is_gone:
             await self._exchange(actor)
             await asyncio.sleep(EXCHANGE_S)
-            if self._spec.server and self._spec.server not in self._replicas.wave and not actor.games:
+            is_unloaded = self._spec.server and self._spec.server not in self._replicas.wave
+            if (is_unloaded or actor.is_leaving) and not actor.games:
                 await self._exchange(actor)
                 actor.kill()
         self.endpoint.forget(actor)
