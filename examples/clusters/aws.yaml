@@ -1,8 +1,10 @@
-# NOT TESTED: this file passes Ray's schema, and has never been run on AWS. Its GPU nodes cost money until `ray down`.
+# NOT TESTED: this file passes Ray's schema, and has never been run on AWS. It starts only the head, which costs
+# money until `ray down`. A run asks for the GPU nodes that it needs, and they end once they have been idle for 5 minutes.
 #
 # From the checkout's root, with boto3 installed:  ray up examples/clusters/aws.yaml
 cluster_name: gptnt
 max_workers: 2
+idle_timeout_minutes: 5
 
 provider:
   type: aws
@@ -16,16 +18,16 @@ auth_mode: token
 # Set each ImageId to an Ubuntu 24.04 image in your region, with NVIDIA's driver and python3-venv.
 head_node_type: head
 available_node_types:
-  head:  # the run folder is on this disk, so fetch it before `ray down`
+  head:  # `ray down` deletes this disk, so give `run` an --output in object storage
     resources: {}
     node_config:
       InstanceType: m7i.2xlarge
       ImageId: ami-00000000000000000
       BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}]
-  gpu:  # a run plans for the GPUs that are there when it starts, so the number of nodes is fixed
-    min_workers: 2
+  gpu:  # waves are planned for max_workers of these
+    min_workers: 0
     max_workers: 2
-    resources: {}
+    resources: {}  # `ray up` fills in the CPUs and GPUs of the InstanceType
     node_config:
       InstanceType: g6e.12xlarge
       ImageId: ami-00000000000000000
@@ -46,7 +48,7 @@ setup_commands:
   - ~/gptnt_ray/scripts/setup --cluster
   - grep -qs gptnt_ray/.venv ~/.bashrc || echo 'export PATH=~/gptnt_ray/.venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands:
-  - ~/gptnt_ray/.venv/bin/python -m pip install boto3
+  - install -d -m 700 ~/.gptnt-ray  # a job reads its keys from keys.env in there
 worker_setup_commands:
   - python3 -m venv ~/vllm && ~/vllm/bin/pip install vllm && ~/vllm/bin/vllm download-kernels
 

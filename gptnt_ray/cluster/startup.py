@@ -21,7 +21,7 @@ from gptnt_ray.cluster.batch import Rooms
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.system.guarded import path_for_sockets
 from gptnt_ray.system.process import with_variables
-from gptnt_ray.system.ray_internals import is_in_a_job
+from gptnt_ray.system.ray_internals import is_in_a_copied_folder, is_in_a_job
 
 GAME_RESOURCE = "ktane"
 """A node offers one for each real game that it can show. It is not a GPU, since those are for models."""
@@ -80,7 +80,7 @@ def is_private() -> bool:
 
 def persistent_folder(folder: Path) -> Path:
     """Give a run folder a place that outlives a job's working directory."""
-    return Path.home() / folder if ray_internals.is_in_a_copied_folder() else folder
+    return Path.home() / folder if is_in_a_copied_folder() else folder
 
 
 def check_ray() -> str:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray.cluster.ray_internals import JOB_VARIABLE
+from gptnt_ray.system.ray_internals import JOB_VARIABLE
 from mocks.projects import cli, games_in, write_manifest
 
 pytestmark = pytest.mark.slow

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gptnt_ray.cluster import ray_internals
 from gptnt_ray.cluster.startup import is_private
 from gptnt_ray.experiments.serving import Serving
+from gptnt_ray.system.ray_internals import is_in_a_job
 
 LOOPBACK = "127.0.0.1"
 _THREADS = "OMP_NUM_THREADS"
@@ -60,7 +60,7 @@ def with_folders_of(command: Sequence[str], environment: Mapping[str, str]) -> d
 
 def _has_users_thread_count() -> bool:
     """Say whether the driver has one that is not the 1 of a private Ray, of `ray job submit` or of `ray exec`."""
-    is_rays = is_private() or ray_internals.is_in_a_job() or os.environ.get("PYTHONWARNINGS") == "ignore"
+    is_rays = is_private() or is_in_a_job() or os.environ.get("PYTHONWARNINGS") == "ignore"
     return _THREADS in os.environ and not (is_rays and os.environ[_THREADS] == "1")
 
 
