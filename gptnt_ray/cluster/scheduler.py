@@ -47,7 +47,11 @@ class Recorder(Protocol):
 
     @property
     def can_record(self) -> bool:
-        """Whether there is room for more turns."""
+        """Whether more turns can be kept."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the records' store fails, and may still come back."""
 
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal. What is appended to it is stored."""
@@ -108,7 +112,8 @@ class Scheduler:
                 if not self._recorder.can_record:  # a real game plays on, since a pause would lose it
                     for room in (room for room in self._rooms.values() if room.episode.is_restorable):
                         room.pause()
-                if not self._queue.in_play and not (self._queue.heads and self._recorder.can_record):
+                may_go_on = self._recorder.can_record or self._recorder.is_waiting
+                if not self._queue.in_play and not (self._queue.heads and may_go_on):
                     return
                 await self._tick()
         finally:

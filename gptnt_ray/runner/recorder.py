@@ -77,7 +77,11 @@ class FolderRecorder:
 
     @property
     def can_record(self) -> bool:
-        return self._writer.fault is None
+        return self._writer.obstacle is None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._writer.is_waiting
 
     def add(self, lines: Mapping[str, bytes], blocks: Mapping[str, bytes]) -> None:
         self._progress.unfinished |= lines.keys() - self._progress.reflecting
@@ -114,7 +118,7 @@ class FolderRecorder:
             # If the run is killed, its calls in flight are billed and never reported.
             self._noted_at, self._writer.spent_usd = now, self._budget.spent + self._budget.in_flight
             self._writer.write()
-        if fault := self._writer.fault:
+        if fault := self._writer.obstacle:
             text = f"The run folder cannot be written: {fault.strerror}. Games are paused until it can."
             self._say_once(text, about=fault.errno)
         for endpoint in endpoints:

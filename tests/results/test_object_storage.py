@@ -19,6 +19,7 @@ from gptnt_ray.results.spending import read_spending, write_spending
 from gptnt_ray.results.storage import bucket, remote, sender
 from gptnt_ray.results.storage.local_copy import LocalCopy
 from gptnt_ray.results.storage.remote import locate
+from gptnt_ray.runner.recorder import FolderRecorder
 from gptnt_ray.viewer.app import viewer_app
 from mocks.models import fixed_reply
 from mocks.object_store import BUCKET, SECRET, ObjectStore
@@ -282,6 +283,46 @@ def test_a_store_that_is_down_loses_nothing(store, name, url, monkeypatch, next_
     with folder_on("first", url).locked():
         next_sending()
         assert store.objects(name)[JOURNAL] == b"paid for\n"
+
+
+def test_games_are_paused_while_the_store_is_down_and_go_on_when_it_is_back(
+    store, url, provider, ray_instance, monkeypatch
+):
+    monkeypatch.setattr(lock, "LEASE_S", 2)
+    is_down, has_noticed, is_back, tick = Event(), Event(), Event(), FolderRecorder.tick
+    asked_by_then = []
+
+    def answer(request):
+        if not is_down.is_set():
+            store.stop()
+            is_down.set()
+            assert has_noticed.wait(60)
+        return fixed_reply(request)
+
+    def watched(recorder, running, endpoints):
+        tick(recorder, running, endpoints)
+        if is_down.is_set() and not recorder.can_record and not is_back.is_set():
+            has_noticed.set()
+            if not running:
+                asked_by_then.append(len(provider.requests))
+                store.start()
+                is_back.set()
+
+    monkeypatch.setattr(FolderRecorder, "tick", watched)
+    write_player(provider, capabilities=SMALL)
+    provider.answer = answer
+    try:
+        result = cli("run", write_manifest(), "--output", url)
+    finally:
+        if is_down.is_set() and not is_back.is_set():
+            store.start()
+    assert (result.exit_code, "Games are paused until" in result.output) == (0, True), result.output
+    assert asked_by_then[0] < len(provider.requests)
+
+    on_machine("second")
+    stored = gptnt_ray.load(url)
+    assert stored.steps.collect().height == len(provider.requests)
+    assert [stored.games.collect()[column].item() > 0 for column in ("resumes", "replays")] == [True, False]
 
 
 @pytest.mark.parametrize(
