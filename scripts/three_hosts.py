@@ -2,13 +2,15 @@
 
     sudo .venv/bin/python -m scripts.three_hosts
 
-It needs Linux, root, sshd, ssh, rsync and iproute2. This process is the launcher and the mock model.
+It needs Linux, root, sshd, ssh, rsync, iproute2 and MinIO. This process is the launcher, the mock model and the store.
 Each step is a method of `Trial`, and `main` lists them.
 """
 
 import io
+import json
 import os
 import shlex
+import socket
 import subprocess
 import sys
 import threading
@@ -20,11 +22,13 @@ from pathlib import Path
 
 import gptnt_ray
 from mocks.models import fixed_reply
-from mocks.projects import KEY, write_manifest
+from mocks.object_store import BUCKET, ObjectStore
+from mocks.projects import KEY, WIRES_234, write, write_manifest
 from mocks.provider import Request
 from scripts.hosts import (
     HEAD,
     KEY_VARIABLE,
+    LAUNCHER,
     ROOT,
     WORKER,
     Host,
@@ -38,6 +42,7 @@ from scripts.hosts import (
 
 GAMES = 40
 RUN = "gptnt-ray run batch.yaml"
+IN_THE_STORE = f"s3://{BUCKET}/batch"
 KEYS_FILE = "~/.gptnt-ray/keys.env"
 WITHOUT_KEYS = """--runtime-env-json '{"excludes": [".env*", "*.env"]}'"""
 _SSHD = "mkdir /run/sshd; /usr/sbin/sshd -D -e -f /dev/null -h {key} -o StrictModes=no &"
@@ -49,12 +54,16 @@ class Model:
     def __init__(self, games_before_the_pause: int) -> None:
         self.has_paused, self.may_go_on = threading.Event(), threading.Event()
         self._reflections_left = 2 * games_before_the_pause
+        self.answered: list[int] = []
+        """The turn of each request that came before the pause."""
 
     def answer(self, request: Request) -> object:
         self._reflections_left -= request.is_reflection
         if self._reflections_left <= 0:
             self.has_paused.set()
             self.may_go_on.wait()
+        else:
+            self.answered.append(request.turn)
         return fixed_reply(request)
 
 
@@ -62,14 +71,14 @@ def on_head(command: str) -> str:
     return f"ray exec cluster.yaml {shlex.quote(command)}"
 
 
-def ssh_host(name: str, work: Path) -> Host:
+def ssh_host(name: str, work: Path, disks: Path) -> Host:
     python, wheels = Path(sys.base_prefix, "bin"), work / "wheels"
     files = {
         "home/.ssh/authorized_keys": (work / "login.pub").read_text(),
         "home/.bash_profile": f"export PATH={python}:/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS={wheels}\n"
         f"export UV_NO_INDEX=1 UV_OFFLINE=1 UV_FIND_LINKS={wheels}\n",
     }
-    host = Host(name, work, _SSHD.format(key=work / name / "key"), files)
+    host = Host(name, disks, _SSHD.format(key=disks / name / "key"), files)
     sh(f"ssh-keygen -q -t ed25519 -N '' -f {host.files}/key")
     host.boot()
     return host
@@ -86,13 +95,17 @@ def has_the_key(path: Path) -> bool:
     return KEY.encode() in content
 
 
+def is_open(address: str, port: int) -> bool:
+    with socket.socket() as probe:
+        return not probe.connect_ex((address, port))
+
+
 class Trial:
     """The working directory is the launcher's checkout, and the user's project is `self.project`."""
 
     def __init__(self, work: Path) -> None:
         self.work, self.project = work, work / "project"
         sh(f"ssh-keygen -q -t ed25519 -N '' -f {work}/login")
-        self.hosts = self.head, self.worker = ssh_host("head", work), ssh_host("worker", work)
         self.provider = mock_provider()
         self.provider.requests = deque(maxlen=0)
         self.project.mkdir()
@@ -132,9 +145,13 @@ class Trial:
         found += [f"a command line on {host.name}" for host in self.hosts if host.runs(KEY)]
         return found + ["the list of jobs"] * (KEY in sh("ray job list --address http://127.0.0.1:8265").stdout)
 
-    def up(self) -> None:
-        text = Path("cluster.yaml").read_text()
+    def up(self, name: str, gpus: int) -> None:
+        """Start a cluster on two new hosts, with so many logical GPUs on each."""
+        self.head, self.worker = (ssh_host(each, self.work, self.work / name) for each in ("head", "worker"))
+        self.hosts = self.head, self.worker
+        text = (ROOT / "cluster.yaml").read_text()
         filled = {"192.0.2.10": HEAD, "192.0.2.11": WORKER, "ubuntu": "root", "~/.ssh/id_ed25519": f"{self.work}/login"}
+        filled |= {"cluster_name: gptnt": f"cluster_name: {name}", "ray start": f"ray start --num-gpus={gpus}"}
         for blank, value in filled.items():
             text = text.replace(blank, value)
         Path("cluster.yaml").write_text(text)
@@ -192,6 +209,66 @@ class Trial:
         until(self.places_with_the_key, "the search to find an uploaded key")
         confirm("the same search finds a key that was uploaded", self.places_with_the_key())
 
+    def cluster_that_vanishes(self) -> None:
+        self.store = ObjectStore(self.work / "store", LAUNCHER)
+        os.environ.update(self.store.variables)
+        with (self.project / ".env").open("a") as keys:
+            keys.writelines(f"{name}={value}\n" for name, value in self.store.variables.items())
+        sh(f"ray rsync-up cluster.yaml {self.project}/.env '{KEYS_FILE}'")
+        self.first_half = model = Model(games_before_the_pause=GAMES // 2)
+        self.provider.answer = model.answer
+        sh(self.job(f"{RUN} --output {IN_THE_STORE}", options=f"--no-wait {WITHOUT_KEYS}"))
+        until(model.has_paused.is_set, "half of the games")
+        until(lambda: self.stored_steps() == len(model.answered), "every reply to reach the store")
+        for host in self.hosts:
+            host.cut_power()
+        model.may_go_on.set()
+        statuses = gptnt_ray.load(IN_THE_STORE).games.collect()["status"]
+        done, begun = (statuses == "finished").sum(), (statuses != "finished").sum()
+        confirm(f"the cluster is gone, with {done} games finished and {begun} in mid-game", done and begun)
+
+    def stored_steps(self) -> int:
+        return gptnt_ray.load(IN_THE_STORE).steps.collect().height
+
+    def run_that_goes_on_from_the_store(self) -> None:
+        self.provider.answer = (model := Model(games_before_the_pause=2 * GAMES)).answer
+        sh(on_head(f"cd ~/project && {RUN} --address auto --output {IN_THE_STORE}"))
+        games = gptnt_ray.load(IN_THE_STORE).games.collect()
+        confirm(f"a new cluster has finished all {GAMES} games", games["status"].to_list() == ["finished"] * GAMES)
+        resumes = games["resumes"].sum()
+        confirm(f"{resumes} went on in mid-game, and none started over", resumes and not games["replays"].sum())
+        replies = len(self.first_half.answered) + len(model.answered)
+        confirm(f"each of the {replies} replies is stored once", self.stored_steps() == replies)
+
+    def run_that_loses_a_replica(self) -> None:
+        engine = [f"{self.work}/checkout/.venv/bin/python", f"{self.work}/checkout/mocks/engine.py", str(self.work)]
+        manifest = {"suites": ["single-self-sync@1"], "players": ["mock"], "only": WIRES_234, "rooms": 8}
+        manifest |= {"attempts_per_mission": 2 * GAMES}
+        manifest |= {"serving": {"mock": {"model": "slow", "command": engine, "replicas": 2}}}
+        write(self.head.home / "project/served.yaml", manifest)
+        log = write(self.work / "events.jsonl", "")
+
+        def events(holding: str) -> list[dict]:
+            return [each for each in map(json.loads, log.read_text().split("\n")[:-1]) if holding in each]
+
+        def has_both_replicas_at_work() -> bool:
+            return len(events("engine")) == 2 and len(events("asked")) > GAMES * 2
+
+        command = on_head("cd ~/project && gptnt-ray run served.yaml --address auto")
+        with subprocess.Popen(command, shell=True, stdin=subprocess.DEVNULL) as run:
+            until(lambda: has_both_replicas_at_work() or run.poll() is not None, "games on both replicas")
+            ports = [int(start["flags"]["--port"]) for start in events("engine")]
+            reached = [port for port in (22, *ports) if is_open(HEAD, port) or is_open(WORKER, port)]
+            confirm("SSH can be reached from the network, and no replica can", ports and reached == [22])
+            (on_the_worker,) = (each for each in self.worker.processes() if each.cmdline()[:2] == engine[:2])
+            on_the_worker.kill()
+        games = gptnt_ray.load(self.head.home / "project/output/served").games.collect()
+        is_won = games["outcome"].to_list() == ["solved"] * 2 * GAMES
+        confirm("the run ended with status 0, and every game is won", run.returncode == 0 and is_won)
+        resumes = games["resumes"].sum()
+        confirm(f"{resumes} games moved, and none started over", resumes and not games["replays"].sum())
+        confirm("the killed replica was started again", len(events("engine")) == 3)
+
     def down(self) -> None:
         sh("ray down --yes cluster.yaml")
         until(lambda: not any(host.runs("raylet/raylet") for host in self.hosts), "Ray to end")
@@ -205,14 +282,19 @@ def fetch_wheels(work: Path) -> None:
 
 
 def main(work: Path) -> None:
+    os.environ["PATH"] += f":{ROOT}/.tools/bin"  # where .ci/run installs MinIO
     trial = Trial(work)
-    trial.up()
+    trial.up("first", gpus=0)
     trial.refusals()
     trial.run_that_loses_a_node()
     trial.open_the_job_server()
     trial.keys_for_jobs()
     trial.job_that_gains_a_node()
     trial.uploaded_keys()
+    trial.cluster_that_vanishes()
+    trial.up("second", gpus=1)
+    trial.run_that_goes_on_from_the_store()
+    trial.run_that_loses_a_replica()
     trial.down()
 
 
