@@ -26,7 +26,7 @@ from ray.cluster_utils import AutoscalingCluster
 
 from mocks.projects import games_in, write_manifest, write_player
 from mocks.provider import Provider, Request, cuts_wires_234
-from scripts.three_hosts import ROOT, confirm
+from scripts.hosts import ROOT, confirm
 
 IDLE_S = 12
 SOLO = ["single-parametric-sync@1"]
