@@ -1,9 +1,11 @@
 """A real S3-compatible server, MinIO, with one bucket."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 
 import boto3
 from botocore.config import Config
@@ -18,7 +20,7 @@ class ObjectStore:
         with socket.create_server((host, 0)) as free:
             self._folder, self._address = folder, f"{host}:{free.getsockname()[1]}"
         self.variables = {
-            "AWS_ENDPOINT_URL": f"http://{self._address}",
+            "AWS_ENDPOINT_URL_S3": f"http://{self._address}",
             "AWS_ACCESS_KEY_ID": USER,
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -49,6 +51,15 @@ class ObjectStore:
             except (BotoCoreError, ClientError):
                 time.sleep(0.05)
         raise RuntimeError("MinIO did not start.")
+
+    @contextmanager
+    def silent(self):
+        """Take connections, and answer nothing."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def stop(self):
         self._process.kill()

@@ -17,7 +17,8 @@ class Repeating:
         self._thread = threading.Thread(target=loop, daemon=True)
         self._thread.start()
 
-    def stop(self) -> None:
-        """Wait for any call that is under way, and make no more."""
+    def stop(self, *, wait: bool = True) -> None:
+        """Make no more calls, and wait for any that is under way."""
         self._is_stopped.set()
-        self._thread.join()
+        if wait:
+            self._thread.join()

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
@@ -208,10 +209,10 @@ def test_of_two_writers_that_find_the_run_free_only_one_gets_it(url, monkeypatch
     first, second, write_object = folder_on("first", url), folder_on("second", url), bucket.Bucket.write
     holding = first.locked()
 
-    def overtaken(*arguments, **condition):
+    def overtaken(*arguments):
         monkeypatch.setattr(bucket.Bucket, "write", write_object)
         holding.__enter__()
-        return write_object(*arguments, **condition)
+        return write_object(*arguments)
 
     monkeypatch.setattr(bucket.Bucket, "write", overtaken)
     with pytest.raises(InputError, match="another run is writing"), second.locked():
@@ -225,18 +226,82 @@ def test_what_a_killed_run_had_not_sent_is_sent_later_unless_another_has_gone_on
         root = Path(gptnt_ray.__file__).parents[1]
         subprocess.run([sys.executable, "-c", KILLED_WRITER, url], check=True, cwd=root)
 
+    monkeypatch.setattr(lock, "LEASE_S", 2)
     write_journal(url, "sent\n")
     kill_a_writer()
     with folder_on("first", url).locked():
-        assert "Waiting" not in caplog.text
+        pass
     assert store.objects(name)[JOURNAL] == b"sent\nunsent\n"
 
     kill_a_writer()
-    monkeypatch.setattr(lock, "LEASE_S", 3)
     with folder_on("second", url).locked():
         assert "Waiting" in caplog.text
-    with (folder := folder_on("first", url)).locked():
+    assert not list(Path().glob("cache-*/*/*/unsent-*"))
+    folder = folder_on("first", url)  # as any reader does
+    [kept] = Path("cache-first").absolute().glob("*/*/unsent-*")
+    assert f"that run is kept in {kept}." in caplog.text
+    assert (kept / JOURNAL).read_bytes() == b"sent\nunsent\nunsent\n"
+    with folder.locked():
         assert (folder.path / JOURNAL).read_bytes() == store.objects(name)[JOURNAL] == b"sent\nunsent\n"
+
+
+def test_a_machine_with_a_clone_of_the_writers_disk_is_another_writer(url, monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_S", 3)
+    with folder_on("first", url).locked():
+        shutil.copytree("cache-first", "cache-clone", ignore=shutil.ignore_patterns(".lease"))
+        with pytest.raises(InputError, match="another run is writing"):
+            write_journal(url, "refused\n", "clone")
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_write_that_arrives_after_the_lease_has_passed_on_changes_nothing(was_there, store, name, url, monkeypatch):
+    def late(self, key, *arguments):
+        if key == JOURNAL:
+            monkeypatch.setattr(bucket.Bucket, "write", write_object)
+            store.put(f"{name}/.writer", b'{"writer": "another", "is_held": true}')
+            store.put(f"{name}/{JOURNAL}", b"the new writer's\n")
+            monkeypatch.setattr(lock, "LEASE_S", 0)
+        return write_object(self, key, *arguments)
+
+    if was_there:
+        write_journal(url, "sent\n")
+    write_object = bucket.Bucket.write
+    monkeypatch.setattr(bucket.Bucket, "write", late)
+    monkeypatch.setattr(lock, "stop_writing", lambda _: None)
+    with pytest.raises(OSError, match="another run has taken it over"):
+        write_journal(url, "sent\nlate\n")
+    assert store.objects(name)[JOURNAL] == b"the new writer's\n"
+
+
+@pytest.mark.parametrize("is_there", [False, True])
+def test_the_writer_replaces_a_version_that_it_did_not_hear_of(is_there, store, name, url):
+    write_journal(url, "sent\n")
+    with (folder := folder_on("first", url)).locked():
+        store.client.delete_object(Bucket=BUCKET, Key=f"{name}/{JOURNAL}")
+        if is_there:
+            store.put(f"{name}/{JOURNAL}", b"sent\nno reply\n")
+        write(folder.path / JOURNAL, "sent\nno reply\nnew\n")
+    assert store.objects(name)[JOURNAL] == b"sent\nno reply\nnew\n"
+
+
+def test_a_silent_store_pauses_games_before_any_request_fails_and_the_copy_is_named(store, name, url, monkeypatch):
+    def warning(_, text):
+        said.append(text)
+        silence.close()
+
+    said = []
+    monkeypatch.setattr(sender, "_SLOW_S", 0.01)
+    monkeypatch.setattr(remote._log, "warning", warning)
+    with ExitStack() as silence, (folder := folder_on("first", url)).locked():
+        assert not folder.remote.sender.fault
+        silence.enter_context(store.silent())
+        write(folder.path / JOURNAL, "paid for\n")
+        with monkeypatch.context() as later:
+            later.setattr(lock, "LEASE_S", 0)
+            assert "does not answer" in folder.remote.sender.fault.strerror
+            assert folder.remote.sender.is_waiting
+    assert f"only in {folder.path}." in said[0]
+    assert store.objects(name)[JOURNAL] == b"paid for\n"
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("s")])
@@ -333,7 +398,7 @@ def test_games_are_paused_while_the_store_is_down_and_go_on_when_it_is_back(
         ({"AWS_SECRET_ACCESS_KEY": "wrong-0123456789"}, f"s3://{BUCKET}/run", "SignatureDoesNotMatch"),
         ({"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, f"s3://{BUCKET}/run", "Set AWS_ACCESS_KEY_ID"),
         ({"AWS_PROFILE": "missing"}, f"s3://{BUCKET}/run", "(missing) could not be found"),
-        ({"AWS_ENDPOINT_URL": "no address"}, f"s3://{BUCKET}/run", "Invalid endpoint"),
+        ({"AWS_ENDPOINT_URL_S3": "no address"}, f"s3://{BUCKET}/run", "Invalid endpoint"),
     ],
 )
 def test_bad_settings_are_named(name, variables, address, cause):

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ CONNECTIONS = 16
 _ATTEMPTS, _CONNECTING_S, _ANSWERING_S = 3, 5, 20
 _BY_CODE: dict[str, type[OSError]] = {
     "NoSuchKey": FileNotFoundError,
+    "404": FileNotFoundError,  # the reply to a HEAD has no body to hold a code
     "PreconditionFailed": FileExistsError,
     "ConditionalRequestConflict": FileExistsError,
     "RequestTimeout": OSError,
@@ -69,6 +70,12 @@ class Bucket:
             found = {each["Key"].removeprefix(self._prefix): each["ETag"] for each in objects}
         return {name: version for name, version in found.items() if is_plain(name.removeprefix(directory))}
 
+    def version(self, name: str) -> str | None:
+        """Give an object's version, if it is there."""
+        with suppress(FileNotFoundError), self._faults():
+            return str(self._client.head_object(Bucket=self._bucket, Key=self._prefix + name)["ETag"])
+        return None
+
     def read(self, name: str) -> StoredObject:
         """Read a small object."""
         with self._faults():
@@ -84,8 +91,9 @@ class Bucket:
                 shutil.copyfileobj(body, file)
         return str(reply["ETag"])
 
-    def write(self, name: str, content: bytes, **condition: str) -> str:
-        """Write an object, and give its version. `condition` is S3's `IfMatch` or `IfNoneMatch`."""
+    def write(self, name: str, content: bytes, replaces: str | None) -> str:
+        """Write an object if it still has the version `replaces`, or is still missing. Give its new version."""
+        condition = {"IfMatch": replaces} if replaces else {"IfNoneMatch": "*"}
         with self._faults():
             reply = self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=content, **condition)
         return str(reply["ETag"])

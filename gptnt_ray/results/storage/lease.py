@@ -40,8 +40,9 @@ class Lease:
 
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
-        self.writer = ""
-        self.is_lost = self._has_stopped_the_run = False
+        self.writer = uuid4().hex
+        """Never used twice, since a machine's disk may be cloned with any name that is on it."""
+        self.is_lost = self._is_over = False
         self._renewed_at = 0.0
         self._renewing = threading.Lock()
 
@@ -57,45 +58,47 @@ class Lease:
         return Holder(claim.writer, claim.is_held and stored.age_s < lock.LEASE_S, stored.version)
 
     @contextmanager
-    def held(self, last_time: str) -> Iterator[None]:
-        """Hold it, or raise InputError. If it still has the name `last_time`, that writer is known to have ended."""
-        self._take(last_time)
+    def held(self) -> Iterator[str]:
+        """Hold it, or raise InputError. Gives the name of the writer before."""
+        previous = self._take()
         renewals = Repeating(self._keep, lock.LEASE_S / _RENEWALS_PER_LEASE)
         try:
-            yield
+            yield previous
         finally:
-            renewals.stop()
-            with suppress(OSError, InputError):  # it then runs out
-                self._renew(is_held=False)
+            self._is_over = True
+            has_run_out = time.time() - self._renewed_at > lock.LEASE_S
+            renewals.stop(wait=not has_run_out)  # a silent store would hold up the exit
+            if not has_run_out:
+                with suppress(OSError, InputError):  # it then runs out
+                    self._renew(is_held=False)
 
     def check(self) -> None:
         """Raise OSError unless it is surely ours. This goes by the wall clock, which runs on while a laptop sleeps."""
         if self.is_lost or time.time() - self._renewed_at > lock.LEASE_S / 2:
             self._renew()
 
-    def _take(self, last_time: str) -> None:
+    def _take(self) -> str:
         url = self._bucket.url
         busy = InputError(f"another run is writing to {url}. Wait for it, or pass --output.")
         first = found = self.holder()
-        is_own = bool(last_time) and found.writer == last_time
-        if found.is_live and not is_own:
+        if found.is_live:
             _log.warning("Waiting up to %.0f s, to be sure that the last run in %s is over.", lock.LEASE_S, url)
             while (found := self.holder()).is_live:
                 if found.version != first.version:
                     raise busy
                 time.sleep(lock.LEASE_S / 30)
-        self.writer = last_time if is_own else uuid4().hex
         with suppress(FileExistsError):  # a retry may have met our own first attempt
             self._claim(found, is_held=True)
         if self.holder().writer != self.writer:
             raise busy
+        return found.writer
 
     def _keep(self) -> None:
         """Renew it, and stop as after Ctrl-C if it was taken while we were cut off or suspended."""
         with suppress(OSError, InputError):  # `check` meets it too
             self._renew()
-        if self.is_lost and not self._has_stopped_the_run:
-            self._has_stopped_the_run = True
+        if self.is_lost and not self._is_over:
+            self._is_over = True
             lock.stop_writing(self._bucket.url)
 
     def _renew(self, *, is_held: bool = True) -> None:
@@ -107,6 +110,5 @@ class Lease:
 
     def _claim(self, found: Holder, *, is_held: bool) -> None:
         began = time.time()
-        condition = {"IfMatch": found.version} if found.version else {"IfNoneMatch": "*"}
-        self._bucket.write(_NAME, _Claim(writer=self.writer, is_held=is_held).model_dump_json().encode(), **condition)
+        self._bucket.write(_NAME, _Claim(writer=self.writer, is_held=is_held).model_dump_json().encode(), found.version)
         self._renewed_at = began if is_held else 0

@@ -1,6 +1,9 @@
 """A run folder on this machine that follows one in object storage, file for file."""
 
+import logging
 import os
+import shutil
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -27,6 +30,8 @@ _STAGES = (
     ("errors/", "unfinished/"),
 )
 _ONLY_GROW = (".jsonl", ".pack")
+_OF_GAMES = ("games/", "forks/", "errors/", "unfinished/")
+_log = logging.getLogger(__name__)
 
 
 class _Stamp(NamedTuple):
@@ -62,11 +67,14 @@ class LocalCopy:
         return self._index.writer
 
     def fetch(self, last_writer: str) -> None:
-        """Make it as the store has it. If it was the last writer, keep what it had no time to send.
+        """Make it as the store has it. What it had no time to send stays if it was the last writer, or is set aside.
 
         Blocks are most of a run, and seldom read, so only those that it already has are kept up to date.
         """
         is_ahead = bool(last_writer) and last_writer == self.writer
+        if self.writer and not is_ahead:
+            self._set_aside_if_unsent()
+            self.note_writer("")
         try:
             for stage in reversed(_STAGES):
                 here, there = self._stamps(stage), self._versions(stage)
@@ -82,7 +90,7 @@ class LocalCopy:
                 self._save_index()
 
     def note_writer(self, writer: str) -> None:
-        """Note that it is up to date, and has the lease under this name."""
+        """Note the name under which it has the lease."""
         self._index.writer = writer
         self._save_index()
 
@@ -98,8 +106,16 @@ class LocalCopy:
                 content = (self._path / name).read_bytes()
             except FileNotFoundError:  # its game has finished
                 return
+            content = content[: stamp.size if _only_grows(name) else None]
+            # A request can arrive after the lease has passed on, so it names the version that it replaces.
             check_lease()
-            files[name] = _Synced(stamp, self._bucket.write(name, content[: stamp.size if _only_grows(name) else None]))
+            try:
+                version = self._bucket.write(name, content, files[name].version if name in files else None)
+            except (FileExistsError, FileNotFoundError):  # perhaps only the reply to our last write was lost
+                found = self._bucket.version(name)
+                check_lease()
+                version = self._bucket.write(name, content, found)
+            files[name] = _Synced(stamp, version)
 
         def delete(name: str) -> None:
             check_lease()
@@ -115,6 +131,13 @@ class LocalCopy:
         finally:
             if files != before:
                 self._save_index()
+
+    def _set_aside_if_unsent(self) -> None:
+        if any(self._is_ahead(name, stamp) for name, stamp in self._stamps(_OF_GAMES).items()):
+            kept = self._index_path.with_name(time.strftime("unsent-%Y%m%d-%H%M%S"))
+            shutil.copytree(self._path, kept, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+            problem = f"{self._bucket.url} has changed since a run here ended with turns that it had not sent"
+            _log.warning("%s. The store's version holds, and that run is kept in %s.", problem, kept)
 
     def _has_changed(self, name: str, stamp: _Stamp) -> bool:
         return name not in self._index.files or self._index.files[name].stamp != stamp

@@ -95,7 +95,9 @@ class RemoteRun:
         with ExitStack() as stack:
             with self._copy() as copy:
                 stack.enter_context(WriterLock(self.path, self.url).held())
-                stack.enter_context((lease := Lease(self._bucket)).held(copy.writer))
+                previous = stack.enter_context((lease := Lease(self._bucket)).held())
+                if previous and previous == copy.writer:
+                    copy.note_writer(lease.writer)  # at once, so that a fetch that fails leaves it the last writer
                 copy.fetch(lease.writer)
                 copy.note_writer(lease.writer)
             self.sender = Sender(copy, lease)
@@ -103,7 +105,10 @@ class RemoteRun:
                 yield
             finally:
                 sender, self.sender = self.sender, None
-                if fault := sender.close():
+                waiting = (
+                    f"Waiting to send the rest of the run, which is only in {self.path}. Press Ctrl-C not to wait."
+                )
+                if fault := sender.close(if_slow=lambda: _log.warning("%s", waiting)):
                     advice = "" if lease.is_lost else " The same command on this machine will send it, and go on."
                     raise OSError(f"{fault.strerror}. What was not sent is in {self.path}.{advice}")
 

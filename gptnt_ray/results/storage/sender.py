@@ -1,10 +1,10 @@
 """Send a run to object storage as it goes, so that no turn waits for that."""
 
 import errno
-import logging
+import threading
 import time
+from collections.abc import Callable
 
-from gptnt_ray.config.errors import InputError
 from gptnt_ray.results import lock
 from gptnt_ray.results.storage.lease import Lease
 from gptnt_ray.results.storage.local_copy import LocalCopy
@@ -13,7 +13,7 @@ from gptnt_ray.system.repeating import Repeating
 PATIENCE_S = 600.0
 """How long a run waits for a store that fails."""
 _SENDING_S = 2.0
-_log = logging.getLogger(__name__)
+_SLOW_S = 3.0
 
 
 class Sender:
@@ -27,23 +27,29 @@ class Sender:
 
     @property
     def fault(self) -> OSError | None:
-        """Why no more turns should be paid for: the store has taken nothing for as long as a lease lasts."""
-        return self._fault if time.monotonic() - self._sent_at > lock.LEASE_S else None
+        """Why no more turns should be paid for: the store has been behind for as long as a lease lasts."""
+        if time.monotonic() - self._sent_at <= lock.LEASE_S:
+            return None
+        return self._fault or OSError(errno.EIO, "the store is slow, or does not answer")
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the store fails, and is still waited for."""
-        return bool(self._fault) and not self._lease.is_lost and time.monotonic() - self._sent_at < PATIENCE_S
+        """Whether the store is behind, and is still waited for."""
+        if not self._fault:
+            return bool(self.fault)
+        return not self._lease.is_lost and time.monotonic() - self._sent_at < PATIENCE_S
 
-    def close(self) -> OSError | None:
+    def close(self, if_slow: Callable[[], None]) -> OSError | None:
         """Send what is left, and say why the store lacks any of it."""
-        self._sending.stop()
-        self._send()
-        if self._fault and self.is_waiting:
-            _log.warning("%s\nWaiting to send the rest of the run. Press Ctrl-C not to wait.", self._fault.strerror)
-        while self.is_waiting:
-            time.sleep(_SENDING_S)
+        (timer := threading.Timer(_SLOW_S, if_slow)).start()
+        try:
+            self._sending.stop()
             self._send()
+            while self.is_waiting:
+                time.sleep(_SENDING_S)
+                self._send()
+        finally:
+            timer.cancel()
         return self._fault
 
     def _send(self) -> None:
@@ -51,5 +57,5 @@ class Sender:
             self._copy.send(self._lease.check)
             self._lease.check()
             self._fault, self._sent_at = None, time.monotonic()
-        except (OSError, InputError) as error:  # credentials may run out, and be renewed
+        except Exception as error:  # whatever it is, games must pause and the sending go on
             self._fault = OSError(errno.EIO, (getattr(error, "strerror", None) or str(error)).rstrip("."))
