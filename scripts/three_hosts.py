@@ -21,6 +21,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import gptnt_ray
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.storage.remote import locate
 from mocks.models import fixed_reply
 from mocks.object_store import BUCKET, ObjectStore
 from mocks.projects import KEY, WIRES_234, write, write_manifest
@@ -228,7 +230,12 @@ class Trial:
         confirm(f"the cluster is gone, with {done} games finished and {begun} in mid-game", done and begun)
 
     def stored_steps(self) -> int:
-        return gptnt_ray.load(IN_THE_STORE).steps.collect().height
+        """Count the replies in the store. The table of steps would leave out those of unfinished games."""
+        folder = RunFolder(locate(IN_THE_STORE))
+        finished = folder.files(finished=True)
+        journals = [path for game_id, path in folder.files(finished=False).items() if game_id not in finished]
+        steps = sum(len(play.steps) for game in folder.read(finished.values()) for play in game.plays)
+        return steps + sum(path.read_bytes().count(b'\n{"answer":') for path in journals)
 
     def run_that_goes_on_from_the_store(self) -> None:
         self.provider.answer = (model := Model(games_before_the_pause=2 * GAMES)).answer
