@@ -41,11 +41,12 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
         folder = RunFolder(Path(name or output or ""))
         planned = folder.record().plan
     else:
+        from gptnt_ray.cluster.startup import persistent_folder
         from gptnt_ray.experiments.manifest_file import read_manifest
         from gptnt_ray.plan.plan import make_plan
 
         file = read_manifest(name, overrides)
-        folder = RunFolder(output or file.default_output)
+        folder = RunFolder(persistent_folder(output or file.default_output))
         planned = make_plan(file, folder=folder.path).setups()
     rows = status_rows(planned, folder)
     if as_json:

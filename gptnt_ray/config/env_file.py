@@ -1,5 +1,6 @@
 """The files of variables: `.env`, and for a Ray job also a file in the head's home, which is never uploaded."""
 
+import json
 from pathlib import Path
 
 from gptnt_ray.config.errors import InputError
@@ -7,6 +8,8 @@ from gptnt_ray.config.reading import read_text
 from gptnt_ray.system.ray_internals import is_in_a_copied_folder, is_in_a_job
 
 _OF_JOBS = "~/.gptnt-ray/keys.env"
+_PATTERNS = [".env*", "*.env"]
+_TEMPLATES = (".example", ".sample", ".template")
 
 
 def env_file_text() -> str:
@@ -16,12 +19,15 @@ def env_file_text() -> str:
 
 
 def refuse_uploaded_env_files() -> None:
-    """Raise InputError if a job's upload has a `.env`. The user must hear of that, and a warning is easily missed."""
-    if is_in_a_copied_folder() and (found := [str(path) for path in sorted(Path().rglob(".env")) if path.is_file()]):
+    """Raise InputError if a job's upload has a `.env` or the like, since a warning is easily missed."""
+    if not is_in_a_copied_folder():
+        return
+    paths = {path for pattern in _PATTERNS for path in Path().rglob(pattern)}
+    if found := sorted(str(path) for path in paths if path.is_file() and path.suffix not in _TEMPLATES):
         raise InputError(
             f"{', '.join(found)} was uploaded with this job, so anyone who can use the cluster can read it in Ray's "
             f"package store. Replace the keys in it. Put the new ones in {_OF_JOBS} on the head, and submit with "
-            """--runtime-env-json '{"excludes": [".env*", "*.env"]}'."""
+            f"--runtime-env-json '{json.dumps({'excludes': _PATTERNS})}'."
         )
 
 

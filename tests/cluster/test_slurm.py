@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from signal import SIGTERM, SIGUSR1
+from signal import SIGKILL, SIGTERM, SIGUSR1
 from unittest.mock import AsyncMock
 
 import pytest
@@ -40,6 +40,15 @@ def test_only_the_time_limit_requeues_a_job(status, signals, variables, commands
     monkeypatch.setattr(job.signal, "sigpending", lambda: signals)
     assert job.run_job(["run"], requeues=2) == status
     assert Path("said").read_text().splitlines() == commands
+
+
+def test_a_run_that_does_not_stop_is_killed_in_time_to_requeue(monkeypatch):
+    monkeypatch.setattr(job, "_STOPPING_S", 0.01)
+    with subprocess.Popen(
+        ["sh", "-c", "trap '' INT; echo; read _"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as run:
+        run.stdout.readline()
+        assert (job._stop(run), run.returncode) == (130, -SIGKILL)
 
 
 @pytest.mark.slow

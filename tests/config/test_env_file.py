@@ -48,12 +48,14 @@ def test_a_job_in_a_folder_of_the_heads_own_also_reads_its_env_file(home, monkey
     assert (os.environ["ONE"], os.environ["OTHER"]) == ("project", "head")
 
 
-@pytest.mark.parametrize("path", [".env", "agent/.env"])
+@pytest.mark.parametrize("path", [".env", "agent/.env", ".env.local", "keys.env"])
 def test_an_uploaded_env_file_stops_the_job(path, home):
     write(path, "LAB_KEY=made-up-and-uploaded")
+    write(".env.example", "LAB_KEY=")
     result = cli("run")
     assert result.exit_code == 2
     assert f"{path} was uploaded with this job" in result.stderr
+    assert ".env.example" not in result.stderr
     assert "Replace the keys" in result.stderr
     with pytest.raises(gptnt_ray.InputError, match="was uploaded"):
         gptnt_ray.run("reference", suites="single-self-sync")

@@ -20,6 +20,7 @@ def test_a_job_does_not_take_what_may_be_another_projects_folder(change, project
     folder = project / "output/batch"
     assert job("first").exit_code == 0
     assert "0 of 1 games to play" in job("again", rooms=3).output
+    assert cli("status", "batch.yaml").exit_code == 0
     before = (folder / "run.json").read_bytes()
 
     other = job("other", **change)

@@ -20,6 +20,8 @@ _WARNING, _END = signal.SIGUSR1, signal.SIGTERM
 """Slurm sends the first when the time limit is near, and the second when it cancels or preempts the job."""
 _INTERRUPTED = 130
 _STARTING_S = 600
+_STOPPING_S = 120
+"""Less than the warning that slurm.sh asks for, so that there is always time to requeue."""
 
 
 def run_job(command: Sequence[str], requeues: int) -> int:
@@ -49,8 +51,19 @@ async def _run_on_ray(command: Sequence[str]) -> int:
             run = subprocess.Popen([*PYTHON, "gptnt_ray", *command, "--address", head.address])
             while run.poll() is None and not _signals():
                 await asyncio.sleep(POLL_S)
-            run.send_signal(signal.SIGINT)  # only once, since after a second one it would not wait for its calls
-            status = run.wait()
+            return _stop(run)
+
+
+def _stop(run: subprocess.Popen[bytes]) -> int:
+    """Interrupt a run if it has not ended, and give its exit status."""
+    run.send_signal(signal.SIGINT)  # only once, since after a second one it would not wait for its calls
+    try:
+        status = run.wait(_STOPPING_S)
+    except subprocess.TimeoutExpired:  # it may be waiting for object storage
+        _say(f"The run did not stop within {_STOPPING_S} s, so it is killed. What it has written is kept.")
+        run.kill()
+        run.wait()
+        return _INTERRUPTED
     return status if status >= 0 else 128 - status
 
 
