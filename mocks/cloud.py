@@ -12,7 +12,8 @@ class Cloud(FakeMultiNodeProvider):
         folder = Path(self.provider_config["folder"])
         for _ in range(count):
             with self.lock:
-                if len(self.non_terminated_nodes({})) > int((folder / "quota").read_text()):  # the head is one of them
+                workers = len(self.non_terminated_nodes({})) - 1
+                if workers >= int((folder / "quota").read_text()) or node_config.get("is_sold_out"):
                     raise NodeLaunchException("InsufficientInstanceCapacity", "The zone is full", None)
                 with (folder / "started").open("a") as log:
                     log.write(tags[TAG_RAY_USER_NODE_TYPE] + "\n")

@@ -40,7 +40,7 @@ _OTHER_CODE = "import os; from gptnt_ray.cluster import nodes; nodes.code_versio
 
 
 class Cluster(AutoscalingCluster):
-    def _generate_config(self, head_resources: Any, worker_node_types: Any, **_: object) -> dict[str, Any]:
+    def _generate_config(self, head_resources: Any, worker_node_types: Any, most: int, **_: object) -> Any:
         """Ray's own version reads a file that its wheel lacks."""
         head = {"resources": head_resources, "node_config": {}, "max_workers": 0}
         flags = ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check")
@@ -48,7 +48,7 @@ class Cluster(AutoscalingCluster):
         commands = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
         return {
             "cluster_name": "trial",
-            "max_workers": 4,
+            "max_workers": most,
             "cluster_synced_files": [],
             "file_mounts_sync_continuously": False,
             "idle_timeout_minutes": IDLE_S / 60,
@@ -273,6 +273,18 @@ def half_full_cloud(provider: Provider) -> None:
     confirm("at the limit, it played the rest on the one node that came", run.said("No more nodes will be asked for"))
 
 
+def sold_out(provider: Provider) -> None:
+    set_quota(1)
+    serving = {"a": served("a", gpus=4), "b": served("b", gpus=2)}
+    for name in serving:
+        write_player(provider, name)
+    run = Run(prelude=_IMPATIENT, suites=SOLO, players=[*serving], serving=serving)
+    eventually("a model whose type of node is sold out is stopped", lambda: run.poll() == 1 and run.said("1 big node"))
+    confirm(
+        "the next wave is played on another type", games_in().select("defuser", "outcome").rows() == [("b", "solved")]
+    )
+
+
 def unsized(provider: Provider) -> None:
     """As over SSH: the config does not say what a worker has, and the worker is late."""
     write_player(provider)
@@ -285,9 +297,9 @@ def unsized(provider: Provider) -> None:
 
 
 @contextmanager
-def cluster(version: str, types: dict[str, Any]) -> Iterator[None]:
+def cluster(version: str, types: dict[str, Any], max_workers: int = 4) -> Iterator[None]:
     set_quota(0)
-    running = Cluster({"CPU": 0}, types, autoscaler_v2=version == "v2")
+    running = Cluster({"CPU": 0}, types, most=max_workers, autoscaler_v2=version == "v2")
     with (cloud() / "ray.log").open("a") as log:
         saved = os.dup(1)
         os.dup2(log.fileno(), 1)  # `ray start` and `ray stop` are wordy
@@ -313,17 +325,21 @@ def attempt(trial: Callable[[Provider], None], version: str) -> None:
 def inside(names: list[str]) -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     trials = [waves, shares, last_games, lost_node, other_code, rooms, real_game, later_games, signals]
-    trials += [full_cloud, half_full_cloud, unsized]
+    trials += [full_cloud, half_full_cloud, sold_out, unsized]
     trials = [trial for trial in trials if trial.__name__ in names] or trials
     sized = {name: {"resources": each, "node_config": {}, "max_workers": 2} for name, each in TYPES.items()}
+    big = {"resources": {"CPU": 2, "GPU": 4}, "node_config": {"is_sold_out": True}, "max_workers": 1}
     late = {"late": {"resources": {}, "node_config": {"has": TYPES["gpu"]}, "min_workers": 1, "max_workers": 1}}
     for version in [name for name in names if name in ("v1", "v2")] or ("v1", "v2"):
-        if growing := [trial for trial in trials if trial is not unsized]:
+        if growing := [trial for trial in trials if trial not in (sold_out, unsized)]:
             with cluster(version, sized):
                 for trial in growing:
                     set_quota(4)
                     attempt(trial, version)
                     eventually("the cluster is back to no workers", lambda: not workers() and not demand())
+        if sold_out in trials:
+            with cluster(version, {"big": big, "gpu": sized["gpu"] | {"max_workers": 1}}, max_workers=1):
+                attempt(sold_out, version)
         if unsized in trials:
             with cluster(version, late):
                 attempt(unsized, version)

@@ -1,14 +1,16 @@
 """Planning for a cluster that can grow. `scripts/autoscaling.py` tries it on Ray's own autoscalers."""
 
+import asyncio
 import inspect
 import json
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import asdict
-from itertools import combinations
+from itertools import combinations, count
 from pathlib import Path
 from time import time
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -16,7 +18,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gptnt_ray.cluster import ray_internals
+from gptnt_ray.cluster.batch import ServedModel
+from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.scaling.node_types import Autoscaler, Node, NodeType, Size
+from gptnt_ray.cluster.serving.replicas import Load, ReplicaManager
 from gptnt_ray.cluster.serving.waves import Gpus, place, plan_waves
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.serving import Serving
@@ -58,6 +63,12 @@ def test_a_config_gives_the_types_that_can_be_started():
 def test_workers_over_ssh_are_expected_and_cannot_be_asked_for():
     found = Autoscaler.from_config(config("any", any={"resources": {}, "min_workers": 2, "max_workers": 3}))
     assert (found.types, found.unsized_workers) == ([], 2)
+
+
+def test_a_type_of_no_stated_size_is_named_when_gpus_are_lacking():
+    found = Autoscaler.from_config(config(head={"resources": {}}, gpu={"resources": {}, "max_workers": 2}))
+    with pytest.raises(InputError, match=r"one node\. The node type gpu is not counted, since .* CPUs\.$"):
+        list(plan_waves([frozenset("a")], Gpus.at_most({"a": Serving(model="m")}, [HEAD], found)))
 
 
 def test_the_example_for_aws_starts_with_no_workers():
@@ -118,21 +129,62 @@ def test_a_small_replica_leaves_the_only_large_node_to_a_large_one():
     assert (places, types(more)) == ({"b": "big-0"}, {"small": 1})
 
 
+def test_idle_small_workers_are_left_if_using_them_would_shut_out_a_large_one():
+    places, more = place({"a": 1, "b": 1, "c": 8}, [node("small"), node("small", 1)], [], autoscaler(2, big=2, small=2))
+    assert (places, types(more)) == ({}, {"big": 2})
+
+
+def manager_of(limits, there, **servings):
+    nodes = Nodes(print)
+    nodes.autoscaler, nodes.kept, nodes.checked = limits, set(), {each.id: each for each in there}
+    models = {name: ServedModel(Serving(model="m", **each), name, {}) for name, each in servings.items()}
+    return ReplicaManager(models, nodes, print)
+
+
+def adjusted(manager, *pairings):
+    return types(asyncio.run(manager.adjust(set(map(frozenset, pairings)), lambda _: Load(set(), 9))))
+
+
+def test_a_type_that_the_cloud_lacks_stops_only_the_models_that_need_it():
+    manager = manager_of(limits := autoscaler(1, big=1, small=1), [HEAD], a={"gpus": 8}, b={"gpus": 1})
+    assert adjusted(manager, "a", "b") == {"big": 1}
+    manager.nodes.autoscaler = others = limits.without_more([node("big")], [HEAD])
+    assert [manager.gains_from(others, [frozenset(name)]) for name in "ab"] == [False, True]
+    manager.give_up({frozenset("a"), frozenset("b")}, "no big node came")
+    assert (manager.failures, adjusted(manager, "b")) == ({"a": "no big node came"}, {"small": 1})
+
+
+def test_a_model_is_not_stopped_while_a_replica_of_it_has_yet_to_be_tried(monkeypatch):
+    def failed(*_):
+        return SimpleNamespace(failure="other work holds them", node_id=None, replica=None)
+
+    monkeypatch.setattr("gptnt_ray.cluster.serving.replicas.ReplicaSupervisor", failed)
+    manager = manager_of(autoscaler(small=2), [node("small")], a={"replicas": 2})
+    for failures in ([], [], ["a"]):
+        adjusted(manager, "a")
+        assert list(manager.failures) == failures
+
+
 @given(st.lists(st.sampled_from([0.3, 0.6, 1, 2, 3, 8]), min_size=1, max_size=9), st.integers(1, 4), st.randoms())
 def test_a_wave_that_fits_is_placed_whole_in_whatever_order_nodes_come(sizes, max_workers, random):
     limits, servings = autoscaler(max_workers, big=2, small=3), {}
     for name, gpus in enumerate(sizes):
         if Gpus.at_most(more := servings | {str(name): Serving(model="m", gpus=gpus)}, [], limits).fit(more):
             servings = more
-    wanted, nodes, placed = {name: each.gpus for name, each in servings.items()}, [], []
+    wanted, placed, numbers = {name: each.gpus for name, each in servings.items()}, [], count()
+    idle = random.sample(["big"] * 2 + ["small"] * 3, random.randint(0, max_workers))
+    nodes = [node(name, next(numbers)) for name in idle]
     while True:
         places, more = place(wanted, nodes, placed, limits)
         placed += [(node_id, wanted.pop(name)) for name, node_id in places.items()]
         if not more:
             break
-        nodes.append(node(random.choice(more).type, len(nodes)))
+        if len(nodes) == max_workers:  # until the autoscaler has ended the idle ones
+            nodes = [each for each in nodes if each.id in dict(placed)]
+        nodes.append(node(random.choice(more).type, next(numbers)))
     assert wanted == {}
-    assert len(nodes) == len(dict(placed)) <= max_workers
+    assert len(nodes) <= max_workers
+    assert idle or len(nodes) == len(dict(placed))
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,8 @@ class Autoscaler:
     max_workers: int = 0
     unsized_workers: int = 0
     """How many workers it starts unasked whose size is known only when they join, as over SSH."""
+    unsized_types: Sequence[str] = ()
+    """The types that it could start, but that cannot be asked for, since their size is not stated."""
     set_aside: int = 0
     """How many of `max_workers` replicas may not take, since the real game needs a node too."""
 
@@ -74,7 +76,9 @@ class Autoscaler:
             limit = min(most, each.get("max_workers", 0 if name == config["head_node_type"] else most))
             types.append(NodeType(name, Size.of(each.get("resources") or {}), each.get("min_workers", 0), limit))
         sized = [each for each in types if any(each.size) and each.max_workers]
-        return cls(sized, most, sum(each.min_workers for each in types if not any(each.size)))
+        unsized = [each for each in types if not any(each.size)]
+        could_grow = [each.name for each in unsized if each.max_workers > each.min_workers]
+        return cls(sized, most, sum(each.min_workers for each in unsized), could_grow)
 
     def __str__(self) -> str:
         def described(each: NodeType) -> str:
@@ -93,6 +97,14 @@ class Autoscaler:
         sizes = [node.size for node in nodes if not node.type]
         sizes += [each.size for each in self.types if each.size.gpus or each.min_workers]
         return replace(self, set_aside=0 if any(size.real_games for size in sizes) else 1)
+
+    def without_more(self, undelivered: Collection[Node], nodes: Collection[Node]) -> Self:
+        """Limit each type that the cloud did not deliver to the nodes of it that are there."""
+        lacking, there = {node.type for node in undelivered}, Counter(node.type for node in nodes)
+        types = [
+            NodeType(each.name, each.size, 0, there[each.name]) if each.name in lacking else each for each in self.types
+        ]
+        return replace(self, types=types)
 
     def spare(self, nodes: Collection[Node], most: int) -> list[Node]:
         """List up to `most` more nodes of each type, as its own limit allows. Those with the most GPUs are first."""

@@ -56,9 +56,9 @@ class Scaler:
                     self._state_demand(more)
                     reason = await self._wait.go_on(_listed(self.wanted), is_held_up=self._is_held_up())
                     if self.wanted and nodes.refusals.keys() - refused_before:
-                        reason = "a new node was refused, and others would have the same code."
-                    if reason:
-                        self._give_up(reason)
+                        self._give_up("a new node was refused, and others would have the same code.")
+                    elif reason:
+                        self._stop_waiting(reason)
                 await asyncio.sleep(_POLL_S)
         finally:
             try:
@@ -90,6 +90,17 @@ class Scaler:
         if self._queue.in_play:
             return not all(map(self._has_models, self._queue.in_play))
         return not (self._games.has_vacancy and any(map(self._has_models, self._queue.heads)))
+
+    def _stop_waiting(self, reason: str) -> None:
+        """Give up the types of node that did not come, and all others too unless a pairing needs one."""
+        nodes, pairings = self._nodes, self._pairings_left()
+        others = nodes.autoscaler.without_more(self.wanted, nodes.checked.values())
+        if self._replicas.gains_from(others, pairings):
+            nodes.note(f"Only other types of node will be asked for: {reason}")
+            nodes.autoscaler = others
+            self._replicas.give_up(pairings, reason)
+        else:
+            self._give_up(reason)
 
     def _give_up(self, reason: str) -> None:
         """Treat the cluster as fixed from now on."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gptnt_ray.cluster.batch import ServedModel
 from gptnt_ray.cluster.nodes import PATIENCE_S, Nodes
-from gptnt_ray.cluster.scaling.node_types import Node, gpus_of
+from gptnt_ray.cluster.scaling.node_types import Autoscaler, Node, gpus_of
 from gptnt_ray.cluster.serving.supervisor import ReplicaSupervisor
 from gptnt_ray.cluster.serving.waves import Gpus, Models, next_wave, pack, place
 from gptnt_ray.models.limiter import Replica
@@ -80,8 +80,15 @@ class ReplicaManager:
         self._notice_failures(pairings)
         return self._place_unplaced(load)
 
+    def gains_from(self, autoscaler: Autoscaler, pairings: Collection[Models]) -> bool:
+        """Say whether an autoscaler's nodes would let a pairing be played that does not fit on those that are there."""
+        now, then = (
+            Gpus.at_most(self.gpus.servings, self.nodes.checked.values(), a) for a in (Autoscaler(), autoscaler)
+        )
+        return any(then.fit(models) and not now.fit(models) for models in pairings)
+
     def give_up(self, pairings: Collection[Models], reason: str) -> None:
-        """Go on with the nodes that are there, now that no more will come, and fail the models that need more."""
+        """Go on with the nodes that can still be had, and fail the models that need more."""
         gpus = self.gpus
         fitting = Models().union(*(models for models in pairings if gpus.fit(models)))
         is_playing = any(all(map(self.has_node, models)) for models in pairings)
@@ -151,7 +158,7 @@ class ReplicaManager:
         for models in pairings:
             for name in models:
                 failures = [each.failure for each in self._of(name)]
-                if failures and all(failures):
+                if failures and all(failures) and name not in self._awaited:
                     self.failures.setdefault(name, f"its server failed: {failures[0]}")
                 waits_for_its_wave = self.wave and name not in self.wave
                 if waits_for_its_wave or self.has_node(name) or name in self._awaited:

@@ -43,15 +43,18 @@ def place(
     here = gpus_of(nodes)
     if (places := pack(wanted, here, placed)) is not None:
         return places, []
-    free_workers = autoscaler.free_workers([node for node in nodes if node.id in dict(placed)])
     spare = autoscaler.spare(nodes, len(wanted))
 
     def grown(rest: Mapping[K, float], taken: Collection[tuple[str, float]]) -> list[Node] | None:
-        for options in (spare, spare[:free_workers]):  # small nodes, unless that takes too many
-            found = pack(rest, here | gpus_of(options), taken)
-            new = [node for node in options if node.id in (found or {}).values()]
-            if found is not None and len(new) <= free_workers:
-                return new
+        # An idle worker that is put to use counts against max_workers, as a new one does.
+        kept = [node for node in nodes if not node.type or node.id in dict(taken)]
+        others = sorted((node for node in (*nodes, *spare) if node not in kept), key=lambda node: -node.size.gpus)
+        free_workers = autoscaler.free_workers(kept)
+        for options in (others, others[:free_workers]):  # small nodes, unless that takes too many
+            found = pack(rest, gpus_of(kept + options), taken)
+            used = [node for node in options if node.id in (found or {}).values()]
+            if found is not None and len(used) <= free_workers:
+                return [node for node in used if node in spare]
         return None
 
     places, rest, taken = {}, {key: gpus for key, gpus in wanted.items() if gpus}, list(placed)
@@ -63,6 +66,7 @@ def place(
             if (then := grown(others, with_it)) is not None or new is None:
                 places, rest, taken, new = places | spot, others, with_it, then
     if new is None:  # not all can be had, so ask for as much as can
+        free_workers = autoscaler.free_workers([node for node in nodes if node.id in dict(placed)])
         smallest = min(rest.values(), default=math.inf)
         new = [node for node in spare if node.size.gpus >= smallest][: min(free_workers, len(rest))]
     return places, new
@@ -112,9 +116,13 @@ class Gpus:
         supply = f"{sum(self.by_node.values())} are available{f' ({nodes} by node)' if '+' in nodes else ''}"
         if self.autoscaler.types:
             supply = f"the autoscaler can start at most {self.autoscaler}"
+        unsized = "".join(
+            f" The node type {name} is not counted, since its `resources` state no GPUs or CPUs."
+            for name in self.autoscaler.unsized_types
+        )
         return (
             f"{' with '.join(sorted(models))} needs {sum(self.demands(models).values()):g} GPUs at once "
-            f"({', '.join(each)}), and {supply}. A replica's GPUs must be on one node."
+            f"({', '.join(each)}), and {supply}. A replica's GPUs must be on one node.{unsized}"
         )
 
 
