@@ -29,6 +29,7 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
+import yaml
 from provider import WAIT, Fault, Provider, Text, cuts_wires_234
 
 FAILED_START = """INFO Starting to load. ValueError: is what a bad flag would give.
@@ -72,7 +73,10 @@ class Engine:
         self.kind = (
             "sglang" if "--model-path" in words else "vllm" if "--served-model-name" in words else "transformers"
         )
-        self.key = key_from(self.given["--config"]) if self.kind == "sglang" else os.environ["VLLM_API_KEY"]
+        if self.kind == "sglang":
+            config = yaml.safe_load(Path(self.given["--config"]).read_text())
+            self.given |= {f"--{name}": str(value) for name, value in config.items()}
+        self.key = parsed_key(self.given["--api-key"]) if self.kind == "sglang" else os.environ["VLLM_API_KEY"]
         self.calls, self.replies, self.slots = [], [], threading.Semaphore(AT_ONCE)
         self.is_ready = False
 
@@ -95,6 +99,8 @@ class Engine:
         if self.model == "broken":
             variables = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "LAB_"))}
             sys.exit(FAILED_START.format(key=self.key, flags=" ".join(self.words), variables=variables))
+        if self.kind == "sglang" and self.words.count("--config") > 1:
+            sys.exit("ValueError: it takes one config file")
         if self.model == "uncompiled" and not shutil.which("ninja"):
             sys.exit("FileNotFoundError: [Errno 2] No such file or directory: 'ninja'")
         needed = math.prod(int(self.given.get(flag, 1)) for flag in SIZES)
@@ -141,10 +147,10 @@ class Engine:
             events.write(json.dumps({"model": self.model, "pid": os.getpid(), **event}) + "\n")
 
 
-def key_from(config):
+def parsed_key(word):
     parser = argparse.ArgumentParser("sglang")
     parser.add_argument("--api-key")
-    return parser.parse_args(["--api-key", Path(config).read_text().removeprefix("api-key: ").strip()]).api_key
+    return parser.parse_args(["--api-key", word]).api_key
 
 
 if __name__ == "__main__":

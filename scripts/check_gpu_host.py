@@ -217,7 +217,7 @@ def running(folder: Path, options: argparse.Namespace, games: int, **serving: ob
 def check_sockets(report: Report, replicas: list[Replica]) -> None:
     exposed = [address for replica in replicas for address in replica.open_addresses]
     report.claim(" ".join(["every socket of theirs is on loopback", *exposed]), not exposed)
-    report.claim("a call with no key is refused", all(each.get("/v1/models")[0] == 401 for each in replicas))
+    report.claim("/v1/models refuses a call with no key", all(each.get("/v1/models")[0] == 401 for each in replicas))
 
 
 def check_shares(report: Report, run: Run) -> None:

@@ -68,7 +68,7 @@ def _play_batch(
 @click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number.")
 @click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`.")
 @click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model.")
-@click.option("--play-again", is_flag=True, help="Play games that an earlier release played under other ids.")
+@click.option("--play-again", is_flag=True, help="Play games that an earlier release or shell played under other ids.")
 @json_option
 def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
     """Play the games that a manifest still owes. With no manifest, play the quickstart.

@@ -335,7 +335,12 @@ def _words(name: str) -> list[str]:
 
 
 def _is_secret_word(words: list[str], index: int) -> bool:
-    return bool(_SECRET_WORD.fullmatch(words[index])) and (index == 0 or words[index - 1] not in _NOT_SECRET_AFTER)
+    word, before = words[index], words[index - 1] if index else None
+    if word in ("keys", "tokens", "secrets"):  # and not `max_tokens`
+        return before in ("api", "access", "auth")
+    if word in ("pw", "pwd"):  # and not the shell's PWD
+        return before is not None
+    return bool(_SECRET_WORD.fullmatch(word)) and before not in _NOT_SECRET_AFTER
 
 
 def _is_public_name(name: str) -> bool:

@@ -24,8 +24,8 @@ class _Family(NamedTuple):
 
 
 FAMILIES = (
-    _Family(r"qwen3.*(instruct|coder)", {}),
-    _Family(r"qwen3.*thinking", {"vllm": "qwen3", "sglang": "qwen3-thinking"}, always_thinks=True),
+    _Family(r"qwen3.*\b(instruct|coder)\b", {}),
+    _Family(r"qwen3.*(?<!no-)(?<!non-)\bthinking\b", {"vllm": "qwen3", "sglang": "qwen3-thinking"}, always_thinks=True),
     _Family(r"qwq|deepseek-r1", {"vllm": "deepseek_r1", "sglang": "deepseek-r1"}, always_thinks=True),
     _Family(r"qwen3", {"vllm": "qwen3", "sglang": "qwen3"}),
     _Family(r"glm-4\.[56]", {"vllm": "glm45", "sglang": "glm45"}),
@@ -53,8 +53,9 @@ def with_reasoning_parser(config: PlayerConfig) -> Serving:
     serving = config.serving
     assert serving is not None
     is_folder = serving.model.startswith(("/", "~", "."))
-    names = [serving.model, config.model_name] if is_folder else [serving.model]
-    family = next((each for name in names for each in FAMILIES if re.search(each.pattern, name.lower())), None)
+    names = [*reversed(serving.model.split("/")), config.model_name] if is_folder else [serving.model]
+    plain = [name.lower().replace("_", "-") for name in names]
+    family = next((each for name in plain for each in FAMILIES if re.search(each.pattern, name)), None)
     if family is None or serving.engine_name not in family.parsers or _HIDING_FLAGS & stated_flags(serving).keys():
         return serving
     thinks = _thinks(config)

@@ -77,7 +77,7 @@ _UNHASHED_VARIABLE = re.compile(
     r"|(.*_)?(LOG(GING|S)?|DEBUG|TRACE|USAGE|TRACK|TIMEOUT|BUILD|PRECOMPILED|IMAGE_TAG)(_.*)?",
     re.IGNORECASE,
 )
-_ABOUT_WEIGHTS = re.compile(r"(^|_)(LORA|MODEL|REVISION)(_|$)")
+_ABOUT_WEIGHTS = re.compile(r"(?!.*_(TIMEOUT|LOG)(_|$))(.*_)?(LORA|MODEL|REVISION)(_.*)?")
 _SPEED_VARIABLE = re.compile(r"(.*_)?(THREADS?|PARALLELISM|COMPILE|CUDAGRAPHS?)(_.*)?|CUDA_LAUNCH_BLOCKING")
 _USUAL_PROGRAMS = (["vllm", "serve"], ["sglang.launch_server"], ["transformers", "serve"])
 
@@ -258,7 +258,9 @@ def _engine_variables(serving: Serving, *, is_timed: bool) -> dict[str, str]:
 
     def counts(name: str, value: str) -> bool:
         is_idle = is_about_the_machine(name, value) or _UNHASHED_VARIABLE.fullmatch(name)
-        return bool(_ABOUT_WEIGHTS.search(name)) or not (is_idle or (_SPEED_VARIABLE.fullmatch(name) and not is_timed))
+        return bool(_ABOUT_WEIGHTS.fullmatch(name)) or not (
+            is_idle or (_SPEED_VARIABLE.fullmatch(name) and not is_timed)
+        )
 
     stated = without_secrets({**passed_variables(serving), "OMP_NUM_THREADS": None, **serving.env})
     return {name: value for name, value in stated.items() if value is not None and counts(name, value)}

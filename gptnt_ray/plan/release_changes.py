@@ -1,4 +1,4 @@
-"""Tell whether a stored setup differs from today's by a release's doing, or by the user's."""
+"""Tell whether a stored setup differs from today's by the user's doing, or by a release's or another shell's."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _SECRET_IN_SCHEME_1 = re.compile(r"api[-_]?key|secret|password|authorization|(^|
 
 
 def changes_by_release(before: Ingredients, now: ResolvedSetup, *, is_other_release: bool) -> list[str]:
-    """Say how releases have changed a setup since it was stored. The list is empty if the user has changed it."""
+    """Say how releases or the shell have changed a stored setup. The list is empty if the user has changed it."""
     differing = _differences(before, now.ingredients)
     versions = {key for key, values in differing.items() if _split(key)[1] in _VERSIONS and None not in values}
     changes = []
@@ -44,9 +44,19 @@ def changes_by_release(before: Ingredients, now: ResolvedSetup, *, is_other_rele
             changes.append(_SHIPPED_TEXTS[name])
         elif (versions or is_other_release) and player and is_as_shipped and name.startswith(_SHIPPED_PROFILE):
             changes.append(f"the profile of {player.name}")
+        elif player and (variable := _of_the_shell(name, player)):
+            changes.append(f"the engine's variable {variable} ({old or 'unset'} to {new or 'unset'})")
         else:
             return []
     return list(dict.fromkeys(changes))
+
+
+def _of_the_shell(ingredient: str, player: PlayerConfig) -> str | None:
+    """Name the engine's variable that an ingredient is, unless the player's `serving` states it."""
+    section, _, variable = ingredient.partition(".")
+    if section != "engine_variables" or not player.serving or variable in player.serving.env:
+        return None
+    return None if f"{variable}=" in " ".join(player.serving.command or ()) else variable
 
 
 def changes_since_scheme_1(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from gptnt_ray.cluster.batch import PoolSpec, ServedModel
-from gptnt_ray.cluster.serving.engines import tensor_parallel_size
+from gptnt_ray.cluster.serving.engines import own_config, tensor_parallel_size
 from gptnt_ray.cluster.serving.environment import passed_variables
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import HIDDEN, variables_named_in
@@ -81,6 +81,7 @@ def served_models(plan: Plan, players: Collection[PoolSpec]) -> dict[str, Served
         with plan.file.blamed(f"serving.{name}"):
             serving = with_needs([each for each in plan.configs if (each.serving, each.model_name) == served])
             tensor_parallel_size(serving)
+            own_config(serving)
             models[name] = ServedModel(_with_secrets(serving), profile.served_as, passed_variables(serving))
     return models
 

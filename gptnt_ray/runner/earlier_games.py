@@ -1,4 +1,4 @@
-"""Find owed games that an earlier release has already played under another id, so that none is paid for twice."""
+"""Find owed games that were played under another id, by an earlier release or shell, so that none is paid for twice."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ from gptnt_ray.results.tables import load
 
 @dataclass
 class EarlierGames:
-    """The owed games that were played before, and what releases have changed since."""
+    """The owed games that were played before, and what has changed since."""
 
     game_ids: set[str] = field(default_factory=set)
     setup_ids: set[str] = field(default_factory=set)
@@ -26,9 +26,9 @@ class EarlierGames:
         """Tell the user why nothing is played, and how to go on. `others` counts the other owed games."""
         rest = f" So that the two are not mixed, the {others} other games are not played either." if others else ""
         return (
-            f"An earlier release played {len(self.game_ids)} of these games into {folder.name}, and their ids have "
+            f"An earlier run played {len(self.game_ids)} of these games into {folder.name}, and their ids have "
             f"changed since. What changed: {'; '.join(self.changes)}. Nothing was spent, and their results stay as "
-            f"they are.{rest} To play them all with this release, give a new --output, or pass --play-again "
+            f"they are.{rest} To play them all as they are now, give a new --output, or pass --play-again "
             "(play_again=True in Python) to store them beside the old ones. Do the same if you have changed a "
             "player yourself, since the folder does not always show that."
         )

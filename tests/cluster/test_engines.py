@@ -16,7 +16,7 @@ from gptnt_ray.cli.progress import ConsoleDisplay
 from gptnt_ray.cluster.serving.engines import command_line, request_name
 from gptnt_ray.cluster.serving.environment import engine_environment, passed_variables
 from gptnt_ray.cluster.serving.metrics import Load, Meter, read_load
-from gptnt_ray.cluster.serving.server import EngineProcess, first_error, new_key
+from gptnt_ray.cluster.serving.server import EngineError, EngineProcess, first_error, new_key
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.runner.recorder import RunProgress
 from mocks.projects import write
@@ -52,6 +52,12 @@ from tests.support.shared import ROOT
         ),
         (
             {"command": "sglang serve", "gpus": 2, "args": {"dp-size": 2}},
+            "sglang serve --model-path org/m --host H --port 1 --served-model-name N --config K "
+            "--enable-cache-report --enable-metrics --tp-size 1 --dp-size 2",
+            "N",
+        ),
+        (
+            {"command": "sglang serve", "gpus": 2, "args": {"dp-size": 2, "enable-dp-attention": None}},
             "sglang serve --model-path org/m --host H --port 1 --served-model-name N --config K "
             "--enable-cache-report --enable-metrics --tp-size 1 --dp-size 2",
             "N",
@@ -149,10 +155,30 @@ def test_an_engine_with_no_key_and_no_metrics_is_on_loopback_too():
     assert started(Serving(model="m", gpus=0, engine="transformers", command=MOCK))[1:] == ({"127.0.0.1"}, None)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux answers at a second loopback address.")
+def test_a_command_that_listens_on_the_network_is_ended():
+    with pytest.raises(EngineError, match=r"listen on \{host\} alone"):
+        started(Serving(model="m", command=[*MOCK, "{model}", "--port", "{port}"]))
+    assert not psutil.pid_exists(json.loads(Path("events.jsonl").read_text())["pid"])
+
+
+@pytest.mark.slow
+def test_sglang_gets_its_key_beside_the_flags_of_the_users_own_config():
+    write("flags.yaml", "context-length: 4096")
+    event, _, load = started(Serving(model="m", engine="sglang", command=MOCK, args={"config": "flags.yaml"}))
+    assert (event["flags"]["--context-length"], load) == ("4096", ONE_CALL)
+
+
 def test_an_engine_gets_its_nodes_variables_then_the_drivers_then_the_manifests(monkeypatch):
     shell = {"HF_HOME": "/driver", "HF_HUB_CACHE": "/hub", "HF_TOKEN": "made-up", "VLLM_A": "1", "VLLM_B": "1"}
-    unpassed = {"VLLM_API_KEY": "of-another", "VLLM_PORT": "9000", "SGLANG_A": "1", "OPENAI_API_KEY": "made-up"}
-    monkeypatch.setattr(os, "environ", shell | unpassed)
+    unpassed = {
+        "VLLM_API_KEY": "of-another",
+        "VLLM_PORT_8000_TCP": "tcp://lab:8000",
+        "SGLANG_A": "1",
+        "OPENAI_API_KEY": "made-up",
+    }
+    monkeypatch.setattr(os, "environ", shell | unpassed | {"VLLM_PORT": "9000"})
     serving = Serving(model="m", env={"VLLM_B": False, "VLLM_C": None, "CACHE": "~/cache", "JOBS": 4})
     passed = passed_variables(serving)
     assert passed == shell

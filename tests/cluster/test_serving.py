@@ -89,6 +89,18 @@ def test_a_fork_serves_its_model_as_its_run_did(cluster, provider):
     assert [request["turn"] for request in events("asked") if request["pid"] == second["pid"]] == [1, 2]
 
 
+def test_a_batch_is_not_played_again_unasked_in_a_shell_with_other_variables(cluster, provider):
+    write_player(provider, "own")
+    manifest = write_manifest(suites=SOLO, players=["own"], serving={"own": served("org/own")})
+    os.environ["VLLM_BATCH_INVARIANT"] = "1"
+    assert cli("run", manifest).exit_code == 0
+    del os.environ["VLLM_BATCH_INVARIANT"]
+    assert "What changed: the engine's variable VLLM_BATCH_INVARIANT (1 to unset)." in cli("run", manifest).stderr
+    assert len(events("engine")) == 1
+    stated = cli("run", manifest, "serving.own.env.VLLM_BATCH_INVARIANT=0", "--dry-run")
+    assert "1 of 1 games to play" in stated.stderr
+
+
 def test_three_models_play_each_other_on_room_for_two(cluster, provider):
     for name in "abc":
         write_player(provider, name, capabilities={"image_dimensions": {"width": 160, "height": 120}})
@@ -233,6 +245,7 @@ def test_only_what_can_move_a_score_is_part_of_a_served_game(provider):
         ({"mock": {"model": "m", "env": {"PATH": "/cuda/bin:$PATH"}}}, "another variable is not filled in"),
         ({"mock": {"model": "m", "engine": "sglang", "args": {"dp-size": 2}}}, "a multiple of 2 GPUs, and gpus is 1"),
         ({"mock": {"model": "m", "gpus": 2, "args": {"tp": 2, "dp": 2}}}, "needs 4 GPUs, and gpus is 2"),
+        ({"mock": {"model": "m", "command": "sglang serve --config mine.yaml"}}, "give SGLang's config in args"),
         ({"reference": "m"}, "no model to serve"),
     ],
 )

@@ -68,7 +68,7 @@ def test_python_and_the_arena_spend_nothing_either(provider, monkeypatch):
     monkeypatch.setattr(f"{IDENTITY}.SIMULATOR_VERSION", 2)
     assert cli("arena", "batch.yaml", "--output", "arena").exit_code == 0
     keys = {**SOLO, "output": "output/batch", "only": {"modules": "Wires", "seeds": 234}}
-    with pytest.warns(UserWarning, match="An earlier release played 1 of these games"):
+    with pytest.warns(UserWarning, match="An earlier run played 1 of these games"):
         assert gptnt_ray.run("mock", **keys).games.collect().height == 1
     with pytest.raises(InputError, match="play_again=True"):
         gptnt_ray.run("mock", **keys, attempts_per_mission=2)

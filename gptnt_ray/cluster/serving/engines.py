@@ -57,9 +57,20 @@ def command_line(serving: Serving, free_share: float = 1, **blanks: object) -> l
     words = serving.command or _PROGRAMS[engine].split()
     if not _is_as_written(serving):
         words = [*words, *_ARGUMENTS[engine].split()]
+    if own_config(serving):
+        serving = serving.model_copy(update={"args": serving.args | {"config": None}})
     if engine in _FLAGS:
         serving = with_defaults(serving, _FLAGS[engine](serving, free_share))
     return [*(_BLANK.sub(lambda blank: str(blanks[blank[1]]), word) for word in words), *_spelt(serving.args)]
+
+
+def own_config(serving: Serving) -> str | None:
+    """Name the user's file of SGLang's flags. SGLang takes only one, so its flags are copied into our key file."""
+    if serving.engine_name != "sglang" or _is_as_written(serving) or not stated_flags(serving).get("config"):
+        return None
+    if "config" not in serving.args:
+        raise InputError("give SGLang's config in args, and not in command, so that the replica's key can be added.")
+    return str(serving.args["config"])
 
 
 def with_defaults(serving: Serving, defaults: Flags) -> Serving:
@@ -84,7 +95,7 @@ def tensor_parallel_size(serving: Serving) -> int:
     if not gpus or _is_as_written(serving):
         return 1
     sizes = {kind: str(stated[f"{kind}-size"]) for kind in ("tp", "pp", "dp") if stated.get(f"{kind}-size") is not None}
-    if "enable-dp-attention" in stated:  # SGLang's groups are then among the tensor-parallel GPUs
+    if stated.get("enable-dp-attention") not in (None, False):  # SGLang's groups are then among the tp GPUs
         sizes.pop("dp", None)
     named = " and ".join(f"{kind}-size {size}" for kind, size in sizes.items())
     if not all(size.isdecimal() and int(size) for size in sizes.values()):

@@ -14,7 +14,7 @@ LOOPBACK = "127.0.0.1"
 _THREADS = "OMP_NUM_THREADS"
 _PREFIXES = ("HF_", "HUGGING_FACE_", "HUGGINGFACE_", "TRANSFORMERS_")
 # They belong to one machine, or to a server that the user has started.
-_NOT_PASSED = re.compile(r"VLLM_(API_KEY|BASE_URL)|.*_(HOST|IP|PORT)")
+_NOT_PASSED = re.compile(r"VLLM_(API_KEY|BASE_URL)|.*_(HOST|IP|PORT(_.*)?)")
 _DEFAULTS = {
     "VLLM_NO_USAGE_STATS": "1",
     # A replica's processes are all on one node, so the sockets between them need not be on the network either.

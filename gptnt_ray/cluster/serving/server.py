@@ -16,7 +16,9 @@ from http.client import HTTPException
 from pathlib import Path
 from time import monotonic
 
-from gptnt_ray.cluster.serving.engines import command_line
+import yaml
+
+from gptnt_ray.cluster.serving.engines import command_line, own_config
 from gptnt_ray.cluster.serving.environment import LOOPBACK, engine_environment, with_folders_of
 from gptnt_ray.cluster.serving.metrics import Load, read_load
 from gptnt_ray.config.reading import decode_text
@@ -62,7 +64,9 @@ class EngineProcess:
         blanks = {"name": self._name, "host": LOOPBACK, "port": port, "key_file": key_file}
         program, *arguments = command_line(self._serving, await asyncio.to_thread(self._free_share), **blanks)
         if str(key_file) in arguments:
-            key_file.write_text(f"api-key: {self._key}\n")
+            config = own_config(self._serving)
+            flags = yaml.safe_load(Path(config).expanduser().read_bytes()) if config else None
+            key_file.write_text(yaml.safe_dump({**(flags or {}), "api-key": self._key}))
         try:
             command = [_located(program, self._environment), *arguments]
             environment = with_folders_of(command, self._environment)
@@ -77,6 +81,8 @@ class EngineProcess:
                 await asyncio.sleep(_POLL_S)
         finally:
             key_file.unlink(missing_ok=True)
+        if await asyncio.to_thread(_is_open_to_the_network, port):
+            raise EngineError("it listens on every address of its node. Have its command listen on {host} alone.")
         return Replica(f"{self._address}/v1", self._key)
 
     async def death(self) -> str:
@@ -155,6 +161,13 @@ def _located(program: str, environment: Mapping[str, str]) -> str:
 def _is_free(port: int) -> bool:
     with socket.socket() as probe, suppress(OSError):
         probe.bind((LOOPBACK, port))
+        return True
+    return False
+
+
+def _is_open_to_the_network(port: int) -> bool:
+    """Try a second loopback address, at which only a server that listens on all addresses answers."""
+    with suppress(OSError), socket.create_connection(("127.0.0.2", port), timeout=1):
         return True
     return False
 
