@@ -107,6 +107,15 @@ class Host:
             with suppress(psutil.Error):
                 yield " ".join(process.cmdline())
 
+    def kill(self, command: str) -> None:
+        """Kill the one process whose command line begins so."""
+        found = []
+        for process in self.processes():
+            with suppress(psutil.Error):
+                found += [process] * " ".join(process.cmdline()).startswith(command)
+        (only,) = found
+        only.kill()
+
     def runs(self, title: str) -> bool:
         return any(title in line for line in self.command_lines())
 

@@ -267,8 +267,7 @@ class Trial:
             ports = [int(start["flags"]["--port"]) for start in events("engine")]
             reached = [port for port in (22, *ports) if is_open(HEAD, port) or is_open(WORKER, port)]
             confirm("SSH can be reached from the network, and no replica can", ports and reached == [22])
-            (on_the_worker,) = (each for each in self.worker.processes() if each.cmdline()[:2] == engine[:2])
-            on_the_worker.kill()
+            self.worker.kill(" ".join(engine))
         games = gptnt_ray.load(self.head.home / "project/output/served").games.collect()
         is_won = games["outcome"].to_list() == ["solved"] * 2 * GAMES
         confirm("the run ended with status 0, and every game is won", run.returncode == 0 and is_won)
