@@ -144,7 +144,9 @@ class Engine:
 
     def log(self, **event):
         with (self.folder / "events.jsonl").open("a") as events:
-            events.write(json.dumps({"model": self.model, "pid": os.getpid(), **event}) + "\n")
+            events.write(
+                json.dumps({"model": self.model, "pid": os.getpid(), "node": os.uname().nodename, **event}) + "\n"
+            )
 
 
 def parsed_key(word):

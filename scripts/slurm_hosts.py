@@ -23,7 +23,7 @@ import psutil
 import gptnt_ray
 from mocks.projects import KEY, write_manifest
 from mocks.provider import WAIT, Request, Text, say, tagged
-from scripts.hosts import HEAD, WORKER, Host, confirm, mock_provider, run_trial, sh, until, write_project
+from scripts.hosts import Host, confirm, mock_provider, run_trial, sh, until, write_project
 
 GAMES, ROOMS = 8, 4
 LATE_S = 12
@@ -233,8 +233,8 @@ class Trial:
         job = Job(self, "--nodes=2 --gpus-per-node=1", "served")
         confirm("a served model is played", job.outcome() == ("COMPLETED", "0:0", "0"))
         starts = [each for each in map(json.loads, Path("events.jsonl").read_text().splitlines()) if "engine" in each]
-        places = sorted((start["flags"]["--host"], start["devices"]) for start in starts)
-        confirm(f"each node has a replica, on the job's own GPU: {places}", places == [(HEAD, "1"), (WORKER, "1")])
+        places = sorted((start["node"], start["devices"]) for start in starts)
+        confirm(f"each node has a replica, on the job's own GPU: {places}", places == [("head", "1"), ("worker", "1")])
         sh(self.on_head(f"scancel {holder.stdout.split()[-1]}"))
 
     def one_node(self) -> None:
