@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from gptnt_ray.cluster import startup
+from gptnt_ray.config import secrets
 from gptnt_ray.models import session
 from mocks.actors import actor_processes
 from mocks.projects import schedule_here
@@ -54,7 +55,9 @@ def project(tmp_path, monkeypatch):
             del os.environ[name]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())  # or a later project would import this one's files
-    yield tmp_path
+    with patch.dict(secrets._remembered):  # or one test's key would be hidden in another's text
+        yield tmp_path
+    monkeypatch.undo()  # first, or it would put back a variable that the test had loaded from `.env`
     os.environ.clear()
     os.environ.update(before)
     for name in set(sys.modules) - imported:

@@ -234,7 +234,7 @@ def test_a_face_with_no_mask_is_the_games_fault(mod):
 
 
 def test_a_rejected_mission_is_noticed(mod):
-    mod.faults["/startmission"] = [None, None, ModResponse("Please enter a valid number of strikes")]
+    mod.faults["/startmission"] = [ModResponse("Please enter a valid number of strikes")]
     with pytest.raises(GameError, match="rejected the mission: Please enter"):
         played(mod)
 
