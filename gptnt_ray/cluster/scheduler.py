@@ -51,7 +51,7 @@ class Recorder(Protocol):
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the records' store fails, and may still come back."""
+        """Whether what keeps turns from being recorded, if anything, may still pass."""
 
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal. What is appended to it is stored."""

@@ -59,7 +59,7 @@ class FolderWriter:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether it is only the store that fails, and that is still waited for."""
+        """Whether any obstacle is only the store's, and is still waited for."""
         return not self.fault and bool(self._sender and self._sender.is_waiting)
 
     def journal(self, game_id: str) -> Journal:

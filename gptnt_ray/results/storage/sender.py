@@ -34,10 +34,8 @@ class Sender:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the store is behind, and is still waited for."""
-        if not self._fault:
-            return bool(self.fault)
-        return not self._lease.is_lost and time.monotonic() - self._sent_at < PATIENCE_S
+        """Whether the store has not been given up."""
+        return not self._fault or (not self._lease.is_lost and time.monotonic() - self._sent_at < PATIENCE_S)
 
     def close(self, if_slow: Callable[[], None]) -> OSError | None:
         """Send what is left, and say why the store lacks any of it."""
@@ -45,7 +43,7 @@ class Sender:
         try:
             self._sending.stop()
             self._send()
-            while self.is_waiting:
+            while self._fault and self.is_waiting:
                 time.sleep(_SENDING_S)
                 self._send()
         finally:
