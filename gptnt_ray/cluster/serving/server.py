@@ -21,7 +21,7 @@ import yaml
 from gptnt_ray.cluster.serving.engines import command_line, own_config
 from gptnt_ray.cluster.serving.environment import LOOPBACK, engine_environment, with_folders_of
 from gptnt_ray.cluster.serving.metrics import Load, read_load
-from gptnt_ray.config.reading import decode_text
+from gptnt_ray.config.reading import decode_text, read_yaml
 from gptnt_ray.config.secrets import hide, remember, remember_settings
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.limiter import Replica
@@ -65,7 +65,7 @@ class EngineProcess:
         program, *arguments = command_line(self._serving, await asyncio.to_thread(self._free_share), **blanks)
         if str(key_file) in arguments:
             config = own_config(self._serving)
-            flags = yaml.safe_load(Path(config).expanduser().read_bytes()) if config else None
+            flags = read_yaml(Path(config).expanduser()) if config else None
             key_file.write_text(yaml.safe_dump({**(flags or {}), "api-key": self._key}))
         try:
             command = [_located(program, self._environment), *arguments]
