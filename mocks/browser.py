@@ -4,24 +4,33 @@ import shutil
 import threading
 from contextlib import contextmanager
 
+import httpx2
 import pytest
 
-from gptnt_ray.system.loopback import listen, server_for
+from gptnt_ray.system.loopback import PageServer
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @contextmanager
-def served(app):
-    listener, server = listen(0), server_for(app)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    address = f"http://localhost:{listener.getsockname()[1]}"
+def served(app, port=0):
+    """Yields the address with its token, as the commands print it."""
+    page = PageServer(app, port)
+    thread = threading.Thread(target=page.server.run, args=([page.listener],), daemon=True)
     thread.start()
     try:
-        yield address
+        yield page.address
     finally:
-        server.should_exit = True
+        page.server.should_exit = True
         thread.join()
+
+
+@contextmanager
+def client_of(address):
+    """An HTTP client that has opened a printed address, and so has its cookie."""
+    with httpx2.Client(base_url=address.partition("?")[0], trust_env=False, timeout=30) as client:
+        assert client.get(address).status_code == 303
+        yield client
 
 
 @contextmanager

@@ -1,16 +1,14 @@
 """The commands that serve on loopback: `view` and `serve-game`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from gptnt_ray.cli.paths import RUN_FOLDER
 from gptnt_ray.cli.printing import say
 from gptnt_ray.config.errors import LONGEST_FRAME_SIDE, InputError
-
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
 
 _SIDE = click.IntRange(64, LONGEST_FRAME_SIDE)
 
@@ -21,11 +19,16 @@ _SIDE = click.IntRange(64, LONGEST_FRAME_SIDE)
 def view(directory: Path, port: int) -> None:
     """Step through a run's games in a browser, also while it runs."""
     from gptnt_ray.results.folder import RunFolder
+    from gptnt_ray.system.loopback import PageServer
     from gptnt_ray.viewer.app import viewer_app
 
     if (folder := RunFolder(directory)).remote:
         folder.remote.follow()
-    _serve(viewer_app(directory), port, f"Viewing {folder.name}")
+    app = viewer_app(directory)
+    with _opening(port):
+        page = PageServer(app, port)
+    say(f"Viewing {folder.name} at {page.address}")
+    page.server.run([page.listener])
 
 
 @click.command("serve-game")
@@ -35,17 +38,17 @@ def view(directory: Path, port: int) -> None:
 def serve_game(port: int, width: int, height: int) -> None:
     """Serve the simulator behind the GPTNT mod's HTTP API, on loopback."""
     from gptnt_ray.simulator.mod_api import ModApi, mod_app
-
-    _serve(mod_app(ModApi((width, height))), port, "Serving the simulator")
-
-
-def _serve(app: "ASGIApp", port: int, activity: str) -> None:
-    """Serve until interrupted. The address is printed only once requests to it will be answered."""
     from gptnt_ray.system.loopback import listen, server_for
 
-    try:
+    with _opening(port):
         listener = listen(port)
+    say(f"Serving the simulator at http://localhost:{listener.getsockname()[1]}/")
+    server_for(mod_app(ModApi((width, height)))).run([listener])
+
+
+@contextmanager
+def _opening(port: int) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"port {port} cannot be used: {error.strerror}") from None
-    say(f"{activity} at http://localhost:{listener.getsockname()[1]}/")
-    server_for(app).run([listener])

@@ -1,15 +1,17 @@
 """A server that only this machine's programs, and its own pages, can use.
 
 Binding to loopback is not enough: any page that the user has open can send it requests, or point a name
-of its own at 127.0.0.1 and read the answers.
+of its own at 127.0.0.1 and read the answers. The machine may also have other users, so a page needs a token.
 """
 
 import re
+import secrets
 import socket
 
 import uvicorn
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse, Response
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)  # a tunnel may change the port
@@ -19,6 +21,33 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_NO_TOKEN = "This page needs its token. Open the whole address that gptnt-ray printed. It is new at each start."
+
+
+class PageServer:
+    """Serves a page to whoever has opened its `address`, which holds a token. A cookie then keeps the token."""
+
+    def __init__(self, app: ASGIApp, port: int = 0) -> None:
+        """Open the port, or raise OSError."""
+        self._app, self._token = app, secrets.token_hex(24)
+        self.listener = listen(port)
+        self.server = server_for(self._answer)
+        self.address = f"http://localhost:{self.listener.getsockname()[1]}/?token={self._token}"
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        # A browser has one set of cookies for all ports of localhost.
+        cookie = f"gptnt-ray-{request.headers['host'].rpartition(':')[2]}"
+        app = self._app
+        if scope["path"] == "/" and self._is_token(request.query_params.get("token")):
+            app = RedirectResponse("/", 303)  # so that a link copied from the address bar holds no token
+            app.set_cookie(cookie, self._token, httponly=True)
+        elif not self._is_token(request.cookies.get(cookie)):
+            app = PlainTextResponse(_NO_TOKEN, 401)
+        await app(scope, receive, send)
+
+    def _is_token(self, given: str | None) -> bool:
+        return secrets.compare_digest((given or "").encode(), self._token.encode())
 
 
 def listen(port: int) -> socket.socket:

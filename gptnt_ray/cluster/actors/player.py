@@ -141,26 +141,26 @@ class HumanActor(_SeatActor):
         """`manuals` are by a SeatSpec's `config_key`."""
         from gptnt_ray.human.app import person_app
         from gptnt_ray.human.player import HumanPlayer
-        from gptnt_ray.system.loopback import listen, server_for
+        from gptnt_ray.system.loopback import PageServer
 
         super().__init__()
         self._digests = {key: manual.digest for key, manual in manuals.items()}
         self._person = HumanPlayer(name, {manual.digest: manual for manual in manuals.values()})
-        self._listener, self._server = listen(0), server_for(person_app(self._person))
+        self._page = PageServer(person_app(self._person))
         self._stopped = asyncio.Event()
 
-    async def port(self) -> int:
-        """Give the port of the page."""
-        return int(self._listener.getsockname()[1])
+    async def address(self) -> str:
+        """Give the address of the page, with its token."""
+        return self._page.address
 
     async def live(self) -> None:
-        await self._server.serve([self._listener])
+        await self._page.server.serve([self._page.listener])
         self._stopped.set()
 
     async def close(self) -> None:
         """Tell every open page that the run is over."""
         self._person.close()
-        self._server.should_exit = True
+        self._page.server.should_exit = True
         await self._stopped.wait()
 
     async def sit(self, seat_id: SeatId, spec: SeatSpec) -> None:

@@ -170,4 +170,4 @@ class HumanPool(Pool):
 
     async def _announce(self, actor: ManagedActor) -> None:
         with suppress(RayError):  # its game fails, and says why
-            self._note(f"{self._spec.name} plays at http://localhost:{await actor.handle.port.remote()}/")
+            self._note(f"{self._spec.name} plays at {await actor.handle.address.remote()}")
