@@ -105,17 +105,27 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
     for side in sides:
         if side.missions and side.setup["expert"] and not side.setup["ablation"]:
             normals.setdefault(tuple(side.setup[key] for key in (*_ALIKE, "expert", "suite_digest")), side)
-    for normal in normals.values():
-        others = [side for side in sides if _belongs(side, normal)]
-        if any(side.setup["ablation"] for side in others):
-            results = compare_many([(normal.games, side.games) for side in others])
-            cells = []
-            for side, result in zip((normal, *others), (None, *results), strict=True):
-                row = rows[side.setup["setup_id"]]
-                solved = labels.solved_of(row, labels.begun(row)) + labels.counts_beside(row)
-                cells.append([*_kind(side), solved, labels.rate_with_span(row), *_change(result)])
-            title = f"{normal.setup['defuser']} with {normal.setup['expert']}: {labels.suite_heading(normal.setup)}"
-            yield TextTable(_HEADER, cells, left=2, title=title)
+    groups = [[normal, *(side for side in sides if _belongs(side, normal))] for normal in normals.values()]
+    groups = [group for group in groups if any(side.setup["ablation"] for side in group)]
+    titles = [(_title(normal.setup), normal.setup["setup_id"]) for normal, *_ in groups]
+    for group, (title, _), tag in zip(groups, titles, labels.id_tags(titles), strict=True):
+        yield TextTable(_HEADER, list(_ablation_rows(group, rows)), left=2, title=title + tag)
+
+
+def _title(setup: Row) -> str:
+    return f"{setup['defuser']} with {setup['expert']}: {labels.suite_heading(setup)}"
+
+
+def _ablation_rows(group: Sequence[Side], rows: dict[str, Row]) -> Iterator[list[str]]:
+    """Yield the cells of normal play, which is the first of `group`, and of each of its ablations."""
+    normal, *others = group
+    results = compare_many([(normal.games, side.games) for side in others])
+    kinds = [_kind(side) for side in group]
+    tags = labels.id_tags((name, side.setup["setup_id"]) for (name, _), side in zip(kinds, group, strict=True))
+    for side, (name, taken), tag, result in zip(group, kinds, tags, (None, *results), strict=True):
+        row = rows[side.setup["setup_id"]]
+        solved = labels.solved_of(row, labels.begun(row)) + labels.counts_beside(row)
+        yield [name + tag + labels.privilege_mark(row), taken, solved, labels.rate_with_span(row), *_change(result)]
 
 
 def _belongs(side: Side, normal: Side) -> bool:
@@ -137,7 +147,7 @@ def _kind(side: Side) -> list[str]:
         kinds, source = ["solo"], labels.suite_label(setup)
     name = " + ".join(kinds) or "normal"
     taken = ", ".join(_TAKES_AWAY[kind] for kind in kinds) or "nothing"
-    return [name + (f" ({source})" if source not in (None, name) else "") + labels.privilege_mark(setup), taken]
+    return [name + (f" ({source})" if source not in (None, name) else ""), taken]
 
 
 def _change(result: Comparison | None) -> list[str]:

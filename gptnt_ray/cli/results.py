@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -130,8 +129,6 @@ def _show_setup(row: Row) -> None:
 @click.option("--title", default="GPTNT results", show_default=True)
 def report(directories: _Paths, output: Path, title: str) -> None:
     """Write one self-contained HTML page of charts, for run folders and submission bundles."""
-    if find_spec("matplotlib") is None:
-        raise InputError("the report needs Matplotlib. Run: pip install matplotlib")
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output {output}: the name must end in .html.")
     from gptnt_ray.analysis.report.page import page

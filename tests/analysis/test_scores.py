@@ -177,7 +177,7 @@ def test_scoring_a_run_needs_no_heavy_library():
     update_tables(RunFolder(Path(store("run", played("WT WW TT")))))
     code = (
         "import sys; from gptnt_ray.cli.main import main; main(['results', 'run'], standalone_mode=False);"
-        "print({'scipy', 'matplotlib', 'pydantic_ai', 'ray'} & set(sys.modules))"
+        "print({'scipy', 'pydantic_ai', 'ray'} & set(sys.modules))"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert ("3/6" in output, output.splitlines()[-1]) == (True, "set()")

@@ -36,7 +36,9 @@ def played(missions, defuser="a", expert="a", *, modules=("Wires",), prompts="st
     ingredients = terms | {role: {"model": name, "prompts": prompts} for role, name in players.items() if name}
     del ingredients["privileged"]
     named = {role + ending: name for role, name in players.items() for ending in ("", "_model", "_fingerprint")}
-    setup = Setup(setup_id=digest(ingredients), suite_revision=1, suite_digest="d", style="sync", **terms, **named)
+    setup = Setup(
+        setup_id=digest(ingredients), suite_revision=1, suite_digest="d", **{"style": "sync", **terms}, **named
+    )
     planned, games = PlannedSetup(setup=setup, ingredients=ingredients, game_ids=[]), []
     for seed, word in enumerate(missions.split()):
         mission = KtaneMissionSpec(seed=seed, time_limit=30, components=modules, optional_widgets=1)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import polars as pl
 from markupsafe import Markup
@@ -12,12 +13,13 @@ from gptnt_ray.analysis.comparing import ablation_tables
 from gptnt_ray.analysis.cross_play import matrices, rating_notes, rating_table, ratings
 from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.report import charts
+from gptnt_ray.analysis.report.elements import element, text_table
+from gptnt_ray.analysis.report.scatter import Point, cost_against_success
 from gptnt_ray.analysis.study import IS_FINISHED, Study, without_superseded
 from gptnt_ray.analysis.summary import scores
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
-from gptnt_ray.system.plain_text import one_line
 
 _HEAD = Markup(f"""
 <meta charset="utf-8">
@@ -25,29 +27,13 @@ _HEAD = Markup(f"""
 <meta name="generator" content="gptnt_ray {__version__}">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 """)
-_CSS = Markup("""
-body { max-width: 63rem; margin: 2rem auto; padding: 0 1rem; color: #1f2933; background: white;
-  font: 15px/1.5 system-ui, sans-serif }
-h1 { margin-bottom: 0 }
-h2 { margin: 2.5rem 0 .3rem; padding-top: 1rem; border-top: 2px solid #1f2933 }
-h3 { margin: 1.6rem 0 .2rem }
-a, summary { color: #1d5fa8; cursor: pointer }
-p, figure, details { margin: .3rem 0 }
-svg { width: 100%; min-width: 46rem; height: auto }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .6rem; border-bottom: 1px solid #dde2e7; text-align: right; white-space: nowrap }
-.name { text-align: left }
-.scrolls { overflow-x: auto }
-.note { color: #52606d }
-.caveat { padding: .2rem .7rem; border-left: 3px solid #d99a1b; background: #fdf6e6 }
-""")
+_CSS = Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))
 _SHARED = ("rules", "backend", "clock", "latency")
 """The ingredients, with their versions and settings, that setups must share to be ranked together."""
 _METHOD = (
-    "A setup is one Defuser and one Expert, named in that order, under one set of prompts and settings. Setups are "
-    "never pooled. Games that are not yet begun are in no figure. Intervals are Wilson's, clustered by mission where "
-    "missions repeat. Whether two setups differ is for a paired test to say, not for their intervals: see gptnt-ray "
-    "compare."
+    "A setup is one Defuser and one Expert under one set of prompts and settings. Setups are never pooled. Games that "
+    "are not yet begun are in no figure. Intervals are Wilson's, clustered by mission where missions repeat. Whether "
+    "two setups differ is for a paired test to say, not for their intervals or ranks: see gptnt-ray compare."
 )
 _ABLATIONS = (
     "Each ablation takes one difficulty away. Where the rate rises, that difficulty was losing games. A change is "
@@ -61,7 +47,7 @@ _MEANINGS = {
 }
 # Strikeouts are warm and timeouts cool.
 _COLOURS = {
-    "solved": "#d5dbe1",
+    "solved": "light-dark(#d5dbe1, #4a5360)",
     "needy_strikes": "#e08aa8",
     "missed_edgework": "#f6c667",
     "wrong_moves": "#ee8a6a",
@@ -72,7 +58,7 @@ _COLOURS = {
     "stalled": "#6fc2b5",
     "too_slow": "#b5e0c2",
     "timeout": "#b4c4e4",
-    "unfinished": "#fbf0c8",
+    "unfinished": "#f5e6a8",
     "error": "#c8b9a6",
 }
 _MOST_CAUSES = 5
@@ -94,31 +80,30 @@ def page(study: Study, title: str) -> str:
         by_suite[labels.suite_heading(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
     links, sections = [], []
     headings = [terms + tag for (terms, _), tag in zip(by_suite, labels.id_tags(by_suite), strict=True)]
-    with charts.chart_style():
-        for number, (heading, own) in enumerate(zip(headings, by_suite.values(), strict=True), 1):
-            caveats = (_element("p", note, class_="caveat") for note in labels.footnotes(own))
-            parts = _SuiteSection(study, own, module_rows).parts()
-            sections.append(_element("section", _element("h2", heading), *caveats, *parts, id=f"suite-{number}"))
-            links.append(_element("li", _element("a", heading, href=f"#suite-{number}")))
+    for number, (heading, own) in enumerate(zip(headings, by_suite.values(), strict=True), 1):
+        caveats = (element("p", note, class_="caveat") for note in labels.footnotes(own))
+        parts = _SuiteSection(study, own, module_rows).parts()
+        sections.append(element("section", element("h2", heading), *caveats, *parts, id=f"suite-{number}"))
+        links.append(element("li", element("a", heading, href=f"#suite-{number}")))
     titles = {"games": "Finished games"} | {key: key.title() for key in labels.BESIDE}
-    totals = " ".join(f"{title}: {sum(row[key] for row in rows):,}." for key, title in titles.items())
-    body = _element(
+    counts = {"Setups": len(rows)} | {name: sum(row[key] for row in rows) for key, name in titles.items()}
+    totals = (element("span", f"{name}: {count:,}.", class_="total") for name, count in counts.items())
+    body = element(
         "body",
-        _element("h1", title),
-        _element("p", f"Setups: {len(rows):,}. {totals}"),
-        _note(_METHOD),
-        *([_element("nav", _element("ul", *links))] if len(links) > 1 else []),
+        element("h1", title),
+        element("p", Markup(" ").join(totals)),
+        *([element("nav", element("ul", *links))] if len(links) > 1 else []),
         *_ablations(study),
         *sections,
-        _element("footer", _note(f"Made by gptnt_ray {__version__}.")),
+        element("footer", _note(_METHOD), _note(f"Made by gptnt_ray {__version__}.")),
     )
-    head = _element("head", _HEAD, _element("title", title), _element("style", _CSS))
-    return f"<!doctype html>\n{_element('html', head, body, lang='en')}\n"
+    head = element("head", _HEAD, element("title", title), element("style", _CSS))
+    return f"<!doctype html>\n{element('html', head, body, lang='en')}\n"
 
 
 def _ablations(study: Study) -> Iterator[Markup]:
-    if parts := [_element("h3", each.title or "") + _table_element(each) for each in ablation_tables(study)]:
-        yield _element("section", _element("h2", "Ablations"), _note(_ABLATIONS), *parts)
+    if parts := [element("h3", each.title or "") + text_table(each) for each in ablation_tables(study)]:
+        yield element("section", element("h2", "Ablations"), _note(_ABLATIONS), *parts)
 
 
 class _SuiteSection:
@@ -135,12 +120,13 @@ class _SuiteSection:
         self._finished = {key: games.filter(IS_FINISHED) for key, games in self._begun.items()}
 
     def parts(self) -> Iterator[Markup]:
-        yield _element("h3", "Leaderboard")
+        yield element("h3", "Leaderboard")
+        yield _note("Bombs solved, with 95% intervals. The Defuser is named first.")
         if len({frozenset(games["mission_key"]) for games in self._begun.values()}) > 1:
-            yield _element("p", _UNLIKE_MISSIONS, class_="caveat")
+            yield element("p", _UNLIKE_MISSIONS, class_="caveat")
         if any(row["unfinished"] or row["errors"] for row in self._rows):
             yield _note(_OPEN_ORDER)
-        yield _figure(charts.leaderboard(list(self._names.values()), self._rows))
+        yield charts.leaderboard(list(self._names.values()), self._rows)
         yield _folded("All figures", labels.score_table(self._rows))
         yield from self._errors()
         if any(row["games"] for row in self._rows):
@@ -151,7 +137,7 @@ class _SuiteSection:
 
     def _errors(self) -> Iterator[Markup]:
         if causes := Counter(self._games.filter(status="error")["error"]):
-            rows = [[str(count), (cause or "-")[:300]] for cause, count in causes.most_common(_MOST_CAUSES)]
+            rows = [[str(count), cause or "-"] for cause, count in causes.most_common(_MOST_CAUSES)]
             title = f"Errors ({causes.total()}): the commonest causes"
             yield _folded(title, TextTable(["Games", "Cause"], rows, left=2))
 
@@ -162,14 +148,14 @@ class _SuiteSection:
             tiles = {}
             for (defuser, expert), row in matrix.cells.items():
                 rate = labels.rate_or_range(row) + labels.privilege_mark(row)
-                text = f"{rate}\n{labels.span(row['ci_low'], row['ci_high'])}"
-                tiles[down.index(defuser), across.index(expert)] = (row["rate"], text)
-            yield _element("h3", "Pairings")
-            yield _note(f"Defusers down, Experts across: bombs solved, with 95% intervals ({matrix.title}).")
-            yield _figure(charts.heat_map(down, across, tiles))
+                interval = labels.span(row["ci_low"], row["ci_high"])
+                tiles[down.index(defuser), across.index(expert)] = charts.Tile(row["rate"], rate, interval)
+            yield element("h3", "Pairings")
+            yield _note(f"Bombs solved by each Defuser (row) with each Expert, and 95% intervals ({matrix.title}).")
+            yield charts.heat_map(down, across, tiles)
             if rated := ratings(self._games, matrix):
                 yield _note("A rating is a player's solve rate in that role, averaged over all partners.")
-                yield _table_element(rating_table(rated))
+                yield text_table(rating_table(rated))
                 yield from map(_note, rating_notes(rated))
 
     def _modules(self) -> Iterator[Markup]:
@@ -183,29 +169,30 @@ class _SuiteSection:
             key = row["setup_id"]
             count = labels.solved_of(row, labels.begun(row))
             chance = chances[key].get(row["module"])
-            text = count if chance is None else f"{count}\n({chance:.0%})"
-            tiles[down.index(key), across.index(row["module"])] = (row["rate"], text)
+            detail = "" if chance is None else f"({chance:.0%})"
+            tiles[down.index(key), across.index(row["module"])] = charts.Tile(row["rate"], count, detail)
             cells.append([self._names[key], *why.module_cells(row, chance)])
         note = "Games in which the module was solved."
         if any(chances.values()):
             note += " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
-        yield _element("h3", "Modules")
+        yield element("h3", "Modules")
         yield _note(note)
-        yield _figure(charts.heat_map([self._names[key] for key in down], across, tiles))
+        yield charts.heat_map([self._names[key] for key in down], across, tiles)
         yield _folded("With intervals", TextTable(["Setup", *why.MODULE_HEADER], cells, left=2))
 
     def _costs(self) -> Iterator[Markup]:
-        played = {place: row for place, row in enumerate(self._rows, 1) if row["games"]}
-        dollars = {n: (row["cost_usd"] / row["games"], row) for n, row in played.items() if row["cost_usd"] is not None}
-        tokens = {n: (row["mean_tokens"], row) for n, row in played.items() if row["mean_tokens"] is not None}
+        played = {self._names[row["setup_id"]]: row for row in self._rows if row["games"]}
+        dollars = {n: row["cost_usd"] / row["games"] for n, row in played.items() if row["cost_usd"] is not None}
+        tokens = {n: row["mean_tokens"] for n, row in played.items() if row["mean_tokens"] is not None}
         # Tokens are drawn where a price is unknown, as for a model that one serves oneself.
-        units = {"US dollars": dollars, "Tokens": tokens if tokens.keys() - dollars.keys() else {}}
-        units = {unit: points for unit, points in units.items() if any(cost for cost, _ in points.values())}
-        yield _element("h3", "Cost against success")
-        for unit, points in units.items():
-            unknown = ", ".join(str(place) for place in played if place not in points)
-            yield _note(f"Numbers are places on the leaderboard.{f' Unknown for {unknown}.' if unknown else ''}")
-            yield _figure(charts.cost_against_success(points, unit))
+        units = {"US dollars": dollars, "tokens": tokens if tokens.keys() - dollars.keys() else {}}
+        units = {unit: costs for unit, costs in units.items() if any(costs.values())}
+        yield element("h3", "Cost against success")
+        for unit, costs in units.items():
+            unknown = "; ".join(name for name in played if name not in costs)
+            note = f"Bombs solved, with 95% intervals, against {unit}. A line joins each letter to its point."
+            yield _note(f"{note} Unknown for: {unknown}." if unknown else note)
+            yield cost_against_success([Point(name, cost, played[name]) for name, cost in costs.items()], unit)
         if not units:
             yield _note("No cost or tokens are recorded for these games.")
 
@@ -213,10 +200,10 @@ class _SuiteSection:
         names = [self._names[key] for key in self._finished]
         kind = pl.coalesce(pl.when(IS_FINISHED).then("loss_reason"), "outcome", "status")
         counts = [Counter(games.select(kind).to_series()) for games in self._begun.values()]
-        yield _element("h3", "Why games were lost")
-        yield _figure(charts.stacked_shares(names, counts, _COLOURS))
+        yield element("h3", "Why games were lost")
+        yield charts.stacked_shares(names, counts, _COLOURS)
         if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if any(n[key] for n in counts)]:
-            yield _table_element(TextTable(["Reason", "Meaning"], lost, left=2))
+            yield text_table(TextTable(["Reason", "Meaning"], lost, left=2))
         plays = zip(names, map(why.grade_figures, self._finished.values()), strict=True)
         if graded := {name: dict(why.grade_figures_in_words(play)) for name, play in plays if play["graded_games"]}:
             rows = [[name, *(text or "-" for text in words.values())] for name, words in graded.items()]
@@ -224,38 +211,22 @@ class _SuiteSection:
 
 
 def _names(rows: Sequence[Row]) -> list[str]:
+    """Name each setup, after its rank. Equal rates share a rank, and a setup that has begun no game has none."""
+
     def label(row: Row) -> str:
         partner = {None: "alone", row["defuser"]: "with itself"}.get(row["expert"], f"+ {row['expert']}")
         return f"{row['defuser']} {partner}" + (f" ({row['condition']})" if row["condition"] else "")
 
     tags = labels.id_tags((label(row), row["setup_id"]) for row in rows)
     names = (label(row) + tag + labels.privilege_mark(row) for row, tag in zip(rows, tags, strict=True))
-    return [f"{place}. {name}" for place, name in enumerate(names, 1)]
-
-
-def _figure(chart: Markup) -> Markup:
-    return _element("figure", chart, class_="scrolls")
+    values = [labels.rank_value(row) for row in rows]
+    ranks = (1 + sum(other > value for other in values) for value in values)
+    return [f"{n}. {name}" if labels.begun(row) else name for n, name, row in zip(ranks, names, rows, strict=True)]
 
 
 def _note(text: str) -> Markup:
-    return _element("p", text, class_="note")
+    return element("p", text, class_="note")
 
 
 def _folded(title: str, table: TextTable) -> Markup:
-    return _element("details", _element("summary", title), _table_element(table))
-
-
-def _element(name: str, /, *children: str, **attributes: str) -> Markup:
-    """Build an HTML element, with all but `Markup` escaped. An attribute such as `class_` loses its underscore."""
-    stated = (Markup(' {}="{}"').format(key.rstrip("_"), one_line(value)) for key, value in attributes.items())
-    content = (child if isinstance(child, Markup) else one_line(child) for child in children)
-    return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(stated), Markup().join(content))
-
-
-def _table_element(table: TextTable) -> Markup:
-    def row(cell: str, texts: Sequence[str]) -> Markup:
-        cells = (_element(cell, text, class_="name" if n < table.left else "") for n, text in enumerate(texts))
-        return _element("tr", *cells)
-
-    body = _element("tbody", *(row("td", texts) for texts in table.rows))
-    return _element("div", _element("table", _element("thead", row("th", table.header)), body), class_="scrolls")
+    return element("details", element("summary", title), text_table(table))
