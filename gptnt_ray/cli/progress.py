@@ -42,7 +42,7 @@ class ConsoleDisplay:
         if (progress := self._progress) is None:
             return Group()
         bar = ProgressBar(progress.planned, progress.finished, width=60)
-        return Group(bar, Text(), *(Text(plain(line)) for line in _lines(progress)))
+        return Group(bar, Text(), *(Text(plain(line), no_wrap=False, overflow="fold") for line in _lines(progress)))
 
 
 @contextmanager
