@@ -17,7 +17,7 @@ _SIDE = click.IntRange(64, LONGEST_FRAME_SIDE)
 @click.argument("directory", type=RUN_FOLDER, metavar="DIR")
 @click.option("--port", type=click.IntRange(0, 65535), default=8086, show_default=True, help="0 takes any free one.")
 def view(directory: Path, port: int) -> None:
-    """Step through a run's games in a browser, also while it runs."""
+    """Step through a run's games in a browser, also while it runs or before it begins."""
     from gptnt_ray.results.folder import RunFolder
     from gptnt_ray.system.loopback import PageServer
     from gptnt_ray.viewer.app import viewer_app
@@ -27,6 +27,8 @@ def view(directory: Path, port: int) -> None:
     app = viewer_app(directory)
     with _opening(port):
         page = PageServer(app, port)
+    if not folder.exists:
+        say(f"{folder.name} is not a run folder yet. The page will wait for a run to begin there.")
     say(f"Viewing {folder.name} at {page.address}")
     page.server.run([page.listener])
 

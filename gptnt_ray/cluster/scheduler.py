@@ -68,8 +68,8 @@ class Recorder(Protocol):
     def note(self, text: str) -> None:
         """Tell the user something."""
 
-    def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
-        """Take the latest figures, a few times a second."""
+    def tick(self, playing: Sequence[str], endpoints: Sequence[Endpoint]) -> None:
+        """Take the ids of the games in play and the latest figures, a few times a second."""
 
 
 class Scheduler:
@@ -120,7 +120,7 @@ class Scheduler:
             await self._shut_down(must_hurry)
 
     async def _tick(self) -> None:
-        self._recorder.tick(len(self._queue.in_play), self._endpoints)
+        self._recorder.tick([queued.episode.game_id for queued in self._queue.in_play], self._endpoints)
         with suppress(TimeoutError):
             async with asyncio.timeout(_TICK_S):
                 await self._may_start_more.wait()
@@ -198,6 +198,8 @@ class Scheduler:
     def _take_news(self, news: News) -> None:
         rooms = self._rooms
         self._recorder.add({rooms[key].episode.game_id: bytes(lines) for key, lines in news.lines.items()}, news.blocks)
+        for episode_id in news.ended:
+            rooms[episode_id].people = set()
         for episode_id, role in news.lost_seats:
             self._tasks.start(rooms[episode_id].reseat(role))
 
@@ -271,11 +273,11 @@ class Scheduler:
     def _has_room(self, episode: EpisodeSpec) -> bool:
         """Say whether a game can start. A person plays one at a time, and on the simulator takes no room."""
         rooms, in_play = self._batch.rooms, self._queue.in_play
-        if any(self._queue.seated[name] for name in episode.people):
+        if (people := episode.people) and any(people & room.people for room in self._rooms.values()):
             return False
         if not self._people or rooms.game.backend != "simulator":
             return len(in_play) < rooms.count
-        return bool(episode.people) or sum(not queued.episode.people for queued in in_play) < rooms.count
+        return bool(people) or sum(not queued.episode.people for queued in in_play) < rooms.count
 
     def _can_serve_more(self, model: str) -> bool:
         """Say whether a model can take a game. Games stay on their replica, so the first one up may not take all."""

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,29 +19,48 @@ from gptnt_ray.system.blocking import run_to_end
 Json = dict[str, Any]
 
 
-class StoredCalls:
-    """Reads the calls of a run folder's games and forks."""
+class GameCalls:
+    """Reads the calls of one game or fork."""
 
-    def __init__(self, directory: Path) -> None:
-        self._archive = Archive(directory)
-        self._latest: StoredGame | None = None
-        self._redrawn: dict[str, bytes] | None = None
+    def __init__(self, game: StoredGame, archive: Archive) -> None:
+        self.game, self._archive = game, archive
 
-    def request(self, game_id: str, role: str, step: int) -> list[Json]:
-        """Give the messages of a step's request, in the shape of OpenAI's chat API."""
+    def messages(self, role: str, step: int) -> list[Json]:
+        """Give the messages of a step's request. The `content` of each lists texts, and pictures by name."""
         entries: list[str | Json] = []
-        for call in self._calls_up_to(game_id, role, step):
+        for call in self._calls_up_to(role, step):
             kept = (entries[slice(*each)] if isinstance(each, tuple) else [each] for each in call.request)
             entries = [entry for some in kept for entry in some]
-        blocks = self._blocks(entry for entry in entries if isinstance(entry, str))
-        messages = [json.loads(blocks[entry]) if isinstance(entry, str) else entry for entry in entries]
-        pictures = self._blocks(item["picture"] for m in messages for item in m["content"] if isinstance(item, dict))
+        blocks = self.blocks(entry for entry in entries if isinstance(entry, str))
+        return [json.loads(blocks[entry]) if isinstance(entry, str) else entry for entry in entries]
+
+    def request(self, role: str, step: int) -> list[Json]:
+        """Give the messages of a step's request, in the shape of OpenAI's chat API."""
+        messages = self.messages(role, step)
+        pictures = self.blocks(item["picture"] for m in messages for item in m["content"] if isinstance(item, dict))
         return [_chat_message(message, pictures) for message in messages]
 
-    def responses(self, game_id: str, role: str, step: int) -> list[Json]:
+    def responses(self, role: str, step: int) -> list[Json]:
         """Give a step's whole responses, as pydantic-ai writes them."""
-        *_, call = self._calls_up_to(game_id, role, step)
+        *_, call = self._calls_up_to(role, step)
         return [self._with_logprobs(response) for response in call.responses]
+
+    def blocks(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Read blocks. The simulator's frames that are not stored are drawn again, and known by their names."""
+        wanted, folder = set(names), self._archive.folder
+        found = folder.blocks.read(wanted)
+        if wanted - found.keys() and self.game.setup.backend == "simulator":
+            found = self._redrawn | found
+        if lost := wanted - found.keys():
+            problem = f"{len(lost)} of this step's pictures and prompts are not in {folder.path / 'blocks'}"
+            raise InputError(f"game {self.game.game_id}: {problem}, and cannot be made again as they were.")
+        return found
+
+    @cached_property
+    def _redrawn(self) -> dict[str, bytes]:
+        replayed = run_to_end(replay(self.game, self._archive.record))
+        frames = (frame for film in replayed.films for frame in observation(film, replayed.observation).frames)
+        return {name_of_block(frame): frame for frame in frames}
 
     def _with_logprobs(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -49,42 +69,37 @@ class StoredCalls:
             return value
         whole = {key: self._with_logprobs(inner) for key, inner in value.items() if key != "logprobs_block"}
         if name := value.get("logprobs_block"):
-            whole["logprobs"] = json.loads(self._blocks([name])[name])
+            whole["logprobs"] = json.loads(self.blocks([name])[name])
         return whole
 
-    def _calls_up_to(self, game_id: str, role: str, step: int) -> Iterator[CallRecord]:
+    def _calls_up_to(self, role: str, step: int) -> Iterator[CallRecord]:
         if role not in get_args(PlayerRole):
             raise InputError(unknown("role", role, get_args(PlayerRole)))
-        game = self._latest
-        if game is None or game.game_id != game_id or not game.is_finished or game.is_reflecting:
-            game = self._latest = self._archive.find(game_id)
-            self._redrawn = None
-        result, who = game.plays[-1], f"the {role.title()} of game {game.game_id}"
+        result, who = self.game.plays[-1], f"the {role.title()} of game {self.game.game_id}"
         if step not in (steps := [each.step for each in result.steps if each.role == role]):
             raise InputError(f"{who} has {len(steps)} steps, counted from 1, and no step {step!r}.")
         calls = {each.step: each.record.call for each in result.records if each.role == role and each.record}
         if not ((call := calls.get(step)) and call.request):
             causes = "no model answered at that step, or the game's file was rebuilt from the tables"
-            if game.format_version == 1:
+            if self.game.format_version == 1:
                 causes = "it was stored in run folder format 1, which kept none"
             raise InputError(f"no request is kept for step {step} of {who}: {causes}.")
         yield from (call for number, call in calls.items() if call and number <= step)
 
-    def _blocks(self, names: Iterable[str]) -> dict[str, bytes]:
-        """Read blocks. The simulator's frames that are not stored are drawn again, and known by their names."""
-        wanted, game, folder = set(names), self._latest, self._archive.folder
-        assert game is not None
-        found = folder.blocks.read(wanted)
-        if wanted - found.keys() and game.setup.backend == "simulator":
-            if self._redrawn is None:
-                replayed = run_to_end(replay(game, self._archive.record))
-                frames = (frame for film in replayed.films for frame in observation(film, replayed.observation).frames)
-                self._redrawn = {name_of_block(frame): frame for frame in frames}
-            found = self._redrawn | found
-        if lost := wanted - found.keys():
-            problem = f"{len(lost)} of this step's pictures and prompts are not in {folder.path / 'blocks'}"
-            raise InputError(f"game {game.game_id}: {problem}, and cannot be made again as they were.")
-        return found
+
+class StoredCalls:
+    """Finds the calls of a run folder's games and forks."""
+
+    def __init__(self, directory: Path) -> None:
+        self._archive = Archive(directory)
+        self._latest: GameCalls | None = None
+
+    def of(self, game_id: str) -> GameCalls:
+        """Give a game's calls. The latest game is kept, unless it may still change."""
+        calls = self._latest
+        if not (calls and calls.game.game_id == game_id and calls.game.is_finished and not calls.game.is_reflecting):
+            calls = self._latest = GameCalls(self._archive.find(game_id), self._archive)
+        return calls
 
 
 def _chat_message(message: Json, pictures: dict[str, bytes]) -> Json:

@@ -18,7 +18,7 @@ from gptnt_ray.config.reading import decode_text, read_json
 from gptnt_ray.config.secrets import remembered, with_masked_settings
 from gptnt_ray.config.validation import validated
 from gptnt_ray.results.blocks import BlockStore
-from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, inflate, is_whole
+from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, inflate, is_whole, version_of
 from gptnt_ray.results.journals import JOURNAL_SUFFIX, journal_files, read_journal
 from gptnt_ray.results.lock import WriterLock
 from gptnt_ray.results.records import FORK_VERSION, FORMAT_VERSION, RunRecord, StoredFork, StoredGame
@@ -55,11 +55,20 @@ class RunFolder:
     def exists(self) -> bool:
         return self._record_path.is_file()
 
+    @property
+    def record_version(self) -> tuple[int, ...]:
+        """A value that changes whenever `run.json` is written."""
+        return version_of(self._record_path)
+
+    @property
+    def inner_runs(self) -> list[str]:
+        """The run folders that lie directly in this one."""
+        return sorted(str(path.parent) for path in self.path.glob("*/run.json"))
+
     def record(self) -> RunRecord:
         """Read `run.json`, with any secrets that the first release stored masked."""
         if not self.exists:
-            inner = sorted(str(path.parent) for path in self.path.glob("*/run.json"))
-            hint = f" Did you mean {' or '.join(inner)}?" if inner else ""
+            hint = f" Did you mean {' or '.join(inner)}?" if (inner := self.inner_runs) else ""
             raise InputError(f"{self.name} is not a run folder: it has no run.json.{hint}")
         data = read_json(self._record_path)
         version = data.get("format_version") if isinstance(data, dict) else None
@@ -162,7 +171,14 @@ class Archive:
 
     def __init__(self, directory: Path) -> None:
         self.folder = RunFolder(directory)
-        self.record = self.folder.record()
+        self._read_at, self._record = self.folder.record_version, self.folder.record()
+
+    @property
+    def record(self) -> RunRecord:
+        """The folder's `run.json`, which is read again if a later run has added to it."""
+        if (version := self.folder.record_version) != self._read_at:
+            self._read_at, self._record = version, self.folder.record()
+        return self._record
 
     def files(self) -> dict[str, Path]:
         """List the file of every game and fork, by id."""
@@ -172,12 +188,16 @@ class Archive:
 
     def find(self, start: str) -> StoredGame:
         """Read the one game or fork whose id begins with `start`."""
+        return self.read(self.path_of(start))
+
+    def path_of(self, start: str) -> Path:
+        """Give the file of the one game or fork whose id begins with `start`."""
         found = {key: path for key, path in self.files().items() if key.startswith(start.strip().lower())}
         if not found:
             raise InputError(f"{self.folder.name} has no game {start!r}. Ids are in games.parquet and in `view`.")
         if len(found) > 1:
             raise InputError(f"{len(found)} games' ids begin with {start!r}, such as {' and '.join([*found][:2])}.")
-        return self.read(*found.values())
+        return found.popitem()[1]
 
     def read(self, path: Path) -> StoredGame:
         """Read a game or a fork, or raise InputError if it cannot be read."""

@@ -58,11 +58,19 @@ def inflate(path: Path) -> bytes:
     return b"".join(_chunks(path))
 
 
+def version_of(path: Path) -> tuple[int, ...]:
+    """Give a value that changes when a file does. It is empty if there is no such file."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
 def is_whole(path: Path) -> bool:
     """Check a gzipped file by its own checksum. One past the limit raises an InputError."""
     try:
-        status = path.stat()
-        return _passes_checksum(str(path), status.st_ino, status.st_size, status.st_ctime_ns)
+        return _passes_checksum(str(path), *version_of(path))
     except FileNotFoundError:
         return False
 

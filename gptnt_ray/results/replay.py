@@ -46,6 +46,16 @@ def defuser_turns(game: StoredGame) -> list[Step]:
     return [step for step in game.plays[-1].steps if step.role == "defuser" and not step.is_reflection]
 
 
+def steps_before(game: StoredGame, from_step: int) -> list[Step]:
+    """List either player's turns that began before the Defuser's `from_step`, which are those that a fork repeats."""
+    steps = [step for step in game.plays[-1].steps if not step.is_reflection]
+    if (first := next((turn for turn in defuser_turns(game) if turn.step == from_step), None)) is None:
+        return steps
+    if game.setup.clock == "step":
+        return steps[: steps.index(first)]
+    return [step for step in steps if step.observed_at < first.observed_at]
+
+
 async def replay(game: StoredGame, record: RunRecord) -> Replay:
     """Run an episode in which the Defuser repeats its recorded turns, and compare it with the record."""
     if game.setup.backend != "simulator":

@@ -20,12 +20,16 @@ class _Spending(BaseModel):
 
 def read_spending(folder: RunFolder) -> float:
     """Return the US dollars spent in a folder: the noted total, or the stored games' cost if that is more."""
-    try:
-        noted = _Spending.model_validate_json((folder.path / _FILE_NAME).read_bytes()).usd
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
-        noted = 0
     stored = stored_tables(folder).games.select(pl.col("cost_usd").sum() + pl.col("abandoned_cost_usd").sum())
-    return max(noted, float(stored.collect().item()))
+    return max(noted_spending(folder), float(stored.collect().item()))
+
+
+def noted_spending(folder: RunFolder) -> float:
+    """Return the noted total in US dollars, or 0 if it is missing or torn."""
+    try:
+        return _Spending.model_validate_json((folder.path / _FILE_NAME).read_bytes()).usd
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return 0
 
 
 def write_spending(folder: RunFolder, usd: float) -> None:

@@ -39,11 +39,11 @@ class RunTables:
 
     def request(self, game_id: str, role: str, step: int) -> list[dict[str, Any]]:
         """Give what a model was sent at a step, as chat messages. Pictures are `image_url` parts with data URLs."""
-        return self._calls.request(game_id, role, step)
+        return self._calls.of(game_id).request(role, step)
 
     def responses(self, game_id: str, role: str, step: int) -> list[dict[str, Any]]:
         """Give all that a model answered at a step, with any thinking parts, signatures and logprobs."""
-        return self._calls.responses(game_id, role, step)
+        return self._calls.of(game_id).responses(role, step)
 
     @cached_property
     def _calls(self) -> "StoredCalls":

@@ -13,6 +13,7 @@ from gptnt_ray.episode.events import Answer, Event
 from gptnt_ray.episode.journal import Journal, line_of
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.results.activity import Activity, write_activity
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.game_files import files_by_id
 from gptnt_ray.results.journals import JOURNAL_SUFFIX, header_of, journal_files, parse_journal
@@ -32,6 +33,8 @@ class FolderWriter:
         self._folder, self._planned = folder, planned
         self._sender = folder.remote.sender if folder.remote else None
         self.spent_usd = self._noted_usd = spent_usd
+        self.activity = Activity()
+        self._noted_activity: Activity | None = None
         self.fault: OSError | None = None
         """Why there is no room for more turns, if so."""
         self._lines = defaultdict[str, bytearray](bytearray)
@@ -46,6 +49,7 @@ class FolderWriter:
         # Room that is given up when the disk fills, for the replies that are then on their way.
         self._reserve, self._reserve_bytes = folder.path / ".reserve", _RESERVE_BYTES + rooms * _RESERVE_BYTES_PER_ROOM
         write_spending(folder, spent_usd)
+        self._write_activity()  # in place of a killed run's
         self._copies = {folder.unfinished: journal_files(folder.unfinished), folder.forks: journal_files(folder.forks)}
         try:
             self._make_reserve()
@@ -104,9 +108,10 @@ class FolderWriter:
                 self._reserve.unlink(missing_ok=True)
                 self._write_journals()
         # On a shared disk a sync can take longer than a turn.
-        if self._unsynced and self._syncing.done() and monotonic() - self._synced_at > _SYNC_S:
+        if self._syncing.done() and monotonic() - self._synced_at > _SYNC_S:
             self._synced_at = monotonic()
-            self._syncing, self._unsynced = self._syncer.submit(sync, self._unsynced), set()
+            self._syncer.submit(sync, self._unsynced)
+            self._syncing, self._unsynced = self._syncer.submit(self._write_activity), set()
 
     def close(self) -> None:
         """Write what is left, and give up the reserve."""
@@ -119,6 +124,13 @@ class FolderWriter:
         except OSError as fault:
             self.fault = fault
         self._syncer.shutdown()
+        self._write_activity()
+
+    def _write_activity(self) -> None:
+        if (activity := self.activity) != self._noted_activity:
+            with suppress(OSError):  # nothing rests on it
+                write_activity(self._folder, activity)
+                self._noted_activity = activity
 
     def _write_journals(self) -> None:
         """Write what was paid for."""

@@ -30,7 +30,7 @@ from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.journals import journal_files
 from gptnt_ray.results.records import StoredFork, StoredGame
-from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay
+from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay, steps_before
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.batch import pool_spec, served_models
@@ -54,7 +54,7 @@ class Fork:
         if mismatch := asyncio.run(replay(parent, archive.record)).mismatch:
             raise InputError(f"game {parent.game_id} does not replay as recorded, at {mismatch}")
         self._archive, self._parent, self._from_step, self._newcomers = archive, parent, from_step, newcomers
-        self._past, self._before = _steps_before(parent, from_step), ingredients_of(parent, archive.record)
+        self._past, self._before = _steps_taken_from(parent, from_step), ingredients_of(parent, archive.record)
 
         file = self._manifest()
         profiles: dict[PlayerRole, PlayerProfile] = {"defuser": self._profile("defuser", parent.setup.defuser, file)}
@@ -207,15 +207,10 @@ def _check_can_be_forked(game: StoredGame, *, has_new_expert: bool) -> None:
         raise InputError(f"a person played game {game.game_id} in real time, so it has no turns to fork from.")
 
 
-def _steps_before(game: StoredGame, from_step: int) -> list[Step]:
-    """Either player's turns that began before the Defuser's `from_step`."""
-    turns, steps = defuser_turns(game), game.plays[-1].steps
-    if not 1 <= from_step <= len(turns):
-        raise InputError(f"--from-step: the Defuser of game {game.game_id} has {len(turns)} steps, not {from_step}.")
-    first = turns[from_step - 1]
-    if game.setup.clock == "step":
-        return steps[: steps.index(first)]
-    steps = [step for step in steps if step.observed_at < first.observed_at and not step.is_reflection]
+def _steps_taken_from(game: StoredGame, from_step: int) -> list[Step]:
+    if not 1 <= from_step <= (turns := len(defuser_turns(game))):
+        raise InputError(f"--from-step: the Defuser of game {game.game_id} has {turns} steps, not {from_step}.")
+    steps = steps_before(game, from_step)
     return list(_retimed(steps)) if game.setup.clock == "wall" else steps
 
 

@@ -13,6 +13,7 @@ from gptnt_ray.episode.events import Failure
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.record import Served
+from gptnt_ray.results.activity import Activity, EndpointActivity
 from gptnt_ray.results.writer import FolderWriter
 
 _SPENDING_S = 0.5
@@ -112,11 +113,13 @@ class FolderRecorder:
                 self._writer.note_served(episode.game_id, role, served)
         self._writer.write()
 
-    def tick(self, running: int, endpoints: Sequence[Endpoint]) -> None:
+    def tick(self, playing: Sequence[str], endpoints: Sequence[Endpoint]) -> None:
         progress, now = self._progress, monotonic()
+        progress.running, progress.endpoints, progress.spent_usd = len(playing), endpoints, self._budget.spent
         if now - self._noted_at > _SPENDING_S:
             # If the run is killed, its calls in flight are billed and never reported.
             self._noted_at, self._writer.spent_usd = now, self._budget.spent + self._budget.in_flight
+            self._writer.activity = self._activity(playing)
             self._writer.write()
         if fault := self._writer.obstacle:
             text = f"The run folder cannot be written: {fault.strerror}. Games are paused until it can."
@@ -124,16 +127,16 @@ class FolderRecorder:
         for endpoint in endpoints:
             if notice := endpoint.notice:
                 self._say_once(notice, about=endpoint.name)
-        if running and self._began_at is None:
+        if playing and self._began_at is None:
             self._began_at = now
         if self._began_at and self._work_done:
             progress.seconds_left = (now - self._began_at) * self._work_left / self._work_done
-        progress.running, progress.endpoints, progress.spent_usd = running, endpoints, self._budget.spent
         self._show(progress)
 
     def close(self) -> None:
         """Write what is left, and show the last figures."""
         self._writer.spent_usd = self._progress.spent_usd = self._budget.spent
+        self._writer.activity = self._activity(playing=())
         self._writer.close()
         self._progress.running = 0
         self._show(self._progress)
@@ -141,6 +144,18 @@ class FolderRecorder:
             for number, meter in enumerate(meters, start=1):
                 if meter.starts:
                     self._say_once(f"{name}, replica {number}, over the run: {meter.summary}.", about=(name, number))
+
+    def _activity(self, playing: Sequence[str]) -> Activity:
+        progress = self._progress
+        endpoints = [EndpointActivity.model_validate(each, from_attributes=True) for each in progress.endpoints]
+        return Activity(
+            playing=sorted(playing),
+            endpoints=endpoints,
+            replicas={name: [meter.status for meter in meters] for name, meters in progress.replicas.items()},
+            stopped=self.stopped,
+            spent_usd=progress.spent_usd,
+            seconds_left=progress.seconds_left if playing else None,
+        )
 
     def _say_once(self, text: str, about: Hashable) -> None:
         if about not in self._said:

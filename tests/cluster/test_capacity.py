@@ -46,7 +46,7 @@ def test_the_user_is_told_once_though_the_limit_moves(clock, tmp_path):
     recorder = FolderRecorder(Batch([], None, {}, {}, {}), writer, Budget(None, 0, {}.get), RunProgress(0, 0), display)
     for _ in range(SHORT_RUN):
         rooms.play(2)
-        recorder.tick(32, [rooms.endpoint])
+        recorder.tick(["a game"], [rooms.endpoint])
     recorder.close()
     assert (len(set(rooms.notices)) > 1, len(said), said[0] in rooms.notices) == (True, 1, True)
 

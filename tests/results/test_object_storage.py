@@ -14,7 +14,9 @@ from starlette.testclient import TestClient
 
 import gptnt_ray
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.game.record import name_of_block
 from gptnt_ray.results import lock
+from gptnt_ray.results.activity import Activity, write_activity
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.spending import read_spending, write_spending
 from gptnt_ray.results.storage import bucket, remote, sender
@@ -169,10 +171,19 @@ def test_changes_are_sent_as_the_run_goes_and_a_viewer_elsewhere_follows(store, 
     with (writing := folder_on("first", url)).locked():
         writing.write_record(RunFolder(Path("run")).record())
         writing.store(first)
+        write_activity(writing, Activity(playing=[second.game_id]))
+        writing.blocks.add({name_of_block(b"one"): b"one"})
         next_sending()
         viewing, fetched = folder_on("second", url), Event()
         page = TestClient(viewer_app(viewing.path))
-        assert [page.get("/api/games").json()[key] for key in ("total", "is_running")] == [1, True]
+
+        def listed():
+            shown = page.get("/api/games").json()
+            return shown["total"], shown["run"]["is_running"], shown["run"]["counts"]
+
+        assert listed() == (1, True, {"finished": 1, "running": 1})
+        assert [*viewing.blocks.read([name_of_block(b"one")]).values()] == [b"one"]
+        writing.blocks.add({name_of_block(b"two"): b"two"})
         writing.store(second)
         for usd in (1, 2):
             write_spending(writing, usd)
@@ -184,7 +195,8 @@ def test_changes_are_sent_as_the_run_goes_and_a_viewer_elsewhere_follows(store, 
     following = viewing.remote.follow()
     assert fetched.wait(60)
     following.stop()
-    assert [page.get("/api/games").json()[key] for key in ("total", "is_running")] == [2, False]
+    assert listed() == (2, False, {"finished": 2})
+    assert [*viewing.blocks.read([name_of_block(b"two")]).values()] == [b"two"]
     assert read_spending(viewing) == 2
 
 

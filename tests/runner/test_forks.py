@@ -3,14 +3,13 @@ import json
 import shutil
 from pathlib import Path
 
-import httpx2
 import pytest
 
 from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.replay import defuser_turns
 from gptnt_ray.results.tables import finished_ids
 from gptnt_ray.viewer.app import viewer_app
-from mocks.browser import served
+from mocks.browser import client_of, served
 from mocks.projects import cli, stored_run, write, write_player
 from mocks.provider import Fault, Text, click, say
 from tests.support.bench import Bench, mission
@@ -67,7 +66,7 @@ def test_another_player_takes_over_with_the_history_in_its_own_form_and_no_score
     assert cli("results", "run", "--json").stdout == scores
     assert finished_ids(RunFolder(Path("run"))) == {game.game_id}
     assert (cli("replay", "run", forked.game_id).exit_code, Path("fork.gif").exists()) == (0, True)
-    with served(viewer_app(Path("run"))) as url, httpx2.Client(base_url=url, trust_env=False) as client:
+    with served(viewer_app(Path("run"))) as url, client_of(url) as client:
         assert client.get("/api/games").json()["total"] == 1
         assert [each["outcome"] for each in client.get(f"/api/games/{game.game_id}").json()["forks"]] == ["solved"]
         assert client.get(f"/api/games/{forked.game_id}").json()["parent_id"] == game.game_id

@@ -58,6 +58,8 @@ class Endpoint:
         self._capacities = defaultdict[Hashable, Capacity](Capacity)
         self._timed_until = -math.inf
         self.refusal: str | None = None
+        self.fault: str | None = None
+        """What its latest calls have met with, if none has been answered since."""
         self.answered = self.rate_limits = self.other_faults = 0
 
     @property
@@ -128,6 +130,10 @@ class Endpoint:
         self.other_faults += report.other_faults
         if report.other_faults:
             self._first_fault_at, self._latest_fault = min(self._first_fault_at, monotonic()), report.latest_fault
+        if report.answered:
+            self.fault = None
+        elif report.other_faults or report.rate_limits:
+            self.fault = report.latest_fault if report.other_faults else "it is over its rate limit."
         self._tolerance += _TOLERANCE_PER_REPLY * report.answered - report.rate_limits
         if self._tolerance < 0:
             self._lower_limit(math.ceil(-self._tolerance), report.pause_s)

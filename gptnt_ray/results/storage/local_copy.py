@@ -23,7 +23,7 @@ BLOCKS = "blocks/"
 # fetched first, so that a game that finishes meanwhile is not missed.
 _STAGES = (
     (BLOCKS,),
-    ("run.json", "spending.json", "directives.json"),
+    ("run.json", "spending.json", "directives.json", "activity.json"),
     ("games/", "forks/"),
     ("steps.parquet", "modules.parquet"),
     ("games.parquet",),

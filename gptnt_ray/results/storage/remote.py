@@ -3,9 +3,8 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock
@@ -21,6 +20,7 @@ from gptnt_ray.results.storage.lease import Holder, Lease
 from gptnt_ray.results.storage.local_copy import BLOCKS, LocalCopy, in_parallel
 from gptnt_ray.results.storage.sender import Sender
 from gptnt_ray.system.repeating import Repeating
+from gptnt_ray.system.writing import write_atomically
 
 _FOLLOWING_S = 5
 _by_copy: dict[Path, "RemoteRun"] = {}
@@ -114,7 +114,7 @@ class RemoteRun:
 
     def blocks(self) -> BlockStore:
         """Give its blocks."""
-        return _RemoteBlocks(self.path / BLOCKS, self._bucket, self._home / "fetched")
+        return _RemoteBlocks(self.path / BLOCKS, self._bucket, self._home / "fetched", lambda: self._holder)
 
     @contextmanager
     def _copy(self) -> Iterator[LocalCopy]:
@@ -124,24 +124,31 @@ class RemoteRun:
 
 
 class _RemoteBlocks(BlockStore):
-    """Blocks in small files. Those that others wrote are fetched, to a place of their own, when one is first missed."""
+    """Blocks in small files. Those that others wrote are fetched, to a place of their own, when one is missed."""
 
     full_bytes = 2**21  # an object cannot grow, so the open file is sent again whenever it does
 
-    def __init__(self, directory: Path, bucket: Bucket, fetched: Path) -> None:
+    def __init__(self, directory: Path, bucket: Bucket, fetched: Path, holder: Callable[[], Holder]) -> None:
+        """`holder` gives the lease as of the run's latest fetch. Until that changes, no block is new."""
         super().__init__(directory)
-        self._bucket, self._fetched = bucket, fetched
+        self._bucket, self._fetched, self._holder = bucket, fetched, holder
+        self._others = BlockStore(fetched)
+        self._fetched_under: Holder | None = None
 
     def read(self, names: Iterable[str]) -> dict[str, bytes]:
         found = super().read(wanted := set(names))
-        return found | self._others.read(wanted - found.keys()) if wanted - found.keys() else found
+        if missed := wanted - found.keys():
+            found |= self._others.read(missed)
+        if (missed := wanted - found.keys()) and (holder := self._holder()) != self._fetched_under:
+            in_parallel(self._bucket.versions(BLOCKS).items(), self._download)
+            self._fetched_under = holder
+            found |= self._others.read(missed)
+        return found
 
-    @cached_property
-    def _others(self) -> BlockStore:
-        def download(pack: tuple[str, str]) -> None:
-            name, path = pack[0], self._fetched / f"{digest(pack)}.pack"
-            if not (path.exists() or (self._directory.parent / name).exists()):
-                self._bucket.download(name, path)
-
-        in_parallel(self._bucket.versions(BLOCKS).items(), download)
-        return BlockStore(self._fetched)
+    def _download(self, pack: tuple[str, str]) -> None:
+        name, version = pack
+        path = self._fetched / name.removeprefix(BLOCKS)
+        noted = path.with_suffix(".version")
+        if not ((self._directory.parent / name).exists() or (noted.exists() and noted.read_text() == version)):
+            self._bucket.download(name, path)
+            write_atomically(noted, version)

@@ -1,173 +1,198 @@
-import { address, ask, badge, byId, element, fill, link } from "./page.js";
-import { drawState } from "./state.js";
+// One game: its heading, its steps, and which of them is shown.
 
-const FRAME_MS = 250;
-const ROLES = { defuser: "Defuser", expert: "Expert" };
+import { badge, byId, element, fill, update } from "./page.js";
+import { address, ask, link } from "./server.js";
+import { clearStop, drawStop, keys as stopKeys } from "./stop.js";
+import { counted, dollars, joined, number, ROLES, seconds } from "./words.js";
+
+const [RUNNING_MS, RESTING_MS] = [500, 2000];
+const NEWEST = "live"; // in the address, in place of a step
 let game;
-let stops = []; // the steps and the end, in order, each with the Defuser's look that goes with it
-let at = 0;
-let film = { frames: [] };
-let isFilmHeld = false;
+let asked; // the game and the filters that `game` answers
+let stops = []; // the steps and the end, in order
+let at = -1;
+let drawnStep;
 
-export async function show() {
-  const { game: id, query } = address();
-  if (!game?.game_id.startsWith(id) || byId("game").hidden) {
-    const loaded = await ask(`games/${encodeURIComponent(id)}`, query).catch((error) => {
-      byId("game").hidden = true;
-      throw error;
-    });
-    if (address().game !== id) return;
-    game = loaded;
-    stops = stopsOf(game);
-    film = { frames: [] };
+export async function show(isLatest) {
+  const { game: id, step, query } = address();
+  const wanted = `${id}?${query}`;
+  // A move to another step waits for no news of the game. The next poll brings that.
+  if (byId("game").hidden || wanted !== asked || step === drawnStep || indexOf(step) < 0) {
+    const loaded = await load(id, query, isLatest);
+    if (!isLatest()) return;
+    [game, asked] = [loaded, wanted];
     drawGame();
   }
-  at = Math.max(0, stops.findIndex((stop) => stop.name === address().step));
-  await drawStop(stops[at]);
+  if (!step && game.outcome === "running") {
+    goTo(NEWEST);
+    return RUNNING_MS;
+  }
+  drawnStep = step;
+  drawPlace(step);
+  if (at < 0) {
+    clearStop();
+    const counts = Object.entries(ROLES).map(([role, name]) => `${name} has ${game.steps.filter((each) => each.role === role).length}`);
+    throw new Error(`This game has no step ${step}. The ${counts.join(", and the ")}.`);
+  }
+  await drawStop(game, stops[at], isLatest);
+  return game.outcome === "running" ? RUNNING_MS : RESTING_MS;
 }
 
-function stopsOf({ steps, final_state }) {
-  const turns = steps.filter((step) => step.role === "defuser" && !step.is_reflection);
-  const end = { turn: turns.length + 1, state: final_state, isEnd: true };
-  let look = turns.length ? { turn: 1, state: turns[0].state } : end;
-  const stop = (step) => {
-    if (turns.includes(step)) look = { turn: step.step, state: step.state };
-    return { name: `${step.role}/${step.step}`, step, look: step.is_reflection ? end : look };
-  };
-  return [
-    ...steps.filter((step) => !step.is_reflection).map(stop),
-    { name: "end", look: end },
-    ...steps.filter((step) => step.is_reflection).map(stop),
-  ];
+async function load(id, filters, isLatest) {
+  const known = game?.game_id.startsWith(id) ? game : null;
+  const query = new URLSearchParams([...filters, ["version", known?.version ?? ""]]);
+  const loaded = await ask(`games/${encodeURIComponent(id)}`, query).catch((error) => {
+    if (isLatest() && (!known || error.isAboutAddress)) byId("game").hidden = true;
+    throw error;
+  });
+  return { steps: known?.steps, ...loaded };
+}
+
+function indexOf(name) {
+  if (name !== NEWEST) return name ? stops.findIndex((stop) => stop.name === name) : 0;
+  const end = stops.findIndex((stop) => !stop.step);
+  return game.outcome === "running" ? Math.max(0, end - 1) : end;
 }
 
 function drawGame() {
   const title = `${game.modules.join(", ")} · seed ${game.seed}`;
   document.title = `${title} · gptnt_ray`;
   byId("back").href = link();
-  fill(byId("title"), title);
-  fill(byId("verdict"), badge(game.outcome), " ", game.loss_meaning ?? game.error);
-  const to = (id, step, text) => [" · ", element("a", { href: link({ game: id, step }) }, text)];
-  const about = [
+  update(byId("title"), title, () => title);
+  update(byId("verdict"), [game.outcome, verdict()], () => [badge(game.outcome), " ", verdict()]);
+  update(byId("about"), [about(), game.forks, asked], () => [about(), relatives()]);
+  update(byId("caveat"), [game.caveat], () => game.caveat);
+  drawSteps();
+  byId("game").hidden = false;
+}
+
+function verdict() {
+  if (game.outcome !== "failed") return game.loss_meaning;
+  const role = game.failed_role;
+  return role ? `The ${ROLES[role]}'s seat (${game[role]}) failed: ${game.error}` : game.error;
+}
+
+function spent() {
+  const sum = (...amounts) => (amounts.includes(null) ? null : amounts.reduce((total, each) => total + (each ?? 0), 0));
+  const [usd, tokens] = [sum(game.cost_usd, game.abandoned_cost_usd), sum(game.input_tokens, game.output_tokens, game.abandoned_tokens)];
+  const figures = `${usd === null ? "cost unknown" : `${dollars(usd)} spent`}${tokens === null ? "" : `, ${counted(tokens, "token")}`}`;
+  return game.parent_id ? `${figures}, with the steps before the fork` : figures;
+}
+
+function about() {
+  return joined(
     `${game.suite}@${game.suite_revision}`,
-    game.condition,
+    game.condition && `condition ${game.condition}`,
+    game.rules ? `rules ${game.rules}` : `rule seed ${game.rule_seed}`,
+    game.ablation && `ablation ${game.ablation}`,
     `Defuser ${game.defuser}`,
     game.expert && `Expert ${game.expert}`,
     game.privileged && "privileged",
     `${game.backend}, ${game.clock} clock`,
+    spent(),
+    game.resumes && `resumed ${counted(game.resumes, "time")}`,
+    game.replays && `started over ${counted(game.replays, "time")}`,
     game.game_id,
-  ];
-  fill(
-    byId("about"),
-    about.filter(Boolean).join(" · "),
-    game.parent_id && to(game.parent_id, `defuser/${game.from_step}`, `forked at step ${game.from_step}, unscored`),
-    game.forks.map((f) => to(f.game_id, `defuser/${f.from_step}`, `fork at step ${f.from_step}: ${f.outcome}`)),
   );
-  fill(byId("caveat"), game.caveat);
-  fill(byId("steps"), stops.map(entry));
-  byId("game").hidden = false;
 }
 
-function entry({ name, step }, index) {
+function relatives() {
+  const to = (id, from, text) => [" · ", element("a", { href: link({ game: id, step: `defuser/${from}` }) }, text)];
+  return [
+    game.parent_id && to(game.parent_id, game.from_step, `forked at step ${game.from_step}, unscored`),
+    game.forks.map((fork) => to(fork.game_id, fork.from_step, `fork at step ${fork.from_step}: ${fork.outcome}`)),
+  ];
+}
+
+// Only entries that have changed are drawn again, so that a game can be read while it is played.
+function drawSteps() {
+  const stop = (step) => ({ name: `${step.role}/${step.step}`, step });
+  stops = [
+    ...game.steps.filter((step) => !step.is_reflection).map(stop),
+    { name: "end" },
+    ...game.steps.filter((step) => step.is_reflection).map(stop),
+  ];
+  const items = byId("steps").children;
+  while (items.length > stops.length) items[stops.length].remove();
+  stops.forEach((each, index) => {
+    const item = items[index] ?? byId("steps").appendChild(element("li"));
+    item.className = each.step?.role ?? "end";
+    item.onclick = (event) => event.target.closest("a, summary") || String(getSelection()) || go(index);
+    update(item, [asked, each.step ?? game.outcome], () => entry(each));
+  });
+}
+
+function entry({ name, step }) {
   const href = link({ game: game.game_id, step: name });
-  const onclick = (event) => event.target.closest("a, summary") || String(getSelection()) || go(index);
-  if (!step) return element("li", { className: "end", onclick }, element("a", { href }, "End"), " ", badge(game.outcome));
+  if (!step) return [element("a", { href }, game.status === "finished" ? "End" : "So far"), " ", badge(game.outcome)];
   const head = element(
     "div",
     { className: "head" },
     element("a", { href }, `${ROLES[step.role]} ${step.is_reflection ? "reflects" : step.step}`),
+    game.parent_id && badge("player", step.is_parents ? `${step.player ?? "played"}, before the fork` : step.player),
     step.message === null && element("span", {}, step.action ?? (step.errors.length ? "does nothing" : "waits"), " ", step.location),
     step.grade && step.grade !== "neutral" && badge(step.grade),
+    strikesBeside(step).map((module) => badge("strike", `strike from ${module}`)),
     step.too_late && badge("late", "too late"),
     step.errors.map((error) => badge("error", error)),
-    element("time", {}, `${step.game_time.toFixed(1)} s`),
+    element("time", {}, seconds(step.game_time)),
   );
-  const usage = `${step.input_tokens ?? "?"} tokens in, ${step.output_tokens ?? "?"} out, ${step.model_seconds.toFixed(1)} s`;
-  const raw = element("details", {}, element("summary", {}, `Raw reply · ${usage}`), element("pre", {}, step.raw_output));
-  return element(
-    "li",
-    { className: step.role, onclick },
+  const tokens = (count) => (count === null ? "?" : number(count));
+  const usage = `${tokens(step.input_tokens)} tokens in, ${tokens(step.output_tokens)} out, ${seconds(step.model_seconds)}`;
+  return [
     head,
     step.thoughts && element("p", { className: "thoughts" }, step.thoughts),
     step.message !== null && element("p", { className: "message" }, step.message),
-    step.raw_output && raw,
-  );
+    step.raw_output && element("details", {}, element("summary", {}, `Raw reply · ${usage}`), element("pre", {}, step.raw_output)),
+  ];
 }
 
-function timer(seconds) {
-  const two = (number) => String(Math.floor(number)).padStart(2, "0");
-  return seconds >= 60 ? `${two(seconds / 60)}:${two(seconds % 60)}` : `${two(seconds)}.${two((seconds * 100 + 1e-6) % 100)}`;
+// A lone strike on a step that is graded as one needs no second mark.
+const strikesBeside = (step) => (step.grade === "strike" && step.strikes.length === 1 ? [] : step.strikes);
+
+function drawPlace(step) {
+  at = indexOf(step);
+  const [steps, item] = [byId("steps"), byId("steps").children[at]];
+  const current = steps.querySelector("[aria-current]");
+  if (item !== current) {
+    current?.removeAttribute("aria-current");
+    item?.setAttribute("aria-current", "step");
+    // Not `scrollIntoView`, which on a narrow screen would scroll the bomb away.
+    if (item) steps.scrollTop = Math.min(item.offsetTop - 40, Math.max(steps.scrollTop, item.offsetTop + item.offsetHeight + 70 - steps.clientHeight));
+  }
+  byId("follow").hidden = game.status === "finished";
+  byId("follow").ariaPressed = String(step === NEWEST);
 }
 
-async function drawStop({ step, look }) {
-  const item = byId("steps").children[at];
-  byId("steps").querySelector("[aria-current]")?.removeAttribute("aria-current");
-  item.ariaCurrent = "step";
-  item.scrollIntoView({ block: "nearest" });
-
-  const { state } = look;
-  const facts = {
-    Timer: state && timer(Math.max(0, state.timerModule.secondsRemaining)),
-    Strikes: state && `${state.strikes.length} of ${state.maxStrikes}`,
-    Grade: step?.grade && badge(step.grade),
-    Correct: step?.correct_moves?.join(", or "),
-  };
-  const known = Object.entries(facts).filter(([, value]) => value);
-  fill(byId("facts"), known.map(([name, value]) => [element("dt", {}, name), element("dd", { id: name.toLowerCase() }, value)]));
-  drawState(byId("truth"), state);
-
-  const click = byId("click");
-  click.hidden = step?.x == null;
-  Object.assign(click.style, { left: `${100 * step?.x}%`, top: `${100 * step?.y}%` });
-  await loadFilm(look);
-}
-
-async function loadFilm(look) {
-  if (film.look === look) return;
-  const wanted = (film = { look, frames: [], index: 0 });
-  const frames = await ask(`games/${game.game_id}/frames/${look.turn}`).catch(() => []); // the caveat says why
-  if (film !== wanted) return;
-  Object.assign(film, { frames, index: frames.length - 1 });
-  byId("screen").hidden = !frames.length;
-  drawFrame();
-}
-
-function drawFrame() {
-  const { look, frames, index } = film;
-  if (frames.length) byId("frame").src = frames[index];
-  const caption = look.isEnd ? "The bomb at the end" : `What the Defuser saw at step ${look.turn}`;
-  fill(byId("caption"), frames.length > 0 && caption, frames.length > 1 && `: frame ${index + 1} of ${frames.length}`);
-}
-
-setInterval(() => {
-  if (film.frames.length < 2) return;
-  film.index = isFilmHeld ? film.frames.length - 1 : (film.index + 1) % film.frames.length;
-  drawFrame();
-}, FRAME_MS);
+const goTo = (step) => location.replace(link({ game: address().game, step }));
 
 function go(index) {
   if (!stops[index]) return;
   at = index; // at once, so that quick keys are not lost
-  location.replace(link({ game: game.game_id, step: stops[index].name }));
+  goTo(stops[index].name);
 }
 
 function nextStrike() {
-  const strikes = [...stops.keys()].filter((index) => stops[index].step?.grade === "strike");
+  const strikes = [...stops.keys()].filter((index) => stops[index].step?.grade === "strike" || stops[index].step?.strikes.length);
   go(strikes.find((index) => index > at) ?? strikes[0]);
 }
 
 const open = (id) => id && location.assign(link({ game: id }));
 
+byId("earlier").onclick = () => go(at - 1);
+byId("later").onclick = () => go(at + 1);
+byId("follow").onclick = () => (address().step === NEWEST ? go(at) : goTo(NEWEST));
+
 export const keys = {
+  ...stopKeys,
   ArrowRight: () => go(at + 1),
   ArrowLeft: () => go(at - 1),
   j: () => go(at + 1),
   k: () => go(at - 1),
   Home: () => go(0),
-  End: () => go(stops.findIndex((stop) => !stop.step)),
+  End: () => (game?.outcome === "running" ? goTo(NEWEST) : go(indexOf("end"))),
   s: nextStrike,
   n: () => open(game?.after),
   p: () => open(game?.before),
-  f: () => (isFilmHeld = !isFilmHeld),
   Escape: () => location.assign(link()),
 };

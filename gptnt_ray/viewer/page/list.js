@@ -1,96 +1,92 @@
-import { address, ask, badge, byId, complain, element, fill, link } from "./page.js";
+import { badge, byId, element, fill, update } from "./page.js";
+import { drawRun } from "./run.js";
+import { address, ask, link } from "./server.js";
+import { counted, joined, number } from "./words.js";
 
 const LABELS = { setup_id: "setup", modules: "module", loss_reason: "loss reason" };
-const POLL_MS = 3000;
+const POLL_MS = 1000;
 const form = byId("filters");
-let asked = 0;
-let poll;
-let drawn;
 
-export async function show() {
-  clearTimeout(poll);
-  const number = ++asked;
-  const { game, query } = address();
-  if (game) return;
-  let wait = POLL_MS;
-  try {
-    const page = await ask("games", query);
-    if (number !== asked || address().game) return;
-    complain("");
-    draw(page, query);
-    if (page.unread) wait = 0;
-  } catch (error) {
-    complain(error.message);
-  }
-  if (number === asked) poll = setTimeout(show, wait);
-}
-
-function draw(page, query) {
+export async function show(isLatest) {
+  const { query } = address();
+  const page = await ask("games", query).catch((error) => {
+    if (isLatest() && error.isAboutAddress) drawGames([], query);
+    throw error;
+  });
+  if (!isLatest()) return;
   document.title = `${page.name} · gptnt_ray`;
   fill(byId("run-name"), page.name);
-  const notes = [
-    `${page.found.toLocaleString("en")} of ${page.total.toLocaleString("en")} games`,
-    page.unread && `reading ${page.unread.toLocaleString("en")} more`,
-    page.damaged && `${page.damaged} damaged`,
-    page.is_running && "the run is going on",
-  ];
-  fill(byId("count"), notes.filter(Boolean).join(" · "));
+  drawRun(page.run);
+  if (!page.run) return POLL_MS;
   drawFilters(page.choices, query);
-  drawPages(page, query);
-
-  const content = JSON.stringify([page.games, String(query)]);
-  if (content === drawn) return; // a poll must not take away the focus or a selection
-  drawn = content;
-  const focused = document.activeElement.href;
-  fill(byId("games"), page.games.map(row));
-  links().find((each) => each.href === focused)?.focus();
+  drawGames(page.games, query);
+  drawCount(page, query);
+  if (!page.page) throw new Error(`There is no page ${query.get("page")}. This list has ${counted(page.pages, "page")}.`);
+  return page.unread ? 0 : POLL_MS;
 }
 
 function drawFilters(choices, query) {
-  if (document.activeElement !== form.search) form.search.value = query.get("search") ?? "";
-  for (const [name, values] of Object.entries(choices)) {
+  const search = query.get("search") ?? "";
+  if (form.search.value !== search) form.search.value = search;
+  for (const [name, labelled] of Object.entries(choices)) {
     const label = LABELS[name] ?? name;
     const select = form.elements[name] ?? form.appendChild(element("select", { name, ariaLabel: label }));
     const chosen = query.get(name) ?? "";
-    const offered = [...new Set(["", ...values, chosen])];
-    if (String(offered) !== String([...select.options].map((option) => option.value))) {
-      const text = (value) => (name === "setup_id" ? value.slice(0, 6) : value) || `Any ${label}`;
-      fill(select, offered.map((value) => element("option", { value }, text(value))));
-    }
+    const offered = [...new Map([["", ""], [chosen, chosen], ...labelled])].sort(([, a], [, b]) => a.localeCompare(b));
+    update(select, offered, () => offered.map(([value, text]) => element("option", { value }, text || `Any ${label}`)));
     if (select.value !== chosen) select.value = chosen;
-    select.hidden = offered.length < 3 && !chosen && name !== "loss_reason";
+    const isInSomeOnly = ["loss_reason", "rules", "ablation"].includes(name);
+    select.hidden = !chosen && labelled.length < (isInSomeOnly ? 1 : 2);
   }
 }
 
-function drawPages({ start, size, found }, query) {
-  const [page, pages] = [start / size + 1, Math.ceil(found / size)];
-  const to = (number, text) =>
-    element("a", { href: link({ query: new URLSearchParams({ ...Object.fromEntries(query), page: number }) }) }, text);
-  fill(
-    byId("pages"),
-    page > 1 && to(page - 1, "Previous"),
-    pages > 1 && ` Page ${page} of ${pages} `,
-    page < pages && to(page + 1, "Next"),
+function drawGames(games, query) {
+  const focused = document.activeElement.href;
+  if (update(byId("games"), [games, String(query)], () => games.map(row))) {
+    links().find((each) => each.href === focused)?.focus();
+  }
+}
+
+function drawCount({ games, found, total, unread, damaged, page, pages }, query) {
+  const count = joined(
+    found === total ? `${counted(total, "game")} listed` : `${number(found)} of ${counted(total, "game")} listed fit`,
+    unread && `reading ${number(unread)} more`,
+    damaged && `${number(damaged)} damaged`,
+    games.some((game) => game.privileged) && "* a privileged player",
   );
+  fill(byId("count"), count);
+  const to = (page, text) =>
+    element("a", { href: link({ query: new URLSearchParams({ ...Object.fromEntries(query), page }) }) }, text);
+  update(byId("pages"), [page, pages, String(query)], () => [
+    !page && to(1, "First page"),
+    page > 1 && to(page - 1, "Previous"),
+    page && pages > 1 && [` Page ${page} of ${pages} `, page < pages && to(page + 1, "Next")],
+  ]);
 }
 
 function row(game) {
   const href = link({ game: game.game_id });
-  const cell = (value) => element("td", { className: typeof value === "number" ? "number" : "" }, value);
-  const cells = [
-    element("a", { href, className: "id" }, game.game_id.slice(0, 8)),
-    `${game.suite}@${game.suite_revision}${game.privileged ? "*" : ""}${game.condition ? ` (${game.condition})` : ""}`,
-    game.defuser,
-    game.expert,
-    game.modules.join(", "),
-    game.seed,
-    game.attempt,
-    badge(game.outcome),
-    game.loss_reason,
-    game.strikes,
-    game.turns,
-  ];
-  return element("tr", { onclick: (event) => event.target.href || location.assign(href) }, cells.map(cell));
+  const terms = [game.condition, game.rules && `rules ${game.rules}`, game.ablation].filter(Boolean);
+  const cells = {
+    id: element("a", { href }, game.game_id.slice(0, 8)),
+    suite: `${game.suite}@${game.suite_revision}${game.privileged ? "*" : ""}${terms.length ? ` (${[...new Set(terms)].join(", ")})` : ""}`,
+    Defuser: game.defuser,
+    Expert: game.expert,
+    modules: game.modules.join(", "),
+    seed: game.seed,
+    attempt: game.attempt,
+    outcome: badge(game.outcome),
+    reason: game.loss_reason,
+    strikes: game.strikes,
+    turns: game.turns,
+  };
+  const cell = ([name, value]) => {
+    const made = element("td", { className: typeof value === "number" ? "number" : "" }, value);
+    made.dataset.column = name; // a narrow screen has no heading, so it writes this beside the value
+    return made;
+  };
+  const onclick = (event) => event.target.href || location.assign(href);
+  return element("tr", { onclick }, Object.entries(cells).map(cell));
 }
 
 const links = () => [...byId("games").querySelectorAll("a")];

@@ -1,21 +1,37 @@
 import * as game from "./game.js";
 import * as list from "./list.js";
-import { address, byId, complain } from "./page.js";
+import { byId, complain } from "./page.js";
+import { address } from "./server.js";
 
 const view = () => (address().game ? game : list);
+let latest = 0;
+let poll;
 
+// A view's `show` is given a check that the address has not changed since, and says how long to wait before the next.
 async function route() {
-  complain("");
+  clearTimeout(poll);
+  const number = ++latest;
+  const isLatest = () => number === latest;
   byId("list").hidden = view() !== list;
   if (view() === list) byId("game").hidden = true;
-  await view().show().catch((error) => complain(error.message));
+  let [wait, problem] = [1000, ""];
+  try {
+    wait = await view().show(isLatest);
+  } catch (error) {
+    problem = error.message;
+  }
+  if (!isLatest()) return;
+  complain(problem);
+  poll = setTimeout(route, wait);
 }
 
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
-  const isTyping = event.target.matches("select") || (event.target.matches("input") && event.key !== "ArrowDown");
-  const action = view().keys[event.key];
-  if (action && !isTyping && !(event.ctrlKey || event.metaKey || event.altKey)) {
+  const { target, key } = event;
+  const isTyping = target.matches("select") || (target.type === "search" && key !== "ArrowDown");
+  const isSliding = target.type === "range" && key.startsWith("Arrow");
+  const action = view().keys[key];
+  if (action && !(isTyping || isSliding || event.ctrlKey || event.metaKey || event.altKey)) {
     event.preventDefault();
     action();
   }

@@ -29,21 +29,13 @@ export function complain(problem) {
   fill(byId("problem"), problem).hidden = !problem;
 }
 
-export async function ask(path, query = "") {
-  const response = await fetch(`api/${path}?${query}`).catch(() => {
-    throw new Error("The viewer has stopped. Start it again with: gptnt-ray view DIR");
-  });
-  if (response.ok) return response.json();
-  throw new Error(response.status === 404 ? (await response.json()).error : `The viewer failed (${response.status}).`);
-}
+const drawnFrom = new WeakMap();
 
-// The address holds the whole view: #/GAME/ROLE/STEP?FILTERS
-export function address() {
-  const [path, query] = location.hash.split("?");
-  const [, game, ...step] = path.split("/");
-  return { game, step: step.join("/"), query: new URLSearchParams(query) };
-}
-
-export function link({ game, step, query = address().query } = {}) {
-  return `#/${[game, step].filter(Boolean).join("/")}${String(query) ? `?${query}` : ""}`;
+// Fills an element only if `data` is new to it, so that a poll takes away no focus, selection or scroll.
+export function update(parent, data, children) {
+  const written = JSON.stringify(data);
+  if (drawnFrom.get(parent) === written) return false;
+  drawnFrom.set(parent, written);
+  fill(parent, children());
+  return true;
 }
