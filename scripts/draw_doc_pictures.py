@@ -17,7 +17,8 @@ from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpe
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import PlayerProtocol, Turn
 from gptnt_ray.human.app import person_app
-from gptnt_ray.human.player import HumanCommand, HumanPlayer
+from gptnt_ray.human.command import HumanCommand
+from gptnt_ray.human.player import HumanPlayer
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.app import viewer_app

@@ -27,15 +27,21 @@ class Room:
         self._players = {role: seat(each.player) for role, each in episode.seats.items()}
         self._seats_taken = [*self._players.items()]
         self._is_paused = False
+        self.people = episode.people
+        """Those who are in it. They are free once its result is in, though a partner may still be answering."""
 
     async def play(self, past: Journal) -> Failure | None:
         """Play on from `past`, and say what cut the episode short."""
+        if past.episode.end:
+            self.people = set()
         handles = {role: player.handle for role, player in self._players.items()}
         playing = self.game.handle.play.remote(self.episode, self.id, handles, past.events)
         try:
             failure: Failure | None = await answer(playing)
         except RayError as error:
-            return PAUSED if self._is_paused else Failure(message=describe(error), remedy="resume")
+            failure = PAUSED if self._is_paused else Failure(message=describe(error), remedy="resume")
+        for role in self.episode.people_roles if failure else ():
+            handles[role].interrupt.remote((self.id, role), failure)
         return failure
 
     def pause(self) -> None:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from gptnt_ray.game.game import Game
 from gptnt_ray.game.record import Usage
+from gptnt_ray.game.seat import PauseCause
 
 ClockName = Literal["step", "model", "tokens", "wall"]
 """The bomb waits for each reply; is charged the request's time; is charged by the token; or runs in real time."""
@@ -37,9 +38,14 @@ class WallClock:
         self._origin = monotonic() - start
         self._last_reading = start
         self._stopped_at = 0.0
-        self._holders = 0
+        self._holders: list[PauseCause] = []
         self._running = asyncio.Event()
         self._running.set()
+
+    @property
+    def pause(self) -> PauseCause | None:
+        """Why the clock is held, if it is."""
+        return self._holders[-1] if self._holders else None
 
     async def reading(self, at_least: float = 0) -> float:
         """Give the time, once the clock is running and has reached `at_least`."""
@@ -49,20 +55,20 @@ class WallClock:
         return now
 
     @asynccontextmanager
-    async def stopped(self, seconds_lost: float = 0) -> AsyncIterator[None]:
+    async def stopped(self, seconds_lost: float = 0, cause: PauseCause = "failed") -> AsyncIterator[None]:
         """Hold the clock, and give back as much of a failed call's time as the game has not run through."""
         if self._game.runs_by_itself and not self._holders:
             self._last_reading = monotonic() - self._origin
         call_began = monotonic() - self._origin - seconds_lost
         rewound = max(call_began, self._last_reading)
         self._stopped_at = min(rewound, self._stopped_at) if self._holders else rewound
-        self._holders += 1
+        self._holders.append(cause)
         self._running.clear()
         try:
             await self._game.pause()
             yield
         finally:
-            self._holders -= 1
+            self._holders.remove(cause)
             if not self._holders:
                 self._origin = monotonic() - self._stopped_at
                 self._running.set()

@@ -7,7 +7,17 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
-from gptnt_ray.episode.events import COPIED_FROM_REPLY, End, GameEnd, HookEvent, Message, ModuleResult, Step, Strike
+from gptnt_ray.episode.events import (
+    COPIED_FROM_REPLY,
+    Elapsed,
+    End,
+    GameEnd,
+    HookEvent,
+    Message,
+    ModuleResult,
+    Step,
+    Strike,
+)
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.actions import KtaneGameplayInput
@@ -137,6 +147,8 @@ class Env:
         seen = self.game.referee.edgework_seen() if self.game.referee else [None] * len(modules)
         for position, module in enumerate(modules):
             module.seconds_to_solve, module.edgework_seen = self._solved_at.get(position), seen[position]
+        if self.spec.clock == "wall":  # there may be no step at the end, by which a resumed game would find it
+            self.journal.append(Elapsed(seconds=self.game.seconds))
         self.journal.append(End(state=state, modules=modules))
 
     def add_reflection(self, role: PlayerRole, reply: Reply) -> None:

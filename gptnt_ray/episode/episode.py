@@ -15,6 +15,7 @@ from gptnt_ray.episode.real_time import RealTime
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
 from gptnt_ray.episode.turns import CutShortError, Turns
 from gptnt_ray.game.game import Game, GameError, Outcome
+from gptnt_ray.game.record import Usage
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.simulator.simulator import Simulator
 
@@ -28,7 +29,7 @@ class _EmptySeat(Seat):
         raise GameError("it goes on past the end that is recorded.")
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        raise NotImplementedError
+        return Reply("do_nothing", usage=Usage(cost_usd=0))
 
 
 async def run_episode(
@@ -45,7 +46,7 @@ async def run_episode(
     journal, failure = journal or Journal(), None
     try:
         if not (journal.episode.end and (journal.episode.is_lost or not spec.is_restorable)):  # its result stands
-            seats = {role: await _seat(role, open_seat, journal) for role in spec.seats}
+            seats = await _seats(spec, open_seat, journal)
             async with game or nullcontext(Simulator(spec.mission, spec.rules)) as opened:
                 if spec.has_oracle:
                     seats["expert"] = OracleSeat(opened, takes_turns=spec.clock == "step")
@@ -59,13 +60,21 @@ async def run_episode(
     return journal.episode.result().model_copy(update={"failure": failure})
 
 
-async def _seat(role: PlayerRole, open_seat: OpenSeat, journal: Journal) -> Seat:
-    if (role, REFLECTION) in journal.episode.asked and not journal.episode.awaits((role, REFLECTION)):
-        return _EmptySeat()  # it has said all, and a person need not come back for a partner's reflection
-    try:
-        return await open_seat(role)
-    except SeatError as fault:
-        raise CutShortError(Failure(message=fault.message, remedy=fault.action, role=role)) from fault
+async def _seats(spec: EpisodeSpec, open_seat: OpenSeat, journal: Journal) -> dict[PlayerRole, Seat]:
+    """Offer the game to all of its people at once, and when they are ready seat the others."""
+    episode, people = journal.episode, spec.people_roles
+
+    async def seat(role: PlayerRole) -> Seat:
+        has_reflected = (role, REFLECTION) in episode.asked and not episode.awaits((role, REFLECTION))
+        if has_reflected or (episode.end and role in people):
+            return _EmptySeat()  # it has said all, and a person need not come back for a partner's reflection
+        try:
+            return await open_seat(role)
+        except SeatError as fault:
+            raise CutShortError(Failure(message=fault.message, remedy=fault.action, role=role)) from fault
+
+    seated = dict(zip(people, await asyncio.gather(*map(seat, people)), strict=True))
+    return {role: seated[role] if role in seated else await seat(role) for role in spec.seats}
 
 
 async def _play(env: Env, seats: dict[PlayerRole, Seat]) -> None:
@@ -76,14 +85,11 @@ async def _play(env: Env, seats: dict[PlayerRole, Seat]) -> None:
     turns = Turns(env, seats)
     await (RealTime(env, turns).play() if spec.clock == "wall" else _play_in_turns(env, turns))
     outcome = await env.announce_end()
-    if not journal.episode.end:
-        for role in env.roles:
-            turns.check_is_answered(role, is_over=True)
-    if not spec.is_restorable:  # a hook's fault must not cost a result that cannot be had again
-        await env.end()
+    turns.check_is_scored(outcome)
+    if spec.people or not spec.is_restorable:  # a hook must not hold up a person's result, nor cost a real game's
+        await turns.record_end(spec.people_roles)
     await turns.notify_hooks()
-    if not journal.episode.end:
-        await env.end()
+    await turns.record_end()
     # One seat's fault must not cut off the other's call.
     replies = await asyncio.gather(*(turns.reflection(role, outcome) for role in env.roles), return_exceptions=True)
     for role, reply in zip(env.roles, replies, strict=True):

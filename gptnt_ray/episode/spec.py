@@ -60,6 +60,11 @@ class EpisodeSpec:
         """The names of those of its players who are people."""
         return {seat.player for seat in self.seats.values() if seat.kind == "person"}
 
+    @property
+    def people_roles(self) -> list[PlayerRole]:
+        """The roles that people play."""
+        return [role for role, seat in self.seats.items() if seat.kind == "person"]
+
 
 class Seat:
     """One player in one game. Any method may raise SeatError."""

@@ -1,7 +1,7 @@
 """Get each turn's reply: from the journal if it is there, and otherwise from the seat."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from time import perf_counter
@@ -10,7 +10,7 @@ from gptnt_ray.episode.env import Env
 from gptnt_ray.episode.events import REFLECTION, Answer, Asked, Failure, GameStart, HookEvent, Retries, Step, TurnId
 from gptnt_ray.episode.spec import Seat
 from gptnt_ray.episode.unanswered import is_unanswered, take_back_unanswered
-from gptnt_ray.game.game import Outcome
+from gptnt_ray.game.game import GameError, Outcome
 from gptnt_ray.game.record import name_of_block
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, SeatLostError, Turn
 
@@ -40,7 +40,8 @@ class Turns:
         self.seats = seats
         self._env, self._journal = env, env.journal
         with_hooks = (role for role, seat in sorted(env.spec.seats.items()) if seat.has_hooks)
-        self._told: dict[PlayerRole, int | None] = dict.fromkeys(() if env.journal.episode.end else with_hooks)
+        not_told_all = (role for role in with_hooks if (role, REFLECTION) not in env.journal.episode.asked)
+        self._told: dict[PlayerRole, int | None] = dict.fromkeys(not_told_all)
         """How many announcements each seat's hooks have been told of."""
 
     async def begin(self, role: PlayerRole) -> tuple[Turn, Asked]:
@@ -49,6 +50,15 @@ class Turns:
         observed_at, steps_before = env.game.seconds, env.steps_taken.total()
         turn = await env.observe(role)
         return turn, Asked(role=role, step=turn.step, observed_at=observed_at, steps_before=steps_before)
+
+    async def begin_unless_over(self, role: PlayerRole) -> tuple[Turn, Asked] | None:
+        """Begin a turn of a running game, or give None if that has just ended."""
+        try:
+            return await self.begin(role)
+        except GameError:
+            if await self._env.outcome():  # it has no more frames to give
+                return None
+            raise
 
     def record_asked(self, turn: Turn, asked: Asked) -> None:
         """Record that a turn has begun, and keep its frames. Those of a recorded turn make up for any that are lost."""
@@ -70,13 +80,31 @@ class Turns:
             reply = await (ask(turn) if ask else self.take_patiently(role, turn))
         reply = self.recorded((role, turn.step), reply, began)
         if is_unanswered(reply):
-            self.check_is_answered(role, is_over=False)
+            self._check_is_answered(role, is_over=False)
         return reply
 
-    def check_is_answered(self, role: PlayerRole, *, is_over: bool) -> None:
+    def check_is_scored(self, outcome: Outcome) -> None:
+        """End the episode, with no score, if a model has answered no turn of it. A person's win always stands."""
+        if not (self._env.spec.people and outcome == "solved"):
+            for role in self._env.roles:
+                self._check_is_answered(role, is_over=True)
+
+    async def record_end(self, people: Iterable[PlayerRole] = ()) -> None:
+        """Record the result of a bomb that has ended, if that is still to do, and tell it to these people."""
+        outcome = await self._env.outcome()
+        assert outcome is not None
+        if not self._journal.episode.end:
+            self.check_is_scored(outcome)
+            await self._env.end()
+        for role in people:
+            await self.reflection(role, outcome)
+
+    def _check_is_answered(self, role: PlayerRole, *, is_over: bool) -> None:
         """End the episode, with no score, if a model's turns come back blocked or empty."""
         is_model = role in self._env.spec.seats and self._env.spec.seats[role].kind == "model"
-        if is_model and (failure := take_back_unanswered(self._journal, role, is_over=is_over)):
+        if self._journal.episode.end or not is_model:
+            return
+        if failure := take_back_unanswered(self._journal, role, is_over=is_over):
             raise CutShortError(failure)
 
     def recorded(self, turn: TurnId, reply: Reply, began: float) -> Reply:

@@ -14,6 +14,8 @@ PlayerKind = Literal["model", "script", "person"]
 CommunicationStyle = Literal["async", "sync"]
 ErrorAction = Literal["retry", "resume", "restart", "pause", "fail", "stop"]
 """What to try first: the call again, the game from its last turn or its start, a later run, other games, or nothing."""
+PauseCause = Literal["slow", "failed", "limited", "run"]
+"""Why a person's game stands still: their partner is slow, has failed or waits for a limit, or the run is at fault."""
 
 
 class PlayerProtocol(BaseModel):
@@ -60,6 +62,8 @@ class Turn:
     step: int = 0
     record: TurnRecord | None = None
     """What was done of this turn before a pause. None of that is done anew."""
+    pause: PauseCause | None = None
+    """For a person in real time: why the clock is held, if it is."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gptnt_ray.human.player import HumanCommand, HumanPlayer, RefusedError
+from gptnt_ray.human.command import HumanCommand, RefusedError
+from gptnt_ray.human.player import HumanPlayer
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 

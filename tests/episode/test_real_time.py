@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from gptnt_ray.episode import clocks, real_time
 from gptnt_ray.episode.events import Answer
 from gptnt_ray.episode.journal import Journal, event_of, line_of
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.record import Usage
 from gptnt_ray.game.seat import PlayerProtocol, Reply, RetryPendingError, SeatError
-from gptnt_ray.human.player import HumanCommand, HumanPlayer
+from gptnt_ray.human.command import HumanCommand
+from gptnt_ray.human.player import HumanPlayer
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats
 from tests.support.bench import mission
@@ -20,29 +20,6 @@ from tests.support.bench import mission
 TERMS = {"communication_style": "async", "is_playing_alone": False, "include_manual": False}
 PROTOCOLS = {role: PlayerProtocol(role=role, **TERMS) for role in ("defuser", "expert")}
 BLIND = ObservationConfig(with_frames=False)
-
-
-class VirtualLoop(asyncio.SelectorEventLoop):
-    def __init__(self):
-        super().__init__()
-        self.now, select = 0.0, self._selector.select
-
-        def skip_ahead(timeout):
-            self.now += timeout + 1e-9
-            return select(0)
-
-        self._selector.select = skip_ahead
-
-    def time(self):
-        return self.now
-
-
-@pytest.fixture
-def run(monkeypatch):
-    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        monkeypatch.setattr(clocks, "monotonic", runner.get_loop().time)
-        monkeypatch.setattr(real_time, "perf_counter", runner.get_loop().time)
-        yield runner.run
 
 
 @dataclass
@@ -73,9 +50,9 @@ class Talker:
         return True
 
 
-def episode(defuser, expert, journal, **terms):
+def episode(defuser, expert, journal, time_limit=30, **terms):
     seats = {"defuser": (defuser, PROTOCOLS["defuser"], BLIND), "expert": (expert, PROTOCOLS["expert"], BLIND)}
-    return play_seats(Simulator(mission("Wires", time_limit=30)), seats, "wall", journal=journal, **terms)
+    return play_seats(Simulator(mission("Wires", time_limit=time_limit)), seats, "wall", journal=journal, **terms)
 
 
 def stored(journal):
@@ -151,7 +128,7 @@ def test_a_person_goes_on_with_their_log_and_gains_no_time(run):
 
     async def play(seconds, journal, message=None):
         seat = person.seat(PROTOCOLS["defuser"], BLIND.dimensions, None)
-        game = asyncio.create_task(episode(seat, Talker(12), journal, kinds={"defuser": "person"}))
+        game = asyncio.create_task(episode(seat, Talker(12), journal, 90, kinds={"defuser": "person"}))
         await asyncio.sleep(seconds / 2)
         if message:
             seat.take(HumanCommand(turn=1, message=message))
@@ -166,4 +143,13 @@ def test_a_person_goes_on_with_their_log_and_gains_no_time(run):
     assert run(play(24, journal))[:2] == log
     said = [(step.role, round(step.game_time, 1), step.message) for step in journal.episode.steps.values()]
     assert said == [("defuser", 10, "Three wires."), ("expert", 12, "Heard 0."), ("expert", 24.5, "Heard 1.")]
-    assert journal.episode.elapsed > 29
+    assert 30.6 < journal.episode.elapsed <= 32
+
+
+@pytest.mark.parametrize(("step", "outcome"), [(3, "timeout"), (2, None)])
+def test_a_lasting_fault_leaves_the_end_standing_if_its_reply_would_have_been_too_late(run, step, outcome):
+    journal, expert = Journal(), Talker(12, {step: (60, SeatError("rejected", "stop"))})
+    assert run(episode(Talker(1.9), expert, journal)).outcome == outcome
+    expert = Talker(12)
+    resumed = run(episode(Talker(1.9), expert, stored(journal)))
+    assert (resumed.outcome, expert.calls) == (outcome, 1 if outcome is None else 0)

@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from contextlib import contextmanager
 
 import httpx2
@@ -16,17 +16,15 @@ from playwright.sync_api import expect
 import gptnt_ray
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.experiments.manifest_file import read_manifest
-from gptnt_ray.game.actions import KtaneGameplayInput
-from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Turn
 from gptnt_ray.human.app import person_app
 from gptnt_ray.human.player import HumanPlayer
 from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.results.diagnosis import diagnose
-from gptnt_ray.simulator.simulator import Simulator
 from mocks.browser import chromium_page
 from mocks.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player, write_suite
-from mocks.provider import WAIT, click, say
+from mocks.provider import WAIT, Fault, click, say
+from tests.human.hosting import places, spot
 from tests.support.bench import mission
 from tests.support.shared import ROOT
 from tests.support.studies import HOSTILE
@@ -49,12 +47,19 @@ def partner(request):
     )
 
 
-async def module_and_wire(bomb):
-    simulator = Simulator(bomb)
-    module = (await simulator.observe(ObservationConfig())).marks["A"]
-    await simulator.act(KtaneGameplayInput(action="click", location=module))
-    await simulator.step()
-    return module, (await simulator.observe(ObservationConfig())).marks["D"]
+class Unwell:
+    """A `partner` that, beside the person who defuses in turns, fails once and then hangs over its reflection."""
+
+    def __init__(self):
+        self.is_in_turns, self.has_failed, self.may_reflect = False, False, threading.Event()
+
+    def __call__(self, request):
+        if request.is_expert and request.is_reflection and self.is_in_turns:
+            self.may_reflect.wait(120)
+        elif request.is_expert and request.turn == 8 and self.is_in_turns and not self.has_failed:
+            self.has_failed = True
+            return Fault(500)
+        return partner(request)
 
 
 @contextmanager
@@ -77,8 +82,7 @@ def lines_up_to(run, *wanted):
 
 def press(page, point, **how):
     expect(page.locator("#move-flip")).to_be_enabled()
-    box = page.locator("#frame").bounding_box()
-    page.mouse.click(box["x"] + point.x_pos * box["width"], box["y"] + point.y_pos * box["height"], **how)
+    page.mouse.click(*spot(page, point), **how)
 
 
 def at_turn(page, number):
@@ -121,7 +125,7 @@ def watch_alone(page):
     for key in ["Shift+ArrowRight"] * 13 + ["Shift+ArrowUp"] * 6 + ["c"]:
         page.keyboard.press(key)
     at_turn(page, 2)
-    expect(page.locator("#film")).to_have_js_property("max", 11)
+    expect(page.locator("#film")).to_have_attribute("max", "11")
     expect(page.locator("#frame")).not_to_have_attribute("src", page.get_attribute("#frame", "src"))
     assert [page.is_visible(pane) for pane in ("#bomb", "#manual", "#talk")] == [True, True, False]
     page.click("#wait")
@@ -145,15 +149,15 @@ def advise(page):
 @pytest.mark.usefixtures("without_ray")  # for the fork. The run has a process of its own
 def test_both_seats_are_won_in_turns_and_in_real_time(provider):
     write_player(provider)
-    provider.answer = partner
+    provider.answer = unwell = Unwell()
     bomb, live = mission("Wires", time_limit=900), {"communication_style": "async"}
     write_suite([mission("Simon", time_limit=6)], name="solo", pairing="no_expert", defuser={"include_manual": True})
     write_suite([bomb], name="turns")
     freeze_suite([bomb], name="live", defuser=live, expert=live)
-    with ThreadPoolExecutor() as pool:  # Playwright has this thread's loop
-        places = pool.submit(asyncio.run, module_and_wire(bomb)).result()
+    module_and_wire = places(bomb, "A", "D")
     pairings = [DEFUSES, ADVISES, {"defuser": "mock", "expert": "mock"}, {"defuser": "human"}]
     keys = {"suites": ["turns", "live", "solo"], "only": None, "rooms": 1, **TEAM, "pairings": pairings, **PRICED}
+    keys["limits"] = {"retries": 0}  # so that a fault cuts its game short, which goes on with no second Start
 
     with running(write_manifest(**keys)) as run, chromium_page(bypass_csp=True, viewport=WINDOW) as page:
         # The models' two games end while the person is still away.
@@ -163,13 +167,17 @@ def test_both_seats_are_won_in_turns_and_in_real_time(provider):
         for number in range(1, 6):
             expect(page.locator("#next")).to_contain_text(f"Game {number}")
             offer = page.inner_text("#lobby")
+            if unwell.is_in_turns:  # the last game is stored and the next is offered, with the reflection still open
+                assert games_in().filter(defuser="human", expert="mock", clock="step")["outcome"].item() == "solved"
+                unwell.may_reflect.set()
+            unwell.is_in_turns = all(words in offer for words in ("are the Defuser", "in turns", "both ready"))
             page.click("#start")
             if is_alone := "alone" in offer:
                 watch_alone(page)
             elif "you are the Expert" in offer:
                 advise(page)
             else:
-                (defuse_live if "real time" in offer else defuse_in_turns)(page, *places)
+                (defuse_live if "real time" in offer else defuse_in_turns)(page, *module_and_wire)
             expect(page.locator("#lobby")).to_be_visible()
             expect(page.locator("#ending")).to_have_text("The timer ran out." if is_alone else "The bomb is defused.")
         expect(page.locator("#next")).to_contain_text("The run has ended")
@@ -177,9 +185,9 @@ def test_both_seats_are_won_in_turns_and_in_real_time(provider):
         assert run.wait() == 0
 
     games = games_in().filter(defuser_model="human", expert="mock").sort("clock")
-    assert games.select("clock", "outcome", "turns", "strikes", "privileged").rows() == [
-        ("step", "solved", 10, 0, False),
-        ("wall", "solved", 2, 0, False),
+    assert games.select("clock", "outcome", "turns", "strikes", "privileged", "resumes").rows() == [
+        ("step", "solved", 10, 0, False, 1),
+        ("wall", "solved", 2, 0, False, 0),
     ]
     assert sorted(games_in().filter(expert="human")["clock"]) == ["step", "wall"]
     assert sorted(games_in().filter(defuser="mock", expert="mock")["clock"]) == ["model", "step"]

@@ -10,7 +10,7 @@ from functools import partial
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, SeatId
 from gptnt_ray.cluster.actors.replaceable_seat import ReplaceableSeat
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.events import Event, Failure
+from gptnt_ray.episode.events import End, Event, Failure
 from gptnt_ray.episode.journal import EpisodeResult, Journal, line_of
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
 from gptnt_ray.game.seat import PlayerRole
@@ -43,6 +43,8 @@ class News:
     blocks: dict[str, bytes] = field(default_factory=dict)
     lost_seats: list[SeatId] = field(default_factory=list)
     """Those for which a real game waits."""
+    ended: list[str] = field(default_factory=list)
+    """The ids of the episodes whose results are in."""
 
 
 class GameActor(WatchedActor):
@@ -86,7 +88,8 @@ class GameActor(WatchedActor):
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], journal: Journal
     ) -> EpisodeResult:
         async def seated(role: PlayerRole, player: ActorHandle) -> Seat:
-            await (seat := RemoteSeat(player, (episode_id, role), spec.seats[role])).sit()
+            seat = RemoteSeat(player, (episode_id, role), spec.seats[role])
+            await seat.sit(spec.game_id if spec.is_restorable else None)
             return seat
 
         async def reseated(role: PlayerRole) -> Seat:
@@ -123,6 +126,8 @@ class _Sink:
 
     def append(self, event: Event) -> None:
         self.actor.news.lines[self.episode_id] += line_of(event)
+        if isinstance(event, End):
+            self.actor.news.ended.append(self.episode_id)
 
     def keep(self, blocks: Mapping[str, bytes]) -> None:
         if len(kept := self.actor.kept) > _NAMES_REMEMBERED:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from gptnt_ray.cluster.actors.game import WatchedActor
 from gptnt_ray.cluster.actors.remote_seat import SeatId
-from gptnt_ray.episode.events import REFLECTION, Answer
+from gptnt_ray.episode.events import REFLECTION, Answer, Failure
 from gptnt_ray.episode.spec import SeatSpec
 from gptnt_ray.episode.turns import answer_of
 from gptnt_ray.game.seat import Reply, SeatError
@@ -108,7 +108,7 @@ class PlayerActor(_SeatActor):
         found = await _returning_faults(preflight(config, self._factory.client(config.model), pictures))
         return found if isinstance(found, SeatError) else (self._facts, found)
 
-    async def sit(self, seat_id: SeatId, spec: SeatSpec) -> SeatError | None:
+    async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> SeatError | None:
         """Take a seat in a game."""
         from gptnt_ray.players.module_types import add_packed_module_types
 
@@ -163,8 +163,14 @@ class HumanActor(_SeatActor):
         self._page.server.should_exit = True
         await self._stopped.wait()
 
-    async def sit(self, seat_id: SeatId, spec: SeatSpec) -> None:
+    async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> None:
         """Offer the person a game, and return when they press Start. No bomb is dealt until then."""
-        seat = self._person.seat(spec.protocol, spec.observation.dimensions, self._digests.get(spec.config_key))
+        manual_digest = self._digests.get(spec.config_key)
+        seat = self._person.seat(spec.protocol, spec.observation.dimensions, manual_digest, game_id)
         self._seats[seat_id] = seat
         await seat.started.wait()
+
+    async def interrupt(self, seat_id: SeatId, failure: Failure) -> None:
+        """Tell the person that their game has been cut short, and by what."""
+        if seat := self._seats.get(seat_id):
+            seat.interrupt(failure)

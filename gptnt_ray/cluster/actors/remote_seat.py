@@ -26,9 +26,9 @@ class RemoteSeat(Seat):
     def __init__(self, player: ActorHandle, seat_id: SeatId, spec: SeatSpec) -> None:
         self._player, self._id, self._spec = player, seat_id, spec
 
-    async def sit(self) -> None:
-        """Take the seat."""
-        await self._call(self._player.sit.remote(self._id, self._spec))
+    async def sit(self, game_id: str | None) -> None:
+        """Take the seat. `game_id` is given if the game can go on after it is cut short."""
+        await self._call(self._player.sit.remote(self._id, self._spec, game_id))
 
     async def take_turn(self, turn: Turn) -> Reply:
         return cast(Reply, await self._ask("take_turn", turn))

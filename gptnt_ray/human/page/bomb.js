@@ -1,4 +1,5 @@
-import { command, person, may } from "./person.js";
+import { drawFilm, filmKey } from "./film.js";
+import { command, may, notice, person } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
 
 export const MOVES = {
@@ -14,23 +15,23 @@ export const MOVES = {
   lottery: { label: "Lottery", key: "t", kind: "perform_lottery" },
 };
 const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const FRAME_MS = 250;
-const RESTING_FRAMES = 4; // on the newest, so that the loop's seam is not taken for a blink
+const LONG_PRESS_MS = 500;
 
-const frame = byId("frame");
+const screen = byId("screen");
 const kindOf = (action) => MOVES[action]?.kind ?? "interact_game";
 let aim = { x_pos: 0.5, y_pos: 0.5 };
-let film = { frames: [], index: 0 };
 let holdsNext = false;
+let press = {}; // the latest of the left button or a finger: its timer, and once it is a hold whether that was taken
 
 function move(action) {
-  if (!may(kindOf(action))) return;
-  command({ move: { action, location: action === "click" || action === "hold" ? aim : null } });
-  armHold(false);
+  const location = action === "click" || action === "hold" ? aim : null;
+  if (may(kindOf(action))) armHold(false);
+  return command(kindOf(action), { move: { action, location } });
 }
 
 function armHold(isArmed) {
   byId("move-hold").ariaPressed = holdsNext = isArmed;
+  if (isArmed) notice("Now click what you want to hold.");
 }
 
 function aimAt(x, y, { isShown }) {
@@ -41,17 +42,28 @@ function aimAt(x, y, { isShown }) {
 }
 
 function point({ clientX, clientY }) {
-  const box = frame.getBoundingClientRect();
+  const box = screen.getBoundingClientRect();
   aimAt((clientX - box.x) / box.width, (clientY - box.y) / box.height, { isShown: false });
 }
 
-function drawFrame() {
-  const { frames, index } = film;
-  const shown = Math.min(index, frames.length - 1);
-  frame.style.visibility = frames.length ? "" : "hidden";
-  if (frames.length) frame.src = `data:image/png;base64,${frames[shown]}`;
-  byId("film").hidden = frames.length < 2;
-  if (frames.length > 1) Object.assign(byId("film"), { max: frames.length - 1, value: shown });
+function beginPress(event) {
+  point(event);
+  byId("draft").blur();
+  clearTimeout(press.timer);
+  press = {};
+  if (event.button !== 0) return;
+  press.timer = setTimeout(() => {
+    screen.setPointerCapture(event.pointerId);
+    press.hold = move("hold");
+  }, LONG_PRESS_MS);
+}
+
+// In turns, letting go releases nothing: the moment to release is some turns away.
+async function endPress() {
+  clearTimeout(press.timer);
+  if (!(await press.hold)) return;
+  if (person.game.is_live) move("release");
+  else notice("You are still holding it. Choose Release to let go.");
 }
 
 export function drawBomb() {
@@ -60,19 +72,18 @@ export function drawBomb() {
   for (const action of Object.keys(MOVES)) {
     Object.assign(byId(`move-${action}`), { hidden: !kinds.includes(kindOf(action)), disabled: !may(kindOf(action)) });
   }
-  if (String(frames) === String(film.frames)) return;
-  film = { frames, index: 0 };
-  drawFrame();
+  drawFilm(frames);
 }
 
-export function bombKey({ key, shiftKey, repeat }) {
+export function bombKey(event) {
+  const { key, shiftKey, repeat } = event;
   if (shiftKey && NUDGES[key]) {
     aimAt(aim.x_pos + NUDGES[key][0] / 64, aim.y_pos + NUDGES[key][1] / 48, { isShown: true });
     return true;
   }
   const action = key === "c" ? "click" : Object.keys(MOVES).find((name) => MOVES[name].key === key);
   if (action && !repeat) move(action);
-  return Boolean(action);
+  return Boolean(action) || filmKey(event);
 }
 
 fill(
@@ -82,15 +93,14 @@ fill(
     return element("button", { id: `move-${action}`, onclick }, label, element("kbd", {}, hint));
   }),
 );
-frame.onpointermove = point;
-frame.onclick = frame.oncontextmenu = (event) => {
-  event.preventDefault();
-  point(event);
-  byId("draft").blur();
-  move(holdsNext || event.type === "contextmenu" ? "hold" : "click");
+screen.onpointermove = point;
+screen.onpointerdown = beginPress;
+screen.onpointerleave = () => clearTimeout(press.timer);
+screen.onpointerup = screen.onpointercancel = endPress;
+screen.onclick = () => {
+  if (!press.hold) move(holdsNext ? "hold" : "click");
 };
-setInterval(() => {
-  if (film.frames.length < 2) return;
-  film.index = (film.index + 1) % (film.frames.length + RESTING_FRAMES);
-  drawFrame();
-}, FRAME_MS);
+screen.oncontextmenu = (event) => {
+  event.preventDefault();
+  if (event.pointerType !== "touch" && !press.hold) move("hold"); // a finger's long press has its timer
+};

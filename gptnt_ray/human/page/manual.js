@@ -26,8 +26,9 @@ function turnTo(index) {
 export async function drawManual() {
   if (manual.number === person.number) return;
   const wanted = (manual = { number: person.number, pages: [] });
-  const response = await fetch(`api/games/${wanted.number}/manual`);
-  if (response.ok) wanted.pages = await response.json();
+  const response = await fetch(`api/games/${wanted.number}/manual`).catch(() => null);
+  if (response?.ok) wanted.pages = await response.json();
+  else wanted.number = 0; // so that the next change asks again
   turnTo(Number(localStorage.page ?? 0));
 }
 
@@ -38,4 +39,6 @@ export function manualKey({ key }) {
 }
 
 byId("search").oninput = drawContents;
-byId("search").onkeydown = ({ key }) => key === "Enter" && byId("contents").querySelector("button")?.click();
+byId("search").addEventListener("keydown", ({ key }) => {
+  if (key === "Enter") byId("contents").querySelector("button")?.click();
+});

@@ -1,33 +1,88 @@
-// The server holds the game. The page draws whatever it was last sent, and asks for one thing at a time.
+// The server holds the game. The page draws whatever it was last sent, and says so when a command is not taken.
 
-import { complain } from "./viewer/page.js";
+import { byId, complain, fill } from "./viewer/page.js";
 
-export const person = { number: 0, game: null };
+const NOTICE_MS = 6000;
+const LONGEST_DELAY_MS = 2000;
+const DOUBLE_CLICK_MS = 350;
+const NO_ANSWER = "The run does not answer. If it has stopped, run the same command again and open its new address.";
+const WRONG_TOKEN = "This page's token is no longer right. Open the whole address that gptnt-ray printed last.";
 
-export const may = (kind) => Boolean(person.game?.is_open && !person.is_closed && person.game.kinds.includes(kind));
+export const person = { number: 0, game: null, isConnected: false };
+
+export const partner = () => (person.game.role === "defuser" ? "Expert" : "Defuser");
+
+function obstacle() {
+  if (!person.isConnected) return "The page is not connected.";
+  if (person.game.pause) return "The game is paused.";
+  return !person.game.is_open && "It is not your turn yet.";
+}
+
+export const may = (kind) => !obstacle() && person.game.kinds.includes(kind);
+
+let noticeTimer;
+
+export function notice(text) {
+  fill(byId("notice"), text).hidden = !text;
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => (byId("notice").hidden = true), NOTICE_MS);
+}
+
+async function refusalOf(address, body) {
+  try {
+    const response = await fetch(address, { method: "POST", body: JSON.stringify(body) });
+    if (response.status === 401) complain(WRONG_TOKEN);
+    return response.ok ? null : await response.text();
+  } catch {
+    return "It did not reach the run.";
+  }
+}
 
 let lastPost = Promise.resolve();
 
-// Posts go in order, since in real time a release may closely follow its hold.
+// Posts go in order, since in real time a release may closely follow its hold. None waits long, or a line of clicks
+// would land together.
 export function post(path, body) {
-  const address = `api/games/${person.number}/${path}`;
+  const [address, madeAt] = [`api/games/${person.number}/${path}`, performance.now()];
   return (lastPost = lastPost.then(async () => {
-    const response = await fetch(address, { method: "POST", body: JSON.stringify(body) }).catch(() => null);
-    // 409 is a second click on a turn that is already spent, which the page is about to show.
-    if (response && !response.ok && response.status !== 409) complain(await response.text());
-    return Boolean(response?.ok);
+    const isLate = performance.now() - madeAt > LONGEST_DELAY_MS;
+    const refusal = isLate ? "The connection was too slow." : await refusalOf(address, body);
+    if (refusal) notice(`Not done. ${refusal}`);
+    return !refusal;
   }));
 }
 
-export const command = (what = {}) => post("command", { turn: person.game.turn, ...what });
+// Gives whether the command was taken.
+export async function command(kind, what = {}) {
+  if (!person.game.kinds.includes(kind)) return false;
+  notice(obstacle() && `Not done. ${obstacle()}`);
+  return may(kind) && post("command", { turn: person.game.turn, ...what });
+}
 
 export function follow(draw) {
   const changes = new EventSource("api/changes");
-  changes.onerror = () => complain("The run does not answer. If it has stopped, run it again and open its new address.");
-  changes.onopen = () => complain(null);
+  changes.onerror = async () => {
+    person.isConnected = false;
+    draw();
+    const response = await fetch(".", { method: "HEAD" }).catch(() => null); // an EventSource gives no status
+    if (!person.isConnected) complain(response?.status === 401 ? WRONG_TOKEN : NO_ANSWER);
+  };
   changes.onmessage = ({ data }) => {
-    Object.assign(person, JSON.parse(data));
+    if (!person.isConnected) complain(null);
+    Object.assign(person, JSON.parse(data), { isConnected: true });
     if (person.is_closed) changes.close();
     draw();
   };
 }
+
+let countedAt = -Infinity;
+
+function countDoubleClickOnce(event) {
+  if (event.detail !== 2 || event.timeStamp - countedAt > DOUBLE_CLICK_MS) countedAt = event.timeStamp;
+  else if (event.target.closest("#screen, .buttons")) {
+    event.stopPropagation();
+    notice("A double-click counts as one click. To click twice, go a little slower.");
+  }
+}
+
+addEventListener("click", countDoubleClickOnce, { capture: true });

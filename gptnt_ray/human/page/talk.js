@@ -1,14 +1,16 @@
 import { MOVES } from "./bomb.js";
-import { command, person, may } from "./person.js";
+import { command, may, notice, partner, person } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
+
+// Each round costs the bomb time. An Expert can answer at once, but a Defuser may first have to look around.
+const MOST_WAITS = { defuser: 3, expert: 5 };
 
 const draft = byId("draft");
 const waitButton = element("button", { id: "wait", onclick: wait }, "Wait", element("kbd", {}, "w"));
-let drawn = { number: 0, lines: 0 };
-let listening = null; // how many messages had come when the person chose to wait for another
+let drawn = { number: 0, log: [] };
+let listening = null; // how many messages had come when the person chose to wait for another, and the turns spent since
 let isSending = false;
 
-export const partner = () => (person.game.role === "defuser" ? "Expert" : "Defuser");
 const heard = () => person.game.log.filter(({ by }) => by === "partner").length;
 
 function line({ by, text }) {
@@ -19,41 +21,63 @@ function line({ by, text }) {
 }
 
 function wait() {
-  if (may("do_nothing")) command();
+  return command("do_nothing");
 }
 
 function listen() {
-  listening = listening === null && person.game.kinds.includes("send_message") ? heard() : null;
+  const { kinds, is_live } = person.game;
+  listening = !listening && !is_live && kinds.includes("send_message") ? { heard: heard(), turns: [] } : null;
+  drawTalk();
+}
+
+async function keepListening() {
+  const { role, turn } = person.game;
+  if (listening?.heard !== heard()) listening = null;
+  if (!listening || !may("do_nothing") || listening.turns.includes(turn)) return;
+  if (listening.turns.push(turn) > MOST_WAITS[role]) {
+    notice(`No message came in ${MOST_WAITS[role]} turns. The ${partner()} may be waiting for one from you.`);
+  } else if (await wait()) return;
+  listening = null;
   drawTalk();
 }
 
 async function send() {
   const text = draft.value;
-  if (!may("send_message") || !text.trim() || isSending) return;
-  isSending = true;
-  const wasTaken = await command({ message: text.trim().toWellFormed() });
+  if (!text.trim() || isSending) return;
+  [isSending, listening] = [true, null];
+  const wasTaken = await command("send_message", { message: text.trim().toWellFormed() });
   isSending = false;
   if (!wasTaken || !draft.value.startsWith(text)) return;
   localStorage.draft = draft.value = draft.value.slice(text.length);
   if (person.game.role === "defuser" && !draft.value) draft.blur(); // back to the bomb's keys
 }
 
+// Lines are only added, so that a screen reader reads each once, unless the game has been set back.
+function drawLog() {
+  const { log } = person.game;
+  const goesOn = JSON.stringify(log.slice(0, drawn.log.length)) === JSON.stringify(drawn.log);
+  if (!goesOn) {
+    drawn.log = [];
+    fill(byId("log"));
+  }
+  if (log.length === drawn.log.length) return;
+  byId("log").append(...log.slice(drawn.log.length).map(line));
+  byId("log").scrollTop = byId("log").scrollHeight;
+  drawn.log = log;
+}
+
 export function drawTalk() {
-  const { log, role, kinds, is_live } = person.game;
+  const { role, kinds, is_live } = person.game;
   if (drawn.number !== person.number) {
-    [drawn, listening] = [{ number: person.number, lines: 0 }, null];
+    [drawn, listening] = [{ number: person.number, log: [] }, null];
     fill(byId("log"));
     if (role === "defuser") byId("moves").append(waitButton);
     else byId("send").after(waitButton);
     draft.placeholder = `Write to the ${partner()}`;
+    byId("listen").title = `For up to ${MOST_WAITS[role]} turns`;
   }
-  if (log.length > drawn.lines) {
-    byId("log").append(...log.slice(drawn.lines).map(line));
-    byId("log").scrollTop = byId("log").scrollHeight;
-    drawn.lines = log.length;
-  }
-  if (listening !== heard()) listening = null;
-  if (listening !== null) wait();
+  drawLog();
+  keepListening();
   Object.assign(byId("listen"), { hidden: is_live, ariaPressed: listening !== null });
   Object.assign(waitButton, { hidden: !kinds.includes("do_nothing"), disabled: !may("do_nothing") });
   byId("send").disabled = !may("send_message");
