@@ -35,17 +35,17 @@ def measure(title: str) -> None:
         times[name].append((perf_counter() - wall, process_time() - cpu))
 
     with chromium_page() as page, ExitStack() as server:
-        with timed("whole list", "count", f"of {GAMES:,} games"), timed("first list", "count", "games"):
+        with timed("whole list", "count", f"{GAMES:,} games listed"), timed("first list", "count", "games"):
             page.goto(server.enter_context(served(viewer_app(Path("run")))))
         for module in ("Wires", "Venn", "Maze", "Simon", "Memory"):
             with timed("filter", "games", module):
                 page.get_by_label("module", exact=True).select_option(module)
-        with timed("open a game", "caption", "step 1"):
+        with timed("open a game", "screen", "step 1"):
             page.locator("#games a").first.dispatch_event("click")
         page.evaluate("document.activeElement.blur()")
         for number in range(2, 11):
             page.keyboard.press("j")  # the Expert's turn
-            with timed("next frame", "caption", f"step {number}"):
+            with timed("next frame", "screen", f"saw at step {number}"):
                 page.keyboard.press("j")
     print(f"{title}, at a load average of {os.getloadavg()[0]:.0f}:")
     for name, samples in times.items():

@@ -9,6 +9,7 @@ import click
 from gptnt_ray.cli.paths import RUN_FOLDER
 from gptnt_ray.cli.printing import say
 from gptnt_ray.config.errors import LONGEST_FRAME_SIDE, InputError
+from gptnt_ray.system.plain_text import plain
 
 _SIDE = click.IntRange(64, LONGEST_FRAME_SIDE)
 
@@ -29,7 +30,7 @@ def view(directory: Path, port: int) -> None:
         page = PageServer(app, port)
     if not folder.exists:
         say(f"{folder.name} is not a run folder yet. The page will wait for a run to begin there.")
-    say(f"Viewing {folder.name} at {page.address}")
+    click.echo(plain(f"Viewing {folder.name} at {page.address}"), err=True)  # `say` would hide the token
     page.server.run([page.listener])
 
 

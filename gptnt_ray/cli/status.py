@@ -13,6 +13,7 @@ from gptnt_ray.config.urls import scheme_of
 output_option = click.option(
     "--output", type=RUN_FOLDER, metavar="DIR", help="The run folder, or s3://BUCKET/NAME. [default: output/MANIFEST]"
 )
+_OF_A_RUN_FOLDER = ("spending", "activity", "directives")
 _COUNTS = {
     "Planned": "planned",
     "Done": "done",
@@ -35,7 +36,7 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
     name, overrides = split_args(arguments)
     if name and scheme_of(name) and not overrides:
         output, name = locate(name), None
-    specs = (path for path in Path(name or "").glob("*.json") if path.name != "spending.json")
+    specs = (path for path in Path(name or "").glob("*.json") if path.stem not in _OF_A_RUN_FOLDER)
     is_spec_folder = name and not RunFolder(Path(name)).exists and any(specs)
     if not overrides and not is_spec_folder and (Path(name).is_dir() if name else output):
         folder = RunFolder(Path(name or output or ""))

@@ -56,7 +56,7 @@ class _Viewer:
     async def games(self, request: Request) -> Response:
         """Answer with how the run stands, and one page of its games."""
         if not self._folder.exists:
-            return JSONResponse({"name": self._folder.name, "is_awaited": True})
+            return JSONResponse({"name": self._folder.name})
         self._list.refresh()
         return JSONResponse(self._list.page(request.query_params))
 

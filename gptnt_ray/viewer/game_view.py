@@ -80,11 +80,12 @@ class GameView:
         if step.is_reflection:
             return self.last_moment()
         record, moments = self._records.get(step.turn_id), self._moments
-        moment = moments.looked.get(step.turn_id)
-        if moment and role == "expert":
-            moment = Moment(moment.seconds, moment.state, film=moment.film and moment.film[-1:])
-        looked = self._shown(moment, record.frames if record else ())
-        return {"looked": looked, "landed": self._shown(moments.landed.get(step.turn_id))}
+        looked, landed = moments.looked.get(step.turn_id), moments.landed.get(step.turn_id)
+        if role == "expert":  # it makes no move, and watches no film
+            looked, landed = (
+                each and Moment(each.state, film=each.film and each.film[-1:]) for each in (looked, landed)
+            )
+        return {"looked": self._shown(looked, record.frames if record else ()), "landed": self._shown(landed)}
 
     def last_moment(self) -> Json:
         """Give the bomb at the end, or as it last stood."""
@@ -102,8 +103,8 @@ class GameView:
             return None
         frames = observation(moment.film, self._sight).frames if moment.film else ()
         drawn = [f"data:image/png;base64,{base64.b64encode(frame).decode()}" for frame in frames]
-        facts = {"seconds": moment.seconds, "state": moment.state, "correct_moves": moment.correct_moves}
-        return facts | {"frames": drawn or [f"api/games/{self.game.game_id}/pictures/{name}" for name in stored]}
+        addresses = [f"api/games/{self.game.game_id}/pictures/{name}" for name in stored]
+        return {"state": moment.state, "correct_moves": moment.correct_moves, "frames": drawn or addresses}
 
     def _parents_turns(self) -> dict[TurnId, str | None]:
         """Name the player of each turn that a fork took from its game. It is unknown if that game is gone."""

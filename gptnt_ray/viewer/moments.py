@@ -15,7 +15,6 @@ from gptnt_ray.simulator.simulator import Simulator
 class Moment:
     """The bomb at one game time."""
 
-    seconds: float
     state: BombState
     correct_moves: tuple[str, ...] | None = None
     film: Film | None = None
@@ -30,16 +29,15 @@ class Moments:
         self._steps = [step for step in result.steps if not step.is_reflection]
         self.looked: dict[TurnId, Moment] = {}
         self.landed: dict[TurnId, Moment] = {}
-        """Just before the Defuser's reply took effect, where that was later than its look."""
+        """Just before the reply took effect, where that was later than the look."""
         self.last: Moment | None = None
         """The end of the game, or the latest moment of one that has not ended."""
         for turn, film in zip_longest(self._turns, films[: len(self._turns)]):
             if turn.state:
-                self.last = self.looked[turn.turn_id] = Moment(turn.observed_at, turn.state, turn.correct_moves, film)
+                self.last = self.looked[turn.turn_id] = Moment(turn.state, turn.correct_moves, film)
         self._has_ended = result.final_state is not None
         if result.final_state:
-            seconds = max((step.game_time for step in result.steps), default=0)
-            self.last = Moment(seconds, result.final_state, film=next(iter(films[len(self._turns) :]), None))
+            self.last = Moment(result.final_state, film=next(iter(films[len(self._turns) :]), None))
         if game.setup.clock == "step":  # time stands still from the Expert's turn to the Defuser's next
             for step in (step for step in self._steps if step.role == "expert"):
                 if moment := self.looked.get(("defuser", step.step + 1)):
@@ -51,7 +49,7 @@ class Moments:
 
         async def moment_at(seconds: float) -> Moment:
             await simulator.run_until(seconds)
-            return Moment(seconds, await simulator.state(), simulator.referee.correct_moves(), simulator.film(1))
+            return Moment(await simulator.state(), simulator.referee.correct_moves(), simulator.film(1))
 
         async def look(step: Step) -> None:
             if step.turn_id not in self.looked:
@@ -61,7 +59,7 @@ class Moments:
             while to_look and to_look[-1].observed_at < step.game_time:
                 await look(to_look.pop())
             await look(step)
-            if step.role == "defuser" and step.game_time > step.observed_at:
+            if step.game_time > step.observed_at:
                 self.landed[step.turn_id] = await moment_at(step.game_time)
             if move := step.as_reply().move:
                 await simulator.run_until(step.game_time)

@@ -348,6 +348,7 @@ def test_a_writer_whose_lease_was_taken_stops_and_sends_no_more(store, name, url
 
 def test_a_store_that_is_down_loses_nothing(store, name, url, monkeypatch, next_sending):
     monkeypatch.setattr(sender, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(lock, "LEASE_S", 2)  # the lease that could not be given up is waited out
     folder = folder_on("first", url)
     try:
         with pytest.raises(OSError, match=f"What was not sent is in {folder.path}"), folder.locked():  # noqa: PT012

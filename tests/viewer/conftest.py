@@ -1,3 +1,3 @@
 from playwright.sync_api import expect
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)

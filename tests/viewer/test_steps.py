@@ -1,6 +1,7 @@
 """What the viewer says of a step: the request, the true state at each moment, and who played it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,8 @@ def see_a_move_land_late(page, button):
     """The strip asks for a release on a digit, which has passed by the time that the reply lands."""
     show(page, button, "defuser/3")
     expect(page.locator("#facts button")).to_have_text(["Looked at 13.0 s", "Landed at 19.0 s"])
-    expect(page.locator("#facts tr", has_text="Correct").locator("td")).to_contain_text(["release the", "wait, and"])
+    correct = ["release the button", re.compile("^wait, and release the button when")]
+    expect(page.locator("#facts tr", has_text="Correct").locator("td")).to_have_text(correct)
     expect(page.locator("#facts tr", has_text="Grade").locator("td")).to_have_text(["", "strike"])
     seen = page.get_attribute("#screen img", "src")
     page.keyboard.press("l")
@@ -103,7 +105,7 @@ def test_each_step_is_shown_as_it_was(provider):
     simon, requests = play(mission("Simon", time_limit=9), name="simon"), [*provider.requests]
     hold, release = command("interact_game", action="hold", location="A"), command("interact_game", action="release")
     provider.answer = follows(click("A"), hold, release)
-    button = play(mission("BigButton", time_limit=25), name="button", style="async", clock=SLOW)
+    button = play(mission("BigButton", time_limit=28), name="button", style="async", clock=SLOW)
     provider.answer = follows()
     needy = play(mission("Wires", "NeedyCapacitor", time_limit=90, needy_time=1, time_step_size=20_000), name="needy")
 
@@ -135,7 +137,7 @@ def test_every_moment_is_the_one_that_the_game_had(monkeypatch, provider, style,
         return await observe(env, role)
 
     async def noting_apply(env, role, reply):
-        if role == "defuser" and style == "async":
+        if style == "async":
             await note(env, role, "landed")
         await apply(env, role, reply)
 

@@ -3,6 +3,8 @@
 import base64
 import shutil
 import socket
+import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -194,6 +196,20 @@ def test_the_list_follows_a_journal_until_its_game_is_stored(provider):
         provider.answer = plays
         assert cli("run", manifest).exit_code == 0
         assert listed() == ([("solved", 2)], {"finished": 1})
+
+
+@pytest.mark.slow
+def test_view_prints_an_address_that_opens_and_waits_for_a_run():
+    command = [sys.executable, "-m", "gptnt_ray", "view", "later", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={"PYTHONPATH": str(ROOT)}) as viewer:
+        try:
+            assert "later is not a run folder yet" in viewer.stderr.readline()
+            with client_of(viewer.stderr.readline().split()[-1]) as client:
+                assert (client.get("/api/games").json(), Path("later").exists()) == ({"name": "later"}, False)
+                shutil.copytree(OLD, "later")
+                assert client.get("/api/games").json()["run"]["counts"] == {"finished": 1}
+        finally:
+            viewer.terminate()
 
 
 def test_view_names_a_bad_folder_or_a_busy_port():

@@ -14,6 +14,7 @@ async function route() {
   const isLatest = () => number === latest;
   byId("list").hidden = view() !== list;
   if (view() === list) byId("game").hidden = true;
+  const began = performance.now();
   let [wait, problem] = [1000, ""];
   try {
     wait = await view().show(isLatest);
@@ -22,7 +23,8 @@ async function route() {
   }
   if (!isLatest()) return;
   complain(problem);
-  poll = setTimeout(route, wait);
+  // A large run is asked less often, since the viewer may share its driver's machine.
+  poll = setTimeout(route, wait && Math.max(wait, Math.min(5000, 10 * (performance.now() - began))));
 }
 
 addEventListener("hashchange", route);

@@ -52,10 +52,10 @@ function drawMoment() {
 
 function drawFacts() {
   const { stop: { step }, looked, landed } = shown;
-  const isLater = step?.role === "defuser" && step.game_time > step.observed_at;
+  const isLater = step && !step.is_reflection && step.game_time > step.observed_at;
   const moments = isLater ? [looked, landed] : [looked];
   const facts = {
-    Timer: moments.map((each) => each && element("span", { className: "timer" }, timer(Math.max(0, each.state.timerModule.secondsRemaining)))),
+    Timer: moments.map((each) => (each ? element("span", { className: "timer" }, timer(each.state)) : "not recorded")),
     Strikes: moments.map((each) => each && `${each.state.strikes.length} of ${each.state.maxStrikes}`),
     Correct: moments.map((each) => step && !step.is_reflection && each?.correct_moves?.join(", or ")),
     Grade: moments.map((_, index) => index === moments.length - 1 && (step?.too_late ? badge("late", "too late") : step?.grade && badge(step.grade))),
@@ -67,7 +67,7 @@ function drawFacts() {
   const row = ([name, values]) => element("tr", {}, element("th", {}, name), values.map((value) => element("td", {}, value)));
   fill(
     byId("facts"),
-    isLater && element("tr", {}, element("td"), heading("Looked", false, step.observed_at), heading("Landed", true, step.game_time)),
+    isLater && element("tr", {}, element("td"), heading(step.role === "defuser" ? "Looked" : "Asked", false, step.observed_at), heading("Landed", true, step.game_time)),
     Object.entries(facts).filter(([, values]) => values.some(Boolean)).map(row),
   );
 }

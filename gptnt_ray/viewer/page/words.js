@@ -14,7 +14,8 @@ export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 export const spaced = (name) => name.replace(/([a-z])([A-Z])/g, "$1 $2").replaceAll("_", " ");
 
-export function timer(left) {
+export function timer(state) {
+  const left = Math.max(0, state.timerModule.secondsRemaining);
   const two = (value) => String(Math.floor(value)).padStart(2, "0");
   return left >= 60 ? `${two(left / 60)}:${two(left % 60)}` : `${two(left)}.${two((left * 100 + 1e-6) % 100)}`;
 }
