@@ -115,7 +115,7 @@ def test_a_partners_fault_pauses_the_game_and_takes_none_of_its_time(run, role, 
     due = 22 if calls[-1] == (17, None) else 7
 
     async def person():
-        await table.at(5.05)
+        await table.at(5 + min(calls[0][0], 20) / 2)
         table.do(message="Are you there?")
         assert (await table.at(over_at - 3))["pause"] == cause
         with pytest.raises(RefusedError, match="paused"):

@@ -1,6 +1,7 @@
 """One game with people in it, played and served in this process. It goes on after a fault as it does in a run."""
 
 import asyncio
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -16,13 +17,28 @@ from gptnt_ray.system.loopback import PageServer
 from mocks.projects import freeze_suite, plan_of
 
 
+class WatchedJournal(Journal):
+    def __init__(self):
+        super().__init__()
+        self._grown = threading.Condition()
+
+    def append(self, event):
+        with self._grown:
+            super().append(event)
+            self._grown.notify_all()
+
+    def wait_for(self, condition):
+        with self._grown:
+            assert self._grown.wait_for(condition, 30)
+
+
 class Host:
     def __init__(self, bomb, pairing, style, **keys):
         terms = {"communication_style": style}
         freeze_suite([bomb], defuser=terms, expert=terms)
         plan = plan_of(suites=["mine"], only=None, players=sorted({*pairing.values()}), pairings=[pairing], **keys)
         (game,), (setup,) = plan.games.values(), plan.resolved.values()
-        self.spec, self.configs, self.journal = plan.episode(game), setup.players, Journal()
+        self.spec, self.configs, self.journal = plan.episode(game), setup.players, WatchedJournal()
         manuals = {config.manual.digest: config.manual for config in self.configs.values() if config.manual}
         self.people = {role: HumanPlayer(pairing[role], manuals) for role in self.spec.people_roles}
         self.pages = {role: PageServer(person_app(person)) for role, person in self.people.items()}

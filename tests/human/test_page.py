@@ -74,17 +74,15 @@ def test_nothing_is_scored_against_a_person_whose_partner_hangs_fails_and_recove
         is_refused()
         monkeypatch.setattr(due_times, "_PATIENCE_S", 200)  # from when the game is next cut short
         expert.fails.set()
-        shows(page, "#paused", "The Expert's side has had a fault.")
+        shows(page, "#paused", "The Expert has failed to answer.")
         is_refused()
-        while not host.journal.episode.resumes:  # the retries run out
-            shows(page, "#status", "Paused")
+        host.journal.wait_for(lambda: host.journal.episode.resumes)  # the retries have run out
         expert.recovers.set()
         shows(page, ".partner span", "Cut the fourth wire.")
         shows(page, "#status", "Live")
         assert expert.hangs_again.wait(30)
         page.mouse.click(*spot(page, module))
-        while not host.moves:
-            shows(page, "#status", "Live")
+        host.journal.wait_for(lambda: host.moves)
         page.mouse.click(*spot(page, wire))
         shows(page, "#ending", "The bomb is defused.")
         assert host.journal.episode.result().outcome == "solved"
@@ -105,10 +103,7 @@ def test_no_turn_is_spent_by_accident_and_no_click_is_lost_in_silence(page, prov
     with hosted(bomb) as host:
         start(page, host)
         at_turn(page, 1)
-        page.mouse.move(*spot(page, module))
-        for count in (1, 2):  # the halves of a double-click, with a partner that is quicker than the hand
-            page.mouse.down(click_count=count)
-            page.mouse.up(click_count=count)
+        page.mouse.dblclick(*spot(page, module))
         shows(page, "#notice", "A double-click counts as one")
         at_turn(page, 2)
 
@@ -154,6 +149,8 @@ def test_two_people_are_told_whom_the_game_waits_for_and_a_clip_has_a_clear_end(
     )
     bomb = mission("Morse", time_limit=900)
     with hosted(bomb, expert="ada") as host:
+        page.goto(host.pages["expert"].address)
+        shows(page, "#instructions", "The game waits until you are both ready.")
         start(page, host)
         shows(page, "#status", "Waiting for the Expert to begin")
         shows(page, "#cover", "The bomb will be shown here.")
@@ -176,7 +173,7 @@ def test_two_people_are_told_whom_the_game_waits_for_and_a_clip_has_a_clear_end(
         page.click("#wait")
 
         page.goto(host.pages["defuser"].address)
-        shows(page, "#clip", "Wait to see the next 3.")
+        shows(page, "#clip", "Wait shows the next 3 s.")
         page.wait_for_function("!cover.hidden && cover.textContent.startsWith('End of the clip')")
         page.click("#film")
         page.keyboard.press("End")

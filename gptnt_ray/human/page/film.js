@@ -45,7 +45,7 @@ export function drawFilm(latest) {
   if (frames.length && String(latest) === String(frames)) return;
   [frames, index] = [latest, 0];
   const seconds = (frames.length * FRAME_MS) / 1000;
-  fill(byId("clip-help"), `The last ${seconds} seconds, in a loop. Wait to see the next ${seconds}.`);
+  fill(byId("clip-help"), `The last ${seconds} s, in a loop. Wait shows the next ${seconds} s.`);
   play(true);
   drawFrame();
 }

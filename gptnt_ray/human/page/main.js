@@ -12,7 +12,7 @@ const ENDINGS = {
 };
 const CAUSES = {
   slow: () => `The ${partner()}'s reply is overdue.`,
-  failed: () => `The ${partner()}'s side has had a fault.`,
+  failed: () => `The ${partner()} has failed to answer.`,
   limited: () => `The ${partner()} is held up by a rate limit, the budget or its server.`,
   run: () => "The run has been interrupted.",
 };
@@ -56,7 +56,7 @@ function status({ is_open, is_live, pause, turn }) {
 }
 
 function pauseText({ pause, ending }) {
-  const next = ending ? "It goes on from here, in this run if it can, or else in the next." : "It goes on by itself.";
+  const next = ending ? "The game will go on in this run if it can, or else in the next." : "The game will go on by itself.";
   return [element("b", {}, `Paused. ${CAUSES[pause]()}`), ` That is not your fault, and the timer is stopped. ${next}`];
 }
 
