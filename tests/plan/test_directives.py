@@ -64,7 +64,7 @@ def test_a_brief_pair_makes_the_same_moves_in_fewer_words():
 def test_every_careful_directive_at_once_still_wins_every_module(style):
     game = played(EVERY_MODULE, "Skip the edges, read everything back, be brief, do the maze first.", style=style)
     assert (game.outcome, game.strikes) == ("solved", 0)
-    assert messages(game)[0].startswith("Rings: ")
+    assert messages(game)[0].startswith("A maze has rings")
 
 
 def test_a_read_back_comes_before_a_cut_and_only_there():

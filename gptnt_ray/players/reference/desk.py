@@ -1,61 +1,63 @@
-"""What the scripted Expert knows, and the wording that the two players share."""
+"""What the scripted Expert knows: its rules, the bomb's edges, and its notes on each module."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import groupby
+from abc import ABC, abstractmethod
+from typing import ClassVar
 
+from gptnt_ray.players.reference.edges import KnownEdges
+from gptnt_ray.players.reference.words import Message
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
-from gptnt_ray.rules.tables import MemoryPress
 
 
-class EdgesUnknownError(Exception):
-    """A rule needs the bomb's edges, and the Defuser has not described them."""
-
-
-@dataclass
 class Desk:
-    """The Expert's rules, and its notes on what the Defuser has said."""
+    """The Expert's rules, and what the Defuser has said of the edges."""
 
-    rules: RuleSet
-    known_edgework: Edgework | None = None
-    memory_presses: list[MemoryPress] = field(default_factory=list)
-    sequence_colours: dict[int, str] = field(default_factory=dict)
+    def __init__(self, rules: RuleSet) -> None:
+        self.rules = rules
+        self.edges = KnownEdges(rules.edgework)
 
     @property
     def edgework(self) -> Edgework:
         """The bomb's edges. If they are not yet known, reading this makes the Expert ask for them."""
-        if self.known_edgework is None:
-            raise EdgesUnknownError
-        return self.known_edgework
+        return self.edges.whole()
 
 
-def instruction(verb: str, parts: Iterable[str]) -> str:
-    """Word an order to click these parts in turn, as `Hands.follow` reads it."""
-    runs = [(part, len(list(repeats))) for part, repeats in groupby(parts)]
-    return f"{verb} " + ", then ".join(f"the {part}" + (f" {n} times" if n > 1 else "") for part, n in runs) + "."
+class Notes(ABC):
+    """What the Expert has been told of one module, over any number of messages."""
 
+    name: ClassVar[str]
+    """The words that name the module, as a pattern."""
+    cues: ClassVar[str]
+    """Words that give it away when it is not named."""
+    follow_ups: ClassVar[str] = "(?!)"
+    """Words that keep the talk on it until it has been advised on, though they are another module's cues."""
+    form: ClassVar[str]
+    """The question that shows how to describe it."""
 
-_EDGES_REPORT = re.compile(
-    r"The serial number is (\w{6})\. Batteries: (\d+)\. Lit indicators: (.*?)\. Port plates: (.*?)\.", re.ASCII
-)
-_EMPTY_PLATE = "an empty one"
+    def __init__(self, desk: Desk) -> None:
+        self.rules, self.edges = desk.rules, desk.edges
+        self.is_advised = False
+        """Whether the notes as they stand have led to an instruction."""
+        self.doubt = ""
+        """A question that needs a yes before any advice is given."""
+        self.clear()
 
+    @abstractmethod
+    def clear(self) -> None:
+        """Forget the latest description."""
 
-def describe_edges(edgework: Edgework) -> str:
-    """Put the bomb's edges into words."""
-    plates = "; ".join(f"one with {' and '.join(ports)}" if ports else _EMPTY_PLATE for ports in edgework.port_plates)
-    others = f"Lit indicators: {', '.join(edgework.lit_indicators) or 'none'}. Port plates: {plates or 'none'}."
-    return f"The serial number is {edgework.serial}. Batteries: {edgework.batteries}. {others}"
+    @abstractmethod
+    def hear(self, message: Message) -> bool:
+        """Note what a message says of the module, and say whether it said anything. May raise UnclearError."""
 
+    @abstractmethod
+    def advice(self) -> str:
+        """Say what to do, or raise UnclearError with the next question."""
 
-def read_edges(message: str) -> Edgework | None:
-    """Read the words of `describe_edges` back, or return None if the message has none."""
-    if not (report := _EDGES_REPORT.search(message)):
-        return None
-    serial, batteries, lit, plates = report.groups()
-    labels = tuple(label for label in lit.split(", ") if label != "none")
-    described = (plate.removeprefix("one with ") for plate in plates.split("; ") if plate != "none")
-    ports = tuple(() if plate == _EMPTY_PLATE else tuple(plate.split(" and ")) for plate in described)
-    return Edgework(serial, int(batteries), labels, ports)
+    def note_strike(self) -> None:
+        """Allow for a strike on this module."""
+        self.clear()
+
+    def is_new(self, message: Message) -> bool:
+        """Say whether a message begins a new description, and does not add to or correct the last."""
+        return self.is_advised and not message.is_correction

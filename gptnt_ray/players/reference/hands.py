@@ -1,7 +1,7 @@
 """What the scripted Defuser can do."""
 
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,10 +9,16 @@ from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
 from gptnt_ray.game import actions
 from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.game.observation import CloseUp, View
+from gptnt_ray.players.reference.edges import UnclearError, answer_on_edges
+from gptnt_ray.players.reference.orders import CONDITION, is_question
+from gptnt_ray.players.reference.words import Message, find
+from gptnt_ray.rules.conditions import Edgework
 
 T = TypeVar("T")
-_PATIENCE_TURNS = 20
+_PATIENCE_MS = 60_000
+_MOST_ANSWER_TURNS = 20
 _HOLD_TURNS = 8
+_HALT = "stop|wait|^no|sorry|oops|actually|do not|wrong"
 
 
 class Intent(NamedTuple):
@@ -48,11 +54,16 @@ class Hands:
         """Every look of the module in close-up since zooming in, by time."""
         self.news = ""
         """Goes before the next question."""
+        self.edgework: Edgework | None = None
+        """The edges, once it has looked at them."""
         self.errand: Callable[[int], Turns[bool]] | None = None
         """Visits the needy modules unless they can wait so many turns, comes back, and says whether it went."""
         self.answer_turns = 1
         """How long the latest question took, which in real time is more than one turn."""
-        self._answers: dict[str, str] = {}
+        self.described = ""
+        """The latest description of the module in close-up, while the Expert can still go by it."""
+        self._answers: dict[str, Any] = {}
+        self._patience_ms = _PATIENCE_MS
         self._is_holding = False
         self._reserved_until = 0
         self._came_back_at = 0
@@ -64,9 +75,10 @@ class Hands:
         self._inbox += messages
         self.view = view
         self.turns += 1
-        self.strikes = self.strikes if view.strikes is None else view.strikes
+        if view.strikes is not None and view.strikes > self.strikes:
+            self.strikes, self.described = view.strikes, ""
         if view.close_up is None:
-            self.film = {}
+            self.film, self.described = {}, ""
             self._zoomed_out_at = view.time
         else:
             self.film |= {time: look for time, look in view.close_up.film if time > self._film_from}
@@ -105,28 +117,105 @@ class Hands:
             yield from self._visit_needy(_HOLD_TURNS if action == GameActionType.hold else 1)
             yield from self.do(action, f"The {part} carries mark {letter}.", letter)
 
+    def click_all(self, parts: Iterable[str]) -> Turns[None]:
+        """Click parts in turn, until one of them strikes or the Expert calls a halt."""
+        strikes = self.strikes
+        for part in parts:
+            if any(find(_HALT, Message(text).words) for text in self._inbox):
+                self._inbox.clear()
+                self.news, self.described = "I have stopped.", ""
+                return
+            yield from self.click(part)
+            if self.strikes > strikes:
+                self.news = "That was a strike."
+                return
+
+    @property
+    def has_message(self) -> bool:
+        """Whether the Expert has said something since its last answer, small talk aside."""
+        return not all(Message(text).is_small_talk for text in self._inbox)
+
     def ask(self, description: str) -> Turns[str]:
-        """Send a description, and return the Expert's answer, or nothing if none comes."""
+        """Send a description, and return the Expert's answer, or nothing if none comes. Each such wait doubles."""
         yield from self.reserve(1 + self.answer_turns)
         question = f"{self.news} {description}".strip()
         self.news = ""
         if self._adviser is not None:
             return self._adviser(question)
-        self._inbox.clear()
-        asked_at = self.turns
-        yield Intent("The Expert needs to know what I see.", actions.SendMessageAction(message=question))
-        for _ in range(_PATIENCE_TURNS):
-            if self._inbox:
-                self.answer_turns = self.turns - asked_at
-                break
+        asked_at, deadline = self.turns, self.view.time + self._patience_ms
+        if question:
+            self._inbox.clear()
+            yield Intent("The Expert needs to know what I see.", actions.SendMessageAction(message=question))
+        while not self._inbox and self.view.time <= deadline:
             yield Intent("No answer has come yet.", actions.DoNothingAction())
-        return " ".join(self._inbox)
+        if question and self._inbox:
+            self.answer_turns = min(self.turns - asked_at, _MOST_ANSWER_TURNS)
+        self._patience_ms = _PATIENCE_MS if self._inbox else 2 * self._patience_ms
+        answer, self._inbox = "\n".join(self._inbox), []
+        self.news = self._facts_for(Message(answer))
+        return answer
 
-    def ask_once(self, description: str) -> Turns[str]:
-        """Ask a question whose answer never changes, and remember the answer."""
-        if not self._answers.get(description):
-            self._answers[description] = yield from self.ask(description)
-        return self._answers[description]
+    def ask_for(
+        self,
+        description: str,
+        read: Callable[[Message], T | None],
+        form: str,
+        *,
+        in_steps: bool = False,
+        answer: Callable[[str], str] | None = None,
+    ) -> Turns[T | None]:
+        """Describe the module, and talk until `read` finds an instruction in the answer. Alone, it asks only once.
+
+        `form` is the question that shows how to give one. `answer` may answer a question more briefly than the
+        description does. With `in_steps` an instruction can go on from the last, and needs no new description.
+        """
+        earlier, self.described = self.described if in_steps else "", description
+        saying = "Done. What next?" if earlier == description else description
+        if earlier and self.has_message and not self.news:
+            if (order := read(Message("\n".join(self._inbox)))) is not None:
+                self._inbox.clear()
+                return order
+            saying = form if earlier == description else description
+        while True:
+            message = Message((yield from self.ask(saying)))
+            try:
+                if message.text and (order := read(message)) is not None:
+                    return order
+                saying = self._reply(message, description, form, answer)
+            except UnclearError as question:
+                saying = str(question)
+            if self._adviser is not None:
+                return None
+
+    def ask_once(self, description: str, read: Callable[[Message], T | None], form: str) -> Turns[T | None]:
+        """Ask for an instruction that never changes, and remember it."""
+        if self._answers.get(description) is None:
+            self._answers[description] = yield from self.ask_for(description, read, form)
+        order: T | None = self._answers[description]
+        return order
+
+    def _reply(self, message: Message, description: str, form: str, answer: Callable[[str], str] | None) -> str:
+        """Choose what to say to a message that holds no instruction."""
+        words = message.words
+        if not message.text:
+            return description
+        if find(CONDITION, words) or (find("when", words) and not find("timer|seconds|release", words)):
+            return f'{description} Please work it out, and tell me what to do with no "if" or "when".'
+        if self.news or message.is_small_talk:
+            return ""
+        if is_question(words) or find("again|hi|hello|hey|ready|not (?:understand|follow|get)", words):
+            return (answer and answer(words)) or description
+        return form
+
+    def _facts_for(self, message: Message) -> str:
+        """Answer what a message asks about the bomb as a whole."""
+        facts = [answer_on_edges(message, self.edgework) if self.edgework else ""]
+        if is_question(message.words):
+            if find("strike", message.words):
+                facts.append(f"Strikes: {self.strikes}.")
+            if find("times (?:is )?left|much times|timer", message.words):
+                facts.append(f"The timer reads {self.view.timer}." if self.view.timer else "I cannot see the timer.")
+        return " ".join(filter(None, facts))
 
     def consult(self, description: str) -> Turns[None]:
         """Describe the module, and click the parts that the answer names, in its order."""

@@ -11,58 +11,41 @@ from gptnt_ray.game.actions import GameActionType as Action
 from gptnt_ray.game.observation import ModuleInView, View, Widget
 from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.players.policy import Script
-from gptnt_ray.players.reference.desk import Desk, EdgesUnknownError, describe_edges, read_edges
+from gptnt_ray.players.reference.edges import describe_edges, edges_asked_for
+from gptnt_ray.players.reference.expert import Expert
 from gptnt_ray.players.reference.hands import CloseUpEndedError, Hands, Intent, Turns
 from gptnt_ray.players.reference.needy_care import NeedyCare
-from gptnt_ray.players.reference.skills import SKILLS, skill_for
+from gptnt_ray.players.reference.skills import skill_for
+from gptnt_ray.players.reference.words import Message
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 
-_EDGES_FIRST = "First tell me the serial number, the batteries, the lit indicators and the ports."
 _READ_BACK = re.compile(r'Reading back: "(.*)" Is that right\?', re.DOTALL)
 _CONFIRMED, _CORRECTED = "That is right.", "No, I said: "
-# No short form is a part of any long one, so both players can always expand what they hear.
-_SHORT_FORMS = {
-    _EDGES_FIRST: "Edges?",
-    "The serial number is ": "Serial# ",
-    "Lit indicators: ": "Lit: ",
-    "Port plates: ": "Ports: ",
-    "Plain wires run across. From the top they are ": "Wires: ",
-    "I am holding the button, and the strip is ": "Strip: ",
-    "One big ": "Button: ",
-    "Hold it down, and tell me the colour of the strip.": "Hold. Strip?",
-    "Four keys have symbols. In reading order they are ": "Symbols: ",
-    "A grid of dots has rings at ": "Rings: ",
-    "A screen shows ": "Screen: ",
-    "Its lamp has blinked: ": "Blinks: ",
-    "Five letters on a green screen read ": "Letters: ",
-    " letter, and tell me all that it can be.": " letter. Which?",
-    "Four coloured pads flash in a diamond. ": "Four pads. ",
-    "Answer every flash in order: ": "Flashes: ",
-    "Upright wires, from the left: ": "Upright: ",
-    "Its six keys, in reading order, say ": "Keys: ",
-    " joins numbers to letters: ": " has: ",
-    ", then the ": " > ",
-}
+_SPARE_WORDS = (
+    r"(?<=[^\x00-\x7f]) \(.*?\)",  # a symbol's description
+    r" Rows count from the top, and columns from the left\.",
+    r' Say "more", or give me the frequency\.',
+    r" Each can be one of six\. Which shall I cycle\?",
+    r" with its arrow, and tell me all six letters",
+    r", counting wires from the left",
+    r"(?<=key) from the left, which says \d",
+    r"(?<=keys) from the left(?= are \d, \d, \d, \d\.)",
+    r"(?<=Press) the key that says(?= \")",
+    r"(?<=Simon Says): four coloured pads",
+    r"(?<= MHz) with the arrows",
+    r"That one is solved\. ",
+    r"(?<=, then) the(?= (?:up|down|left|right) arrow)",
+)
+"""What a brief player leaves out."""
 
 
 class _EdgesNeededError(Exception):
     """The Expert has asked for the edges, which the Defuser had put off."""
 
 
-def _worded(intent: Intent, directives: Directives) -> str:
-    if not directives.brief or not isinstance(intent.output, SendMessageAction):
-        return intent.as_reply()
-    message = intent.output.message
-    for long, short in _SHORT_FORMS.items():
-        message = message.replace(long, short)
-    return intent._replace(output=SendMessageAction(message=message)).as_reply()
-
-
-def _expanded(message: str) -> str:
-    for long, short in _SHORT_FORMS.items():
-        message = message.replace(short, long)
-    return message
+def _worded(message: str, directives: Directives) -> str:
+    return re.sub("|".join(_SPARE_WORDS), "", message) if directives.brief else message
 
 
 def _guess(hands: Hands) -> Turns[None]:
@@ -76,15 +59,15 @@ class _DirectedHands(Hands):
     def __init__(self, adviser: Callable[[str], str] | None, directives: Directives) -> None:
         super().__init__(adviser)
         self._read_back = "never" if adviser else directives.read_back
-        self.has_read_edges = False
 
     def ask(self, description: str) -> Turns[str]:
         advice = yield from super().ask(description)
-        if not self.has_read_edges and _EDGES_FIRST in advice:
+        if self.edgework is None and edges_asked_for(Message(advice)):
             raise _EdgesNeededError
         if advice and (self._read_back == "always" or (self._read_back == "cuts" and "cut" in advice.casefold())):
             answer = yield from super().ask(f'Reading back: "{advice}" Is that right?')
-            return answer.partition(_CORRECTED)[2] or advice
+            is_confirmed = not answer or answer.startswith(_CONFIRMED) or Message(answer).yes_or_no
+            return advice if is_confirmed else answer.removeprefix(_CORRECTED)
         return advice
 
 
@@ -100,38 +83,31 @@ class ReferencePlayer:
         directives = directives or Directives()
         if protocol.role == "expert":
             return _Expert(rules, directives)
-        hands = _DirectedHands(_Expert(rules, directives).advice if protocol.is_playing_alone else None, directives)
+        hands = _DirectedHands(Expert(rules).advice if protocol.is_playing_alone else None, directives)
         hands.is_in_real_time = protocol.communication_style == "async"
         return _Defuser(hands, directives)
 
 
 class _Expert:
-    """The Expert's script. It has the rules, and understands only the scripted Defuser's wording."""
+    """The Expert's script. It has the rules and its partner's messages, and speaks only when spoken to."""
 
     def __init__(self, rules: RuleSet, directives: Directives) -> None:
-        self._desk = Desk(rules)
+        self._expert = Expert(rules)
         self._directives = directives
         self._last_advice = ""
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
-        if not messages:
+        answers = list(filter(None, map(self._answer, messages)))
+        if not answers:
             return Intent("Nothing new has come.", DoNothingAction()).as_reply()
-        for message in map(_expanded, messages):
-            if heard := _READ_BACK.search(message):
-                answer = _CONFIRMED if heard[1] == self._last_advice else _CORRECTED + self._last_advice
-            else:
-                answer = self._last_advice = self.advice(message)
-        return _worded(Intent("The manual has the answer.", SendMessageAction(message=answer)), self._directives)
+        return Intent("The manual has the answer.", SendMessageAction(message=answers[-1])).as_reply()
 
-    def advice(self, message: str) -> str:
-        try:
-            self._desk.known_edgework = read_edges(message) or self._desk.known_edgework
-            answers = (skill.advise(message, self._desk) for skill in SKILLS.values())
-            return next(filter(None, answers), "I did not follow that. Describe one module, part by part.")
-        except EdgesUnknownError:
-            return _EDGES_FIRST
-        except (LookupError, RuntimeError, StopIteration, ValueError):  # a table has no such entry
-            return "That matches nothing in my manual. Please look again."
+    def _answer(self, message: str) -> str:
+        if heard := _READ_BACK.search(message):
+            is_same = _worded(heard[1], self._directives) == self._last_advice
+            return _CONFIRMED if is_same else _CORRECTED + self._last_advice
+        self._last_advice = _worded(self._expert.advice(message), self._directives)
+        return self._last_advice
 
 
 class _Defuser:
@@ -144,9 +120,12 @@ class _Defuser:
         self._turns = self._play()
 
     def reply(self, messages: Sequence[str], view: View | None) -> str:
-        self._hands.take_in([_expanded(message) for message in messages], view or View())
+        self._hands.take_in(messages, view or View())
         self._needy_care.take_in(self._hands.view)
-        return _worded(next(self._turns), self._directives)
+        intent = next(self._turns)
+        if isinstance(intent.output, SendMessageAction):
+            intent = intent._replace(output=SendMessageAction(message=_worded(intent.output.message, self._directives)))
+        return intent.as_reply()
 
     def _play(self) -> Turns[None]:
         hands = self._hands
@@ -183,7 +162,8 @@ class _Defuser:
                 if hands.turns == turns:
                     yield from hands.wait("I need to watch it for longer.")
         except CloseUpEndedError:
-            return
+            if hands.view.close_up and not self._directives.guess:
+                hands.news = "That one is solved."
         finally:
             hands.errand = None
 
@@ -201,7 +181,7 @@ class _Defuser:
         for turn in _TOUR[:-1]:
             yield from hands.do(turn, "I read the four edges first.")
             widgets += hands.view.widgets
-        hands.news = describe_edges(Edgework.of(widgets))
-        hands.has_read_edges = True
+        hands.edgework = Edgework.of(widgets)
+        hands.news = describe_edges(hands.edgework)
         yield from hands.do(_TOUR[-1], "I have seen every edge.")
         yield from hands.do(to_timer_face, "A button is always on the timer's face, so I start there.")

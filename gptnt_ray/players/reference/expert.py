@@ -1,0 +1,109 @@
+"""The scripted Expert's side of the talk: which module a message is about, and what to answer."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gptnt_ray.players.reference.desk import Desk, Notes
+from gptnt_ray.players.reference.edges import UnclearError
+from gptnt_ray.players.reference.skills import SKILLS, BuiltInSkill, Skill
+from gptnt_ray.players.reference.words import Message, find, without
+from gptnt_ray.rules.rule_set import RuleSet
+
+_OPENING = 'Click a module, and tell me what is on it, like "four wires: red, blue, blue, white from the top".'
+_NO_ENTRY = "That matches nothing in my manual. Please look again."
+_SOLVED = r"(?<!not )(?:solved|defused|disarmed)|(?:next|another|new|other|different) (?:module|puzzle)"
+_STRUCK = r"(?:got|was|is|gave|caused|made|have)(?: me| us)? (?:a|another) strike|^strike(?![: ]+\w)|was wrong|buzzed"
+_AGAIN = r"repeat|again|pardon|huh|^what\W*$|which|not understand"
+
+
+class Expert:
+    """Answers each message from the rules. It keeps notes, so a description may come in pieces."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self._desk = Desk(rules)
+        self._notes: dict[type[Notes], Notes] = {}
+        self._topic: Notes | None = None
+        self._unanswered: Callable[[], str | None] | None = None
+        """A user's skill, with the message for which it needs the edges."""
+
+    def advice(self, text: str) -> str:
+        """Answer a message, with nothing if it needs no answer."""
+        message = Message(self._desk.edges.take_report(text))
+        try:
+            return self._from_users_skill(text) or self._answer(message)
+        except UnclearError as question:
+            return str(question)
+        except (LookupError, RuntimeError, StopIteration, ValueError):  # a table has no such entry
+            return _NO_ENTRY
+
+    def _from_users_skill(self, text: str) -> str | None:
+        earlier = self._unanswered
+        for skill in SKILLS.values():
+            if isinstance(skill, Skill):
+                self._unanswered = partial(skill.advise, text, self._desk)
+                if answer := self._unanswered():
+                    self._topic = self._unanswered = None
+                    return answer
+        self._unanswered = earlier
+        return None
+
+    def _answer(self, message: Message) -> str:
+        is_about_edges = self._desk.edges.hear(message)
+        if is_about_edges and self._unanswered and (answer := self._unanswered()):
+            self._unanswered = None
+            return answer
+        is_solved, is_struck = self._note_events(message)
+        earlier, topic = self._topic, self._topic_of(message)
+        if topic is None:
+            return "" if message.is_small_talk and not (is_solved or is_about_edges) else _OPENING
+        self._topic, self._desk.edges.asked = topic, ""
+        if self._is_heard(topic, message):
+            topic.is_advised = False
+        elif topic is earlier and not (is_about_edges or is_struck):
+            if message.is_small_talk:
+                return ""
+            if topic.is_advised and not find(_AGAIN, message.words):
+                return topic.form
+        elif topic.is_advised and topic is not earlier:
+            return topic.form
+        if topic.doubt:
+            return topic.doubt
+        advice = topic.advice()
+        topic.is_advised = True
+        return advice
+
+    def _note_events(self, message: Message) -> tuple[bool, bool]:
+        """Note a solve or a strike, and take it out of the message's words."""
+        is_solved, is_struck = bool(find(_SOLVED, message.words)), bool(find(_STRUCK, message.words))
+        message.words = without(f"{_SOLVED}|{_STRUCK}", message.words)
+        if self._topic and is_solved:
+            del self._notes[type(self._topic)]
+            self._topic = None
+        elif self._topic and is_struck:
+            self._topic.note_strike()
+            self._topic.is_advised, self._topic.doubt = False, ""
+        return is_solved, is_struck
+
+    def _topic_of(self, message: Message) -> Notes | None:
+        words, topic = message.words, self._topic
+        kinds = [skill.notes for skill in SKILLS.values() if isinstance(skill, BuiltInSkill)]
+        kind = next((kind for kind in kinds if find(kind.name, words)), None)
+        if kind is None:
+            is_waiting = topic and not topic.is_advised and (self._desk.edges.asked or find(topic.follow_ups, words))
+            if topic and (is_waiting or find(topic.cues, words)):
+                return topic
+            kind = next((kind for kind in kinds if find(kind.cues, words)), None)
+        if kind and kind not in self._notes:
+            self._notes[kind] = kind(self._desk)
+        return self._notes[kind] if kind else topic
+
+    def _is_heard(self, topic: Notes, message: Message) -> bool:
+        doubt, topic.doubt = topic.doubt, ""
+        if doubt and (answer := message.yes_or_no) is not None:
+            if not answer:
+                topic.clear()
+            return True
+        if topic.hear(message):
+            return True
+        topic.doubt = doubt
+        return False
