@@ -74,8 +74,8 @@ def photograph_viewer() -> None:
         (game,) = stored_run(suites=["multi-self-sync@1"], players=["reference"], only={"seeds": [798]})
         cut = next(step for step in game.plays[-1].steps if step.grade == "progress" and "cut" in step.correct_moves[0])
         with served(viewer_app(Path("run"))) as url, chromium_page(viewport={"width": 1280, "height": 660}) as page:
-            page.goto(f"{url}/#/{game.game_id}/defuser/{cut.step}")
-            page.wait_for_selector("#frame[src]")
+            page.goto(f"{url}#/{game.game_id}/defuser/{cut.step}")
+            page.wait_for_selector("#screen img")
             page.screenshot(path=IMAGES / "viewer.png")
 
 
