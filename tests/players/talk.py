@@ -22,11 +22,14 @@ def official(module, seed=234):
     return next(each for each in _missions() if (each.components, each.seed) == ([module], seed))
 
 
-def script(role, rule_seed=1):
-    protocol = PlayerProtocol(
+def protocol(role):
+    return PlayerProtocol(
         role=role, communication_style="sync", is_playing_alone=False, include_manual=role == "expert"
     )
-    return ReferencePlayer().script(protocol, rule_set(rule_seed))
+
+
+def script(role, rule_seed=1):
+    return ReferencePlayer().script(protocol(role), rule_set(rule_seed))
 
 
 def command(reply):
@@ -41,8 +44,9 @@ def expert_answers(messages):
 class Defuser:
     """`reference` at a real bomb. It has made its first report once this is built."""
 
-    def __init__(self, module):
-        self.bench, self.said, self.clicked = Bench(official(module).model_copy(update={"time_limit": 900})), [], []
+    def __init__(self, module, seed=234):
+        self.bench = Bench(official(module, seed).model_copy(update={"time_limit": 900}))
+        self.said, self.clicked = [], []
         self._script = script("defuser")
         while not self.said:
             self.turn()

@@ -7,18 +7,13 @@ from hypothesis import strategies as st
 
 import gptnt_ray
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.players import PlayerProtocol, ReferencePlayer
+from gptnt_ray.players import ReferencePlayer
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats, reference_seat
 from mocks.projects import cli, games_in, play_here, stored_run, turns_of
+from tests.players.talk import protocol
 from tests.support.bench import Bench, mission, missions
-
-
-def protocol(role):
-    return PlayerProtocol(
-        role=role, communication_style="sync", is_playing_alone=False, include_manual=role == "expert"
-    )
 
 
 def played(spec, clock, rule_seeds):

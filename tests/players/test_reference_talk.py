@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gptnt_ray.game.mission import MODULE_IDS
+from gptnt_ray.players.reference.modules.symbols import described
 from gptnt_ray.rules.rule_set import rule_set
 from tests.players import wordings
 from tests.players.talk import Defuser, command, expert_answers, script
@@ -35,7 +36,7 @@ def test_the_expert_asks_about_what_is_left_open():
 def test_the_expert_asks_only_for_edges_that_change_the_answer():
     assert expert_answers("yellow button, it says press | 1") == [
         'How many batteries are on all four edges together? Say a number, like "2".',
-        "Hold it down, and tell me the colour of the strip.",
+        "Hold it down, and tell me the colour of the strip beside it.",
     ]
     assert expert_answers("blue button, it says abort")[0].startswith("Hold it down")
 
@@ -50,7 +51,7 @@ def test_the_expert_knows_every_symbol_by_everyday_words():
     for symbol, descriptions in wordings.SYMBOLS.items():
         seed, column = next(each for each in columns if symbol in each[1])
         first, *others = [each for each in column if each != symbol][-3:]
-        for description in descriptions:
+        for description in [*descriptions, "the " + described(symbol)[3:-1]]:
             reply = script("expert", seed).reply([f"keypad: {first}, {description}, {', '.join(others)}"], None)
             in_order = [each for each in column if each in (symbol, first, *others)]
             assert re.findall(r"(\S) \(", command(reply)["message"]) == in_order, description
@@ -62,7 +63,7 @@ def test_the_expert_follows_a_change_of_module_and_says_nothing_to_thanks():
         "3 wires: black, white, yellow | thanks! | now a blue button that says abort | ok that's solved | "
         "screen 1, keys 4 3 2 1 | I got a strike | screen 3, keys 4 3 2 1"
     )
-    assert answers[:3] == ["Cut the second wire.", "", "Hold it down, and tell me the colour of the strip."]
+    assert answers[:3] == ["Cut the second wire.", "", "Hold it down, and tell me the colour of the strip beside it."]
     assert [answer[:25] for answer in answers[4::2]] == ["Stage 1: press the second", "Stage 1: press the third "]
 
 
@@ -134,6 +135,22 @@ def test_the_defuser_stops_when_told_and_goes_on_with_a_route_in_pieces():
     assert defuser.clicked == ["left arrow"] * 3 + ["up arrow", "right arrow"]
     assert defuser.said[1].startswith("I have stopped. A maze has rings")
     assert "square at row 5 column 3" in defuser.said[1]
+
+
+@pytest.mark.parametrize("seed", [234, 286, 337, 561])
+@pytest.mark.parametrize(
+    ("module", "wording"),
+    [
+        ("Maze", "up 6, down 6, left 6, right 6"),
+        ("Keypad", "tl tr bl br"),
+        ("Simon", "red means red, blue means blue, green means green, yellow means yellow"),
+    ],
+)
+def test_one_wrong_instruction_costs_at_most_one_strike(module, wording, seed):
+    defuser = Defuser(module, seed).tell(wording)
+    assert defuser.bench.strikes <= 1
+    assert re.match(r"The [a-z ]+ (was a strike|did not work)\.", defuser.said[-1])
+    assert module != "Simon" or "Strikes: 1." in defuser.said[-1]
 
 
 @pytest.mark.slow

@@ -30,7 +30,7 @@ class Notes(ABC):
     cues: ClassVar[str]
     """Words that give it away when it is not named."""
     follow_ups: ClassVar[str] = "(?!)"
-    """Words that keep the talk on it until it has been advised on, though they are another module's cues."""
+    """Words that keep the talk on it while it is unfinished, though they may be another module's cues."""
     form: ClassVar[str]
     """The question that shows how to describe it."""
 
@@ -54,9 +54,16 @@ class Notes(ABC):
     def advice(self) -> str:
         """Say what to do, or raise UnclearError with the next question."""
 
-    def note_strike(self) -> None:
-        """Allow for a strike on this module."""
-        self.clear()
+    def note_strike(self, *, is_own: bool) -> None:
+        """Allow for a strike, on this module or on another."""
+        if is_own:
+            self.clear()
+            self.is_advised, self.doubt = False, ""
+
+    @property
+    def has_stages_left(self) -> bool:
+        """Whether it has been begun, and the next description may be of its next stage."""
+        return False
 
     def is_new(self, message: Message) -> bool:
         """Say whether a message begins a new description, and does not add to or correct the last."""

@@ -192,6 +192,8 @@ class KnownEdges:
         if serials := [serial for serial in every(whole, words) if re.search("[a-z]", serial)]:
             told |= self._of_serial(re.sub(r"\W", "", serials[-1]))
             words = words.replace(serials[-1], "")
+        elif is_expected and (garbled := find(r"(?:\w[ ,-]+){3,}\w", words)) and find(r"\d\W+[a-z]", garbled[0]):
+            words = words.replace(garbled[0], "")  # or its letters would be read as colours
         elif ending := find(last, words):
             told["odd"] = ending[1] in ("odd", "not even", *"13579")
         if is_expected and "serial" not in told and (start := find(first, words)):

@@ -63,7 +63,7 @@ class Expert:
             if message.is_small_talk:
                 return ""
             if topic.is_advised and not find(_AGAIN, message.words):
-                return topic.form
+                return f"If its corner lamp is green, describe another module. If not: {topic.form}"
         elif topic.is_advised and topic is not earlier:
             return topic.form
         if topic.doubt:
@@ -76,12 +76,11 @@ class Expert:
         """Note a solve or a strike, and take it out of the message's words."""
         is_solved, is_struck = bool(find(_SOLVED, message.words)), bool(find(_STRUCK, message.words))
         message.words = without(f"{_SOLVED}|{_STRUCK}", message.words)
-        if self._topic and is_solved:
+        for notes in self._notes.values() if is_struck else ():
+            notes.note_strike(is_own=notes is self._topic)
+        if is_solved and self._topic and not self._topic.has_stages_left:
             del self._notes[type(self._topic)]
             self._topic = None
-        elif self._topic and is_struck:
-            self._topic.note_strike()
-            self._topic.is_advised, self._topic.doubt = False, ""
         return is_solved, is_struck
 
     def _topic_of(self, message: Message) -> Notes | None:
@@ -89,8 +88,9 @@ class Expert:
         kinds = [skill.notes for skill in SKILLS.values() if isinstance(skill, BuiltInSkill)]
         kind = next((kind for kind in kinds if find(kind.name, words)), None)
         if kind is None:
-            is_waiting = topic and not topic.is_advised and (self._desk.edges.asked or find(topic.follow_ups, words))
-            if topic and (is_waiting or find(topic.cues, words)):
+            is_unfinished = topic and (not topic.is_advised or topic.has_stages_left)
+            goes_on = topic and is_unfinished and (self._desk.edges.asked or find(topic.follow_ups, words))
+            if topic and (goes_on or find(topic.cues, words)):
                 return topic
             kind = next((kind for kind in kinds if find(kind.cues, words)), None)
         if kind and kind not in self._notes:

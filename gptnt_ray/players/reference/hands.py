@@ -75,7 +75,7 @@ class Hands:
         self._inbox += messages
         self.view = view
         self.turns += 1
-        if view.strikes is not None and view.strikes > self.strikes:
+        if view.strikes is not None and view.strikes != self.strikes:
             self.strikes, self.described = view.strikes, ""
         if view.close_up is None:
             self.film, self.described = {}, ""
@@ -118,17 +118,22 @@ class Hands:
             yield from self.do(action, f"The {part} carries mark {letter}.", letter)
 
     def click_all(self, parts: Iterable[str]) -> Turns[None]:
-        """Click parts in turn, until one of them strikes or the Expert calls a halt."""
-        strikes = self.strikes
+        """Click parts in turn, until one of them goes wrong or the Expert calls a halt."""
         for part in parts:
             if any(find(_HALT, Message(text).words) for text in self._inbox):
                 self._inbox.clear()
                 self.news, self.described = "I have stopped.", ""
                 return
+            strikes, look = self.strikes, self.close_up.look
             yield from self.click(part)
-            if self.strikes > strikes:
-                self.news = "That was a strike."
+            # The strikes are on the timer, which is often out of view.
+            if self.strikes > strikes or self.close_up.look == look:
+                self.report_mistake(part, is_strike=self.strikes > strikes)
                 return
+
+    def report_mistake(self, part: str, *, is_strike: bool = True) -> None:
+        """Have the next message say that a click went wrong, and describe the module afresh."""
+        self.news, self.described = f"The {part} {'was a strike' if is_strike else 'did not work'}.", ""
 
     @property
     def has_message(self) -> bool:

@@ -78,7 +78,7 @@ _BEFORE_WORDS = (
     (r"'ve\b|'ll\b|'d\b|['\"*`]", ""),
     (r"(?<=[a-z])-(?=[a-z])", " "),
     (r"\b(\d+)(?:st|nd|rd)\b", r"\1th"),
-    (r"\bx ?(\d)\b(?!,? y)|\b(\d) ?x\b", r"\1\2 times"),
+    (r"(?:\bx|(?<=[a-z]{2} )x )(\d)\b(?!\W+(?:y|\w\b(?! times)))|\b(\d)x\b", r"\1\2 times"),
     (r"\b(?:one|a) (?:second|sec|moment|minute)(?= *(?:$|[.,!]|to |please|while))", "wait"),
     (r"\b(?:hold|hang) on\b(?! to)", "wait"),
     (rf"\b({COLOUR}|{'|'.join(ORDINALS)}|\dth|last|top|bottom|middle|left|right|that|this|next) ones?\b", r"\1"),
@@ -102,7 +102,7 @@ _FILLER = (
 )
 _CHAT = (
     r"(?:(?:give me )?wait|let me|(?:am )?(?:still )?(?:look|check|think|search)ing)\b[^.,;!?]*|"
-    "ok|yes|thanks?|got|sure|good|great|nice|cool|perfect|job|work|done|will do|um+|hm+"
+    "ok|yes|thanks?|got|sure|good|great|nice|cool|perfect|job|work|will do|um+|hm+"
 )
 _SORRY = "sorry|oops|actually|i meant?|correction|my bad|my mistake|scratch that|no,? wait|wait,? no"
 

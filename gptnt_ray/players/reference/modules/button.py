@@ -148,6 +148,6 @@ class ButtonNotes(Notes):
         action = self.edges.decide(rules.rules, lambda r: r.action, button_color=self._colour, button_word=self._word)
         self._is_held = action == "hold"
         if self._is_held:
-            return "Hold it down, and tell me the colour of the strip."
+            return "Hold it down, and tell me the colour of the strip beside it."
         moment = rules.tap_moment(action)
         return f"Tap it when {moment.phrase()}." if moment else "Tap it."

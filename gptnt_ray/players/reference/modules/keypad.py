@@ -8,16 +8,15 @@ from itertools import permutations
 from gptnt_ray.players.reference.desk import Notes
 from gptnt_ray.players.reference.edges import UnclearError
 from gptnt_ray.players.reference.hands import Hands, Turns
-from gptnt_ray.players.reference.modules.symbols import described, likeliest, symbols_like
+from gptnt_ray.players.reference.modules.symbols import CHARACTERS, described, likeliest, symbols_like
 from gptnt_ray.players.reference.orders import CAUTION, order_in
 from gptnt_ray.players.reference.words import Message, every, find, is_only, without
-from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.modules.keypad import KEY_NAMES, KeypadLook
 
 _CORNERS = [name.removesuffix(" key") for name in KEY_NAMES]
 _CORNER = r"(?:top|upper|bottom|lower)[ -]?(?:left|right)|[tb][lr]"
 _STATEMENT = "i|is|are|see|have|has|found|got|column"
-_BREAK = r"(?i)(?<!\S)\d[.):] |[;,:]|[.!](?: |$)|\bthen\b|-?>| - |\bfollowed by\b"
+_BREAK = r"(?i)[;,:]|[.!](?: |$)|\bthen\b|-?>| - |\bfollowed by\b"
 _WEAKER_BREAKS = (rf" (?=(?:{_CORNER})\b)", " and (?!.* and )", " and ", " ")
 _CHAT = (
     r"key|keypad|button|symbols?|4|weird|strange|odd|funny|there|is|are|they|have|has|got|see|module|squares?|characters|grid|order|"
@@ -39,6 +38,8 @@ def _pieces(text: str, characters: Collection[str]) -> list[str]:
     def is_chat(piece: str) -> bool:
         return not is_key(piece) and is_only(_CHAT, Message(piece).words)
 
+    if re.search(r"(?<!\S)1[.):] ", text):
+        text = re.sub(r"(?<!\S)(?<!\ba )[1-4][.):] ", "; ", text)
     pieces: list[str] = []
     for piece in map(str.strip, re.split(_BREAK, text)):
         follows_corner = (
@@ -64,13 +65,18 @@ def work(hands: Hands) -> Turns[None]:
     order = yield from hands.ask_for(
         f"A keypad with four symbols. At {keys}.", partial(read, look), form, in_steps=True
     )
-    yield from hands.click_all(KEY_NAMES[index] for index in order or () if look[index].lamp != "green")
+    for index in (index for index in order or () if look[index].lamp != "green"):
+        yield from hands.click_all([KEY_NAMES[index]])
+        if hands.close_up.look[index].lamp == "red":
+            hands.report_mistake(KEY_NAMES[index])
+        if hands.close_up.look[index].lamp != "green":
+            return
 
 
 def read(look: KeypadLook, message: Message) -> list[int] | None:
     """Return the indexes of the keys to press. The whole of the manual's column will do."""
     mine = [key.character for key in look]
-    known = {*mine, *rule_set(1).keypad.symbols.values()}
+    known = {*mine, *CHARACTERS}
     words = re.sub(r"(?<=[ ,])\?", "question", message.words)
     # A symbol's character does not survive lower case.
     order = message.text if any(described(character) in message.text for character in mine) else order_in(words)

@@ -12,6 +12,7 @@ from gptnt_ray.players.reference.words import Message, find, listed, value, with
 from gptnt_ray.rules.tables import MemoryPress
 from gptnt_ray.simulator.modules.memory import KEY_NAMES, MemoryLook
 
+_STAGES = 5
 _DIGITS = [1, 2, 3, 4]
 _STAGE = r"(?:stage|round|step|level) (\d)|(\d)th (?:stage|round|step|level)"
 _LAMPS = r"(\d) (?:green )?light(?: is| are)?(?: lit| on)?|light lit: (\d)"
@@ -78,7 +79,6 @@ class MemoryNotes(Notes):
         r"(?:display|big|large)(?: [a-z]+){0,3}:? [1-4](?! (?:key|wires|words))|[1-4] on (?:the )?(?:display|top)|"
         r"(?:[1-4]\W*){4,5}|numbered key|(?:display|big|large) (?:[a-z]+ ){0,3}(?:number|digit)"
     )
-    follow_ups = r"\d"
     form = 'What does the screen show, and the four keys from the left? Like "screen 3, keys 2 4 1 3".'
 
     def clear(self) -> None:
@@ -86,6 +86,15 @@ class MemoryNotes(Notes):
         self._labels: list[int] = []
         self._stage: int | None = 1
         self._presses: list[MemoryPress] = []
+
+    def note_strike(self, *, is_own: bool) -> None:
+        """Expect the first stage. The presses are kept, in case the strike was a needy module's."""
+        if is_own:
+            self._display, self._labels, self._stage, self.is_advised = None, [], 1, False
+
+    @property
+    def has_stages_left(self) -> bool:
+        return 0 < len(self._presses) < _STAGES
 
     def hear(self, message: Message) -> bool:
         stage, lit = find(_STAGE, message.words), find(_LAMPS, message.words)
@@ -104,7 +113,7 @@ class MemoryNotes(Notes):
             digits.reverse()
         if self.is_new(message):
             is_repeat = (display, digits) == (self._display, self._labels)
-            self._display, self._labels, self._stage = None, [], None if is_repeat else len(self._presses) % 5 + 1
+            self._display, self._labels, self._stage = None, [], None if is_repeat else len(self._presses) % _STAGES + 1
         self._stage = int(value(stage)) if stage else int(value(lit)) + 1 if lit else self._stage
         self._display, self._labels = display or self._display, digits or self._labels
         return True
@@ -114,7 +123,7 @@ class MemoryNotes(Notes):
             raise UnclearError('What digit is on the screen? Like "screen 3".' if self._labels else self.form)
         if not self._labels:
             raise UnclearError('What are the four keys, from the left? Like "2 4 1 3".')
-        if not self._stage or self._stage > min(len(self._presses) + 1, 5):
+        if not self._stage or self._stage > min(len(self._presses) + 1, _STAGES):
             self._stage = None
             known = f"I have notes of {len(self._presses)}, and a wrong key leads back to the first"
             raise UnclearError(f'Which stage is this? {known}. Say it like "stage 2".')

@@ -60,7 +60,9 @@ def _tune(tuning: Tuning, hands: Hands) -> Turns[None]:
         visited.add(now)
         yield from hands.click("right arrow" if now < tuning.frequency else "left arrow")
     if tuning.transmits:
-        yield from hands.click_all(["TX key"])
+        yield from hands.click("TX key")
+        if hands.close_up:
+            hands.report_mistake("TX key")
 
 
 def read(message: Message) -> Tuning | None:

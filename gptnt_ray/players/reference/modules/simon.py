@@ -13,6 +13,10 @@ from gptnt_ray.players.reference.words import Message, every, find, is_only, lis
 from gptnt_ray.simulator.modules.simon import pad_name
 
 _PLACES = {"top": "blue", "left": "red", "right": "yellow", "bottom": "green"}
+_MOST_FLASHES = 5
+_PAUSE_FRAMES = 4
+_WAITS_MS = 5000
+"""How long the module waits for the next press of a round."""
 _PADS = list(_PLACES.values())
 _PAD = "|".join(_PADS)
 _PRESS_WORDS = "press|tap|key|button|order|1th|over|again|answer"
@@ -28,15 +32,18 @@ def work(hands: Hands) -> Turns[None]:
     length = 1
     last_press = min(hands.film) - 1
     answers: dict[str, str] = {}
-    strikes = hands.strikes
+    strikes, pad = hands.strikes, ""
     while hands.close_up:
+        flashes, has_ended = _round_after(last_press, hands)
+        if pad and has_ended and len(flashes) < length:  # the round has not grown, so the last press was wrong
+            length, hands.strikes = len(flashes), max(hands.strikes, strikes + 1)
         if hands.strikes != strikes:
             answers, strikes = {}, hands.strikes
-        flashes = _flashes_after(last_press, hands)[:length]
-        is_whole = len(flashes) == length
-        if not is_whole and (answers or length > 1):
+            hands.report_mistake(pad or "last move")
+        flashes = flashes[:length]
+        if len(flashes) < length and (answers or pad):
             yield from hands.wait(f"I have seen {len(flashes)} of {length} flashes.")
-        elif not is_whole or not all(flash in answers for flash in flashes):
+        elif not flashes or not all(flash in answers for flash in flashes):
             seen = f" It flashes {', then '.join(flashes)}." if flashes else ""
             description = f"Simon Says: four coloured pads. Strikes: {strikes}.{seen} What do I press for each colour?"
             form = f'{seen} Which pad do I press for each flash? Like "for red, press blue".'.strip()
@@ -45,24 +52,34 @@ def work(hands: Hands) -> Turns[None]:
             answers |= told
         else:
             yield from hands.reserve(length)  # zooming back in would restart the round
-            for flash in flashes:
-                looked_at = max(hands.film)
-                yield from hands.click(pad_name(answers[flash]))
+            for number, flash in enumerate(flashes, 1):
+                looked_at, pad = max(hands.film), pad_name(answers[flash])
+                yield from hands.click(pad)
                 last_press = hands.time_of_last_move(looked_at)
+                if number < length and _round_after(last_press, hands)[0] and hands.view.time < looked_at + _WAITS_MS:
+                    hands.strikes = max(hands.strikes, strikes + 1)  # only a mistake makes it play again so soon
                 if hands.strikes != strikes:
-                    hands.news = "That was a strike."
                     break
             else:
                 length += 1
 
 
-def _flashes_after(time: int, hands: Hands) -> list[str]:
-    return [lit for lit, _ in groupby(look.lit for at, look in sorted(hands.film.items()) if at > time) if lit]
+def _round_after(time: int, hands: Hands) -> tuple[list[str], bool]:
+    """Return the flashes of the first round since a time, and whether the pause after it has been seen."""
+    flashes: list[str] = []
+    for lit, frames in groupby(look.lit for at, look in sorted(hands.film.items()) if at > time):
+        if lit:
+            flashes.append(lit)
+        elif flashes and len(list(frames)) >= _PAUSE_FRAMES:
+            return flashes, True
+    return flashes, False
 
 
 def read(flashes: Sequence[str], message: Message) -> dict[str, str] | None:
     """Return the pad for each colour that the message covers, from a table or from the presses for these flashes."""
-    words = without(r"(?:with|at|for) (?:\d|no) strike|(?:with )?(?:a|no) vowel", spelt_out(message.words, _PADS))
+    words = without(
+        r"(?:with|at|for) (?:\d|no) strike|(?:with )?(?:a|no) vowel|each [^.]* longer", spelt_out(message.words, _PADS)
+    )
     table = [] if words.startswith("press") else scan(_PAIR, words, _TABLE_WORDS)
     pairs = [(pair[1], pair[2]) for pair in table]
     pairs = pairs or [(pair[2], pair[1]) for pair in scan(_PAIR_PRESS_FIRST, words, _TABLE_WORDS)]
@@ -85,7 +102,7 @@ class SimonNotes(Notes):
         rf"diamonds?|4 (?:big )?colour \w+|(?:{_PAD})\b.*\bflash|flash\b.*\b(?:{_PAD})|colour (?:key|squares)|"
         rf"(?:{_PAD}) (?:key |button )?(?:is )?(?:lit|light up)"
     )
-    follow_ups = _PAD
+    follow_ups = rf"^(?!.*\b(?:wires?|white|black|says|triangle)\b).*\b(?:{_PAD})"
     form = 'Which colours flash, from the start of the round? Like "red, then blue".'
 
     def clear(self) -> None:
@@ -93,8 +110,12 @@ class SimonNotes(Notes):
         self._strikes: int | None = None
         self._wants_table = False
 
-    def note_strike(self) -> None:
-        self._strikes = None
+    @property
+    def has_stages_left(self) -> bool:
+        return 0 < len(self._flashes) < _MOST_FLASHES
+
+    def note_strike(self, *, is_own: bool) -> None:
+        self._strikes, self.is_advised = None, False
 
     def hear(self, message: Message) -> bool:
         count = r"(\d|no) strike|strike[: ]+(\d|none)"
@@ -114,6 +135,7 @@ class SimonNotes(Notes):
             if find("then|new|add|adds|added|also|plus|same|followed|after|extra", words):
                 flashes = earlier + flashes
             elif flashes != earlier:
+                self._flashes = []
                 raise UnclearError(self.form)
         elif len(flashes) > len(earlier) + 1 and not wants_table:
             self.doubt = f"So one round is {listed(flashes)}, with no pause between them. Is that right?"

@@ -28,7 +28,7 @@ _TAIL = "tail|hook|comma|descender|cedilla"
 _LINE = "line|bar|stroke|stick|slash|dash|cross|crossed|crossbar|through"
 _CREATURE = "spider|squid|octopus|alien|creature|triangle|hourglass|yus"
 _DOT = "dot|dotted|point"
-_LETTER_A = r"(?:^|an |letter |capital |big |weird |like )a(?= with| and|$)"
+_LETTER_A = r"(?:^|the |an |letter |capital |big |weird |like )a(?= with| and|$)"
 _SYMBOLS = {
     "©": _Symbol("copyright sign", r"copy ?right|[(]c[)]|circled c|c in\w* (?:a )?circle|circle \w+ (?:a )?c"),
     "★": _Symbol("filled star", "", "star", "filled|solid|black|full|dark"),
@@ -72,6 +72,7 @@ _SYMBOLS = {
     "ƛ": _Symbol("lambda with a bar", "lam[bd]+a|half life|(?:upside down|inverted) y", "", _LINE),
     "Ѣ": _Symbol("b with a cross on top", "bt|tb|yat", "b", f"{_LINE}|t"),
 }  # fmt: skip
+CHARACTERS = tuple(_SYMBOLS)
 
 
 def described(character: str) -> str:

@@ -134,7 +134,8 @@ class VennNotes(Notes):
             return False
         if find(_UNREAD, words):
             raise UnclearError(self.form)
-        if not all(wire.colours for wire in wires) or len(set(numbers)) not in (0, len(wires)) or len(wires) > _MOST:
+        is_numbered_well = not numbers or len(numbers) == len(set(numbers) & set(range(_MOST))) == len(wires)
+        if not (all(wire.colours for wire in wires) and is_numbered_well and len(wires) <= _MOST):
             raise UnclearError(f"Please put a semicolon after each wire. {self.form}")
         is_added = not (numbers or message.is_correction)
         if len(wires) >= _FEWEST or (is_added and len(self._wires) + len(wires) > _MOST):

@@ -83,6 +83,10 @@ class WireSequenceNotes(Notes):
     def clear(self) -> None:
         self._wires: list[_Wire] | None = None
 
+    @property
+    def has_stages_left(self) -> bool:
+        return 0 < len(self._colours) < self.rules.wire_sequence.panels
+
     def hear(self, message: Message) -> bool:
         panel, gaps = find(_PANEL, message.words), every(_GAP, message.words)
         count = find(_COUNT, without(_GAP, message.words))
@@ -103,6 +107,7 @@ class WireSequenceNotes(Notes):
         self._wires = kept + wires
         if all(number for number, _, _ in self._wires):
             self._wires.sort()
+        self._colours[self._panel] = [colour for _, colour, _ in self._wires]
         is_counted = count and value(count) == str(len(self._wires))
         is_all = not count and find("only|just|that is (?:all|it)|nothing else", message.words)
         if not (is_empty or is_counted or is_all or was_whole) and len(self._wires) + len(gaps) < _ROWS:
@@ -141,5 +146,4 @@ class WireSequenceNotes(Notes):
                 is_as_shown = number and (number - 1) // _ROWS + 1 == self._panel
                 due.append(wire_name(number - 1) if number and is_as_shown else f"{place} wire")
             colours.append(colour)
-        self._colours[self._panel] = [colour for _, colour, _ in self._wires]
         return f"{instruction('Cut', due) if due else 'Cut nothing.'} Press the down arrow."

@@ -35,7 +35,9 @@ def work(hands: Hands) -> Turns[None]:
     form = 'Which one wire do I cut? Count from the top, like "cut the third wire".'
     index = yield from hands.ask_for(description, partial(read, look), form, answer=partial(_answer, look))
     if index is not None:
-        yield from hands.click_all([wire_name(index)])
+        yield from hands.click(wire_name(index))
+        if hands.close_up:
+            hands.report_mistake(wire_name(index))
 
 
 def _named(look: WiresLook) -> list[NamedWire]:
@@ -46,7 +48,7 @@ def read(look: WiresLook, message: Message) -> int | None:
     """Return the index of the wire to cut."""
     index = wire_named(order_in(message.corrected), _named(look))
     if index is not None and look[index].is_cut:
-        raise UnclearError(f"The {wire_name(index)} is already cut, and that was a strike. Which other one?")
+        raise UnclearError(f"The {wire_name(index)} is already cut. Which other one?")
     return index
 
 
