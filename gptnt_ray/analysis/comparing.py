@@ -101,6 +101,7 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
     if not any(side.setup["ablation"] for side in sides):
         return
     rows = {row["setup_id"]: row for row in scores(study)}
+    conditions = {key: stated for source in study.sources for key, stated in source.conditions.items()}
     normals: dict[object, Side] = {}
     for side in sides:
         if side.missions and side.setup["expert"] and not side.setup["ablation"]:
@@ -109,14 +110,14 @@ def ablation_tables(study: Study) -> Iterator[TextTable]:
     groups = [group for group in groups if any(side.setup["ablation"] for side in group)]
     titles = [(_title(normal.setup), normal.setup["setup_id"]) for normal, *_ in groups]
     for group, (title, _), tag in zip(groups, titles, labels.id_tags(titles), strict=True):
-        yield TextTable(_HEADER, list(_ablation_rows(group, rows)), left=2, title=title + tag)
+        yield TextTable(_HEADER, list(_ablation_rows(group, rows, conditions)), left=2, title=title + tag)
 
 
 def _title(setup: Row) -> str:
     return f"{setup['defuser']} with {setup['expert']}: {labels.suite_heading(setup)}"
 
 
-def _ablation_rows(group: Sequence[Side], rows: dict[str, Row]) -> Iterator[list[str]]:
+def _ablation_rows(group: Sequence[Side], rows: dict[str, Row], conditions: dict[str, Row]) -> Iterator[list[str]]:
     """Yield the cells of normal play, which is the first of `group`, and of each of its ablations."""
     normal, *others = group
     results = compare_many([(normal.games, side.games) for side in others])
@@ -124,8 +125,16 @@ def _ablation_rows(group: Sequence[Side], rows: dict[str, Row]) -> Iterator[list
     tags = labels.id_tags((name, side.setup["setup_id"]) for (name, _), side in zip(kinds, group, strict=True))
     for side, (name, taken), tag, result in zip(group, kinds, tags, (None, *results), strict=True):
         row = rows[side.setup["setup_id"]]
+        if also := _other_changes(*(conditions.get(each.setup["setup_id"], {}) for each in (normal, side))):
+            taken += f", but it also differs in {', '.join(also)}"
         solved = labels.solved_of(row, labels.begun(row)) + labels.counts_beside(row)
         yield [name + tag + labels.privilege_mark(row), taken, solved, labels.rate_with_span(row), *_change(result)]
+
+
+def _other_changes(one: Row, other: Row) -> list[str]:
+    """List what else two conditions state differently, which may be the cause of a change as well as the ablation."""
+    keys = sorted((one.keys() | other.keys()) - {"ablation", "rules"})
+    return [key for key in keys if (one.get(key) or None) != (other.get(key) or None)]
 
 
 def _belongs(side: Side, normal: Side) -> bool:

@@ -28,6 +28,8 @@ class Source:
     """None for a bundle."""
     served: Mapping[str, Mapping[PlayerRole, Served]] = field(default_factory=dict)
     """By `setup_id`."""
+    conditions: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    """What the manifest says of each planned setup's condition, by `setup_id`."""
 
 
 def read_run(path: Path) -> Source:
@@ -39,4 +41,6 @@ def read_run(path: Path) -> Source:
         games, modules = tables.games.drop("final_state").collect(), tables.modules.collect()
     if not record.is_free_of_secrets:  # the provider's words may repeat a key that is unknown here
         games = games.with_columns(pl.col("error").str.split(": ").list.first())
-    return Source(games, modules, record.plan, record.ingredients, folder, record.served)
+    stated = record.manifest.get("conditions") or {}
+    conditions = {each.setup.setup_id: stated.get(each.setup.condition) or {} for each in record.plan}
+    return Source(games, modules, record.plan, record.ingredients, folder, record.served, conditions)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,19 +50,18 @@ class _Viewer:
             folder.record()  # raises, and says what is wrong
         self._folder = folder
         self._views: dict[Path, tuple[object, GameView]] = {}  # the least recently used comes first
+        self._listed: tuple[object, GameList] | None = None
         self._reading_blocks = asyncio.Lock()
 
     async def games(self, request: Request) -> Response:
         """Answer with how the run stands, and one page of its games."""
         if not self._folder.exists:
             return JSONResponse({"name": self._folder.name})
-        self._list.refresh()
         return JSONResponse(self._list.page(request.query_params))
 
     async def game(self, request: Request) -> Response:
         """Answer with a game and its steps. A page that follows one gives the `version` whose steps it has."""
         wanted = dict(request.query_params)
-        self._list.refresh()
         view = await self._view(request)
         steps = {} if wanted.pop("version", None) == view.version else view.steps()
         listed = self._list.entry(view.game, wanted)
@@ -86,9 +84,13 @@ class _Viewer:
         png = await self._from_blocks(lambda: view.picture(request.path_params["name"]))
         return Response(png, media_type="image/png", headers=_NEVER_CHANGES)
 
-    @cached_property
+    @property
     def _list(self) -> GameList:
-        return GameList(Archive(self._folder.path))
+        """The list, begun anew whenever a run begins or ends. A folder that is made again has the same ids."""
+        version = self._folder.record_version, version_of(self._folder.path / "games.parquet")
+        if self._listed is None or self._listed[0] != version:
+            self._listed = version, GameList(Archive(self._folder.path))
+        return self._listed[1]
 
     async def _view(self, request: Request) -> GameView:
         """Give the game that a request names. It is read again if its file or `run.json` has changed."""

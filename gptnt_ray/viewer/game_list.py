@@ -45,7 +45,7 @@ class GameList:
         self._is_running, self._activity, self._playing = False, Activity(), set[str]()
         self._in_table = self._take_from_table()
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         """Read new games, but only for a moment, so that the page answers while a large run is still being read."""
         self._is_running, self._activity = self._folder.is_being_written, read_activity(self._folder)
         playing = set(self._activity.playing if self._is_running else ())
@@ -72,6 +72,7 @@ class GameList:
 
     def page(self, wanted: Mapping[str, str]) -> Row:
         """Give how the run stands, the filters' choices, and one page of the games that fit the filters."""
+        self._refresh()
         found = self._fitting(wanted)
         pages, asked = max(1, math.ceil(len(found) / _PAGE_SIZE)), wanted.get("page", "1")
         number = int(asked) if asked.isdecimal() and len(asked) < 10 and 1 <= int(asked) <= pages else None
@@ -90,6 +91,7 @@ class GameList:
 
     def entry(self, game: StoredGame, wanted: Mapping[str, str]) -> Row:
         """Give how a game stands, its forks, and the ids of the games before and after it in the filtered list."""
+        self._refresh()
         ids = [None, *(row["game_id"] for row in self._fitting(wanted)), None]
         place = ids.index(game.game_id) if game.game_id in ids else None
         return {
@@ -116,8 +118,8 @@ class GameList:
         states = dict.fromkeys(self._playing, "running")
         states |= {key: "unread" for key, path in self._files.items() if path not in self._rows}
         states |= {key: "damaged" for key, path in self._files.items() if not self._rows.get(path, True)}
+        states |= dict.fromkeys(self._in_table, "finished")  # as `run` counts them
         states |= {row["game_id"]: row["outcome"] if row["outcome"] in _NO_OUTCOME else "finished" for row in games}
-        states |= dict.fromkeys(self._in_table, "finished")
         stored = sum(row[key] or 0 for row in games for key in _COSTS)
         # While a run goes on, the folder's own total also has the most that the calls in flight may cost.
         noted = activity.spent_usd if self._is_running else None
@@ -127,7 +129,7 @@ class GameList:
             "counts": Counter(states.get(game_id, "not_begun") for game_id in planned),
             "earlier": sum(row["game_id"] not in planned for row in games),
             "spent_usd": max(stored, noted_spending(self._folder) if noted is None else noted),
-            "unpriced": sum(None in (row[key] for key in _COSTS) for row in games),
+            "unpriced": sum(None in (row[key] for key in _COSTS) for row in self._sorted),
             "budget_usd": record.manifest.get("budget_usd"),
             "stopped": activity.stopped,
             **(activity.model_dump(include={"endpoints", "replicas", "seconds_left"}) if self._is_running else {}),
@@ -166,6 +168,7 @@ def _row(game: StoredGame) -> Row:
     """Give a game's or a fork's row in the list. Its file cannot say that it is running."""
     row = game_row(game)
     outcome = row.get("outcome") or ("failed" if row["status"] == "error" else "paused")
+    row.setdefault("cost_usd", 0)  # a failed game of format 1 has only an abandoned cost
     listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": outcome, "parent_id": None}
     if isinstance(game, StoredFork):
         listed |= {"parent_id": game.parent_id, "from_step": game.from_step}
@@ -200,6 +203,8 @@ def _fits(row: Row, wanted: Mapping[str, str]) -> bool:
     if not all(wanted[key] in _values(row, key) for key in _FILTERS if wanted.get(key)):
         return False
     words = wanted.get("search", "").casefold().split()
+    if words:
+        row = row | {"suite": f"{row['suite']}@{row['suite_revision']}"}
     return all(any(_is_found(word, key, value) for key in _SEARCHED for value in _values(row, key)) for word in words)
 
 

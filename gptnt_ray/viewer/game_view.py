@@ -8,7 +8,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.events import Step, TurnId
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.results.calls import GameCalls
-from gptnt_ray.results.diagnosis import LOSS_REASONS
+from gptnt_ray.results.diagnosis import LOSS_REASONS, PROVIDER_ERRORS
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredFork, StoredGame
 from gptnt_ray.results.replay import Replay, redrawing_caveat, replay, rules_of, steps_before
@@ -49,6 +49,7 @@ class GameView:
         return {
             **{key: value for key, value in row.items() if key not in ("started_at", "final_state")},
             **self.game.model_dump(include={"parent_id", "from_step"}),
+            "error": self._providers_words(row.get("error")),
             "version": self.version,
             "loss_meaning": LOSS_REASONS.get(row.get("loss_reason") or ""),
             "failed_role": failure.role if failure else None,
@@ -64,6 +65,9 @@ class GameView:
             record = self._records.get((step.role, step.step))
             return {
                 **step.model_dump(mode="json", exclude={"state", "correct_moves"}),
+                "raw_output": step.raw_output
+                if PROVIDER_ERRORS.isdisjoint(step.errors)
+                else self._providers_words(step.raw_output),
                 "player": parents.get(step.turn_id, getattr(self.game.setup, step.role)),
                 "is_parents": step.turn_id in parents,
                 "strikes": strikes.get(step.turn_id, []),
@@ -96,6 +100,10 @@ class GameView:
         if not re.fullmatch("[0-9a-f]{32}", name):
             raise InputError(f"game {self.game.game_id} has no picture {name}.")
         return self.calls.blocks([name])[name]
+
+    def _providers_words(self, error: str | None) -> str | None:
+        """Give an error. In a folder that is not yet cleaned it may repeat a key, so only our own words are kept."""
+        return error if not error or self._archive.record.is_free_of_secrets else error.partition(": ")[0]
 
     def _shown(self, moment: Moment | None, stored: tuple[str, ...] = ()) -> Json | None:
         """Describe a moment. If its frames cannot be drawn, it has the addresses of the `stored` ones."""

@@ -161,6 +161,7 @@ def test_the_report_sets_ablations_beside_normal_and_solo_play(provider):
     provider.answer = lambda r: obeys(r) if "<view>" in r.newest else WAIT if r.is_expert else click("ABCA"[r.turn % 4])
     ablations = {"blind": "text-view", "told": ["oracle-expert", "text-view"], "alone": "solo"}
     conditions = {"stock": {}, **{name: {"ablation": each} for name, each in ablations.items()}}
+    conditions["alone"]["instructions"] = "Be brief."
     games = stored_run(conditions=conditions)
     stored_run("solo", suites=["single-solo-player-sync@1"])
     assert [(game.setup.expert, game.setup.privileged) for game in games] == [
@@ -177,6 +178,7 @@ def test_the_report_sets_ablations_beside_normal_and_solo_play(provider):
         ("solo (single-solo-player-sync@1)", "0/1"),
     ]
     assert rows[2][5].startswith("+100.0 (")
+    assert [row[1].partition(", but it ")[2] for row in rows] == ["", "", "", "also differs in instructions", ""]
 
 
 @pytest.mark.usefixtures("without_ray")

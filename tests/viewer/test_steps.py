@@ -82,6 +82,7 @@ def see_rules_and_a_fork(page, game, fork):
     show(page, game, "defuser/1")
     expect(page.locator("#about")).to_contain_text("condition odd · rules fresh-5 · ablation text-view")
     expect(page.locator("#caveat")).to_have_text("The Defuser was given the text view, and not these pictures.")
+    expect(page.locator("#screen figcaption")).to_have_text("The bomb when the Defuser looked at step 1")
     expect(page.locator(".new")).to_contain_text("<view>")
 
     show(page, fork, "defuser/2")

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
+from starlette.testclient import TestClient
 
 from gptnt_ray.episode.events import Failure
 from gptnt_ray.episode.journal import EpisodeResult
@@ -20,7 +21,7 @@ from gptnt_ray.results.tables import update_tables
 from gptnt_ray.viewer.app import viewer_app
 from mocks.browser import chromium_page, client_of, served
 from mocks.projects import cli, freeze_suite, write, write_manifest, write_player
-from mocks.provider import Fault, cuts_wires_234, say
+from mocks.provider import Fault, click, cuts_wires_234, say
 from tests.support.bench import mission
 from tests.support.games import SMALL, STRIKE_THEN_WIN, follows
 from tests.support.shared import ROOT
@@ -73,11 +74,13 @@ def follow_links(page, home, won, lost):
     expect(verdict).to_have_text("solved")
     page.goto(f"{home}#/{won.game_id[:8]}?suite=mine")  # pasted into the open tab
     expect(page.locator("#back")).to_have_attribute("href", "#/?suite=mine")
-    page.keyboard.press("p")
+    for key in ("p", "n", "p", "End"):  # quicker than the games load
+        page.keyboard.press(key)
     expect(verdict).to_contain_text("Timed out")
+    expect(page).to_have_url(f"{home}#/{lost.game_id}/end?suite=mine")
 
     page.goto(f"{home}#/{lost.game_id}/defuser/99")
-    expect(problem).to_have_text("This game has no step defuser/99. The Defuser has 3, and the Expert has 2.")
+    expect(problem).to_have_text("This game has no step defuser/99. The Defuser has 2, and the Expert has 1.")
     expect(page.locator("[aria-current], #screen img, #facts td")).to_have_count(0)
     for wrong, words in (("page=2", "no page 2. This list has 1 page"), ("outcom=solved", "Did you mean 'outcome'")):
         page.goto(f"{home}#/?{wrong}")
@@ -87,7 +90,8 @@ def follow_links(page, home, won, lost):
     page.goto(f"{home}#/")
     expect(page.locator("#games tr")).to_have_count(2)
     page.keyboard.press("/")
-    page.keyboard.type("timeout mock")
+    page.keyboard.type(words := "timeout mock mine@1 maze 234 " * 3, delay=10)  # while answers come
+    expect(page.get_by_label("Search")).to_have_value(words)
     expect(page.locator("#games a")).to_have_text([lost.game_id[:8]])
     expect(problem).to_be_hidden()
 
@@ -197,6 +201,15 @@ def test_the_list_follows_a_journal_until_its_game_is_stored(provider):
         assert cli("run", manifest).exit_code == 0
         assert listed() == ([("solved", 2)], {"finished": 1})
 
+        shutil.rmtree(folder.path)  # played again, it has the same id and another outcome
+        provider.answer = lambda request: click("ABCA"[request.turn % 4])
+        assert cli("run", manifest).exit_code == 0
+        assert listed() == ([("strikeout", 4)], {"finished": 1})
+        shutil.rmtree(folder.path)
+        provider.answer = lambda request: Fault(401)
+        assert cli("run", manifest).exit_code == 1
+        assert listed() == ([("failed", 0)], {"failed": 1})
+
 
 @pytest.mark.slow
 def test_view_prints_an_address_that_opens_and_waits_for_a_run():
@@ -210,6 +223,15 @@ def test_view_prints_an_address_that_opens_and_waits_for_a_run():
                 assert client.get("/api/games").json()["run"]["counts"] == {"finished": 1}
         finally:
             viewer.terminate()
+
+
+def test_a_key_that_the_first_release_stored_in_an_error_is_not_shown():
+    client = TestClient(viewer_app(Path(shutil.copytree(OLD.with_name("with-secrets"), "old"))))
+    listed = client.get("/api/games").json()
+    games = [client.get(f"/api/games/{game['game_id']}") for game in listed["games"]]
+    assert [game.text for game in games if "leaked" in game.text] == []
+    assert any(game.json()["error"] for game in games)
+    assert listed["run"]["unpriced"] == sum(game.json().get("cost_usd", 0) is None for game in games)
 
 
 def test_view_names_a_bad_folder_or_a_busy_port():

@@ -31,7 +31,7 @@ export async function show(isLatest) {
   drawPlace(step);
   if (at < 0) {
     clearStop();
-    const counts = Object.entries(ROLES).map(([role, name]) => `${name} has ${game.steps.filter((each) => each.role === role).length}`);
+    const counts = Object.entries(ROLES).map(([role, name]) => `${name} has ${game.steps.filter((each) => each.role === role && !each.is_reflection).length}`);
     throw new Error(`This game has no step ${step}. The ${counts.join(", and the ")}.`);
   }
   await drawStop(game, stops[at], isLatest);

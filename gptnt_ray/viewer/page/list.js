@@ -17,7 +17,11 @@ export async function show(isLatest) {
   document.title = `${page.name} · gptnt_ray`;
   fill(byId("run-name"), page.name);
   drawRun(page.run);
-  if (!page.run) return POLL_MS;
+  if (!page.run) {
+    drawGames([], query);
+    fill(byId("count"));
+    return POLL_MS;
+  }
   drawFilters(page.choices, query);
   drawGames(page.games, query);
   drawCount(page, query);

@@ -42,7 +42,7 @@ export function drawRequest(parent, messages, { game_id }, step) {
     element("div", { className: "new" }, content(messages.at(-1).content)),
     element("h2", {}, "Sent before it, in this order"),
     section("Instructions", "", () => instructions.map((message) => content(message.content))),
-    manual.map(({ content: items }) => section("Manual", counted(picturesIn(manual), "page picture"), () => content(items, { isManual: true }))),
+    manual.map(({ content: items }) => section("Manual", picturesIn(manual) ? counted(picturesIn(manual), "page picture") : "as text", () => content(items, { isManual: true }))),
     section("History", kept, () => history.map(past)),
   );
 }

@@ -34,19 +34,19 @@ export async function drawStop(game, stop, isLatest) {
   await drawPane();
 }
 
-function captionOf({ game, stop: { step } }) {
+function captionOf({ game, stop: { step } }, isAsSeen) {
   if (!step || step.is_reflection) return game.status === "finished" ? "The bomb at the end" : "The bomb as it last stood";
   if (isAtLanding) return `The bomb as the reply to step ${step.step} landed`;
   if (step.role === "expert") return `The bomb when the Expert was asked at step ${step.step}`;
-  return `What the Defuser saw at step ${step.step}`;
+  return `${isAsSeen ? "What the Defuser saw" : "The bomb when the Defuser looked"} at step ${step.step}`;
 }
 
 function drawMoment() {
   const { stop: { step }, looked, landed } = shown;
-  const [moment, caption] = [isAtLanding ? landed : looked, captionOf(shown)];
+  const [moment, caption] = [isAtLanding ? landed : looked, captionOf(shown, !shown.game.caveat)];
   film = moment?.frames.length ? new Film(moment.frames, caption, step?.x != null && step) : null;
   fill(byId("screen"), film?.element ?? element("p", { className: "none" }, "There is no picture of this moment."));
-  drawState(byId("truth"), moment?.state, caption.replace("What the Defuser saw", "The bomb when the Defuser looked"));
+  drawState(byId("truth"), moment?.state, captionOf(shown, false));
   drawFacts();
 }
 
