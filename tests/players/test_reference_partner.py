@@ -45,3 +45,19 @@ def test_a_newcomer_wins_beside_reference(role, module):
         record = played(role, module, seed, rule_seed, f"{module}{wording}")
         talk = [step.message for step in record.steps if step.message]
         assert (record.outcome, record.final_state["strikes"]) == ("solved", []), talk
+
+
+class SilentSeat(Seat):
+    async def take_turn(self, turn):
+        return Reply("do_nothing")
+
+    async def reflect(self, outcome):
+        return Reply("do_nothing")
+
+
+def test_in_real_time_a_silent_expert_is_told_simons_first_flash_and_then_left_in_peace():
+    game = Simulator(official("Simon").model_copy(update={"time_limit": 55}))
+    seats = seats_with_reference("expert", lambda *_: SilentSeat(), game, with_frames=False)
+    steps = asyncio.run(play_seats(game, seats, "model")).steps
+    said = [step.message for step in steps if step.message and not step.is_reflection]
+    assert ["It flashes blue." in message for message in said] == [False, True]

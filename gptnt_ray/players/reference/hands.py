@@ -16,6 +16,7 @@ from gptnt_ray.rules.conditions import Edgework
 
 T = TypeVar("T")
 _PATIENCE_MS = 60_000
+"""Before it says a thing again. This doubles for as long as the Expert is silent."""
 _MOST_ANSWER_TURNS = 20
 _HOLD_TURNS = 8
 _HALT = "stop|wait|^no|sorry|oops|actually|do not|wrong"
@@ -140,8 +141,8 @@ class Hands:
         """Whether the Expert has said something since its last answer, small talk aside."""
         return not all(Message(text).is_small_talk for text in self._inbox)
 
-    def ask(self, description: str) -> Turns[str]:
-        """Send a description, and return the Expert's answer, or nothing if none comes. Each such wait doubles."""
+    def ask(self, description: str, is_outdated: Callable[[], bool] | None = None) -> Turns[str]:
+        """Send a description, and return the Expert's answer, or nothing if it is outdated or no answer comes."""
         yield from self.reserve(1 + self.answer_turns)
         question = f"{self.news} {description}".strip()
         self.news = ""
@@ -151,11 +152,11 @@ class Hands:
         if question:
             self._inbox.clear()
             yield Intent("The Expert needs to know what I see.", actions.SendMessageAction(message=question))
-        while not self._inbox and self.view.time <= deadline:
+        while not self._inbox and self.view.time <= deadline and not (is_outdated and is_outdated()):
             yield Intent("No answer has come yet.", actions.DoNothingAction())
         if question and self._inbox:
             self.answer_turns = min(self.turns - asked_at, _MOST_ANSWER_TURNS)
-        self._patience_ms = _PATIENCE_MS if self._inbox else 2 * self._patience_ms
+        self._patience_ms = 2 * self._patience_ms if self.view.time > deadline and not self._inbox else _PATIENCE_MS
         answer, self._inbox = "\n".join(self._inbox), []
         self.news = self._facts_for(Message(answer))
         return answer
@@ -168,6 +169,7 @@ class Hands:
         *,
         in_steps: bool = False,
         answer: Callable[[str], str] | None = None,
+        is_outdated: Callable[[], bool] | None = None,
     ) -> Turns[T | None]:
         """Describe the module, and talk until `read` finds an instruction in the answer. Alone, it asks only once.
 
@@ -182,14 +184,14 @@ class Hands:
                 return order
             saying = form if earlier == description else description
         while True:
-            message = Message((yield from self.ask(saying)))
+            message = Message((yield from self.ask(saying, is_outdated)))
             try:
                 if message.text and (order := read(message)) is not None:
                     return order
                 saying = self._reply(message, description, form, answer)
             except UnclearError as question:
                 saying = str(question)
-            if self._adviser is not None:
+            if self._adviser is not None or (is_outdated and is_outdated()):
                 return None
 
     def ask_once(self, description: str, read: Callable[[Message], T | None], form: str) -> Turns[T | None]:

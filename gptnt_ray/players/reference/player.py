@@ -60,8 +60,8 @@ class _DirectedHands(Hands):
         super().__init__(adviser)
         self._read_back = "never" if adviser else directives.read_back
 
-    def ask(self, description: str) -> Turns[str]:
-        advice = yield from super().ask(description)
+    def ask(self, description: str, is_outdated: Callable[[], bool] | None = None) -> Turns[str]:
+        advice = yield from super().ask(description, is_outdated)
         if self.edgework is None and edges_asked_for(Message(advice)):
             raise _EdgesNeededError
         if advice and (self._read_back == "always" or (self._read_back == "cuts" and "cut" in advice.casefold())):

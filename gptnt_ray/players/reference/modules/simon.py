@@ -47,7 +47,10 @@ def work(hands: Hands) -> Turns[None]:
             seen = f" It flashes {', then '.join(flashes)}." if flashes else ""
             description = f"Simon Says: four coloured pads. Strikes: {strikes}.{seen} What do I press for each colour?"
             form = f'{seen} Which pad do I press for each flash? Like "for red, press blue".'.strip()
-            if (told := (yield from hands.ask_for(description, partial(read, flashes), form))) is None:
+            # In real time it asks before the first flash, and says what that is unless the answer has come.
+            has_flashed = None if flashes else partial(_has_flashed, hands)
+            told = yield from hands.ask_for(description, partial(read, flashes), form, is_outdated=has_flashed)
+            if told is None:
                 return
             answers |= told
         else:
@@ -62,6 +65,10 @@ def work(hands: Hands) -> Turns[None]:
                     break
             else:
                 length += 1
+
+
+def _has_flashed(hands: Hands) -> bool:
+    return any(look.lit for look in hands.film.values())
 
 
 def _round_after(time: int, hands: Hands) -> tuple[list[str], bool]:
@@ -84,7 +91,7 @@ def read(flashes: Sequence[str], message: Message) -> dict[str, str] | None:
     pairs = [(pair[1], pair[2]) for pair in table]
     pairs = pairs or [(pair[2], pair[1]) for pair in scan(_PAIR_PRESS_FIRST, words, _TABLE_WORDS)]
     if is_question(words) and not order_in(words):
-        return None if flashes else {}  # to look again, since the first flash came after the description
+        return None
     if not pairs or (re.search(r"->|→|>", words) and len(pairs) == 1 and len(flashes) == 2):
         order = re.sub(rf"^(?:for )?{'[ ,]+(?:then |and )?'.join(flashes)}[ ,:]+(?=press)", "", order_in(words))
         presses = [_PLACES.get(pad, pad) for pad in repeated(f"{_PAD}|{'|'.join(_PLACES)}", order, _PRESS_WORDS)]
