@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.players.reference.modules.symbols import described
+from gptnt_ray.players.reference.skills import SKILLS, Skill
+from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import rule_set
 from tests.players import wordings
 from tests.players.talk import Defuser, command, expert_answers, script
@@ -65,6 +67,16 @@ def test_the_expert_follows_a_change_of_module_and_says_nothing_to_thanks():
     )
     assert answers[:3] == ["Cut the second wire.", "", "Hold it down, and tell me the colour of the strip beside it."]
     assert [answer[:25] for answer in answers[4::2]] == ["Stage 1: press the second", "Stage 1: press the third "]
+
+
+def test_the_expert_gathers_the_edges_for_a_users_skill(monkeypatch):
+    def advise(message, desk):
+        return repr(desk.edgework) if message == "my module" else None
+
+    monkeypatch.setitem(SKILLS, "Mine", Skill(None, advise))
+    *questions, advice = expert_answers("my module | ab3cd4 | two | FRK and BOB are lit | just a DVI port | no")
+    assert all("?" in question for question in questions)
+    assert advice == repr(Edgework("AB3CD4", 2, ("BOB", "FRK"), (("DVI-D",),)))
 
 
 @pytest.mark.slow

@@ -6,6 +6,8 @@ EDGES = "The serial number is 1F5CM4. Batteries: 4. Lit indicators: none. Port p
 # To an Expert who has been told EDGES, by module and by what its last answer must hold.
 DESCRIPTIONS = {
     ("Wires", "Cut the fourth wire."): [
+        "6 horizontal wires: blue; red; red; white; white; blue",
+        "I can see some coloured wires | blue, red, red, white, white, blue | yes they run across",
         "I see six wires: blue, red, red, white, white, blue from the top",
         "There's a box with 6 wires going across. Blue Red Red White White Blue",
         "ok so i have wires | six of them | blue red red white white blue | yes",
@@ -66,6 +68,7 @@ DESCRIPTIONS = {
         "a white button, not red, says hold",
     ],
     ("BigButton", "timer is a 4"): [
+        "yellow button says abort | the stripe went blue",
         "yellow button says press | blue",
         "yellow button says press | ok holding it. the strip lit up blue",
         "yellow button says press | the light on the right is blue now",
@@ -136,6 +139,7 @@ DESCRIPTIONS = {
         "I see a display with the number 2 and 4 buttons labelled 3, 1, 4 and 2",
     ],
     ("Morse", "3.600"): [
+        "morse | b | e | a | t",
         "A light is blinking: long short short short, short, short long, long",
         "morse -... . .- -",
         "There's a flashing light and a frequency 3.505 MHz | dash dot dot dot / dot / dot dash / dash / dot dot dot",
@@ -202,6 +206,7 @@ DESCRIPTIONS = {
         "complicated wires | white | no | yes",
     ],
     ("Venn", "Cut the second wire, then the fourth wire,"): [
+        "vertical wires. 1: white, light on, no star 2: red, light on, star 3: blue, light off, star 4: red+white, light off, no star",
         "4 wires with stars and lights. white, lit, no star. red, lit, star. blue, off, star. red and white, off, no star",
         "complicated wires. wire 1: white, LED on, no star. wire 2: red, LED on, star. wire 3: blue, LED off, star. wire 4: red/white, LED off, no star",
         "complicated wires: white with light, red with light and star, blue with star, red white striped with nothing | yes",
@@ -531,6 +536,9 @@ INSTRUCTIONS = {
         "left three times and up once and right twice",
     ],
     ("Maze", ""): [
+        "right",
+        "ok right",
+        "right, so where's the square",
         "don't go up",
         "go left until you hit the wall",
         "where is the triangle?",
@@ -576,6 +584,7 @@ INSTRUCTIONS = {
     ],
     # the dial is at 3.505
     ("Morse", "right arrow, right arrow, TX key"): [
+        "tune 3.522MHz",
         "3.522",
         "Set it to 3.522 MHz and press TX",
         "the word is slick, so tune to 522 and transmit",

@@ -179,16 +179,15 @@ class Hands:
         earlier, self.described = self.described if in_steps else "", description
         saying = "Done. What next?" if earlier == description else description
         if earlier and self.has_message and not self.news:
-            if (order := read(Message("\n".join(self._inbox)))) is not None:
-                self._inbox.clear()
-                return order
-            saying = form if earlier == description else description
+            saying = ""
+        is_untold = not saying and earlier != description
         while True:
             message = Message((yield from self.ask(saying, is_outdated)))
             try:
                 if message.text and (order := read(message)) is not None:
                     return order
-                saying = self._reply(message, description, form, answer)
+                saying = description if is_untold else self._reply(message, description, form, answer)
+                is_untold = False
             except UnclearError as question:
                 saying = str(question)
             if self._adviser is not None or (is_outdated and is_outdated()):

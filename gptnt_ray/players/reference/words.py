@@ -48,7 +48,7 @@ _SYNONYMS = {
     "yes": "yeah yep yup yea correct",
     "no": "nope nah",
     "ok": "okay alright",
-    "and": "&",
+    "and": "& +",
     "1 times": "once",
     "2 times": "twice",
     "3 times": "thrice",
@@ -76,7 +76,8 @@ _BEFORE_WORDS = (
     (r"'m\b", " am"),
     (r"'re\b", " are"),
     (r"'ve\b|'ll\b|'d\b|['\"*`]", ""),
-    (r"(?<=[a-z])-(?=[a-z])", " "),
+    (r"(?<=[a-z])-(?=[a-z])|(?<=\d)(?=mhz)", " "),
+    (r"(?<=\w)([&+])(?=\w)", r" \1 "),
     (r"\b(\d+)(?:st|nd|rd)\b", r"\1th"),
     (r"(?:\bx|(?<=[a-z]{2} )x )(\d)\b(?!\W+(?:y|\w\b(?! times)))|\b(\d)x\b", r"\1\2 times"),
     (r"\b(?:one|a) (?:second|sec|moment|minute)(?= *(?:$|[.,!]|to |please|while))", "wait"),
@@ -165,7 +166,7 @@ def listed(items: Iterable[object]) -> str:
 def _in_vocabulary(text: str) -> str:
     for pattern, replacement in _BEFORE_WORDS:
         text = re.sub(pattern, replacement, text)
-    text = re.sub(r"\w+|&", lambda word: _WORDS.get(word[0], word[0]), text)
+    text = re.sub(r"\w+|[&+]", lambda word: _WORDS.get(word[0], word[0]), text)
     for pattern, replacement in _AFTER_WORDS:
         text = re.sub(pattern, replacement, text)
     return text
@@ -191,7 +192,9 @@ class Message:
     @property
     def yes_or_no(self) -> bool | None:
         """What a message says that holds nothing but a yes or a no."""
-        if not is_only(f"{NEGATION}|right|sure|exactly|y|n|is|are|there|they|do|does|has|have|all|1", self.words):
+        if not is_only(
+            f"{NEGATION}|run|go|across|right|sure|exactly|y|n|is|are|there|they|do|does|has|have|all|1", self.words
+        ):
             return None
         if find(f"{NEGATION}|n", self.words):
             return False

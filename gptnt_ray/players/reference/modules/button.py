@@ -97,12 +97,16 @@ class ButtonNotes(Notes):
         "button|abort|detonate|strip|holding|(?:says|word) (?:hold|press)|"
         rf"(?:{COLOUR})\W+(?:and |it |says )*(?:hold|press)"
     )
-    follow_ups = f"{COLOUR}|hold|press"
+    follow_ups = rf"^(?!.*\bwires\b).*\b(?:{COLOUR}|hold|press)"
     form = 'What colour is the button, and what word is on it? Like "blue, and it says ABORT".'
 
     def clear(self) -> None:
         self._colour = self._word = self._strip = ""
         self._is_held = False
+
+    @property
+    def has_stages_left(self) -> bool:
+        return self._is_held and not self._strip
 
     def hear(self, message: Message) -> bool:
         lettering = "text|letters|lettering|writing|font"

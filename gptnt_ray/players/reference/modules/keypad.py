@@ -16,10 +16,10 @@ from gptnt_ray.simulator.modules.keypad import KEY_NAMES, KeypadLook
 _CORNERS = [name.removesuffix(" key") for name in KEY_NAMES]
 _CORNER = r"(?:top|upper|bottom|lower)[ -]?(?:left|right)|[tb][lr]"
 _STATEMENT = "i|is|are|see|have|has|found|got|column"
-_BREAK = r"(?i)[;,:]|[.!](?: |$)|\bthen\b|-?>| - |\bfollowed by\b"
+_BREAK = r"(?i)[;,:/]|[.!](?: |$)|\bthen\b|-?>| - |\bfollowed by\b"
 _WEAKER_BREAKS = (rf" (?=(?:{_CORNER})\b)", " and (?!.* and )", " and ", " ")
 _CHAT = (
-    r"key|keypad|button|symbols?|4|weird|strange|odd|funny|there|is|are|they|have|has|got|see|module|squares?|characters|grid|order|"
+    r"key|keypad|button|symbols?|4|weird|strange|odd|funny|there|is|are|they|have|has|got|see|module|squares?|characters|pictures|with|grid|order|"
     r"says|left|right|top|bottom|row|clockwise|them|each|these|press|\dth|\d|last|next|after|followed by|over|sorry|hi"
 )
 

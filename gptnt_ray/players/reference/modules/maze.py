@@ -34,8 +34,8 @@ def _place(cell: Cell) -> str:
 def read(message: Message) -> list[str] | None:
     """Return the direction of each step."""
     order = order_in(message.words)
-    if re.match(r"right[,.!] (?:go|move|press|now|you)\b", order):
-        return None  # it may only mean "OK"
+    if re.match(r"right(?:\W*$|[,.!] (?:go|move|press|now|you)\b)", order):
+        raise UnclearError('Is "right" a step, or just "OK"? For a step, say "go right" or "right 1".')
     order = without(r"(?:you are|that is|you should be) (?:there|done|it)|to (?:reach )?the (?:red )?triangle", order)
     order = re.sub(r"\b[udlr\d]{2,}\b", lambda run: " ".join(run[0]), order)
     for way, others in _WAYS.items():

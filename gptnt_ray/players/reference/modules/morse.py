@@ -155,7 +155,7 @@ class MorseNotes(Notes):
     def hear(self, message: Message) -> bool:
         rules = self.rules.morse
         word = find(any_of(rules.frequency), without(r"(?:long|short|a) break", message.lower))
-        spelt = find(r"[a-z](?:[ ,-]+(?:and )?[a-z])+", message.lower)
+        spelt = find(r"[a-z](?:[ ,-]+(?:and )?[a-z])+|^[a-z](?=\W*$)", message.lower)
         codes = max(_codes_in_words(message.words), _codes_in_signs(message.lower), key=lambda c: len("".join(c)))
         is_whole = bool(find("whole letters", message.words))
         if len(codes) < 2 and (word or spelt):
@@ -164,7 +164,7 @@ class MorseNotes(Notes):
             codes = ["/", *codes, "/"] if word else codes
         if not codes:
             return False
-        earlier = [] if message.is_correction or is_whole else self._codes
+        earlier = [] if message.is_correction or find("whole letters", message.words) else self._codes
         self._codes, self._is_whole = codes, is_whole
         if len(self._words(codes)) != 1 and self._words(earlier + codes):
             self._codes = earlier + codes

@@ -71,7 +71,7 @@ def _wires_in(words: str) -> tuple[list[_Wire], list[int]]:
     words = re.sub(rf"\b({_COLOUR})(?: and | ?/ ?| with | | striped with )(?!\1)({_COLOUR})\b", r"\1_\2", words)
     wires: list[_Wire] = []
     numbers: list[int] = []
-    for piece in re.split(r"[,;]|\b(?:then|next)\b", words):
+    for piece in re.split(r"[,;]|\b(?:then|next)\b|\b(?=\d:)", words):
         tokens = every(rf"(?:{_COLOUR})(?:_\w+)?|{_MARK}|\d(?:th)?", piece)
         goes_on = all(find(_MARK, token) for token in tokens)
         for token in tokens:

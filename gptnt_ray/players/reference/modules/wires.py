@@ -94,7 +94,7 @@ class WiresNotes(Notes):
             earlier = [] if self.is_advised or colours else self._colours
             self.clear()
             self._colours, self._count = earlier, int(count[1] or count[2]) if count else None
-        self._is_plain |= bool(find(f"{self.name}|top|bottom|across|horizontal(?:ly)?", words))
+        self._is_plain |= bool(find(f"{self.name}|top|bottom|across|horizontal(?:ly)?", message.words))
         if not colours:
             return bool(count)
         is_sure = self._place(placed) if len(placed) == len(colours) else self._list(words)
