@@ -15,6 +15,7 @@ class QueuedGame:
     episode: EpisodeSpec
     faults: int = 0
     """How often it has been cut short since it last got further."""
+    is_begun: bool = False
 
 
 class GameQueue:
@@ -41,6 +42,7 @@ class GameQueue:
         self._by_setup[queued.episode.setup_id].remove(queued)
         self.seated.update(queued.episode.players)
         self.in_play.add(queued)
+        queued.is_begun = True
 
     def end(self, queued: QueuedGame, *, again: bool) -> None:
         """Mark a game as ended, and with `again` put it back at the front."""

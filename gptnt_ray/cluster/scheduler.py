@@ -168,11 +168,14 @@ class Scheduler:
         kept = self._batch.rooms.count * len(self._preflights.running) // len(self._everyone)
         return kept > 0 and len(self._queue.in_play) + kept >= self._batch.rooms.count
 
-    def _rank(self, queued: QueuedGame) -> tuple[bool, int, int]:
-        """Rank a game. First are those whose players are in the fewest games, and last those whose calls wait."""
-        players = queued.episode.players
+    def _rank(self, queued: QueuedGame) -> tuple[bool, bool, int, int]:
+        """Rank a game. First is one that a person is in the middle of, and then those whose players are in the fewest.
+
+        Last are those whose calls wait.
+        """
+        players, is_awaited = queued.episode.players, bool(queued.is_begun and queued.episode.people)
         is_held_up = any(self._players[name].endpoint.waiting for name in players - queued.episode.people)
-        return is_held_up, max(self._queue.seated[name] for name in players), queued.position
+        return not is_awaited, is_held_up, max(self._queue.seated[name] for name in players), queued.position
 
     def _preflight_passed(self, name: str, served: Served, cautions: list[str]) -> None:
         self._recorder.note_served(name, served)

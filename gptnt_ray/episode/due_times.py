@@ -38,14 +38,19 @@ class DueTimes:
     def set_back_to(self, asked: Asked, reply: Reply | None = None) -> float | None:
         """Give the time that the game goes back to if this call was at fault, or None if it has lost too little.
 
-        A person's moves are never taken back, so only the time since their last one is.
+        A person's strike is never taken back. Nor is their progress, unless the game would otherwise be lost.
         """
-        env, episode = self._env, self._env.journal.episode
+        env = self._env
+        kept = ("strike",) if env.was_seen_to_end else ("strike", "progress", "upkeep", None)
         moves = (
-            step.game_time for step in episode.steps.values() if step.action and step.role in env.spec.people_roles
+            step for step in env.journal.episode.steps.values() if step.action and step.role in env.spec.people_roles
         )
-        seconds = max([self.due(asked, reply), *moves])
-        return seconds if max(env.game.seconds, episode.elapsed) - seconds > _TOLERATED_LOSS_S else None
+        seconds = max([self.due(asked, reply), *(step.game_time for step in moves if step.grade in kept)])
+        return seconds if self.is_past(seconds) else None
+
+    def is_past(self, seconds: float) -> bool:
+        """Say whether the game has run on from this time for long enough to matter."""
+        return max(self._env.game.seconds, self._env.journal.episode.elapsed) - seconds > _TOLERATED_LOSS_S
 
     def overdue(self) -> list[Asked]:
         """List the open turns whose replies could have changed the game by now, had they taken the usual time."""

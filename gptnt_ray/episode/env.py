@@ -20,6 +20,7 @@ from gptnt_ray.episode.events import (
 )
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
+from gptnt_ray.episode.unanswered import is_unanswered
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.game import BombState, Game, GameError, Outcome, graded_move, outcome_of
 from gptnt_ray.game.record import Usage
@@ -59,6 +60,11 @@ class Env:
         self._defuser_starts = deque(spec.defuser_starts)
         for role in self.roles:
             self._schedule_turn(role, 0)
+
+    @property
+    def was_seen_to_end(self) -> bool:
+        """Whether the game was over when its state was last read."""
+        return bool(self._latest_state and outcome_of(self._latest_state))
 
     async def outcome(self) -> Outcome | None:
         """Say how the game ended, or None while it goes on."""
@@ -120,6 +126,8 @@ class Env:
             self.announcements.append(Message(role, reply.message, self.game.seconds))
             for partner in set(self.roles) - {role}:
                 self._inboxes[partner].append(reply.message)
+        for person in self.spec.people_roles if is_unanswered(reply) else ():
+            self._feedback[person].append(f"The {role.title()}'s reply was blocked or empty.")
         if reply.move and reply.move.location and self.game.referee:
             recorded = self.journal.episode.steps.get(step.turn_id, reply)
             step.hit = self.game.referee.hit_by(reply.move.location) if recorded.hit is None else recorded.hit

@@ -18,7 +18,7 @@ class Polling:
 
     def __init__(self, role: PlayerRole, env: Env, turns: Turns, clock: WallClock, due_times: DueTimes) -> None:
         self._role, self._env, self._turns, self._clock, self._due_times = role, env, turns, clock, due_times
-        self._was_paused = False
+        self._was_paused = True  # they may have waited long for their partner to begin
 
     async def play(self, open_turn: Turn | None) -> None:
         """Play until the bomb ends, and record its result without waiting for the partner."""
@@ -29,6 +29,7 @@ class Polling:
         while not await env.outcome():
             await self._poll()
             await self._move_time_on()
+        env.journal.append(Elapsed(seconds=env.game.seconds))  # so that the end is found again after a pause
         # A loss may be the partner's doing, if its reply is overdue. The game is then set back if that call fails.
         while await env.outcome() != "solved" and not env.journal.episode.end and self._due_times.overdue():
             await self._ask(Turn(is_live=True, pause=self._clock.pause or "slow"))
@@ -50,7 +51,7 @@ class Polling:
         seat = self._turns.seats[self._role]
         with self._turns.blaming(self._role):
             if self._was_paused and not turn.pause and not await seat.admit(wait=False):
-                async with self._clock.stopped(cause="run"):  # they may have left their seat
+                async with self._clock.stopped(cause="away"):
                     await seat.admit(wait=True)
             self._was_paused = turn.pause is not None
             return await seat.take_turn(turn)

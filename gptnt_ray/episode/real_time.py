@@ -80,7 +80,7 @@ class RealTime:
         env = self._env
         if open_turn:
             asked = self._journal.episode.asked[role, open_turn.step]
-            if env.spec.people and not asked.has_failed and asked in self._due_times.overdue():
+            if env.spec.people and not asked.has_failed and self._due_times.is_past(self._due_times.due(asked)):
                 self._note_failure(asked)  # it was cut off, and may have hung
             ask_again = partial(self._ask_with_clock_held, role, 0)
             await self._deliver(role, open_turn, await self._turns.reply(role, open_turn, perf_counter(), ask_again))

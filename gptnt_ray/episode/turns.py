@@ -104,7 +104,7 @@ class Turns:
         is_model = role in self._env.spec.seats and self._env.spec.seats[role].kind == "model"
         if self._journal.episode.end or not is_model:
             return
-        if failure := take_back_unanswered(self._journal, role, is_over=is_over):
+        if failure := take_back_unanswered(self._journal, role, self._env.spec.people_roles, is_over=is_over):
             raise CutShortError(failure)
 
     def recorded(self, turn: TurnId, reply: Reply, began: float) -> Reply:

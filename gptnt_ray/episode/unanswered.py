@@ -1,5 +1,7 @@
 """Notice a model whose turns all come back blocked or empty. Its setup cannot work, so it has not lost."""
 
+from collections.abc import Collection
+
 from gptnt_ray.episode.events import REFLECTION, Failure, Rewound
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.game.actions import AIResponseErrorType as Flag
@@ -21,19 +23,24 @@ def is_unanswered(reply: Reply) -> bool:
     return bool(reply.errors) and (is_blank or Flag.guardrail_violation in reply.errors)
 
 
-def take_back_unanswered(journal: Journal, role: PlayerRole, *, is_over: bool) -> Failure | None:
+def take_back_unanswered(
+    journal: Journal, role: PlayerRole, people: Collection[PlayerRole], *, is_over: bool
+) -> Failure | None:
     """Fail a game in which all of a role's turns, or its last ten, were unanswered, and take those turns back.
 
     If that comes again in a later run, after turns that were answered, the cause is in this game, and it is scored.
+    Beside any `people` it never is, and the last three turns are enough. A person's strike is not taken back.
     """
     episode = journal.episode
     answers = sorted((step, each.reply) for (own, step), each in episode.answers.items() if own == role and each.reply)
     turns = [(step, reply) for step, reply in answers if step != REFLECTION and (role, step) in episode.asked]
+    for struck in (step for step in episode.steps.values() if step.grade == "strike" and step.role in people):
+        turns = [(step, reply) for step, reply in turns if episode.asked[role, step].observed_at > struck.game_time]
     answered = [number for number, (_, reply) in enumerate(turns) if not is_unanswered(reply)]
     latest = turns[answered[-1] + 1 :] if answered else turns
-    if answered and any(isinstance(event, Rewound) and event.role == role for event in journal.events):
+    if answered and not people and any(isinstance(event, Rewound) and event.role == role for event in journal.events):
         return None
-    if len(latest) < (_FEWEST_THAT_TELL if is_over and not answered else _MOST_IN_A_ROW):
+    if len(latest) < (_FEWEST_THAT_TELL if is_over and (people or not answered) else _MOST_IN_A_ROW):
         return None
     step, reply = latest[0]
     since = episode.asked[role, step].observed_at

@@ -14,8 +14,8 @@ PlayerKind = Literal["model", "script", "person"]
 CommunicationStyle = Literal["async", "sync"]
 ErrorAction = Literal["retry", "resume", "restart", "pause", "fail", "stop"]
 """What to try first: the call again, the game from its last turn or its start, a later run, other games, or nothing."""
-PauseCause = Literal["slow", "failed", "limited", "run"]
-"""Why a person's game stands still: their partner is slow, has failed or waits for a limit, or the run is at fault."""
+PauseCause = Literal["slow", "failed", "limited", "away", "run"]
+"""Why a person's game stands still: their partner is slow, has failed, is limited or away, or the run is at fault."""
 
 
 class PlayerProtocol(BaseModel):

@@ -23,6 +23,8 @@ class HumanCommand(StrictModel):
 
     turn: int
     """The turn that the page was showing, so that a late click or a second tab cannot spend the next."""
+    made_at: float | None = None
+    """When it was made, by the seat's own clock."""
     move: KtaneGameplayInput | None = None
     message: str | None = Field(default=None, pattern=r"\S")
 

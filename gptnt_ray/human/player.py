@@ -21,7 +21,8 @@ class HumanPlayer:
         self._printed: dict[str | None, list[PrintedPage]] = {None: []}
         self._seat: HumanSeat | None = None
         self._last_seat: HumanSeat | None = None
-        self._game_id: str | None = None
+        self._unfinished: dict[str, HumanSeat] = {}
+        """The latest seat of each game that may go on, by its id."""
         self._games = 0
         self._is_closed = False
         self._changed = asyncio.Event()
@@ -29,15 +30,17 @@ class HumanPlayer:
     def seat(
         self, protocol: PlayerProtocol, size: ImageDimensions, manual_digest: str | None, game_id: str | None = None
     ) -> HumanSeat:
-        """Offer the person their next game, and return its seat. With the last one's `game_id`, that game goes on."""
+        """Offer the person their next game, and return its seat. With an earlier `game_id`, that game goes on."""
         if manual_digest and manual_digest not in self._printed:
             self._printed[manual_digest] = self._manuals[manual_digest].printed(_PAGE_SIZE)
         seat = HumanSeat(protocol, size, self._printed[manual_digest], self._notify)
-        if self._seat and game_id and game_id == self._game_id:
-            seat.go_on_from(self._seat)
-        else:
+        if earlier := self._unfinished.get(game_id or ""):
+            seat.go_on_from(earlier, is_in_view=earlier is self._seat)
+        if earlier is None or earlier is not self._seat:
             self._last_seat, self._games = self._seat, self._games + 1
-        self._seat, self._game_id = seat, game_id
+        self._unfinished = {key: each for key, each in self._unfinished.items() if each.ending in (None, "fault")}
+        self._unfinished |= {game_id: seat} if game_id else {}
+        self._seat = seat
         self._notify()
         return seat
 

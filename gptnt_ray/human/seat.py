@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
@@ -17,7 +18,9 @@ from gptnt_ray.human.command import NO_COST, HumanCommand, RefusedError, allowed
 from gptnt_ray.rules.manual.manual import PrintedPage
 
 Log = list[dict[str, str]]
+_SET_BACK = "The time that your partner lost is given back. Your last moves are undone with it, so look again."
 _POLL_S = 0.08  # well under the shortest blink
+_LONGEST_DELAY_S = 2
 _ATTENTION_S = 30
 """After a longer pause the person may have left, and the timer waits until they say that they are back."""
 
@@ -76,11 +79,11 @@ class HumanSeat(Seat):
             await self.started.wait()
         return not self._may_have_left
 
-    def go_on_from(self, earlier: "HumanSeat") -> None:
-        """Take over from this game's last seat, which was cut short. Start is needed only after a long pause."""
+    def go_on_from(self, earlier: "HumanSeat", *, is_in_view: bool) -> None:
+        """Take over from this game's last seat. Start is needed only after a long pause or another game."""
         self.frames, self._earlier_log = earlier.frames, earlier.log
         self.pause, self.attended_at = earlier.pause, earlier.attended_at
-        if earlier.started.is_set() and not self._may_have_left:
+        if is_in_view and earlier.started.is_set() and not self._may_have_left:
             self.started.set()
 
     def start(self) -> None:
@@ -108,6 +111,9 @@ class HumanSeat(Seat):
             raise RefusedError("That turn is over.")
         if command.kind not in allowed_kinds(self._protocol):
             raise RefusedError(f"{command.kind} is not open to you in this game.")
+        if self._is_live and command.move and monotonic() - (command.made_at or math.inf) > _LONGEST_DELAY_S:
+            self._notify()  # in case it is the page's idea of the time that is out
+            raise RefusedError("The connection was too slow.")
         self._is_open = self._is_live
         self._queue(command)
         self._notify()
@@ -123,6 +129,7 @@ class HumanSeat(Seat):
             "is_open": self._is_open,
             "pause": self.pause,
             "turn": self._turn,
+            "now": monotonic(),
             "frames": [base64.b64encode(frame).decode() for frame in self.frames],
             "log": self.log,
             "ending": self.ending,
@@ -155,23 +162,25 @@ class HumanSeat(Seat):
 
     def _show(self, turn: Turn) -> None:
         before = self.frames, self.pause, self._is_open, len(self._log), bool(self._earlier_log)
-        if self._is_live:  # what they wrote in time that has been given back is sent again
-            for message in _own_messages(self._earlier_log)[len(_own_messages(self._log)) :]:
-                self._queue(HumanCommand(turn=self._turn, message=message))
+        self._log += _news(turn)
+        if self._taken_back("hands"):
+            self._log.append({"by": "game", "text": _SET_BACK})
+        for message in self._taken_back("you") if self._is_live else ():
+            self._queue(HumanCommand(turn=self._turn, message=message))
         if not turn.pause:
             self._turn += not self._is_open  # so a click from before a pause is refused after it
             self.attended_at = monotonic()
         self.frames = turn.observation.frames if turn.observation else self.frames
         self.pause, self._is_open, self._earlier_log = turn.pause, not turn.pause, []
-        self._log += _news(turn)
         if before != (self.frames, self.pause, self._is_open, len(self._log), False):
             self._notify()
+
+    def _taken_back(self, by: str) -> list[str]:
+        """List the messages or the moves that were made in time that has since been given back."""
+        earlier, kept = ([line["text"] for line in log if line["by"] == by] for log in (self._earlier_log, self._log))
+        return earlier[len(kept) :]
 
 
 def _news(turn: Turn) -> Log:
     feedback = [{"by": "game", "text": turn.action_feedback}] if turn.action_feedback else []
     return [*feedback, *({"by": "partner", "text": message} for message in turn.messages)]
-
-
-def _own_messages(log: Log) -> list[str]:
-    return [line["text"] for line in log if line["by"] == "you"]

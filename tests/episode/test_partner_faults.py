@@ -9,15 +9,17 @@ from gptnt_ray.episode.journal import Journal
 from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.record import Usage
-from gptnt_ray.game.seat import Reply, RetryPendingError, SeatError
+from gptnt_ray.game.seat import Reply, RetryPendingError, SeatError, Turn
 from gptnt_ray.human.command import HumanCommand, RefusedError
 from gptnt_ray.human.player import HumanPlayer
+from gptnt_ray.human.seat import HumanSeat
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats
 from tests.episode.test_real_time import BLIND, PROTOCOLS, stored
 from tests.support.bench import mission
 
 BUSY, BROKEN = RetryPendingError("busy", "retry"), SeatError("the key is revoked", "stop")
+BLOCKED = Reply("do_nothing", errors=("guardrail_violation",), model_seconds=2)
 OTHER = {"defuser": "expert", "expert": "defuser"}
 
 
@@ -34,6 +36,8 @@ class Partner:
         self.calls += 1
         seconds, fault = self.faults[turn.step].pop(0) if self.faults.get(turn.step) else (2, None)
         await asyncio.sleep(seconds)
+        if fault is BLOCKED:
+            return BLOCKED
         if fault:
             raise fault
         return Reply("send_message", message=f"Turn {turn.step}.", model_seconds=seconds, usage=Usage(cost_usd=1))
@@ -55,8 +59,8 @@ class Partner:
 class Table:
     """One game, which goes on after it is cut short as it does in a run. The bomb has 80 s, and so 20 s of patience."""
 
-    def __init__(self, partner, role="defuser", **bomb):
-        self.partner, self.role, self.bomb = partner, role, mission("Wires", time_limit=80, **bomb)
+    def __init__(self, partner, role="defuser", module="Wires", **bomb):
+        self.partner, self.role, self.bomb = partner, role, mission(module, time_limit=80, **bomb)
         self.person, self.journal = HumanPlayer("human", {}), Journal()
 
     async def play(self):
@@ -68,7 +72,9 @@ class Table:
             players = {self.role: self.seat, OTHER[self.role]: self.partner}
             seats = {role: (seat, PROTOCOLS[role], BLIND) for role, seat in players.items()}
             self.game, self.journal = Simulator(self.bomb), stored(self.journal)
-            result = await play_seats(self.game, seats, "wall", journal=self.journal, kinds={self.role: "person"})
+            result = await play_seats(
+                self.game, seats, "wall", journal=self.journal, kinds={self.role: "person", OTHER[self.role]: "model"}
+            )
             if result.failure:
                 self.seat.interrupt(result.failure)
             if not result.failure or result.failure.remedy != "resume":
@@ -130,7 +136,7 @@ def test_a_partners_fault_pauses_the_game_and_takes_none_of_its_time(run, role, 
     assert [step.role for step in result.steps if step.message == "Are you there?"] == [role]
 
 
-def test_time_in_which_the_person_moved_is_not_given_back(run):
+def test_a_persons_strike_is_not_taken_back(run):
     table = Table(Partner({3: [(15, BUSY)]}))
 
     async def person():
@@ -140,6 +146,102 @@ def test_time_in_which_the_person_moved_is_not_given_back(run):
         assert (round(table.game.seconds), len(table.game.bomb.strikes)) == (11, 1)
 
     with_table(run, table, person)
+
+
+def test_time_in_which_the_person_only_turned_the_bomb_is_given_back_and_they_are_told(run):
+    table = Table(Partner({3: [(15, BUSY)]}))
+
+    async def person():
+        for seconds in (10, 19):
+            await table.at(seconds)
+            table.do(move=KtaneGameplayInput(action="left"))
+        shown = await table.at(22.5)
+        assert table.game.seconds < 8
+        assert ["undone" in line["text"] for line in shown["log"] if line["by"] in ("game", "hands")] == [True]
+
+    with_table(run, table, person)
+
+
+@pytest.mark.parametrize("fault", [BUSY, BROKEN])
+def test_a_person_who_makes_progress_to_the_end_is_not_timed_out_by_a_hang(run, fault):
+    """The partner's 29th turn begins with 10 s left. Morse is tuned towards its answer in the last second."""
+    table = Table(Partner({29: [(14, fault)]}), module="Morse")
+
+    async def person():
+        await table.at(79.1)
+        await table.click("A", "B")
+        await table.at(83)
+        assert [step.grade for step in table.journal.episode.steps.values() if step.action] == ["neutral", "progress"]
+        if fault is BUSY:
+            await table.at(87)
+            assert 72 <= table.game.seconds < 75
+
+    result = with_table(run, table, person)
+    if fault is BROKEN:  # the next run has a good key
+        assert (result.outcome, result.failure.role) == (None, "expert")
+        result = run(table.play())
+    assert [round(step.game_time) for step in result.steps if step.message == "Turn 29."] == [72]
+
+
+@pytest.mark.parametrize(("first", "strikes"), [(29, 0), (2, 1)])
+def test_blocked_replies_are_told_and_leave_no_score_and_take_back_no_strike(run, first, strikes):
+    table = Table(Partner({step: [(2, BLOCKED)] * 2 for step in range(first, 99)}))
+
+    async def person():
+        await table.at(10)
+        await table.click(*"AA"[: 2 * strikes])
+
+    results = [with_table(run, table, person), run(table.play())]
+    assert [(each.outcome, each.failure.role) for each in results] == [(None, "expert")] * 2
+    assert sum(step.grade == "strike" for step in results[-1].steps) == strikes
+    assert {"by": "game", "text": "The Expert's reply was blocked or empty."} in table.seat.log
+
+
+def test_a_move_that_was_held_up_on_its_way_is_refused(run):
+    table = Table(Partner())
+
+    async def person():
+        made_at = (await table.at(10))["now"]
+        await table.at(13)
+        with pytest.raises(RefusedError, match="too slow"):
+            table.do(move=KtaneGameplayInput(action="flip"), made_at=made_at)
+        table.do(move=KtaneGameplayInput(action="left"), made_at=made_at + 2)
+
+    assert [step.action for step in with_table(run, table, person).steps if step.action] == ["left"]
+
+
+def test_a_message_is_sent_again_though_another_game_came_between(run):
+    person, terms = HumanPlayer("human", {}), (PROTOCOLS["defuser"], BLIND.dimensions, None)
+
+    async def play():
+        first = person.seat(*terms, "first")
+        first.start()
+        await first.take_turn(Turn())
+        first.take(HumanCommand(turn=1, message="Six wires."))
+        first.close()
+        person.seat(*terms, "second")
+        again = person.seat(*terms, "first")
+        return again.started.is_set(), (await again.take_turn(Turn(("Hello.",)))).message, again.log
+
+    log = [{"by": "partner", "text": "Hello."}, {"by": "you", "text": "Six wires."}]
+    assert run(play()) == (False, "Six wires.", log)
+
+
+def test_the_timer_does_not_begin_for_a_person_who_pressed_start_long_ago(run):
+    table = Table(Partner())
+    sit = table.person.seat
+
+    def pressed_long_ago(*terms):
+        seat = sit(*terms)
+        seat.start, seat.attended_at = seat.started.set, -100
+        return seat
+
+    async def person():
+        assert ((await table.at(50))["is_started"], round(table.game.seconds)) == (False, 0)
+        HumanSeat.start(table.seat)
+
+    table.person.seat = pressed_long_ago
+    assert with_table(run, table, person).outcome == "timeout"
 
 
 def test_a_wait_for_a_limit_is_shown_and_after_a_long_one_the_timer_waits_for_the_person(run):

@@ -62,12 +62,11 @@ async def host(person, role, game):
     return await play_seats(game, seats, kinds={role: "person"})
 
 
-def carry_out(page, command, role, game, frame):
+def carry_out(page, command, game, frame):
     if command.action == "say":
         page.keyboard.press("m")
         page.keyboard.type(command.subject + "\n")
-        if role == "expert":
-            page.keyboard.press("Escape")
+        page.keyboard.press("Escape")
     elif command.subject:
         point = point_of(command.subject, game)
         x, y = frame["x"] + point.x_pos * frame["width"], frame["y"] + point.y_pos * frame["height"]
@@ -88,7 +87,7 @@ def test_a_newcomer_wins_in_the_browser(table, role, module):
         is_over, heard, frame = json.loads(page.wait_for_function(_AT_TURN, arg=turn, polling=5).json_value())
         if is_over:
             break
-        carry_out(page, commands.send(heard[known:] if turn > 1 else None), role, game, frame)
+        carry_out(page, commands.send(heard[known:] if turn > 1 else None), game, frame)
         known = len(heard)
     assert page.inner_text("#ending") == "The bomb is defused.", heard
     record = playing.result()

@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from gptnt_ray.episode import due_times
+from gptnt_ray.episode.events import Rewound
+from gptnt_ray.human import seat
 from mocks.browser import chromium_page
 from mocks.projects import write, write_player
 from mocks.provider import Fault, say
@@ -61,6 +63,7 @@ def test_nothing_is_scored_against_a_person_whose_partner_hangs_fails_and_recove
     bomb = mission("Wires", time_limit=900)
     module, wire, wrong_wire = *places(bomb, "A", "D"), places(bomb, "A", "A")[1]
     monkeypatch.setattr(due_times, "_PATIENCE_S", 1.5)
+    monkeypatch.setattr(seat, "_ATTENTION_S", 600)
 
     def is_refused():
         shows(page, "#status", "Paused")
@@ -92,7 +95,7 @@ def test_nothing_is_scored_against_a_person_whose_partner_hangs_fails_and_recove
     assert (result.outcome, result.failure, result.final_state["strikes"]) == ("solved", None, [])
     assert host.moves == ["click", "click", "do_nothing"]  # the last stands for a reflection
     advice, reflection = (step for step in result.steps if step.role == "expert")
-    assert advice.game_time - advice.observed_at - advice.model_seconds <= 1  # the hang was given back
+    assert any(isinstance(event, Rewound) for event in host.journal.events)  # the hang was given back
     assert result.cost_usd == advice.cost_usd + reflection.cost_usd > 0
 
 
@@ -103,7 +106,7 @@ def test_no_turn_is_spent_by_accident_and_no_click_is_lost_in_silence(page, prov
     with hosted(bomb) as host:
         start(page, host)
         at_turn(page, 1)
-        page.mouse.dblclick(*spot(page, module))
+        page.mouse.click(*spot(page, module), click_count=3, delay=250)
         shows(page, "#notice", "A double-click counts as one")
         at_turn(page, 2)
 
@@ -123,6 +126,15 @@ def test_no_turn_is_spent_by_accident_and_no_click_is_lost_in_silence(page, prov
         at_turn(page, 6)
         assert host.moves == ["click", "hold", *["do_nothing"] * 3]
 
+        page.mouse.dblclick(*spot(page, button), button="right", delay=250)
+        at_turn(page, 7)
+        page.keyboard.type("mIt is yellow.\n")
+        at_turn(page, 8)
+        page.keyboard.type("for sure")  # each of f, r and s is also a key of the bomb's
+        expect(page.locator("#draft")).to_have_value("for sure")
+        assert host.moves[5:] == ["hold", "send_message"]
+
+        page.keyboard.press("Escape")
         page.context.clear_cookies()
         page.keyboard.press("f")
         shows(page, "#problem", "token is no longer right")
@@ -142,13 +154,23 @@ def test_in_real_time_the_button_is_held_for_as_long_as_the_mouse_is(page, provi
         page.mouse.up()
         expect(page.locator(".hands")).to_have_text(["Hold", "Release"])
 
+        page.mouse.down()
+        expect(page.locator(".hands")).to_have_count(3)
+        answer, provider.answer = provider.answer, lambda request: Fault(500)
+        shows(page, "#status", "Paused")
+        page.mouse.up()
+        shows(page, "#notice", "Not done.")
+        provider.answer = answer
+        shows(page, "#notice", "You are still holding it.")
+
 
 def test_two_people_are_told_whom_the_game_waits_for_and_a_clip_has_a_clear_end(page):
     write(
-        "configs/player/ada.yaml", (ROOT / "configs/player/human.yaml").read_text().replace("name: human", "name: ada")
+        "configs/player/second.yaml",
+        (ROOT / "configs/player/human.yaml").read_text().replace("name: human", "name: second"),
     )
     bomb = mission("Morse", time_limit=900)
-    with hosted(bomb, expert="ada") as host:
+    with hosted(bomb, expert="second") as host:
         page.goto(host.pages["expert"].address)
         shows(page, "#instructions", "The game waits until you are both ready.")
         start(page, host)

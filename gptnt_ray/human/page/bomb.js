@@ -21,6 +21,7 @@ const screen = byId("screen");
 const kindOf = (action) => MOVES[action]?.kind ?? "interact_game";
 let aim = { x_pos: 0.5, y_pos: 0.5 };
 let holdsNext = false;
+let isStillHeld = false;
 let press = {}; // the latest of the left button or a finger: its timer, and once it is a hold whether that was taken
 
 function move(action) {
@@ -62,8 +63,15 @@ function beginPress(event) {
 async function endPress() {
   clearTimeout(press.timer);
   if (!(await press.hold)) return;
-  if (person.game.is_live) move("release");
-  else notice("You are still holding it. Choose Release to let go.");
+  isStillHeld = !(person.game.is_live && (await move("release")));
+  sayIfStillHeld();
+}
+
+// A pause may have refused the release, so this waits until a move can be made.
+function sayIfStillHeld() {
+  if (!isStillHeld || !may("interact_game")) return;
+  isStillHeld = false;
+  notice("You are still holding it. Choose Release to let go.");
 }
 
 export function drawBomb() {
@@ -73,6 +81,7 @@ export function drawBomb() {
     Object.assign(byId(`move-${action}`), { hidden: !kinds.includes(kindOf(action)), disabled: !may(kindOf(action)) });
   }
   drawFilm(frames);
+  sayIfStillHeld();
 }
 
 export function bombKey(event) {

@@ -14,6 +14,7 @@ const CAUSES = {
   slow: () => `The ${partner()}'s reply is overdue.`,
   failed: () => `The ${partner()} has failed to answer.`,
   limited: () => `The ${partner()} is held up by a rate limit, the budget or its server.`,
+  away: () => `The ${partner()} has to say that they are back.`,
   run: () => "The run has been interrupted.",
 };
 const title = (role) => (role === "defuser" ? "Defuser" : "Expert");

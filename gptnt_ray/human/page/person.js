@@ -3,7 +3,6 @@
 import { byId, complain, fill } from "./viewer/page.js";
 
 const NOTICE_MS = 6000;
-const LONGEST_DELAY_MS = 2000;
 const DOUBLE_CLICK_MS = 350;
 const NO_ANSWER = "The run does not answer. If it has stopped, run the same command again and open its new address.";
 const WRONG_TOKEN = "This page's token is no longer right. Open the whole address that gptnt-ray printed last.";
@@ -40,13 +39,11 @@ async function refusalOf(address, body) {
 
 let lastPost = Promise.resolve();
 
-// Posts go in order, since in real time a release may closely follow its hold. None waits long, or a line of clicks
-// would land together.
+// Posts go in order, since in real time a release may closely follow its hold.
 export function post(path, body) {
-  const [address, madeAt] = [`api/games/${person.number}/${path}`, performance.now()];
+  const address = `api/games/${person.number}/${path}`;
   return (lastPost = lastPost.then(async () => {
-    const isLate = performance.now() - madeAt > LONGEST_DELAY_MS;
-    const refusal = isLate ? "The connection was too slow." : await refusalOf(address, body);
+    const refusal = await refusalOf(address, body);
     if (refusal) notice(`Not done. ${refusal}`);
     return !refusal;
   }));
@@ -56,7 +53,8 @@ export function post(path, body) {
 export async function command(kind, what = {}) {
   if (!person.game.kinds.includes(kind)) return false;
   notice(obstacle() && `Not done. ${obstacle()}`);
-  return may(kind) && post("command", { turn: person.game.turn, ...what });
+  const made_at = person.game.now + (performance.now() - person.heardAt) / 1000; // so that a late move is refused
+  return may(kind) && post("command", { turn: person.game.turn, made_at, ...what });
 }
 
 export function follow(draw) {
@@ -69,20 +67,27 @@ export function follow(draw) {
   };
   changes.onmessage = ({ data }) => {
     if (!person.isConnected) complain(null);
-    Object.assign(person, JSON.parse(data), { isConnected: true });
+    Object.assign(person, JSON.parse(data), { isConnected: true, heardAt: performance.now() });
     if (person.is_closed) changes.close();
     draw();
   };
 }
 
-let countedAt = -Infinity;
+let pressed = { at: -Infinity, isRepeat: false };
 
-function countDoubleClickOnce(event) {
-  if (event.detail !== 2 || event.timeStamp - countedAt > DOUBLE_CLICK_MS) countedAt = event.timeStamp;
-  else if (event.target.closest("#screen, .buttons")) {
-    event.stopPropagation();
-    notice("A double-click counts as one click. To click twice, go a little slower.");
-  }
+// In turns, all clicks that the browser counts together are one. In real time haste is needed, so only a quick pair is.
+function notePress({ detail, timeStamp }) {
+  const isRepeat = person.game?.is_live ? detail === 2 && timeStamp - pressed.at <= DOUBLE_CLICK_MS : detail > 1;
+  pressed = { at: timeStamp, isRepeat };
 }
 
-addEventListener("click", countDoubleClickOnce, { capture: true });
+function dropRepeat(event) {
+  const isByKey = event.type === "click" && !event.detail;
+  if (isByKey || !pressed.isRepeat || !event.target.closest("#screen, .buttons")) return;
+  event.stopPropagation();
+  event.preventDefault();
+  notice("A double-click counts as one click. To click twice, go a little slower.");
+}
+
+addEventListener("mousedown", notePress, { capture: true });
+for (const kind of ["click", "contextmenu"]) addEventListener(kind, dropRepeat, { capture: true });

@@ -49,7 +49,6 @@ async function send() {
   isSending = false;
   if (!wasTaken || !draft.value.startsWith(text)) return;
   localStorage.draft = draft.value = draft.value.slice(text.length);
-  if (person.game.role === "defuser" && !draft.value) draft.blur(); // back to the bomb's keys
 }
 
 // Lines are only added, so that a screen reader reads each once, unless the game has been set back.
