@@ -3,7 +3,7 @@ import { command, may, notice, partner, person } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
 
 // Each round costs the bomb time. An Expert can answer at once, but a Defuser may first have to look around.
-const MOST_WAITS = { defuser: 3, expert: 5 };
+const MOST_WAITS = { defuser: 3, expert: 10 };
 
 const draft = byId("draft");
 const waitButton = element("button", { id: "wait", onclick: wait }, "Wait", element("kbd", {}, "w"));
