@@ -69,6 +69,25 @@ def test_the_expert_follows_a_change_of_module_and_says_nothing_to_thanks():
     assert [answer[:25] for answer in answers[4::2]] == ["Stage 1: press the second", "Stage 1: press the third "]
 
 
+@pytest.mark.parametrize("wrong_guess", ["keypad", "who's on first", "complicated wires", "simon", "password"])
+def test_the_expert_offers_a_way_out_of_a_wrongly_guessed_module(wrong_guess):
+    _, offer, _, advice = expert_answers(f"{wrong_guess} | no such thing here | start over | blue button, abort")
+    assert offer.endswith('say "start over".')
+    assert advice.startswith("Hold it down")
+
+
+def test_the_expert_asks_which_panel_after_a_correction_that_came_after_its_advice():
+    *_, question = expert_answers("only red to A and black to C | sorry, that was slow | only red to A and black to A")
+    assert question.startswith("Which panel is this?")
+
+
+def test_the_expert_repeats_no_advice_for_a_module_that_is_solved_or_corrected():
+    for wording in ["simon, no strikes, blue | solved", "keypad: ϗ, ¿, C with a dot, Ӭ | sorry, the C is a 6"]:
+        advice, answer = expert_answers(f"{wordings.EDGES} {wording}")
+        assert ORDER.match(advice), wording
+        assert not ORDER.match(answer), wording
+
+
 def test_the_expert_gathers_the_edges_for_a_users_skill(monkeypatch):
     def advise(message, desk):
         return repr(desk.edgework) if message == "my module" else None

@@ -25,6 +25,13 @@ DESCRIPTIONS = {
         "six wires top down: blue, rde, red, white, white, blue | blue, red, red, white, white, blue",
         "blue red red white whtie blue wires across | no | blue red red white white blue, from the top",
         "6 wires from the top: blue, red, red, white, white, yellow... no wait the last is blue | blue red red white white blue",
+        "blue red red white white blue | that's right",
+        "blue red red white white blue | ok",
+        "wires: b r r w w b | blue red red white white blue from the top",
+        "wires with lights | there are no stars or LEDs, just six wires | blue red red white white blue | yes",
+        "wires with lights | it's not complicated wires | blue red red white white blue | yes",
+        "wires with lights | start over | blue red red white white blue | yes",
+        "keypad | 6 wires: blue red red white white blue from the top",
     ],
     ("Wires", "Cut the first wire."): [
         "four wires: yellow, blue, black, black",
@@ -43,6 +50,8 @@ DESCRIPTIONS = {
         "3 wires: black, white, red | the last one is yellow, not red",
         "3 wires: black, white, red | not red, yellow | third is yellow",
         "wires\nblack\nwhite\nyellow",
+        "yellow wire, blue wire, yellow wire. the light in the corner is off",
+        "wires with lights | three wires: yellow, blue, yellow from the top",
     ],
     ("BigButton", "Tap it."): [
         "There's a big blue button that says Detonate",
@@ -58,6 +67,7 @@ DESCRIPTIONS = {
         "Button. Colour: red. Text: Hold.",
         "a giant blue button with detonate in white text",
         "red HOLD button",
+        "done with the wires. red button, hold",
     ],
     ("BigButton", "Hold it down"): [
         "yellow button says press",
@@ -70,6 +80,7 @@ DESCRIPTIONS = {
     ("BigButton", "timer is a 4"): [
         "yellow button says abort | the stripe went blue",
         "yellow button says press | blue",
+        "yellow button says press | sorry? | blue",
         "yellow button says press | ok holding it. the strip lit up blue",
         "yellow button says press | the light on the right is blue now",
         "yellow button says press | it's glowing blue",
@@ -91,6 +102,7 @@ DESCRIPTIONS = {
         "symbols | squiggly H | upside-down ? | backward c | backward e",
         "ϗ ¿ Ͽ Ӭ",
         "symbols: upside down question mark; C facing left with a dot; E facing left with two dots; some kind of kappa",
+        "symbols: curly H, question mark, C with a dot, E with dots | the C is backwards",
     ],
     ("Keypad", "Ѧ (A with a middle leg), then ƛ (lambda with a bar), then Ϟ (lightning bolt), then Ѭ"): [
         "4 squares with symbols. One looks like an A with an extra leg, one is a lambda, one is a zigzag and one is like a spider",
@@ -114,6 +126,7 @@ DESCRIPTIONS = {
         "Maze. Row 3 column 5 and row 6 column 4 have circles. Row 6 column 5 is the square. Row 1 column 4 is the triangle.",
         "maze circles x=5 y=3 and x=4 y=6, square x=5 y=6, triangle x=4 y=1",
         "maze: green circle r3 c5, green circle r6 c4, white r6 c4, red r1 c4 | sorry the square is r6 c5",
+        "maze rings r6c4 r3c5, square r6c5, triangle r1c3 | oops triangle is in column 4 | row 1 column 4",
     ],
     ("Memory", "Stage 1: press the fourth key"): [
         "A screen showing 4 with buttons 1 2 4 3 underneath",
@@ -129,6 +142,7 @@ DESCRIPTIONS = {
         "screen 4, keys 1 2 4 3 | ok that worked, one light is on. Now the display says 2 and the buttons are 4 2 3 1",
         "screen 4, keys 1 2 4 3 | screen 3, keys 4 2 3 1 | sorry the screen is 2",
         "screen 4, keys 1 2 4 3 | round two: display 2, 4-2-3-1",
+        "screen 4, keys 1 2 4 3 | sorry, I was away | screen 2, keys 4 2 3 1 | 2",
     ],
     ("Memory", "Stage 1: press the second key from the left, which says 1"): [
         "theres a big 2 and under it 3 1 4 2",
@@ -167,6 +181,8 @@ DESCRIPTIONS = {
         "word puzzle with 5 letter wheels | first letter options: M/S/G/W/Q/Z | J/I/H/M/N/W",
         "password, currently MJPJW | okay the letters are m s g w q z | 4th one: jihmnw",
         "password | M S G W Q | M S G W Q Z | J, I, H, M, N, W",
+        "password 1st: m f a k z q | sorry the f is an s | 2nd: j o x v b c | 3rd: p u x y z k | m s a k z q",
+        "password m s g w q z | sorry, which one? | sorry, one sec | j i h m n w",
     ],
     ("Simon", "Press yellow."): [
         "Four coloured squares, and the blue one is flashing | none",
@@ -186,6 +202,9 @@ DESCRIPTIONS = {
         "simon, 0 strikes, blue | blue red | blue red green",
         "simon, 0 strikes, blue | blue, red | now it adds green",
         "simon no strikes blue | it flashes blue and then red | it's blue, red and green now",
+    ],
+    ("Simon", "Press yellow, then green, then red, then blue, then red."): [
+        "simon blue green yellow red yellow | yes | none",
     ],
     ("Simon", "Press yellow, then yellow."): [
         "simon, 0 strikes, blue | blue twice",
@@ -221,6 +240,7 @@ DESCRIPTIONS = {
         'Display "UR". Top row: what, right. Middle row: yes, no. Bottom row: ready, first.',
         "display is ur, top left what, top right right, middle left yes, middle right no, bottom left ready, bottom right first",
         "who's on first: UR / WHAT RIGHT / YES NO / READY FIRST",
+        'it says "UR" and below are WHAT RIGHT YES NO READY FIRST',
     ],
     ("WhosOnFirst", 'the key that says "UHHH"'): [
         "the screen shows the word blank; keys uhhh, middle, yes, no, wait, right",
@@ -238,6 +258,9 @@ DESCRIPTIONS = {
         "wire sequence: 1A red, 2 empty, 3C black",
         "There's a red wire from 1 to A | a black wire from 3 to C | that's all",
         "panel 1: 1 -> A red; 3 -> C black. nothing on 2",
+        "wire sequence: 1 red to A, 3 black to C | no more",
+        "wire sequence: 1 red to A, 3 black to C | there's no other wire",
+        "wire sequence red 1 to C, black 3 to C | sorry 1 goes to A | 1 red to A, 3 black to C | yes",
     ],
     ("WireSequence", "Cut the second wire. Press"): [
         "only red to A and black to C",
@@ -283,8 +306,13 @@ UNCLEAR_DESCRIPTIONS = [
     "wire sequence: 1 red to C",
     "wire sequence: 3 wires, 7 red to C, 8 blue to A, 9 red to A",
     "simon, 0 strikes, red red red",
+    "symbols: curly H, question mark, lambda | sorry, the last is wrong",
     "password | A B C D E F G",
     "a big button, red or maybe blue, says hold",
+    "wire sequence red 1 to C, black 3 to C | sorry 1 goes to A | yes",
+    "wire sequence red 1 to C, black 3 to C | the red one goes elsewhere | yes",
+    "wire sequence: 1 red to A | ok",
+    "password 1st: m f a k z q | the f should be an s | 2nd: j o x v b c | 3rd: p u x y z k",
 ]
 
 # To an Expert who knows nothing of the edges.
@@ -307,6 +335,7 @@ EDGE_ANSWERS = {
         "five wires: red, red, yellow, white, black | its not odd",
         "five wires: red, red, yellow, white, black | 7k2 pl8",
         "five wires: red, red, yellow, white, black | serial starts with 7 and ends in 8",
+        "five wires: red, red, yellow, white, black | 4 | ends in 4",
     ],
     ("Batteries", "Tap it."): [
         "red button says detonate | 2",
@@ -320,6 +349,9 @@ EDGE_ANSWERS = {
         "red button says detonate | there's a pair of AAs | two",
         "red button says detonate | one big battery and two small ones",
         "red button says detonate | i only see one so far | 3 in total",
+        "red button says detonate | one sec | 2",
+        "red button says detonate | 1 battery | oh and 5 more | red button says detonate | 6",
+        "red button says detonate | 1 | sorry, 3 | red button says detonate | 3",
     ],
     ("Batteries", "Hold it down"): [
         "red button says detonate | none",
@@ -363,6 +395,10 @@ UNCLEAR_EDGE_ANSWERS = [
     "red button says detonate | there is one battery on this side",
     "red button says detonate | no idea",
     "five wires: red, red, yellow, white, black | AB3C",
+    "red button says detonate | 1 battery so far | oh and 5 more",
+    "red button says detonate | 1 battery, I'll turn it over",
+    "1 battery so far, red button says detonate",
+    "complicated wires: blue, lit, star | that's right",
 ]
 
 SYMBOLS = {
@@ -461,6 +497,10 @@ INSTRUCTIONS = {
         "last wire blue, got it",
         "Not the third. The fourth.",
         "so with 6 wires and no yellow you cut the fourth",
+        "first, tell me the serial number",
+        "ok, 6. what is the serial number?",
+        "ok, 6. let me check",
+        "cut the third, but first tell me the serial",
     ],
     # blue, DETONATE
     ("BigButton", "button"): [
@@ -483,6 +523,9 @@ INSTRUCTIONS = {
         "press it and keep holding",
         "push and hold. what colour is the strip?",
         "Hold.",
+        "press the button and don't let go",
+        "press the button, do not release it",
+        "click and dont release",
     ],
     ("BigButton", ""): [
         "hold on | what does it say again?",
@@ -492,6 +535,10 @@ INSTRUCTIONS = {
         "don't tap it",
         "hold your horses",
         "do not hold it",
+        "press it but do not let go until I say",
+        "press it and leave it down",
+        "press it. Keep your finger there",
+        "press it and tell me the colour of the strip",
     ],
     # curly H, question mark, backwards C, backwards E
     ("Keypad", "bottom right key, bottom left key, top left key, top right key"): [
@@ -507,6 +554,7 @@ INSTRUCTIONS = {
         "1. backwards E 2. backwards C 3. curly H 4. question mark",
         "Ӭ, Ͽ, ϗ, ¿",
         "bottom-right > bottom-left > top-left > top-right",
+        "the order is: euro, reverse c, curly h, upside down ?",
     ],
     ("Keypad", ""): [
         "press the H after the E",
@@ -517,6 +565,8 @@ INSTRUCTIONS = {
         "the backwards C is in two columns",
         "press them in reverse order: question mark, H, C, E",
         "the question mark is 4th",
+        "4 3 1 2",
+        "press 3 4 1 2",
     ],
     ("Maze", "left arrow, left arrow, left arrow, up arrow, right arrow, right arrow"): [
         "left 3, up 1, right 2",
@@ -675,6 +725,7 @@ INSTRUCTIONS = {
         "leave 1 and 2",
         "wire 1 is a no",
         "cut everything that has a star",
+        "first, I need the batteries",
     ],
     # WHAT RIGHT / YES NO / READY FIRST
     ("WhosOnFirst", "top left key"): [
@@ -727,6 +778,8 @@ INSTRUCTIONS = {
         "what's next?",
         "1 red, 3 black, noted",
         "slow down",
+        "next tell me the colours",
+        "next, tell me the colours",
     ],
 }
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from gptnt_ray.players.reference.edges import KnownEdges
-from gptnt_ray.players.reference.words import Message
+from gptnt_ray.players.reference.words import COLOUR, Message
 from gptnt_ray.rules.conditions import Edgework
 from gptnt_ray.rules.rule_set import RuleSet
 
@@ -31,6 +31,8 @@ class Notes(ABC):
     """Words that give it away when it is not named."""
     follow_ups: ClassVar[str] = "(?!)"
     """Words that keep the talk on it while it is unfinished, though they may be another module's cues."""
+    foreign: ClassVar[str] = f"[3-6] wires|wires:? (?:{COLOUR}|[rbwyk])"
+    """Words that belong to another module, whatever cues stand beside them."""
     form: ClassVar[str]
     """The question that shows how to describe it."""
 
@@ -40,6 +42,8 @@ class Notes(ABC):
         """Whether the notes as they stand have led to an instruction."""
         self.doubt = ""
         """A question that needs a yes before any advice is given."""
+        self.unclear = ""
+        """A question about a message that could not be read. No advice is given until one is."""
         self.clear()
 
     @abstractmethod
@@ -54,11 +58,15 @@ class Notes(ABC):
     def advice(self) -> str:
         """Say what to do, or raise UnclearError with the next question."""
 
+    def start_again(self) -> None:
+        """Forget the latest description, and what was asked or advised about it."""
+        self.clear()
+        self.is_advised, self.doubt, self.unclear = False, "", ""
+
     def note_strike(self, *, is_own: bool) -> None:
         """Allow for a strike, on this module or on another."""
         if is_own:
-            self.clear()
-            self.is_advised, self.doubt = False, ""
+            self.start_again()
 
     @property
     def has_stages_left(self) -> bool:

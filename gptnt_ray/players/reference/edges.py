@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from gptnt_ray.players.reference.orders import CONDITION, is_question
 from gptnt_ray.players.reference.words import NEGATION, Message, any_of, every, find, find_all, is_only, value, without
 from gptnt_ray.rules.conditions import Edgework, Facts, RuleT
+from gptnt_ray.rules.manual.module_pages import _PORT_LOOKS
 from gptnt_ray.rules.tables import EdgeworkRules
 
 T = TypeVar("T")
@@ -66,14 +67,6 @@ _PORT_WORDS = {
     "RJ-45": "rj[ -]?45|ethernet",
     "Stereo RCA": "(?:stereo )?rca|stereo",
 }
-_PORT_LOOKS = {
-    "Serial": "short and teal",
-    "Parallel": "long and pink",
-    "DVI-D": "wide and white",
-    "PS/2": "round and green",
-    "RJ-45": "a square socket",
-    "Stereo RCA": "a white and a red jack",
-}
 _SERIAL_QUESTION = 'What is the serial number? It is on one of the bomb\'s edges, and looks like "AB3CD4".'
 _QUESTIONS = {
     "serial": _SERIAL_QUESTION,
@@ -88,6 +81,8 @@ _QUESTIONS = {
 _LIT, _UNLIT = "lit|on(?! the)|(?<=is )white", "unlit|off|dark|(?<=is )black|no lit|no|not there|missing"
 _LINK = r"(?:[ :,]+(?:is|are|indicator|light|says|which|that|but|it|with|label|an?|the|port))*[ :]+"
 _UNSURE = "not sure|not know|no idea|maybe|might|where"
+_PARTIAL = "another|more|other|also|least|than|each|holders?|packs?|sorry|actually|side|edge|top|bottom|back|far|yet"
+_CHAT = "is|are|there|see|have|has|got|count|total|all|together|altogether|number|digit|them|think|found|bomb"
 
 
 class KnownEdges:
@@ -98,6 +93,7 @@ class KnownEdges:
         self._facts: dict[str, Any] = {}
         """By subject: a key of `_QUESTIONS`, an indicator's label or a port's name."""
         self._reported: Edgework | None = None
+        self._latest: list[str] = []
         self.asked = ""
         """The subject of the open question, to which a bare answer belongs."""
 
@@ -157,7 +153,7 @@ class KnownEdges:
         described = (plate.removeprefix("one with ") for plate in plates.split("; ") if plate != "none")
         ports = tuple(() if plate == _EMPTY_PLATE else tuple(plate.split(" and ")) for plate in described)
         self._reported = Edgework(serial, int(batteries), labels, ports)
-        self._facts = self._of_serial(serial) | {"batteries": int(batteries), "empty": () in ports}
+        self._facts, self._latest = self._of_serial(serial) | {"batteries": int(batteries), "empty": () in ports}, []
         self._facts |= {label: label in labels for label in self._rules.indicator_labels}
         self._facts |= {port: any(port in plate for plate in ports) for port in self._rules.ports}
         return text.replace(report[0], "")
@@ -167,14 +163,19 @@ class KnownEdges:
         words, told = message.words, dict[str, Any]()
         if find(_UNSURE, words) or not (self.asked or find("|".join(_SUBJECTS) + r"|digit|\w\w\d\w\w\d", words)):
             return False
-        for read in (self._read_ports, self._read_serial, self._read_batteries, self._read_indicators):
+        for read in (self._read_ports, self._read_serial, self._read_indicators, self._read_batteries):
             words = read(words, told)
         if self.asked and self.asked not in told and not (told and self.asked in ("odd", "letter", "vowel")):
             words = self._read_answer(words, told, is_alone=not told)
         message.words = words
         self._facts = {subject: fact for subject, fact in (self._facts | told).items() if fact is not None}
         self._reported = None if told else self._reported
+        self._latest = list(told) or self._latest
         return bool(told)
+
+    def forget_latest(self) -> None:
+        """Forget what the latest message about the edges said, so that it is asked for again."""
+        self._facts = {subject: fact for subject, fact in self._facts.items() if subject not in self._latest}
 
     def _of_serial(self, serial: str) -> dict[str, Any]:
         serial = serial.upper()
@@ -184,16 +185,18 @@ class KnownEdges:
     def _read_serial(self, words: str, told: dict[str, Any]) -> str:
         name = "serial(?: number| no| code|#)?"
         is_expected = _QUESTIONS.get(self.asked) == _SERIAL_QUESTION or find("serial", words)
+        # "AB3CD4", and where a serial number is expected also "a b 3 c d 4" or "ab3 cd4"
         whole = r"[a-z\d]{5}\d|(?:[a-z\d][ ,-]+){5}\d|\w\w\d[ -]\w\w\d" if is_expected else r"\w\w\d[a-z][a-z]\d"
         end = r"(?:ends (?:in|with|on)|last (?:digit|number|character)(?: (?:of|in|on) the {0})?(?: is|:)?|{0} is)"
+        # "ends in a 4", or "the last digit is odd"
         last = rf"{end.format(name)}(?: an?| the)?(?: digit| number)? (\d|(?:not )?(?:odd|even))(?![ ,-]+\w\b)"
-        first = r"(?:starts|begins) with (?:an? |the )?(letter|digit|number|\w)"
-        vowel = r"(no |not )?vowels?"
+        first = r"(?:starts|begins) with (?:an? |the )?(letter|digit|number|\w)"  # "starts with a letter"
+        vowel = r"(no |not )?vowels?"  # "no vowels"
         if serials := [serial for serial in every(whole, words) if re.search("[a-z]", serial)]:
             told |= self._of_serial(re.sub(r"\W", "", serials[-1]))
             words = words.replace(serials[-1], "")
         elif is_expected and (garbled := find(r"(?:\w[ ,-]+){3,}\w", words)) and find(r"\d\W+[a-z]", garbled[0]):
-            words = words.replace(garbled[0], "")  # or its letters would be read as colours
+            words = words.replace(garbled[0], "")  # "a b 3 r d", whose letters would be read as colours
         elif ending := find(last, words):
             told["odd"] = ending[1] in ("odd", "not even", *"13579")
         if is_expected and "serial" not in told and (start := find(first, words)):
@@ -209,9 +212,8 @@ class KnownEdges:
         if not find("battery|aa", words):
             return words
         counts = [value(match) for match in find_all(count, words)]
-        partial = "another|more|other|also|least|than|each|holders?|packs?|sorry|actually|side|edge|top|bottom|back"
         rest = without(rf"{count}|in \d (?:holders?|packs?)|^\W*(?:sorry|actually)|from the \w+", words)
-        if find(partial, rest) or (self.asked == "batteries" and find(r"\d+|pair", rest)):
+        if find(_PARTIAL, rest) or (self.asked == "batteries" and not is_only(f"{_CHAT}|battery", rest)):
             told["batteries"] = None  # it may not be the total, which will be asked for
         elif counts:
             told["batteries"] = sum(int(n) if n.isdigit() else n in ("a", "an") for n in counts)
@@ -257,13 +259,12 @@ class KnownEdges:
 
     def _read_answer(self, words: str, told: dict[str, Any], *, is_alone: bool) -> str:
         """Read a bare answer to the open question."""
-        chat = "is|are|there|see|have|got|count|total|all|together|altogether|number|digit|them|think|found"
         if self.asked == "batteries":
             counts = every(r"\d\d?|none|no", words)
-            if len(counts) == 1 and is_only(f"{counts[0]}|{chat}", words):
+            if len(counts) == 1 and is_only(f"{counts[0]}|{_CHAT}", words):
                 told["batteries"] = int(counts[0]) if counts[0].isdigit() else 0
         elif self.asked == "odd":
-            if (parity := find("(?:not )?(?:odd|even)", words)) and is_only(f"{parity[0]}|{chat}", words):
+            if (parity := find("(?:not )?(?:odd|even)", words)) and is_only(f"{parity[0]}|{_CHAT}", words):
                 told["odd"] = parity[0] in ("odd", "not even")
         elif self.asked in ("indicators", "ports"):
             if Message(words).yes_or_no is False:
@@ -278,4 +279,5 @@ class KnownEdges:
                 answer = True
             if answer is not None and (is_alone or not answer):
                 told[self.asked] = answer
-        return "" if self.asked in told else words
+        is_bare_number = find(r"\d+", words) and is_only(rf"\d+|{_CHAT}", words)  # so it is not about the module
+        return "" if self.asked in told or is_bare_number else words

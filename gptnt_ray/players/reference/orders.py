@@ -1,4 +1,4 @@
-"""How the scripted Defuser reads an instruction. It acts only on one whose every word it can account for."""
+"""How the scripted Defuser reads an instruction. A word that it does not know makes it ask."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ CAUTION = (
 )
 """Words that can undo or change an instruction."""
 
-_CLAUSE = r"(?:^|[.,;!?]|\b(?:and|but|so|then)\b) *(?:(?:please|now|ok|also|1th|just) )*"
+_VERB = f"(?:{VERB})(?! ahead)"
+_CLAUSE = r"(?:^|[.,;!?]|\b(?:and|but|so|then)\b) *(?:(?:please|now|ok|also|1th|just),? )*"
 _QUESTION = (
     r"(?:what|which|how|where|why|is|are|does|did|has|(?:do|have) (?:you|they|we|i)|any(?! digit)|let me know|"
     r"(?:(?:can|could) you )?(?:tell|describe|repeat|read|list|say|check|look|give me(?! wait))|can you see|"
@@ -23,11 +24,11 @@ _PROHIBITION = (
     rf"{_CLAUSE}(?:do not|never|not|leave|skip|avoid|ignore|no need to) \w"
     rf"(?:(?!(?:,|\bbut|\bthen|\bjust) *(?:(?:and|but|then|just|only|instead) )*(?:{VERB}|next)\b)[^.;!])*"
 )
-_OPENING = r"^(?:(?:no|right(?=, (?:so|ok)\b))[,.!] *|(?:wait|sorry|oops|actually|i meant?|ok|yes|oh)\b[,.! ]*)+"
+_OPENING = r"^(?:(?:no|right(?=, (?:so|ok)\b))[,.!] *|(?:wait|sorry|oops|actually|i meant?|ok|yes|oh|got it)\b[,.! ]*)+"
 _POLITE = (
     "(?:it|that|answer) (?:is|should be|must be)|(?:manual|book|page|rule) says|according|manual|go ahead|after that|"
     "followed by|should|must|need|needs|have|has|want|think|believe|looks like|"
-    "can|would|will|be|try|let is|next|instead"
+    "can|would|will|be|try|let is|next|instead|luck"
 )
 
 
@@ -38,20 +39,22 @@ def is_question(words: str) -> bool:
 
 def order_in(words: str) -> str:
     """Return the words that say what to do, without reasons, prohibitions or a closing question. May be empty."""
+    # "Could you cut the third?" is an order.
     text = re.sub(rf"\b(?:can|could|would|will) you ((?:please )?(?:{VERB})\b[^?]*)\?|, ok\?", r"\1.", words)
-    if question := re.search(rf"{_CLAUSE}{_QUESTION}[^.;!?]*|(?:^|[.;!])[^.;!?]*\?", text):
-        if find(CAUTION, text[question.end() :]):
+    # "Cut the third, and tell me the serial" is one, but not "6. What is the serial?" or "cut 3, but first tell me".
+    if question := re.search(rf"({_CLAUSE}){_QUESTION}[^.;!?]*|(?:^|[.;!])[^.;!?]*\?", text):
+        text, rest = text[: question.start()], text[question.end() :]
+        if not find(_VERB, text) or find(CAUTION, rest) or find("but|1th", question[1] or ""):
             return ""
-        text = text[: question.start()]
     if find(CONDITION, text) or (find("so|looking", text) and not find(f"{VERB}|answer", text)):
-        return ""  # a condition, or only an echo of what was reported
-    text = re.sub(r"\bis the (?:wire |key )?to (?=cut|press)", "", text)
-    if re.search(r"(?:^|[:;] ?)1[.)] \w.*\b2[.)] \w", text):
+        return ""  # "if it is odd, cut the third", or an echo: "so the last is blue"
+    text = re.sub(r"\bis the (?:wire |key )?to (?=cut|press)", "", text)  # "the third is the one to cut"
+    if re.search(r"(?:^|[:;] ?)1[.)] \w.*\b2[.)] \w", text):  # "1. left 2. up"
         text = re.sub(r"\b\d[.)] (?=\w)", "; ", text)
-    text = re.sub(_OPENING, "", re.sub(r"\b(?:because|since)\b[^.,;!]*", "", text))
+    text = re.sub(_OPENING, "", re.sub(r"\b(?:because|since)\b[^.,;!]*", "", text))  # "ok, cut 3 because it is red"
     if (reason := re.match(rf"(.*)\b(?:so|therefore)\b(?=.*\b(?:{VERB})\b)", text)) and not find(VERB, reason[1]):
-        text = text[reason.end() :]
-    allowed = re.sub(_PROHIBITION, ".", text)
+        text = text[reason.end() :]  # "none is yellow, so cut the third"
+    allowed = re.sub(_PROHIBITION, ".", text)  # "leave the red, cut the black"
     if allowed != text:
         # In "the third, do not cut it", what is left is no order.
         start = re.match(rf"(.*?)\b(?:{VERB}|next)\b", allowed)
@@ -64,7 +67,8 @@ def order_in(words: str) -> str:
 def scan(pattern: str, order: str, filler: str) -> list[re.Match[str]]:
     """Find the pattern in an order. Nothing is found if a word beside it is unknown, or any word calls for caution."""
     found = []
-    for sentence in re.split(r"[.!](?: |$)", order):
+    # Only a verb marks out one sentence as the order: "6. Let me check" is none.
+    for sentence in re.split(r"[.!](?: |$)", order) if find(_VERB, order) else [order]:
         matches = find_all(pattern, sentence)
         rest = without(pattern, sentence)
         if not is_only(f"{filler}|{_POLITE}", rest) and (matches or find(rf"{CAUTION}|bottom|right|\d+", rest)):

@@ -203,6 +203,11 @@ class Message:
         )
 
     @property
+    def is_ok(self) -> bool:
+        """Whether it says no more than "ok" or "that's right"."""
+        return bool(find("ok", self.words)) and is_only("", self.words)
+
+    @property
     def is_small_talk(self) -> bool:
         """Whether it needs no answer: a thank-you, or a request for time."""
         if "?" in self.text or find(VERB, self.words):

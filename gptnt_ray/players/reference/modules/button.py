@@ -7,7 +7,7 @@ from gptnt_ray.players.reference.desk import Notes
 from gptnt_ray.players.reference.edges import UnclearError
 from gptnt_ray.players.reference.hands import Hands, Turns
 from gptnt_ray.players.reference.orders import order_in, scan
-from gptnt_ray.players.reference.words import COLOUR, Message, any_of, every, find, listed, value, without
+from gptnt_ray.players.reference.words import COLOUR, NEGATION, Message, any_of, every, find, listed, value, without
 from gptnt_ray.rules import conditions
 from gptnt_ray.simulator.modules.button import ButtonLook
 
@@ -43,17 +43,20 @@ def work(hands: Hands) -> Turns[None]:
 
 def read_press(message: Message) -> conditions.Moment | str | None:
     """Return "hold", or the moment at which to tap."""
-    words = without(r"(?:and |but )?do not release[^.,;]*", message.corrected)
+    words = re.sub(r"(?<=\w)[,.]?(?: and| but)? (?:do not|never) release\b", " and keep holding", message.corrected)
     order = order_in(words)
     if hold := find("hold|holding|keep (?:it )?(?:pressed|down)|long press", order):
         start = order[: hold.end()]
         rest = re.split(r"\b(?:release|strip)\b", order[hold.end() :])[0]
         is_clear = scan("hold|holding|keep|long", start + rest, "press|pressed|button|down|mouse|start")
         return "hold" if is_clear else None
+    # Whatever else is said of a press may make it a hold: "press it and leave it down", or "and tell me the strip".
+    if find(f"{NEGATION}|leave|avoid|colour|{_STRIP}", without(f"^no|(?:{NEGATION}|no need to) hold", words)):
+        return None
     order = without(r"(?:and |then )?(?:immediately )?release|at 1 times", order) if find("press|tap", order) else ""
     if find(r"when|\d+(?! times)|seconds", order):
         return _moment_in(without("tap|press", order))
-    return _ANY_TIME if scan("tap|press", order, _TAP_WORDS) else None
+    return _ANY_TIME if scan("tap|press", re.sub("[.!]", ",", order), _TAP_WORDS) else None
 
 
 def read_release(message: Message) -> conditions.Moment | None:

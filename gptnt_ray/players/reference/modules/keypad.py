@@ -78,13 +78,15 @@ def read(look: KeypadLook, message: Message) -> list[int] | None:
     mine = [key.character for key in look]
     known = {*mine, *CHARACTERS}
     words = re.sub(r"(?<=[ ,])\?", "question", message.words)
+    words = re.sub(r"\breverse(?= (?:\w|euro)\b)", "reversed", words)  # a symbol's look, and not the order
     # A symbol's character does not survive lower case.
     order = message.text if any(described(character) in message.text for character in mine) else order_in(words)
     order = re.sub(r"[^\x00-\x7f]", lambda sign: next((c for c in known if c.lower() == sign[0]), sign[0]), order)
     pieces = _pieces(without(r"(?:it is |use )?(?:in )?(?:the )?(?:column \d|\dth column)", order), known)
     ordinals = every(r"\dth|last", order)
     is_in_order = ordinals == sorted(ordinals) and not find("last", " ".join(pieces[:-1] if pieces[1:] else pieces))
-    if find(CAUTION, Message(order).words) or not is_in_order:
+    is_in_digits = is_only(r"\d+|press|key|button|symbols?|numbers?|order|is", order)  # a 3 may be a place or a symbol
+    if find(CAUTION, Message(order).words) or not is_in_order or is_in_digits:
         return None
     pressed: list[int | None] = []
     for piece in pieces:
@@ -120,6 +122,12 @@ class KeypadNotes(Notes):
 
     def hear(self, message: Message) -> bool:
         characters = self.rules.keypad.symbols.values()
+        if said := re.search(r"(?i)\bthe (.+?) (?:is|has) (?!no|.*[,;])(.*)", message.text):  # "the C is backwards"
+            meant = symbols_like(said[1], characters).keys()
+            keys = [index for index, text in self._keys.items() if meant & likeliest(symbols_like(text, characters))]
+            if len(keys) == 1 and len(self._keys) == len(KEY_NAMES):
+                self._keys[keys[0]] = said[2] if symbols_like(said[2], characters) else said[0]
+                return True
         pieces = _pieces(message.text, characters)
         named = [piece for piece in pieces if symbols_like(piece, characters)]
         if not named:

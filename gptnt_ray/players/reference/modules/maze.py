@@ -119,7 +119,10 @@ class MazeNotes(Notes):
                     cell = half.pop("row"), half.pop("column")
                     said.append((cell, cell))
         if half:
-            raise UnclearError('I need both a row and a column for each, like "the square is at row 2 column 5".')
+            named = [each for each in said if isinstance(each, str)] or [self._asked]
+            self._places = {thing: places for thing, places in self._places.items() if thing not in named}
+            self._asked = named[-1] if named[-1] in _THINGS else "ring"
+            raise UnclearError(f"I need both a row and a column. Where is the {self._asked}? {_EXAMPLE}")
         if said and not isinstance(said[0], str) and isinstance(said[-1], str):
             said.reverse()  # each place came before its name
         thing, told = self._asked if self._asked in _THINGS else "ring", dict[str, list[_Place]]()

@@ -80,17 +80,18 @@ class MemoryNotes(Notes):
         r"(?:[1-4]\W*){4,5}|numbered key|(?:display|big|large) (?:[a-z]+ ){0,3}(?:number|digit)"
     )
     form = 'What does the screen show, and the four keys from the left? Like "screen 3, keys 2 4 1 3".'
+    _presses: Sequence[MemoryPress] = ()
 
     def clear(self) -> None:
         self._display: int | None = None
         self._labels: list[int] = []
-        self._stage: int | None = 1
-        self._presses: list[MemoryPress] = []
+        self._stage = None if self._presses else 1
 
     def note_strike(self, *, is_own: bool) -> None:
         """Expect the first stage. The presses are kept, in case the strike was a needy module's."""
         if is_own:
-            self._display, self._labels, self._stage, self.is_advised = None, [], 1, False
+            self.start_again()
+            self._stage = 1
 
     @property
     def has_stages_left(self) -> bool:

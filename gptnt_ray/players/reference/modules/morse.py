@@ -70,7 +70,7 @@ def read(message: Message) -> Tuning | None:
     order = order_in(re.sub(r"\b3 point (\d) ?(\d) ?(\d)\b", r"3.\1\2\3", message.corrected))
     wants_more = find("more|keep|continue|go on|carry on|next|again|rest|longer|another", message.words)
     if find(_FREQUENCY, order) and not wants_more:
-        rest = without(r"(?:word is|it is|it spells) [a-z]+|(?:frequency|answer) is|^[a-z]+(?=[,:] | ?[-=])", order)
+        rest = without(r"(?:word is|it is|it spells) [a-z]+|(?:frequency|answer) is|^[a-z]+(?=[,:!] | ?[-=])", order)
         frequencies = {said[0] for said in scan(_FREQUENCY, rest, f"{VERB}|{_TRANSMIT}|{_TUNING_WORDS}")}
         if len(frequencies) != 1 or find(CAUTION, order):
             return None

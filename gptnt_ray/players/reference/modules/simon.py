@@ -19,6 +19,7 @@ _WAITS_MS = 5000
 """How long the module waits for the next press of a round."""
 _PADS = list(_PLACES.values())
 _PAD = "|".join(_PADS)
+_LOOKS = f"4|colour|key|squares|diamonds?|there|{'|'.join(_PLACES)}"
 _PRESS_WORDS = "press|tap|key|button|order|1th|over|again|answer"
 _TABLE_WORDS = f"{_PRESS_WORDS}|flash|each|every"
 _WHEN = "(?:for|if|when|on) (?:it )?(?:flash |is |you see )?(?:an? |the )?"
@@ -150,7 +151,7 @@ class SimonNotes(Notes):
         return True
 
     def _flashes_in(self, words: str) -> list[str]:
-        if len(set(every(_PAD, words))) == len(_PADS) and len(self._flashes) < len(_PADS) - 1:
+        if len(set(every(_PAD, words))) == len(_PADS) and len(self._flashes) < len(_PADS) - 1 and find(_LOOKS, words):
             # All four are how the module looks, and not what it does.
             before = rf"({_PAD})(?: (?:key|button|is|keeps|just))* (?:flash|lit|light)(?!\W+(?:{_PAD}))"
             one = find(rf"{before}|(?:flash|light up)[ :]+(?:is )?({_PAD})\W*$", words)

@@ -98,6 +98,7 @@ class VennNotes(Notes):
         r"wires?\b.*\b(?:light|lit|unlit|vertical(?:ly)?|up and down)"
     )
     follow_ups = rf"wires?|{_COLOUR}|{_MARK}|light|\d"
+    foreign = "yellow(?! (?:light|star|tag))|from the top|there (?:is|are) no (?:star|light) n?or"
     form = (
         'From the left, what are each wire\'s colours, LED and star? Like "red/white, lit, no star; blue, unlit, star".'
     )

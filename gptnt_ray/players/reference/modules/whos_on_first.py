@@ -96,7 +96,10 @@ class WhosOnFirstNotes(Notes):
     """What the display may say, and the words on the keys."""
 
     name = r"who(?: i)?s? on 1th"
-    cues = r"display|(?:says|word) [a-z ]+ (?:at the|on) top|6 (?:[a-z]+ )?(?:key|words)|key with words|word key"
+    cues = (
+        r"display|(?:says|word) [a-z ]+ (?:at the|on) top|6 (?:[a-z]+ )?(?:key|words)|key with words|word key|"
+        rf"says\b.*\b(?:(?:{_TALK}|ok|1th|blank|nothing|left|middle|press|u|ur|your?|are|like|huh)\b\W*){{5}}"
+    )
     follow_ups = r"\w+"
     form = f'What does the display say, and the six keys row by row? Like "display YES, keys {_KEYS_EXAMPLE}".'
 
@@ -138,7 +141,7 @@ class WhosOnFirstNotes(Notes):
         word_first = rf"(?P<mark>\")?{word}\"? (?:is )?(?:on|in|at) (?:the )?(?:display|screen|top)(?! left| right)"
         said = find(rf"{_DISPLAY}{_LINK}{word}", text) or find(word_first, text)
         if not said and is_expected and not (message.is_small_talk and message.text.islower()):
-            said = re.match(rf"(?:it )?{_LINK}{word}\"?(?=\W*$|[;:.]| /)", text)
+            said = re.match(rf"(?:it )?{_LINK}{word}\"?(?=\W*$|[;:.]| /|,? (?:and |with )?(?:below|under))", text)
         if not said:
             return [], text
         display = known[said["word"]]

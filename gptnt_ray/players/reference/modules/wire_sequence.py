@@ -9,7 +9,7 @@ from gptnt_ray.players.reference.edges import UnclearError
 from gptnt_ray.players.reference.hands import Hands, Turns
 from gptnt_ray.players.reference.modules.wire_names import NamedWire, wires_to_cut
 from gptnt_ray.players.reference.orders import CONDITION, instruction, is_question
-from gptnt_ray.players.reference.words import COLOUR, Message, every, find, is_only, listed, value, without
+from gptnt_ray.players.reference.words import COLOUR, VERB, Message, every, find, is_only, listed, value, without
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules.wire_sequence import SequenceWire, WireSequenceLook, wire_name
 
@@ -39,7 +39,10 @@ def work(hands: Hands) -> Turns[None]:
 
 def read(wires: Sequence[SequenceWire], message: Message) -> list[str] | None:
     """Return the parts to click."""
-    words = re.sub(r"\b(?:tell me|read|describe|let me know|what is (?:on the )?next)\b[^.]*\W*$", "", message.words)
+    request = r"\b(?:next,? )?(?:tell me|read|describe|let me know|what is (?:on the )?next)\b[^.]*\W*$"
+    words = re.sub(request, "", message.words)
+    if words != message.words and not find(VERB, words):
+        return None
     if is_only("press|go|back|up|previous|arrow|key|button|panel", words) and find("back|up|previous", words):
         return ["up arrow"]
     onward = re.search(rf"(?<!from the top )\b(?:{_ONWARD})(?:\W+(?:please|and|then|over))*\W*$", words)
@@ -59,6 +62,7 @@ def read(wires: Sequence[SequenceWire], message: Message) -> list[str] | None:
 
 _GAP = r"\d\d?(?:th)?(?: is| has|:)? (?:empty|nothing|none|blank|no wire)|(?:nothing|no wire) (?:on|at|from|in) \d\d?"
 _COUNT = r"(\d|no) wires|(1) wire(?! (?:is )?(?:from )?\d)"
+_NO_MORE = "no (?:more|others?)|nothing (?:else|more)"
 _Wire = tuple[int | None, str, str]
 """Its number if that was said, its colour and its letter."""
 
@@ -73,6 +77,7 @@ class WireSequenceNotes(Notes):
         r"\d\W+(?:red|blue|black)\W+b|wire\b.*\d and [abc]"
     )
     follow_ups = rf"wires?|{COLOUR}|\d"
+    foreign = "yellow"
     form = 'What is each wire on this panel? Give its number, colour and letter, like "1 red to C, 3 blue to A".'
 
     def __init__(self, desk: Desk) -> None:
@@ -82,6 +87,8 @@ class WireSequenceNotes(Notes):
 
     def clear(self) -> None:
         self._wires: list[_Wire] | None = None
+        self._colours.pop(self._panel, None)
+        self._panel = 0 if self.is_advised else self._panel  # the Defuser may have gone on to the next
 
     @property
     def has_stages_left(self) -> bool:
@@ -93,11 +100,13 @@ class WireSequenceNotes(Notes):
         wires = self._wires_in(without(f"{_PANEL}|{_GAP}|{_COUNT}|not (?:{COLOUR}|[abc])", message.words))
         is_empty = bool(count and value(count) in ("no", "0")) or (not gaps and bool(find("empty", message.words)))
         if not (wires or is_empty):
-            return False
+            return bool(self._wires and find(_NO_MORE, message.words) and not (message.is_correction or self.unclear))
         numbers = [number for number, _, _ in wires if number]
         earlier = self._panel
         if panel or max(numbers, default=0) > _ROWS:
             self._panel = int(value(panel)) if panel else (max(numbers) - 1) // _ROWS + 1
+        elif not self._panel:
+            raise UnclearError('Which panel is this? Give its wires again, like "panel 2: 4 red to C, 6 blue to A".')
         elif self.is_new(message) and wires != self._wires:
             self._panel = self._panel % self.rules.wire_sequence.panels + 1
         is_added = self._panel == earlier and not count and len(wires) < _ROWS and (numbers or not self.is_advised)
@@ -109,7 +118,7 @@ class WireSequenceNotes(Notes):
             self._wires.sort()
         self._colours[self._panel] = [colour for _, colour, _ in self._wires]
         is_counted = count and value(count) == str(len(self._wires))
-        is_all = not count and find("only|just|that is (?:all|it)|nothing else", message.words)
+        is_all = not count and find(f"only|just|that is (?:all|it)|{_NO_MORE}", message.words)
         if not (is_empty or is_counted or is_all or was_whole) and len(self._wires) + len(gaps) < _ROWS:
             self.doubt = "Is that every wire on this panel? Say yes, or give the next one."
         return True

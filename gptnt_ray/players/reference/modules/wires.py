@@ -66,6 +66,7 @@ class WiresNotes(Notes):
 
     name = "(?:plain|simple|normal|regular|basic|horizontal) wires|wires (?:run|go|going|running) across"
     cues = rf"wires?|(?:(?:{COLOUR})\W+(?:and |then )*){{2}}(?:{COLOUR})(?<!green)"
+    foreign = "(?!)"
     form = 'What colour is each wire, from the top? Like "four wires: red, blue, blue, white".'
 
     def clear(self) -> None:
