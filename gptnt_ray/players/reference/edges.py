@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from gptnt_ray.players.reference.orders import CONDITION, is_question
 from gptnt_ray.players.reference.words import NEGATION, Message, any_of, every, find, find_all, is_only, value, without
 from gptnt_ray.rules.conditions import Edgework, Facts, RuleT
-from gptnt_ray.rules.manual.module_pages import _PORT_LOOKS
+from gptnt_ray.rules.manual.module_pages import PORT_LOOKS
 from gptnt_ray.rules.tables import EdgeworkRules
 
 T = TypeVar("T")
@@ -103,7 +103,7 @@ class KnownEdges:
             return self._facts[subject]
         self.asked = subject
         if subject in self._rules.ports:
-            looks = f" ({_PORT_LOOKS[subject]})" if subject in _PORT_LOOKS else ""
+            looks = f" ({PORT_LOOKS[subject]})" if subject in PORT_LOOKS else ""
             raise UnclearError(f"Is there any {subject} port{looks} on the edges? Yes or no.")
         lit = f"Does any edge have an indicator marked {subject} whose lamp is lit (white)? Yes or no."
         raise UnclearError(_QUESTIONS.get(subject, lit))

@@ -234,7 +234,7 @@ def _password(rules: RuleSet) -> list[Page]:
     )
 
 
-_PORT_LOOKS = {
+PORT_LOOKS = {
     "Serial": "short, teal, with sloping sides and 9 pins",
     "Parallel": "very long, pink, with two rows of holes",
     "DVI-D": "wide, white, with a grid of pins and a slot",
@@ -271,7 +271,7 @@ def _batteries(rules: RuleSet) -> list[PageBlock]:
 
 def _ports(rules: RuleSet) -> list[PageBlock]:
     ports = rules.edgework.ports
-    examples = tuple((_art(widgets.paint_ports, (port,)), f"{port}: {_PORT_LOOKS[port]}") for port in ports)
+    examples = tuple((_art(widgets.paint_ports, (port,)), f"{port}: {PORT_LOOKS[port]}") for port in ports)
     about = "Ports sit on grey plates. A plate may hold several, or none at all."
     return [Heading("Ports"), Paragraph(about), Figures(examples, 3)]
 
