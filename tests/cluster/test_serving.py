@@ -1,5 +1,6 @@
 """Model servers on logical GPUs, with a stand-in for the engine."""
 
+import asyncio
 import json
 import os
 import re
@@ -10,11 +11,13 @@ import threading
 from itertools import combinations, pairwise
 from pathlib import Path
 
+import httpx2
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gptnt_ray.cluster.serving import supervisor
 from gptnt_ray.cluster.serving.waves import Gpus, pack, plan_waves
 from gptnt_ray.experiments.serving import Serving
 from mocks.actors import actor_processes
@@ -133,6 +136,23 @@ def test_a_game_waits_for_its_replica_or_moves_to_another_and_a_failed_start_sto
         first, second = dict.fromkeys(pid for pid, _ in asked)
         assert asked == [(first, 0), (first, 1), (second, 1), (second, 2)]
     assert "frail, replica 1, over the run: started 2 times" in result.stderr
+
+
+def test_a_run_that_ends_while_a_replica_stops_leaves_no_actor(cluster, provider, monkeypatch):
+    is_stopping, url = threading.Event(), provider.url
+
+    class ModelServerThatHangs(supervisor.ModelServer):
+        async def stop(self, keep_log):
+            httpx2.get(f"{url}/stopping", trust_env=False)
+            await asyncio.Event().wait()
+
+    monkeypatch.setattr(supervisor, "ModelServer", ModelServerThatHangs)
+    provider.get = lambda path: is_stopping.set() if path == "/stopping" else None
+    provider.answer = lambda request: is_stopping.wait(60) and cuts_wires_234()(request)
+    for name in ("own", "hosted"):
+        write_player(provider, name, capabilities=SMALL)
+    result = cli("run", write_manifest(suites=SOLO, players=["own", "hosted"], serving={"own": served("own")}))
+    assert (result.exit_code, is_stopping.is_set()) == (0, True)
 
 
 def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider, monkeypatch):

@@ -112,14 +112,20 @@ class ReplicaSupervisor:
             server = options.remote(model.serving, model.name, new_key(), model.environment)
             yield server
         finally:
-            if server:
-                is_closing = bool(self._task.cancelling())
+            try:
+                if server:
+                    await self._stop(server)
+            finally:  # also if the run ends while it stops
                 with suppress(RayError, TimeoutError):
-                    stopping = answer(server.stop.remote(keep_log=not is_closing))
-                    self._meter.note(await asyncio.wait_for(stopping, _STOPPING_S))
-                ray.kill(server)
+                    await asyncio.wait_for(off_loop(lambda: remove_placement_group(group)), _RELEASING_S)
+
+    async def _stop(self, server: ActorHandle) -> None:
+        try:
             with suppress(RayError, TimeoutError):
-                await asyncio.wait_for(off_loop(lambda: remove_placement_group(group)), _RELEASING_S)
+                stopping = answer(server.stop.remote(keep_log=not self._task.cancelling()))
+                self._meter.note(await asyncio.wait_for(stopping, _STOPPING_S))
+        finally:
+            ray.kill(server)
 
     async def _reserve(self, group: Any, node_id: str) -> None:
         try:
