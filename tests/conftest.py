@@ -1,6 +1,8 @@
 import gc
 import os
+import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -83,9 +85,23 @@ def without_ray(monkeypatch):
         monkeypatch.setattr(f"gptnt_ray.runner.{module}.schedule", schedule_here)
 
 
+@pytest.fixture(scope="session")
+def usual_address():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()
+
+
 @pytest.fixture
-def provider():
-    provider = Provider()
+def provider(request, usual_address):
+    """It keeps its port from test to test, so that players' files stay the same and Hydra composes them only once.
+
+    Actors and browsers' games may still call after their test, so those get a port of their own.
+    """
+    provider = None
+    if not any(map(request.node.get_closest_marker, ("ray", "browser"))):
+        with suppress(OSError):  # something else has taken it
+            provider = Provider(usual_address)
+    provider = provider or Provider()
     yield provider
     provider.close()
 
