@@ -102,6 +102,11 @@ class StoredCalls:
         return calls
 
 
+def data_url(png: bytes) -> str:
+    """Write a picture as a data URL."""
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
 def _chat_message(message: Json, pictures: dict[str, bytes]) -> Json:
     if message["role"] != "user":
         return {**message, "content": "\n\n".join(message["content"])}
@@ -110,6 +115,5 @@ def _chat_message(message: Json, pictures: dict[str, bytes]) -> Json:
         if isinstance(item, str):
             parts.append({"type": "text", "text": item})
         else:
-            url = f"data:image/png;base64,{base64.b64encode(pictures[item['picture']]).decode()}"
-            parts.append({"type": "image_url", "image_url": {"url": url}})
+            parts.append({"type": "image_url", "image_url": {"url": data_url(pictures[item["picture"]])}})
     return {"role": "user", "content": parts}

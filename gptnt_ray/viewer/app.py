@@ -49,7 +49,7 @@ class _Viewer:
         if folder.exists or folder.inner_runs or folder.path.is_file():
             folder.record()  # raises, and says what is wrong
         self._folder = folder
-        self._views: dict[Path, tuple[object, GameView]] = {}  # the least recently used comes first
+        self._views: dict[Path, GameView] = {}  # the least recently used comes first
         self._listed: tuple[object, GameList] | None = None
         self._reading_blocks = asyncio.Lock()
 
@@ -64,8 +64,8 @@ class _Viewer:
         wanted = dict(request.query_params)
         view = await self._view(request)
         steps = {} if wanted.pop("version", None) == view.version else view.steps()
-        listed = self._list.entry(view.game, wanted)
-        return JSONResponse(view.summary() | steps | listed)
+        summary = view.summary()
+        return JSONResponse(summary | steps | self._list.entry(summary, wanted))
 
     async def moments(self, request: Request) -> Response:
         """Answer with how the bomb stood at a step, or at the end."""
@@ -95,11 +95,11 @@ class _Viewer:
     async def _view(self, request: Request) -> GameView:
         """Give the game that a request names. It is read again if its file or `run.json` has changed."""
         archive, path = self._list.archive, self._list.path_of(request.path_params["id"])
-        version = version_of(path), self._folder.record_version
-        kept, view = self._views.pop(path, (None, None))
-        if view is None or kept != version:
-            view = await GameView.of(archive.read(path), archive, version=str(hash(version)))
-        self._views[path] = version, view
+        version = str((version_of(path), self._folder.record_version))
+        view = self._views.pop(path, None)
+        if view is None or view.version != version:
+            view = await GameView.of(archive.read(path), archive, version)
+        self._views[path] = view
         if len(self._views) > _GAMES_KEPT:
             del self._views[next(iter(self._views))]
         return view

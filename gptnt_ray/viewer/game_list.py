@@ -89,14 +89,15 @@ class GameList:
             "choices": self._choices,
         }
 
-    def entry(self, game: StoredGame, wanted: Mapping[str, str]) -> Row:
-        """Give how a game stands, its forks, and the ids of the games before and after it in the filtered list."""
+    def entry(self, game: Row, wanted: Mapping[str, str]) -> Row:
+        """Give, for a row of the games table, how it stands, its forks, and its neighbours in the filtered list."""
         self._refresh()
         ids = [None, *(row["game_id"] for row in self._fitting(wanted)), None]
-        place = ids.index(game.game_id) if game.game_id in ids else None
+        game_id = game["game_id"]
+        place = ids.index(game_id) if game_id in ids else None
         return {
-            "outcome": self._as_it_stands(_row(game))["outcome"],
-            "forks": [row for row in self._sorted if row["parent_id"] == game.game_id],
+            "outcome": self._as_it_stands(game | {"outcome": _outcome(game)})["outcome"],
+            "forks": [row for row in self._sorted if row["parent_id"] == game_id],
             "before": ids[place - 1] if place else None,
             "after": ids[place + 1] if place else None,
         }
@@ -106,8 +107,8 @@ class GameList:
         return [row for row in self._sorted if row["parent_id"] is None]
 
     def _fitting(self, wanted: Mapping[str, str]) -> list[Row]:
-        for key in wanted.keys() - {*_FILTERS, "search", "page"}:
-            raise InputError(unknown("filter", key, (*_FILTERS, "search")))
+        if others := wanted.keys() - {*_FILTERS, "search", "page"}:
+            raise InputError(unknown("filter", min(others), (*_FILTERS, "search")))
         return [row for row in self._games if _fits(row, wanted)]
 
     def _standing(self) -> Row:
@@ -165,14 +166,18 @@ class GameList:
 
 
 def _row(game: StoredGame) -> Row:
-    """Give a game's or a fork's row in the list. Its file cannot say that it is running."""
+    """Give a game's or a fork's row in the list."""
     row = game_row(game)
-    outcome = row.get("outcome") or ("failed" if row["status"] == "error" else "paused")
     row.setdefault("cost_usd", 0)  # a failed game of format 1 has only an abandoned cost
-    listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": outcome, "parent_id": None}
+    listed = {key: row.get(key) for key in _COLUMNS} | {"outcome": _outcome(row), "parent_id": None}
     if isinstance(game, StoredFork):
         listed |= {"parent_id": game.parent_id, "from_step": game.from_step}
     return listed
+
+
+def _outcome(row: Row) -> str:
+    """Say how a row of the games table stands. A game's file cannot say that it is running."""
+    return row.get("outcome") or ("failed" if row["status"] == "error" else "paused")
 
 
 def _place(row: Row) -> list[object]:

@@ -1,13 +1,12 @@
 """One stored game or fork, as the viewer's page shows it."""
 
-import base64
 import re
-from typing import Any, Self
+from typing import Self
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.events import Step, TurnId
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.results.calls import GameCalls
+from gptnt_ray.results.calls import GameCalls, Json, data_url
 from gptnt_ray.results.diagnosis import LOSS_REASONS, PROVIDER_ERRORS
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredFork, StoredGame
@@ -16,8 +15,6 @@ from gptnt_ray.results.rows import game_row
 from gptnt_ray.simulator.pictures import observation
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.viewer.moments import Moment, Moments
-
-Json = dict[str, Any]
 
 
 class GameView:
@@ -110,7 +107,7 @@ class GameView:
         if moment is None:
             return None
         frames = observation(moment.film, self._sight).frames if moment.film else ()
-        drawn = [f"data:image/png;base64,{base64.b64encode(frame).decode()}" for frame in frames]
+        drawn = [*map(data_url, frames)]
         addresses = [f"api/games/{self.game.game_id}/pictures/{name}" for name in stored]
         return {"state": moment.state, "correct_moves": moment.correct_moves, "frames": drawn or addresses}
 
