@@ -34,10 +34,15 @@ def freeze(check: bool) -> None:
 @click.argument("name")
 def generate_missions(name: str) -> None:
     """Write the missions of the recipe missions/recipes/NAME.yaml."""
-    from gptnt_ray.experiments.mission_generator import generate_mission_set
+    from gptnt_ray.experiments.recipes import generate_mission_set
 
-    paths = generate_mission_set(name)
-    show(f"Wrote {len(paths)} missions to {paths[0].parent}.")
+    written = generate_mission_set(name)
+    show(f"Wrote {written.count} missions to {written.folder}.")
+    if written.official:
+        say(
+            f"Official bombs among them: {written.official}. A model that trains on those has seen the benchmark. "
+            "To avoid them, add `leave_out: official` under `generator:`, or `seed_range: [10000, 999999]`."
+        )
 
 
 @click.command()

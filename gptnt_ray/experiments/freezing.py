@@ -8,7 +8,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -19,10 +18,11 @@ from gptnt_ray.config.errors import InputError, blamed
 from gptnt_ray.config.lookup import find_path, project_configs, yaml_files
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import refuse_unknown_keys, validated
-from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock, SuiteLockEntry, project_lock_path, references_to
+from gptnt_ray.experiments.lock import SuiteLock, SuiteLockEntry, project_lock_path, references_to
 from gptnt_ray.experiments.manual_profile import VANILLA
 from gptnt_ray.experiments.mission_files import mission_files
-from gptnt_ray.experiments.mission_generator import frame_conflicts, module_registry
+from gptnt_ray.experiments.module_facts import frame_conflicts, module_registry
+from gptnt_ray.experiments.official import shipped_suites
 from gptnt_ray.experiments.suite import Suite
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerProtocol
@@ -106,17 +106,12 @@ def freeze_project(*, write: bool) -> FreezeResult:
 
 def visible_suites() -> SuiteLock:
     """Return every suite that a run can name. The project's own hide shipped ones of the same name."""
-    shipped = _shipped_suites()
+    shipped = shipped_suites()
     if not project_lock_path().exists():
         return shipped
     own = SuiteLock.from_lock_path()
     names = {entry.name for entry in own.suites}
     return own.append((entry for entry in shipped.suites if entry.name not in names), shipped.missions)
-
-
-@cache
-def _shipped_suites() -> SuiteLock:
-    return SuiteLock.from_lock_path(SHIPPED_LOCK)
 
 
 def meant_module(name: str) -> str | None:
