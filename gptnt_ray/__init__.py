@@ -8,22 +8,31 @@ from gptnt_ray._version import __version__
 if TYPE_CHECKING:
     from gptnt_ray.config.errors import InputError
     from gptnt_ray.experiments.directives import Directives
+    from gptnt_ray.experiments.training_missions import training_missions
+    from gptnt_ray.game.chat import as_text
     from gptnt_ray.players.player import Player
     from gptnt_ray.results.tables import RunTables, load
-    from gptnt_ray.sdk import arena, check_player, freeze_partner, play, run
+    from gptnt_ray.sdk import arena, check_player, freeze_partner, play, play_async, run
+    from gptnt_ray.training.games import make_env
+    from gptnt_ray.training.rollout import Sampled
 
 __all__ = [
     "Directives",
     "InputError",
     "Player",
     "RunTables",
+    "Sampled",
     "__version__",
     "arena",
+    "as_text",
     "check_player",
     "freeze_partner",
     "load",
+    "make_env",
     "play",
+    "play_async",
     "run",
+    "training_missions",
 ]
 
 # Loaded on first use: every actor imports this package, and most never need Polars.
@@ -32,7 +41,11 @@ _HOMES = {
     "InputError": "gptnt_ray.config.errors",
     "Player": "gptnt_ray.players.player",
     **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
-    **dict.fromkeys(("arena", "check_player", "freeze_partner", "play", "run"), "gptnt_ray.sdk"),
+    **dict.fromkeys(("arena", "check_player", "freeze_partner", "play", "play_async", "run"), "gptnt_ray.sdk"),
+    "Sampled": "gptnt_ray.training.rollout",
+    "as_text": "gptnt_ray.game.chat",
+    "make_env": "gptnt_ray.training.games",
+    "training_missions": "gptnt_ray.experiments.training_missions",
 }
 
 

@@ -28,8 +28,13 @@ def check_export(path: Path) -> None:
     """Refuse a path with an unknown ending, or one that would overwrite a run's or a bundle's own file."""
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"--export {path}: {unknown('ending', path.suffix, _WRITERS)}")
+    check_is_no_result(path, "--export")
+
+
+def check_is_no_result(path: Path, option: str) -> None:
+    """Refuse a path that would overwrite a run's or a bundle's own file."""
     if any(path.name in names and path.with_name(marker).exists() for marker, names in _KEPT_BESIDE.items()):
-        raise InputError(f"--export {path}: that file belongs to the results in its folder. Choose another name.")
+        raise InputError(f"{option} {path}: that file belongs to the results in its folder. Choose another name.")
 
 
 def export(path: Path, rows: Sequence[Row], tables: Sequence[TextTable]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from gptnt_ray._version import __version__
+from gptnt_ray.cli.export import export
 from gptnt_ray.cli.partners import partners
 from gptnt_ray.cli.players import check_player, doctor, list_names, measure_tokens_per_image, new, package
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
@@ -68,7 +69,7 @@ def main() -> None:
 
 
 _FOR_GAMES = (run, arena, status, replay, view, serve_game)
-_FOR_RESULTS = (results, why, compare, report, partners, submission)
+_FOR_RESULTS = (results, why, compare, report, partners, submission, export)
 _FOR_PLAYERS = (list_names, new, doctor, check_player, measure_tokens_per_image, package)
 _FOR_SUITES = (suite, generate_missions, generate, manual, rules)
 for _command in (*_FOR_GAMES, *_FOR_RESULTS, *_FOR_PLAYERS, *_FOR_SUITES):

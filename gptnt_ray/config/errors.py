@@ -49,3 +49,12 @@ def blamed(*place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(": ".join(map(str, (*place, error)))) from None
+
+
+@contextmanager
+def needing(package: str, purpose: str) -> Iterator[None]:
+    """Report an import that fails inside the block with the line that installs the package."""
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise InputError(f"{purpose} needs one more package. Run: pip install {package}") from None

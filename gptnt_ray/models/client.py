@@ -16,6 +16,7 @@ from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.experiments.limits import Prices
+from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Served, Usage
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.classes import is_stock
@@ -29,7 +30,6 @@ from gptnt_ray.models.received import Received
 from gptnt_ray.models.reply_classes import Circumstances, Row, class_of
 from gptnt_ray.models.request import Completion, Request, RequestSize, plain_response, tokens_in
 from gptnt_ray.models.sdk_clients import proxy_note
-from gptnt_ray.models.sent import SentMessage
 from gptnt_ray.models.session import Expectation, ReplicaFaultError, Session
 from gptnt_ray.models.wire_time import WireTime, wire_time
 

@@ -5,7 +5,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 from pydantic_ai import Agent
+from pydantic_ai._thinking_part import split_content_into_text_and_thinking
+from pydantic_ai.messages import ModelResponsePart
 from pydantic_ai.models import Model
+from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 
 M = TypeVar("M")
 
@@ -32,6 +35,11 @@ async def map_messages(model: Any, messages: object, parameters: object, setting
 def instructions_of(model: Any, parameters: object, messages: object = ()) -> list[str]:
     """Give the instructions that a model sends, with pydantic-ai's own, such as a schema. `parameters` are prepared."""
     return [part.content for part in model._get_instruction_parts(messages, parameters) or ()]
+
+
+def parts_of_content(model: Model, content: str) -> list[ModelResponsePart]:
+    """Split the content of a Chat Completions reply into text and reasoning, as an OpenAIChatModel does."""
+    return [*split_content_into_text_and_thinking(content, model.profile.get("thinking_tags", DEFAULT_THINKING_TAGS))]
 
 
 def copy_model(model: object, subclass: type[M], **changes: Any) -> M:

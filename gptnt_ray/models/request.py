@@ -26,8 +26,8 @@ from pydantic_ai.messages import (
 from pydantic_ai.usage import RunUsage
 
 from gptnt_ray.config.digest import digest
+from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Usage
-from gptnt_ray.models.sent import SentMessage
 
 _CHARACTERS_PER_TOKEN = 4
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -1,7 +1,7 @@
 """What a model was really sent, after pydantic-ai has worded it, and how that is stored."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -14,17 +14,10 @@ from pydantic_ai.messages import (
 )
 from pydantic_core import to_json
 
+from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Entry, name_of_block
 
 _LONGEST_INLINE = 2000
-
-
-class SentMessage(NamedTuple):
-    """One message of a request, in no provider's format. Pictures are PNG files."""
-
-    role: str
-    content: tuple[str | bytes, ...]
-    reasoning: str | None = None
 
 
 def sent_messages(messages: Iterable[ModelMessage], instructions: Sequence[str] = ()) -> list[SentMessage]:

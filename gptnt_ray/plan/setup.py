@@ -41,6 +41,8 @@ class ResolvedSetup:
     latency: Latency | None
     rules: RuleSet | None
     own_modules: tuple[UserObject, ...]
+    asks_reflections: bool
+    """It is no ingredient, since reflections come after the result."""
 
     @cached_property
     def seats(self) -> dict[PlayerRole, SeatSpec]:
@@ -62,8 +64,8 @@ class ResolvedSetup:
         """Give the spec of one of its games."""
         has_oracle = self.record.expert is not None and "expert" not in self.players
         spec = EpisodeSpec(mission, self.seats, self.clock, self.latency, self.rules, has_oracle, self.own_modules)
-        is_restorable = self.record.backend == "simulator"
-        return replace(spec, game_id=game_id, setup_id=self.record.setup_id, is_restorable=is_restorable)
+        spec = replace(spec, is_restorable=self.record.backend == "simulator", asks_reflections=self.asks_reflections)
+        return replace(spec, game_id=game_id, setup_id=self.record.setup_id)
 
     def notes(self, missions: Collection[KtaneMissionSpec]) -> Iterator[str]:
         """Point out instructions, parts and partner profiles that will not work as their author may think."""
@@ -98,7 +100,7 @@ class SetupResolver:
         with blamed(source, "manual"):
             self.manuals = Manuals(settings.manual)
         self.conditions = load_conditions(settings, source)
-        self._players: dict[tuple[PlayerProfile, PlayerProtocol, LoadedCondition], PlayerConfig] = {}
+        self._players: dict[tuple[PlayerProfile, PlayerProtocol, str | None], PlayerConfig] = {}
 
     def check_missions(self, spec: ExperimentSpec, missions: Collection[KtaneMissionSpec]) -> None:
         """Raise InputError unless the game can deal these missions of a suite, and the manual covers them."""
@@ -165,12 +167,12 @@ class SetupResolver:
             ablation=ingredients.get("ablation"),
             rules=rules.name if rules and rules.digest != rule_set(seed_rules).digest else None,
         )
-        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules)
+        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules, self._settings.reflections)
 
     def _resolve_player(
         self, profile: PlayerProfile, protocol: PlayerProtocol, condition: LoadedCondition
     ) -> PlayerConfig:
-        key = (profile, protocol, condition)
+        key = (profile, protocol, condition.name)
         if key not in self._players:
             self._players[key] = resolve_player(profile, protocol, condition, self._prompts, self.directives)
         if self._players[key].parts.needs_view and self._settings.game.backend != "simulator":

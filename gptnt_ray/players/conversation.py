@@ -18,6 +18,7 @@ from gptnt_ray.rules.manual.manual import Manual
 _USABLE_SHARE = 0.9
 _PICTURE_GONE = "(The picture for this turn is no longer shown.)"
 
+_MOST_MANUALS = 128  # training may draw new rules for every game
 _manuals: dict[tuple[str, Size], tuple[Block, Block]] = {}
 
 
@@ -45,6 +46,8 @@ def manual_blocks(manual: Manual, capabilities: PlayerCapabilities) -> tuple[Blo
                 content.append(BinaryContent(png, media_type="image/png"))
         block = Block([ModelRequest([UserPromptPart(content)])])
         _manuals[key] = block, block.with_cache_point()
+        if len(_manuals) > _MOST_MANUALS:
+            del _manuals[next(iter(_manuals))]
     return _manuals[key]
 
 

@@ -1,5 +1,6 @@
 """Where a seat's commands come from: a model with its history, or a script."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -55,46 +56,19 @@ class ScriptPolicy:
         return encodable(self._script.reply(turn.messages, turn.observation.view if turn.observation else None))
 
 
-class ModelPolicy:
-    """A model and its history. Each call is written to the turn's record, and one that is there is not made again."""
+class HistoryPolicy(ABC):
+    """A model's history, and how its replies are read. A subclass gets the replies."""
 
-    def __init__(self, config: PlayerConfig, client: ModelClient, episode_id: str = "") -> None:
-        self._config, self._client = config, client
-        self._new_session = partial(client.session, episode_id, config.capabilities.tokens_per_image)
-        self.session = self._new_session()
+    def __init__(self, config: PlayerConfig) -> None:
+        self._config = config
         self._history = Conversation.begin(
             capabilities=config.capabilities, protocol=config.protocol, manual_artifact=config.manual
         )
-        self._log = RequestLog()
         self._was_blocked = False
-        self._halvings = 0
-        """Those made for the turn in hand, which may be asked several times."""
-        self._unhalved: tuple[Conversation, int] | None = None
-        """The history and that number, before the turn's first call."""
-
-    async def admit(self, wait: bool) -> bool:
-        """Queue for the next turn's call, wait if told to, and say whether it can now go out at once."""
-        size = build_request(self._config, self._history, "").size
-        return await self.session.admit(wait, self._client.expectation(self.session, size))
-
-    async def call_aside(self, request: Request, discard: Callable[[Usage], None], *, is_live: bool) -> Completion:
-        """Make a call for a user's part."""
-        self.session.leave_queue()  # or, with a limit of one call, each would wait for the other
-        session = self._new_session()
-        try:
-            request = replace(request, deps=self._config.deps)
-            return await self._client.complete(request, session, discard=discard, is_live=is_live)
-        except RetryPendingError as fault:
-            # A part cannot be left half way. The game pauses, and the turn is then asked for with the clock held.
-            raise SeatError(fault.message, "retry") from None
-        finally:
-            session.close()
 
     async def answer(self, turn: Turn, record: TurnRecord) -> tuple[ParsedReply, Reply]:
         """Give the command for a turn, and its reply without the move, which the seat adds."""
-        if "memory" in self._config.parts.by_slot:  # its text takes the place of the history
-            self._history.forget_all()
-        build = partial(build_request, self._config, self._history, turn)
+        build = self._builder(turn)
         completion = await self._complete(build, record, is_live=turn.is_live)
         parsed = parse_completion(completion, self._config.deps)
         reply = _reply(parsed, completion, self._history.turns_dropped)
@@ -120,9 +94,59 @@ class ModelPolicy:
         counted = RequestUsage(input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0)
         self._record(request, [ModelResponse([TextPart(text)], usage=counted)])
 
+    def request_for(self, turn: Turn) -> Request:
+        """Make room in the history for a turn, and give its request."""
+        return self._fitted(self._builder(turn))
+
+    def _builder(self, turn: Turn) -> Callable[[], Request]:
+        if "memory" in self._config.parts.by_slot:  # its text takes the place of the history
+            self._history.forget_all()
+        return partial(build_request, self._config, self._history, turn)
+
     def _fitted(self, build: Callable[[], Request]) -> Request:
         request = build()
         return build() if self._history.make_room(self._config.capabilities, request) else request
+
+    @abstractmethod
+    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Completion:
+        """Get the reply to the request that `build` gives."""
+
+    def _record(self, request: Request, responses: Sequence[ModelResponse]) -> None:
+        self._history.record([request.message, *responses])
+        self._history.evict_observations(self._config.capabilities.preserve_last_frame_for_n_turns)
+
+
+class ModelPolicy(HistoryPolicy):
+    """A model that we call. Each call is written to the turn's record, and one that is there is not made again."""
+
+    def __init__(self, config: PlayerConfig, client: ModelClient, episode_id: str = "") -> None:
+        super().__init__(config)
+        self._client = client
+        self._new_session = partial(client.session, episode_id, config.capabilities.tokens_per_image)
+        self.session = self._new_session()
+        self._log = RequestLog()
+        self._halvings = 0
+        """Those made for the turn in hand, which may be asked several times."""
+        self._unhalved: tuple[Conversation, int] | None = None
+        """The history and that number, before the turn's first call."""
+
+    async def admit(self, wait: bool) -> bool:
+        """Queue for the next turn's call, wait if told to, and say whether it can now go out at once."""
+        size = build_request(self._config, self._history, "").size
+        return await self.session.admit(wait, self._client.expectation(self.session, size))
+
+    async def call_aside(self, request: Request, discard: Callable[[Usage], None], *, is_live: bool) -> Completion:
+        """Make a call for a user's part."""
+        self.session.leave_queue()  # or, with a limit of one call, each would wait for the other
+        session = self._new_session()
+        try:
+            request = replace(request, deps=self._config.deps)
+            return await self._client.complete(request, session, discard=discard, is_live=is_live)
+        except RetryPendingError as fault:
+            # A part cannot be left half way. The game pauses, and the turn is then asked for with the clock held.
+            raise SeatError(fault.message, "retry") from None
+        finally:
+            session.close()
 
     async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Completion:
         def shorten() -> Request | None:
@@ -153,12 +177,8 @@ class ModelPolicy:
         self._halvings, self._unhalved = 0, None
         return completion
 
-    def _record(self, request: Request, responses: Sequence[ModelResponse]) -> None:
-        self._history.record([request.message, *responses])
-        self._history.evict_observations(self._config.capabilities.preserve_last_frame_for_n_turns)
 
-
-Policy = ScriptPolicy | ModelPolicy
+Policy = ScriptPolicy | HistoryPolicy
 
 
 def _reply(parsed: ParsedReply, completion: Completion, turns_dropped: int = 0) -> Reply:

@@ -205,6 +205,16 @@ class PlayerProfile:
         notes = dict.fromkeys([*self.notes, *(note for note in new.notes if note.endswith(IS_GUESSED))])
         return replace(self, notes=tuple(notes), **{key: getattr(new, key) for key in changed})
 
+    def called_from_outside(self) -> "PlayerProfile":
+        """Copy a model's profile for a caller of its own. It needs no key, and its requests are Chat Completions."""
+        if self.kind != "model":
+            raise InputError(f"{self.name} is a {self.kind}, and only a model is sent requests.")
+        config, place = copy.deepcopy(self._config), f"{AGENT}.model"
+        with naming(self.source):
+            if OmegaConf.select(config, f"{place}._target_", throw_on_resolution_failure=False) != CHAT_MODEL:
+                OmegaConf.update(config, place, None, merge=False)
+        return replace(self, _config=config, own_model=None, served_as=self.model_name)
+
     def _agent_settings(self) -> dict[str, Any]:
         config = self._config
         if self.served_as is not None:

@@ -58,13 +58,15 @@ class PlayerSeat(Seat):
         self._frames_given = set[int]()
         """Their hashes, which Python has already worked out for the request."""
 
+    async def begin_turn(self, turn: Turn) -> Turn:
+        """Give a turn as the policy will get it. `take_turn` does this too, unless it has been done."""
+        return self._with_feedback(await self._prepared(turn), turn.is_live)
+
     async def take_turn(self, turn: Turn) -> Reply:
-        self._open = so_far = self._open or _OpenTurn(
-            turn.record.model_copy(deep=True) if turn.record else TurnRecord()
-        )
-        record, reply, so_far.is_live = so_far.record, Reply("do_nothing"), turn.is_live
+        so_far, reply = self._opened(turn), Reply("do_nothing")
+        record = so_far.record
         try:
-            so_far.prepared = prepared = so_far.prepared or await self._parts.prepare(turn, record)
+            prepared = await self._prepared(turn)
             asked = self._with_feedback(prepared, turn.is_live)
             parsed, reply = so_far.answered = so_far.answered or await self._policy.answer(asked, record)
             command = await self._parts.decide(parsed, prepared, record)
@@ -118,6 +120,16 @@ class PlayerSeat(Seat):
         """Stop a model's calls, once its game has ended."""
         if self._model:
             self._model.session.close()
+
+    def _opened(self, turn: Turn) -> _OpenTurn:
+        self._open = self._open or _OpenTurn(turn.record.model_copy(deep=True) if turn.record else TurnRecord())
+        self._open.is_live = turn.is_live
+        return self._open
+
+    async def _prepared(self, turn: Turn) -> Turn:
+        so_far = self._opened(turn)
+        so_far.prepared = so_far.prepared or await self._parts.prepare(turn, so_far.record)
+        return so_far.prepared
 
     async def _call_aside(self, request: Request, discard: Callable[[Usage], None]) -> Completion:
         assert self._model is not None

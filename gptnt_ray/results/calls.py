@@ -1,6 +1,5 @@
 """What a model was sent at a step of a stored game, and what it answered."""
 
-import base64
 import json
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -8,7 +7,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from gptnt_ray.config.errors import InputError, unknown
-from gptnt_ray.game.record import CallRecord, name_of_block
+from gptnt_ray.game.chat import SentMessage
+from gptnt_ray.game.record import PER_TOKEN, CallRecord, Entry, name_of_block
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredGame
@@ -29,21 +29,26 @@ class GameCalls:
         """Give the messages of a step's request. The `content` of each lists texts, and pictures by name."""
         entries: list[str | Json] = []
         for call in self._calls_up_to(role, step):
-            kept = (entries[slice(*each)] if isinstance(each, tuple) else [each] for each in call.request)
-            entries = [entry for some in kept for entry in some]
-        blocks = self.blocks(entry for entry in entries if isinstance(entry, str))
-        return [json.loads(blocks[entry]) if isinstance(entry, str) else entry for entry in entries]
+            entries = _edited(entries, call.request)
+        return self._whole(entries)
 
     def request(self, role: str, step: int) -> list[Json]:
         """Give the messages of a step's request, in the shape of OpenAI's chat API."""
-        messages = self.messages(role, step)
-        pictures = self.blocks(item["picture"] for m in messages for item in m["content"] if isinstance(item, dict))
-        return [_chat_message(message, pictures) for message in messages]
+        return [self._as_sent(message).as_chat() for message in self.messages(role, step)]
+
+    def calls(self, role: PlayerRole) -> Iterator[tuple[int, list[SentMessage], CallRecord]]:
+        """Give the step, the request and the record of each of a role's calls, in order."""
+        sent: list[Any] = []
+        for each in self.game.plays[-1].records:
+            if each.role == role and each.record and (call := each.record.call):
+                entries = _edited(sent, call.request)
+                sent = [m if isinstance(m, SentMessage) else self._as_sent(*self._whole([m])) for m in entries]
+                yield each.step, sent, call
 
     def responses(self, role: str, step: int) -> list[Json]:
         """Give a step's whole responses, as pydantic-ai writes them."""
         *_, call = self._calls_up_to(role, step)
-        return [self._with_logprobs(response) for response in call.responses]
+        return [self._with_blocks_read(response) for response in call.responses]
 
     def blocks(self, names: Iterable[str]) -> dict[str, bytes]:
         """Read blocks. The simulator's frames that are not stored are drawn again, and known by their names."""
@@ -56,20 +61,30 @@ class GameCalls:
             raise InputError(f"game {self.game.game_id}: {problem}, and cannot be made again as they were.")
         return found
 
+    def _whole(self, entries: list[str | Json]) -> list[Json]:
+        blocks = self.blocks(entry for entry in entries if isinstance(entry, str))
+        return [json.loads(blocks[entry]) if isinstance(entry, str) else entry for entry in entries]
+
+    def _as_sent(self, message: Json) -> SentMessage:
+        pictures = self.blocks(item["picture"] for item in message["content"] if isinstance(item, dict))
+        content = (item if isinstance(item, str) else pictures[item["picture"]] for item in message["content"])
+        return SentMessage(message["role"], tuple(content), message.get("reasoning"))
+
     @cached_property
     def _redrawn(self) -> dict[str, bytes]:
         replayed = run_to_end(replay(self.game, self._archive.record))
         frames = (frame for film in replayed.films for frame in observation(film, replayed.observation).frames)
         return {name_of_block(frame): frame for frame in frames}
 
-    def _with_logprobs(self, value: Any) -> Any:
+    def _with_blocks_read(self, value: Any) -> Any:
         if isinstance(value, list):
-            return [*map(self._with_logprobs, value)]
+            return [*map(self._with_blocks_read, value)]
         if not isinstance(value, dict):
             return value
-        whole = {key: self._with_logprobs(inner) for key, inner in value.items() if key != "logprobs_block"}
-        if name := value.get("logprobs_block"):
-            whole["logprobs"] = json.loads(self.blocks([name])[name])
+        whole = {key: self._with_blocks_read(inner) for key, inner in value.items()}
+        for key in PER_TOKEN:
+            if name := whole.pop(f"{key}_block", None):
+                whole[key] = json.loads(self.blocks([name])[name])
         return whole
 
     def _calls_up_to(self, role: str, step: int) -> Iterator[CallRecord]:
@@ -102,18 +117,6 @@ class StoredCalls:
         return calls
 
 
-def data_url(png: bytes) -> str:
-    """Write a picture as a data URL."""
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
-
-
-def _chat_message(message: Json, pictures: dict[str, bytes]) -> Json:
-    if message["role"] != "user":
-        return {**message, "content": "\n\n".join(message["content"])}
-    parts: list[Json] = []
-    for item in message["content"]:
-        if isinstance(item, str):
-            parts.append({"type": "text", "text": item})
-        else:
-            parts.append({"type": "image_url", "image_url": {"url": data_url(pictures[item["picture"]])}})
-    return {"role": "user", "content": parts}
+def _edited(last: list[Any], entries: list[Entry]) -> list[Any]:
+    """Make a request from the one before it."""
+    return [message for each in entries for message in (last[slice(*each)] if isinstance(each, tuple) else [each])]

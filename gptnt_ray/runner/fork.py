@@ -15,16 +15,13 @@ from gptnt_ray.episode.clocks import BETWEEN_TURNS_MS
 from gptnt_ray.episode.events import Answer, RecallMode, Step
 from gptnt_ray.episode.journal import line_of
 from gptnt_ray.episode.oracle import ORACLE
-from gptnt_ray.experiments.freezing import visible_suites
-from gptnt_ray.experiments.lock import SuiteNotFrozenError
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
-from gptnt_ray.experiments.spec import ExperimentSpec
-from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.plan.roster import in_run, read_player
 from gptnt_ray.plan.setup import SetupResolver
+from gptnt_ray.plan.stored import spec_of
 from gptnt_ray.players.profile import HUMAN_MODEL, PlayerProfile
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive
@@ -39,7 +36,10 @@ from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgre
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 
-_RUNS_OWN = ("prompts", "manual", "directives_model", "limits", "prices", "serving", "budget_usd", "keep_frames")
+_RUNS_OWN = (
+    *("prompts", "manual", "directives_model", "reflections"),
+    *("limits", "prices", "serving", "budget_usd", "keep_frames"),
+)
 _FROM_PYTHON = "A Player that is given to gptnt_ray.run is not stored."
 
 
@@ -60,7 +60,7 @@ class Fork:
         profiles: dict[PlayerRole, PlayerProfile] = {"defuser": self._profile("defuser", parent.setup.defuser, file)}
         if parent.setup.expert and parent.setup.expert_model != ORACLE:
             profiles["expert"] = self._profile("expert", parent.setup.expert, file)
-        spec, missions = self._spec()
+        spec, missions = spec_of(parent)
         resolver = SetupResolver(file.manifest, file.source, archive.folder.path)
         self._setup = resolver.resolve_game(spec, profiles, missions)
         if self._before and self._setup.ingredients["rules"] != self._before["rules"]:
@@ -172,28 +172,6 @@ class Fork:
         if newcomer.provider:
             return replace(in_run(read_player(newcomer), file), serving=None, served_as=None)
         return in_run(read_player(next((each for each in roster if each.player == newcomer.player), newcomer)), file)
-
-    def _spec(self) -> tuple[ExperimentSpec, list[KtaneMissionSpec]]:
-        setup, lock = self._parent.setup, visible_suites()
-        try:
-            suite, missions = lock.load_suite(setup.suite, setup.suite_revision)
-        except SuiteNotFrozenError as error:
-            raise InputError(f"{error} Fork from the project folder that the game was played in.") from None
-        if lock.select_entry(suite.name, suite.revision).suite_digest != setup.suite_digest:
-            raise InputError(f"{suite.name}@{suite.revision} here is not the suite that this game was played on.")
-        spec = ExperimentSpec(
-            mission_spec=self._parent.mission,
-            mission_set=suite.mission_set,
-            suite_name=suite.name,
-            suite_revision=suite.revision,
-            suite_digest=setup.suite_digest,
-            manual_profile=suite.manual_profile,
-            defuser_protocol=suite.defuser_protocol,
-            defuser_name=setup.defuser,
-            expert_protocol=suite.expert_protocol if setup.expert else None,
-            expert_name=setup.expert,
-        )
-        return spec, missions
 
 
 def _check_can_be_forked(game: StoredGame, *, has_new_expert: bool) -> None:

@@ -10,7 +10,7 @@ from gptnt_ray.players.part_calls import ask_model
 from gptnt_ray.players.parts import Actor, Command, Hooks, Memory, Observer, PastTurn, Situation, Speaker
 from gptnt_ray.players.player import Player
 from gptnt_ray.runner.partners import freeze_partner
-from gptnt_ray.sdk.playing import GameFailedError, PlayedGame, play
+from gptnt_ray.sdk.playing import GameFailedError, PlayedGame, play, play_async
 from gptnt_ray.sdk.running import PlayerContractError, arena, check_player, run
 
 __all__ = [
@@ -45,5 +45,6 @@ __all__ = [
     "check_player",
     "freeze_partner",
     "play",
+    "play_async",
     "run",
 ]

@@ -10,13 +10,15 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.errors import InputError, blamed
 from gptnt_ray.config.secrets import load_env_file
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.plan.plan import Plan
+from gptnt_ray.plan.roster import read_player
 from gptnt_ray.players.player import Player
+from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.results.tables import RunTables, load
 from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
 from gptnt_ray.runner.contract import Finding, examine
@@ -50,6 +52,12 @@ class Arguments:
         """Read one argument as an entry of a roster."""
         named = self.named(entry)
         return validated(PlayerSpec, {"player": named} if isinstance(named, str) else named, source, argument)
+
+    def profile(self, entry: Entry, source: str, argument: str) -> PlayerProfile:
+        """Read the player that one argument gives."""
+        spec = self.spec(entry, source, argument)
+        with blamed(source, argument):
+            return read_player(spec, self.given)
 
 
 def warn_of(notes: Iterable[str], depth: int = 4) -> None:

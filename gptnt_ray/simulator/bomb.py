@@ -1,5 +1,6 @@
 """A dealt bomb: its modules, widgets, timer and strikes."""
 
+import copy
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,6 +15,7 @@ from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Slot, deal_slots, deal
 from gptnt_ray.simulator.streams import UnityRandom
 
 AnyModule = Module[Hashable]
+_MOST_MOVES = 200  # a user's module may be waiting for time to pass
 
 
 def check_solvable(mission: KtaneMissionSpec) -> None:
@@ -85,6 +87,18 @@ class Bomb:
     @property
     def is_over(self) -> bool:
         return self.is_detonated or self.is_solved
+
+    def moves_left(self, slot: Slot) -> int:
+        """Count the right moves that would solve a module, by making them on a copy of it."""
+        host = copy.copy(self)
+        host.random, host.strikes = copy.deepcopy(self.random), [*self.strikes]
+        # Rules never change, and copying those that a module holds would take most of the time.
+        shared = {id(table): table for table in (self.rules, *vars(self.rules).values())}
+        module, moves = copy.deepcopy(self.modules[slot], {**shared, id(self): host}), 0
+        while not module.is_solved and moves < _MOST_MOVES:
+            module.make_right_move()
+            moves += 1
+        return moves
 
     def run_for(self, milliseconds: int) -> None:
         """Let game time pass from event to event, or stop early if the game ends."""

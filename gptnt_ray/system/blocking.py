@@ -1,11 +1,15 @@
 """Wait for a coroutine from plain code, also in a notebook, whose own event loop is already running."""
 
 import asyncio
+import os
+import threading
+import weakref
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_local = threading.local()
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
@@ -27,6 +31,27 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
             if not result.done():
                 loop.call_soon_threadsafe(task.cancel)
             raise
+
+
+def run_in_kept_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Do the same for a short coroutine that is one of many. They share an event loop, and so their connections."""
+    kept = getattr(_local, "kept", None)
+    if kept is None or kept.pid != os.getpid():  # a forked process must not share its parent's sockets
+        kept = _local.kept = _KeptLoop()
+    task = kept.loop.create_task(work)
+    try:
+        if _has_running_loop():
+            return kept.thread.submit(kept.loop.run_until_complete, task).result()
+        return kept.loop.run_until_complete(task)
+    except KeyboardInterrupt:
+        kept.loop.call_soon_threadsafe(task.cancel)
+        raise
+
+
+class _KeptLoop:
+    def __init__(self) -> None:
+        self.pid, self.loop, self.thread = os.getpid(), asyncio.new_event_loop(), ThreadPoolExecutor(1)
+        weakref.finalize(self, self.loop.close)
 
 
 def _has_running_loop() -> bool:

@@ -5,8 +5,9 @@ from typing import Self
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.events import Step, TurnId
+from gptnt_ray.game.chat import data_url
 from gptnt_ray.game.observation import ObservationConfig
-from gptnt_ray.results.calls import GameCalls, Json, data_url
+from gptnt_ray.results.calls import GameCalls, Json
 from gptnt_ray.results.diagnosis import LOSS_REASONS, PROVIDER_ERRORS
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredFork, StoredGame

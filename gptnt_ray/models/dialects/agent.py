@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NoReturn, cast
@@ -13,9 +14,10 @@ from pydantic_ai.messages import ModelResponse, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.settings import ModelSettings
 
+from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.models.pydantic_ai_internals import instructions_of
 from gptnt_ray.models.request import OutputFormat, Request
-from gptnt_ray.models.sent import SentMessage, sent_messages
+from gptnt_ray.models.sent import sent_messages
 
 AgentRun = Callable[..., Awaitable[Any]]
 _OUTPUT_MODES: dict[str, Any] = {"prompted": PromptedOutput, "native": NativeOutput, "tool": ToolOutput}
@@ -80,6 +82,26 @@ async def send_through_agent(agent: Agent[Any, Any], request: Request, sent: lis
         name = getattr(agent.model, "model_name", str(agent.model))
         raise complaint or ai.ModelEmptyResponseError(name, "the provider sent no reply.")
     return responses
+
+
+class _NotSentError(Exception):
+    """Ends a run before its first request."""
+
+
+class _NoteAndStop(_NoteRequest):
+    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> NoReturn:
+        self._note(request_context)
+        raise _NotSentError
+
+
+async def first_request(agent: Agent[Any, Any], request: Request) -> list[SentMessage]:
+    """Give the messages that `send_through_agent` would send, and send nothing."""
+    history, noted = [message for block in request.history for message in block.messages], _NoteAndStop([])
+    with suppress(_NotSentError):
+        await agent_run(agent, request)(
+            request.prompt, message_history=history, capabilities=[ReinjectSystemPrompt(), noted]
+        )
+    return noted.sent
 
 
 @cache

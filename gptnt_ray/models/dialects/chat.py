@@ -28,11 +28,12 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_core import from_json, to_json
 
+from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.models.dialects.agent import AgentRun
 from gptnt_ray.models.openai_internals import SplicingClient
 from gptnt_ray.models.pydantic_ai_internals import copy_model, instructions_of, map_messages
 from gptnt_ray.models.request import Block, Request
-from gptnt_ray.models.sent import SentMessage, sent_messages
+from gptnt_ray.models.sent import sent_messages
 
 _NO_INSTRUCTIONS = ModelRequestParameters()
 _SAMPLE_PROMPT: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture", media_type="image/png")]
@@ -85,10 +86,9 @@ class ChatDialect:
         """Send a request. The result is None, with nothing sent, if it is one for `Agent.run`."""
         prompt = request.message
         history = request.marked_history() if self.sends_cache_points else request.history
-        if (encodings := await self.encodings(history)) is None or (newest := self.prepared([prompt])) is None:
+        if (encodings := await self.encodings(history)) is None or not (messages := self.messages(request, history)):
             return None
-        sent += sent_messages([], self.instructions)
-        sent += [*(message for block in history for message in block.as_sent[self.name]), *sent_messages(newest)]
+        sent += messages
         client = SplicingClient(self.model.client, encodings)
         splicer = copy_model(self.model, _Splicer, splicing_client=client, prepared_request=self.prepared_request)
         response = await model_request(
@@ -97,6 +97,17 @@ class ChatDialect:
         if response.usage.cost is None and response.model_name not in self._unpriced:
             self._fill_in_cost(response)
         return response
+
+    def messages(self, request: Request, history: Sequence[Block] | None = None) -> list[SentMessage] | None:
+        """List what a request sends, or give None if it is one for `Agent.run`. `history` stands in for its own."""
+        sent = sent_messages([], self.instructions)
+        for block in (*(request.history if history is None else history), Block([request.message])):
+            if self.name not in block.as_sent:
+                if (messages := self.prepared(block.messages)) is None:
+                    return None
+                block.as_sent[self.name] = sent_messages(messages)
+            sent += block.as_sent[self.name]
+        return sent
 
     def _fill_in_cost(self, response: ModelResponse) -> None:
         try:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic_ai import Agent
 from pydantic_ai.messages import ModelResponse
 
+from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.models.dialects.agent import agent_run, send_through_agent
 from gptnt_ray.models.pydantic_ai_internals import is_plain
 from gptnt_ray.models.request import Request
 from gptnt_ray.models.sdk_clients import prepare_http_clients
-from gptnt_ray.models.sent import SentMessage
 
 if TYPE_CHECKING:
     from gptnt_ray.models.dialects.chat import ChatDialect

@@ -1,0 +1,42 @@
+"""Word a request as the Chat Completions dialect would, for a model that someone else calls. Nothing is sent."""
+
+from collections.abc import Hashable
+
+from pydantic_ai import Agent
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import infer_model
+from pydantic_ai.usage import RequestUsage
+
+from gptnt_ray.game.chat import SentMessage
+from gptnt_ray.game.record import Usage
+from gptnt_ray.models.config import ModelConfig
+from gptnt_ray.models.dialects.agent import agent_run, first_request
+from gptnt_ray.models.dialects.chat import ChatDialect, verified_dialect
+from gptnt_ray.models.pydantic_ai_internals import is_plain, parts_of_content
+from gptnt_ray.models.request import Completion, Request, encodable
+
+
+class Wording:
+    """Gives the messages that a model would be sent, and reads a text as that model's reply."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        self._agent: Agent[object, object] = config.build_agent()
+        self._model = infer_model(self._agent.model or "")
+        self._dialects: dict[Hashable, ChatDialect | None] = {}
+
+    async def messages(self, request: Request) -> list[SentMessage]:
+        """Word a request."""
+        if (kind := (request.instructions, request.output)) not in self._dialects:
+            run = agent_run(self._agent, request)
+            self._dialects[kind] = await verified_dialect(self._model, run) if is_plain(self._agent) else None
+        dialect = self._dialects[kind]
+        return (dialect and dialect.messages(request)) or await first_request(self._agent, request)
+
+    def completion(self, text: str, usage: Usage, *, is_cut_off: bool = False) -> Completion:
+        """Read a reply. Reasoning between the model's own tags is set apart, as it is in a server's reply."""
+        response = ModelResponse(
+            parts_of_content(self._model, encodable(text)),
+            usage=RequestUsage(input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0),
+            finish_reason="length" if is_cut_off else "stop",
+        )
+        return Completion([response], usage=usage)

@@ -1,0 +1,172 @@
+"""Choose examples from stored games. An example is a request and its reply, or a whole conversation."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import polars as pl
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.episode.events import Step
+from gptnt_ray.episode.oracle import ORACLE
+from gptnt_ray.experiments.official import is_official
+from gptnt_ray.game.chat import SentMessage
+from gptnt_ray.game.game import Grade, Outcome
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.results.calls import GameCalls
+from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.rows import SCHEMAS, game_row
+from gptnt_ray.training.rewriting import Exchange, NotRewrittenError, Rewriter
+
+COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("game_id", "role", "player", "mission_key", "outcome", "grade"), str),
+    "step": int,
+}
+"""What is written beside an example's messages."""
+_NO_CALL = "turns with no stored request, such as a script's or a person's, which --as PLAYER rewrites"
+
+
+@dataclass(frozen=True)
+class Example:
+    """Messages that end in the assistant's reply, and the `COLUMNS` that say where they come from."""
+
+    messages: list[SentMessage]
+    columns: dict[str, Any]
+    is_whole: bool
+    """Whether it is a whole conversation, so that all of its replies are to be learnt."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which turns to take. An empty collection lets all pass."""
+
+    roles: Collection[PlayerRole] = ()
+    outcomes: Collection[Outcome] = ()
+    grades: Collection[Grade] = ()
+    where: str | None = None
+    """An SQL condition on a game's row of the games table."""
+    with_official: bool = False
+    with_errors: bool = False
+    whole_conversations: bool = False
+
+    def __post_init__(self) -> None:
+        if self.grades and self.whole_conversations:
+            raise InputError("--grade chooses turns, and --conversations keeps every turn of a game. Give only one.")
+        if self.grades and self.roles and "defuser" not in self.roles:
+            raise InputError("--grade: only the Defuser's turns have a grade.")
+        self._satisfying([])
+
+    def takes(self, game: StoredGame) -> bool:
+        """Say whether a game passes the filters on its outcome and its columns."""
+        has_outcome = not self.outcomes or game.plays[-1].outcome in self.outcomes
+        return has_outcome and (self.where is None or self._satisfying([game_row(game)]) > 0)
+
+    def _satisfying(self, rows: list[dict[str, Any]]) -> int:
+        try:
+            return pl.DataFrame(rows, SCHEMAS.games).filter(pl.sql_expr(self.where or "true")).height
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"--where {self.where!r}: {str(error).splitlines()[0]}") from None
+
+
+class Examples:
+    """The examples of some run folders, read one game at a time. `left_out` counts what was passed over, by cause."""
+
+    def __init__(self, directories: Iterable[Path], selection: Selection, rewriter: Rewriter | None = None) -> None:
+        self._archives = [Archive(path) for path in dict.fromkeys(each.resolve() for each in directories)]
+        self.selection, self._rewriter = selection, rewriter
+        self.left_out = Counter[str]()
+        self.games = 0
+
+    def __iter__(self) -> Iterator[Example]:
+        self.left_out, self.games = Counter(), 0
+        for archive in self._archives:
+            for game in self._games_in(archive):
+                try:
+                    found = self._examples_of(game, archive)
+                except NotRewrittenError as error:
+                    self.left_out[f"games that {error}"] += 1
+                    continue
+                self.games += bool(found)
+                yield from found
+
+    def _games_in(self, archive: Archive) -> Iterator[StoredGame]:
+        finished = archive.folder.files(finished=True)
+        self.left_out["games that are not finished"] += len(archive.folder.files(finished=False).keys() - finished)
+        for _, path in sorted(finished.items()):
+            if (game := next(archive.folder.read([path]), None)) is None:
+                self.left_out["games whose files are damaged"] += 1
+            elif not self.selection.takes(game):
+                self.left_out["games that do not pass --outcome or --where"] += 1
+            elif is_official(game.mission) and not self.selection.with_official:
+                self.left_out["games on official missions, which --official adds"] += 1
+            else:
+                yield game
+
+    def _examples_of(self, game: StoredGame, archive: Archive) -> list[Example]:
+        selection, setup = self.selection, game.setup
+        seated = {"defuser"} if setup.expert_model in (None, ORACLE) else {"defuser", "expert"}
+        wanted = {"defuser"} if selection.grades else {*(selection.roles or seated)}
+        roles = [role for role in get_args(PlayerRole) if role in seated & wanted]
+        if not roles:
+            self.left_out["games with no Expert but the oracle, or none at all"] += 1
+            return []
+        if self._rewriter:
+            by_role = self._rewriter.exchanges(game, archive, roles)
+        else:
+            by_role = {role: self._stored(game, archive, role) for role in roles}
+        is_whole = selection.whole_conversations
+        choose = self._conversation if is_whole else self._turns
+        return [
+            Example(messages, _columns(game, step, is_whole=is_whole), is_whole)
+            for exchanges in by_role.values()
+            for step, messages in choose(exchanges)
+        ]
+
+    def _stored(self, game: StoredGame, archive: Archive, role: PlayerRole) -> list[Exchange]:
+        steps = {step.step: step for step in game.plays[-1].steps if step.role == role and not step.is_reflection}
+        exchanges = [
+            Exchange(step, [*request, SentMessage("assistant", (step.raw_output or "",), _reasoning(call.responses))])
+            for number, request, call in GameCalls(game, archive).calls(role)
+            if (step := steps.get(number)) and request and call.blocked is None
+        ]
+        blocked = sum("guardrail_violation" in step.errors for step in steps.values())
+        self.left_out["turns that a content filter blocked"] += blocked
+        self.left_out[_NO_CALL] += len(steps) - len(exchanges) - blocked
+        return exchanges
+
+    def _turns(self, exchanges: list[Exchange]) -> Iterator[Exchange]:
+        for exchange in exchanges:
+            if self.selection.grades and exchange.step.grade not in self.selection.grades:
+                self.left_out["turns of another grade"] += 1
+            elif exchange.step.errors and not self.selection.with_errors:
+                self.left_out["turns with a badly formed reply, which --with-errors adds"] += 1
+            else:
+                yield exchange
+
+    def _conversation(self, exchanges: list[Exchange]) -> Iterator[Exchange]:
+        """Join turns as each was first shown, with the pictures and the turns that later requests no longer had."""
+        if any(step.errors for step, _ in exchanges) and not self.selection.with_errors:
+            self.left_out["conversations with a badly formed reply, which --with-errors adds"] += 1
+        elif exchanges:
+            later = (message for _, messages in exchanges[1:] for message in messages[-2:])
+            yield Exchange(exchanges[-1].step, [*exchanges[0].messages, *later])
+
+
+def _reasoning(responses: list[Any]) -> str | None:
+    parts = (part for response in responses[-1:] for part in response["parts"])
+    return "\n\n".join(part["content"] for part in parts if part["part_kind"] == "thinking") or None
+
+
+def _columns(game: StoredGame, step: Step, *, is_whole: bool) -> dict[str, Any]:
+    return {
+        "game_id": game.game_id,
+        "role": step.role,
+        "player": getattr(game.setup, step.role),
+        "mission_key": game.mission.mission_key,
+        "outcome": game.plays[-1].outcome,
+        "grade": None if is_whole else step.grade,
+        "step": step.step,
+    }

@@ -1,0 +1,182 @@
+"""The games that an environment draws from: their missions, rules and players."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.random import Generator
+
+from gptnt_ray.config.errors import InputError, blamed, needing, unknown
+from gptnt_ray.config.validation import validated
+from gptnt_ray.episode.oracle import ORACLE
+from gptnt_ray.experiments.mission_files import find_mission
+from gptnt_ray.experiments.official import is_official
+from gptnt_ray.experiments.overrides import Ablation, Overrides
+from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.plan.roster import with_limits
+from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver, lone_spec
+from gptnt_ray.players.outside import OutsideSeats
+from gptnt_ray.players.player import Player
+from gptnt_ray.players.profile import PlayerProfile
+from gptnt_ray.players.seat import SeatFactory
+from gptnt_ray.rules.rule_file import rules_named
+from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.sdk.playing import play_settings
+from gptnt_ray.sdk.running import Arguments, Entry, warn_of
+from gptnt_ray.training.rewards import Weights
+from gptnt_ray.training.rollout import Rollout, Seating
+from gptnt_ray.usercode.constants import called_by_script
+
+if TYPE_CHECKING:
+    from gptnt_ray.training.envs import SeatEnv, TeamEnv
+
+Mission = KtaneMissionSpec | str | Path
+_SOURCE = "gptnt_ray.make_env"
+_FRESH = "fresh"
+_FRESH_NUMBERS = 10**9, 10**18  # far from any that someone would type to test on
+_MOST_SETUPS = 32
+
+
+@called_by_script()
+def make_env(missions: Mission | Iterable[Mission], **options: Any) -> "TeamEnv | SeatEnv":
+    """Make an environment whose observations are a run's requests, and whose actions are a model's replies.
+
+    With two agents it is PettingZoo's, and with one Gymnasium's. The options are those of `Games`.
+    """
+    with needing("pettingzoo", "make_env"):
+        from gptnt_ray.training.envs import SeatEnv, TeamEnv
+
+    games = Games(missions, **options)
+    warn_of(games.notes)
+    return TeamEnv(games) if len(games.agents) > 1 else SeatEnv(games)
+
+
+class Games:
+    """Begins games, each on one of the missions. It never changes, so copies of an environment share it."""
+
+    def __init__(
+        self,
+        missions: Mission | Iterable[Mission],
+        *,
+        defuser: Entry | None = None,
+        expert: Entry | None = None,
+        player: Entry | None = None,
+        capabilities: Mapping[str, Any] | None = None,
+        ablation: Ablation | Sequence[Ablation] = (),
+        rules: str | Sequence[str] | None = None,
+        clock: str | Mapping[str, Any] = "step",
+        rewards: Mapping[str, float] | None = None,
+        prompts: str | Path | None = None,
+        manual: str | Path | None = None,
+        limits: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`defuser` or `expert` gives that seat to a player. The agents are asked as `player` would be in a run."""
+        self.missions = _missions(missions)
+        ablations = [ablation] if isinstance(ablation, str) else [*ablation]
+        if defuser == ORACLE:
+            raise InputError(f"{_SOURCE}: defuser: the oracle is an Expert. The scripted Defuser is 'reference'.")
+        if expert == ORACLE:
+            ablations, expert = [*ablations, "oracle-expert"], None
+        self._style = "sync" if clock == "step" else "async"
+        stated = {"prompts": prompts, "manual": manual, "limits": limits, "clock": _clock(clock)}
+        self._settings = play_settings(_SOURCE, ablations, **stated)
+        self._resolver = SetupResolver(self._settings, _SOURCE)
+
+        seats: dict[PlayerRole, Entry | None] = {"defuser": defuser, "expert": expert}
+        if {"solo", "oracle-expert"} & {*ablations} and seats.pop("expert") is not None:
+            raise InputError(f"{_SOURCE}: expert: this ablation takes the Expert away, so there is no seat to give.")
+        self.agents = tuple(role for role, entry in seats.items() if entry is None)
+        if not self.agents:
+            raise InputError(f"{_SOURCE}: every seat is taken, so no agent is left. To watch a game, use `play`.")
+        self._profiles = self._read_players(seats, player, capabilities)
+        weights = validated(Weights, {} if rewards is None else rewards, _SOURCE, "rewards")
+        self._seating = Seating(self.agents, weights, OutsideSeats(), SeatFactory())
+
+        names = [rules] if isinstance(rules, str | Path) or rules is None else [*rules]
+        with blamed(_SOURCE, "rules"):
+            self._rules = [name if name in (None, _FRESH) else rules_named(str(name)) for name in names or [None]]
+        self._setups: dict[Hashable, ResolvedSetup] = {}
+        self._kinds = {_kind(mission): mission for mission in self.missions}
+        self._check(self.missions)
+        first = self._setup(self.missions[0], self._drawn_rules(self._rules[0], _FRESH_NUMBERS[0]))
+        for role in (role for role in first.players if role not in self.agents):
+            with blamed(_SOURCE, role):
+                self._seating.partners.prepare(first.players[role])
+        self.notes = [*dict.fromkeys(first.notes(self.missions))]
+        if official := sum(map(is_official, self.missions)):
+            advice = "A model that is trained on them cannot be tested on them. See training_missions."
+            self.notes.append(f"{official} of these {len(self.missions)} missions are official. {advice}")
+
+    async def begin(self, random: Generator, options: Mapping[str, Any] | None = None) -> Rollout:
+        """Begin a game. Its mission and its rules are drawn, unless `options` has a `mission` or `rules`."""
+        mission = self.missions[random.integers(len(self.missions))]
+        rules, number = self._rules[random.integers(len(self._rules))], int(random.integers(*_FRESH_NUMBERS))
+        if (given := (options or {}).get("mission")) is not None:
+            self._check([mission := find_mission(given)])
+        if (named := (options or {}).get("rules")) is not None:
+            rules = named if named == _FRESH else rules_named(str(named))
+        return await Rollout.begin(self._seating, self._setup(mission, self._drawn_rules(rules, number)), mission)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def _read_players(
+        self, seats: Mapping[PlayerRole, Entry | None], player: Entry | None, capabilities: Mapping[str, Any] | None
+    ) -> dict[PlayerRole, PlayerProfile]:
+        arguments = Arguments()
+        if player is None:
+            player = Player.create("policy", base_url="http://127.0.0.1:9/v1")  # it is never called
+        own = arguments.profile(player, _SOURCE, "player")
+        changes = validated(Overrides, {"capabilities": capabilities}, _SOURCE)
+        with blamed(_SOURCE, "player"):
+            own = own.called_from_outside()
+        with blamed(_SOURCE):
+            own = own.with_settings([changes])
+        return {
+            role: with_limits(own if entry is None else arguments.profile(entry, _SOURCE, role), self._settings)
+            for role, entry in seats.items()
+        }
+
+    def _check(self, missions: Sequence[KtaneMissionSpec]) -> None:
+        with blamed(_SOURCE, "missions"):
+            self._resolver.check_missions(lone_spec(missions[0], self._style), missions)
+
+    @staticmethod
+    def _drawn_rules(rules: RuleSet | str | None, number: int) -> RuleSet | None:
+        return rules_named(f"{_FRESH}-{number}") if isinstance(rules, str) else rules
+
+    def _setup(self, mission: KtaneMissionSpec, rules: RuleSet | None) -> ResolvedSetup:
+        """Resolve a setup as a run would, were these missions a suite."""
+        kinds = self._kinds if _kind(mission) in self._kinds else {**self._kinds, _kind(mission): mission}
+        if (key := (mission.rule_seed, rules.digest if rules else None, *kinds)) not in self._setups:
+            if len(self._setups) >= _MOST_SETUPS:
+                del self._setups[next(iter(self._setups))]
+            condition = replace(self._resolver.conditions[0], rules=rules)
+            with blamed(_SOURCE):
+                spec = lone_spec(mission, self._style)
+                self._setups[key] = self._resolver.resolve_setup(spec, self._profiles, condition, kinds.values())
+        return self._setups[key]
+
+
+def _missions(given: Mission | Iterable[Mission]) -> list[KtaneMissionSpec]:
+    is_one = isinstance(given, KtaneMissionSpec | str | Path) or not isinstance(given, Iterable)
+    with blamed(_SOURCE):
+        missions = [*map(find_mission, [given] if is_one else given)]  # type: ignore[arg-type]
+    if not missions:
+        raise InputError(f"{_SOURCE}: missions: the list is empty.")
+    return missions
+
+
+def _kind(mission: KtaneMissionSpec) -> Hashable:
+    """Give all of a mission that the instructions and the manual depend on."""
+    return mission.time_step_size, mission.num_strikes_allowed, frozenset(mission.components).difference(MODULE_IDS)
+
+
+def _clock(clock: str | Mapping[str, Any]) -> Any:
+    """Give a manifest's `clock`. Nothing here is timed, so an async game is on the `tokens` clock."""
+    stated = {"kind": "tokens", **clock} if isinstance(clock, Mapping) else {"kind": clock}
+    if clock != "step" and stated["kind"] != "tokens":
+        raise InputError(f"{_SOURCE}: clock: {unknown('clock', stated['kind'], ('step', 'tokens'))}")
+    return "tokens" if clock == "step" else stated
