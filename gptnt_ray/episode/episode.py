@@ -8,7 +8,7 @@ from time import perf_counter
 
 from gptnt_ray._version import __version__
 from gptnt_ray.episode.env import Env
-from gptnt_ray.episode.events import REFLECTION, Failure, Start
+from gptnt_ray.episode.events import Failure, Start
 from gptnt_ray.episode.journal import EpisodeResult, Journal
 from gptnt_ray.episode.oracle import OracleSeat
 from gptnt_ray.episode.real_time import RealTime
@@ -38,7 +38,7 @@ async def run_episode(
     game: AbstractAsyncContextManager[Game] | None = None,
     journal: Journal | None = None,
 ) -> EpisodeResult:
-    """Seat the players, play to the end, and ask for reflections. The result has any failure that cut this short.
+    """Seat the players, play to the end, and ask for any reflections. The result has any failure that cut this short.
 
     `game` is opened once every seat is taken, and is by default the simulator. The turns that `journal` has are
     gone through again with no request, and the game goes on from there.
@@ -65,8 +65,7 @@ async def _seats(spec: EpisodeSpec, open_seat: OpenSeat, journal: Journal) -> di
     episode, people = journal.episode, spec.people_roles
 
     async def seat(role: PlayerRole) -> Seat:
-        has_reflected = (role, REFLECTION) in episode.asked and not episode.awaits((role, REFLECTION))
-        if has_reflected or (episode.end and role in people):
+        if episode.has_reflected(role) or (episode.end and role in people):
             return _EmptySeat()  # it has said all, and a person need not come back for a partner's reflection
         try:
             return await open_seat(role)
@@ -90,9 +89,11 @@ async def _play(env: Env, seats: dict[PlayerRole, Seat]) -> None:
         await turns.record_end(spec.people_roles)
     await turns.notify_hooks()
     await turns.record_end()
+    # A reflection that has been given, by a person or before a pause, is kept even if none is asked for.
+    roles = [role for role in env.roles if spec.asks_reflections or journal.episode.has_reflected(role)]
     # One seat's fault must not cut off the other's call.
-    replies = await asyncio.gather(*(turns.reflection(role, outcome) for role in env.roles), return_exceptions=True)
-    for role, reply in zip(env.roles, replies, strict=True):
+    replies = await asyncio.gather(*(turns.reflection(role, outcome) for role in roles), return_exceptions=True)
+    for role, reply in zip(roles, replies, strict=True):
         if isinstance(reply, BaseException):
             raise reply
         env.add_reflection(role, reply)

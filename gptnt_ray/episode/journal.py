@@ -9,6 +9,7 @@ from typing import Protocol, get_args
 from pydantic import BaseModel
 
 from gptnt_ray.episode.events import (
+    REFLECTION,
     Answer,
     Asked,
     Elapsed,
@@ -123,6 +124,10 @@ class Episode:
     def awaits(self, turn: TurnId) -> bool:
         """Say whether a turn has begun and has no reply."""
         return turn in self.asked and (turn not in self.answers or self.answers[turn].reply is None)
+
+    def has_reflected(self, role: PlayerRole) -> bool:
+        """Say whether a player has given its reflection."""
+        return (role, REFLECTION) in self.asked and not self.awaits((role, REFLECTION))
 
     @property
     def in_flight(self) -> set[TurnId]:

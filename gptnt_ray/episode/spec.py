@@ -47,6 +47,7 @@ class EpisodeSpec:
     is_restorable: bool = True
     """Whether it can be brought back to a recorded turn, as the real game cannot."""
     keeps_frames: bool = True
+    asks_reflections: bool = True
     defuser_starts: tuple[float, ...] = ()
     """For a replay on the `model` clock: when each of the Defuser's turns began."""
 

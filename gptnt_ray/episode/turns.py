@@ -40,7 +40,9 @@ class Turns:
         self.seats = seats
         self._env, self._journal = env, env.journal
         with_hooks = (role for role, seat in sorted(env.spec.seats.items()) if seat.has_hooks)
-        not_told_all = (role for role in with_hooks if (role, REFLECTION) not in env.journal.episode.asked)
+        episode = env.journal.episode
+        are_all_told = episode.end and not env.spec.people  # only a person's result is recorded before that
+        not_told_all = (role for role in with_hooks if not (are_all_told or (role, REFLECTION) in episode.asked))
         self._told: dict[PlayerRole, int | None] = dict.fromkeys(not_told_all)
         """How many announcements each seat's hooks have been told of."""
 

@@ -113,6 +113,7 @@ class PlaySettings(StrictModel):
     rules: str | None = None
     conditions: dict[str, Condition] = Field(default_factory=dict)
     directives_model: Annotated[PlayerSpec, short_for("player")] | None = None
+    reflections: bool = True
 
     @field_validator("conditions", mode="before")
     @classmethod

@@ -13,6 +13,10 @@ Entry = tuple[int, int] | str | dict[str, Any]
 """In a request: a range of the messages of the seat's last request, the name of a stored message, or a message."""
 
 
+PER_TOKEN = ("logprobs", "token_ids", "prompt_token_ids")
+"""The details of a response that have an entry for each token. Each is stored as a block, named under `KEY_block`."""
+
+
 def name_of_block(block: bytes) -> str:
     """Name a picture or a long message by its content."""
     return hashlib.sha256(block).hexdigest()[:32]

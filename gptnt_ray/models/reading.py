@@ -38,6 +38,21 @@ def read_leniently(body: Any) -> ModelResponse | None:
     )
 
 
+def per_token_details(body: Any) -> dict[str, list[Any]]:
+    """Read a chat completion's logprobs, and the token ids that vLLM adds for `return_token_ids`."""
+    match body:
+        case {"choices": [dict(choice), *_]}:
+            logprobs = choice.get("logprobs")
+        case _:
+            return {}
+    found = {
+        "logprobs": logprobs.get("content") if isinstance(logprobs, dict) else None,
+        "token_ids": choice.get("token_ids"),
+        "prompt_token_ids": body.get("prompt_token_ids"),
+    }
+    return {key: value for key, value in found.items() if isinstance(value, list) and value}
+
+
 def well_typed(response: ModelResponse) -> ModelResponse:
     """Remove what should be text and is not. It could be neither sent back nor read from a journal."""
     response.parts = [

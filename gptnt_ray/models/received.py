@@ -14,7 +14,7 @@ from pydantic_ai.messages import ModelResponse
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.game.record import Usage
 from gptnt_ray.models.counting import counted
-from gptnt_ray.models.reading import read_leniently, well_typed
+from gptnt_ray.models.reading import per_token_details, read_leniently, well_typed
 from gptnt_ray.models.request import encodable, plain_response, text_of
 
 _REPLY_KEYS = {"choices", "candidates", "content", "output", "usage", "usageMetadata"}
@@ -41,6 +41,8 @@ class Received:
         if is_refused and (response := read_leniently(self.bodies[-1])):
             self.responses, self.exception = [response], None
         self.responses = [*map(well_typed, self.responses)]
+        if self.responses and self.bodies and (details := per_token_details(self.bodies[-1])):
+            self.responses[-1].provider_details = details | self.details
 
     @cached_property
     def usage(self) -> Usage:

@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, ModelResponsePart, ToolCallPart
 from pydantic_core import to_json, to_jsonable_python
 
-from gptnt_ray.game.record import CallRecord, name_of_block
+from gptnt_ray.game.record import PER_TOKEN, CallRecord, name_of_block
 from gptnt_ray.models.request import Completion, encodable
 from gptnt_ray.models.sent import RequestLog
 
@@ -17,7 +17,7 @@ _DEEPEST = 100  # pydantic reads no JSON that is nested over 200 deep
 
 
 def call_record(completion: Completion, log: RequestLog, blocks: dict[str, bytes]) -> CallRecord:
-    """Write down a call, and put its pictures, long prompts and logprobs in `blocks`."""
+    """Write down a call, and put its pictures, long prompts, logprobs and token ids in `blocks`."""
     # Addresses, a fallback's errors and what a filter said are left out, since they may hold a key.
     received = () if completion.blocked is not None else completion.received
     responses = [
@@ -49,7 +49,7 @@ def _with_text_arguments(part: ModelResponsePart) -> ModelResponsePart:
 
 
 def _stored(value: Any, blocks: dict[str, bytes], depth: int = 0) -> Any:
-    """Turn what a provider sent into JSON data, whatever it is. Logprobs can be far larger than all the rest."""
+    """Turn what a provider sent into JSON data, whatever it is. What it has for each token goes into `blocks`."""
     match value:
         case str():
             return encodable(value)
@@ -57,12 +57,14 @@ def _stored(value: Any, blocks: dict[str, bytes], depth: int = 0) -> Any:
             return value
         case _ if depth > _DEEPEST:
             return json.dumps(value, default=str)
-        case {"logprobs": [_, *_] as logprobs, **rest}:
-            block = to_json(_stored(logprobs, blocks), inf_nan_mode="constants")
-            blocks[name := name_of_block(block)] = block
-            return {**_stored(rest, blocks, depth), "logprobs_block": name}
         case dict():
-            return {encodable(str(key)): _stored(inner, blocks, depth + 1) for key, inner in value.items()}
+            stored = {encodable(str(key)): _stored(inner, blocks, depth + 1) for key, inner in value.items()}
+            for key in PER_TOKEN:
+                if isinstance(stored.get(key), list) and stored[key]:
+                    block = to_json(stored.pop(key), inf_nan_mode="constants")
+                    blocks[name := name_of_block(block)] = block
+                    stored[f"{key}_block"] = name
+            return stored
         case list() | tuple():
             return [_stored(inner, blocks, depth + 1) for inner in value]
     return to_jsonable_python(value, bytes_mode="base64", fallback=str)

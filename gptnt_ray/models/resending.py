@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ThinkingPart
 
+from gptnt_ray.game.record import PER_TOKEN
 from gptnt_ray.models.request import Block
 
 _NO_TEXT = "(No reply was given.)"
@@ -16,7 +17,11 @@ def fit_to_resend(message: ModelMessage) -> ModelMessage:
     parts = [part for part in message.parts if not isinstance(part, TextPart) or part.content.strip()]
     while parts and not isinstance(parts[-1], TextPart):
         parts.pop()
-    return replace(message, parts=parts) if parts else ModelResponse([TextPart(_NO_TEXT)], usage=message.usage)
+    if not parts:
+        return ModelResponse([TextPart(_NO_TEXT)], usage=message.usage)
+    # These are never sent, and a history that held each turn's prompt as ids would fill the actor's memory.
+    details = {key: value for key, value in (message.provider_details or {}).items() if key not in PER_TOKEN}
+    return replace(message, parts=parts, provider_details=details or None)
 
 
 def unsigned(block: Block) -> Block:

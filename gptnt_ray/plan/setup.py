@@ -167,7 +167,8 @@ class SetupResolver:
             ablation=ingredients.get("ablation"),
             rules=rules.name if rules and rules.digest != rule_set(seed_rules).digest else None,
         )
-        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules, self._settings.reflections)
+        reflections = self._settings.reflections
+        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules, reflections)
 
     def _resolve_player(
         self, profile: PlayerProfile, protocol: PlayerProtocol, condition: LoadedCondition

@@ -42,7 +42,7 @@ class RunTables:
         return self._calls.of(game_id).request(role, step)
 
     def responses(self, game_id: str, role: str, step: int) -> list[dict[str, Any]]:
-        """Give all that a model answered at a step, with any thinking parts, signatures and logprobs."""
+        """Give all that a model answered at a step, with any thinking parts, signatures, logprobs and token ids."""
         return self._calls.of(game_id).responses(role, step)
 
     @cached_property

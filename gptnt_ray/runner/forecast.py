@@ -79,9 +79,8 @@ class Forecaster:
                     continue
                 for uses, sign, scenario in ((lows, -1, _QUICK), (highs, 1, _SLOW)):
                     if has_enough:
-                        uses[seat.player].append(
-                            _extended([_used(result, role) for result in plays], len(episodes), sign)
-                        )
+                        used = [_used(result, role, episodes[0].asks_reflections) for result in plays]
+                        uses[seat.player].append(_extended(used, len(episodes), sign))
                     else:
                         uses[seat.player].append(_total(self._guess(episode, seat, scenario) for episode in episodes))
         clients = {name: player.client for name, player in self.batch.players.items()}
@@ -110,7 +109,7 @@ class Forecaster:
         capabilities, mission = config.capabilities, episode.mission
         turn_s = mission.time_step_size / 1000 if episode.clock == "step" else scenario.async_turn_s
         turns = math.ceil(min(scenario.turns_per_module * len(mission.components), mission.time_limit / turn_s))
-        calls = turns + 1  # with the reflection
+        calls = turns + episode.asks_reflections
         reply = min(scenario.reply_tokens, capabilities.max_tokens or _USUAL_LONGEST_REPLY)
         first = scenario.token_density * config.opening_tokens
         if seat.protocol.role == "defuser":
@@ -125,8 +124,8 @@ class Forecaster:
         return Use(calls, round(read), round(calls * reply), prices.cost(usage) if prices else 0, seconds)
 
 
-def _used(result: EpisodeResult, role: str) -> Use:
-    steps = (step for step in result.steps if step.role == role)
+def _used(result: EpisodeResult, role: str, with_reflection: bool) -> Use:
+    steps = (step for step in result.steps if step.role == role and (with_reflection or not step.is_reflection))
     return _total(
         Use(1, s.input_tokens or 0, s.output_tokens or 0, s.cost_usd or 0, s.model_seconds + s.harness_seconds)
         for s in steps
