@@ -1,5 +1,6 @@
 """Tell which missions deal a bomb of a shipped suite."""
 
+from collections import Counter, defaultdict
 from functools import cache
 
 from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock
@@ -13,8 +14,12 @@ def shipped_suites() -> SuiteLock:
 
 
 def is_official(mission: KtaneMissionSpec) -> bool:
-    """Say whether a mission has the seed and the modules of a shipped suite's, in any order and on any other terms."""
-    return _bomb_key(mission) in _official_keys()
+    """Say whether a mission has the seed and all the modules of a shipped suite's, in any order and on any terms.
+
+    Further modules make no difference, since the official ones are then mostly dealt as they are alone.
+    """
+    modules = Counter(map(standard_id, mission.components))
+    return any(official <= modules for official in _official_modules().get(dealing_seed(mission), ()))
 
 
 def dealing_seed(mission: KtaneMissionSpec) -> int:
@@ -22,10 +27,9 @@ def dealing_seed(mission: KtaneMissionSpec) -> int:
     return mission.seed % 2**32
 
 
-def _bomb_key(mission: KtaneMissionSpec) -> tuple[int, tuple[str, ...]]:
-    return dealing_seed(mission), tuple(sorted(map(standard_id, mission.components)))
-
-
 @cache
-def _official_keys() -> frozenset[tuple[int, tuple[str, ...]]]:
-    return frozenset(map(_bomb_key, shipped_suites().missions))
+def _official_modules() -> dict[int, list[Counter[str]]]:
+    by_seed = defaultdict(list)
+    for mission in shipped_suites().missions:
+        by_seed[dealing_seed(mission)].append(Counter(mission.components))
+    return by_seed

@@ -32,6 +32,13 @@ def test_a_seed_that_wraps_round_to_an_official_one_is_official():
     assert is_official(wrapped)
 
 
+def test_a_larger_bomb_that_holds_an_official_one_is_official():
+    alone = find_mission("Maze-234")
+    larger = alone.model_copy(update={"components": ["Maze", "Memory"]})
+    assert Bomb(larger).widgets == Bomb(alone).widgets
+    assert is_official(larger)
+
+
 def test_training_missions_are_distinct_even_and_on_the_official_terms():
     missions = training_missions(220)
     seeds = {each.seed for each in missions}
