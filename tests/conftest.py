@@ -18,6 +18,7 @@ from mocks.actors import actor_processes
 from mocks.projects import schedule_here
 from mocks.provider import Provider
 from tests.support.mod import Mod
+from tests.support.workers import forked_workers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
@@ -109,7 +110,7 @@ def provider(request, usual_address):
 @pytest.fixture(scope="session")
 def ray_instance():
     """It has four GPUs, which need not exist."""
-    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), startup.private_ray():
+    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), forked_workers(), startup.private_ray():
         yield
 
 

@@ -19,6 +19,7 @@ from gptnt_ray.runner.batch import pool_spec
 from mocks.actors import actor_processes
 from mocks.projects import KEY, cli, games_in, plan_of, play_here, write, write_manifest, write_player
 from mocks.provider import WAIT, Fault, cuts_wires_234
+from tests.support.workers import new_workers
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 COLUMNS = {
@@ -109,8 +110,9 @@ def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():
     from gptnt_ray.cluster.actors.player import PlayerActor
 
     plan = plan_of(players=["reference"])
-    room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
-    player = ray.remote(PlayerActor).remote(pickle.dumps(pool_spec(plan, "reference")))
+    with new_workers():
+        room = ray.remote(GameActor).remote(plan.file.manifest.game, None)
+        player = ray.remote(PlayerActor).remote(pickle.dumps(pool_spec(plan, "reference")))
     order = plan.episode(*plan.games.values())
     assert ray.get(room.play.remote(order, "1", {"defuser": player, "expert": player}, [])) is None
     lines = ray.get(room.collect.remote()).lines["1"].splitlines(keepends=True)
@@ -126,8 +128,9 @@ def test_packed_rooms_give_the_same_results():
     manifest = write_manifest(
         suites=["single-self-sync", "single-self-async"], players=["reference"], only={"seeds": 337}, rooms=3
     )
-    for folder, sharing in (("alone", 1), ("packed", 3)):
-        assert cli("run", manifest, f"rooms_per_actor={sharing}", "--output", folder).exit_code == 0
+    assert cli("run", manifest, "rooms_per_actor=1", "--output", "alone").exit_code == 0
+    with new_workers():  # so that the results cannot depend on the hash seed either
+        assert cli("run", manifest, "rooms_per_actor=3", "--output", "packed").exit_code == 0
     alone, packed = (
         gptnt_ray.load(folder).steps.drop("harness_seconds").sort("game_id", "role", "step").collect()
         for folder in ("alone", "packed")
