@@ -30,6 +30,8 @@ from gptnt_ray.config.reading import parse_yaml, read_text, read_yaml
 # Where a group's settings belong when its file has no header.
 _PACKAGES = {"player/provider": "player.action_predictor.agent.model", "suites": "_global_"}
 _HYDRA_KEYS = ("_target_", "_convert_", "_recursive_", "_partial_")
+# Hydra's settings for running an application are never read, and merging them takes a third of a composition.
+_UNUSED_GROUPS = ("output", "launcher", "sweeper", "help", "hydra_help", "hydra_logging", "job_logging", "env")
 
 OmegaConf.register_new_resolver("gptnt.eq", lambda one, other: one == other, replace=True)
 OmegaConf.register_new_resolver("gptnt.floor_mul", lambda number, factor: int(number * factor // 1), replace=True)
@@ -61,7 +63,7 @@ def _composed(root: str, overrides: tuple[str, ...], texts: tuple[tuple[str, str
             Path(folder, name).write_text(text, encoding="utf-8")
         try:
             with initialize_config_dir(folder, version_base="1.3"):
-                return compose(root, list(overrides))
+                return compose(root, [*overrides, *(f"~hydra/{group}" for group in _UNUSED_GROUPS)])
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             raise InputError(str(error).replace(folder, "configs")) from None
 

@@ -1,9 +1,11 @@
 """Read text, YAML, JSON and TOML as editors really save them, and within the limits."""
 
+import copy
 import json
 import re
 import tomllib
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -55,7 +57,7 @@ def read_yaml(path: Path) -> Any:
 def parse_yaml(text: str, source: object) -> Any:
     """Parse YAML. A repeated key is refused, and so is a number that YAML reads as no person would."""
     try:
-        return yaml.load(text, _CheckingLoader)
+        return copy.deepcopy(_load_yaml(text))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
@@ -109,6 +111,12 @@ def _is_deeper(value: Any, levels: int) -> bool:
         return False
     inner = value.values() if isinstance(value, dict) else value
     return levels == 0 or any(_is_deeper(each, levels - 1) for each in inner)
+
+
+@lru_cache(maxsize=16)
+def _load_yaml(text: str) -> Any:
+    """Parse with a cache, since planning reads a player's file several times."""
+    return yaml.load(text, _CheckingLoader)
 
 
 def _load_json(text: str) -> Any:

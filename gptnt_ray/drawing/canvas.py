@@ -126,6 +126,7 @@ def font(weight: Weight, pixels: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(path, max(1, pixels), layout_engine=ImageFont.Layout.BASIC)
 
 
+@lru_cache(maxsize=8192)
 def text_width(text: str, weight: Weight, size: float) -> float:
     """Measure a line of text, in the units of `size`."""
     return font(weight, 200).getlength(text) * size / 200
