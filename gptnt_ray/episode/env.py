@@ -51,6 +51,7 @@ class Env:
         self._strikes = Counter[int]()
         self._solved_at: dict[int, float] = {}
         self._latest_state: BombState | None = None
+        self._read_at: float | None = None
 
         # On the virtual clocks a reply is given at once, and delivered when game time reaches it.
         self._now_ms = 0
@@ -132,6 +133,7 @@ class Env:
             recorded = self.journal.episode.steps.get(step.turn_id, reply)
             step.hit = self.game.referee.hit_by(reply.move.location) if recorded.hit is None else recorded.hit
         grade = await graded_move(self.game, reply.move, step.hit)
+        self._read_at = None if reply.move else self._read_at
         step.grade = grade if role == "defuser" else None
         self._record(step)
         if reply.move is not None:
@@ -176,6 +178,8 @@ class Env:
 
     async def _state(self) -> BombState:
         """Read the state. Strikes and solves are recorded when they are first seen: in the real game some come late."""
+        if self.game.referee and self._latest_state and self._read_at == self.game.seconds:
+            return self._latest_state  # the simulator changes only with time, or with a move
         state = await self.game.state()
         before, now = self._latest_state or state, self.game.seconds
         earlier = len(before["strikes"])
@@ -186,7 +190,7 @@ class Env:
                 struck = max(alike, key=lambda position: before["modules"][position]["inFocus"])
                 self._strikes[struck] += 1
         self._solved_at |= dict.fromkeys(_newly_solved(before, state), now)
-        self._latest_state = state
+        self._latest_state, self._read_at = state, now
         return state
 
     def _give_feedback(self, move: KtaneGameplayInput, before: BombState, after: BombState) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic_ai import Agent
 from pydantic_ai._thinking_part import split_content_into_text_and_thinking
-from pydantic_ai.messages import ModelResponsePart
+from pydantic_ai.messages import ModelResponsePart, TextPart
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 
@@ -39,7 +39,8 @@ def instructions_of(model: Any, parameters: object, messages: object = ()) -> li
 
 def parts_of_content(model: Model, content: str) -> list[ModelResponsePart]:
     """Split the content of a Chat Completions reply into text and reasoning, as an OpenAIChatModel does."""
-    return [*split_content_into_text_and_thinking(content, model.profile.get("thinking_tags", DEFAULT_THINKING_TAGS))]
+    tags = model.profile.get("thinking_tags", DEFAULT_THINKING_TAGS)
+    return [*split_content_into_text_and_thinking(content, tags)] if tags[0] in content else [TextPart(content)]
 
 
 def copy_model(model: object, subclass: type[M], **changes: Any) -> M:

@@ -65,7 +65,9 @@ def without_tools(messages: Iterable[ModelMessage]) -> list[ModelMessage]:
 
 
 def plain_response(response: ModelResponse) -> ModelResponse:
-    """Copy a response, with its tool calls as text."""
+    """Give a response with its tool calls as text."""
+    if response.parts and all(type(p) is TextPart and encodable(p.content) is p.content for p in response.parts):
+        return response
     return replace(response, parts=_plain_parts(response) or [TextPart("")])
 
 
@@ -174,9 +176,14 @@ class Request:
         return ModelRequest([UserPromptPart(self.prompt)])
 
     @cached_property
+    def newest(self) -> Block:
+        """The prompt as a block."""
+        return Block([self.message])
+
+    @cached_property
     def size(self) -> RequestSize:
         characters, pictures, reasoning = map(
-            sum, zip(*(each.size for each in (*self.history, Block([self.message]))), strict=True)
+            sum, zip(*[each.size for each in (*self.history, self.newest)], strict=True)
         )
         schema = self.output.schema if self.output else ""
         return RequestSize(characters + len(self.instructions or "") + len(schema), pictures, reasoning)
@@ -184,7 +191,7 @@ class Request:
     @property
     def digests(self) -> list[str]:
         """The names of its instructions, of each block of history, and of its prompt."""
-        return [digest(self.instructions), *(block.digest for block in (*self.history, Block([self.message])))]
+        return [digest(self.instructions), *(block.digest for block in (*self.history, self.newest))]
 
     def marked_history(self) -> list[Block]:
         """Give the history with its cache point in place, for a provider that needs one."""

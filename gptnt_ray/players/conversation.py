@@ -138,7 +138,9 @@ class Conversation:
 
         Half of the history's room is freed at once, since each drop voids the cache.
         """
-        texts = Block([request.message]).texts if request else []
+        if capabilities.usage_limits.input_tokens_limit is None:
+            return False
+        texts = request.newest.texts if request else []
         excess = self._tokens + estimated_tokens(texts, 0, capabilities) - token_budget(capabilities)
         if excess <= 0:
             return False

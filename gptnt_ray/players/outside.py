@@ -1,7 +1,6 @@
 """The seat of a model that someone else calls, such as a trainer. It is asked and read just as in a run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import TurnRecord, Usage
@@ -50,7 +49,7 @@ class OutsideSeat:
         reply = await self.seat.take_turn(self._turn)
         answered = SentMessage("assistant", (completion.text,), completion.responses[-1].thinking or None)
         self.conversation = [*self.conversation, answered]
-        return replace(reply, record=None) if reply.record else reply
+        return reply
 
 
 class OutsideSeats:

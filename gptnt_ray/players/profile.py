@@ -212,7 +212,8 @@ class PlayerProfile:
         config, place = copy.deepcopy(self._config), f"{AGENT}.model"
         with naming(self.source):
             if OmegaConf.select(config, f"{place}._target_", throw_on_resolution_failure=False) != CHAT_MODEL:
-                OmegaConf.update(config, place, None, merge=False)
+                chat = {"_target_": CHAT_MODEL, "model_name": literal(self.model_name)}
+                OmegaConf.update(config, place, chat, merge=False, force_add=True)
         return replace(self, _config=config, own_model=None, served_as=self.model_name)
 
     def _agent_settings(self) -> dict[str, Any]:

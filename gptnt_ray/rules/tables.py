@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations_with_replacement
 from typing import Annotated, Literal, NamedTuple
 
@@ -257,7 +258,7 @@ class MazeLayout(RuleData):
 
     def route(self, start: Cell, goal: Cell) -> list[Direction]:
         """Find the shortest way between two cells."""
-        return self.routes_from(start)[goal]
+        return [*_routes(self, start)[goal]]
 
     def routes_from(self, start: Cell) -> dict[Cell, list[Direction]]:
         """Find the shortest way to every cell that can be reached, nearest first."""
@@ -269,6 +270,9 @@ class MazeLayout(RuleData):
                     routes[step] = [*routes[cell], direction]
                     frontier.append(step)
         return routes
+
+
+_routes = lru_cache(maxsize=512)(MazeLayout.routes_from)  # the referee asks at every turn
 
 
 class MazeRules(RuleData):

@@ -33,6 +33,7 @@ class Simulator:
         self.handling = Handling(self.bomb)
         self.referee = _BombReferee(self.bomb, self.handling)
         self._ring: deque[Still] = deque(maxlen=MOST_FRAMES)
+        self._blinks = mission.requires_multiple_images_per_observation
         # The camera was already running while the bomb was picked up, so the ring starts full.
         for frame in range(1 - MOST_FRAMES, 1):
             self.bomb.now = frame * FRAME_MS
@@ -96,14 +97,14 @@ class Simulator:
         bomb = self.bomb
         while bomb.now < end and not bomb.is_over:
             self.handling.carry_out_due()
-            next_frame = (bomb.now // FRAME_MS + 1) * FRAME_MS
+            next_frame = (bomb.now // FRAME_MS + 1) * FRAME_MS if self._blinks else end
             bomb.run_for(min(end, next_frame, self.handling.next_due or end) - bomb.now)
             self.handling.carry_out_due()
             if bomb.now == next_frame:
                 self._capture()
 
     def _capture(self) -> None:
-        if self.bomb.mission.requires_multiple_images_per_observation:
+        if self._blinks:
             self._ring.append((self.bomb.now, self.handling.scene()))
 
 

@@ -33,8 +33,7 @@ class ClickTargets(NamedTuple):
     def at(self, point: RelativeCoordinate) -> str | None:
         """Name the target that a click at `point` hits, if any."""
         x, y = point.x_pos * FRAME[0], point.y_pos * FRAME[1]
-        number = _numbers(self, FRAME)[min(int(y), FRAME[1] - 1), min(int(x), FRAME[0] - 1)]
-        return self.parts[int(number) - 1].name if number else None
+        return _name_at(self, min(int(x), FRAME[0] - 1), min(int(y), FRAME[1] - 1))
 
     def marks(self) -> dict[str, Mark]:
         """Return each target's mark, by the target's name, in letter order."""
@@ -69,6 +68,12 @@ def _numbers(targets: ClickTargets, size: Size) -> npt.NDArray[np.uint8]:
         numbers[top : top + height, left : left + width] = np.where(own, own + before, 0)
         before += len(parts)
     return numbers
+
+
+@lru_cache(maxsize=4096)  # most clicks are on a mark's own point, and only a few whole masks are kept
+def _name_at(targets: ClickTargets, x: int, y: int) -> str | None:
+    number = _numbers(targets, FRAME)[y, x]
+    return targets.parts[int(number) - 1].name if number else None
 
 
 @lru_cache(maxsize=1024)

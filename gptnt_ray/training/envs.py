@@ -123,7 +123,7 @@ class TeamEnv(_Copyable, AECEnv[PlayerRole, Observation, str]):  # type: ignore[
         self._accumulate_rewards()
         self.terminations = dict.fromkeys(self.agents, game.outcome is not None)
         self.truncations = dict.fromkeys(self.agents, False)  # running out of time is a loss like any other
-        self.infos = {agent: await game.info(agent) for agent in self.agents}
+        self.infos = await game.infos()
         self.agent_selection: PlayerRole = game.role or self.agents[0]
 
 

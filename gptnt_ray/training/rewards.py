@@ -6,7 +6,7 @@ from pydantic import AfterValidator, FiniteFloat
 
 from gptnt_ray.config.validation import StrictModel
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.simulator.bomb import Bomb
+from gptnt_ray.simulator.simulator import Simulator
 
 
 def _not_negative(weight: float) -> float:
@@ -34,22 +34,20 @@ class Weights(StrictModel):
 class Tally:
     """What each part has come to in one game, before its weight."""
 
-    def __init__(self, bomb: Bomb) -> None:
-        self._bomb = bomb
+    def __init__(self, game: Simulator) -> None:
+        self._game, self._bomb = game, (bomb := game.bomb)
         self._at_deal = {slot: bomb.moves_left(slot) for slot in bomb.solvable}
         self._fewest = dict(self._at_deal)
         self._advances = 0
         self.bad_replies: dict[PlayerRole, int] = {"defuser": 0, "expert": 0}
 
-    def note(self, advances: int) -> None:
-        """Take a step into account. `advances` is the referee's count of right moves.
-
-        That count itself could be raised for ever, by undoing a right move and making it again.
-        """
+    def note(self) -> None:
+        """Take a step into account. A count of right moves would not do: one can be undone and made again."""
+        advances, focus = self._game.referee.advances, self._game.handling.focus
         for slot, module in self._bomb.solvable.items():
             if module.is_solved:
                 self._fewest[slot] = 0
-            elif advances > self._advances:
+            elif advances > self._advances and slot == focus:
                 self._fewest[slot] = min(self._fewest[slot], self._bomb.moves_left(slot))
         self._advances = advances
 

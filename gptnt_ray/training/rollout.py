@@ -16,7 +16,7 @@ from gptnt_ray.episode.turns import CutShortError, Turns
 from gptnt_ray.game.chat import ChatMessage
 from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.mission import KtaneMissionSpec
-from gptnt_ray.game.seat import PlayerRole, SeatError
+from gptnt_ray.game.seat import PlayerRole, Reply, SeatError
 from gptnt_ray.plan.setup import ResolvedSetup
 from gptnt_ray.players.outside import OutsideSeats
 from gptnt_ray.players.seat import SeatFactory
@@ -63,7 +63,7 @@ class Rollout:
     def __init__(self, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, journal: Journal) -> None:
         self._seating, self._setup, self.mission = seating, setup, mission
         self._game = Simulator(mission, setup.rules)
-        self._env, self._tally = Env(setup.episode(mission), self._game, journal), Tally(self._game.bomb)
+        self._env, self._tally = Env(setup.episode(mission), self._game, journal), Tally(self._game)
         self._outside = {role: seating.outside.seat(setup.players[role]) for role in seating.agents}
         seats: dict[PlayerRole, Seat] = {
             role: self._outside[role].seat if role in self._outside else seating.partners.seat(config)
@@ -117,17 +117,18 @@ class Rollout:
 
     async def info(self, role: PlayerRole) -> dict[str, Any]:
         """Give what no player is shown, and what became of this one's last reply."""
-        last = self._env.journal.episode.steps.get((role, self._env.steps_taken[role]))
-        return {
+        return (await self.infos())[role]
+
+    async def infos(self) -> dict[PlayerRole, dict[str, Any]]:
+        """Give that for each outside seat."""
+        both = {
             "mission": self.mission.mission_key,
             "rules": self._game.bomb.rules.name,
             "state": await self._game.state(),
             "correct_moves": [*self._game.referee.correct_moves()],
-            "grade": last and last.grade,
-            "errors": [*last.errors] if last else [],
-            "reward_parts": self._tally.parts(role),
             "outcome": self.outcome,
         }
+        return {role: both | self._own_info(role) for role in self._outside}
 
     async def copy(self) -> "Rollout":
         """Make a game in the same state, by going through this one's replies again. No model is called."""
@@ -141,24 +142,34 @@ class Rollout:
     def __deepcopy__(self, memo: object) -> "Rollout":
         return run_in_kept_loop(self.copy())
 
+    def _own_info(self, role: PlayerRole) -> dict[str, Any]:
+        last = self._env.journal.episode.steps.get((role, self._env.steps_taken[role]))
+        errors = [*last.errors] if last else []
+        return {"grade": last and last.grade, "errors": errors, "reward_parts": self._tally.parts(role)}
+
     async def _play_on(self) -> None:
         env, turns = self._env, self._turns
         while role := await env.next_role():
-            self._tally.note(self._game.referee.advances)
+            self._tally.note()
             await turns.notify_hooks()
             if role in self._outside:
                 with turns.blaming(role):
                     await self._outside[role].ask(await env.observe(role))
                 self.role = role
                 return
-            began = perf_counter()
-            turn, asked = await turns.begin(role)
-            turns.record_asked(turn, asked)
-            await env.step(role, await turns.reply(role, turn, began))
-        self._tally.note(self._game.referee.advances)
+            await env.step(role, await self._partners_reply(role))
+        self._tally.note()
         turns.check_is_scored(outcome := await env.announce_end())
         await turns.notify_hooks()
         self.role, self.outcome = None, outcome
+
+    async def _partners_reply(self, role: PlayerRole) -> Reply:
+        if role not in self._setup.players:  # the oracle says the same in a copy, so nothing need be recorded
+            return await self._turns.seats[role].take_turn(await self._env.observe(role))
+        began = perf_counter()
+        turn, asked = await self._turns.begin(role)
+        self._turns.record_asked(turn, asked)
+        return await self._turns.reply(role, turn, began)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

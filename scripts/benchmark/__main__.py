@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from scripts.benchmark import campaign, cpu, frames, load, queueing, sameness, start
+from scripts.benchmark import campaign, cpu, environment, frames, load, queueing, sameness, start
 from scripts.benchmark.finding import Finding, Options
 
 ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
@@ -21,6 +21,7 @@ ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
     "tokens": sameness.any_number_of_rooms,
     "queue": queueing.four_slots,
     "no-queue": queueing.no_slowdown,
+    "env": environment.steps_a_second,
 }
 
 

@@ -1,8 +1,6 @@
 """Send recorded conversations again: through each peer, and through our own predictor."""
 
 import asyncio
-import subprocess
-import sys
 import time
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -15,28 +13,22 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from gptnt_ray.players import ActionPredictor, Conversation, PlayerCapabilities, PlayerProtocol
-from scripts.benchmark.mock import ROOT, Mock
+from scripts.benchmark.mock import Mock
+from scripts.benchmark.peers import install_peer, peers_figure
 from scripts.benchmark.project import CAPABILITIES
 from scripts.benchmark.recording import Message
 
 Request = list[Any]
 """The instructions as text, and then pydantic-ai's messages."""
 
-_INSPECT = "inspect-ai==0.3.298"
-_PEER_PYTHON = ROOT / ".venv-bench/bin/python"
-
 
 def install_inspect() -> None:
     """With the same release of OpenAI's SDK as ours."""
-    if not _PEER_PYTHON.with_name("inspect").exists():
-        uv, packages = [sys.executable, "-m", "uv", "--quiet"], [_INSPECT, f"openai=={version('openai')}"]
-        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, _PEER_PYTHON.parents[1]], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", _PEER_PYTHON, *packages], check=True)
+    install_peer("inspect", "inspect-ai==0.3.298", f"openai=={version('openai')}")
 
 
 def inspect_cpu(recording: Path, mock: Mock, at_once: int) -> float:
-    command = [str(_PEER_PYTHON), "-m", "scripts.benchmark.peer_inspect", str(recording), mock.url, str(at_once)]
-    return float(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
+    return peers_figure("inspect", recording, mock.url, at_once)
 
 
 def for_pydantic_ai(message: Message) -> Any:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NoReturn, cast
@@ -82,26 +81,6 @@ async def send_through_agent(agent: Agent[Any, Any], request: Request, sent: lis
         name = getattr(agent.model, "model_name", str(agent.model))
         raise complaint or ai.ModelEmptyResponseError(name, "the provider sent no reply.")
     return responses
-
-
-class _NotSentError(Exception):
-    """Ends a run before its first request."""
-
-
-class _NoteAndStop(_NoteRequest):
-    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> NoReturn:
-        self._note(request_context)
-        raise _NotSentError
-
-
-async def first_request(agent: Agent[Any, Any], request: Request) -> list[SentMessage]:
-    """Give the messages that `send_through_agent` would send, and send nothing."""
-    history, noted = [message for block in request.history for message in block.messages], _NoteAndStop([])
-    with suppress(_NotSentError):
-        await agent_run(agent, request)(
-            request.prompt, message_history=history, capabilities=[ReinjectSystemPrompt(), noted]
-        )
-    return noted.sent
 
 
 @cache

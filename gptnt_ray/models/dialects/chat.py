@@ -6,6 +6,7 @@ spliced in before it. That leans on private names, so it is first compared with 
 """
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -36,11 +37,13 @@ from gptnt_ray.models.request import Block, Request
 from gptnt_ray.models.sent import sent_messages
 
 _NO_INSTRUCTIONS = ModelRequestParameters()
+_OUR_TAGS = ("thought", "action", "view", "no_new_messages", "execution-feedback", "action-feedback")
+_MAY_BE_MARKUP = re.compile(rf"[][&<](?<!<(?=/?(?:{'|'.join(_OUR_TAGS)})>))")
 _SAMPLE_PROMPT: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture", media_type="image/png")]
 _SAMPLE_HISTORY: list[list[ModelMessage]] = [
     [ModelRequest([UserPromptPart([*_SAMPLE_PROMPT, CachePoint()])])],
     [ModelRequest([UserPromptPart(_SAMPLE_PROMPT)]), ModelResponse([ThinkingPart("Hm."), TextPart("Yes.")])],
-    [ModelRequest([UserPromptPart("More")]), ModelResponse([TextPart("No.")])],
+    [ModelRequest([UserPromptPart("More")]), ModelResponse([TextPart("".join(f"<{t}></{t}>" for t in _OUR_TAGS))])],
 ]
 _log = logging.getLogger(__name__)
 
@@ -101,7 +104,7 @@ class ChatDialect:
     def messages(self, request: Request, history: Sequence[Block] | None = None) -> list[SentMessage] | None:
         """List what a request sends, or give None if it is one for `Agent.run`. `history` stands in for its own."""
         sent = sent_messages([], self.instructions)
-        for block in (*(request.history if history is None else history), Block([request.message])):
+        for block in (*(request.history if history is None else history), request.newest):
             if self.name not in block.as_sent:
                 if (messages := self.prepared(block.messages)) is None:
                     return None
@@ -139,6 +142,8 @@ class ChatDialect:
         """None unless they stand alone. Text that mimics a system prompt gets notes, far from where it stands."""
         if not all(_is_in_turn(message, n) for n, message in enumerate(messages)):
             return None
+        if all(_is_harmless(part) for message in messages for part in message.parts):
+            return list(messages)
         prepared = self.model.prepare_messages(list(messages), self.parameters)
         return prepared if _outline(prepared) == _outline(messages) else None
 
@@ -155,7 +160,8 @@ async def verified_dialect(model: object, run: AgentRun) -> ChatDialect | None:
 
 
 async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None:
-    messages, settings, parameters = await _intercepted(model, run)
+    sample = Request(_SAMPLE_PROMPT, history=tuple(map(Block, _SAMPLE_HISTORY)))
+    messages, settings, parameters = await intercepted(model, run, sample)
     if isinstance({**(model.settings or {}), **(settings or {})}.get("cache"), dict):
         return None  # the cache options then depend on the whole history
     final_settings, final_parameters = final = model.prepare_request(settings, parameters)
@@ -170,15 +176,16 @@ async def _compared(model: OpenAIChatModel, run: AgentRun) -> ChatDialect | None
         model, settings, parameters, name, sends_cache_points, instructions_of(model, final_parameters), final
     )
     *instructions, newest = await worded(chat.prepared(prompt) or [])
-    history = b"".join(await chat.encodings([Block(each) for each in _SAMPLE_HISTORY]) or [])
+    history = b"".join(await chat.encodings(sample.history) or [])
     ours = [*instructions, *from_json(b"[" + history + to_json(newest) + b"]")]
     return chat if ours == await worded(messages) else None
 
 
-async def _intercepted(model: OpenAIChatModel, run: AgentRun) -> tuple[Any, ...]:
-    history = [message for turn in _SAMPLE_HISTORY for message in turn]
+async def intercepted(model: object, run: AgentRun, request: Request) -> tuple[Any, ...]:
+    """Give the messages, settings and parameters that an agent hands its OpenAIChatModel. Nothing is sent."""
+    history = [message for block in request.history for message in block.messages]
     try:
-        await run(_SAMPLE_PROMPT, message_history=history, model=copy_model(model, _Interceptor))
+        await run(request.prompt, message_history=history, model=copy_model(model, _Interceptor))
     except _InterceptedError as error:
         return error.args
     raise RuntimeError("the agent made no request.")
@@ -191,6 +198,17 @@ def _is_in_turn(message: ModelMessage, place: int) -> bool:
         case [UserPromptPart(content=content)]:
             return bool(content) and not isinstance(content[0], CachePoint)
     return False
+
+
+def _is_harmless(part: object) -> bool:
+    """Say whether a part is only text that pydantic-ai leaves as it is. Asking it takes a fifth of a training step."""
+    if not isinstance(part, UserPromptPart | TextPart):
+        return False
+    items = [part.content] if isinstance(part.content, str) else part.content
+    return all(
+        item.isascii() and not _MAY_BE_MARKUP.search(item) if isinstance(item, str) else isinstance(item, BinaryContent)
+        for item in items
+    )
 
 
 def _outline(messages: Sequence[ModelMessage]) -> list[list[type]]:

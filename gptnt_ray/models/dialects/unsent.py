@@ -1,8 +1,10 @@
 """Word a request as the Chat Completions dialect would, for a model that someone else calls. Nothing is sent."""
 
 from collections.abc import Hashable
+from functools import partial
 
 from pydantic_ai import Agent
+from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import infer_model
 from pydantic_ai.usage import RequestUsage
@@ -10,10 +12,11 @@ from pydantic_ai.usage import RequestUsage
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Usage
 from gptnt_ray.models.config import ModelConfig
-from gptnt_ray.models.dialects.agent import agent_run, first_request
-from gptnt_ray.models.dialects.chat import ChatDialect, verified_dialect
-from gptnt_ray.models.pydantic_ai_internals import is_plain, parts_of_content
+from gptnt_ray.models.dialects.agent import agent_run
+from gptnt_ray.models.dialects.chat import ChatDialect, intercepted, verified_dialect
+from gptnt_ray.models.pydantic_ai_internals import instructions_of, is_plain, parts_of_content
 from gptnt_ray.models.request import Completion, Request, encodable
+from gptnt_ray.models.sent import sent_messages
 
 
 class Wording:
@@ -30,7 +33,13 @@ class Wording:
             run = agent_run(self._agent, request)
             self._dialects[kind] = await verified_dialect(self._model, run) if is_plain(self._agent) else None
         dialect = self._dialects[kind]
-        return (dialect and dialect.messages(request)) or await first_request(self._agent, request)
+        return (dialect and dialect.messages(request)) or await self._through_agent(request)
+
+    async def _through_agent(self, request: Request) -> list[SentMessage]:
+        run = partial(agent_run(self._agent, request), capabilities=[ReinjectSystemPrompt()])
+        messages, settings, parameters = await intercepted(self._model, run, request)
+        _, parameters = self._model.prepare_request(settings, parameters)
+        return sent_messages(messages, instructions_of(self._model, parameters, messages))
 
     def completion(self, text: str, usage: Usage, *, is_cut_off: bool = False) -> Completion:
         """Read a reply. Reasoning between the model's own tags is set apart, as it is in a server's reply."""

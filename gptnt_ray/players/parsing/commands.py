@@ -12,7 +12,9 @@ from gptnt_ray.game.actions import (
     MagicGameAction,
     PlayerOutputType,
     SendMessageAction,
+    SingleAlphabetLetter,
 )
+from gptnt_ray.game.seat import PlayerProtocol
 from gptnt_ray.models.request import encodable
 from gptnt_ray.players.capabilities import PlayerDeps
 
@@ -33,12 +35,6 @@ def _constant(value: str) -> Schema:
     return {"type": "string", "const": value}
 
 
-@cache
-def _interaction_at(location_type: Any) -> Any:
-    """Make the action class for a kind of location. It is cached, since pydantic takes milliseconds to make it."""
-    return InteractGameAction.__class_getitem__(location_type)
-
-
 @dataclass(frozen=True)
 class _Command:
     model: type[PlayerOutputType]
@@ -49,33 +45,7 @@ class Commands:
     """The commands that one player may give."""
 
     def __init__(self, deps: PlayerDeps) -> None:
-        protocol, capabilities = deps.protocol, deps.capabilities
-        axis = {"type": "integer", "minimum": 0}
-        uses_marks = capabilities.interaction_location_method == "set-of-marks"
-        location = {"type": "string", "pattern": "^[A-Za-z]$"} if uses_marks else _object({"x": axis, "y": axis})
-        interaction = {
-            "action": {"type": "string", "enum": [action.value for action in GameActionType]},
-            "location": {"anyOf": [location, {"type": "null"}]},
-        }
-        interact = _interaction_at(capabilities.interact_location_type)
-        is_defuser = protocol.role == "defuser"
-        offers = [
-            (True, _Command(DoNothingAction, _object({}))),
-            (
-                protocol.allow_message_output,
-                _Command(SendMessageAction, _object({"message": {"type": "string"}})),
-            ),
-            (is_defuser, _Command(interact, _object(interaction, "location"))),
-            (
-                protocol.allow_magic_actions,
-                _Command(MagicGameAction, _object({"action": _constant("magic")})),
-            ),
-            (
-                protocol.allow_lottery_actions,
-                _Command(LotteryGameAction, _object({"action": _constant("lottery")})),
-            ),
-        ]
-        self._by_kind: dict[str, _Command] = {command.model.kind: command for offered, command in offers if offered}
+        self._by_kind = _offered(deps.protocol, deps.capabilities.interact_location_type)
 
     def schema(self) -> Schema:
         """Build the JSON schema of a reply."""
@@ -98,3 +68,33 @@ class Commands:
         if isinstance(data, dict) and isinstance(data.get("message"), str):
             data = {**data, "message": encodable(data["message"])}
         return self._by_kind[kind].model.model_validate(data)
+
+
+@cache
+def _offered(protocol: PlayerProtocol, location_type: Any) -> dict[str, _Command]:
+    axis = {"type": "integer", "minimum": 0}
+    uses_marks = location_type is SingleAlphabetLetter
+    location = {"type": "string", "pattern": "^[A-Za-z]$"} if uses_marks else _object({"x": axis, "y": axis})
+    interaction = {
+        "action": {"type": "string", "enum": [action.value for action in GameActionType]},
+        "location": {"anyOf": [location, {"type": "null"}]},
+    }
+    interact: Any = InteractGameAction.__class_getitem__(location_type)
+    is_defuser = protocol.role == "defuser"
+    offers = [
+        (True, _Command(DoNothingAction, _object({}))),
+        (
+            protocol.allow_message_output,
+            _Command(SendMessageAction, _object({"message": {"type": "string"}})),
+        ),
+        (is_defuser, _Command(interact, _object(interaction, "location"))),
+        (
+            protocol.allow_magic_actions,
+            _Command(MagicGameAction, _object({"action": _constant("magic")})),
+        ),
+        (
+            protocol.allow_lottery_actions,
+            _Command(LotteryGameAction, _object({"action": _constant("lottery")})),
+        ),
+    ]
+    return {command.model.kind: command for offered, command in offers if offered}
