@@ -1,7 +1,7 @@
 """What a model was sent at a step of a stored game, and what it answered."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
@@ -90,7 +90,10 @@ class GameCalls:
     def _calls_up_to(self, role: str, step: int) -> Iterator[CallRecord]:
         if role not in get_args(PlayerRole):
             raise InputError(unknown("role", role, get_args(PlayerRole)))
-        result, who = self.game.plays[-1], f"the {role.title()} of game {self.game.game_id}"
+        result, who = (
+            self.game.plays[-1],
+            f"the {role.title()} of game {self.game.game_id or self.game.mission.mission_key}",
+        )
         if step not in (steps := [each.step for each in result.steps if each.role == role]):
             raise InputError(f"{who} has {len(steps)} steps, counted from 1, and no step {step!r}.")
         calls = {each.step: each.record.call for each in result.records if each.role == role and each.record}
@@ -100,6 +103,16 @@ class GameCalls:
                 causes = "it was stored in run folder format 1, which kept none"
             raise InputError(f"no request is kept for step {step} of {who}: {causes}.")
         yield from (call for number, call in calls.items() if call and number <= step)
+
+
+class UnstoredCalls(GameCalls):
+    """Reads the calls of a game that has no run folder."""
+
+    def __init__(self, game: StoredGame, blocks: Mapping[str, bytes]) -> None:
+        self.game, self._blocks = game, blocks
+
+    def blocks(self, names: Iterable[str]) -> dict[str, bytes]:
+        return {name: self._blocks[name] for name in names}
 
 
 class StoredCalls:

@@ -1,7 +1,7 @@
 """Play one game in this process."""
 
 import inspect
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -9,7 +9,8 @@ from typing import Any, get_args
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.validation import validated
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.events import Step
+from gptnt_ray.episode.events import Event, Step
+from gptnt_ray.episode.journal import Journal
 from gptnt_ray.experiments.manifest import PlaySettings
 from gptnt_ray.experiments.mission_files import find_mission
 from gptnt_ray.experiments.overrides import Ablation
@@ -19,6 +20,7 @@ from gptnt_ray.game.seat import CommunicationStyle, PlayerRole
 from gptnt_ray.plan.roster import with_limits
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver, lone_spec
 from gptnt_ray.players.seat import SeatFactory
+from gptnt_ray.results.calls import GameCalls, UnstoredCalls
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.sdk.running import Arguments, Entry, warn_of
@@ -40,6 +42,15 @@ class PlayedGame:
     """None if it is not known."""
     privileged: bool
     steps: list[Step] = field(repr=False)
+    _calls: GameCalls = field(repr=False, compare=False)
+
+    def request(self, role: str, step: int) -> list[dict[str, Any]]:
+        """Give what a model was sent at a step, as chat messages."""
+        return self._calls.request(role, step)
+
+    def responses(self, role: str, step: int) -> list[dict[str, Any]]:
+        """Give all that a model answered at a step, with any logprobs."""
+        return self._calls.responses(role, step)
 
     def transcript(self) -> str:
         """Write one line for each message and each move."""
@@ -128,9 +139,23 @@ def play_settings(source: str, ablation: Any, **stated: Any) -> PlaySettings:
 
 
 async def _played(setup: ResolvedSetup, bomb: KtaneMissionSpec) -> PlayedGame:
-    result = await run_episode(setup.episode(bomb), SeatFactory().opener(setup.players))
+    journal = Journal(sink=(blocks := _Blocks()))
+    result = await run_episode(setup.episode(bomb), SeatFactory().opener(setup.players), journal=journal)
     if result.failure:
         raise GameFailedError(result.failure.message, result.steps)
-    row = game_row(StoredGame(game_id="", setup=setup.record, mission=bomb, attempt=1, plays=[result]))
+    row = game_row(game := StoredGame(game_id="", setup=setup.record, mission=bomb, attempt=1, plays=[result]))
     figures = {key: row[key] for key in ("outcome", "strikes", "seconds_remaining", "turns", "cost_usd", "privileged")}
-    return PlayedGame(bomb, steps=result.steps, **figures)
+    return PlayedGame(bomb, steps=result.steps, _calls=UnstoredCalls(game, blocks.by_name), **figures)
+
+
+@dataclass
+class _Blocks:
+    """Keeps a journal's pictures and long messages in memory."""
+
+    by_name: dict[str, bytes] = field(default_factory=dict)
+
+    def append(self, event: Event) -> None:
+        pass
+
+    def keep(self, blocks: Mapping[str, bytes]) -> None:
+        self.by_name.update(blocks)

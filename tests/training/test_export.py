@@ -1,0 +1,193 @@
+import base64
+import io
+import json
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+import gptnt_ray
+from gptnt_ray import as_text, training_missions
+from gptnt_ray.experiments.mission_files import find_mission
+from gptnt_ray.results.folder import RunFolder
+from mocks.projects import cli, freeze_suite, stored_run, write_manifest, write_player
+from mocks.provider import Text, click, say, tagged
+
+SMALL = {"image_dimensions": {"width": 64, "height": 48}}
+WIRES_234 = find_mission("Wires-234")
+pytestmark = pytest.mark.slow
+
+
+def export(*arguments, output="out.jsonl", folder="run"):
+    result = cli("export", folder, "--output", output, *arguments)
+    assert result.exit_code == 0, result.output
+    if output.endswith(".parquet"):
+        return pq.read_table(output).to_pylist()
+    return [json.loads(line) for line in Path(output).read_text().splitlines()]
+
+
+def refusal(*arguments, output="out.jsonl"):
+    result = cli("export", "run", "--output", output, *arguments)
+    assert result.exit_code == 2
+    return result.stderr
+
+
+def pictures_in(messages):
+    parts = (part for message in messages if isinstance(message["content"], list) for part in message["content"])
+    return [base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts if "image_url" in part]
+
+
+@pytest.fixture
+def run(provider, without_ray):
+    """A model's win on an official mission, after a bad reply and a strike."""
+    write_player(provider, capabilities=SMALL)
+    moves = iter([Text("Hm"), Text(tagged(click("A")), thinking="Let me see."), click("A"), click("D")])
+    provider.answer = lambda asked: (
+        say("Cut\u2028the fourth.") if asked.is_expert or asked.is_reflection else next(moves)
+    )
+    assert cli("run", write_manifest(), "--output", "run").exit_code == 0
+    return gptnt_ray.load("run")
+
+
+def test_a_turn_is_its_stored_request_and_its_reply_and_filters_choose_among_them(run):
+    assert "Left out 1 games on official missions, which --official adds" in refusal()
+    assert not Path("out.jsonl").exists()
+
+    rows = export("--official")
+    assert [(row["role"], row["step"], row["grade"]) for row in rows] == [
+        *[("defuser", 2, "neutral"), ("defuser", 3, "strike"), ("defuser", 4, "progress")],
+        *[("expert", step, None) for step in (1, 2, 3)],
+    ]
+    for row in rows:
+        assert row["messages"][:-1] == run.request(row["game_id"], row["role"], row["step"])
+    assert rows[0]["messages"][-1] == {"role": "assistant", "content": tagged(click("A")), "reasoning": "Let me see."}
+
+    def steps(*arguments):
+        return [row["step"] for row in export("--official", *arguments)]
+
+    assert steps("--role", "defuser", "--with-errors") == [1, 2, 3, 4]
+    assert steps("--grade", "progress", "--grade", "strike") == [3, 4]
+    assert steps("--role", "expert", "--outcome", "solved", "--where", "strikes = 1 and turns < 5") == [1, 2, 3]
+    before = Path("out.jsonl").read_bytes()
+    for condition in (("--outcome", "timeout"), ("--where", "strikes = 0")):
+        assert "Left out 1 games that do not pass" in refusal("--official", *condition)
+    assert Path("out.jsonl").read_bytes() == before
+
+    [conversation] = export("--official", "--conversations", "--role", "defuser", "--with-errors")
+    assert [message["role"] for message in conversation["messages"]] == ["system", *["user", "assistant"] * 4]
+    assert pictures_in(conversation["messages"])[1:] == [pictures_in(row["messages"])[-1] for row in rows[:3]]
+    assert [row["role"] for row in export("--official", "--conversations")] == ["expert"]
+
+
+def test_each_trainers_form(run):
+    [row] = export("--official", "--grade", "progress")
+    [openai] = export("--official", "--grade", "progress", "--form", "openai")
+    assert openai.keys() == {"messages"}
+    assert [m.get("weight") for m in openai["messages"] if m["role"] == "assistant"] == [0, 0, 0, None]
+    assert {key for message in openai["messages"] for key in message} == {"role", "content", "weight"}
+    ours, theirs = ([Image.open(io.BytesIO(png)) for png in pictures_in(each["messages"])] for each in (row, openai))
+    assert [(each.mode, each.tobytes()) for each in theirs] == [("RGB", each.convert("RGB").tobytes()) for each in ours]
+
+    [trl] = export("--official", "--grade", "progress", "--form", "trl", output="out.parquet")
+    assert [image["bytes"] for image in trl["images"]] == pictures_in(row["messages"])
+    assert sum(part["type"] == "image" for message in trl["prompt"] for part in message["content"]) == 2
+    assert [message["reasoning"] for message in trl["prompt"] if message["reasoning"]] == ["Let me see."]
+    assert trl["completion"][0]["content"] == [{"type": "text", "text": tagged(click("D"))}]
+    assert "only from a .parquet" in refusal("--official", "--form", "trl")
+
+    [text] = export("--official", "--grade", "progress", "--as", "mock", "--text-view", output="out.parquet")
+    assert "images" not in text
+    assert text["messages"][-1] == {"role": "assistant", "content": text["messages"][-1]["content"]}
+    assert text == export("--official", "--grade", "progress", "--as", "mock", "--text-view")[0]
+
+
+COORDINATES = {"interaction_location_method": "coordinates", "thinking_method": "inner-monologue", **SMALL}
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "style", "condition"),
+    [
+        (SMALL, "sync", {"rules": "fresh-3"}),
+        ({**COORDINATES, "coordinate_mode": "normalised"}, "sync", {"ablation": "solo"}),
+        ({}, "sync", {"ablation": ["text-view", "oracle-expert"]}),
+        ({}, "async", {"ablation": "text-view"}),
+    ],
+)
+@pytest.mark.usefixtures("without_ray")
+def test_a_model_that_answers_as_exported_is_asked_as_exported_and_wins(capabilities, style, condition, provider):
+    write_player(provider, capabilities=capabilities)
+    terms = {"communication_style": style}
+    freeze_suite([*training_missions(1, "Keypad"), WIRES_234], defuser=terms, expert=terms)
+    clock = {"kind": "tokens", "fixed_s": 1, "input_token_s": 0, "output_token_s": 0}
+    keys = {"suites": "mine", "conditions": {"it": condition}, "clock": clock, "reflections": False}
+    stored_run(players=["reference"], only=None, **keys)
+    assert "which --as PLAYER rewrites" in refusal()
+    rows = export("--as", "mock")
+
+    replies = {role: iter([row for row in rows if row["role"] == role]) for role in ("defuser", "expert")}
+    provider.answer = lambda asked: Text(
+        next(replies["expert" if asked.is_expert else "defuser"])["messages"][-1]["content"]
+    )
+    assert cli("run", write_manifest(only={"modules": "Keypad"}, **keys)).exit_code == 0
+    run = gptnt_ray.load("output/batch")
+    [game] = run.games.collect().rows(named=True)
+    assert (game["outcome"], game["strikes"], game["format_errors"], len(provider.requests)) == (
+        "solved",
+        0,
+        0,
+        len(rows),
+    )
+    for row in rows:
+        request = run.request(game["game_id"], row["role"], row["step"])
+        assert row["messages"][:-1] == (request if pictures_in(request) else as_text(request))
+
+
+def test_a_persons_click_becomes_the_mark_of_what_it_hit_and_a_miss_a_wait(provider):
+    write_player(provider, "pointer", capabilities={"interaction_location_method": "coordinates"})
+    write_player(provider)
+    marked = gptnt_ray.play(WIRES_234, ablation="oracle-expert").steps
+    zoom, cut = ({"x": int(step.x * 640), "y": int(step.y * 480)} for step in marked if step.location)
+    moves = iter([{"x": 1, "y": 1}, {"x": zoom["x"] + 30, "y": zoom["y"]}, {**cut, "x": cut["x"] + 25}])
+    provider.answer = lambda asked: click(next(moves))
+    stored_run(players=["pointer"], conditions={"it": {"ablation": "oracle-expert"}}, reflections=False)
+    commands = [row["messages"][-1]["content"] for row in export("--official", "--as", "mock")]
+    assert ["do_nothing" in commands[0], '"location": "A"' in commands[1], '"location": "D"' in commands[2]] == [
+        True
+    ] * 3
+
+
+def test_games_that_cannot_be_used_are_counted(provider):
+    write_player(provider)
+    freeze_suite(training_missions(4, "Wires"))
+    changed, real, torn, _ = stored_run(suites="mine", players=["reference"], only=None)
+    folder = RunFolder(Path("run"))
+    changed.plays[-1].steps[2].state["strikes"] = ["Wires"]
+    real.setup = real.setup.model_copy(update={"backend": "ktane"})
+    folder.replace(changed)
+    folder.replace(real)
+    folder.files(finished=True)[torn.game_id].write_bytes(b"torn")
+    result = cli("export", "run", "./run", "-o", "out.jsonl", "--as", "mock", "--text-view", "--conversations")
+    assert result.stdout == "Wrote 2 conversations of 1 games to out.jsonl.\n"
+    for cause in ("do not replay as recorded", "were played on the real game", "whose files are damaged"):
+        assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("output", "arguments", "message"),
+    [
+        ("out.csv", (), "unknown ending '.csv'"),
+        ("run/steps.parquet", (), "belongs to the results"),
+        ("out.parquet", ("--form", "openai"), "only .jsonl"),
+        ("out.jsonl", ("--where", "strikez = 0"), "strikez"),
+        ("out.jsonl", ("--where", "strikes ="), "--where 'strikes ='"),
+        ("out.jsonl", ("--where", "strikes"), "--where 'strikes'"),
+        ("out.jsonl", ("--grade", "strike", "--conversations"), "Give only one"),
+        ("out.jsonl", ("--grade", "strike", "--role", "expert"), "only the Defuser's turns have a grade"),
+        ("out.jsonl", ("--text-view",), "needs --as"),
+        ("out.jsonl", ("--as", "reference"), "only a model is sent requests"),
+    ],
+)
+def test_bad_input_is_named(output, arguments, message):
+    stored_run(players=["reference"])
+    assert message in refusal(*arguments, output=output)
