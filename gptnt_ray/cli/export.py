@@ -44,6 +44,6 @@ def export(
         count = write(examples, output, form)
     finally:
         for cause, number in (+examples.left_out).items():
-            say(f"Left out {number:,} {cause}.")
-    rows = "conversations" if selection.whole_conversations else "turns"
-    show(f"Wrote {count:,} {rows} of {examples.games:,} games to {output}.")
+            say(f"Left out {cause}: {number:,}.")
+    rows = "Conversations" if selection.whole_conversations else "Turns"
+    show(f"Wrote {output}. {rows}: {count:,}. Games: {examples.games:,}.")

@@ -18,15 +18,15 @@ from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.calls import GameCalls
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.rows import SCHEMAS, game_row
-from gptnt_ray.training.rewriting import Exchange, NotRewrittenError, Rewriter
+from gptnt_ray.results.tables import load
+from gptnt_ray.training.rewriting import Exchange, Rewriter, UnusableGameError
 
 COLUMNS: dict[str, type] = {
     **dict.fromkeys(("game_id", "role", "player", "mission_key", "outcome", "grade"), str),
     "step": int,
 }
 """What is written beside an example's messages."""
-_NO_CALL = "turns with no stored request, such as a script's or a person's, which --as PLAYER rewrites"
+_NO_CALL = "turns with no stored request, such as a script's or a person's (see --as)"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Selection:
     outcomes: Collection[Outcome] = ()
     grades: Collection[Grade] = ()
     where: str | None = None
-    """An SQL condition on a game's row of the games table."""
+    """An SQL condition on the games table."""
     with_official: bool = False
     with_errors: bool = False
     whole_conversations: bool = False
@@ -57,18 +57,6 @@ class Selection:
             raise InputError("--grade chooses turns, and --conversations keeps every turn of a game. Give only one.")
         if self.grades and self.roles and "defuser" not in self.roles:
             raise InputError("--grade: only the Defuser's turns have a grade.")
-        self._satisfying([])
-
-    def takes(self, game: StoredGame) -> bool:
-        """Say whether a game passes the filters on its outcome and its columns."""
-        has_outcome = not self.outcomes or game.plays[-1].outcome in self.outcomes
-        return has_outcome and (self.where is None or self._satisfying([game_row(game)]) > 0)
-
-    def _satisfying(self, rows: list[dict[str, Any]]) -> int:
-        try:
-            return pl.DataFrame(rows, SCHEMAS.games).filter(pl.sql_expr(self.where or "true")).height
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"--where {self.where!r}: {str(error).splitlines()[0]}") from None
 
 
 class Examples:
@@ -77,6 +65,7 @@ class Examples:
     def __init__(self, directories: Iterable[Path], selection: Selection, rewriter: Rewriter | None = None) -> None:
         self._archives = [Archive(path) for path in dict.fromkeys(each.resolve() for each in directories)]
         self.selection, self._rewriter = selection, rewriter
+        self._passing = None if selection.where is None else _passing(self._archives, selection.where)
         self.left_out = Counter[str]()
         self.games = 0
 
@@ -86,7 +75,7 @@ class Examples:
             for game in self._games_in(archive):
                 try:
                     found = self._examples_of(game, archive)
-                except NotRewrittenError as error:
+                except UnusableGameError as error:
                     self.left_out[f"games that {error}"] += 1
                     continue
                 self.games += bool(found)
@@ -95,13 +84,15 @@ class Examples:
     def _games_in(self, archive: Archive) -> Iterator[StoredGame]:
         finished = archive.folder.files(finished=True)
         self.left_out["games that are not finished"] += len(archive.folder.files(finished=False).keys() - finished)
-        for _, path in sorted(finished.items()):
-            if (game := next(archive.folder.read([path]), None)) is None:
+        for game_id, path in sorted(finished.items()):
+            if self._passing is not None and (str(archive.folder.path), game_id) not in self._passing:
+                self.left_out["games that do not pass --where"] += 1
+            elif (game := next(archive.folder.read([path]), None)) is None:
                 self.left_out["games whose files are damaged"] += 1
-            elif not self.selection.takes(game):
-                self.left_out["games that do not pass --outcome or --where"] += 1
+            elif self.selection.outcomes and game.plays[-1].outcome not in self.selection.outcomes:
+                self.left_out["games with another outcome"] += 1
             elif is_official(game.mission) and not self.selection.with_official:
-                self.left_out["games on official missions, which --official adds"] += 1
+                self.left_out["games on official missions (see --official)"] += 1
             else:
                 yield game
 
@@ -127,9 +118,13 @@ class Examples:
 
     def _stored(self, game: StoredGame, archive: Archive, role: PlayerRole) -> list[Exchange]:
         steps = {step.step: step for step in game.plays[-1].steps if step.role == role and not step.is_reflection}
+        try:
+            calls = [*GameCalls(game, archive).calls(role)]
+        except InputError:
+            raise UnusableGameError("have lost some of their pictures or prompts") from None
         exchanges = [
             Exchange(step, [*request, SentMessage("assistant", (step.raw_output or "",), _reasoning(call.responses))])
-            for number, request, call in GameCalls(game, archive).calls(role)
+            for number, request, call in calls
             if (step := steps.get(number)) and request and call.blocked is None
         ]
         blocked = sum("guardrail_violation" in step.errors for step in steps.values())
@@ -142,17 +137,27 @@ class Examples:
             if self.selection.grades and exchange.step.grade not in self.selection.grades:
                 self.left_out["turns of another grade"] += 1
             elif exchange.step.errors and not self.selection.with_errors:
-                self.left_out["turns with a badly formed reply, which --with-errors adds"] += 1
+                self.left_out["turns with a badly formed reply (see --with-errors)"] += 1
             else:
                 yield exchange
 
     def _conversation(self, exchanges: list[Exchange]) -> Iterator[Exchange]:
         """Join turns as each was first shown, with the pictures and the turns that later requests no longer had."""
         if any(step.errors for step, _ in exchanges) and not self.selection.with_errors:
-            self.left_out["conversations with a badly formed reply, which --with-errors adds"] += 1
+            self.left_out["conversations with a badly formed reply (see --with-errors)"] += 1
         elif exchanges:
             later = (message for _, messages in exchanges[1:] for message in messages[-2:])
             yield Exchange(exchanges[-1].step, [*exchanges[0].messages, *later])
+
+
+def _passing(archives: list[Archive], where: str) -> set[tuple[str, str]]:
+    """Give the folder and the id of each game that meets an SQL condition."""
+    paths = [str(archive.folder.path) for archive in archives]
+    games = pl.concat([load(path).games.with_columns(folder=pl.lit(path)) for path in paths])
+    try:
+        return set(games.filter(pl.sql_expr(where)).select("folder", "game_id").collect().iter_rows())
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"--where {where!r}: {str(error).splitlines()[0]}") from None
 
 
 def _reasoning(responses: list[Any]) -> str | None:

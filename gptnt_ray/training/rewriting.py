@@ -33,8 +33,8 @@ class Exchange(NamedTuple):
     messages: list[SentMessage]
 
 
-class NotRewrittenError(Exception):
-    """A game cannot be rewritten. The message goes on from "games that"."""
+class UnusableGameError(Exception):
+    """A game gives no examples. The message goes on from "games that"."""
 
 
 class Rewriter:
@@ -51,9 +51,9 @@ class Rewriter:
     def exchanges(
         self, game: StoredGame, archive: Archive, roles: Collection[PlayerRole]
     ) -> Mapping[PlayerRole, list[Exchange]]:
-        """Give the turns of these roles, or raise NotRewrittenError."""
+        """Give the turns of these roles, or raise UnusableGameError."""
         if game.setup.backend != "simulator":
-            raise NotRewrittenError("were played on the real game, which cannot be drawn again")
+            raise UnusableGameError("were played on the real game, which cannot be drawn again")
         if (key := (archive, game.setup.setup_id)) not in self._setups:
             with blamed("--as", f"game {game.game_id}"):
                 self._setups[key] = self._resolved(game, archive, roles)
@@ -89,14 +89,17 @@ class Rewriter:
                 await (env.step if game.setup.clock == "step" else env.apply)(role, reply)
                 continue
             if step.state not in (None, to_jsonable_python(await simulator.state())):
-                raise NotRewrittenError("do not replay as recorded")
+                raise UnusableGameError("do not replay as recorded")
             turn = await env.observe(role)
             if seat := seats.get(role):
                 seen, capabilities = await seat.ask(turn), setup.players[role].capabilities
                 if capabilities.interaction_location_method == "set-of-marks":
                     reply = _on_a_mark(reply, seen, simulator)
-                await seat.answer(reworded(reply, marks_of(seen), capabilities))
-                exchanges[role].append(Exchange(step, seat.conversation))
+                # A thought that holds a tag spoils the new form, though it did not spoil the old one.
+                errors = (await seat.answer(reworded(reply, marks_of(seen), capabilities))).errors
+                exchanges[role].append(
+                    Exchange(step.model_copy(update={"errors": step.errors + errors}), seat.conversation)
+                )
         return exchanges
 
 

@@ -51,7 +51,7 @@ def run(provider, without_ray):
 
 
 def test_a_turn_is_its_stored_request_and_its_reply_and_filters_choose_among_them(run):
-    assert "Left out 1 games on official missions, which --official adds" in refusal()
+    assert "Left out games on official missions (see --official): 1." in refusal()
     assert not Path("out.jsonl").exists()
 
     rows = export("--official")
@@ -70,8 +70,8 @@ def test_a_turn_is_its_stored_request_and_its_reply_and_filters_choose_among_the
     assert steps("--grade", "progress", "--grade", "strike") == [3, 4]
     assert steps("--role", "expert", "--outcome", "solved", "--where", "strikes = 1 and turns < 5") == [1, 2, 3]
     before = Path("out.jsonl").read_bytes()
-    for condition in (("--outcome", "timeout"), ("--where", "strikes = 0")):
-        assert "Left out 1 games that do not pass" in refusal("--official", *condition)
+    assert "games with another outcome: 1." in refusal("--official", "--outcome", "timeout")
+    assert "games that do not pass --where: 1." in refusal("--official", "--where", "strikes = 0")
     assert Path("out.jsonl").read_bytes() == before
 
     [conversation] = export("--official", "--conversations", "--role", "defuser", "--with-errors")
@@ -122,7 +122,7 @@ def test_a_model_that_answers_as_exported_is_asked_as_exported_and_wins(capabili
     clock = {"kind": "tokens", "fixed_s": 1, "input_token_s": 0, "output_token_s": 0}
     keys = {"suites": "mine", "conditions": {"it": condition}, "clock": clock, "reflections": False}
     stored_run(players=["reference"], only=None, **keys)
-    assert "which --as PLAYER rewrites" in refusal()
+    assert "(see --as)" in refusal()
     rows = export("--as", "mock")
 
     replies = {role: iter([row for row in rows if row["role"] == role]) for role in ("defuser", "expert")}
@@ -157,6 +157,25 @@ def test_a_persons_click_becomes_the_mark_of_what_it_hit_and_a_miss_a_wait(provi
     ] * 3
 
 
+def test_a_condition_may_compare_a_game_with_the_others(provider):
+    write_player(provider)
+    freeze_suite(training_missions(2, ["Wires", "Memory"]))
+    stored_run(suites="mine", players=["reference"], only=None)
+    rows = export("--as", "mock", "--text-view", "--conversations", "--where", "turns < avg(turns)")
+    assert [row["mission_key"].split("|")[-1] for row in rows] == ["Wires"] * 2
+
+
+def test_a_thought_that_would_spoil_the_new_form_counts_as_badly_formed(provider):
+    write_player(provider)
+    write_player(provider, "thinker", capabilities={"thinking_method": "inner-monologue"})
+    provider.answer = lambda asked: Text(
+        json.dumps(click("AD"[asked.turn])), thinking=["Zoom.", "<action>"][asked.turn]
+    )
+    stored_run(players=["thinker"], conditions={"it": {"ablation": ["text-view", "oracle-expert"]}}, reflections=False)
+    [row] = export("--official", "--as", "mock")
+    assert row["messages"][-1]["content"].startswith("<thought>Zoom.</thought>")
+
+
 def test_games_that_cannot_be_used_are_counted(provider):
     write_player(provider)
     freeze_suite(training_missions(4, "Wires"))
@@ -168,7 +187,7 @@ def test_games_that_cannot_be_used_are_counted(provider):
     folder.replace(real)
     folder.files(finished=True)[torn.game_id].write_bytes(b"torn")
     result = cli("export", "run", "./run", "-o", "out.jsonl", "--as", "mock", "--text-view", "--conversations")
-    assert result.stdout == "Wrote 2 conversations of 1 games to out.jsonl.\n"
+    assert result.stdout == "Wrote out.jsonl. Conversations: 2. Games: 1.\n"
     for cause in ("do not replay as recorded", "were played on the real game", "whose files are damaged"):
         assert cause in result.stderr
 
