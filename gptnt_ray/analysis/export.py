@@ -22,6 +22,7 @@ _KEPT_BESIDE = {
     "submission.yaml": ("experiments.parquet", "metrics.json"),
 }
 """The files of a run folder and of a bundle, by the file that marks each."""
+_RUNS_OWN_FOLDERS = ("games", "unfinished", "errors", "forks", "blocks")
 
 
 def check_export(path: Path) -> None:
@@ -35,6 +36,9 @@ def check_is_no_result(path: Path, option: str) -> None:
     """Refuse a path that would overwrite a run's or a bundle's own file."""
     if any(path.name in names and path.with_name(marker).exists() for marker, names in _KEPT_BESIDE.items()):
         raise InputError(f"{option} {path}: that file belongs to the results in its folder. Choose another name.")
+    for folder in path.resolve().parents:
+        if folder.name in _RUNS_OWN_FOLDERS and folder.with_name("run.json").exists():
+            raise InputError(f"{option} {path}: a run reads every file in {folder.name}/. Choose another folder.")
 
 
 def export(path: Path, rows: Sequence[Row], tables: Sequence[TextTable]) -> None:

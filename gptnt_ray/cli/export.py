@@ -1,5 +1,6 @@
 """The `export` command, which writes stored games as training data."""
 
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,10 +40,17 @@ def export(
     if text_view and player is None:
         raise InputError("--text-view needs --as PLAYER. A stored request is written as it was sent.")
     selection = Selection(**chosen)
-    examples = Examples(directories, selection, None if player is None else Rewriter(player, text_view=text_view))
+    rewriter = None if player is None else Rewriter(player, text_view=text_view)
+    examples = Examples(directories, selection, rewriter)
+    usual = signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # so that the draft, which may be huge, is removed
     try:
         count = write(examples, output, form)
     finally:
+        signal.signal(signal.SIGTERM, usual)
+        for note in rewriter.notes if rewriter else ():
+            say(note)
         for cause, number in (+examples.left_out).items():
             say(f"Left out {cause}: {number:,}.")
     rows = "Conversations" if selection.whole_conversations else "Turns"

@@ -38,9 +38,10 @@ def generate_missions(name: str) -> None:
 
     written = generate_mission_set(name)
     show(f"Wrote {written.count} missions to {written.folder}.")
-    if written.official:
+    if written.official or written.partly_official:
         say(
-            f"Official bombs among them: {written.official}. A model that trains on those has seen the benchmark. "
+            f"Official bombs among them: {written.official}. Others with the seed and a module of one: "
+            f"{written.partly_official}. A model that trains on those has seen the benchmark's puzzles. "
             "To avoid them, add `leave_out: official` under `generator:`, or `seed_range: [10000, 999999]`."
         )
 

@@ -1,6 +1,6 @@
 """Tell which missions deal a bomb of a shipped suite."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cache
 
 from gptnt_ray.experiments.lock import SHIPPED_LOCK, SuiteLock
@@ -14,12 +14,17 @@ def shipped_suites() -> SuiteLock:
 
 
 def is_official(mission: KtaneMissionSpec) -> bool:
-    """Say whether a mission has the seed and all the modules of a shipped suite's, in any order and on any terms.
+    """Say whether a mission has the seed and any module of a shipped suite's, on any terms.
 
-    Further modules make no difference, since the official ones are then mostly dealt as they are alone.
+    Other modules make no difference, since a seed often deals a module the same puzzle whatever is beside it.
     """
-    modules = Counter(map(standard_id, mission.components))
-    return any(official <= modules for official in _official_modules().get(dealing_seed(mission), ()))
+    modules = set(map(standard_id, mission.components))
+    return any(not modules.isdisjoint(official) for official in _official_modules().get(dealing_seed(mission), ()))
+
+
+def is_whole_official_bomb(mission: KtaneMissionSpec) -> bool:
+    """Say whether it has the seed and just the modules of a shipped suite's mission."""
+    return sorted(map(standard_id, mission.components)) in _official_modules().get(dealing_seed(mission), ())
 
 
 def dealing_seed(mission: KtaneMissionSpec) -> int:
@@ -28,8 +33,8 @@ def dealing_seed(mission: KtaneMissionSpec) -> int:
 
 
 @cache
-def _official_modules() -> dict[int, list[Counter[str]]]:
+def _official_modules() -> dict[int, list[list[str]]]:
     by_seed = defaultdict(list)
     for mission in shipped_suites().missions:
-        by_seed[dealing_seed(mission)].append(Counter(mission.components))
+        by_seed[dealing_seed(mission)].append(sorted(mission.components))
     return by_seed

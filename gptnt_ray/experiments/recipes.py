@@ -18,7 +18,7 @@ from gptnt_ray.config.validation import StrictModel, Whole, validated
 from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.mission_files import write_missions
 from gptnt_ray.experiments.mission_generator import MissionGenerator, MissionGeneratorConfig
-from gptnt_ray.experiments.official import dealing_seed, is_official, shipped_suites
+from gptnt_ray.experiments.official import dealing_seed, is_official, is_whole_official_bomb, shipped_suites
 
 _MISSIONS = Path("missions")
 _OFFICIAL = "official"
@@ -65,6 +65,8 @@ class WrittenSet:
     count: int
     official: int
     """How many of them deal a bomb of a shipped suite."""
+    partly_official: int
+    """How many others have the seed and a module of one."""
 
 
 def generate_mission_set(name: str) -> WrittenSet:
@@ -77,7 +79,8 @@ def generate_mission_set(name: str) -> WrittenSet:
     folder = (_MISSIONS if path.parents[1] == roots[-1] else path.parents[1]) / name
     missions = set(_generator(path).generate())
     write_missions(missions, folder)
-    return WrittenSet(folder, len(missions), sum(map(is_official, missions)))
+    whole = sum(map(is_whole_official_bomb, missions))
+    return WrittenSet(folder, len(missions), whole, sum(map(is_official, missions)) - whole)
 
 
 def _read_settings(path: Path) -> _GeneratorSettings:

@@ -28,7 +28,7 @@ class _Arguments(StrictModel):
 def training_missions(
     count: int, modules: str | Iterable[str] | None = None, seed: int = 0, *, modules_per_bomb: int = 1
 ) -> list[KtaneMissionSpec]:
-    """Make distinct missions with the official time limits, none of which deals an official bomb.
+    """Make distinct missions with the time limits of GPTNT's formula, none of which deals an official bomb.
 
     They take turns through `modules`, by default the 11 standard types. A bomb repeats a type only if there are too
     few. A longer list begins with the shorter one. Two values of `seed` from 0 to 159 never share a mission.

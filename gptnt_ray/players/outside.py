@@ -25,7 +25,7 @@ class OutsideSeat:
     """Takes a turn in two halves: `ask` gives the request, and `answer` takes the model's text."""
 
     def __init__(self, config: PlayerConfig, wording: Wording) -> None:
-        self._config, self._wording, self._policy = config, wording, _GivenPolicy(config)
+        self.config, self._wording, self._policy = config, wording, _GivenPolicy(config)
         self.seat = PlayerSeat(config, self._policy)
         self.conversation: list[SentMessage] = []
         """The latest request, and its reply once that has been given."""
@@ -43,7 +43,7 @@ class OutsideSeat:
     ) -> Reply:
         """End the turn. Tokens that were not counted are guessed, for the `tokens` clock and the history's limit."""
         if input_tokens is None:
-            input_tokens = self._request.size.tokens(self._config.capabilities.tokens_per_image)
+            input_tokens = self._request.size.tokens(self.config.capabilities.tokens_per_image)
         usage = Usage(input_tokens, tokens_in(text) if output_tokens is None else output_tokens)
         self._policy.given = completion = self._wording.completion(text, usage, is_cut_off=is_cut_off)
         reply = await self.seat.take_turn(self._turn)

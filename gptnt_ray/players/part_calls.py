@@ -25,7 +25,7 @@ async def ask_model(
     `prompt` is text, or a list of texts and PNG files. The reply is empty if a content filter blocks it.
     """
     if (caller := _caller.get(None)) is None:
-        raise RuntimeError("ask_model works only in a part or a hook of a player that is a model, during a game.")
+        raise RuntimeError("ask_model works only in a part or a hook of a model that `run` or `play` calls in a game.")
     items = [prompt] if isinstance(prompt, str | bytes) else prompt
     content = [
         BinaryContent(each, media_type="image/png") if isinstance(each, bytes) else encodable(each) for each in items

@@ -35,8 +35,8 @@ class Example:
 
     messages: list[SentMessage]
     columns: dict[str, Any]
-    is_whole: bool
-    """Whether it is a whole conversation, so that all of its replies are to be learnt."""
+    is_conversation: bool
+    """Whether all of its replies are to be learnt, and not only the last."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,14 @@ class Examples:
 
     def __iter__(self) -> Iterator[Example]:
         self.left_out, self.games = Counter(), 0
+        seen = set[tuple[str, object]]()
         for archive in self._archives:
             for game in self._games_in(archive):
+                # Another folder's game with the same id is another sample, unless it is a copy.
+                if (play := (game.game_id, game.plays[-1].started_at)) in seen:
+                    self.left_out["copies of a game"] += 1
+                    continue
+                seen.add(play)
                 try:
                     found = self._examples_of(game, archive)
                 except UnusableGameError as error:
@@ -83,7 +89,9 @@ class Examples:
 
     def _games_in(self, archive: Archive) -> Iterator[StoredGame]:
         finished = archive.folder.files(finished=True)
-        self.left_out["games that are not finished"] += len(archive.folder.files(finished=False).keys() - finished)
+        planned = {game_id for setup in archive.record.plan for game_id in setup.game_ids}
+        owed = (planned | archive.folder.files(finished=False).keys()) - finished.keys()
+        self.left_out["games that are not finished, or have no file"] += len(owed)
         for game_id, path in sorted(finished.items()):
             if self._passing is not None and (str(archive.folder.path), game_id) not in self._passing:
                 self.left_out["games that do not pass --where"] += 1
@@ -108,10 +116,10 @@ class Examples:
             by_role = self._rewriter.exchanges(game, archive, roles)
         else:
             by_role = {role: self._stored(game, archive, role) for role in roles}
-        is_whole = selection.whole_conversations
-        choose = self._conversation if is_whole else self._turns
+        is_conversation = selection.whole_conversations
+        choose = self._conversation if is_conversation else self._turns
         return [
-            Example(messages, _columns(game, step, is_whole=is_whole), is_whole)
+            Example(messages, _columns(game, step, is_conversation=is_conversation), is_conversation)
             for exchanges in by_role.values()
             for step, messages in choose(exchanges)
         ]
@@ -165,13 +173,13 @@ def _reasoning(responses: list[Any]) -> str | None:
     return "\n\n".join(part["content"] for part in parts if part["part_kind"] == "thinking") or None
 
 
-def _columns(game: StoredGame, step: Step, *, is_whole: bool) -> dict[str, Any]:
+def _columns(game: StoredGame, step: Step, *, is_conversation: bool) -> dict[str, Any]:
     return {
         "game_id": game.game_id,
         "role": step.role,
         "player": getattr(game.setup, step.role),
         "mission_key": game.mission.mission_key,
         "outcome": game.plays[-1].outcome,
-        "grade": None if is_whole else step.grade,
+        "grade": None if is_conversation else step.grade,
         "step": step.step,
     }

@@ -43,10 +43,11 @@ def _row(example: Example, messages: list[ChatMessage], form: Form) -> Row:
         return {"messages": messages, **example.columns}
     if form == "openai":  # it takes no further keys
         chat = [{"role": message["role"], "content": message["content"]} for message in messages]
-        for message in chat[:-1] if not example.is_whole else ():
-            message |= {"weight": 0} if message["role"] == "assistant" else {}
+        for message in chat[:-1]:
+            if message["role"] == "assistant" and not example.is_conversation:
+                message["weight"] = 0
         return {"messages": chat}
-    if example.is_whole:
+    if example.is_conversation:
         return {"messages": messages, **example.columns}
     return {"prompt": messages[:-1], "completion": messages[-1:], **example.columns}
 

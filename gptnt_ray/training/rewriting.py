@@ -12,16 +12,18 @@ from gptnt_ray.episode.env import Env
 from gptnt_ray.episode.events import Step
 from gptnt_ray.experiments.manifest import PlayerSpec, PlaySettings
 from gptnt_ray.experiments.overrides import Ablation
+from gptnt_ray.game.actions import AIResponseErrorType
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.plan.roster import read_player
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
 from gptnt_ray.plan.stored import spec_of
-from gptnt_ray.players.outside import OutsideSeats
+from gptnt_ray.players.outside import OutsideSeat, OutsideSeats
 from gptnt_ray.players.parsing.moves import marks_of, reworded
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import ingredients_of, rules_of
+from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.system.blocking import run_in_kept_loop
 
@@ -43,9 +45,14 @@ class Rewriter:
     def __init__(self, player: str, *, text_view: bool = False) -> None:
         with blamed("--as"):
             self._profile = read_player(PlayerSpec(player=player)).called_from_outside()
-        self._absent = read_player(PlayerSpec(player="reference"))
+            if changing := {"speaker", "actor"} & {
+                slot for each in self._profile.overrides for slot in each.parts.by_slot
+            }:
+                raise InputError(f"its {min(changing)} would change the stored commands. Give the player without it.")
+        self._for_other_roles = read_player(PlayerSpec(player="reference"))
         self._added: set[Ablation] = {"text-view"} if text_view else set()
         self._seats = OutsideSeats()
+        self.notes: dict[str, None] = {}
         self._setups: dict[tuple[Archive, str], ResolvedSetup] = {}
 
     def exchanges(
@@ -54,6 +61,9 @@ class Rewriter:
         """Give the turns of these roles, or raise UnusableGameError."""
         if game.setup.backend != "simulator":
             raise UnusableGameError("were played on the real game, which cannot be drawn again")
+        if unknown_types := sorted(set(game.mission.components) - MODULE_TYPES.keys()):
+            advice = "Name a player from the file that adds it, as in my_module:player."
+            raise InputError(f"--as: game {game.game_id} has the module type {unknown_types[0]}. {advice}")
         if (key := (archive, game.setup.setup_id)) not in self._setups:
             with blamed("--as", f"game {game.game_id}"):
                 self._setups[key] = self._resolved(game, archive, roles)
@@ -65,14 +75,19 @@ class Rewriter:
     def _resolved(self, game: StoredGame, archive: Archive, roles: Collection[PlayerRole]) -> ResolvedSetup:
         run, latency = archive.record.manifest, ingredients_of(game, archive.record).get("latency")
         ablations = self._added.union(filter(None, (game.setup.ablation or "").split("+")))
+        texts = {key: run[key] for key in ("prompts", "manual") if run.get(key)}
+        for key, path in texts.items():
+            self.notes[f"The latest run in {archive.folder.name} has `{key}: {path}`, so all its rows have that."] = (
+                None
+            )
         stated = {
-            **{key: run.get(key) for key in ("prompts", "manual")},
+            **texts,
             "clock": {"kind": "tokens", **latency} if latency else "model",
             "conditions": {"as played": {"ablation": sorted(ablations)}},
         }
         resolver = SetupResolver(validated(PlaySettings, stated, archive.folder.name), archive.folder.name)
         condition = replace(resolver.conditions[0], rules=rules_of(game, archive.record))
-        profiles = {role: self._profile if role in roles else self._absent for role in get_args(PlayerRole)}
+        profiles = {role: self._profile if role in roles else self._for_other_roles for role in get_args(PlayerRole)}
         spec, missions = spec_of(game)
         return resolver.resolve_setup(spec, profiles, condition, missions)
 
@@ -91,16 +106,20 @@ class Rewriter:
             if step.state not in (None, to_jsonable_python(await simulator.state())):
                 raise UnusableGameError("do not replay as recorded")
             turn = await env.observe(role)
-            if seat := seats.get(role):
-                seen, capabilities = await seat.ask(turn), setup.players[role].capabilities
-                if capabilities.interaction_location_method == "set-of-marks":
-                    reply = _on_a_mark(reply, seen, simulator)
-                # A thought that holds a tag spoils the new form, though it did not spoil the old one.
-                errors = (await seat.answer(reworded(reply, marks_of(seen), capabilities))).errors
-                exchanges[role].append(
-                    Exchange(step.model_copy(update={"errors": step.errors + errors}), seat.conversation)
-                )
+            if role in seats:
+                exchanges[role].append(await _rewritten(step, turn, seats[role], simulator))
         return exchanges
+
+
+async def _rewritten(step: Step, turn: Turn, seat: OutsideSeat, simulator: Simulator) -> Exchange:
+    """Have a seat take a stored turn. The step gains any errors that it has in its new form."""
+    reply, seen, capabilities = step.as_reply(), await seat.ask(turn), seat.config.capabilities
+    if capabilities.interaction_location_method == "set-of-marks":
+        reply = _on_a_mark(reply, seen, simulator)
+    errors = (await seat.answer(reworded(reply, marks_of(seen), capabilities))).errors  # a thought may hold a tag
+    if step.action and not reply.move:
+        errors += (AIResponseErrorType.invalid_som_location.value,)
+    return Exchange(step.model_copy(update={"errors": step.errors + errors}), seat.conversation)
 
 
 def _beginnings_and_ends(steps: Sequence[Step], *, is_sync: bool) -> Iterator[tuple[Step, bool]]:

@@ -22,7 +22,8 @@ def test_every_shipped_mission_is_official_on_any_terms():
         for mission in load_missions(ROOT / "missions" / name):
             assert is_official(mission.model_copy(update={**terms, "components": mission.components[::-1]}))
     assert not is_official(find_mission("Wires-235"))
-    assert not is_official(find_mission("Maze-1028"))
+    assert is_official(find_mission("Maze-1028"))  # a part of an official bomb
+    assert not is_official(find_mission("Wires-1028"))
 
 
 def test_a_seed_that_wraps_round_to_an_official_one_is_official():

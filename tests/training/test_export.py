@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import shutil
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -11,8 +12,8 @@ import gptnt_ray
 from gptnt_ray import as_text, training_missions
 from gptnt_ray.experiments.mission_files import find_mission
 from gptnt_ray.results.folder import RunFolder
-from mocks.projects import cli, freeze_suite, stored_run, write_manifest, write_player
-from mocks.provider import Text, click, say, tagged
+from mocks.projects import cli, freeze_suite, stored_run, write, write_manifest, write_player
+from mocks.provider import WAIT, Text, click, command, say, tagged
 
 SMALL = {"image_dimensions": {"width": 64, "height": 48}}
 WIRES_234 = find_mission("Wires-234")
@@ -143,7 +144,7 @@ def test_a_model_that_answers_as_exported_is_asked_as_exported_and_wins(capabili
         assert row["messages"][:-1] == (request if pictures_in(request) else as_text(request))
 
 
-def test_a_persons_click_becomes_the_mark_of_what_it_hit_and_a_miss_a_wait(provider):
+def test_a_click_becomes_the_mark_of_what_it_hit_without_its_thought_and_a_miss_is_left_out(provider):
     write_player(provider, "pointer", capabilities={"interaction_location_method": "coordinates"})
     write_player(provider)
     marked = gptnt_ray.play(WIRES_234, ablation="oracle-expert").steps
@@ -151,10 +152,10 @@ def test_a_persons_click_becomes_the_mark_of_what_it_hit_and_a_miss_a_wait(provi
     moves = iter([{"x": 1, "y": 1}, {"x": zoom["x"] + 30, "y": zoom["y"]}, {**cut, "x": cut["x"] + 25}])
     provider.answer = lambda asked: click(next(moves))
     stored_run(players=["pointer"], conditions={"it": {"ablation": "oracle-expert"}}, reflections=False)
-    commands = [row["messages"][-1]["content"] for row in export("--official", "--as", "mock")]
-    assert ["do_nothing" in commands[0], '"location": "A"' in commands[1], '"location": "D"' in commands[2]] == [
-        True
-    ] * 3
+    replies = [row["messages"][-1]["content"] for row in export("--official", "--as", "mock", "--with-errors")]
+    commands = [WAIT, *(command("interact_game", action="click", location=letter) for letter in "AD")]
+    assert replies == [f"<thought>...</thought><action>{json.dumps(each)}</action>" for each in commands]
+    assert [row["step"] for row in export("--official", "--as", "mock")] == [2, 3]
 
 
 def test_a_condition_may_compare_a_game_with_the_others(provider):
@@ -186,9 +187,10 @@ def test_games_that_cannot_be_used_are_counted(provider):
     folder.replace(changed)
     folder.replace(real)
     folder.files(finished=True)[torn.game_id].write_bytes(b"torn")
-    result = cli("export", "run", "./run", "-o", "out.jsonl", "--as", "mock", "--text-view", "--conversations")
+    shutil.copytree("run", "copy")
+    result = cli("export", "run", "./run", "copy", "-o", "out.jsonl", "--as", "mock", "--text-view", "--conversations")
     assert result.stdout == "Wrote out.jsonl. Conversations: 2. Games: 1.\n"
-    for cause in ("do not replay as recorded", "were played on the real game", "whose files are damaged"):
+    for cause in ("do not replay as recorded", "were played on the real game", "files are damaged", "copies of a game"):
         assert cause in result.stderr
 
 
@@ -197,6 +199,8 @@ def test_games_that_cannot_be_used_are_counted(provider):
     [
         ("out.csv", (), "unknown ending '.csv'"),
         ("run/steps.parquet", (), "belongs to the results"),
+        ("run/unfinished/out.jsonl", (), "a run reads every file in unfinished/"),
+        ("out.jsonl", ("--as", "mine:player"), "its speaker would change"),
         ("out.parquet", ("--form", "openai"), "only .jsonl"),
         ("out.jsonl", ("--where", "strikez = 0"), "strikez"),
         ("out.jsonl", ("--where", "strikes ="), "--where 'strikes ='"),
@@ -208,5 +212,8 @@ def test_games_that_cannot_be_used_are_counted(provider):
     ],
 )
 def test_bad_input_is_named(output, arguments, message):
+    write(
+        "mine.py", "from gptnt_ray import Player\nplayer = Player.create('qwen3-8-27b', speaker=lambda text, _: text)"
+    )
     stored_run(players=["reference"])
     assert message in refusal(*arguments, output=output)

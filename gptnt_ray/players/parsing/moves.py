@@ -70,10 +70,11 @@ def named_location(output: PlayerOutputType) -> str | None:
 
 def reworded(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> str:
     """Write another player's turn as this one would have had to, so that its history sets no bad example."""
-    command = command_of(reply, marks, capabilities).text_part_dump()
+    command = command_of(reply, marks, capabilities)
     if capabilities.thinking_method != "thinking-out-loud":
-        return command
-    return f"<thought>{reply.thoughts or '...'}</thought><action>{command}</action>"
+        return command.text_part_dump()
+    thoughts = reply.thoughts if named_location(command) == reply.location else None  # they may name the place
+    return f"<thought>{thoughts or '...'}</thought><action>{command.text_part_dump()}</action>"
 
 
 def command_of(reply: Reply, marks: Marks, capabilities: PlayerCapabilities) -> PlayerOutputType:
