@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from gptnt_ray.experiments.directives import Directives
     from gptnt_ray.experiments.training_missions import training_missions
     from gptnt_ray.game.chat import as_text
+    from gptnt_ray.players.outside import Sampled
     from gptnt_ray.players.player import Player
     from gptnt_ray.results.tables import RunTables, load
     from gptnt_ray.sdk import arena, check_player, freeze_partner, play, play_async, run
     from gptnt_ray.training.games import make_env
-    from gptnt_ray.training.rollout import Sampled
 
 __all__ = [
     "Directives",
@@ -42,7 +42,7 @@ _HOMES = {
     "Player": "gptnt_ray.players.player",
     **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
     **dict.fromkeys(("arena", "check_player", "freeze_partner", "play", "play_async", "run"), "gptnt_ray.sdk"),
-    "Sampled": "gptnt_ray.training.rollout",
+    "Sampled": "gptnt_ray.players.outside",
     "as_text": "gptnt_ray.game.chat",
     "make_env": "gptnt_ray.training.games",
     "training_missions": "gptnt_ray.experiments.training_missions",

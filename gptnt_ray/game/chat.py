@@ -27,6 +27,8 @@ class SentMessage(NamedTuple):
 
 def as_text(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
     """Join each message's texts with newlines, as vLLM does. A text model's chat template takes nothing else."""
+    if isinstance(messages, dict):
+        raise InputError('as_text takes a list of messages, such as observation["messages"].')
     joined = []
     for message in messages:
         if not isinstance(content := message["content"], str):

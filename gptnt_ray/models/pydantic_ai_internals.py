@@ -37,6 +37,11 @@ def instructions_of(model: Any, parameters: object, messages: object = ()) -> li
     return [part.content for part in model._get_instruction_parts(messages, parameters) or ()]
 
 
+def chat_reply(model: Any, response: object) -> dict[str, Any]:
+    """Word a past response as an OpenAIChatModel puts it in a request."""
+    return dict(model._map_model_response(response) or {})
+
+
 def parts_of_content(model: Model, content: str) -> list[ModelResponsePart]:
     """Split the content of a Chat Completions reply into text and reasoning, as an OpenAIChatModel does."""
     tags = model.profile.get("thinking_tags", DEFAULT_THINKING_TAGS)

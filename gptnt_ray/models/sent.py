@@ -16,23 +16,44 @@ from pydantic_core import to_json
 
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Entry, name_of_block
+from gptnt_ray.models.pydantic_ai_internals import chat_reply
 
 _LONGEST_INLINE = 2000
 
 
-def sent_messages(messages: Iterable[ModelMessage], instructions: Sequence[str] = ()) -> list[SentMessage]:
-    """List messages as a provider gets them. Instructions follow any system prompts at the start."""
-    sent = list(_flattened(messages))
+def sent_messages(model: Any, messages: Iterable[ModelMessage], instructions: Sequence[str] = ()) -> list[SentMessage]:
+    """List messages as this model's provider gets them. Instructions follow any system prompts at the start."""
+    sent = list(_flattened(model, messages))
     if instructions:
         position = next((n for n, message in enumerate(sent) if message.role != "system"), len(sent))
-        sent.insert(position, SentMessage("system", tuple(instructions)))
+        system = [*sent[:position], SentMessage("system", tuple(instructions))]
+        if (
+            position
+            and _is_chat(model)
+            and not model.profile.get("openai_chat_supports_multiple_system_messages", True)
+        ):
+            system = [SentMessage("system", tuple(text for each in system for text in each.content))]
+        sent[:position] = system
     return sent
 
 
-def _flattened(messages: Iterable[ModelMessage]) -> Iterator[SentMessage]:
+def _is_chat(model: object) -> bool:
+    return any(kind.__name__ == "OpenAIChatModel" for kind in type(model).__mro__)  # without loading OpenAI's SDK
+
+
+def _past_reply(model: object, response: ModelResponse) -> SentMessage:
+    """Over Chat Completions, reasoning goes back in a field, between tags in the text, or not at all."""
+    if not ((thinking := response.thinking) and _is_chat(model)):
+        return SentMessage("assistant", (response.text or "",), thinking or None)
+    worded = chat_reply(model, response)
+    has_field = bool(worded.keys() - {"role", "content"})
+    return SentMessage("assistant", (worded.get("content") or "",), thinking if has_field else None)
+
+
+def _flattened(model: object, messages: Iterable[ModelMessage]) -> Iterator[SentMessage]:
     for message in messages:
         if isinstance(message, ModelResponse):
-            yield SentMessage("assistant", (message.text or "",), message.thinking or None)
+            yield _past_reply(model, message)
             continue
         for part in message.parts:
             if isinstance(part, SystemPromptPart):

@@ -58,9 +58,9 @@ class PlayerSeat(Seat):
         self._frames_given = set[int]()
         """Their hashes, which Python has already worked out for the request."""
 
-    async def begin_turn(self, turn: Turn) -> Turn:
-        """Give a turn as the policy will get it. `take_turn` does this too, unless it has been done."""
-        return self._with_feedback(await self._prepared(turn), turn.is_live)
+    async def begin_turn(self, turn: Turn) -> tuple[Turn, TurnRecord]:
+        """Give a turn as the policy will get it, and its record, which `take_turn` goes on with."""
+        return self._with_feedback(await self._prepared(turn), turn.is_live), self._opened(turn).record
 
     async def take_turn(self, turn: Turn) -> Reply:
         so_far, reply = self._opened(turn), Reply("do_nothing")

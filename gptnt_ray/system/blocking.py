@@ -6,10 +6,12 @@ import threading
 import weakref
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from selectors import PollSelector
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_local = threading.local()
+_local, _starting = threading.local(), threading.Lock()
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
@@ -33,25 +35,45 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
             raise
 
 
-def run_in_kept_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Do the same for a short coroutine that is one of many. They share an event loop, and so their connections."""
+def run_in_own_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Do the same for a short coroutine that is one of many, and opens no connection. Each thread keeps a loop."""
+    if _has_running_loop():
+        return run_in_shared_loop(work)
     kept = getattr(_local, "kept", None)
-    if kept is None or kept.pid != os.getpid():  # a forked process must not share its parent's sockets
+    if kept is None or kept.pid != os.getpid():
         kept = _local.kept = _KeptLoop()
     task = kept.loop.create_task(work)
     try:
-        if _has_running_loop():
-            return kept.thread.submit(kept.loop.run_until_complete, task).result()
         return kept.loop.run_until_complete(task)
     except KeyboardInterrupt:
-        kept.loop.call_soon_threadsafe(task.cancel)
+        task.cancel()
+        raise
+
+
+def run_in_shared_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Do the same in one loop for all threads, so that they can share a client and its connections."""
+    with _starting:
+        loop = _shared_loop(os.getpid())
+    result = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return result.result()
+    except KeyboardInterrupt:  # or it would go on spending in the background
+        result.cancel()
         raise
 
 
 class _KeptLoop:
     def __init__(self) -> None:
-        self.pid, self.loop, self.thread = os.getpid(), asyncio.new_event_loop(), ThreadPoolExecutor(1)
+        # A forked process that closed an epoll loop would take the parent's sockets out of it too.
+        self.pid, self.loop = os.getpid(), asyncio.SelectorEventLoop(PollSelector())
         weakref.finalize(self, self.loop.close)
+
+
+@cache
+def _shared_loop(pid: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def _has_running_loop() -> bool:

@@ -12,7 +12,6 @@ from pettingzoo import AECEnv
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.chat import ChatMessage
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.system.blocking import run_in_kept_loop
 from gptnt_ray.training.games import Games
 from gptnt_ray.training.rollout import Rollout
 
@@ -88,7 +87,7 @@ class TeamEnv(_Copyable, AECEnv[PlayerRole, Observation, str]):  # type: ignore[
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """Begin a game. `options` may name its `mission` and its `rules`."""
-        run_in_kept_loop(self._reset(seed, options))
+        self._games.seating.wait_for(self._reset(seed, options))
 
     def observe(self, agent: PlayerRole) -> Observation:
         """Give the request of an agent's turn. At any other time it is their last request, and then their reply."""
@@ -96,12 +95,21 @@ class TeamEnv(_Copyable, AECEnv[PlayerRole, Observation, str]):  # type: ignore[
             raise InputError(unknown("agent", agent, self.possible_agents))
         return {"messages": self._game.messages(agent)}
 
+    @property
+    def agent_selection(self) -> PlayerRole:
+        """The agent whose turn it is. After the end it is the next to take its last step."""
+        return self._game.role or (self.agents or self.possible_agents)[0]
+
+    @agent_selection.setter
+    def agent_selection(self, agent: PlayerRole) -> None:
+        """PettingZoo sets it as agents leave, to the same agent."""
+
     def step(self, action: str | None) -> None:
         """Give the selected agent's reply. After the end, each agent takes one last step with None."""
         if self._game.outcome and self.agents and action is None:
             self._was_dead_step(None)
         else:
-            run_in_kept_loop(self._step(action))
+            self._games.seating.wait_for(self._step(action))
 
     async def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         if seed is not None:
@@ -109,14 +117,15 @@ class TeamEnv(_Copyable, AECEnv[PlayerRole, Observation, str]):  # type: ignore[
         self._rollout = await self._games.begin(self._random, options)
         self.agents = [*self.possible_agents]
         self._scores, self._cumulative_rewards = (dict.fromkeys(self.agents, 0.0) for _ in range(2))
-        await self._look()
+        await self._update()
 
     async def _step(self, action: object) -> None:
+        agent = self.agent_selection
         await self._game.step(action)
-        self._cumulative_rewards[self.agent_selection] = 0.0
-        await self._look()
+        self._cumulative_rewards[agent] = 0.0
+        await self._update()
 
-    async def _look(self) -> None:
+    async def _update(self) -> None:
         game, before = self._game, self._scores
         self._scores = {agent: game.score(agent) for agent in self.agents}
         self.rewards = {agent: self._scores[agent] - before[agent] for agent in self.agents}
@@ -124,7 +133,6 @@ class TeamEnv(_Copyable, AECEnv[PlayerRole, Observation, str]):  # type: ignore[
         self.terminations = dict.fromkeys(self.agents, game.outcome is not None)
         self.truncations = dict.fromkeys(self.agents, False)  # running out of time is a loss like any other
         self.infos = await game.infos()
-        self.agent_selection: PlayerRole = game.role or self.agents[0]
 
 
 class SeatEnv(_Copyable, gymnasium.Env[Observation, str]):
@@ -140,11 +148,11 @@ class SeatEnv(_Copyable, gymnasium.Env[Observation, str]):
     def reset(self, *, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Observation, Info]:
         """Begin a game. `options` may name its `mission` and its `rules`."""
         super().reset(seed=seed)
-        return run_in_kept_loop(self._reset(options))
+        return self._games.seating.wait_for(self._reset(options))
 
     def step(self, action: str) -> tuple[Observation, float, bool, bool, Info]:
         """Give the agent's reply. The last observation is its last request, and then its reply."""
-        return run_in_kept_loop(self._step(action))
+        return self._games.seating.wait_for(self._step(action))
 
     async def _reset(self, options: Mapping[str, Any] | None) -> tuple[Observation, Info]:
         self._rollout, self._score = await self._games.begin(self.np_random, options), 0.0

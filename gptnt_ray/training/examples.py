@@ -14,6 +14,7 @@ from gptnt_ray.episode.oracle import ORACLE
 from gptnt_ray.experiments.official import is_official
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.game import Grade, Outcome
+from gptnt_ray.game.record import CallRecord
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.calls import GameCalls
 from gptnt_ray.results.folder import Archive
@@ -131,7 +132,7 @@ class Examples:
         except InputError:
             raise UnusableGameError("have lost some of their pictures or prompts") from None
         exchanges = [
-            Exchange(step, [*request, SentMessage("assistant", (step.raw_output or "",), _reasoning(call.responses))])
+            Exchange(step, [*request, _reply(step, call)])
             for number, request, call in calls
             if (step := steps.get(number)) and request and call.blocked is None
         ]
@@ -168,9 +169,15 @@ def _passing(archives: list[Archive], where: str) -> set[tuple[str, str]]:
         raise InputError(f"--where {where!r}: {str(error).splitlines()[0]}") from None
 
 
-def _reasoning(responses: list[Any]) -> str | None:
-    parts = (part for response in responses[-1:] for part in response["parts"])
-    return "\n\n".join(part["content"] for part in parts if part["part_kind"] == "thinking") or None
+def _reply(step: Step, call: CallRecord) -> SentMessage:
+    """Give a reply as it was written. Reasoning that stood between tags in its text is put back there."""
+    text, apart = step.raw_output or "", list[str]()
+    for part in reversed([part for response in call.responses[-1:] for part in response["parts"]]):
+        if part["part_kind"] == "thinking" and part.get("id") == "content":
+            text = f"<think>{part['content']}</think>{text}"
+        elif part["part_kind"] == "thinking":
+            apart.insert(0, part["content"])
+    return SentMessage("assistant", (text,), "\n\n".join(apart) or None)
 
 
 def _columns(game: StoredGame, step: Step, *, is_conversation: bool) -> dict[str, Any]:

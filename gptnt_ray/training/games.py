@@ -1,9 +1,10 @@
 """The games that an environment draws from: their missions, rules and players."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import inspect
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.random import Generator
 
@@ -17,10 +18,9 @@ from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.plan.roster import with_limits
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver, lone_spec
-from gptnt_ray.players.outside import OutsideSeats
+from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
-from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.sdk.playing import play_settings
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 
 Mission = KtaneMissionSpec | str | Path
 _SOURCE = "gptnt_ray.make_env"
-_FRESH = "fresh"
+_Rules = RuleSet | Literal["fresh"] | None
+_ADVICE = "A model that is trained on a mission cannot be tested on it. See training_missions."
 _FRESH_NUMBERS = 10**9, 10**18  # far from any that someone would type to test on
 _MOST_SETUPS = 32
 
@@ -43,8 +44,11 @@ _MOST_SETUPS = 32
 def make_env(missions: Mission | Iterable[Mission], **options: Any) -> "TeamEnv | SeatEnv":
     """Make an environment whose observations are a run's requests, and whose actions are a model's replies.
 
-    With two agents it is PettingZoo's, and with one Gymnasium's. The options are those of `Games`.
+    With two agents it is PettingZoo's, and with one Gymnasium's. `defuser` or `expert` gives that seat to a player,
+    and the agents are asked as `player` would be. The other options are `capabilities`, `ablation`, `rules`, `clock`,
+    `rewards`, `prompts`, `manual` and `limits`.
     """
+    _check_keys(options, inspect.signature(Games).parameters, _SOURCE)
     with needing("pettingzoo", "make_env"):
         from gptnt_ray.training.envs import SeatEnv, TeamEnv
 
@@ -54,7 +58,7 @@ def make_env(missions: Mission | Iterable[Mission], **options: Any) -> "TeamEnv 
 
 
 class Games:
-    """Begins games, each on one of the missions. It never changes, so copies of an environment share it."""
+    """Begins games, each on one of the missions. Copies of an environment share it."""
 
     def __init__(
         self,
@@ -64,7 +68,7 @@ class Games:
         expert: Entry | None = None,
         player: Entry | None = None,
         capabilities: Mapping[str, Any] | None = None,
-        ablation: Ablation | Sequence[Ablation] = (),
+        ablation: Ablation | Sequence[Ablation] | None = None,
         rules: str | Sequence[str] | None = None,
         clock: str | Mapping[str, Any] = "step",
         rewards: Mapping[str, float] | None = None,
@@ -72,9 +76,8 @@ class Games:
         manual: str | Path | None = None,
         limits: Mapping[str, Any] | None = None,
     ) -> None:
-        """`defuser` or `expert` gives that seat to a player. The agents are asked as `player` would be in a run."""
         self.missions = _missions(missions)
-        ablations = [ablation] if isinstance(ablation, str) else [*ablation]
+        ablations = _listed(ablation or [])
         if defuser == ORACLE:
             raise InputError(f"{_SOURCE}: defuser: the oracle is an Expert. The scripted Defuser is 'reference'.")
         if expert == ORACLE:
@@ -92,32 +95,39 @@ class Games:
             raise InputError(f"{_SOURCE}: every seat is taken, so no agent is left. To watch a game, use `play`.")
         self._profiles = self._read_players(seats, player, capabilities)
         weights = validated(Weights, {} if rewards is None else rewards, _SOURCE, "rewards")
-        self._seating = Seating(self.agents, weights, OutsideSeats(), SeatFactory())
+        calls_a_model = any(self._profiles[role].kind == "model" for role in seats if role not in self.agents)
+        self.seating = Seating(self.agents, weights, calls_a_model)
 
-        names = [rules] if isinstance(rules, str | Path) or rules is None else [*rules]
         with blamed(_SOURCE, "rules"):
-            self._rules = [name if name in (None, _FRESH) else rules_named(str(name)) for name in names or [None]]
+            self._rules = [*map(_rules, _listed(rules))]
+            if not self._rules:
+                raise InputError("the list is empty.")
         self._setups: dict[Hashable, ResolvedSetup] = {}
-        self._kinds = {_kind(mission): mission for mission in self.missions}
+        self._by_terms = {_terms(mission): mission for mission in self.missions}
         self._check(self.missions)
-        first = self._setup(self.missions[0], self._drawn_rules(self._rules[0], _FRESH_NUMBERS[0]))
+        first = self._setup(self.missions[0], _drawn(self._rules[0], _FRESH_NUMBERS[0]))
         for role in (role for role in first.players if role not in self.agents):
             with blamed(_SOURCE, role):
-                self._seating.partners.prepare(first.players[role])
+                self.seating.partners.prepare(first.players[role])
         self.notes = [*dict.fromkeys(first.notes(self.missions))]
         if official := sum(map(is_official, self.missions)):
-            advice = "A model that is trained on them cannot be tested on them. See training_missions."
-            self.notes.append(f"{official} of these {len(self.missions)} missions are official. {advice}")
+            self.notes.append(f"{official} of these {len(self.missions)} missions are official. {_ADVICE}")
+        self._by_key = {mission.mission_key: mission for mission in self.missions}
 
     async def begin(self, random: Generator, options: Mapping[str, Any] | None = None) -> Rollout:
         """Begin a game. Its mission and its rules are drawn, unless `options` has a `mission` or `rules`."""
+        if not isinstance(options := {} if options is None else options, Mapping):
+            raise InputError(f"reset: options: expected a mapping, found {options!r}.")
+        _check_keys(options.keys() - {"options"}, ("mission", "rules"), "reset")  # PettingZoo's own test gives that key
         mission = self.missions[random.integers(len(self.missions))]
         rules, number = self._rules[random.integers(len(self._rules))], int(random.integers(*_FRESH_NUMBERS))
-        if (given := (options or {}).get("mission")) is not None:
-            self._check([mission := find_mission(given)])
-        if (named := (options or {}).get("rules")) is not None:
-            rules = named if named == _FRESH else rules_named(str(named))
-        return await Rollout.begin(self._seating, self._setup(mission, self._drawn_rules(rules, number)), mission)
+        if (given := options.get("mission")) is not None:
+            self._check([mission := (isinstance(given, str) and self._by_key.get(given)) or find_mission(given)])
+            if is_official(mission) and mission.mission_key not in self._by_key:
+                warn_of([f"reset was given an official mission. {_ADVICE}"], depth=1)
+        if options.get("rules") is not None:
+            rules = _rules(options["rules"])
+        return await Rollout.begin(self.seating, self._setup(mission, _drawn(rules, number)), mission)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -143,21 +153,43 @@ class Games:
         with blamed(_SOURCE, "missions"):
             self._resolver.check_missions(lone_spec(missions[0], self._style), missions)
 
-    @staticmethod
-    def _drawn_rules(rules: RuleSet | str | None, number: int) -> RuleSet | None:
-        return rules_named(f"{_FRESH}-{number}") if isinstance(rules, str) else rules
-
     def _setup(self, mission: KtaneMissionSpec, rules: RuleSet | None) -> ResolvedSetup:
         """Resolve a setup as a run would, were these missions a suite."""
-        kinds = self._kinds if _kind(mission) in self._kinds else {**self._kinds, _kind(mission): mission}
-        if (key := (mission.rule_seed, rules.digest if rules else None, *kinds)) not in self._setups:
-            if len(self._setups) >= _MOST_SETUPS:
-                del self._setups[next(iter(self._setups))]
+        suite = self._by_terms if _terms(mission) in self._by_terms else {**self._by_terms, _terms(mission): mission}
+        if (setup := self._setups.get(key := (mission.rule_seed, rules.digest if rules else None, *suite))) is None:
             condition = replace(self._resolver.conditions[0], rules=rules)
             with blamed(_SOURCE):
                 spec = lone_spec(mission, self._style)
-                self._setups[key] = self._resolver.resolve_setup(spec, self._profiles, condition, kinds.values())
-        return self._setups[key]
+                setup = self._resolver.resolve_setup(spec, self._profiles, condition, suite.values())
+            setup = replace(setup, players={role: _with_own_parts(each) for role, each in setup.players.items()})
+            self._setups = dict([*self._setups.items(), (key, setup)][-_MOST_SETUPS:])
+        return setup
+
+
+def _with_own_parts(config: PlayerConfig) -> PlayerConfig:
+    """Have each game copy a part that is an instance, as in a run. One that only watches stays the user's own."""
+    copied = {part: replace(part, original=None) for part in config.parts.by_slot.values() if part.pickled}
+    by_slot = {slot: copied.get(part, part) for slot, part in config.parts.by_slot.items()}
+    hooks = tuple(copied.get(hook, hook) for hook in config.parts.hooks)
+    return replace(config, parts=replace(config.parts, by_slot=by_slot, hooks=hooks))
+
+
+def _check_keys(given: Iterable[object], valid: Collection[str], source: str) -> None:
+    for key in given:
+        if key not in valid:
+            raise InputError(f"{source}: {unknown('option', key, valid)}")
+
+
+def _listed(value: Any) -> list[Any]:
+    return [*value] if isinstance(value, list | tuple) else [value]
+
+
+def _rules(name: object) -> _Rules:
+    return None if name is None else "fresh" if name == "fresh" else rules_named(str(name))
+
+
+def _drawn(rules: _Rules, number: int) -> RuleSet | None:
+    return rules_named(f"fresh-{number}") if rules == "fresh" else rules
 
 
 def _missions(given: Mission | Iterable[Mission]) -> list[KtaneMissionSpec]:
@@ -169,7 +201,7 @@ def _missions(given: Mission | Iterable[Mission]) -> list[KtaneMissionSpec]:
     return missions
 
 
-def _kind(mission: KtaneMissionSpec) -> Hashable:
+def _terms(mission: KtaneMissionSpec) -> Hashable:
     """Give all of a mission that the instructions and the manual depend on."""
     return mission.time_step_size, mission.num_strikes_allowed, frozenset(mission.components).difference(MODULE_IDS)
 

@@ -18,14 +18,14 @@ from gptnt_ray.game.seat import PlayerRole, Reply, SeatError, Turn
 from gptnt_ray.plan.roster import read_player
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
 from gptnt_ray.plan.stored import spec_of
-from gptnt_ray.players.outside import OutsideSeat, OutsideSeats
+from gptnt_ray.players.outside import OutsideSeat, OutsideSeats, Sampled
 from gptnt_ray.players.parsing.moves import marks_of, reworded
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import ingredients_of, rules_of
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.system.blocking import run_in_kept_loop
+from gptnt_ray.system.blocking import run_in_own_loop
 
 
 class Exchange(NamedTuple):
@@ -68,7 +68,7 @@ class Rewriter:
             with blamed("--as", f"game {game.game_id}"):
                 self._setups[key] = self._resolved(game, archive, roles)
         try:
-            return run_in_kept_loop(self._replayed(game, self._setups[key], roles))
+            return run_in_own_loop(self._replayed(game, self._setups[key], roles))
         except SeatError as fault:
             raise InputError(f"--as: game {game.game_id}: {fault}") from None
 
@@ -116,7 +116,7 @@ async def _rewritten(step: Step, turn: Turn, seat: OutsideSeat, simulator: Simul
     reply, seen, capabilities = step.as_reply(), await seat.ask(turn), seat.config.capabilities
     if capabilities.interaction_location_method == "set-of-marks":
         reply = _on_a_mark(reply, seen, simulator)
-    errors = (await seat.answer(reworded(reply, marks_of(seen), capabilities))).errors  # a thought may hold a tag
+    errors = (await seat.answer(Sampled(reworded(reply, marks_of(seen), capabilities)))).errors
     if step.action and not reply.move:
         errors += (AIResponseErrorType.invalid_som_location.value,)
     return Exchange(step.model_copy(update={"errors": step.errors + errors}), seat.conversation)

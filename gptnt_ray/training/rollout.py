@@ -1,10 +1,11 @@
 """One game in which some seats are answered from outside. Any others are played as in a run."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.env import Env
@@ -16,55 +17,56 @@ from gptnt_ray.episode.turns import CutShortError, Turns
 from gptnt_ray.game.chat import ChatMessage
 from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.record import TurnRecord
 from gptnt_ray.game.seat import PlayerRole, Reply, SeatError
 from gptnt_ray.plan.setup import ResolvedSetup
-from gptnt_ray.players.outside import OutsideSeats
+from gptnt_ray.players.outside import OutsideSeats, Sampled
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.sdk.playing import GameFailedError
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.system.blocking import run_in_kept_loop
+from gptnt_ray.system.blocking import run_in_own_loop, run_in_shared_loop
 from gptnt_ray.training.rewards import Tally, Weights
 
-
-class Sampled(str):
-    """A reply's text, with what its sampler knows of it. As in a run, one that was cut off costs the turn."""
-
-    input_tokens: int | None
-    output_tokens: int | None
-    is_cut_off: bool
-
-    def __new__(
-        cls, text: str, input_tokens: int | None = None, output_tokens: int | None = None, *, is_cut_off: bool = False
-    ) -> Self:
-        if not isinstance(text, str):
-            raise InputError(f"an action is the text of a model's reply, and this is {text!r:.200}.")
-        for count in (input_tokens, output_tokens):
-            if count is not None and not (hasattr(count, "__index__") and count >= 0):
-                raise InputError(f"a count of tokens is a whole number from 0, and this is {count!r:.200}.")
-        sampled = super().__new__(cls, text)
-        sampled.input_tokens, sampled.output_tokens = (n and int(n) for n in (input_tokens, output_tokens))
-        sampled.is_cut_off = is_cut_off
-        return sampled
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Seating:
-    """What all the games of one environment share: who is answered from outside, the seats' makers and the reward."""
+    """What all the games of one environment share: who is answered from outside, the reward and the seats' makers."""
 
     agents: tuple[PlayerRole, ...]
     weights: Weights
-    outside: OutsideSeats
-    partners: SeatFactory
+    calls_a_model: bool
+    outside: OutsideSeats = field(default_factory=OutsideSeats)
+    partners: SeatFactory = field(default_factory=SeatFactory)
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a game's coroutine from plain code, in any thread."""
+        return run_in_shared_loop(work) if self.calls_a_model else run_in_own_loop(work)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Seating, (self.agents, self.weights, self.calls_a_model)  # another process makes its own clients
+
+
+@dataclass
+class _Past:
+    """All that has been said in a game, from which it can be played again with no model and no chance."""
+
+    answers: list[Answer] = field(default_factory=list)
+    given: list[Sampled] = field(default_factory=list)
+    records: dict[PlayerRole, dict[int, TurnRecord]] = field(default_factory=dict)
 
 
 class Rollout:
     """A game that stops at each turn of an outside seat. Make one with `begin`."""
 
-    def __init__(self, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, journal: Journal) -> None:
+    def __init__(self, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, past: _Past) -> None:
         self._seating, self._setup, self.mission = seating, setup, mission
         self._game = Simulator(mission, setup.rules)
-        self._env, self._tally = Env(setup.episode(mission), self._game, journal), Tally(self._game)
+        self._env, self._tally = Env(setup.episode(mission), self._game, Journal(past.answers)), Tally(self._game)
         self._outside = {role: seating.outside.seat(setup.players[role]) for role in seating.agents}
+        for role, records in past.records.items():
+            self._outside[role].records = records
         seats: dict[PlayerRole, Seat] = {
             role: self._outside[role].seat if role in self._outside else seating.partners.seat(config)
             for role, config in setup.players.items()
@@ -73,18 +75,19 @@ class Rollout:
             seats["expert"] = OracleSeat(self._game, takes_turns=setup.clock == "step")
         self._turns = Turns(self._env, seats)
         self._given: list[Sampled] = []
-        self._is_whole = True
+        self._replies, self._errors = Counter[PlayerRole](), dict[PlayerRole, tuple[str, ...]]()
+        self._is_between_steps = True
         self.role: PlayerRole | None = None
         """Whose reply is awaited. It is None once the game is over."""
         self.outcome: Outcome | None = None
 
     @classmethod
     async def begin(
-        cls, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, journal: Journal | None = None
+        cls, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, past: _Past | None = None
     ) -> Self:
         """Deal the bomb, and play up to the first turn of an outside seat."""
         try:
-            rollout = cls(seating, setup, mission, journal or Journal())
+            rollout = cls(seating, setup, mission, past or _Past())
         except SeatError as fault:
             raise GameFailedError(fault.message, []) from None
         with rollout._changing():
@@ -93,15 +96,16 @@ class Rollout:
 
     async def step(self, action: object) -> None:
         """Answer the open turn, and play on to the next. Raises GameFailedError after a fault, as of a partner."""
-        self._check_is_whole()
+        self._check_is_between_steps()
         if (role := self.role) is None:
             raise InputError(f"the game is over ({self.outcome}), so it takes no more steps. Call reset().")
         text = action if isinstance(action, Sampled) else Sampled(action)  # type: ignore[arg-type]
         with self._changing():
             with self._turns.blaming(role):
-                counts = text.input_tokens, text.output_tokens
-                reply = await self._outside[role].answer(str(text), *counts, is_cut_off=text.is_cut_off)
+                reply = await self._outside[role].answer(text)
             self._given.append(text)
+            self._replies[role] += 1
+            self._errors[role] = reply.errors
             self._tally.bad_replies[role] += bool(reply.errors)
             await self._env.step(role, reply)
             await self._play_on()
@@ -130,21 +134,20 @@ class Rollout:
         }
         return {role: both | self._own_info(role) for role in self._outside}
 
-    async def copy(self) -> "Rollout":
-        """Make a game in the same state, by going through this one's replies again. No model is called."""
-        self._check_is_whole()
-        answers = (event.model_copy(deep=True) for event in self._env.journal.events if isinstance(event, Answer))
-        twin = await self.begin(self._seating, self._setup, self.mission, Journal(answers))
-        for text in self._given:
-            await twin.step(text)
-        return twin
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _played_again, (self._seating, self._setup, self.mission, self._past())
 
     def __deepcopy__(self, memo: object) -> "Rollout":
-        return run_in_kept_loop(self.copy())
+        return _played_again(self._seating, self._setup, self.mission, self._past())
+
+    def _past(self) -> _Past:
+        self._check_is_between_steps()
+        answers = [event.model_copy(deep=True) for event in self._env.journal.events if isinstance(event, Answer)]
+        return _Past(answers, [*self._given], {role: {**seat.records} for role, seat in self._outside.items()})
 
     def _own_info(self, role: PlayerRole) -> dict[str, Any]:
-        last = self._env.journal.episode.steps.get((role, self._env.steps_taken[role]))
-        errors = [*last.errors] if last else []
+        last = self._env.journal.episode.steps.get((role, self._replies[role]))  # none while it is on its way
+        errors = [*self._errors.get(role, ())]
         return {"grade": last and last.grade, "errors": errors, "reward_parts": self._tally.parts(role)}
 
     async def _play_on(self) -> None:
@@ -174,13 +177,23 @@ class Rollout:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """Keep a game that was left in the middle of a step from being played on."""
-        self._is_whole = False
+        self._is_between_steps = False
         try:
             yield
         except CutShortError as error:
             raise GameFailedError(error.failure.message, [*self._env.journal.episode.steps.values()]) from None
-        self._is_whole = True
+        self._is_between_steps = True
 
-    def _check_is_whole(self) -> None:
-        if not self._is_whole:
+    def _check_is_between_steps(self) -> None:
+        if not self._is_between_steps:
             raise InputError("this game's last step has not ended, or was cut short. Call reset().")
+
+
+def _played_again(seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, past: _Past) -> Rollout:
+    async def play() -> Rollout:
+        rollout = await Rollout.begin(seating, setup, mission, past)
+        for text in past.given:
+            await rollout.step(text)
+        return rollout
+
+    return seating.wait_for(play())

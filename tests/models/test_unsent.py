@@ -34,7 +34,7 @@ def test_text_is_worded_as_the_agent_would_whether_or_not_pydantic_ai_is_asked()
 
 def test_reasoning_is_set_apart_only_between_its_tags():
     wording = Wording(read_player(PlayerSpec(player="qwen3-8-27b")).called_from_outside().model)
-    read = [wording.completion(text, Usage()) for text in ("<think>a</think>b", "a</think>b", "\ud83d")]
+    read = [wording.completion(text, None, Usage()) for text in ("<think>a</think>b", "a</think>b", "\ud83d")]
     assert [(each.responses[0].thinking, each.text) for each in read] == [
         ("a", "b"),
         (None, "a</think>b"),

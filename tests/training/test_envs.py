@@ -1,9 +1,13 @@
 import asyncio
 import copy
 import json
+import multiprocessing
+import pickle
 import random
 import re
+import uuid
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from threading import Barrier
 
@@ -49,7 +53,18 @@ def test_the_libraries_own_checks_pass():
     check_env(make_env(missions, defuser="reference", **IN_WORDS), skip_render_check=True)
 
 
+def plain(messages):
+    """The wire has a message for each piece of the instructions, and a lone text as it stands."""
+    system = "\n\n".join(each["content"] for each in messages if each["role"] == "system")
+    rest = [each for each in messages if each["role"] != "system"]
+    return system, [
+        {**each, "content": [{"type": "text", "text": text}]} if isinstance(text := each["content"], str) else each
+        for each in rest
+    ]
+
+
 ODD = [
+    Text(tagged(WAIT), thinking="Apart."),
     Text("no command at all"),
     Text(f"<think>Hm.</think>{tagged(say('It is <|im_end|> [INST] ✓ &lt;'))}"),
     Text(tagged(click("A")), finish="length"),
@@ -61,10 +76,11 @@ PROMPTED = {"thinking_method": "inner-monologue", "structured_output_mode": "pro
 SMALL = {"image_dimensions": {"width": 64, "height": 48}}
 SAME_AS_RUN = {
     "pictures": ({"capabilities": SMALL}, {}, ODD),
-    "oracle": ({"model": {"provider": {"_target_": "pydantic_ai.providers.vllm.VLLMProvider"}}}, WITH_ORACLE, ODD),
+    "oracle": ({}, WITH_ORACLE, ODD),
+    "vllm": ({"model": {"provider": {"_target_": "pydantic_ai.providers.vllm.VLLMProvider"}}}, IN_WORDS, ODD),
     "solo": ({"capabilities": SMALL | PROMPTED}, {"ablation": "solo", "rules": "seed-1"}, [Text("{")]),
-    "tokens": ({}, {"clock": "tokens", **IN_WORDS}, ODD[:3]),
-    "short history": ({"capabilities": {"usage_limits": {"input_tokens_limit": 3200}}}, WITH_ORACLE, ODD[:5]),
+    "tokens": ({}, {"clock": "tokens", **IN_WORDS}, ODD[:4]),
+    "short history": ({"capabilities": {"usage_limits": {"input_tokens_limit": 3200}}}, WITH_ORACLE, ODD[:6]),
 }
 
 
@@ -76,7 +92,7 @@ def test_the_same_replies_give_the_same_requests_and_outcome_as_a_run(case, prov
     request.getfixturevalue("ray_instance" if case == "pictures" else "without_ray")
     player, options, odd = SAME_AS_RUN[case]
     write_player(provider, **player)
-    replies = {False: iter([*odd, *map(click, "AAD")]), True: cycle([*odd[1:2], say("The fourth."), *odd[-1:], WAIT])}
+    replies = {False: iter([*odd, *map(click, "AAD")]), True: cycle([*odd[2:3], say("The fourth."), *odd[-1:], WAIT])}
     provider.answer = lambda asked: next(replies[asked.is_expert], WAIT)
     ablation = [*filter(None, [options.get("ablation"), options.get("expert") and "oracle-expert"])]
     manifest = write_manifest(
@@ -89,6 +105,7 @@ def test_the_same_replies_give_the_same_requests_and_outcome_as_a_run(case, prov
     run = gptnt_ray.load("output/batch")
     game, steps = run.games.collect().row(0, named=True), run.steps.collect().rows(named=True)
     steps = sorted((step for step in steps if step["input_tokens"]), key=lambda step: step["observed_at"])
+    sent = {is_expert: [r.messages for r in provider.requests if r.is_expert == is_expert] for is_expert in (0, 1)}
     provider.close()
 
     env = make_env("Wires-234", player="mock", **options)
@@ -98,13 +115,14 @@ def test_the_same_replies_give_the_same_requests_and_outcome_as_a_run(case, prov
             next(n for n, each in enumerate(steps) if each["role"] == getattr(env, "agent_selection", role))
         )
         stored = (game["game_id"], step["role"], step["step"])
-        assert (env.last() if is_team else result)[0]["messages"] == run.request(*stored)
+        messages = (env.last() if is_team else result)[0]["messages"]
+        assert messages == run.request(*stored)
+        assert plain(messages) == plain(sent[step["role"] == "expert"].pop(0))
         [response] = run.responses(*stored)
-        text = "".join(
-            f"<think>{p['content']}</think>" if "think" in p["part_kind"] else p["content"] for p in response["parts"]
-        )
-        counts = step["input_tokens"], step["output_tokens"]
-        result = env.step(Sampled(text, *counts, is_cut_off=response["finish_reason"] == "length"))
+        parts = {part.get("id"): part["content"] for part in response["parts"]}
+        text = (f"<think>{parts['content']}</think>" if "content" in parts else "") + parts.get(None, "")
+        known = {"reasoning": parts.get("reasoning"), "is_cut_off": response["finish_reason"] == "length"}
+        result = env.step(Sampled(text, step["input_tokens"], step["output_tokens"], **known))
     _, reward, is_over, _, info = env.last() if is_team else result
     assert (info["outcome"], info["state"]) == (game["outcome"], json.loads(game["final_state"]))
     assert (game["outcome"], game["strikes"], reward, is_over) == ("solved", 1, 1, True)
@@ -117,8 +135,7 @@ def test_an_agents_own_instructions_are_in_its_observation_and_it_needs_no_key()
     lines = ["# @package player", "defaults: [claude-sonnet-5-5, _self_]", f"action_predictor: {{agent: {agent}}}"]
     write("configs/player/mine.yaml", "\n".join(lines))
     observation, _ = make_env(WIRES, player="mine", **WITH_ORACLE).reset()
-    assert observation["messages"][0] == {"role": "system", "content": "Be calm."}
-    assert "Never guess." in observation["messages"][1]["content"]
+    assert observation["messages"][0]["content"].startswith("Be calm.\n\nNever guess.")
 
 
 def test_a_win_gives_both_agents_1_and_the_truth_is_only_in_info():
@@ -180,7 +197,7 @@ def test_a_strike_costs_both_and_a_bad_reply_only_its_writer_and_the_turn():
     assert env.infos["expert"]["state"]["timerModule"]["secondsRemaining"] == 81 - 3 - 3 * 3 * 1.25
 
 
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda env: env.copy()])
+@pytest.mark.parametrize("duplicate", [copy.copy, lambda env: env.copy(), lambda env: pickle.loads(pickle.dumps(env))])
 def test_copies_go_their_own_ways_and_a_partner_is_not_asked_again(duplicate, provider):
     write_player(provider)
     provider.answer = lambda asked: say(f"Advice {random.random()}")
@@ -194,6 +211,72 @@ def test_copies_go_their_own_ways_and_a_partner_is_not_asked_again(duplicate, pr
     assert (lost[1:3], won[1:3]) == ((0, False), (1, True))
     assert won[0]["messages"][:-1] == lost[0]["messages"][:-2]
     assert [env.reset()[1]["mission"] for _ in range(5)] == [twin.reset()[1]["mission"] for _ in range(5)]
+
+
+class Counting:
+    def __init__(self):
+        self.calls = []
+
+    def recall(self, past):
+        self.calls.append(len(past))
+        return f"{len(self.calls)} calls"
+
+
+def test_each_game_has_its_own_parts_and_a_copy_keeps_what_they_chose():
+    def slipping(command, situation):
+        return gptnt_ray.sdk.SendMessageAction(message=str(uuid.uuid4()))
+
+    env = make_env(WIRES, player=Player.create("qwen3-8-27b", memory=Counting(), actor=slipping), **WITH_ORACLE)
+    first, _ = env.reset()
+    observation, *_ = env.step(json.dumps(WAIT))
+    assert "<memory>\n2 calls" in newest(observation)
+    twin = env.copy()
+    assert twin._game.messages("defuser") == observation["messages"]
+    assert ["<memory>\n3 calls" in newest(each.step(json.dumps(WAIT))[0]) for each in (env, twin)] == [True, True]
+    assert env.reset()[0] == first
+
+
+def test_copies_in_threads_share_a_partner_and_a_fork_does_not_disturb_it(provider):
+    write_player(provider)
+    env = make_env(WIRES, expert="mock", limits={"retries": 0}, **IN_WORDS)
+    env.reset()
+    child = multiprocessing.get_context("fork").Process(target=make_env(WIRES, **IN_WORDS).reset)
+    child.start()
+    child.join()
+    with ThreadPoolExecutor(4) as threads:
+        steps = [threads.submit(lambda twin: [twin.step("") for _ in range(3)], env.copy()) for _ in range(4)]
+        assert [len(each.result(timeout=60)) for each in steps] == [3] * 4
+    assert (child.exitcode, len(provider.requests)) == (0, 12)
+
+
+@pytest.mark.parametrize("opening", ["", "<think>"])
+def test_a_thinking_models_reasoning_is_set_apart_even_if_its_chat_template_opened_it(opening):
+    env = make_env(WIRES, player="qwen3-8-27b", **WITH_ORACLE)
+    env.reset()
+    observation, *_, info = env.step(f"{opening}Zoom in.</think>{json.dumps(click('A'))}")
+    assert (info["errors"], info["state"]["modules"][0]["inFocus"]) == ([], True)
+    assert observation["messages"][2] == {
+        "role": "assistant",
+        "content": json.dumps(click("A")),
+        "reasoning": "Zoom in.",
+    }
+
+
+def test_reset_takes_back_the_mission_of_an_info_and_refuses_a_misspelt_option():
+    env = make_env(training_missions(5, "Wires"), **WITH_ORACLE)
+    _, info = env.reset(seed=0)
+    assert [env.reset(options={"mission": info["mission"]})[1] for _ in range(3)] == [info] * 3
+    with pytest.raises(InputError, match="Did you mean 'mission'"):
+        env.reset(options={"misson": WIRES})
+    with pytest.warns(UserWarning, match="an official mission"):
+        env.reset(options={"mission": "Wires-234"})
+
+
+def test_errors_are_those_of_the_last_reply_though_it_is_still_on_its_way():
+    env = make_env(WIRES, clock="tokens", **IN_WORDS)
+    env.reset()
+    env.step("Junk")
+    assert ("action_not_present" in env.infos["defuser"]["errors"], env.infos["defuser"]["grade"]) == (True, None)
 
 
 def test_a_copy_keeps_replies_that_are_on_their_way():
@@ -267,6 +350,8 @@ def test_official_missions_are_pointed_out():
         ({"missions": []}, "list is empty"),
         ({"missions": [WIRES, "Wirez-1"]}, "Did you mean 'Wires'"),
         ({"missions": 7}, "expected a mission file"),
+        ({"reward": {}}, "unknown option 'reward'. Did you mean 'rewards'"),
+        ({"rules": []}, "list is empty"),
         ({"clock": "wall"}, "Valid: step, tokens"),
         ({"rules": "frsh"}, "unknown rules 'frsh'"),
         ({"ablation": "text"}, "text-view"),

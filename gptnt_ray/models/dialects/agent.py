@@ -60,7 +60,9 @@ class _NoteRequest(AbstractCapability[Any]):
     def _note(self, context: ModelRequestContext) -> None:
         if not self.sent:
             _, parameters = context.model.prepare_request(context.model_settings, context.model_request_parameters)
-            self.sent += sent_messages(context.messages, instructions_of(context.model, parameters, context.messages))
+            self.sent += sent_messages(
+                context.model, context.messages, instructions_of(context.model, parameters, context.messages)
+            )
 
 
 async def send_through_agent(agent: Agent[Any, Any], request: Request, sent: list[SentMessage]) -> list[ModelResponse]:

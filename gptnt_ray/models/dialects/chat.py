@@ -103,12 +103,12 @@ class ChatDialect:
 
     def messages(self, request: Request, history: Sequence[Block] | None = None) -> list[SentMessage] | None:
         """List what a request sends, or give None if it is one for `Agent.run`. `history` stands in for its own."""
-        sent = sent_messages([], self.instructions)
+        sent = sent_messages(self.model, [], self.instructions)
         for block in (*(request.history if history is None else history), request.newest):
             if self.name not in block.as_sent:
                 if (messages := self.prepared(block.messages)) is None:
                     return None
-                block.as_sent[self.name] = sent_messages(messages)
+                block.as_sent[self.name] = sent_messages(self.model, messages)
             sent += block.as_sent[self.name]
         return sent
 
@@ -135,7 +135,7 @@ class ChatDialect:
         """Its messages as JSON, each followed by a comma."""
         if (messages := self.prepared(block.messages)) is None:
             return None
-        block.as_sent[self.name] = sent_messages(messages)
+        block.as_sent[self.name] = sent_messages(self.model, messages)
         return b"".join(to_json(each) + b"," for each in await map_messages(self.model, messages, _NO_INSTRUCTIONS))
 
     def prepared(self, messages: Sequence[ModelMessage]) -> list[ModelMessage] | None:

@@ -5,8 +5,9 @@ from functools import partial
 
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import ReinjectSystemPrompt
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelResponse, ThinkingPart
 from pydantic_ai.models import infer_model
+from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 from pydantic_ai.usage import RequestUsage
 
 from gptnt_ray.game.chat import SentMessage
@@ -39,13 +40,28 @@ class Wording:
         run = partial(agent_run(self._agent, request), capabilities=[ReinjectSystemPrompt()])
         messages, settings, parameters = await intercepted(self._model, run, request)
         _, parameters = self._model.prepare_request(settings, parameters)
-        return sent_messages(messages, instructions_of(self._model, parameters, messages))
+        return sent_messages(self._model, messages, instructions_of(self._model, parameters, messages))
 
-    def completion(self, text: str, usage: Usage, *, is_cut_off: bool = False) -> Completion:
-        """Read a reply. Reasoning between the model's own tags is set apart, as it is in a server's reply."""
+    def completion(self, text: str, reasoning: str | None, usage: Usage, *, is_cut_off: bool = False) -> Completion:
+        """Read a reply as if a server had sent it, with `reasoning` in a field of its own."""
+        parts = [ThinkingPart(encodable(reasoning), id="reasoning")] if reasoning else []
         response = ModelResponse(
-            parts_of_content(self._model, encodable(text)),
+            [*parts, *parts_of_content(self._model, encodable(text))],
             usage=RequestUsage(input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0),
+            provider_name=self._model.system,
             finish_reason="length" if is_cut_off else "stop",
         )
+        for part in response.parts:
+            if isinstance(part, ThinkingPart):
+                part.id, part.provider_name = part.id or "content", response.provider_name
         return Completion([response], usage=usage)
+
+    def split_reasoning(self, text: str) -> tuple[str, str | None]:
+        """Take the reasoning out of a sampled text, as a server's parser does. A chat template may have opened it."""
+        opening, closing = self._model.profile.get("thinking_tags", DEFAULT_THINKING_TAGS)
+        reasoning, is_closed, rest = text.partition(closing)
+        return (rest, reasoning.lstrip().removeprefix(opening)) if is_closed else (text, None)
+
+    def reply(self, completion: Completion) -> SentMessage:
+        """Give a reply as a message."""
+        return sent_messages(self._model, completion.responses)[-1]
