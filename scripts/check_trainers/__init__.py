@@ -1,0 +1,1 @@
+TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
