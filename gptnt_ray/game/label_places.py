@@ -1,6 +1,7 @@
 """Where each mark's label goes, so that it hides nothing that a puzzle needs, and where its click goes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import fmean
 
 from gptnt_ray.drawing.canvas import FRAME
@@ -36,5 +37,9 @@ def label_places(module: str | None, regions: Sequence[Region]) -> list[Placemen
 
 def click_point(mark: Mark) -> RelativeCoordinate:
     """Return the point that is clicked when a player names this mark."""
-    x, y = mark.region.click
+    return _relative(*mark.region.click)
+
+
+@lru_cache(maxsize=4096)
+def _relative(x: float, y: float) -> RelativeCoordinate:
     return RelativeCoordinate(x_pos=x / FRAME[0], y_pos=y / FRAME[1])

@@ -92,17 +92,17 @@ class PartCall(BaseModel):
 class TurnRecord(BaseModel):
     """All that went into a reply, or as much as there was when a fault came."""
 
-    returned: dict[str, Any] = {}
+    returned: dict[str, Any] = Field(default_factory=dict)
     """What the user's parts gave, by slot."""
-    stateful: list[str] = []
+    stateful: list[str] = Field(default_factory=list)
     """The slots whose parts must be called again, to get their state back."""
     halvings: int = 0
     """How often the history was halved because the request was too long for the server."""
     call: CallRecord | None = None
-    part_calls: list[PartCall] = []
-    discarded: list[Usage] = []
+    part_calls: list[PartCall] = Field(default_factory=list)
+    discarded: list[Usage] = Field(default_factory=list)
     """Of the replies that were billed and could not be used."""
-    blocks: dict[str, bytes] = Field(default={}, exclude=True, repr=False)
+    blocks: dict[str, bytes] = Field(default_factory=dict, exclude=True, repr=False)
     """The pictures and long messages that it names, on their way to or from the place where they are stored."""
 
     @property

@@ -19,6 +19,8 @@ def fit_to_resend(message: ModelMessage) -> ModelMessage:
         parts.pop()
     if not parts:
         return ModelResponse([TextPart(_NO_TEXT)], usage=message.usage)
+    if len(parts) == len(message.parts) and not message.provider_details:
+        return message
     # These are never sent, and a history that held each turn's prompt as ids would fill the actor's memory.
     details = {key: value for key, value in (message.provider_details or {}).items() if key not in PER_TOKEN}
     return replace(message, parts=parts, provider_details=details or None)

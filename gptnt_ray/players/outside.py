@@ -12,7 +12,7 @@ from gptnt_ray.game.seat import Reply, Turn
 from gptnt_ray.models.dialects.unsent import Wording
 from gptnt_ray.models.request import Completion, Request, tokens_in
 from gptnt_ray.players.config import PlayerConfig
-from gptnt_ray.players.policy import HistoryPolicy
+from gptnt_ray.players.policy import Call, HistoryPolicy
 from gptnt_ray.players.seat import PlayerSeat
 
 
@@ -57,9 +57,9 @@ def _count(tokens: object) -> int | None:
 class _GivenPolicy(HistoryPolicy):
     """A model's history, whose next reply is given to it."""
 
-    given = Completion()
+    given: Call
 
-    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Completion:
+    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Call:
         return self.given
 
 
@@ -69,11 +69,16 @@ class OutsideSeat:
     def __init__(self, config: PlayerConfig, wording: Wording) -> None:
         self.config, self._wording, self._policy = config, wording, _GivenPolicy(config)
         self.seat = PlayerSeat(config, self._policy)
-        self.conversation: list[SentMessage] = []
-        """The latest request, and its reply once that has been given."""
+        self._sent: list[SentMessage] = []
+        self._completion: Completion | None = None
         self.records: dict[int, TurnRecord] = {}
         """What the user's parts gave at each step. Those that are here before their step are used again."""
         self._turn, self._request = Turn(), Request("")
+
+    @property
+    def conversation(self) -> list[SentMessage]:
+        """The latest request, and its reply once that has been given."""
+        return [*self._sent, self._wording.reply(self._completion)] if self._completion else self._sent
 
     async def ask(self, turn: Turn) -> Turn:
         """Begin a turn, and give it as the model sees it. Raises SeatError if one of the user's parts fails."""
@@ -81,21 +86,20 @@ class OutsideSeat:
             turn = replace(turn, record=self.records[turn.step])
         seen, self.records[turn.step] = await self.seat.begin_turn(turn)
         self._turn, self._request = turn, self._policy.request_for(seen)
-        self.conversation = await self._wording.messages(self._request)
+        self._sent, self._completion = self._wording.messages(self._request), None
         return seen
 
     async def answer(self, sampled: Sampled) -> Reply:
         """End the turn. Tokens that were not counted are guessed, for the `tokens` clock and the history's limit."""
         capabilities, text, reasoning = self.config.capabilities, str(sampled), sampled.reasoning
         read, written = sampled.input_tokens, sampled.output_tokens
-        usage = Usage(
-            self._request.size.tokens(capabilities.tokens_per_image) if read is None else read,
-            tokens_in(text + (reasoning or "")) if written is None else written,
-        )
+        if read is None:
+            read = self._request.size.tokens(capabilities.tokens_per_image)
+        usage = Usage(read, tokens_in(text + (reasoning or "")) if written is None else written)
         if reasoning is None and capabilities.thinking_method == "inner-monologue":  # its server has a parser
             text, reasoning = self._wording.split_reasoning(text)
-        self._policy.given = self._wording.completion(text, reasoning, usage, is_cut_off=sampled.is_cut_off)
-        self.conversation = [*self.conversation, self._wording.reply(self._policy.given)]
+        self._completion = self._wording.completion(text, reasoning, usage, is_cut_off=sampled.is_cut_off)
+        self._policy.given = self._request, self._completion
         return await self.seat.take_turn(self._turn)
 
 

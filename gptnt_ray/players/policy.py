@@ -22,6 +22,7 @@ from gptnt_ray.players.conversation import Conversation
 from gptnt_ray.players.parsing.parsers import ParsedReply, ReactStyleReasoningParser, parse_completion
 from gptnt_ray.players.prompts.requests import REFLECTION_TOKENS, build_reflection_request, build_request
 
+Call = tuple[Request, Completion]
 _FREE = Completion(usage=Usage(cost_usd=0))
 
 
@@ -68,12 +69,11 @@ class HistoryPolicy(ABC):
 
     async def answer(self, turn: Turn, record: TurnRecord) -> tuple[ParsedReply, Reply]:
         """Give the command for a turn, and its reply without the move, which the seat adds."""
-        build = self._builder(turn)
-        completion = await self._complete(build, record, is_live=turn.is_live)
+        request, completion = await self._complete(self._builder(turn), record, is_live=turn.is_live)
         parsed = parse_completion(completion, self._config.deps)
         reply = _reply(parsed, completion, self._history.turns_dropped)
         if completion.blocked is None:  # a blocked turn would set the filter off again
-            self._record(build(), completion.responses)
+            self._record(request, completion.responses)
         elif self._was_blocked:  # so the cause is in the history, and would block every turn
             self._history.forget_newest()
         self._was_blocked = completion.blocked is not None
@@ -84,7 +84,7 @@ class HistoryPolicy(ABC):
         max_tokens = max(REFLECTION_TOKENS, self._config.capabilities.max_tokens or 0)
         self._history.unsign(since=0)  # a reflection has other instructions
         build = partial(build_reflection_request, self._config, self._history, ending, max_tokens)
-        completion = await self._complete(build, record)
+        _, completion = await self._complete(build, record)
         parsed = parse_completion(completion, self._config.deps, is_reflection=True)
         return _reply(parsed, completion, self._history.turns_dropped)
 
@@ -108,11 +108,11 @@ class HistoryPolicy(ABC):
         return build() if self._history.make_room(self._config.capabilities, request) else request
 
     @abstractmethod
-    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Completion:
+    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Call:
         """Get the reply to the request that `build` gives."""
 
     def _record(self, request: Request, responses: Sequence[ModelResponse]) -> None:
-        self._history.record([request.message, *responses])
+        self._history.record([*request.newest.messages, *responses])
         self._history.evict_observations(self._config.capabilities.preserve_last_frame_for_n_turns)
 
 
@@ -148,7 +148,7 @@ class ModelPolicy(HistoryPolicy):
         finally:
             session.close()
 
-    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Completion:
+    async def _complete(self, build: Callable[[], Request], record: TurnRecord, *, is_live: bool = False) -> Call:
         def shorten() -> Request | None:
             if not self._history.drop_older_half(self._config.capabilities):
                 return None
@@ -175,7 +175,7 @@ class ModelPolicy(HistoryPolicy):
                 raise
             record.call = call_record(completion, self._log, record.blocks)
         self._halvings, self._unhalved = 0, None
-        return completion
+        return request, completion
 
 
 Policy = ScriptPolicy | HistoryPolicy

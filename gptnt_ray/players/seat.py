@@ -74,7 +74,7 @@ class PlayerSeat(Seat):
             fault.retries, fault.record = fault.retries + reply.retries, self._finished(record, turn)
             raise
         self._open = None
-        reply, turn = replace(reply, record=self._finished(record, turn)), prepared
+        finished, turn = self._finished(record, turn), prepared
         location, move, flags = named_location(command), None, parsed.flags
         try:
             move = move_for(command, marks_of(turn), self._config.capabilities)
@@ -83,7 +83,9 @@ class PlayerSeat(Seat):
         self._note_errors(turn, flags)
         message = command.message if isinstance(command, SendMessageAction) else None
         errors = tuple(flag.value for flag in flags)
-        return replace(reply, kind=command.kind, move=move, location=location, message=message, errors=errors)
+        return replace(
+            reply, kind=command.kind, move=move, location=location, message=message, errors=errors, record=finished
+        )
 
     async def reflect(self, outcome: Outcome) -> Reply:
         try:
@@ -136,6 +138,8 @@ class PlayerSeat(Seat):
         return await self._model.call_aside(request, discard, is_live=bool(self._open and self._open.is_live))
 
     def _with_feedback(self, turn: Turn, is_live: bool = False) -> Turn:
+        if not self._unread and (turn.format_feedback, turn.is_live) == (self._format_feedback, is_live):
+            return turn
         messages = (*self._unread, *turn.messages)
         return replace(turn, messages=messages, format_feedback=self._format_feedback, is_live=is_live)
 

@@ -62,7 +62,7 @@ class SeatParts:
         if self._replacement:
             done = self._replacement.text_part_dump()
             notes.append(f"<execution-feedback>In place of your command, this was done: {done}</execution-feedback>")
-        return replace(turn, notes=tuple(notes))
+        return replace(turn, notes=tuple(notes)) if notes else turn
 
     async def decide(self, parsed: ParsedReply, turn: Turn, record: TurnRecord) -> Command:
         """Give the command as the actor and the speaker leave it."""

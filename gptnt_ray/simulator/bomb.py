@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable
+from operator import attrgetter
 from typing import Any
 
 from gptnt_ray.config.errors import InputError, unknown
@@ -15,6 +16,7 @@ from gptnt_ray.simulator.placement import SLOTS_PER_FACE, Slot, deal_slots, deal
 from gptnt_ray.simulator.streams import UnityRandom
 
 AnyModule = Module[Hashable]
+_is_solved = attrgetter("is_solved")
 _MOST_MOVES = 200  # a user's module may be waiting for time to pass
 
 
@@ -77,7 +79,7 @@ class Bomb:
 
     @property
     def is_solved(self) -> bool:
-        return all(module.is_solved for module in self.solvable.values())
+        return all(map(_is_solved, self.solvable.values()))
 
     @property
     def is_detonated(self) -> bool:
@@ -104,7 +106,7 @@ class Bomb:
         """Let game time pass from event to event, or stop early if the game ends."""
         end = self.now + milliseconds
         while self.now < end and not self.is_over:
-            solves, strikes = sum(module.is_solved for module in self.solvable.values()), len(self.strikes)
+            solves, strikes = sum(map(_is_solved, self.solvable.values())), len(self.strikes)
             delays = [WAKE_AFTER_SOLVE_MS] * (solves - self._solves_counted)
             delays += [WAKE_AFTER_STRIKE_MS] * (strikes - self._strikes_counted)
             self._solves_counted, self._strikes_counted = solves, strikes

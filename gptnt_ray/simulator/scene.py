@@ -1,6 +1,7 @@
 """What is in view at one instant, and where the camera puts it in the game's own 640 x 480 pixels."""
 
 from collections.abc import Hashable
+from functools import cache
 from typing import Literal, NamedTuple
 
 from gptnt_ray.drawing.canvas import FRAME, Point, Rect
@@ -53,6 +54,7 @@ _ZOOM = 1.25
 CASE = Rect.around((324, 244), 428, 292, 22)
 
 
+@cache
 def slot_box(slot: int) -> Rect:
     """Return where a slot stands in the overview."""
     return Rect.around((_COLUMNS[slot % 3], _ROWS[slot // 3]), *PLATE)
@@ -72,7 +74,7 @@ class Camera(NamedTuple):
 
     def slot_box(self, slot: int) -> Rect:
         """Return where a slot lands in the frame."""
-        return self.box(slot_box(slot))
+        return _slot_in_frame(self, slot)
 
     def shows_any(self, slot: int) -> bool:
         """Say whether any of a slot is in the frame."""
@@ -83,6 +85,11 @@ class Camera(NamedTuple):
         """Say whether all of a slot is in the frame."""
         box = self.slot_box(slot)
         return box.left >= 0 and box.top >= 0 and box.right <= FRAME[0] and box.bottom <= FRAME[1]
+
+
+@cache
+def _slot_in_frame(camera: Camera, slot: int) -> Rect:
+    return camera.box(slot_box(slot))
 
 
 def camera_for(scene: FaceScene) -> Camera:
@@ -99,6 +106,7 @@ def all_cameras() -> set[Camera]:
     return {Camera(), *(_zoomed_into(slot, timer_slot) for slot in slots for timer_slot in (None, *slots))}
 
 
+@cache
 def _zoomed_into(slot: int, timer_slot: int | None) -> Camera:
     x, y = slot_box(slot).centre
     if timer_slot is not None:

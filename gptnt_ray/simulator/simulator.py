@@ -45,14 +45,15 @@ class Simulator:
 
     async def state(self) -> BombState:
         bomb = self.bomb
+        is_solved, is_detonated = bomb.is_solved, bomb.is_detonated
         needy = [self._entry(slot, isBeingNeedy=module.is_awake) for slot, module in bomb.needy.items()]
         return {
             "seed": bomb.mission.seed,
             "maxStrikes": bomb.mission.num_strikes_allowed,
             "strikes": list(bomb.strikes),
-            "isDetonated": bomb.is_detonated,
-            "isSolved": bomb.is_solved,
-            "isLightOn": not bomb.is_over,
+            "isDetonated": is_detonated,
+            "isSolved": is_solved,
+            "isLightOn": not (is_solved or is_detonated),
             "bombSide": self.handling.orientation.side,
             "timerModule": {"name": "Timer", **bomb.timer_slot.state(), "secondsRemaining": bomb.countdown.seconds},
             "widgets": [mounted.state() for mounted in bomb.widgets],

@@ -3,15 +3,13 @@
 import asyncio
 import os
 import threading
-import weakref
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from selectors import PollSelector
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_local, _starting = threading.local(), threading.Lock()
+_starting = threading.Lock()
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
@@ -35,23 +33,18 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
             raise
 
 
-def run_in_own_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Do the same for a short coroutine that is one of many, and opens no connection. Each thread keeps a loop."""
-    if _has_running_loop():
-        return run_in_shared_loop(work)
-    kept = getattr(_local, "kept", None)
-    if kept is None or kept.pid != os.getpid():
-        kept = _local.kept = _KeptLoop()
-    task = kept.loop.create_task(work)
+def run_without_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Do the same for a coroutine that never has to wait, as in a game with only the simulator and scripts."""
     try:
-        return kept.loop.run_until_complete(task)
-    except KeyboardInterrupt:
-        task.cancel()
-        raise
+        work.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    raise RuntimeError("the coroutine needs an event loop.")
 
 
 def run_in_shared_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Do the same in one loop for all threads, so that they can share a client and its connections."""
+    """Do the same in one lasting loop for all threads, so that they can share a client and its connections."""
     with _starting:
         loop = _shared_loop(os.getpid())
     result = asyncio.run_coroutine_threadsafe(work, loop)
@@ -62,15 +55,9 @@ def run_in_shared_loop(work: Coroutine[Any, Any, T]) -> T:
         raise
 
 
-class _KeptLoop:
-    def __init__(self) -> None:
-        # A forked process that closed an epoll loop would take the parent's sockets out of it too.
-        self.pid, self.loop = os.getpid(), asyncio.SelectorEventLoop(PollSelector())
-        weakref.finalize(self, self.loop.close)
-
-
 @cache
 def _shared_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """A forked process gets a loop of its own. It keeps its parent's open, since closing that would harm the parent."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop

@@ -96,7 +96,8 @@ class Games:
         self._profiles = self._read_players(seats, player, capabilities)
         weights = validated(Weights, {} if rewards is None else rewards, _SOURCE, "rewards")
         calls_a_model = any(self._profiles[role].kind == "model" for role in seats if role not in self.agents)
-        self.seating = Seating(self.agents, weights, calls_a_model)
+        has_parts = any(profile.user_objects for profile in self._profiles.values())
+        self.seating = Seating(self.agents, weights, needs_loop=calls_a_model or has_parts)
 
         with blamed(_SOURCE, "rules"):
             self._rules = [*map(_rules, _listed(rules))]

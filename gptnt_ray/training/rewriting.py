@@ -25,7 +25,7 @@ from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.replay import ingredients_of, rules_of
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.system.blocking import run_in_own_loop
+from gptnt_ray.system.blocking import run_to_end
 
 
 class Exchange(NamedTuple):
@@ -68,7 +68,7 @@ class Rewriter:
             with blamed("--as", f"game {game.game_id}"):
                 self._setups[key] = self._resolved(game, archive, roles)
         try:
-            return run_in_own_loop(self._replayed(game, self._setups[key], roles))
+            return run_to_end(self._replayed(game, self._setups[key], roles))
         except SeatError as fault:
             raise InputError(f"--as: game {game.game_id}: {fault}") from None
 

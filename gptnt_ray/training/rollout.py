@@ -24,7 +24,7 @@ from gptnt_ray.players.outside import OutsideSeats, Sampled
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.sdk.playing import GameFailedError
 from gptnt_ray.simulator.simulator import Simulator
-from gptnt_ray.system.blocking import run_in_own_loop, run_in_shared_loop
+from gptnt_ray.system.blocking import run_in_shared_loop, run_without_loop
 from gptnt_ray.training.rewards import Tally, Weights
 
 T = TypeVar("T")
@@ -36,16 +36,17 @@ class Seating:
 
     agents: tuple[PlayerRole, ...]
     weights: Weights
-    calls_a_model: bool
+    needs_loop: bool
+    """Whether a game may have to wait, for a model or for a user's part."""
     outside: OutsideSeats = field(default_factory=OutsideSeats)
     partners: SeatFactory = field(default_factory=SeatFactory)
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         """Run a game's coroutine from plain code, in any thread."""
-        return run_in_shared_loop(work) if self.calls_a_model else run_in_own_loop(work)
+        return run_in_shared_loop(work) if self.needs_loop else run_without_loop(work)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Seating, (self.agents, self.weights, self.calls_a_model)  # another process makes its own clients
+        return Seating, (self.agents, self.weights, self.needs_loop)  # another process makes its own clients
 
 
 @dataclass

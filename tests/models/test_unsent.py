@@ -26,7 +26,7 @@ def test_text_is_worded_as_the_agent_would_whether_or_not_pydantic_ai_is_asked()
         texts = text(), text(), text()
         turn = Block([ModelRequest([UserPromptPart(texts[0])]), ModelResponse([TextPart(texts[1])])])
         request = Request(texts[2], "Play.", (turn,))
-        messages = asyncio.run(wording.messages(request))
+        messages = wording.messages(request)
         assert messages == asyncio.run(wording._through_agent(request))
         changed += tuple(message.content[0] for message in messages[1:]) != texts
     assert 10 < changed < 30

@@ -18,6 +18,7 @@ from gptnt_ray.models.dialects.chat import ChatDialect, intercepted, verified_di
 from gptnt_ray.models.pydantic_ai_internals import instructions_of, is_plain, parts_of_content
 from gptnt_ray.models.request import Completion, Request, encodable
 from gptnt_ray.models.sent import sent_messages
+from gptnt_ray.system.blocking import run_to_end
 
 
 class Wording:
@@ -28,13 +29,13 @@ class Wording:
         self._model = infer_model(self._agent.model or "")
         self._dialects: dict[Hashable, ChatDialect | None] = {}
 
-    async def messages(self, request: Request) -> list[SentMessage]:
-        """Word a request."""
+    def messages(self, request: Request) -> list[SentMessage]:
+        """Word a request. It needs no event loop of the caller's."""
         if (kind := (request.instructions, request.output)) not in self._dialects:
             run = agent_run(self._agent, request)
-            self._dialects[kind] = await verified_dialect(self._model, run) if is_plain(self._agent) else None
+            self._dialects[kind] = run_to_end(verified_dialect(self._model, run)) if is_plain(self._agent) else None
         dialect = self._dialects[kind]
-        return (dialect and dialect.messages(request)) or await self._through_agent(request)
+        return (dialect and dialect.messages(request)) or run_to_end(self._through_agent(request))
 
     async def _through_agent(self, request: Request) -> list[SentMessage]:
         run = partial(agent_run(self._agent, request), capabilities=[ReinjectSystemPrompt()])

@@ -113,7 +113,7 @@ def parse_completion(completion: Completion, deps: PlayerDeps, *, is_reflection:
         parsed = parse_reflection(parser, response, deps) if is_reflection else parser.parse(response, deps)
     except ReplyError as error:
         return unusable_reply(error, completion.text, is_reflection)
-    return replace(parsed, raw_output=completion.text)
+    return parsed if parsed.raw_output == completion.text else replace(parsed, raw_output=completion.text)
 
 
 def parse_reflection(parser: ReasoningParser, response: ModelResponse, deps: PlayerDeps) -> ParsedReply:

@@ -11,6 +11,7 @@ from gptnt_ray.players.parsing.repair import repaired
 _OBJECT_START = re.compile(r"""\{\s*["'\u201c]?\w+["'\u201d]?\s*:""")
 _NEXT_OBJECT = re.compile(r"""(?<=\})[\s,]*\{\s*["']?(?:action|message|kind)["']?\s*:|\{\s*["']?result["']?\s*:""")
 _FENCE = re.compile(r"```[a-zA-Z]*")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 class FoundJson(NamedTuple):
@@ -32,7 +33,7 @@ def first_object(text: str) -> FoundJson:
         return FoundJson(None, False)
     text = text[start.start() :]
     try:
-        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+        value, end = _DECODER.raw_decode(text)
     except (ValueError, RecursionError):
         following = _NEXT_OBJECT.search(text, 1)
         end = following.start() if following else len(text)
