@@ -93,9 +93,9 @@ class OutsideSeat:
         """End the turn. Tokens that were not counted are guessed, for the `tokens` clock and the history's limit."""
         capabilities, text, reasoning = self.config.capabilities, str(sampled), sampled.reasoning
         read, written = sampled.input_tokens, sampled.output_tokens
-        if read is None:
+        if read is None and (capabilities.usage_limits.input_tokens_limit or self.config.prompts.facts.latency):
             read = self._request.size.tokens(capabilities.tokens_per_image)
-        usage = Usage(read, tokens_in(text + (reasoning or "")) if written is None else written)
+        usage = Usage(read or 0, tokens_in(text + (reasoning or "")) if written is None else written)
         if reasoning is None and capabilities.thinking_method == "inner-monologue":  # its server has a parser
             text, reasoning = self._wording.split_reasoning(text)
         self._completion = self._wording.completion(text, reasoning, usage, is_cut_off=sampled.is_cut_off)

@@ -32,31 +32,35 @@ class Weights(StrictModel):
 
 
 class Tally:
-    """What each part has come to in one game, before its weight."""
+    """What each part has come to in one game. Progress takes some work, so it is measured only if it is named."""
 
-    def __init__(self, game: Simulator) -> None:
-        self._game, self._bomb = game, (bomb := game.bomb)
-        self._at_deal = {slot: bomb.moves_left(slot) for slot in bomb.solvable}
+    def __init__(self, game: Simulator, weights: Weights) -> None:
+        self._game, self._weights = game, vars(weights)
+        self._has_progress = "progress" in weights.model_fields_set
+        self._at_deal = {slot: game.bomb.moves_left(slot) for slot in game.bomb.solvable if self._has_progress}
         self._fewest = dict(self._at_deal)
         self._advances = 0
         self.bad_replies: dict[PlayerRole, int] = {"defuser": 0, "expert": 0}
 
     def note(self) -> None:
         """Take a step into account. A count of right moves would not do: one can be undone and made again."""
-        advances, focus = self._game.referee.advances, self._game.handling.focus
-        for slot, module in self._bomb.solvable.items():
-            if module.is_solved:
+        bomb, advances = self._game.bomb, self._game.referee.advances
+        for slot, fewest in self._fewest.items():
+            if bomb.modules[slot].is_solved:
                 self._fewest[slot] = 0
-            elif advances > self._advances and slot == focus:
-                self._fewest[slot] = min(self._fewest[slot], self._bomb.moves_left(slot))
+            elif advances > self._advances and slot == self._game.handling.focus:
+                self._fewest[slot] = min(fewest, bomb.moves_left(slot))
         self._advances = advances
 
     def parts(self, role: PlayerRole) -> dict[str, float]:
-        """Give a player's totals so far."""
-        left = sum(self._fewest[slot] / moves for slot, moves in self._at_deal.items() if moves)
-        return {
-            "win": float(self._bomb.is_solved),
-            "progress": 1 - left / len(self._at_deal),
-            "strikes": float(-len(self._bomb.strikes)),
-            "format": float(-self.bad_replies[role]),
-        }
+        """Give a player's totals so far, before their weights."""
+        bomb = self._game.bomb
+        parts = {"win": float(bomb.is_solved), "strikes": -len(bomb.strikes), "format": -self.bad_replies[role]}
+        if self._has_progress:
+            left = sum(self._fewest[slot] / moves for slot, moves in self._at_deal.items() if moves)
+            parts["progress"] = 1 - left / len(self._at_deal)
+        return parts
+
+    def score(self, role: PlayerRole) -> float:
+        """Give the sum of a player's rewards so far."""
+        return sum([self._weights[name] * total for name, total in self.parts(role).items()])

@@ -64,7 +64,10 @@ class Rollout:
     def __init__(self, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, past: _Past) -> None:
         self._seating, self._setup, self.mission = seating, setup, mission
         self._game = Simulator(mission, setup.rules)
-        self._env, self._tally = Env(setup.episode(mission), self._game, Journal(past.answers)), Tally(self._game)
+        self._env, self._tally = (
+            Env(setup.episode(mission), self._game, Journal(past.answers)),
+            Tally(self._game, seating.weights),
+        )
         self._outside = {role: seating.outside.seat(setup.players[role]) for role in seating.agents}
         for role, records in past.records.items():
             self._outside[role].records = records
@@ -77,6 +80,8 @@ class Rollout:
         self._turns = Turns(self._env, seats)
         self._given: list[Sampled] = []
         self._replies, self._errors = Counter[PlayerRole](), dict[PlayerRole, tuple[str, ...]]()
+        self._truth: dict[str, Any] = {}
+        self._truth_moment: object = None
         self._is_between_steps = True
         self.role: PlayerRole | None = None
         """Whose reply is awaited. It is None once the game is over."""
@@ -117,8 +122,7 @@ class Rollout:
 
     def score(self, role: PlayerRole) -> float:
         """Give the sum of a player's rewards so far."""
-        weights = vars(self._seating.weights)
-        return sum(weights[name] * total for name, total in self._tally.parts(role).items())
+        return self._tally.score(role)
 
     async def info(self, role: PlayerRole) -> dict[str, Any]:
         """Give what no player is shown, and what became of this one's last reply."""
@@ -126,14 +130,16 @@ class Rollout:
 
     async def infos(self) -> dict[PlayerRole, dict[str, Any]]:
         """Give that for each outside seat."""
-        both = {
-            "mission": self.mission.mission_key,
-            "rules": self._game.bomb.rules.name,
-            "state": await self._game.state(),
-            "correct_moves": [*self._game.referee.correct_moves()],
-            "outcome": self.outcome,
-        }
-        return {role: both | self._own_info(role) for role in self._outside}
+        if (moment := (self._game.seconds, self._env.steps_taken["defuser"], self.outcome)) != self._truth_moment:
+            self._truth_moment = moment  # an Expert's turn leaves the bomb as it was
+            self._truth = {
+                "mission": self.mission.mission_key,
+                "rules": self._game.bomb.rules.name,
+                "state": await self._game.state(),
+                "correct_moves": [*self._game.referee.correct_moves()],
+                "outcome": self.outcome,
+            }
+        return {role: self._truth | self._own_info(role) for role in self._outside}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _played_again, (self._seating, self._setup, self.mission, self._past())

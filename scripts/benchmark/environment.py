@@ -23,15 +23,20 @@ def steps_a_second(options: Options) -> Iterator[Finding]:
 
 def _replayed(missions: list[KtaneMissionSpec], expert: str | None, **options: Any) -> tuple[int, float]:
     """Give `reference`'s replies to an environment. The CPU time includes each reset and each observation."""
-    games = [gptnt_ray.play(each, ablation="oracle-expert" if expert else (), reflections=False) for each in missions]
+    games = [_replies(mission, expert) for mission in missions]
     env, steps = gptnt_ray.make_env(missions, expert=expert, **options), 0
     env.reset()  # prints the manual
     began = time.process_time()
-    for game in games:
-        env.reset(options={"mission": game.mission})
-        for reply in (step.raw_output for step in game.steps if step.raw_output and not step.is_reflection):
-            result, steps = env.step(reply), steps + 1
-            *_, info = result or env.last()
-        if info["outcome"] != game.outcome:
-            raise RuntimeError(f"{game.mission.mission_key} ended as {info['outcome']}, and not as {game.outcome}.")
+    for mission, (replies, outcome) in zip(missions, games, strict=True):
+        env.reset(options={"mission": mission})
+        for reply in replies:
+            *_, info = env.step(reply) or env.last()
+        if info["outcome"] != outcome:
+            raise RuntimeError(f"{mission.mission_key} ended as {info['outcome']}, and not as {outcome}.")
+        steps += len(replies)
     return steps, time.process_time() - began
+
+
+def _replies(mission: KtaneMissionSpec, expert: str | None) -> tuple[list[str], str]:
+    game = gptnt_ray.play(mission, ablation="oracle-expert" if expert else (), reflections=False)
+    return [step.raw_output for step in game.steps if step.raw_output], game.outcome

@@ -193,7 +193,7 @@ def test_a_strike_costs_both_and_a_bad_reply_only_its_writer_and_the_turn():
         env.step(reply)
         seen.append((env.rewards["defuser"], env.rewards["expert"]))
     assert seen == [(0, 0), (0, -0.5), (-0.25, -0.25), (0, 0), (-0.5, 0), (0, 0), (0, 0)]
-    assert env.infos["expert"]["reward_parts"] == {"win": 0, "progress": 0, "strikes": -1, "format": -1}
+    assert env.infos["expert"]["reward_parts"] == {"win": 0, "strikes": -1, "format": -1}
     assert env.infos["expert"]["state"]["timerModule"]["secondsRemaining"] == 81 - 3 - 3 * 3 * 1.25
 
 

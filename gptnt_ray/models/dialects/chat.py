@@ -103,7 +103,7 @@ class ChatDialect:
 
     def messages(self, request: Request, history: Sequence[Block] | None = None) -> list[SentMessage] | None:
         """List what a request sends, or give None if it is one for `Agent.run`. `history` stands in for its own."""
-        sent = sent_messages(self.model, [], self.instructions)
+        sent = [SentMessage("system", tuple(self.instructions))] if self.instructions else []
         for block in (*(request.history if history is None else history), request.newest):
             if self.name not in block.as_sent:
                 if (messages := self.prepared(block.messages)) is None:
