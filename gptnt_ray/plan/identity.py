@@ -24,6 +24,7 @@ from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.models.settings import unquoted
 from gptnt_ray.plan.engine_command import read_command
 from gptnt_ray.plan.engine_needs import with_reasoning_parser
+from gptnt_ray.plan.weights import weights_digest
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parts import LoadedParts
 from gptnt_ray.players.profile import LoadedOverrides, PlayerProfile
@@ -219,6 +220,7 @@ def serving_ingredients(serving: Serving, model_name: str, *, is_timed: bool) ->
     words = [word for word in command.words if word != "{model}"]
     return _where_set(
         weights=None if serving.model == model_name else masked(serving.model, keys_in_environment()),
+        weights_content=weights_digest(serving.model),
         engine=None if serving.engine_name == "vllm" else serving.engine_name,
         engine_args={name: [_flag_value(name, each) for each in values] or True for name, values in flags.items()},
         command=None if words in _USUAL_PROGRAMS else words,

@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from mocks.projects import plan_of, write, write_player
+
+
+@pytest.mark.parametrize(("model", "file"), [("tuned", "tuned/model.safetensors"), ("tuned.gguf", "tuned.gguf")])
+def test_weights_that_are_trained_again_into_one_path_are_another_player(model, file, provider):
+    def ids_with(weights):
+        write(file, "").write_bytes(weights)
+        os.utime(file, ns=(0, next(times)))
+        return plan_of(serving={"mock": str(Path(model).absolute())}).games.keys()
+
+    write_player(provider)
+    times, start = iter(range(10)), bytes(3_000_000)
+    first, retrained = ids_with(start + b"a" * 50_000), ids_with(start + b"b" * 50_000)
+    write("tuned/README.md", "Notes are no weights.")
+    assert first != retrained
+    assert first == ids_with(start + b"a" * 50_000)
