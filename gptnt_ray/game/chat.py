@@ -19,10 +19,11 @@ class SentMessage(NamedTuple):
 
     def as_chat(self) -> ChatMessage:
         """Write it in the shape of OpenAI's chat API. Only a user's content is a list of parts."""
-        if self.role == "user":
-            return {"role": "user", "content": [*map(_part, self.content)]}
-        message = {"role": self.role, "content": "\n\n".join(map(str, self.content))}
-        return {**message, "reasoning": self.reasoning} if self.reasoning else message
+        role, content, reasoning = self
+        if role == "user":
+            return {"role": role, "content": [*map(_part, content)]}
+        message = {"role": role, "content": content[0] if len(content) == 1 else "\n\n".join(map(str, content))}
+        return {**message, "reasoning": reasoning} if reasoning else message
 
 
 def as_text(messages: Iterable[ChatMessage]) -> list[ChatMessage]:

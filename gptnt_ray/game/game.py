@@ -121,9 +121,10 @@ class Game(Protocol):
 async def graded_move(game: Game, move: KtaneGameplayInput | None, hit: str | None = None) -> Grade | None:
     """Make the move, if there is one, and grade it by what it did. A game with no referee gives no grade."""
     referee = game.referee
+    if move is None:
+        return "neutral" if referee else None
     before = _tallies(referee) if referee else {}
-    if move is not None:
-        await game.act(move, hit)
+    await game.act(move, hit)
     if referee is None:
         return None
     return next((grade for grade, count in _tallies(referee).items() if count > before[grade]), "neutral")

@@ -30,6 +30,7 @@ from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Usage
 
 _CHARACTERS_PER_TOKEN = 4
+_WITH_CONTENT = (UserPromptPart, TextPart, ThinkingPart)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -227,8 +228,8 @@ class Completion:
 
 def _content(messages: Iterable[ModelMessage]) -> list[UserContent]:
     items: list[UserContent] = []
-    for part in (part for message in messages for part in message.parts):
-        if isinstance(part, UserPromptPart | TextPart | ThinkingPart):
+    for part in [part for message in messages for part in message.parts]:
+        if isinstance(part, _WITH_CONTENT):
             items += [part.content] if isinstance(part.content, str) else part.content
     return items
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, TypeAdapter, field_validator, model_validator
@@ -140,3 +141,8 @@ class PlayerDeps:
 
     capabilities: PlayerCapabilities
     protocol: PlayerProtocol
+
+    @cached_property
+    def command_terms(self) -> str:
+        """All that decides which commands it has, as a key that is quick to look up."""
+        return repr((self.protocol, self.capabilities.interaction_location_method, self.capabilities.coordinate_mode))

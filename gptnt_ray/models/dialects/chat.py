@@ -37,6 +37,7 @@ from gptnt_ray.models.request import Block, Request
 from gptnt_ray.models.sent import sent_messages
 
 _NO_INSTRUCTIONS = ModelRequestParameters()
+_PLAIN_PARTS = (UserPromptPart, TextPart)
 _OUR_TAGS = ("thought", "action", "view", "no_new_messages", "execution-feedback", "action-feedback")
 _MAY_BE_MARKUP = re.compile(rf"[][&<](?<!<(?=/?(?:{'|'.join(_OUR_TAGS)})>))")
 _SAMPLE_PROMPT: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture", media_type="image/png")]
@@ -105,11 +106,11 @@ class ChatDialect:
         """List what a request sends, or give None if it is one for `Agent.run`. `history` stands in for its own."""
         sent = [SentMessage("system", tuple(self.instructions))] if self.instructions else []
         for block in (*(request.history if history is None else history), request.newest):
-            if self.name not in block.as_sent:
+            if (worded := block.as_sent.get(self.name)) is None:
                 if (messages := self.prepared(block.messages)) is None:
                     return None
-                block.as_sent[self.name] = sent_messages(self.model, messages)
-            sent += block.as_sent[self.name]
+                worded = block.as_sent[self.name] = sent_messages(self.model, messages)
+            sent += worded
         return sent
 
     def _fill_in_cost(self, response: ModelResponse) -> None:
@@ -142,7 +143,7 @@ class ChatDialect:
         """None unless they stand alone. Text that mimics a system prompt gets notes, far from where it stands."""
         if not all(_is_in_turn(message, n) for n, message in enumerate(messages)):
             return None
-        if all(_is_harmless(part) for message in messages for part in message.parts):
+        if _is_harmless(messages):
             return list(messages)
         prepared = self.model.prepare_messages(list(messages), self.parameters)
         return prepared if _outline(prepared) == _outline(messages) else None
@@ -200,15 +201,17 @@ def _is_in_turn(message: ModelMessage, place: int) -> bool:
     return False
 
 
-def _is_harmless(part: object) -> bool:
-    """Say whether a part is only text that pydantic-ai leaves as it is. Asking it takes a fifth of a training step."""
-    if not isinstance(part, UserPromptPart | TextPart):
-        return False
-    items = [part.content] if isinstance(part.content, str) else part.content
-    return all(
-        item.isascii() and not _MAY_BE_MARKUP.search(item) if isinstance(item, str) else isinstance(item, BinaryContent)
-        for item in items
-    )
+def _is_harmless(messages: Sequence[ModelMessage]) -> bool:
+    """Say whether pydantic-ai would leave these messages as they are. Asking it takes a fifth of a training step."""
+    for message in messages:
+        for part in message.parts:
+            if not isinstance(part, _PLAIN_PARTS):
+                return False
+            for item in [part.content] if isinstance(part.content, str) else part.content:
+                is_plain_text = isinstance(item, str) and item.isascii() and not _MAY_BE_MARKUP.search(item)
+                if not (is_plain_text or isinstance(item, BinaryContent)):
+                    return False
+    return True
 
 
 def _outline(messages: Sequence[ModelMessage]) -> list[list[type]]:

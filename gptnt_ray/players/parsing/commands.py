@@ -1,7 +1,6 @@
 """The commands that a protocol offers: their schema, and reading one from JSON."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from gptnt_ray.game.actions import (
@@ -45,7 +44,7 @@ class Commands:
     """The commands that one player may give."""
 
     def __init__(self, deps: PlayerDeps) -> None:
-        self._by_kind = _offered(deps.protocol, deps.capabilities.interact_location_type)
+        self._by_kind = _offered(deps)
 
     def schema(self) -> Schema:
         """Build the JSON schema of a reply."""
@@ -70,8 +69,16 @@ class Commands:
         return self._by_kind[kind].model.model_validate(data)
 
 
-@cache
-def _offered(protocol: PlayerProtocol, location_type: Any) -> dict[str, _Command]:
+_known: dict[str, dict[str, _Command]] = {}
+
+
+def _offered(deps: PlayerDeps) -> dict[str, _Command]:
+    if deps.command_terms not in _known:
+        _known[deps.command_terms] = _commands(deps.protocol, deps.capabilities.interact_location_type)
+    return _known[deps.command_terms]
+
+
+def _commands(protocol: PlayerProtocol, location_type: Any) -> dict[str, _Command]:
     axis = {"type": "integer", "minimum": 0}
     uses_marks = location_type is SingleAlphabetLetter
     location = {"type": "string", "pattern": "^[A-Za-z]$"} if uses_marks else _object({"x": axis, "y": axis})

@@ -53,11 +53,15 @@ def strict_json(text: str) -> object:
 
 
 _TAG = re.compile(r"(</?(?:thought|action)>)", re.IGNORECASE)
+_FLAWLESS = re.compile(
+    r"\s*<thought>(?P<thought>\s*[^<>{}\s][^<{}]*)</thought>\s*<action>(?P<action>\{[^<]*\})</action>\s*"
+)
+_PLACEHOLDER = re.compile(r"\{/?(?:REASONING|COMMAND)\}")
 _MENDS = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (r"<(thought|action)(?:\s+>?|>>+)", r"<\1>"),
-        (r"(?-i:\{/?(?:REASONING|COMMAND)\})", ""),
+        (f"(?-i:{_PLACEHOLDER.pattern})", ""),
         (r"(<thought>)\{", r"\1"),
         (r"\}(</thought>)", r"\1"),
     )
@@ -82,6 +86,12 @@ class TaggedReply:
 
 def read_tags(reply: str) -> TaggedReply:
     """Cut a reply at its tags, and flag each way in which it breaks the format."""
+    if (flawless := _FLAWLESS.fullmatch(reply)) and not _PLACEHOLDER.search(reply):  # most are, and this is quicker
+        return TaggedReply(flawless["thought"].strip(), flawless["action"], [])
+    return _read_any_tags(reply)
+
+
+def _read_any_tags(reply: str) -> TaggedReply:
     mended = reply
     for pattern, replacement in _MENDS:
         mended = pattern.sub(replacement, mended)
