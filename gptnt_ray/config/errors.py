@@ -56,5 +56,5 @@ def needing(package: str, purpose: str) -> Iterator[None]:
     """Report an import that fails inside the block with the line that installs the package."""
     try:
         yield
-    except ModuleNotFoundError:
+    except ImportError:
         raise InputError(f"{purpose} needs one more package. Run: pip install {package}") from None

@@ -110,3 +110,8 @@ def short_for(key: str) -> BeforeValidator:
 
 Several = Annotated[list[T], BeforeValidator(_as_list)]
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+def listed(value: Any) -> list[Any]:
+    """Give a list or a tuple as a list, and anything else as a list of one."""
+    return [*value] if isinstance(value, list | tuple) else [value]

@@ -6,7 +6,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from gptnt_ray.config.digest import name_of
-from gptnt_ray.config.validation import Several, StrictModel
+from gptnt_ray.config.validation import Several, StrictModel, listed
 from gptnt_ray.experiments.directives import Directives
 from gptnt_ray.game.seat import PlayerRole
 
@@ -34,10 +34,6 @@ class Instructions(_Sparse):
     expert: Text = ""
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 class Parts(_Sparse):
     """A user's parts and hooks, as import paths or as Python objects."""
 
@@ -45,7 +41,7 @@ class Parts(_Sparse):
     speaker: Named | None = None
     actor: Named | None = None
     memory: Named | None = None
-    hooks: Annotated[list[Named], BeforeValidator(_listed)] = Field(default_factory=list)
+    hooks: Annotated[list[Named], BeforeValidator(listed)] = Field(default_factory=list)
     files: Several[str] = Field(default_factory=list)
     """Data that their code reads, and that must travel with it."""
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from numpy.random import Generator
 
 from gptnt_ray.config.errors import InputError, blamed, needing, unknown
-from gptnt_ray.config.validation import validated
+from gptnt_ray.config.validation import listed, validated
 from gptnt_ray.episode.oracle import ORACLE
 from gptnt_ray.experiments.mission_files import find_mission
 from gptnt_ray.experiments.official import is_official
@@ -77,7 +77,7 @@ class Games:
         limits: Mapping[str, Any] | None = None,
     ) -> None:
         self.missions = _missions(missions)
-        ablations = _listed(ablation or [])
+        ablations = listed(ablation or [])
         if defuser == ORACLE:
             raise InputError(f"{_SOURCE}: defuser: the oracle is an Expert. The scripted Defuser is 'reference'.")
         if expert == ORACLE:
@@ -100,7 +100,7 @@ class Games:
         self.seating = Seating(self.agents, weights, needs_loop=calls_a_model or has_parts)
 
         with blamed(_SOURCE, "rules"):
-            self._rules = [*map(_rules, _listed(rules))]
+            self._rules = [*map(_rules, listed(rules))]
             if not self._rules:
                 raise InputError("the list is empty.")
         self._setups: dict[Hashable, ResolvedSetup] = {}
@@ -179,10 +179,6 @@ def _check_keys(given: Iterable[object], valid: Collection[str], source: str) ->
     for key in given:
         if key not in valid:
             raise InputError(f"{source}: {unknown('option', key, valid)}")
-
-
-def _listed(value: Any) -> list[Any]:
-    return [*value] if isinstance(value, list | tuple) else [value]
 
 
 def _rules(name: object) -> _Rules:

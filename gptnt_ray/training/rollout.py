@@ -1,6 +1,5 @@
 """One game in which some seats are answered from outside. Any others are played as in a run."""
 
-from collections import Counter
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -64,10 +63,8 @@ class Rollout:
     def __init__(self, seating: Seating, setup: ResolvedSetup, mission: KtaneMissionSpec, past: _Past) -> None:
         self._seating, self._setup, self.mission = seating, setup, mission
         self._game = Simulator(mission, setup.rules)
-        self._env, self._tally = (
-            Env(setup.episode(mission), self._game, Journal(past.answers)),
-            Tally(self._game, seating.weights),
-        )
+        self._env = Env(setup.episode(mission), self._game, Journal(past.answers))
+        self._tally = Tally(self._game, seating.weights)
         self._outside = {role: seating.outside.seat(setup.players[role]) for role in seating.agents}
         for role, records in past.records.items():
             self._outside[role].records = records
@@ -79,7 +76,8 @@ class Rollout:
             seats["expert"] = OracleSeat(self._game, takes_turns=setup.clock == "step")
         self._turns = Turns(self._env, seats)
         self._given: list[Sampled] = []
-        self._replies, self._errors = Counter[PlayerRole](), dict[PlayerRole, tuple[str, ...]]()
+        self._errors: dict[PlayerRole, list[tuple[str, ...]]] = {role: [] for role in seating.agents}
+        """Those of each reply so far."""
         self._truth: dict[str, Any] = {}
         self._truth_moment: object = None
         self._is_between_steps = True
@@ -110,8 +108,7 @@ class Rollout:
             with self._turns.blaming(role):
                 reply = await self._outside[role].answer(text)
             self._given.append(text)
-            self._replies[role] += 1
-            self._errors[role] = reply.errors
+            self._errors[role].append(reply.errors)
             self._tally.bad_replies[role] += bool(reply.errors)
             await self._env.step(role, reply)
             await self._play_on()
@@ -153,8 +150,9 @@ class Rollout:
         return _Past(answers, [*self._given], {role: {**seat.records} for role, seat in self._outside.items()})
 
     def _own_info(self, role: PlayerRole) -> dict[str, Any]:
-        last = self._env.journal.episode.steps.get((role, self._replies[role]))  # none while it is on its way
-        errors = [*self._errors.get(role, ())]
+        by_reply = self._errors[role]
+        last = self._env.journal.episode.steps.get((role, len(by_reply)))  # none while it is on its way
+        errors = [*by_reply[-1]] if by_reply else []
         return {"grade": last and last.grade, "errors": errors, "reward_parts": self._tally.parts(role)}
 
     async def _play_on(self) -> None:

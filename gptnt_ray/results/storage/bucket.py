@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.errors import InputError, needing
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.system.writing import replacing
 
@@ -46,11 +46,9 @@ class Bucket:
     def __init__(self, bucket: str, prefix: str) -> None:
         self.url = f"s3://{bucket}/{prefix}".rstrip("/")
         self._bucket, self._prefix = bucket, prefix and f"{prefix}/"
-        try:
+        with needing("boto3", f"{self.url}: object storage"):
             from boto3 import Session
             from botocore.config import Config
-        except ImportError:
-            raise InputError(f"{self.url}: object storage needs one more package. Run: pip install boto3") from None
         config = Config(
             connect_timeout=_CONNECTING_S,
             read_timeout=_ANSWERING_S,

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.config.errors import MOST_PAGES, InputError
+from gptnt_ray.config.errors import MOST_PAGES, InputError, needing
 from gptnt_ray.config.reading import read_bytes, read_json, read_text
 from gptnt_ray.drawing.canvas import Size, png
 from gptnt_ray.drawing.picture_files import read_picture
@@ -64,10 +64,8 @@ def _rule_seed_in(about: object) -> int | None:
 
 
 def _from_pdf(path: Path) -> OwnManual:
-    try:
+    with needing("pypdfium2", f"{path}: reading a PDF"):
         import pypdfium2
-    except ImportError:
-        raise InputError(f"{path}: reading a PDF needs one more package. Run: pip install pypdfium2") from None
     content = read_bytes(path)
     pages = []
     try:
