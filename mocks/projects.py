@@ -147,7 +147,8 @@ def stored_run(path="run", **keys):
     plan, folder = plan_of(**keys), RunFolder(Path(path))
     manifest = plan.file.manifest.model_dump(mode="json")
     rules = {each.rules.digest: each.rules.as_json() for each in plan.resolver.conditions if each.rules}
-    folder.write_record(RunRecord(provenance={}, manifest=manifest, players={}, plan=plan.setups(), rule_sets=rules))
+    stated = {"plan": plan.setups(), "rule_sets": rules, "swept": plan.swept}
+    folder.write_record(RunRecord(provenance={}, manifest=manifest, players={}, **stated))
     games = [StoredGame(**dict(g), plays=[p]) for g, p in zip(plan.games.values(), play_here(**keys), strict=True)]
     for game in games:
         folder.store(game)

@@ -7,17 +7,21 @@ from typing import Any
 import click
 
 from gptnt_ray._version import __version__
+from gptnt_ray.cli.arena import arena
+from gptnt_ray.cli.compare import compare
 from gptnt_ray.cli.export import export
 from gptnt_ray.cli.partners import partners
 from gptnt_ray.cli.players import check_player, doctor, list_names, measure_tokens_per_image, new, package
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
 from gptnt_ray.cli.replay import replay
-from gptnt_ray.cli.results import compare, report, results, why
-from gptnt_ray.cli.run import arena, run
+from gptnt_ray.cli.report import report
+from gptnt_ray.cli.results import results
+from gptnt_ray.cli.run import run
 from gptnt_ray.cli.serve import serve_game, view
 from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suites import generate, generate_missions, manual, rules, suite
+from gptnt_ray.cli.why import why
 from gptnt_ray.config.errors import InputError
 
 

@@ -1,4 +1,4 @@
-"""The commands that play a manifest: `run` and `arena`."""
+"""The `run` command, and what `arena` shares with it."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gptnt_ray.analysis.labels import score_table, setup_columns
+from gptnt_ray.analysis.labels import score_table
 from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, manifest_args, say, show, show_json, split_args
-from gptnt_ray.cli.results import show_comparisons, show_footnotes, show_tables, show_time_use
 from gptnt_ray.cli.status import output_option
+from gptnt_ray.cli.tables import show_footnotes, show_tables, show_time_use
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 
 if TYPE_CHECKING:
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 _ShowResults = Callable[["Plan", Path, bool], None]
 
 
-def _manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
+def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
+    """Read the manifest that a command's arguments name, with their overrides."""
     postpone_collection()
     from gptnt_ray.experiments.manifest_file import read_manifest
 
@@ -27,7 +28,7 @@ def _manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile
     return read_manifest(name, [*overrides, f"rooms={rooms}"] if rooms else overrides)
 
 
-def _play_batch(
+def play_batch(
     file: "ManifestFile", show_results: _ShowResults, output: Path | None, dry_run: bool, as_json: bool, **options: Any
 ) -> None:
     """Play what is owed, and show the results however the games end, also after Ctrl-C."""
@@ -75,7 +76,7 @@ def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
 
     KEY=VALUE sets a key of the manifest by its dotted path, such as only.modules=[Wires,Maze].
     """
-    _play_batch(_manifest_of(arguments, rooms), _show_results, **options)
+    play_batch(manifest_of(arguments, rooms), _show_results, **options)
 
 
 def _show_results(plan: "Plan", directory: Path, as_json: bool) -> None:
@@ -91,36 +92,3 @@ def _show_results(plan: "Plan", directory: Path, as_json: bool) -> None:
     show_tables(score_table(rows))
     show_footnotes(rows)
     show_time_use([directory])
-
-
-@click.command(params=list(run.params))
-def arena(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
-    """Play a manifest's conditions on the same missions, and compare each with the first.
-
-    It resumes as `run` does. After Ctrl-C it shows what has finished.
-    """
-    from gptnt_ray.runner.arena import check_arena
-
-    file = _manifest_of(arguments, rooms)
-    check_arena(file)
-    _play_batch(file, _show_verdicts, **options)
-
-
-def _show_verdicts(plan: "Plan", directory: Path, as_json: bool) -> None:
-    from gptnt_ray.analysis.summary import summarise
-    from gptnt_ray.runner.arena import verdicts
-
-    found = verdicts(plan, directory)
-    for cells in setup_columns([dict(setup) for setup in found.waiting])[1]:
-        say(f"Not compared, since it has begun no mission in common with its baseline yet: {'  '.join(cells)}")
-    if as_json:
-        show_json(found.rows)
-        return
-    order = list(plan.resolved)
-    scores = [row for row in summarise([directory]) if row["setup_id"] in plan.resolved]
-    show_tables(score_table(sorted(scores, key=lambda row: order.index(row["setup_id"]))))
-    show("")
-    show_comparisons(found.rows)
-    if found.planned > 1:
-        show(f"Corrected for {found.planned} comparisons.")
-    show_footnotes(scores)

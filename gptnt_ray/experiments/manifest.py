@@ -156,6 +156,7 @@ class RunManifest(PlaySettings):
     only: Only = Only()
     rooms_per_actor: Count | None = None
     keep_frames: bool = True
+    track: Literal["wandb"] | None = None
     budget_usd: Amount | None = None
     prices: dict[str, Prices] = Field(default_factory=dict)
     serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)

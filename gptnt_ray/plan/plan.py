@@ -24,7 +24,7 @@ from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
-from gptnt_ray.results.records import PlannedGame, PlannedSetup
+from gptnt_ray.results.records import PlannedGame, PlannedSetup, SweptValue
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +43,8 @@ class Plan:
     """Before any condition."""
     comparable: list[list[str]] = field(default_factory=list)
     """For each pairing in each suite, the id of its setup under each condition."""
+    swept: dict[str, dict[str, SweptValue]] = field(default_factory=dict)
+    """By setup id, the value of each swept key."""
 
     @property
     def configs(self) -> list[PlayerConfig]:
@@ -78,8 +80,6 @@ class Plan:
             yield "displays is not used: only a real game that we launch needs one."
         if manifest.game.label == "ktane" and manifest.game.path is None:
             yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
-        if manifest.observability == "full":
-            yield "observability is not used: there is no tracing. Every turn is in steps.parquet."
 
     def _notes_on(self, profile: PlayerProfile) -> Iterator[str]:
         seated = [config for config in self.configs if config.name == profile.name]
@@ -97,8 +97,6 @@ def make_plan(
     file: ManifestFile, given: Mapping[str, Player] = {}, folder: Path | None = None, *, may_ask: bool = False
 ) -> Plan:
     """Plan a manifest's games. The run's `folder` keeps what `directives_model` has read, which `may_ask` may call."""
-    if file.manifest.source != "local":
-        raise file.error("source", "wandb is not supported. Use local: finished games are found in the run folder.")
     lock = visible_suites()
     suites = [_load(lock, selector, file, f"suites.{n}") for n, selector in enumerate(file.manifest.suites)]
     _check_only(file, [mission for _, missions in suites for mission in missions])

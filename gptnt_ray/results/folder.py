@@ -96,6 +96,7 @@ class RunFolder:
         if before := self.earlier_record():
             record.rule_sets = before.rule_sets | record.rule_sets
             record.served = before.served | record.served
+            record.swept = before.swept | record.swept
             record.played_again |= before.played_again
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}

@@ -12,6 +12,7 @@ from gptnt_ray.rules.rule_set import RuleSet
 
 FORMAT_VERSION = 2
 FORK_VERSION = 1
+SweptValue = bool | int | float | str | None
 
 
 class Setup(BaseModel):
@@ -92,6 +93,8 @@ class RunRecord(BaseModel):
     """The ingredients of setups that only earlier runs in this folder asked for."""
     rule_sets: dict[str, str] = {}
     """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""
+    swept: dict[str, dict[str, SweptValue]] = {}
+    """By setup id, the value that a sweep gave each of its keys."""
     played_again: set[str] = set()
     """The setups whose games the user has chosen to play again, though an earlier release had played them."""
     served: dict[str, dict[PlayerRole, Served]] = {}

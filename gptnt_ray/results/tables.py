@@ -16,7 +16,9 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.game_files import is_whole
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
+from gptnt_ray.results.scores import scores_table
 from gptnt_ray.results.storage.remote import locate
+from gptnt_ray.results.swept import with_swept
 from gptnt_ray.system.writing import replacing
 
 if TYPE_CHECKING:
@@ -45,6 +47,11 @@ class RunTables:
         """Give all that a model answered at a step, with any thinking parts, signatures, logprobs and token ids."""
         return self._calls.of(game_id).responses(role, step)
 
+    @property
+    def scores(self) -> pl.LazyFrame:
+        """What each scorer's current version has given the games and their steps."""
+        return scores_table(RunFolder(self.directory)).lazy()
+
     @cached_property
     def _calls(self) -> "StoredCalls":
         from gptnt_ray.results.calls import StoredCalls  # it loads the simulator
@@ -71,8 +78,8 @@ class _Held:
 def load(directory: Path | str) -> RunTables:
     """Read the tables of a run folder, also while its run goes on or after it was killed. It is not changed."""
     folder = RunFolder(locate(directory).resolve())
-    folder.record()
-    return _current(folder)
+    swept, tables = folder.record().swept, _current(folder)
+    return replace(tables, games=with_swept(tables.games, swept))
 
 
 def stored_tables(folder: RunFolder) -> RunTables:

@@ -11,6 +11,8 @@ from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
 from gptnt_ray.game.record import Usage
+from gptnt_ray.plan.plan import Plan
+from gptnt_ray.results.records import StoredGame
 
 _FEWEST_TO_GO_BY = 5
 _BLINK_FRAMES = 16
@@ -65,14 +67,14 @@ class Forecaster:
         low, high = (_total(self._guess(episode, seat, scenario) for seat in seats) for scenario in (_QUICK, _SLOW))
         return low.usd, high.usd
 
-    def forecast(self, samples: Mapping[str, Sequence[EpisodeResult]]) -> Forecast:
+    def forecast(self, samples: Mapping[str, Sequence[StoredGame]], plan: Plan) -> Forecast:
         """Estimate the whole batch. `samples` are finished games, by setup."""
         by_setup, measured = defaultdict[str, list[EpisodeSpec]](list), 0
         for episode in self.batch.episodes:
             by_setup[episode.setup_id].append(episode)
         lows, highs = defaultdict[str, list[Use]](list), defaultdict[str, list[Use]](list)
         for setup_id, episodes in by_setup.items():
-            has_enough = len(plays := samples.get(setup_id, ())) >= _FEWEST_TO_GO_BY
+            has_enough = len(plays := [game.plays[-1] for game in samples.get(setup_id, ())]) >= _FEWEST_TO_GO_BY
             measured += len(episodes) if has_enough else 0
             for role, seat in episodes[0].seats.items():
                 if seat.player not in self.batch.players:

@@ -31,11 +31,11 @@ from gptnt_ray.runner.batch import pool_spec, served_models, with_served
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast import Forecast, Forecaster
 from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
+from gptnt_ray.runner.samples import fair_samples
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
-_SAMPLE = 40
 
 
 class Run:
@@ -68,9 +68,8 @@ class Run:
 
     def forecast(self) -> Forecast:
         """Estimate what the owed games will take."""
-        samples = {key: [game.plays[-1] for game in games] for key, games in self._samples().items()}
         owed = [each for each in self._batch.episodes if each.game_id not in self.progress.reflecting]
-        return Forecaster(replace(self._batch, episodes=owed)).forecast(samples)
+        return Forecaster(replace(self._batch, episodes=owed)).forecast(self._samples(), self._plan)
 
     def waves(self, note: Callable[[str], None]) -> list[Models]:
         """Plan the waves of served models, on the cluster itself. Raises InputError if it can never play them."""
@@ -187,27 +186,7 @@ class Run:
         return Batch(episodes, rooms, self._players, self._people, served_models(plan, self._players.values()))
 
     def _samples(self) -> dict[str, list[StoredGame]]:
-        """Give a fair sample of each setup's finished games: the lowest ids, which are hashes.
-
-        Those that began after a game that is still unfinished are left out, since they are the quick ones.
-        """
-        files, samples = self.folder.files(finished=True), {}
-        for each in self._plan.setups():
-            ids = sorted(key for key in each.game_ids if key in files)[:_SAMPLE]
-            if not self._done.issuperset(each.game_ids):
-                starts = [at for setup_id, at in self._begun.values() if at and setup_id == each.setup.setup_id]
-                games = self.folder.read(files[key] for key in ids)
-                fair = (game for game in games if all((game.plays[0].started_at or at) <= at for at in starts))
-                samples[each.setup.setup_id] = [*map(self._repriced, fair)]
-        return samples
-
-    def _repriced(self, game: StoredGame) -> StoredGame:
-        """Price a game as of today, since it may have been played before there were any prices."""
-        names = {"defuser": game.setup.defuser, "expert": game.setup.expert}
-        for step in game.plays[-1].steps:
-            if (player := self._players.get(names[step.role] or "")) and player.client:
-                step.cost_usd = player.client.priced(step.usage).cost_usd
-        return game
+        return fair_samples(self._plan, self.folder, self._players, self._done, self._begun.values())
 
     def _record(self) -> RunRecord:
         plan = self._plan
@@ -229,6 +208,7 @@ class Run:
                 for name, profile in plan.roster.items()
             },
             plan=plan.setups(),
+            swept=plan.swept,
             played_again=self._earlier.setup_ids,
             rule_sets={each.rules.digest: each.rules.as_json() for each in plan.resolver.conditions if each.rules},
         )

@@ -50,7 +50,6 @@ def refusal(*arguments):
         ({"rooms": 0}, "rooms: Input should be greater than or equal to 1, found 0."),
         ({"rooms": True}, "rooms: expected a number, found true."),
         ({"clock": "wal"}, "clock.kind: unknown value 'wal'. Did you mean 'wall'?"),
-        ({"source": "wandb"}, "source: wandb is not supported"),
         ({"manual": "nowhere.pdf"}, "manual: nowhere.pdf does not exist"),
         ({"prompts": "~nobody9/x"}, "prompts: ~nobody9/x names no known home folder"),
         ({"prompts": "nowhere"}, "prompts: nowhere is not a folder"),

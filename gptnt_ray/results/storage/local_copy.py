@@ -23,8 +23,8 @@ BLOCKS = "blocks/"
 # fetched first, so that a game that finishes meanwhile is not missed.
 _STAGES = (
     (BLOCKS,),
-    ("run.json", "spending.json", "directives.json", "activity.json"),
-    ("games/", "forks/"),
+    ("run.json", "spending.json", "directives.json", "activity.json", "scorers.json"),
+    ("games/", "forks/", "scores/"),
     ("steps.parquet", "modules.parquet"),
     ("games.parquet",),
     ("errors/", "unfinished/"),

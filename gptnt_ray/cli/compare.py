@@ -1,0 +1,96 @@
+"""The `compare` command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from gptnt_ray.analysis.labels import Row, footnotes, setup_columns
+from gptnt_ray.cli.printing import directory_args, json_option, say, show, show_json
+from gptnt_ray.cli.tables import show_footnotes, show_tables
+from gptnt_ray.config.errors import InputError
+
+_FRACTION = click.FloatRange(0.001, 1)
+_DETECT_HELP = "Say how many games it takes to find this difference."
+
+
+@click.command()
+@directory_args
+@click.option("--baseline", multiple=True, metavar="SELECTOR", help="The setups to compare against.")
+@click.option("--candidate", multiple=True, metavar="SELECTOR", help="The setups to compare. [default: all the others]")
+@click.option("--only", multiple=True, metavar="SELECTOR", help="Leave every other setup out.")
+@click.option("--detect", default=0.1, show_default=True, type=_FRACTION, metavar="FRACTION", help=_DETECT_HELP)
+@click.option("--uncorrected", is_flag=True, help="Do not correct for the number of comparisons.")
+@click.option("--ratings", is_flag=True, help="Instead, rate each Defuser and each Expert from cross-play.")
+@json_option
+def compare(
+    directories: Sequence[Path],
+    detect: float,
+    uncorrected: bool,
+    ratings: bool,
+    as_json: bool,
+    **selectors: Sequence[str],
+) -> None:
+    """Compare players, conditions or runs, paired on the same missions.
+
+    A SELECTOR is the name of a player or a condition, or KEY=VALUE with one of the keys player, defuser,
+    expert, condition, suite, rules, backend, clock and setup. Repeat an option to narrow it. With none, the first
+    of two DIRs is the baseline; otherwise every two setups of a suite are compared.
+    """
+    if ratings:
+        if selectors["baseline"] or selectors["candidate"]:
+            raise InputError("--ratings rates every player, so it takes no --baseline or --candidate. Use --only.")
+        _show_ratings(directories, selectors["only"], as_json)
+        return
+    from gptnt_ray.analysis import comparing, sides
+    from gptnt_ray.analysis.study import read_study
+
+    is_folder_against_folder = len(directories) == 2 and not (selectors["baseline"] or selectors["candidate"])
+    study = read_study(directories, are_kept_apart=is_folder_against_folder)
+    matching = sides.pair_sides(study, **selectors)
+    for cells in setup_columns([side.setup for side in matching.left_out])[1]:
+        say(f"Not compared, for want of a counterpart: {'  '.join(cells)}")
+    rows = comparing.comparisons(study, matching, detect=detect, corrected=not uncorrected)
+    if as_json:
+        show_json(rows)
+        return
+    show_comparisons(rows)
+    if len(rows) > 1:
+        show(f"{'Not corrected' if uncorrected else 'Corrected'} for {len(rows)} comparisons.")
+    for note in footnotes([side.setup for pair in matching.pairs for side in pair]):
+        show(note)
+
+
+def show_comparisons(rows: Sequence[Row]) -> None:
+    """Print the rows of `comparisons` as tables and findings."""
+    from gptnt_ray.analysis.comparing import comparison_lines
+
+    for line in comparison_lines(rows):
+        if isinstance(line, str):
+            show(line)
+        else:
+            show_tables(line)
+
+
+def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: bool) -> None:
+    from gptnt_ray.analysis import cross_play, sides, summary
+    from gptnt_ray.analysis.study import read_study, without_superseded
+
+    study = read_study(directories)
+    games = without_superseded(study.games)
+    kept = sides.chosen_ids(study, only)
+    found = cross_play.matrices(study, [row for row in summary.scores(study) if row["setup_id"] in kept])
+    rated = {matrix.title: rows for matrix in found if (rows := cross_play.ratings(games, matrix))}
+    if not rated:
+        raise InputError(
+            "ratings need cross-play: two or more Defusers and Experts, linked by shared partners, on the same "
+            "missions. The suite single-pairwise-sync gives that."
+        )
+    everyone = [row for rows in rated.values() for row in rows]
+    for note in cross_play.rating_notes(everyone):
+        say(note)
+    if as_json:
+        show_json(everyone)
+    else:
+        show_tables(*(cross_play.rating_table(rows, title) for title, rows in rated.items()))
+        show_footnotes(everyone)

@@ -1,0 +1,34 @@
+"""Print tables of results, and the notes that go under them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gptnt_ray.analysis.labels import Row, TextTable, footnotes
+from gptnt_ray.cli.printing import show, show_table
+
+
+def show_tables(*tables: TextTable) -> None:
+    """Print tables with their titles, a blank line apart."""
+    for number, table in enumerate(tables):
+        if number:
+            show("")
+        if table.title:
+            show(table.title)
+        show_table(table.header, table.rows, left=table.left)
+
+
+def show_footnotes(rows: Sequence[Row]) -> None:
+    """Print a blank line, and then the notes that these setups need."""
+    show("")
+    for note in footnotes(rows):
+        show(note)
+
+
+def show_time_use(directories: Sequence[Path]) -> None:
+    """Print where the time went in each run folder that called a model."""
+    from gptnt_ray.analysis.time_use import time_use
+    from gptnt_ray.results.folder import RunFolder
+
+    for directory in dict.fromkeys(directories):
+        if (folder := RunFolder(directory)).exists and (use := time_use(directory)):
+            show(f"Time in {folder.name}: {use}")

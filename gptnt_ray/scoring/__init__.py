@@ -1,0 +1,1 @@
+"""Scorers: Python functions and model judges that put numbers on stored games."""

@@ -1,0 +1,1 @@
+"""Static evaluations: single questions about the bomb and the manual, with no game."""
