@@ -1,0 +1,85 @@
+"""`summary.json`: how a player did in one static evaluation, with counts and intervals."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.validation import validated
+from gptnt_ray.system.writing import write_atomically
+
+SUMMARY, RUN_META, METRICS = "summary.json", "run_meta.json", "metrics.json"
+FORMAT_VERSION = 1
+Skill = Literal["seeing", "pointing", "rule reading", "recall"]
+
+
+class Accuracy(BaseModel):
+    """How many of a group of items were answered rightly."""
+
+    planned: int
+    answered: int
+    right: int
+    accuracy: float | None
+    """None while one of its items is owed."""
+    interval: tuple[float, float]
+    """95%. It holds however the owed items are answered."""
+    chance: float | None
+    """What guessing would score, where every item has options."""
+
+    @property
+    def owed(self) -> int:
+        return self.planned - self.answered
+
+
+class StaticsSummary(BaseModel):
+    """The result of one player in one task."""
+
+    format_version: Literal[1] = 1
+    task: str
+    """Such as `defuser-vqa-mcq`, or `sim-defuser-vqa-mcq`."""
+    skill: Skill
+    is_generated: bool
+    player: str
+    """Its name, as in the games table."""
+    fingerprint: str
+    """Of its capabilities, as in the games table."""
+    model: str
+    player_id: str
+    """The hash of all about it that can move an answer."""
+    dataset_id: str
+    """The same for the questions. Two results are of the same items if this and `planned` are equal."""
+    dataset_items: int
+    planned: int
+    """Fewer than `dataset_items` under a limit."""
+    answered: int
+    owed: int
+    overall: Accuracy
+    modules: dict[str, Accuracy]
+    """By the game's module id. An item about several modules counts for each."""
+    tags: dict[str, Accuracy] = Field(default_factory=dict)
+    """By each other tag, such as `question_type=color`."""
+    errors: dict[str, int] = Field(default_factory=dict)
+    """How many replies had each fault of the model's own, such as a length stop."""
+    spent_usd: float = 0
+
+
+def write_summary(directory: Path, summary: StaticsSummary) -> None:
+    """Write the summary of a statics output folder."""
+    write_atomically(directory / SUMMARY, summary.model_dump_json(indent=1) + "\n")
+
+
+def read_summary(directory: Path) -> StaticsSummary:
+    """Read the summary of a statics output folder."""
+    data = read_json(path := directory / SUMMARY)
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path}: format_version is {version}, from a newer release. Upgrade.")
+    return validated(StaticsSummary, data, path)
+
+
+def find_statics(directory: Path) -> dict[Path, StaticsSummary]:
+    """Read the summaries in or below a folder, by their folders. Only one beside a `run_meta.json` is ours."""
+    folders = sorted(path.parent for path in directory.rglob(SUMMARY) if path.with_name(RUN_META).is_file())
+    return {folder: read_summary(folder) for folder in folders}
