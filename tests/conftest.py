@@ -15,6 +15,7 @@ from gptnt_ray.cluster import startup
 from gptnt_ray.config import secrets
 from gptnt_ray.models import session
 from mocks.actors import actor_processes
+from mocks.calls import connected_here
 from mocks.projects import schedule_here
 from mocks.provider import Provider
 from tests.support.mod import Mod
@@ -81,9 +82,10 @@ def short_waits_between_retries(monkeypatch):
 
 @pytest.fixture
 def without_ray(monkeypatch):
-    """`run` and forks play in this process."""
+    """`run`, forks, judges and statics work in this process."""
     for module in ("run", "fork"):
         monkeypatch.setattr(f"gptnt_ray.runner.{module}.schedule", schedule_here)
+    monkeypatch.setattr("gptnt_ray.runner.jobs.connected", connected_here)
 
 
 @pytest.fixture(scope="session")

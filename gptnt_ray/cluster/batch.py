@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic
+
+from typing_extensions import TypeVar
 
 from gptnt_ray.cluster.serving.metrics import Meter
 from gptnt_ray.episode.spec import EpisodeSpec
@@ -65,15 +67,34 @@ class ServedModel:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Caller:
+    """Takes a room, as a game does, but only makes single calls to one model."""
+
+    setup_id: str
+    """The model's name."""
+
+    @property
+    def players(self) -> set[str]:
+        return {self.setup_id}
+
+    @property
+    def people(self) -> set[str]:
+        return set()
+
+
+Work = TypeVar("Work", bound=EpisodeSpec | Caller, default=EpisodeSpec)
+
+
+@dataclass(frozen=True)
+class Batch(Generic[Work]):
     """The owed games, in the order in which they should start, and all that it takes to play them."""
 
-    episodes: Sequence[EpisodeSpec]
+    episodes: Sequence[Work]
     rooms: Rooms
     players: Mapping[str, PoolSpec]
     people: Mapping[str, PoolSpec]
     served: Mapping[str, ServedModel]
 
-    def served_for(self, episode: EpisodeSpec) -> frozenset[str]:
+    def served_for(self, episode: Work) -> frozenset[str]:
         """Name the served models that a game needs."""
         return frozenset(server for name in episode.players - episode.people if (server := self.players[name].server))

@@ -1,7 +1,7 @@
 """Turn a plan's players into what their actors are started with. This is where keys and prices are first needed."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from gptnt_ray.cluster.batch import PoolSpec, ServedModel
@@ -9,12 +9,14 @@ from gptnt_ray.cluster.serving.engines import own_config, tensor_parallel_size
 from gptnt_ray.cluster.serving.environment import passed_variables
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import HIDDEN, variables_named_in
+from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.pricing import provider_variables
 from gptnt_ray.plan.engine_needs import with_needs
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.plan.setup import ResolvedSetup
 from gptnt_ray.players.config import PlayerConfig
+from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.records import RunRecord
 from gptnt_ray.rules.manual.manual import printed_at
@@ -22,35 +24,45 @@ from gptnt_ray.rules.manual.manual import printed_at
 
 def pool_spec(plan: Plan, name: str) -> PoolSpec:
     """Describe one player's actors. Raises InputError if it cannot be built, sent to Ray or held to the budget."""
-    profile, manifest = plan.roster[name], plan.file.manifest
-    setups = plan.resolved.values()
+    profile, setups = plan.roster[name], plan.resolved.values()
     seated = [(setup, role) for setup in setups for role, each in setup.players.items() if each.name == name]
     configs = {setup.seats[role].config_key: setup.players[role] for setup, role in seated}
-    spec = PoolSpec(name, configs, profile.count, profile.limits, _own_variables(configs.values()))
-    for config in configs.values():
-        _check_can_be_sent(config)
-    if profile.script is not None:
-        profile.targets.instantiate(profile.script, profile.source)
     if profile.model is None:
+        spec = _pool(profile, configs)
+        if profile.script is not None:
+            profile.targets.instantiate(profile.script, profile.source)
         return spec
-
-    client, needs_tokens_for = SeatFactory().client(profile.model), None
-    if manifest.budget_usd is not None:
-        needs_tokens_for = "budget_usd"
-        if client.prices is None:
-            example = f"{{{name}: {{input_per_million: X, output_per_million: Y}}}}"
-            problem = f"{name} has no known price. Add prices: {example}, in US dollars. 0 is allowed."
-            raise plan.file.error("budget_usd", problem)
-    elif any(setup.latency for setup, _ in seated):
-        needs_tokens_for = "the tokens clock"
-    spec = replace(spec, client=client, needs_tokens_for=needs_tokens_for)
-    if profile.serving is None:
-        environment = provider_variables(client.model) | spec.environment
-        return replace(spec, endpoint=f"{client.model.base_url} {client.model.model_name}", environment=environment)
     # Players with the same model and the same `serving` share its replicas.
     served = profile.serving, profile.model_name
     server = next(each.name for each in plan.roster.values() if (each.serving, each.model_name) == served)
-    return replace(spec, endpoint=server, server=server)
+    spec = model_pool(profile, configs, plan.file, server)
+    if any(setup.latency for setup, _ in seated):
+        return replace(spec, needs_tokens_for=spec.needs_tokens_for or "the tokens clock")
+    return spec
+
+
+def model_pool(
+    profile: PlayerProfile, configs: Mapping[str, PlayerConfig], file: ManifestFile, server: str
+) -> PoolSpec:
+    """Describe a model's actors. `server` names its replicas, if the run serves it."""
+    assert profile.model is not None
+    spec, client = _pool(profile, configs), SeatFactory().client(profile.model)
+    is_capped = file.manifest.budget_usd is not None
+    if is_capped and client.prices is None:
+        example = f"{{{profile.name}: {{input_per_million: X, output_per_million: Y}}}}"
+        problem = f"{profile.name} has no known price. Add prices: {example}, in US dollars. 0 is allowed."
+        raise file.error("budget_usd", problem)
+    spec = replace(spec, client=client, needs_tokens_for="budget_usd" if is_capped else None)
+    if profile.serving:
+        return replace(spec, endpoint=server, server=server)
+    environment = provider_variables(client.model) | spec.environment
+    return replace(spec, endpoint=f"{client.model.base_url} {client.model.model_name}", environment=environment)
+
+
+def _pool(profile: PlayerProfile, configs: Mapping[str, PlayerConfig]) -> PoolSpec:
+    for config in configs.values():
+        _check_can_be_sent(config)
+    return PoolSpec(profile.name, configs, profile.count, profile.limits, _own_variables(configs.values()))
 
 
 def with_served(spec: PoolSpec, setups: Mapping[str, ResolvedSetup], record: RunRecord) -> PoolSpec:
@@ -76,14 +88,20 @@ def served_models(plan: Plan, players: Collection[PoolSpec]) -> dict[str, Served
     models = {}
     for name in sorted({player.server for player in players if player.server}):
         profile = plan.roster[name]
-        assert profile.served_as is not None
         served = profile.serving, profile.model_name
-        with plan.file.blamed(f"serving.{name}"):
-            serving = with_needs([each for each in plan.configs if (each.serving, each.model_name) == served])
-            tensor_parallel_size(serving)
-            own_config(serving)
-            models[name] = ServedModel(_with_secrets(serving), profile.served_as, passed_variables(serving))
+        configs = [each for each in plan.configs if (each.serving, each.model_name) == served]
+        models[name] = served_model(profile, configs, plan.file)
     return models
+
+
+def served_model(profile: PlayerProfile, configs: Sequence[PlayerConfig], file: ManifestFile) -> ServedModel:
+    """Describe the server of a player's model, which these configs share."""
+    assert profile.served_as is not None
+    with file.blamed(f"serving.{profile.name}"):
+        serving = with_needs(configs)
+        tensor_parallel_size(serving)
+        own_config(serving)
+        return ServedModel(_with_secrets(serving), profile.served_as, passed_variables(serving))
 
 
 def _with_secrets(serving: Serving) -> Serving:

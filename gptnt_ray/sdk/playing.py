@@ -23,9 +23,9 @@ from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.calls import GameCalls, UnstoredCalls
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.results.rows import game_row
+from gptnt_ray.results.transcript import transcript
 from gptnt_ray.sdk.running import Arguments, Entry, warn_of
 from gptnt_ray.system.blocking import run_to_end
-from gptnt_ray.system.plain_text import one_line
 from gptnt_ray.usercode.constants import called_by_script
 
 
@@ -54,8 +54,7 @@ class PlayedGame:
 
     def transcript(self) -> str:
         """Write one line for each message and each move."""
-        lines = [one_line(line) for step in self.steps if (line := _line(step))]
-        return "\n".join([*lines, f"Outcome: {self.outcome}. Strikes: {self.strikes}."])
+        return transcript(self.steps, self.outcome, self.strikes)
 
 
 class GameFailedError(RuntimeError):
@@ -64,13 +63,6 @@ class GameFailedError(RuntimeError):
     def __init__(self, message: str, steps: list[Step]) -> None:
         super().__init__(message)
         self.steps = steps
-
-
-def _line(step: Step) -> str | None:
-    if step.is_reflection or step.too_late or step.kind == "do_nothing":
-        return None
-    move = " ".join(filter(None, (step.action, step.location, "(strike)" if step.grade == "strike" else None)))
-    return f"{step.game_time:6.1f} s  {step.role.title():<8}{move if step.message is None else repr(step.message)}"
 
 
 @called_by_script()

@@ -7,6 +7,7 @@ import asyncio
 import os
 import pickle
 from collections.abc import Awaitable
+from dataclasses import replace
 from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,8 @@ from gptnt_ray.system.process import freeze_heap, postpone_collection
 
 if TYPE_CHECKING:
     from gptnt_ray.cluster.batch import PoolSpec
+    from gptnt_ray.models.request import Completion, Request
+    from gptnt_ray.models.session import Session
     from gptnt_ray.rules.manual.manual import Manual
 
 
@@ -80,6 +83,7 @@ class PlayerActor(_SeatActor):
         self._configs, self._limiter = spec.configs, RateLimiter()
         self._facts, self._is_served = EndpointFacts(spec.served), spec.server is not None
         self._has_facts, self._has_quota = False, asyncio.Event()
+        self._sessions: set[Session] = set()
         self._factory = SeatFactory(self._limiter, spec.needs_tokens_for, self._facts)
         for config in spec.configs.values():
             self._factory.prepare(config)
@@ -107,6 +111,28 @@ class PlayerActor(_SeatActor):
         await self._has_quota.wait()
         found = await _returning_faults(preflight(config, self._factory.client(config.model), pictures))
         return found if isinstance(found, SeatError) else (self._facts, found)
+
+    async def complete(self, request: "Request") -> tuple["Completion", EndpointFacts] | SeatError:
+        """Make one call that belongs to no game, and give its reply with what is now known of the endpoint."""
+        (config,) = self._configs.values()
+        assert config.model is not None
+        await self._hear_of_replica()
+        await self._has_quota.wait()
+        client = self._factory.client(config.model)
+        self._sessions.add(session := client.session(tokens_per_image=config.capabilities.tokens_per_image))
+        try:
+            if not self._facts.has_answered:
+                await client.read_listing(session)
+            return replace(await client.complete(request, session), sent=()), self._facts
+        except SeatError as fault:
+            return fault if session in self._sessions else SeatError("it was stopped.", "pause")
+        finally:
+            self._sessions.discard(session)
+
+    async def end_calls(self) -> None:
+        """Refuse such calls as have not gone out, and make none of the others again."""
+        while self._sessions:
+            self._sessions.pop().close()
 
     async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> SeatError | None:
         """Take a seat in a game."""

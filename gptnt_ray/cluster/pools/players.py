@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray.exceptions import RayError
@@ -23,9 +24,12 @@ from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool
 from gptnt_ray.cluster.serving.replicas import ReplicaManager, ReplicaSlot
 from gptnt_ray.game.record import Served
-from gptnt_ray.game.seat import SeatError
+from gptnt_ray.game.seat import SeatError, SeatLostError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.limiter import REPLICA_GONE, Quota
+
+if TYPE_CHECKING:
+    from gptnt_ray.models.request import Completion, Request
 
 _QUOTA_S = 3 * EXCHANGE_S
 # Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
@@ -75,22 +79,37 @@ class PlayerPool(Pool):
 
     async def preflight(self, config_keys: list[str], pictures: int) -> list[str]:
         """Have one actor send the preflight, and give its cautions. Every actor is then told what it found."""
-        actor = self.take()
-        try:
-            found = await answer(actor.handle.preflight.remote(config_keys, pictures))
-        except RayError as error:
-            await actor.check()
-            raise SeatError(describe(error), "resume") from None
-        finally:
-            actor.games -= 1
-        if isinstance(found, SeatError):
-            raise found
-        self._facts, cautions = found
+        self._facts, cautions = await self._call("preflight", config_keys, pictures)
         return list(cautions)
+
+    async def complete(self, request: "Request") -> "Completion":
+        """Have one actor make a call that belongs to no game. The first reply serves as the preflight."""
+        found: tuple[Completion, EndpointFacts] = await self._call("complete", request)
+        completion, facts = found
+        self._facts = self._facts if self._facts.has_answered else facts
+        return completion
+
+    def end_calls(self) -> None:
+        """Refuse such calls as have not gone out."""
+        for actor in self._alive():
+            actor.handle.end_calls.remote()
 
     async def finish(self) -> None:
         """Collect the cost of the last calls."""
         await asyncio.gather(*(self._exchange(actor) for actor in self._alive()))
+
+    async def _call(self, method: str, *arguments: object) -> Any:
+        actor = self.take()
+        try:
+            found = await answer(getattr(actor.handle, method).remote(*arguments))
+        except RayError as error:
+            await actor.check()
+            raise SeatLostError(describe(error), "resume") from None
+        finally:
+            actor.games -= 1
+        if isinstance(found, SeatError):
+            raise found
+        return found
 
     def _grow_if_saturated(self) -> None:
         cpus = sum(node.cpus for node in self._nodes.usable.values())

@@ -5,12 +5,13 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Generic
 
 import ray
 from ray.exceptions import RayError
 
 from gptnt_ray.cluster.background import off_loop
-from gptnt_ray.cluster.batch import Batch
+from gptnt_ray.cluster.batch import Batch, Work
 from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.pools.actors import Pool
 from gptnt_ray.cluster.pools.games import GamePool
@@ -25,13 +26,13 @@ _ROOMS_PER_CPU = 8  # a core carries 30 calls a second, and 8 async rooms on a 1
 _POLL_S, _WITHDRAWING_S = 0.2, 2
 
 
-class Scaler:
+class Scaler(Generic[Work]):
     """Loads each wave, asks the autoscaler for the nodes that are lacking, and leaves those that are not needed."""
 
     def __init__(
         self,
-        batch: Batch,
-        queue: GameQueue,
+        batch: Batch[Work],
+        queue: GameQueue[Work],
         nodes: Nodes,
         replicas: ReplicaManager,
         games: GamePool,
@@ -112,7 +113,7 @@ class Scaler:
             self.refusal = reason
         self._replicas.give_up(self._pairings_left(), reason)
 
-    def _has_models(self, queued: QueuedGame) -> bool:
+    def _has_models(self, queued: QueuedGame[Work]) -> bool:
         return all(map(self._replicas.has_node, self._batch.served_for(queued.episode)))
 
     def _pairings_left(self) -> set[Models]:

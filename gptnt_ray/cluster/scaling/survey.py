@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gptnt_ray.cluster.batch import Batch
+from gptnt_ray.cluster.batch import Batch, Work
 from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.scaling.wait import Wait
 from gptnt_ray.cluster.serving.waves import Gpus, Models, plan_waves
@@ -12,7 +12,7 @@ from gptnt_ray.config.errors import InputError
 _POLL_S = 2
 
 
-async def survey(batch: Batch, nodes: Nodes) -> list[Models]:
+async def survey(batch: Batch[Work], nodes: Nodes) -> list[Models]:
     """Check the nodes, and plan the waves of served models. Raises InputError if they can never play this batch.
 
     It asks for no node. It waits only for workers that are on their way, and whose size nothing states.
@@ -30,7 +30,7 @@ async def survey(batch: Batch, nodes: Nodes) -> list[Models]:
         await asyncio.sleep(_POLL_S)
 
 
-def _plan(batch: Batch, nodes: Nodes) -> list[Models]:
+def _plan(batch: Batch[Work], nodes: Nodes) -> list[Models]:
     there = nodes.checked.values()
     if not (sizes := [each.size for each in there] + [each.size for each in nodes.autoscaler.types]):
         reason = " ".join(nodes.refusals.values()) or "Start a node with CPUs, and see `ray status`."

@@ -1,0 +1,97 @@
+"""Apply a scorer to the finished games of a run folder that its version has not scored."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gptnt_ray.config.digest import digest
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.plan.asked import RUN_KEYS, AskedPlayer
+from gptnt_ray.results.folder import Archive, RunFolder
+from gptnt_ray.results.scores import ScoreFile
+from gptnt_ray.results.spending import read_spending, write_spending
+from gptnt_ray.runner.jobs import Ask, run_jobs
+from gptnt_ray.runner.recorder import ProgressDisplay, RunProgress
+from gptnt_ray.scoring.game import ScoredGame
+from gptnt_ray.scoring.judge import Judge, NotAskedYet, StoredAnswers
+from gptnt_ray.scoring.scorer import SCORING_VERSION, Scorer
+from gptnt_ray.system.blocking import run_to_end
+
+
+def run_settings(directory: Path) -> dict[str, Any]:
+    """Give the cap, limits, prices and serving of a folder's latest run, which hold for its judges too."""
+    manifest = RunFolder(directory).record().manifest
+    return {key: manifest[key] for key in RUN_KEYS if manifest.get(key) is not None}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What one invocation of a scorer has done."""
+
+    version: str
+    progress: RunProgress
+    """Of all the finished games."""
+    earlier: int
+    """How many of them had their scores already."""
+
+
+class Scoring:
+    """One scorer on one run folder."""
+
+    def __init__(self, directory: Path, scorer: Scorer, judge: AskedPlayer | None = None) -> None:
+        if scorer.needs_judge and judge is None:
+            raise InputError(f"{scorer.name} needs a model as its judge. Name one with --judge.")
+        self._archive, self._scorer, self._judge = Archive(directory), scorer, judge
+        self._folder = self._archive.folder
+
+    def run(self, display: ProgressDisplay, address: str | None = None) -> Scored:
+        """Score what is owed. Ray is started, and a key needed, only for questions that the judge has not answered."""
+        with self._folder.locked():
+            answers = StoredAnswers(self._folder, self._judge) if self._judge else None
+            version = digest([SCORING_VERSION, self._scorer.content, answers and answers.version])[:12]
+            file, paths = ScoreFile(self._folder, self._scorer.name, version), self._folder.files(finished=True)
+            earlier = file.read().keys() & paths.keys()
+            try:
+                to_ask = run_to_end(self._without_asking(file, answers, [paths[key] for key in paths.keys() - earlier]))
+                progress = self._asking(file, answers, sorted(to_ask), display, address)
+            finally:
+                if file.read():  # a version that fails at once does not hide the last one's scores
+                    file.make_current()
+        progress.planned, progress.finished = len(paths), len(paths) - progress.owed
+        return Scored(version, progress, len(earlier))
+
+    async def _without_asking(self, file: ScoreFile, answers: StoredAnswers | None, paths: list[Path]) -> list[Path]:
+        """Score the games that need no new answer, and list the others."""
+        to_ask = []
+        for path in sorted(paths):
+            try:
+                await self._score(file, answers, path, None)
+            except* NotAskedYet:
+                to_ask.append(path)
+        return to_ask
+
+    def _asking(
+        self,
+        file: ScoreFile,
+        answers: StoredAnswers | None,
+        paths: list[Path],
+        display: ProgressDisplay,
+        address: str | None,
+    ) -> RunProgress:
+        if not (self._judge and answers):
+            return RunProgress(0, 0)
+        return run_jobs(
+            self._judge,
+            [partial(self._score, file, answers, path) for path in paths],
+            display=display,
+            spent_usd=read_spending(self._folder),
+            keep_spending=partial(write_spending, self._folder),
+            address=address,
+            served=answers.served,
+        )
+
+    async def _score(self, file: ScoreFile, answers: StoredAnswers | None, path: Path, ask: Ask | None) -> None:
+        stored = self._archive.read(path)
+        game = ScoredGame(stored, self._archive, Judge(answers, stored.game_id, ask) if answers else None)
+        file.add(game.id, await self._scorer.score(game))
