@@ -8,7 +8,7 @@ import click
 
 from gptnt_ray.analysis.labels import score_table
 from gptnt_ray.cli.printing import FAILED, INTERRUPTED, json_option, manifest_args, say, show, show_json, split_args
-from gptnt_ray.cli.status import output_option
+from gptnt_ray.cli.status import is_multirun, multirun_option, output_option
 from gptnt_ray.cli.tables import show_footnotes, show_tables, show_time_use
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 
@@ -25,7 +25,7 @@ def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile"
     from gptnt_ray.experiments.manifest_file import read_manifest
 
     name, overrides = split_args(arguments)
-    return read_manifest(name, [*overrides, f"rooms={rooms}"] if rooms else overrides)
+    return read_manifest(name, [*overrides, f"rooms={rooms}"] if rooms else overrides, multirun=is_multirun())
 
 
 def play_batch(
@@ -65,6 +65,7 @@ def play_batch(
 
 @click.command()
 @manifest_args
+@multirun_option
 @output_option
 @click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number.")
 @click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`.")
@@ -75,6 +76,7 @@ def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
     """Play the games that a manifest still owes. With no manifest, play the quickstart.
 
     KEY=VALUE sets a key of the manifest by its dotted path, such as only.modules=[Wires,Maze].
+    With -m, a condition's keys are swept: -m model_settings.temperature=0,0.6,1 plays three conditions.
     """
     play_batch(manifest_of(arguments, rooms), _show_results, **options)
 

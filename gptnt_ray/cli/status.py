@@ -13,6 +13,14 @@ from gptnt_ray.config.urls import scheme_of
 output_option = click.option(
     "--output", type=RUN_FOLDER, metavar="DIR", help="The run folder, or s3://BUCKET/NAME. [default: output/MANIFEST]"
 )
+multirun_option = click.option(
+    "--multirun",
+    "-m",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update(multirun=value),
+    help="Sweep each KEY=A,B that is a condition's, in Hydra's grammar.",
+)
 _OF_A_RUN_FOLDER = ("spending", "activity", "directives")
 _COUNTS = {
     "Planned": "planned",
@@ -23,8 +31,14 @@ _COUNTS = {
 }
 
 
+def is_multirun() -> bool:
+    """Say whether the command was given -m."""
+    return bool(click.get_current_context().meta["multirun"])
+
+
 @click.command()
 @click.argument("arguments", nargs=-1, metavar="[DIR | MANIFEST [KEY=VALUE]...]")
+@multirun_option
 @output_option
 @json_option
 def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> None:
@@ -46,7 +60,7 @@ def status(arguments: tuple[str, ...], output: Path | None, as_json: bool) -> No
         from gptnt_ray.experiments.manifest_file import read_manifest
         from gptnt_ray.plan.plan import make_plan
 
-        file = read_manifest(name, overrides)
+        file = read_manifest(name, overrides, multirun=is_multirun())
         folder = RunFolder(persistent_folder(output or file.default_output))
         planned = make_plan(file, folder=folder.path).setups()
     rows = status_rows(planned, folder)

@@ -7,6 +7,7 @@ import click
 
 from gptnt_ray.cli.paths import PATH
 from gptnt_ray.cli.printing import FAILED, manifest_args, say, show, show_table, split_args
+from gptnt_ray.cli.status import is_multirun, multirun_option
 
 
 @click.group()
@@ -48,6 +49,7 @@ def generate_missions(name: str) -> None:
 
 @click.command()
 @manifest_args
+@multirun_option
 @click.option(
     "--output-dir", type=PATH, envvar="EXPERIMENT_SPECS_DIR", help="[default: output/experiment_specs/MANIFEST]"
 )
@@ -57,7 +59,7 @@ def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -
     from gptnt_ray.experiments.manifest_file import read_manifest, write_specs
     from gptnt_ray.plan.plan import make_plan
 
-    file = read_manifest(*split_args(arguments))
+    file = read_manifest(*split_args(arguments), multirun=is_multirun())
     specs = make_plan(file).specs
     folder = output_dir or Path("output", "experiment_specs", file.name)
     write_specs(specs, file.manifest, folder, force=force)

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_serializer, model_validator
 
+from gptnt_ray.config.errors import blamed
 from gptnt_ray.config.validation import Amount, Copies, Count, OneOrMore, StrictModel, Whole, short_for
 from gptnt_ray.experiments.limits import Limits, Prices
 from gptnt_ray.experiments.overrides import Condition, Overrides
 from gptnt_ray.experiments.serving import Serving
+from gptnt_ray.experiments.sweep import cells_of
 from gptnt_ray.game.mission import KtaneMissionSpec, TypedModuleId
 from gptnt_ray.ktane.settings import GameSettings
 
@@ -160,6 +162,22 @@ class RunManifest(PlaySettings):
     budget_usd: Amount | None = None
     prices: dict[str, Prices] = Field(default_factory=dict)
     serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)
+
+    sweep: Any = Field(default=None, exclude=True)
+    """It is expanded into `conditions` and `swept`, which are stored in its place."""
+    swept: dict[str, dict[str, JsonValue]] = Field(default_factory=dict, exclude_if=lambda swept: not swept)
+    """By condition, the value of each swept key."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_sweep_expanded(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("sweep") in (None, {}):
+            return data
+        stated = PlaySettings.model_validate({"conditions": data.get("conditions")}).conditions
+        with blamed("sweep"):
+            cells = cells_of(data["sweep"], stated)
+        conditions, swept = {cell.name: cell.condition for cell in cells}, {cell.name: cell.values for cell in cells}
+        return {**data, "conditions": conditions, "swept": swept}
 
     @field_validator("observability", mode="before")
     @classmethod

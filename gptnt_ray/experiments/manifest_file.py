@@ -22,6 +22,8 @@ from gptnt_ray.experiments.freezing import visible_suites
 from gptnt_ray.experiments.lock import SuiteLock
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.spec import ExperimentSpec
+from gptnt_ray.experiments.sweep import by_dotted_key, is_condition_key
+from gptnt_ray.experiments.sweep_grammar import is_sweep
 from gptnt_ray.system.writing import write_atomically
 
 _MANIFEST = "_manifest.yaml"
@@ -118,22 +120,55 @@ class ManifestFile:
         return blamed(self.source, field)
 
 
-def read_manifest(name: str | None, overrides: Sequence[str] = ()) -> ManifestFile:
-    """Read a manifest from a file, a name in `runs/` or `configs/runs/`, or a folder of specs."""
-    path = _find(name or "quickstart")
+def read_manifest(name: str | None, overrides: Sequence[str] = (), *, multirun: bool = False) -> ManifestFile:
+    """Read a manifest from a file, a name in `runs/` or `configs/runs/`, or a folder of specs.
+
+    With `multirun`, the overrides that have a condition's key are swept.
+    """
+    path = find_manifest(name or "quickstart")
     data, specs = _read_folder(path, visible_suites()) if path.is_dir() else (read_yaml(path), None)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys and values, such as suites, rooms and players.")
+    overrides, sweep = _split_off_sweep(overrides, multirun=multirun)
     for override in overrides:
         if specs is not None and override.startswith(("attempts_per_mission", "anchors", "pairings", "suites")):
             raise InputError(f"{override}: the specs in {path} already decide this. Generate them again.")
-        data = _overridden(data, override)
+        data = overridden(data, override)
+    if sweep:
+        with blamed(path, "sweep"):
+            data["sweep"] = by_dotted_key(data.get("sweep")) | sweep
+    if specs is not None and data.get("swept") and data.get("sweep"):
+        raise InputError(f"the specs in {path} already have a sweep. Generate them again.")
     remember_manifest(data)
     source = f"{path} (with {hide(' '.join(overrides))})" if overrides else str(path)
     return ManifestFile(validated(RunManifest, data, source), path, source, specs)
 
 
-def _find(name: str) -> Path:
+def _split_off_sweep(arguments: Sequence[str], *, multirun: bool) -> tuple[list[str], dict[str, Any]]:
+    """Give the ordinary overrides, and by key the values to sweep. No message repeats those, which may be secrets."""
+    overrides, sweep = [], dict[str, Any]()
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if not equals:
+            overrides.append(argument)
+        elif key.startswith("sweep."):
+            sweep |= by_dotted_key({key.removeprefix("sweep."): parse_yaml(text, key)})
+        elif multirun and (is_condition_key(key) or re.split(r"[.\[]", key)[0] not in RunManifest.model_fields):
+            if key in sweep:
+                raise InputError(f"{key} is swept twice. Give all of its values at once, as in {key}=A,B.")
+            sweep[key] = text
+        elif multirun and is_sweep(text):
+            advice = f"If you mean one list, write {key}=[A,B]."
+            raise InputError(f"{key} cannot be swept, since it is not a key of a condition. {advice}")
+        elif is_condition_key(key) and key not in RunManifest.model_fields:
+            raise InputError(f"{key} is a key of a condition, not of the manifest. To sweep it, add -m.")
+        else:
+            overrides.append(argument)
+    return overrides, sweep
+
+
+def find_manifest(name: str) -> Path:
+    """Find a manifest by its path, or by its name in `runs/` or `configs/runs/`."""
     if Path(name).is_file():
         return Path(name)
     named = yaml_files(Path("runs"), *(folder / "runs" for folder in config_folders()))
@@ -145,7 +180,8 @@ def _find(name: str) -> Path:
     raise InputError(unknown("manifest", name, [*named, *neighbours]))
 
 
-def _overridden(data: dict[str, Any], override: str) -> Any:
+def overridden(data: dict[str, Any], override: str) -> Any:
+    """Copy the data of a manifest, with one KEY=VALUE applied."""
     key, equals, text = override.partition("=")
     if not equals or not key[:1].isidentifier():
         raise InputError(f"{override!r}: expected KEY=VALUE, such as only.limit=3.")

@@ -1,10 +1,13 @@
 """From a manifest to games. Everything that can be checked for free is checked here, before Ray starts."""
 
+import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from pydantic import JsonValue
 
 from gptnt_ray.config.errors import check_count, unknown
 from gptnt_ray.config.lookup import config_files
@@ -21,6 +24,7 @@ from gptnt_ray.plan.checks import check_game_settings
 from gptnt_ray.plan.identity import game_id
 from gptnt_ray.plan.roster import Roster, anchor_for, read_roster, stated_pairings
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
+from gptnt_ray.plan.sweep_effects import idle_values
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
@@ -45,6 +49,8 @@ class Plan:
     """For each pairing in each suite, the id of its setup under each condition."""
     swept: dict[str, dict[str, SweptValue]] = field(default_factory=dict)
     """By setup id, the value of each swept key."""
+    emptied: list[str] = field(default_factory=list)
+    """The suites of which `only` leaves no mission."""
 
     @property
     def configs(self) -> list[PlayerConfig]:
@@ -72,6 +78,9 @@ class Plan:
         if any(config.partner for config in self.configs):
             for game in self.games.values():
                 missions[game.setup.setup_id].add(game.mission)
+        for name in self.emptied:
+            yield f"`only` leaves no mission of {name}, so that suite is not played."
+        yield from self._notes_on_sweep()
         yield from (*self.resolver.manuals.notes, *self.resolver.directives.notes)
         yield from dict.fromkeys(note for key, setup in self.resolved.items() for note in setup.notes(missions[key]))
         for profile in self.roster.values():
@@ -80,6 +89,17 @@ class Plan:
             yield "displays is not used: only a real game that we launch needs one."
         if manifest.game.label == "ktane" and manifest.game.path is None:
             yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
+
+    def _notes_on_sweep(self) -> Iterator[str]:
+        teams = defaultdict[str, list[str]](list)
+        for ids in self.comparable if self.swept else ():
+            setups = [self.resolved[key] for key in ids]
+            first = setups[0].record
+            for problem in idle_values(self.file.manifest.swept, setups):
+                teams[problem].append(f"{' with '.join(filter(None, (first.defuser, first.expert)))} in {first.suite}")
+        for problem, names in teams.items():
+            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+            yield f"For {names[0]}{others}, {problem} Each is still played."
 
     def _notes_on(self, profile: PlayerProfile) -> Iterator[str]:
         seated = [config for config in self.configs if config.name == profile.name]
@@ -105,12 +125,31 @@ def make_plan(
     _check_size(plan, suites)
     for index, (suite, missions) in enumerate(suites):
         chosen, digest = file.manifest.only.select(missions), lock.select_entry(suite.name, suite.revision).suite_digest
+        if not chosen:
+            plan.emptied.append(f"{suite.name}@{suite.revision}")
         specs = _generated(plan, suite, digest, chosen) if file.specs is None else _given(plan, suite, chosen)
         _add_games(plan, list(specs), missions, f"suites.{index}: {suite.name}@{suite.revision}")
     if not plan.games:
         raise file.error("players", "these suites pair an anchor with other players, and the roster has no others.")
+    _add_swept(plan)
     _log.debug("Planned %d games in %d setups.", len(plan.games), len(plan.resolved))
     return plan
+
+
+def _add_swept(plan: Plan) -> None:
+    """Note each setup's swept values, and refuse values that would have a model or a person play the same games."""
+    swept = plan.file.manifest.swept
+    if swept and any(config.kind != "script" for config in plan.configs):
+        setups = [plan.resolved[key] for ids in plan.comparable for key in ids]
+        if problem := next(idle_values(swept, setups), None):
+            raise plan.file.error("sweep", f"{problem} To play one setup twice, raise attempts_per_mission.")
+    for key, setup in plan.resolved.items():
+        if values := swept.get(setup.record.condition or ""):
+            plan.swept[key] = {name: _plain(value) for name, value in values.items()}
+
+
+def _plain(value: JsonValue) -> SweptValue:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
 def _load(

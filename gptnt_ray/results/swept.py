@@ -19,6 +19,12 @@ def with_swept(games: pl.LazyFrame, swept: Mapping[str, Mapping[str, SweptValue]
     return games.join(by_setup, on="setup_id", how="left", maintain_order="left")
 
 
+def unswept_name(condition: str | None, swept: Mapping[str, SweptValue]) -> str | None:
+    """Give the stated condition that a sweep was crossed with. A cell's name adds `,KEY=VALUE` for each swept key."""
+    parts = (condition or "").split(",")
+    return ",".join(parts[: len(parts) - len(swept)]) or None
+
+
 def _column(key: str, values: Sequence[SweptValue]) -> pl.Series:
     """Make a column of numbers or of flags if all values are such, and otherwise one of text."""
     kinds = {type(value) for value in values if value is not None}
