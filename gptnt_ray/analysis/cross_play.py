@@ -44,7 +44,7 @@ class Matrix:
         return sorted({expert for _, expert in self.cells})
 
     def table(self) -> TextTable:
-        """Lay the rates out with Defusers down and Experts across."""
+        """Lay the rates or means out with Defusers down and Experts across."""
         rows = [[one, *(_cell(self.cells.get((one, other))) for other in self.experts)] for one in self.defusers]
         return TextTable(["Defuser \\ Expert", *self.experts], rows, left=1, title=self.title)
 
@@ -55,7 +55,8 @@ def matrices(study: Study, rows: Sequence[Row], splits: Sequence[str] = ()) -> l
     for row in rows:
         if row["expert"] is not None:
             terms = {key: value for key, value in study.ingredients(row["setup_id"]).items() if key not in _ROLES}
-            details = "".join(f", {key} {row[key]}" for key in ("condition", *splits) if row[key] is not None)
+            named = {key: labels.key_value(row, key) for key in ("condition", *splits, "measure")}
+            details = "".join(f", {key} {value}" for key, value in named.items() if value is not None)
             families[labels.suite_heading(row) + details, digest(terms)].append(row)
     found = []
     for ((title, _), own), tag in zip(families.items(), labels.id_tags(families), strict=True):
@@ -72,8 +73,9 @@ def _names(study: Study, rows: Sequence[Row], role: str) -> list[str]:
 def _cell(row: Row | None) -> str:
     if row is None:
         return "-"
-    solved = labels.solved_of(row, labels.begun(row)) + labels.privilege_mark(row)
-    return f"{solved} {labels.rate_with_span(row)}{labels.counts_beside(row)}"
+    figure, mark = labels.headline(row), labels.privilege_mark(row)
+    text = f"{figure.counts}{mark} {figure}" if figure.is_rate else f"{figure}{mark}, games {figure.counts}"
+    return text + labels.counts_beside(row)
 
 
 def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:

@@ -1,13 +1,15 @@
 """Put setups and scores into words and tables, for the console, Markdown and the report alike."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 Row = dict[str, Any]
 BESIDE = ("unfinished", "errors", "restarted", "owed")
 """The counts of games that are shown beside a rate."""
+WITHOUT_VALUE = ("unscored", "unknown", "not_applicable")
+"""The counts of finished games that are also shown beside a measure."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,80 @@ class TextTable:
     left: int
     """How many columns hold names. The rest hold figures."""
     title: str | None = None
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A row's main figure: its solve rate, or its measure's mean."""
+
+    name: str
+    is_rate: bool
+    value: float | None
+    """None while a game that could change it has no value."""
+    least: float | None
+    most: float | None
+    """The range that the uncertain games allow. It is None if they could move the value anywhere."""
+    low: float | None
+    high: float | None
+    """The 95% interval."""
+    text: str
+    """As in `55.0%`, `46.7-100.0%`, `0.25` or `0.25 so far`."""
+    interval: str
+    counts: str
+    """A rate's, as in `11/20`; or how many games a mean is over, as in `20` or `14 of 20`."""
+
+    def __str__(self) -> str:
+        return self.text if self.low is None else f"{self.text} ({self.interval})"
+
+
+def headline(row: Row) -> Headline:
+    """Return the main figure of a row of `scores`, whatever its measure."""
+    if "measure" not in row:
+        figures = (row[key] for key in ("rate", "rate_low", "rate_high", "ci_low", "ci_high"))
+        value, least, most, low, high = figures
+        texts = rate_or_range(row), span(low, high), solved_of(row, begun(row))
+        return Headline("solve rate", True, value, least, most, low, high, *texts)
+    value, least, most, low, high = (row[f"mean{key}"] for key in ("", "_low", "_high", "_ci_low", "_ci_high"))
+    is_rate = row["measure_kind"] == "rate"
+    counts, text = mean_cells(row, "mean", row["measured"], begun(row) - row["not_applicable"])
+    interval = span(low, high) if is_rate else number_range(low, high)
+    return Headline(row["measure"], is_rate, value, least, most, low, high, text, interval, counts)
+
+
+def mean_cells(row: Row, name: str, measured: int, games: int) -> tuple[str, str]:
+    """Format the counts behind a measure's mean, and the mean or what is known of it."""
+    if row["measure_kind"] == "rate":
+        return solved_of(row, games, name), rate_or_range(row, name)
+    return str(games) if measured == games else f"{measured} of {games}", mean_or_range(row, name)
+
+
+def mean_or_range(row: Row, name: str, sign: str = "") -> str:
+    """Format a mean; or, while that is open, its range; or, if it has none, the mean of the values that are known."""
+    if row[name] is not None:
+        return number(row[name], sign)
+    if row[f"{name}_low"] is not None:
+        return number_range(row[f"{name}_low"], row[f"{name}_high"], sign)
+    return "-" if row[f"{name}_so_far"] is None else f"{number(row[f'{name}_so_far'], sign)} so far"
+
+
+def number(value: float, sign: str = "") -> str:
+    """Format a measure's value to four digits, or as a whole number if it has more. `sign` may be `+`."""
+    return format(value, f"{sign},.0f" if abs(value) >= 1000 else f"{sign}.4g")
+
+
+def number_range(low: float | None, high: float | None, sign: str = "") -> str:
+    """Format a range of a measure's values, or return a dash if it is unknown."""
+    return "-" if low is None or high is None else f"{number(low, sign)} to {number(high, sign)}"
+
+
+def key_value(row: Row, key: str) -> Any:
+    """Return a row's value of a `--by` key, which may be a swept one."""
+    return row["swept"].get(key, row.get(key))
+
+
+def count_title(key: str) -> str:
+    """Return the heading of a column of counts."""
+    return key.replace("_", " ").capitalize()
 
 
 def suite_label(setup: Row) -> str:
@@ -100,18 +176,19 @@ def solved_of(row: Row, games: int, name: str = "rate", between: str = "/") -> s
 
 def counts_beside(row: Row) -> str:
     """Return the counts that follow a rate, such as `, errors 1, owed 2`. A count of 0 is left out."""
-    return "".join(f", {key} {row[key]}" for key in BESIDE if row.get(key))
+    return "".join(f", {count_title(key).lower()} {row[key]}" for key in (*BESIDE, *WITHOUT_VALUE) if row.get(key))
 
 
 def footnotes(setups: Sequence[Row]) -> list[str]:
-    """Return the notes on uncertain games, privileged players and simulated games that these setups need."""
-    notes = []
-    if any(setup.get("unfinished") or setup.get("errors") for setup in setups):
+    """Return the notes that these setups need: on a filter, a measure, and uncertain, privileged or simulated games."""
+    notes = [*_filter_notes(setups), *_measure_notes([setup for setup in setups if "measure" in setup])]
+    of_wins = [setup for setup in setups if "measure" not in setup]
+    if any(setup.get("unfinished") or setup.get("errors") for setup in of_wins):
         notes.append(
             "Some games are unfinished or failed. Ranges and intervals cover every way in which they could end. "
             "Other figures are over the finished games, which tend to be the short ones."
         )
-    if any(setup.get("restarted") for setup in setups):
+    if any(setup.get("restarted") for setup in of_wins):
         notes.append("Some games were started over, which favours short games. Intervals count them as won or lost.")
     if any(map(privilege_mark, setups)):
         notes.append("* Privileged: a player was given more than a model gets.")
@@ -123,6 +200,32 @@ def footnotes(setups: Sequence[Row]) -> list[str]:
     return notes
 
 
+def _filter_notes(rows: Sequence[Row]) -> Iterator[str]:
+    if row := next((row for row in rows if "mission_filter" in row), None):
+        yield f"Filtered: these are only the missions with {row['mission_filter']}."
+        if not row["is_owed_filtered"]:
+            yield "Owed may include games on other missions: an earlier release did not record those of planned games."
+
+
+def _measure_notes(rows: Sequence[Row]) -> Iterator[str]:
+    if not rows:
+        return
+    name, kind, version = (rows[0][key] for key in ("measure", "measure_kind", "scorer_version"))
+    yield f"The measure is {name}" + (f", from version {version} of its scorer." if version else ".")
+    if any(row.get(key) for row in rows for key in ("unfinished", "errors", "restarted", "unscored", "unknown")):
+        games = "Some games are unfinished, failed, restarted or without a value, and the rest are no fair sample."
+        if kind == "number":
+            yield f"{games} They could move a mean anywhere, so it then has no interval, and gives no verdict."
+        else:
+            yield f"{games} Ranges and intervals allow each of them any value from 0 to 1."
+    if any(row.get("unscored") for row in rows):
+        yield "`gptnt-ray score` scores the unscored games of a run folder. A bundle has no scores."
+    if any(row.get("not_applicable") for row in rows):
+        yield f"Games to which {name} does not apply are left out, so setups may be measured on different games."
+    if any(row.get("mean_low") is not None and row["mean_ci_low"] is None for row in rows):
+        yield "A mean that is the same on every mission has no interval: nothing shows how far it may vary."
+
+
 def _optional_column(rows: Sequence[Row], key: str, form: str) -> list[str]:
     return [figure(row.get(key), form) for row in rows] if any(row.get(key) for row in rows) else []
 
@@ -132,15 +235,33 @@ def _pass_at(row: Row, name: str) -> str:
     return rate_with_span(row, name, f"{name}_") + (f" on {count} missions" if 0 < count != row["missions"] else "")
 
 
+def _headline_columns(rows: Sequence[Row]) -> dict[str, list[str]]:
+    figures = [headline(row) for row in rows]
+    if not rows or "measure" not in rows[0]:
+        titles = ("Solved", "Rate")
+    else:
+        titles = ("Count", f"Rate of {figures[0].name}") if figures[0].is_rate else ("Games", f"Mean {figures[0].name}")
+    return {
+        titles[0]: [each.counts for each in figures],
+        titles[1]: [each.text for each in figures],
+        "95% CI": [each.interval for each in figures],
+    }
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else str(value)
+
+
 def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
     """Lay out the rows of `scores`. A column that would say nothing is left out."""
     has_many_modules = any(row["modules_total"] > row["games"] for row in rows)
     columns = {
-        "Solved": [solved_of(row, begun(row)) for row in rows],
-        "Rate": [rate_or_range(row) for row in rows],
-        "95% CI": [span(row["ci_low"], row["ci_high"]) for row in rows],
-        **{key.title(): _optional_column(rows, key, "d") for key in BESIDE},
+        **_headline_columns(rows),
+        **{count_title(key): _optional_column(rows, key, "d") for key in (*BESIDE, *WITHOUT_VALUE)},
         **{f"pass@{k}": [_pass_at(row, f"pass_at_{k}") for row in rows] for k in pass_at},
+        "Solved": [solved_of(row, begun(row)) for row in rows],
+    }
+    details = {
         "Modules solved": [rate_with_span(row, "module_rate", "module_") for row in rows] if has_many_modules else [],
         "Strikes": _optional_column(rows, "mean_strikes", ".2f"),
         "Timeouts": _optional_column(rows, "timeouts", "d"),
@@ -149,9 +270,12 @@ def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequen
         "Tokens/game": _optional_column(rows, "mean_tokens", ",.0f"),
         "USD": _optional_column(rows, "cost_usd", ".2f"),
     }
+    if not any("measure" in row for row in rows):
+        columns |= details
     shown = {title: column for title, column in columns.items() if column}
     header, names = setup_columns(rows)
-    header += [key.replace("_key", "").title() for key in splits]
+    swept = {key for row in rows for key in row["swept"]}
+    header += [key if key in swept else key.replace("_key", "").title() for key in splits]
     lines = zip(names, rows, *shown.values(), strict=True)
-    cells = [[*name, *(str(row[key]) for key in splits), *figures] for name, row, *figures in lines]
+    cells = [[*name, *(_cell(key_value(row, key)) for key in splits), *figures] for name, row, *figures in lines]
     return TextTable([*header, *shown], cells, left=len(header))

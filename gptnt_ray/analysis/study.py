@@ -1,18 +1,22 @@
 """The games of any mix of run folders and bundles, each counted once."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from gptnt_ray.analysis.measures import Measure, find_measure, with_values
+from gptnt_ray.analysis.missions import chosen_missions, on_missions
 from gptnt_ray.analysis.source import Source, read_run
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import SweptValue
 from gptnt_ray.results.storage.remote import shown_name
+from gptnt_ray.results.swept import with_swept
 
 IS_FINISHED = pl.col("status") == "finished"
 IS_WON = pl.col("outcome") == "solved"
@@ -33,6 +37,15 @@ WINS = {
     "most": (~IS_CERTAIN | pl.col("is_won")).sum(),
 }
 """A group's games, its wins by the column `is_won`, and the fewest and most wins that its uncertain games allow."""
+APPLIES = pl.col("no_value").ne_missing("not_applicable") | _IS_RESTARTED
+"""Whether the measure may apply to a game. It could have applied to the episode that a restarted game lost."""
+VALUE_COUNTS = {
+    "measured": pl.col("value").count(),
+    "unscored": (pl.col("no_value") == "unscored").sum(),
+    "unknown": (APPLIES & pl.col("no_value").is_in(["unknown", "not_applicable"])).sum(),
+    "not_applicable": (~APPLIES).sum(),
+}
+"""A group's finished games: those that have a value, and those that have none, by the reason."""
 _START_SECOND = pl.col("started_at").dt.truncate("1s")
 
 
@@ -41,9 +54,20 @@ class Study:
     """The games under analysis, and the run folders and bundles that they came from."""
 
     games: pl.DataFrame
-    """The games table, with the index of each game's `directory`, and its `module_results` by type."""
+    """The games table, with the index of each game's `directory`, its `module_results` by type, and `with_values`."""
     sources: Sequence[Source]
     directories: int
+    measure: Measure | None = None
+    """None for the solve rate."""
+    swept: Mapping[str, Mapping[str, SweptValue]] = field(default_factory=dict)
+    """By `setup_id`. Each key is also a column of `games`."""
+    mission_filter: str | None = None
+    """The filters that its games and plans have passed, as they were typed."""
+
+    @property
+    def swept_keys(self) -> list[str]:
+        """The keys that any of its runs has swept."""
+        return list(dict.fromkeys(key for values in self.swept.values() for key in values))
 
     def ingredients(self, setup_id: str) -> dict[str, Any]:
         """Return what a setup's id is the hash of. Where that is lost, the setup is like no other."""
@@ -51,8 +75,17 @@ class Study:
         return next(known, {"setup": setup_id})
 
 
-def read_study(directories: Sequence[Path], *, are_kept_apart: bool = False) -> Study:
-    """Read run folders, bundles and folders of bundles. A game that is copied in several counts once."""
+def read_study(
+    directories: Sequence[Path],
+    *,
+    are_kept_apart: bool = False,
+    measure: str | None = None,
+    missions: Sequence[str] = (),
+) -> Study:
+    """Read run folders, bundles and folders of bundles. A game that is copied in several counts once.
+
+    `measure` names a score or a column, and `missions` are filters such as `module=Wires,Maze` or `seed!=7`.
+    """
     found = [(index, source) for index, directory in enumerate(directories) for source in _sources(directory)]
     for (first, one), (second, other) in () if are_kept_apart else combinations(found, 2):
         if change := next(_changes_of_model(one, other), None):
@@ -61,12 +94,41 @@ def read_study(directories: Sequence[Path], *, are_kept_apart: bool = False) -> 
             )
             raise InputError(f"{problem} They cannot be pooled. Read them one at a time, or compare the two.")
     found.sort(key=lambda each: each[1].folder is None)  # a run folder knows more of a game than its bundle does
-    games = pl.concat(_games_of(source, index) for index, source in found)
+    if missions:
+        keys = chosen_missions([source for _, source in found], missions)
+        found = [(index, on_missions(source, keys)) for index, source in found]
+    sources = [source for _, source in found]
+    chosen = None if measure is None else find_measure(measure, [each.folder for each in sources if each.folder])
+    games = pl.concat(with_values(_games_of(source, index), chosen, source.folder) for index, source in found)
+    if chosen and chosen.version and len(sources) > 1:  # only one copy of a game may have been scored
+        scored_first = pl.col("value", "no_value").sort_by(
+            pl.col("no_value").eq_missing("unscored"), maintain_order=True
+        )
+        games = games.with_columns(scored_first.first().over("game_id", IS_FINISHED, "started_at"))
     # A copy holds the very same plays, though one may have finished since. A bundle gives times only to the second.
     is_first = pl.struct("game_id", IS_FINISHED, "started_at").is_first_distinct()
     is_first_in_its_second = pl.struct("game_id", IS_FINISHED, _START_SECOND).is_first_distinct()
     games = games.filter(pl.when("is_bundled").then(is_first_in_its_second).otherwise(is_first))
-    return Study(games.drop("is_bundled"), [source for _, source in found], len(directories))
+    swept = {setup_id: values for source in sources for setup_id, values in source.swept.items()}
+    games = with_swept(games.drop("is_bundled").lazy(), swept).collect()
+    return Study(games, sources, len(directories), chosen, swept, " and ".join(missions) or None)
+
+
+def game_values(directory: Path, measure: str) -> dict[str, float | None]:
+    """Return a measure's value for each game of a folder, by its id. It is None where the game has none."""
+    return dict(read_study([directory], measure=measure).games.select("game_id", "value").iter_rows())
+
+
+def tallies(measure: Measure) -> dict[str, pl.Expr]:
+    """Count a measure as `WINS` counts wins, over games to which it `APPLIES`. `solved` is the values' total."""
+    value, is_certain = pl.col("value"), IS_CERTAIN & pl.col("value").is_not_null()
+    totals = {
+        "solved": value.sum(),
+        "least": pl.when(is_certain).then(value).otherwise(measure.lowest).sum(),
+        "most": pl.when(is_certain).then(value).otherwise(measure.highest).sum(),
+    }
+    kind = pl.Int64 if measure.is_rate else pl.Float64
+    return {"begun": pl.len(), "games": value.count(), **{key: total.cast(kind) for key, total in totals.items()}}
 
 
 def without_superseded(games: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Solve rates by setup, with 95% intervals.
+"""Solve rates, and a measure's means, by setup, with 95% intervals.
 
 Unlike setups are never pooled. Long games are the likeliest to be unfinished, to fail or to be restarted, and they
 are mostly losses. So such games are never left out: a range and an interval cover every way in which they could end.
@@ -12,20 +12,27 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.intervals import interval
-from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.labels import Row, key_value
+from gptnt_ray.analysis.means import mean_figures
+from gptnt_ray.analysis.measures import Measure
+from gptnt_ray.analysis.missions import missions_by_game
 from gptnt_ray.analysis.study import (
+    APPLIES,
     COUNTS,
     IS_CERTAIN,
     IS_FINISHED,
     IS_WON,
+    VALUE_COUNTS,
     WINS,
     Study,
     read_study,
+    tallies,
     without_superseded,
 )
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.results.records import Setup
+from gptnt_ray.results.swept import with_swept
 
 SETUP_KEYS = tuple(Setup.model_fields)
 _SPLITS = ("module", "seed", "mission_key", "attempt")
@@ -61,17 +68,20 @@ def summarise(directories: Sequence[Path], by: Sequence[str] = ()) -> list[Row]:
 
 def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) -> list[Row]:
     """Return one row for each setup, split further by `by`. `games` counts finished games only."""
-    splits = splits_in(by)
-    keys = ["setup_id", *splits]
+    splits = [key for key in splits_in(by, study.swept_keys) if key in _SPLITS]
+    keys, measure = ["setup_id", *splits], study.measure
+    if pass_at and measure and not measure.is_rate:
+        raise InputError(f"--pass-at needs a measure that is 0 or 1 for each game, and {measure.name} is not.")
     games = without_superseded(study.games)
-    games = _by_module(games) if "module" in splits else _whole(games)
-    missions = games.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(**_PER_MISSION)
-    counts = _keyed(missions.sort("mission_key").group_by(keys).agg(*_PER_MISSION), keys)
+    games = _by_module(games, measure) if "module" in splits else _whole(games)
+    counts = _by_mission(games, keys, _PER_MISSION)
+    values = _by_mission(games.filter(APPLIES), keys, tallies(measure)) if measure else counts
     figures = _keyed(games.filter(IS_FINISHED).group_by(keys).agg(**_FIGURES), keys)
-    groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), **COUNTS), keys)
+    groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), **COUNTS, **VALUE_COUNTS), keys)
     owed = {} if splits else owed_by_setup(study)
     for setup in (planned.setup for source in study.sources for planned in source.plan if not splits):
-        groups.setdefault((setup.setup_id,), dict(setup) | dict.fromkeys(COUNTS, 0))
+        groups.setdefault((setup.setup_id,), dict(setup) | dict.fromkeys(COUNTS | VALUE_COUNTS, 0))
+    filters = filter_columns(study)
 
     rows = []
     for key, group in groups.items():
@@ -90,19 +100,61 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
             **rate_figures({**modules, "games": count["modules_total"]}, "module_rate", "module_"),
             **{name: figures.get(key, _NO_GAMES).get(name) for name in _FIGURES},
         }
+        tally = values.get(key, dict.fromkeys(WINS, ()))
+        if measure:
+            row |= (
+                measure_columns(measure) | mean_figures(tally, measure) | {name: group[name] for name in VALUE_COUNTS}
+            )
         for k in pass_at:
-            row |= _pass_at(k, count)
-        rows.append(row)
-    order = [*(column for key in by for column in _GROUPINGS.get(key, ())), *_ORDER, *splits]
-    return sorted(rows, key=lambda row: [(row[key] is not None, row[key]) for key in order])
+            row |= _pass_at(k, tally)
+        rows.append({**row, **filters, "swept": dict(study.swept.get(group["setup_id"], {}))})
+    groupings = _GROUPINGS | {key: (key,) for key in study.swept_keys}
+    order = [*(column for key in by for column in groupings.get(key, ())), *_ORDER, *splits]
+    return sorted(rows, key=lambda row: [_rank(key_value(row, key)) for key in order])
 
 
-def splits_in(by: Sequence[str]) -> list[str]:
-    """Check the `--by` keys, and return those that split a setup into several rows."""
+def splits_in(by: Sequence[str], swept_keys: Sequence[str] = ()) -> list[str]:
+    """Check the `--by` keys, and return those that get a column: the swept ones, and those that split a setup."""
     for key in by:
-        if key not in (*_SPLITS, *_GROUPINGS):
-            raise InputError(f"--by: {unknown('key', key, [*_SPLITS, 'suite', 'pairing', 'condition'])}")
-    return [key for key in dict.fromkeys(by) if key in _SPLITS]
+        if key not in (*_SPLITS, *_GROUPINGS, *swept_keys):
+            raise InputError(f"--by: {unknown('key', key, [*_SPLITS, 'suite', 'pairing', 'condition', *swept_keys])}")
+    return [key for key in dict.fromkeys(by) if key in (*_SPLITS, *swept_keys)]
+
+
+def flat_rows(rows: Sequence[Row]) -> list[Row]:
+    """Give rows of `scores` a column of one type for each swept key, in place of `swept`."""
+    setups = pl.LazyFrame({"setup_id": [row["setup_id"] for row in rows]}, {"setup_id": pl.String})
+    swept = with_swept(setups, {row["setup_id"]: row["swept"] for row in rows}).collect().to_dicts()
+    return [
+        {key: row.get(key, own.get(key)) for key in row | own if key != "swept"}
+        for row, own in zip(rows, swept, strict=True)
+    ]
+
+
+def measure_columns(measure: Measure) -> Row:
+    """Return the keys that say which measure a row is about."""
+    kind = "rate" if measure.is_rate else "fraction" if measure.is_bounded else "number"
+    return {"measure": measure.name, "measure_kind": kind, "scorer_version": measure.version}
+
+
+def filter_columns(study: Study) -> Row:
+    """Return the keys that mark a row as filtered, or none."""
+    if not study.mission_filter:
+        return {}
+    placed = {game_id for source in study.sources for game_id in missions_by_game(source)}
+    is_filtered = all(owed <= placed for owed in owed_by_setup(study).values())
+    return {"mission_filter": study.mission_filter, "is_owed_filtered": is_filtered}
+
+
+def _rank(value: object) -> tuple[bool, bool, object]:
+    """Put no value first, then numbers, and then text."""
+    return value is not None, isinstance(value, str), value
+
+
+def _by_mission(games: pl.DataFrame, keys: Sequence[str], counts: Mapping[str, pl.Expr]) -> dict[tuple[Any, ...], Row]:
+    """Return each group's counts, as lists with an entry for each mission."""
+    missions = games.group_by(*dict.fromkeys([*keys, "mission_key"])).agg(**counts)
+    return _keyed(missions.sort("mission_key").group_by(keys).agg(*counts), keys)
 
 
 def _keyed(frame: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Row]:
@@ -115,7 +167,7 @@ def _whole(games: pl.DataFrame) -> pl.DataFrame:
     return games.with_columns(is_won=IS_WON, modules_total=modules_total)
 
 
-def _by_module(games: pl.DataFrame) -> pl.DataFrame:
+def _by_module(games: pl.DataFrame, measure: Measure | None) -> pl.DataFrame:
     """Give each game one row for each module type in it, which is a success if that type was solved."""
     whole = games.drop("modules_total", "modules_solved", "strikes")
     finished = whole.filter(IS_FINISHED).explode("module_results").unnest("module_results").drop_nulls("module")
@@ -123,6 +175,8 @@ def _by_module(games: pl.DataFrame) -> pl.DataFrame:
     others = others.with_columns(modules_total=pl.len().over("game_id", "module").cast(pl.Int64))
     others = others.unique(["game_id", "module"])
     by_type = pl.concat([finished, others.drop("module_results")], how="diagonal")
+    if measure and not measure.version and measure.name in ("modules_solved", "strikes"):  # each type has its own
+        by_type = by_type.with_columns(value=pl.col(measure.name).cast(pl.Float64))
     return by_type.with_columns(is_won=pl.col("modules_solved") == pl.col("modules_total"))
 
 

@@ -1,10 +1,22 @@
-"""Print tables of results, and the notes that go under them."""
+"""Print tables of results and the notes that go under them. The options that choose their figures are here too."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
+
 from gptnt_ray.analysis.labels import Row, TextTable, footnotes
 from gptnt_ray.cli.printing import show, show_table
+
+measure_option = click.option(
+    "--measure", metavar="NAME", help="Use a score, or a numeric column of the games table, in place of the solve rate."
+)
+missions_option = click.option(
+    "--missions",
+    multiple=True,
+    metavar="KEY=A,B",
+    help="Keep only these missions, by module, seed or mission_key. KEY!=A,B leaves them out. Repeat it to narrow.",
+)
 
 
 def show_tables(*tables: TextTable) -> None:

@@ -1,0 +1,102 @@
+"""Measures: the scores, and the columns of the games table, that can take the place of the solve rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.rows import SCHEMAS
+from gptnt_ray.results.scores import current_files, scores_by_game, scores_table
+
+_NOT_RESULTS = ("suite_revision", "seed", "rule_seed", "attempt", "privileged", "is_reflecting")
+_COLUMNS = tuple(
+    name
+    for name, kind in SCHEMAS.games.items()
+    if (kind.is_numeric() or kind == pl.Boolean) and name not in _NOT_RESULTS
+)
+_MAY_NOT_APPLY = ("seconds_to_first_progress", "recovered_after_strike", "edgework_seen")
+"""In a graded game, a null in one of these means that it does not apply. Any other null is an unknown value."""
+_IS_GRADED = pl.col("wasted_turns").is_not_null()
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A score or a column, and the values that it can take."""
+
+    name: str
+    version: str | None = None
+    """The scorer's. It is None for a column."""
+    is_rate: bool = False
+    """Whether every value is 0 or 1."""
+    lowest: float = -math.inf
+    highest: float = math.inf
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every value is from 0 to 1."""
+        return self.highest == 1
+
+
+def measure_names(folders: Sequence[RunFolder]) -> list[str]:
+    """List the scores of these run folders, and then the columns. A name that is both gets `score=` or `column=`."""
+    scores = sorted({name for folder in folders for name in scores_table(folder)["scorer"].unique()})
+    return [
+        *(f"score={name}" if name in _COLUMNS else name for name in scores),
+        *(f"column={name}" if name in scores else name for name in _COLUMNS),
+    ]
+
+
+def find_measure(name: str, folders: Sequence[RunFolder]) -> Measure:
+    """Look a measure up. A score is taken to be a rate, or to lie from 0 to 1, if all its stored values do."""
+    kind, _, bare = name.rpartition("=")
+    scorer = bare.partition(".")[0]
+    is_score = kind in ("", "score") and any(bare in scores_table(folder, [scorer])["scorer"] for folder in folders)
+    is_column = kind in ("", "column") and bare in _COLUMNS
+    if is_score and is_column:
+        raise InputError(f"--measure: {name!r} is both a score and a column. Write score={name} or column={name}.")
+    if is_column:
+        is_flag = SCHEMAS.games[bare] == pl.Boolean
+        return Measure(bare, is_rate=is_flag, lowest=0, highest=1 if is_flag else math.inf)
+    if not is_score:
+        names = measure_names(folders)
+        nearest = unknown("measure", name, names).partition(" Valid: ")[0]
+        raise InputError(f"--measure: {nearest} Valid: {', '.join(names)}.")
+    values = pl.concat(scores_by_game(folder, bare)["value"] for folder in folders).drop_nulls()
+    return Measure(
+        bare,
+        _version(scorer, folders),
+        is_rate=values.is_in([0.0, 1.0]).all(),
+        lowest=0 if (values >= 0).all() else -math.inf,
+        highest=1 if values.is_between(0, 1).all() else math.inf,
+    )
+
+
+def _version(scorer: str, folders: Sequence[RunFolder]) -> str:
+    found = {file.version: folder.name for folder in folders if (file := current_files(folder).get(scorer))}
+    if len(found) > 1:
+        places = " and ".join(f"{name} has version {version}" for version, name in found.items())
+        raise InputError(f"--measure: the scorer {scorer} is not the same everywhere: {places}. Score them with one.")
+    return next(iter(found))
+
+
+def with_values(games: pl.DataFrame, measure: Measure | None, folder: RunFolder | None) -> pl.DataFrame:
+    """Add each finished game's `value`, which is 1 or 0 for a win or a loss if there is no measure.
+
+    `no_value` says why a finished game has none: it is `unscored`, `unknown` or `not_applicable`.
+    """
+    value, reason = pl.col("outcome") == "solved", pl.lit("unknown")
+    if measure and measure.version:
+        scored = scores_by_game(folder, measure.name) if folder else games.clear().with_columns(value=0.0)
+        value = pl.col("game_id").replace_strict(scored["game_id"], scored["value"], default=None)
+        is_scored = pl.col("game_id").is_in(scored["game_id"].implode())
+        reason = pl.when(is_scored).then(pl.lit("not_applicable")).otherwise(pl.lit("unscored"))
+    elif measure:
+        value = pl.col(measure.name)
+        if measure.name in _MAY_NOT_APPLY:
+            reason = pl.when(_IS_GRADED).then(pl.lit("not_applicable")).otherwise(reason)
+    is_finished = pl.col("status") == "finished"
+    games = games.with_columns(value=pl.when(is_finished).then(value.cast(pl.Float64)))
+    return games.with_columns(no_value=pl.when(is_finished & pl.col("value").is_null()).then(reason))
