@@ -18,6 +18,10 @@ class ModelHere:
         self._limiter = RateLimiter.unlimited(usd=budget.left)
         self._client = ModelClient(config.model, self._limiter, spec.needs_tokens_for, EndpointFacts(spec.served))
 
+    @property
+    def served(self):
+        return self._client.facts.served
+
     @asynccontextmanager
     async def started(self):
         yield

@@ -9,6 +9,7 @@ import click
 
 from gptnt_ray.cli.paths import FILE, PATH, RUN_FOLDER
 from gptnt_ray.cli.printing import FAILED, json_option, manifest_args, say, show, show_json, show_table, split_args
+from gptnt_ray.cli.status import is_multirun, multirun_option
 
 
 @click.command("list")
@@ -66,13 +67,14 @@ _HEADER = ("Config", "Exists", "Inst.", "Live", "Model", "Player", "Thinking", "
 @manifest_args
 @click.option("--live", is_flag=True, help="Send each model one small paid request.")
 @click.option("--config-only", is_flag=True, help="Check the files, and neither the game nor Ray.")
+@multirun_option
 @json_option
 def doctor(arguments: tuple[str, ...], live: bool, config_only: bool, as_json: bool) -> None:
     """Check players, the run plan, the game and Ray. With no manifest, check every player file."""
     from gptnt_ray.experiments.manifest_file import read_manifest
     from gptnt_ray.runner.doctor import diagnose
 
-    file = read_manifest(*split_args(arguments)) if arguments else None
+    file = read_manifest(*split_args(arguments), multirun=is_multirun()) if arguments else None
     report = diagnose(file, live=live, config_only=config_only)
     if as_json:
         show_json(asdict(report))

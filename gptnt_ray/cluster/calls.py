@@ -17,6 +17,7 @@ from gptnt_ray.cluster.queue import GameQueue
 from gptnt_ray.cluster.scaling.scaler import Scaler
 from gptnt_ray.cluster.scaling.survey import survey
 from gptnt_ray.cluster.serving.replicas import ReplicaManager
+from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError, SeatLostError
 from gptnt_ray.models.limiter import ReplicaGoneError
 
@@ -40,6 +41,11 @@ class RemoteModel:
         no_games = GamePool(batch.rooms, self._nodes, self._tasks, lambda _: None)
         queue = GameQueue(batch.episodes)
         self._scaler = Scaler(batch, queue, self._nodes, self._replicas, no_games, {spec.name: self._pool})
+
+    @property
+    def served(self) -> Served:
+        """What answers, as far as that is known."""
+        return self._pool.served
 
     @asynccontextmanager
     async def started(self) -> AsyncIterator[None]:

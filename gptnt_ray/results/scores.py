@@ -73,8 +73,9 @@ class ScoreFile:
 
     def make_current(self) -> None:
         """Have the tables show this version of the scorer, and no other."""
-        versions = _versions(self._folder) | {self.scorer: self.version}
-        write_atomically(_index(self._folder), _Scorers(versions=versions).model_dump_json(indent=1) + "\n")
+        if (versions := _versions(self._folder)).get(self.scorer) != self.version:
+            current = _Scorers(versions=versions | {self.scorer: self.version})
+            write_atomically(_index(self._folder), current.model_dump_json(indent=1) + "\n")
 
     def rows(self) -> Iterator[tuple[object, ...]]:
         """Give its rows of the scores table."""

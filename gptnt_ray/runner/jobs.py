@@ -30,6 +30,7 @@ Job = Callable[[Ask], Awaitable[None]]
 
 _STOPPING = "Stopping. Calls in flight get up to 20 s to end. Press Ctrl-C again not to wait."
 _TOO_LITTLE = "what is left of budget_usd cannot pay for more. Each call sets aside the price of all its max_tokens."
+_NOT_KNOWN = Served()
 _IN_A_ROW = 10
 _FEWEST_BLANKS = 3
 _FAULTS_SHOWN = 5
@@ -44,11 +45,13 @@ def run_jobs(
     spent_usd: float = 0,
     keep_spending: Callable[[float], None] = lambda _: None,
     address: str | None = None,
-    served: Served = Served(),  # noqa: B008 (it is frozen)
+    served: Served = _NOT_KNOWN,
+    keep_served: Callable[[Served], None] = lambda _: None,
 ) -> RunProgress:
     """Run the jobs, and say how far they got. They are shuffled, so that what a cap buys is a fair sample.
 
-    `keep_spending` is given the total so far, with the earlier `spent_usd`. `served` is what must answer.
+    `keep_spending` is given the total so far, with the earlier `spent_usd`. `served` is what must answer, and
+    `keep_served` is told what does, before any job has its reply.
     """
     progress = RunProgress(len(jobs), 0, spent_usd=spent_usd, budget_usd=player.budget_usd)
     if not jobs:
@@ -57,13 +60,13 @@ def run_jobs(
     progress.replicas = {name: model.meters for name, model in batch.served.items()}
     signals = SignalHandler(lambda: display.note(_STOPPING))
     with signals, connected(batch, budget, display.note, address) as model:
-        runner = _JobRunner(player, model, budget, progress, display, keep_spending)
+        runner = _JobRunner(player, model, budget, progress, display, keep_spending, keep_served)
         signals.run(runner.run(random.Random(0).sample(jobs, len(jobs)), lambda: signals.was_repeated))
     progress.was_interrupted = signals.happened
     return progress
 
 
-def batch_of(player: AskedPlayer, jobs: int, served: Served = Served()) -> Batch[Caller]:  # noqa: B008
+def batch_of(player: AskedPlayer, jobs: int, served: Served = _NOT_KNOWN) -> Batch[Caller]:
     """Describe a model's actors and server. Raises InputError if it cannot be built, served or held to the cap."""
     profile, rooms = player.profile, Rooms(min(player.file.manifest.rooms, jobs))
     spec = replace(model_pool(profile, {"": player.config}, player.file, profile.name), served=served)
@@ -96,10 +99,12 @@ class _JobRunner:
         progress: RunProgress,
         display: ProgressDisplay,
         keep_spending: Callable[[float], None],
+        keep_served: Callable[[Served], None],
     ) -> None:
         self._name, self._at_once = player.profile.name, player.file.manifest.rooms
         self._model, self._budget, self._progress = model, budget, progress
-        self._display, self._keep_spending = display, keep_spending
+        self._display, self._keep_spending, self._keep_served = display, keep_spending, keep_served
+        self._served = model.served
         self._running = set[asyncio.Task[None]]()
         self._blanks: list[asyncio.Future[None]] = []
         self._has_had_text = False
@@ -169,6 +174,9 @@ class _JobRunner:
 
     async def _ask(self, request: Request) -> Completion:
         completion = await self._model.complete(request)
+        if self._served != self._model.served:
+            self._served = self._model.served
+            self._keep_served(self._served)
         is_cut_off = any(response.finish_reason == "length" for response in completion.responses)
         if completion.blocked is None and (completion.text.strip() or is_cut_off):
             self._has_had_text = True

@@ -4,6 +4,8 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -40,7 +42,7 @@ class _Answer(BaseModel):
     question: str
     """A digest of the prompt and the schema."""
     answer: Any
-    served_model: str | None = None
+    served: Served
 
 
 class StoredAnswers:
@@ -50,16 +52,17 @@ class StoredAnswers:
         self.version = digest([player.identity, _INSTRUCTIONS])
         self._path = folder.path / "scores" / f"judge.{self.version}.answers.jsonl"
         self.by_question = {each.question: each for each in read_lines(self._path, _Answer)}
-
-    @property
-    def served(self) -> Served:
+        self.served = reduce(or_, (each.served for each in self.by_question.values()), Served())
         """What has answered so far, and so must answer the rest."""
-        return Served(next(filter(None, (each.served_model for each in self.by_question.values())), None))
 
-    def add(self, answer: _Answer) -> None:
+    def note_served(self, served: Served) -> None:
+        """Take what is answering now."""
+        self.served = served
+
+    def add(self, question: str, answer: object) -> None:
         """Keep an answer."""
-        append_line(self._path, answer)
-        self.by_question[answer.question] = answer
+        self.by_question[question] = _Answer(question=question, answer=answer, served=self.served)
+        append_line(self._path, self.by_question[question])
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class Judge:
             except ValidationError as error:
                 problems = error.json(include_url=False, include_input=False, include_context=False)
             else:
-                self.stored.add(_Answer(question=question, answer=found, served_model=completion.served_model))
+                self.stored.add(question, found)
                 return answer
             if len(request.history) == _CORRECTIONS:
                 raise SeatError(f"the judge's answer does not fit its schema: {problems}", "fail")

@@ -52,12 +52,10 @@ class Scoring:
             version = digest([SCORING_VERSION, self._scorer.content, answers and answers.version])[:12]
             file, paths = ScoreFile(self._folder, self._scorer.name, version), self._folder.files(finished=True)
             earlier = file.read().keys() & paths.keys()
-            try:
-                to_ask = run_to_end(self._without_asking(file, answers, [paths[key] for key in paths.keys() - earlier]))
-                progress = self._asking(file, answers, sorted(to_ask), display, address)
-            finally:
-                if file.read():  # a version that fails at once does not hide the last one's scores
-                    file.make_current()
+            if earlier:
+                file.make_current()
+            to_ask = run_to_end(self._without_asking(file, answers, [paths[key] for key in paths.keys() - earlier]))
+            progress = self._asking(file, answers, to_ask, display, address)
         progress.planned, progress.finished = len(paths), len(paths) - progress.owed
         return Scored(version, progress, len(earlier))
 
@@ -89,9 +87,11 @@ class Scoring:
             keep_spending=partial(write_spending, self._folder),
             address=address,
             served=answers.served,
+            keep_served=answers.note_served,
         )
 
     async def _score(self, file: ScoreFile, answers: StoredAnswers | None, path: Path, ask: Ask | None) -> None:
         stored = self._archive.read(path)
         game = ScoredGame(stored, self._archive, Judge(answers, stored.game_id, ask) if answers else None)
         file.add(game.id, await self._scorer.score(game))
+        file.make_current()  # not before, or a version that fails at once would hide the last one's scores

@@ -443,3 +443,12 @@ def test_a_run_in_a_local_folder_named_s3_opens_and_is_not_paid_for_again():
     stored_run("s3:/bucket/run", players=["reference"])
     assert "took s3://bucket/run for a local folder" in cli("run", "batch.yaml", "--output", "s3://bucket/run").output
     assert cli("results", "./s3:/bucket/run").exit_code == 0
+
+
+def test_scores_are_kept_in_the_store(store, name, url):
+    (game,) = stored_run(players=["reference"])
+    upload(store, "run", name)
+    write("mine.py", "def seed(game): return game.mission.seed")
+    assert cli("score", url, "--scorer", "mine:seed", "--name", "its_seed").exit_code == 0
+    on_machine("second")
+    assert gptnt_ray.load(url).scores.select("game_id", "value").collect().rows() == [(game.game_id, 234)]

@@ -30,7 +30,7 @@ _STAGES = (
     ("errors/", "unfinished/"),
 )
 _ONLY_GROW = (".jsonl", ".pack")
-_OF_GAMES = ("games/", "forks/", "errors/", "unfinished/")
+_OF_GAMES = ("games/", "forks/", "scores/", "errors/", "unfinished/")
 _log = logging.getLogger(__name__)
 
 

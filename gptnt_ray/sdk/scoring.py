@@ -1,0 +1,39 @@
+"""What the `score` command does, from Python."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gptnt_ray.plan.asked import read_asked
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.scores import scores_table
+from gptnt_ray.results.storage.remote import locate
+from gptnt_ray.scoring.run import Scoring, run_settings
+from gptnt_ray.scoring.scorer import find_scorer
+from gptnt_ray.sdk.running import Arguments, _Log, warn_of
+
+
+def score(
+    directory: str | Path,
+    scorer: str | Path | Callable[..., Any],
+    *,
+    name: str | None = None,
+    judge: str | None = None,
+    provider: str | None = None,
+    overrides: Sequence[str] = (),
+    address: str | None = None,
+) -> pl.DataFrame:
+    """Apply a scorer to a run's finished games, and give its rows of `scores`. `overrides` are the judge's KEY=VALUE."""
+    Arguments()  # for the keys in .env
+    path, found = locate(directory), find_scorer(scorer, name)
+    asked = read_asked(judge, provider, None, overrides, run_settings(path)) if judge else None
+    progress = Scoring(path, found, asked).run(_Log(), address).progress
+    if progress.was_interrupted:
+        raise KeyboardInterrupt
+    notes = [f"{player} was stopped: {reason}" for player, reason in progress.stopped.items()]
+    if progress.owed:
+        notes.append(f"{progress.owed} games are still owed. The same call will score them.")
+    warn_of(notes, depth=3)
+    return scores_table(RunFolder(path), [found.name])
