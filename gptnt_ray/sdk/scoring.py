@@ -25,7 +25,7 @@ def score(
     overrides: Sequence[str] = (),
     address: str | None = None,
 ) -> pl.DataFrame:
-    """Apply a scorer to a run's finished games, and give its rows of `scores`. `overrides` are the judge's KEY=VALUE."""
+    """Score a run's finished games, and give the scorer's rows of `scores`. `overrides` are the judge's KEY=VALUE."""
     Arguments()  # for the keys in .env
     path, found = locate(directory), find_scorer(scorer, name)
     asked = read_asked(judge, provider, None, overrides, run_settings(path)) if judge else None
