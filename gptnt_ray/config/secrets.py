@@ -57,6 +57,10 @@ _ABOUT_THE_CALLER = {
     *("client", "app", "sdk", "package", "runtime", "stainless", "agent", "content"),
     *("trace", "traceparent", "tracestate"),
 }
+_TRACKING_LABELS = {
+    *("WANDB_ENTITY", "WANDB_PROJECT", "WANDB_RUN_GROUP", "WANDB_TAGS"),
+    *("OTEL_RESOURCE_ATTRIBUTES", "OTEL_TRACES_SAMPLER"),
+}
 _PLACEHOLDERS = {"", "-", "???", "none", "null", "empty", "dummy", "unused", "not-needed", "bearer", "basic"}
 # The parts of a manifest or a run's record that hold free-form settings. The rest is names and users' prose.
 _SETTINGS = (
@@ -306,8 +310,8 @@ def remembered() -> dict[str, str]:
     for name, value in os.environ.items():
         if _is_secret_variable(name, value, is_chosen=False):
             remember(value, name)
-        for credentials in _proxy_credentials(name, value):
-            remember(credentials, name)
+        for secret in (*_proxy_credentials(name, value), *_tracker_credentials(name, value)):
+            remember(secret, name)
     return dict(_remembered)
 
 
@@ -364,7 +368,7 @@ def _is_long_word(text: str) -> bool:
 @cache
 def _is_secret_variable(name: str, value: str, is_chosen: bool) -> bool:
     """Say whether a variable holds a secret. It `is_chosen` if it is in `.env`, or a config refers to it."""
-    if len(value.strip()) < _SHORTEST or value.casefold() in _PLACEHOLDERS:
+    if len(value.strip()) < _SHORTEST or value.casefold() in _PLACEHOLDERS or name in _TRACKING_LABELS:
         return False
     return _is_whole_secret((name,), value.strip()) or (
         is_chosen and not _is_public_name(name) and _is_long_word(value.strip())
@@ -397,6 +401,16 @@ def _secrets_inside(place: Place, text: str) -> Iterator[str]:
 def _proxy_credentials(name: str, value: str) -> list[str]:
     """Find the credentials in a variable such as `https_proxy`, where an address needs no scheme."""
     return re.findall(r"^(?:\w+://)?+(.+)@", value.strip()) if name.lower().endswith("_proxy") else []
+
+
+def _tracker_credentials(name: str, value: str) -> list[str]:
+    """Find the secrets in a tracker's address or headers. Those are written as `name=value,name=value`, or as JSON."""
+    if not name.startswith(("OTEL_", "WANDB_")):
+        return []
+    if not name.endswith("_HEADERS"):
+        return list(secrets_in_urls(value))
+    headers = _JSON_PAIR.findall(value) or [pair.partition("=")[::2] for pair in value.split(",")]
+    return [unquote(text) for header, text in headers if is_secret_name(header) or _is_long_word(text.strip())]
 
 
 def _items(place: Place, values: list[Any]) -> Iterator[tuple[Place, Any]]:

@@ -68,6 +68,8 @@ class Asked(BaseModel):
     """The names of the frames that the game gave."""
     has_failed: bool = False
     """Whether a call for it has failed while the wall clock ran."""
+    at: float | None = None
+    """The Unix time."""
 
 
 class Answer(BaseModel):
@@ -78,6 +80,8 @@ class Answer(BaseModel):
     reply: Reply | None
     record: TurnRecord | None = None
     recall: RecallMode = "exact"
+    at: float | None = None
+    """The Unix time."""
 
     @property
     def own(self) -> list[Paid]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, time
 
 from gptnt_ray.episode.env import Env
 from gptnt_ray.episode.events import REFLECTION, Answer, Asked, Failure, GameStart, HookEvent, Retries, Step, TurnId
@@ -28,9 +28,10 @@ class CutShortError(Exception):
 
 def answer_of(turn: TurnId, given: Reply | SeatError) -> Answer | None:
     """Give the event for what a seat answered, or None for a fault that left nothing to keep."""
-    if isinstance(given, SeatError):
-        return Answer(role=turn[0], step=turn[1], reply=None, record=given.record) if given.record else None
-    return Answer(role=turn[0], step=turn[1], reply=replace(given, record=None), record=given.record)
+    reply = None if isinstance(given, SeatError) else replace(given, record=None)
+    if not (reply or given.record):
+        return None
+    return Answer(role=turn[0], step=turn[1], reply=reply, record=given.record, at=time())
 
 
 class Turns:
@@ -49,9 +50,9 @@ class Turns:
     async def begin(self, role: PlayerRole) -> tuple[Turn, Asked]:
         """Begin a player's turn, and give the event that says so."""
         env = self._env
-        observed_at, steps_before = env.game.seconds, env.steps_taken.total()
+        observed_at, steps_before, at = env.game.seconds, env.steps_taken.total(), time()
         turn = await env.observe(role)
-        return turn, Asked(role=role, step=turn.step, observed_at=observed_at, steps_before=steps_before)
+        return turn, Asked(role=role, step=turn.step, observed_at=observed_at, steps_before=steps_before, at=at)
 
     async def begin_unless_over(self, role: PlayerRole) -> tuple[Turn, Asked] | None:
         """Begin a turn of a running game, or give None if that has just ended."""
@@ -140,7 +141,7 @@ class Turns:
         """Give a player's reflection. A provider's fault takes its place, since the result stands without it."""
         if (recorded := self._journal.episode.answers.get((role, REFLECTION))) and recorded.reply:
             return recorded.reply
-        self._journal.append(Asked(role=role, step=REFLECTION))
+        self._journal.append(Asked(role=role, step=REFLECTION, at=time()))
         with self.blaming(role, REFLECTION):
             try:
                 reply = await self.seats[role].reflect(outcome)

@@ -31,6 +31,8 @@ class FolderWriter:
     def __init__(self, folder: RunFolder, planned: Callable[[str], StoredGame], rooms: int, spent_usd: float) -> None:
         """`planned` gives the game with an id, with no plays."""
         self._folder, self._planned = folder, planned
+        self.on_lines: Callable[[Mapping[str, bytes]], None] = lambda lines: None
+        """Is given the new lines of journals, by game id."""
         self._sender = folder.remote.sender if folder.remote else None
         self.spent_usd = self._noted_usd = spent_usd
         self.activity = Activity()
@@ -83,6 +85,7 @@ class FolderWriter:
             self._lines[game_id] += new
         self._blocks |= blocks
         self.write()
+        self.on_lines(lines)
 
     def note_served(self, game_id: str, role: PlayerRole, served: Served) -> None:
         """Keep what answers in one role of a game's setup. A fork enters no score, and so says nothing of that."""

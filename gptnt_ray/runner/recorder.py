@@ -1,6 +1,6 @@
 """Pass a run's turns and games to its folder, and count what the user is shown."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
@@ -48,6 +48,20 @@ class RunProgress:
         """The planned games that have no outcome yet."""
         return self.planned - self.finished
 
+    def counts(self) -> dict[str, float]:
+        """Give the figures that a tracker plots. None is a rate, since the first games to finish are mostly wins."""
+        return {
+            "planned": self.planned,
+            "finished": self.finished,
+            "owed": self.owed,
+            "running": self.running,
+            "unfinished": len(self.unfinished),
+            "solved": self.solved,
+            "lost": self.finished - self.solved,
+            "failed": self.errors,
+            "spent_usd": self.spent_usd,
+        }
+
 
 class ProgressDisplay(Protocol):
     """Shows a run to the user."""
@@ -68,6 +82,7 @@ class FolderRecorder:
         self._writer, self._budget, self._progress = writer, budget, progress
         self.journal, self.note, self._show = writer.journal, ui.note, ui.show
         self.stopped = progress.stopped
+        self.on_episode_end: Callable[[str, Failure | None], None] = lambda game_id, failure: None
         progress.replicas = {name: model.meters for name, model in batch.served.items()}
         self._one_of_each_setup = {episode.setup_id: episode for episode in batch.episodes}.values()
         self._said = set[Hashable]()
@@ -90,6 +105,7 @@ class FolderRecorder:
 
     def record(self, episode: EpisodeSpec, journal: Journal, failure: Failure | None, *, again: bool) -> None:
         progress, game_id, outcome = self._progress, episode.game_id, journal.episode.result().outcome
+        self.on_episode_end(game_id, failure)
         if outcome and game_id not in progress.reflecting:
             progress.unfinished.discard(game_id)
             progress.reflecting.add(game_id)

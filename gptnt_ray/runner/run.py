@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from uuid import uuid4
 
 from polars.exceptions import PolarsError
 
@@ -34,6 +35,7 @@ from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgre
 from gptnt_ray.runner.samples import fair_samples
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
+from gptnt_ray.tracking.trackers import WANDB_RUN, Trackers
 
 _LIBRARIES = ("ray", "pydantic-ai-slim", "pillow", "numpy", "polars")
 
@@ -44,7 +46,7 @@ class Run:
     def __init__(self, plan: Plan, directory: Path, address: str | None = None, *, play_again: bool = False) -> None:
         """Check all that can be checked for free. Players with no game owed need no key."""
         self._plan, self._address = plan, address
-        self.folder = RunFolder(directory)
+        self.folder, self._trackers = RunFolder(directory), Trackers(plan)
         own_modules = {each for setup in plan.resolved.values() for each in setup.own_modules}
         players = (config for setup in plan.resolved.values() for config in setup.players.values())
         for each in own_modules.union(*(config.user_objects for config in players)):
@@ -115,20 +117,23 @@ class Run:
                 name: with_served(each, self._plan.resolved, record) for name, each in self._players.items()
             }
             self._batch = self._batch_of(self._owed())  # again, now that no other run can add to the folder
-            if self._batch.episodes:
-                self._schedule(signals, display)
+            won = stored_tables(self.folder).games.filter(outcome="solved").select("game_id").collect().to_series()
+            self.progress.solved = len(self._plan.games.keys() & set(won))
+            self.progress.spent_usd = read_spending(self.folder)
+            with self._trackers.following(self.folder, self.progress.counts, display.note, signals):
+                if self._batch.episodes:
+                    self._schedule(signals, display)
         self.progress.was_interrupted = signals.happened
 
     def _schedule(self, signals: SignalHandler, display: ProgressDisplay) -> None:
-        budget = Budget(self.progress.budget_usd, read_spending(self.folder), Forecaster(self._batch).cost)
+        budget = Budget(self.progress.budget_usd, self.progress.spent_usd, Forecaster(self._batch).cost)
         budget.paused |= self._begun.keys()
         for setup_id, games in self._samples().items() if self.progress.budget_usd else ():
             for game in games:
                 budget.learn(game.game_id, setup_id, game.mission, game.plays[-1])
-        won = stored_tables(self.folder).games.filter(outcome="solved").select("game_id").collect().to_series()
-        self.progress.solved = len(self._plan.games.keys() & set(won))
         writer = FolderWriter(self.folder, self._unplayed, self._batch.rooms.count, budget.spent)
         recorder = FolderRecorder(self._batch, writer, budget, self.progress, display)
+        writer.on_lines, recorder.on_episode_end = self._trackers.add, self._trackers.end_episode
         schedule(self._batch, budget, recorder, signals, self._address, afterwards=self._update_tables)
         if writer.fault:
             raise self._unwritable(writer.fault.strerror)
@@ -189,7 +194,9 @@ class Run:
         return fair_samples(self._plan, self.folder, self._players, self._done, self._begun.values())
 
     def _record(self) -> RunRecord:
-        plan = self._plan
+        plan, earlier = self._plan, self.folder.earlier_record()
+        wandb_run = earlier and earlier.provenance.get(WANDB_RUN)
+        wandb_run = wandb_run or (uuid4().hex[:12] if self._trackers.uses_wandb else None)
         return RunRecord(
             provenance={
                 "gptnt_ray": __version__,
@@ -197,6 +204,7 @@ class Run:
                 "python": platform.python_version(),
                 "platform": platform.platform(),
                 **{name: version(name) for name in _LIBRARIES},
+                **({WANDB_RUN: wandb_run} if wandb_run else {}),
             },
             manifest=plan.file.manifest.model_dump(mode="json"),
             players={

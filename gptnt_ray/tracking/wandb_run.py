@@ -1,0 +1,109 @@
+"""The process that logs a run folder to its W&B run."""
+
+import io
+import logging
+import os
+import shlex
+import tempfile
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import wandb
+from PIL import Image
+
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.tracking.messages import Progress, RunEnd, WandbSettings
+from gptnt_ray.tracking.wandb_tables import FolderTables, Row
+from gptnt_ray.tracking.worker import Driver, hidden, serve
+
+_TABLES_S = 600
+_HEADLINE = ("rate", "ci_low", "ci_high")
+_GATHERING_NOTHING: dict[str, Any] = {
+    "console": "off",
+    "save_code": False,
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "label_disable": True,
+    "sagemaker_disable": True,
+    "x_save_requirements": False,
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    "x_disable_stats": True,  # its monitor also asks a cloud's metadata address
+    "host": "",
+    "program": "gptnt-ray",
+}
+
+
+def log_run(driver: Driver) -> None:
+    """Log progress as it comes, the tables now and then, and at the end the sample games."""
+    settings: WandbSettings = driver.settings
+    run = _begin(settings, driver)
+    counts: dict[str, float] = {}
+    finished, due_at = 0.0, monotonic() + _TABLES_S
+    for message in driver.messages():
+        match message:
+            case Progress() if message.counts != counts:
+                counts = dict(message.counts)
+                run.log({f"progress/{name}": count for name, count in counts.items()})
+                if monotonic() > due_at and counts["finished"] > finished:
+                    _log_tables(run, FolderTables(settings.folder))
+                    finished, due_at = counts["finished"], monotonic() + _TABLES_S
+            case RunEnd():
+                _log_tables(run, folder := FolderTables(settings.folder))
+                if not message.was_interrupted:
+                    _log_table(run, "samples", [_with_image(row) for row in folder.samples()])
+    run.finish(exit_code=1 if counts.get("owed") else 0)
+    wandb.teardown()
+
+
+def _begin(settings: WandbSettings, driver: Driver) -> wandb.Run:
+    root = Path(os.environ.get("WANDB_DIR") or settings.folder).expanduser().absolute()
+    os.environ |= {
+        "WANDB_ERROR_REPORTING": "false",
+        "WANDB_CACHE_DIR": tempfile.gettempdir(),
+        "WANDB_DATA_DIR": str(root / "wandb"),  # `wandb sync` needs the tables that wait there
+    }
+    # This reads what `wandb offline` or `wandb init` wrote in the user's folder. From there `init` would take more.
+    found = wandb.setup(wandb.Settings(**_GATHERING_NOTHING, silent=True, symlink=False)).settings
+    os.chdir(tempfile.gettempdir())
+    (warnings := logging.getLogger(__name__)).addHandler(driver)
+    wandb.termsetup(found, warnings)
+    record = RunFolder(settings.folder).record()
+    run = wandb.init(
+        dir=root,
+        id=settings.run_id,
+        resume="allow" if found.mode == "online" else None,
+        project=found.project or "gptnt",
+        name=hidden(found.run_name or settings.run_name),
+        notes=hidden(found.run_notes),
+        config=hidden({**record.manifest, "gptnt_ray": record.provenance["gptnt_ray"]}),
+        allow_val_change=True,
+    )
+    run.summary.update(dict.fromkeys(_HEADLINE))  # an earlier run's does not cover the games that now begin
+    if run.offline:
+        driver.note(f"W&B is offline. To upload this run: wandb sync {shlex.quote(str(Path(run.dir).parent))}")
+    elif run.url:
+        driver.note(f"W&B: {run.url}")
+    return run
+
+
+def _log_tables(run: wandb.Run, folder: FolderTables) -> None:
+    if len(folder.results) == 1 and not folder.results[0]["owed"]:  # unlike setups are never pooled
+        run.summary.update({name: folder.results[0][name] for name in _HEADLINE})
+    for name, rows in folder.tables():
+        _log_table(run, name, rows)
+
+
+def _log_table(run: wandb.Run, name: str, rows: list[Row]) -> None:
+    if rows:
+        run.log({name: wandb.Table(columns=[*rows[0]], data=hidden([[*row.values()] for row in rows]))})
+
+
+def _with_image(row: Row) -> Row:
+    return {**row, "picture": row["picture"] and wandb.Image(Image.open(io.BytesIO(row["picture"])))}
+
+
+if __name__ == "__main__":
+    serve(log_run)
