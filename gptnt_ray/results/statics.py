@@ -1,18 +1,52 @@
-"""`summary.json`: how a player did in one static evaluation, with counts and intervals."""
+"""The records of a static evaluation: `run_meta.json` says who was asked what, and `summary.json` how they did."""
 
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import read_json
-from gptnt_ray.config.validation import validated
+from gptnt_ray.config.validation import StrictModel, validated
+from gptnt_ray.game.record import Served
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.players.capabilities import PlayerIdentity
 from gptnt_ray.system.writing import write_atomically
 
 SUMMARY, RUN_META, METRICS = "summary.json", "run_meta.json", "metrics.json"
 FORMAT_VERSION = 1
 Skill = Literal["seeing", "pointing", "rule reading", "recall"]
+
+
+class StaticsIdentity(StrictModel):
+    """A single-turn evaluation on a data set, as GPTNT names it."""
+
+    task_name: str
+    hf_repo_id: str
+    """Or `local` for the user's files, and `generated` for a generated set."""
+    dataset_split: str | None
+    requested_revision: str | None
+    resolved_revision: str | None
+
+    @property
+    def target(self) -> str:
+        """Its task and dataset revision, as `task@revision`."""
+        return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
+
+
+class RunMeta(BaseModel):
+    """The contents of `run_meta.json`. The first five keys are GPTNT's."""
+
+    model_name: str
+    run_date: str
+    capabilities: dict[str, JsonValue]
+    provenance: dict[str, JsonValue]
+    statics: StaticsIdentity
+    format_version: Literal[1]
+    identity: PlayerIdentity
+    ingredients: dict[str, JsonValue]
+    """All that can move an answer. A folder holds answers to one set of them."""
+    served: Served = Served()
 
 
 class Accuracy(BaseModel):
@@ -39,6 +73,7 @@ class StaticsSummary(BaseModel):
     format_version: Literal[1] = 1
     task: str
     """Such as `defuser-vqa-mcq`, or `sim-defuser-vqa-mcq`."""
+    role: PlayerRole
     skill: Skill
     is_generated: bool
     player: str
@@ -46,10 +81,14 @@ class StaticsSummary(BaseModel):
     fingerprint: str
     """Of its capabilities, as in the games table."""
     model: str
-    player_id: str
-    """The hash of all about it that can move an answer."""
+    served: Served = Served()
+    ingredients: dict[str, JsonValue]
+    """All about the player that can move an answer."""
+    allows_thinking: bool = True
+    dataset: str
+    """Where the items came from, in words."""
     dataset_id: str
-    """The same for the questions. Two results are of the same items if this and `planned` are equal."""
+    """A hash of them. Two results are of the same items if this, `task` and `planned` are equal."""
     dataset_items: int
     planned: int
     """Fewer than `dataset_items` under a limit."""
@@ -72,14 +111,25 @@ def write_summary(directory: Path, summary: StaticsSummary) -> None:
 
 def read_summary(directory: Path) -> StaticsSummary:
     """Read the summary of a statics output folder."""
-    data = read_json(path := directory / SUMMARY)
-    version = data.get("format_version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path}: format_version is {version}, from a newer release. Upgrade.")
-    return validated(StaticsSummary, data, path)
+    return validated(StaticsSummary, _read_ours(directory / SUMMARY), directory / SUMMARY)
+
+
+def read_run_meta(directory: Path) -> RunMeta:
+    """Read who was asked what in a statics output folder."""
+    return validated(RunMeta, _read_ours(directory / RUN_META), directory / RUN_META)
 
 
 def find_statics(directory: Path) -> dict[Path, StaticsSummary]:
     """Read the summaries in or below a folder, by their folders. Only one beside a `run_meta.json` is ours."""
     folders = sorted(path.parent for path in directory.rglob(SUMMARY) if path.with_name(RUN_META).is_file())
     return {folder: read_summary(folder) for folder in folders}
+
+
+def _read_ours(path: Path) -> object:
+    data = read_json(path)
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} was not written by gptnt_ray: it has no format_version.")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path}: format_version is {version}, from a newer release. Upgrade.")
+    return data

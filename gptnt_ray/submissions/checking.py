@@ -17,8 +17,17 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.spec import ExperimentSpec
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
+from gptnt_ray.results.statics import METRICS, StaticsIdentity
 from gptnt_ray.submissions import manifest as bundle_format
-from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, METRICS, BundleManifest, fingerprint_of
+from gptnt_ray.submissions.manifest import (
+    GAMES,
+    LOCK,
+    MANIFEST,
+    BundleManifest,
+    RunnerDetails,
+    StaticsDetails,
+    fingerprint_of,
+)
 from gptnt_ray.submissions.rows import VALID_OUTCOMES, BundleRow, read_records, row_of
 from gptnt_ray.submissions.suites import FrozenSuite, bundled_suite, differs_from_shipped, find_suite
 
@@ -49,6 +58,7 @@ class BundleReport:
 
     bundle: Path
     games: int = 0
+    is_statics: bool = False
     failures: list[BundleProblem] = field(default_factory=list)
     warnings: list[BundleProblem] = field(default_factory=list)
 
@@ -113,7 +123,8 @@ def check_bundle(folder: Path) -> BundleReport:
     if isinstance(manifest.measured, SuiteIdentity):
         _check_games(report, manifest, _suite(report, manifest, manifest.measured), _rows(report, manifest))
     else:
-        report.fail("payload", _metrics_problems(folder / METRICS))
+        report.is_statics = True
+        report.fail("payload", _metrics_problems(folder / METRICS, manifest))
     return report
 
 
@@ -132,11 +143,13 @@ def _naming_problems(folder: Path, manifest: BundleManifest) -> Iterator[str]:
         yield f"submission_id must be {manifest.derived_id}."
 
 
-def _metrics_problems(path: Path) -> Iterator[str]:
+def _metrics_problems(path: Path, manifest: BundleManifest) -> Iterator[str]:
     if not path.is_file():
         yield f"{METRICS} is missing."
     elif not isinstance(metrics := read_json(path), dict) or not metrics:
         yield f"{METRICS} holds no metrics."
+    elif isinstance(ours := manifest.gptnt_ray, StaticsDetails) and digest(metrics) != ours.metrics_digest:
+        yield f"{METRICS} has changed since the bundle was made."
 
 
 def _suite(report: BundleReport, manifest: BundleManifest, wanted: SuiteIdentity) -> FrozenSuite | None:
@@ -202,22 +215,29 @@ def provenance_problems(manifest: BundleManifest) -> Iterator[str]:
 
 
 def _provenance_warnings(manifest: BundleManifest) -> Iterator[str]:
-    if ours := manifest.gptnt_ray:
+    ours, other_limits = manifest.gptnt_ray, []
+    if isinstance(ours, StaticsDetails):
+        yield (
+            f"these are not upstream-release results: gptnt_ray {ours.version} made them, with its own prompts. "
+            "They do not meet the GPTNT leaderboard's provenance rule."
+        )
+        other_limits = [ours.other_usage_limits]
+    elif ours:
         yield (
             f"these are not upstream-release results: gptnt_ray {ours.version} made them, with the {ours.backend} "
             f"back end and the {ours.clock} clock. They do not meet the GPTNT leaderboard's provenance rule."
         )
         if ours.privileged:
             yield "a player was privileged: it was scripted, or could use magic."
-        limits = (each for setup in ours.setups for each in setup.other_usage_limits.values())
-        if keys := sorted({key for each in limits for key in each}):
-            yield f"GPTNT's usage_limits cannot hold {' or '.join(keys)}: see other_usage_limits in {MANIFEST}."
+        other_limits = [each for setup in ours.setups for each in setup.other_usage_limits.values()]
+    if keys := sorted({key for each in other_limits for key in each}):
+        yield f"GPTNT's usage_limits cannot hold {' or '.join(keys)}: see other_usage_limits in {MANIFEST}."
     if isinstance(manifest.provenance, bundle_format.Schema1Provenance):
         if not manifest.provenance.git_sha:
             yield "git_sha is null, so the code that played is not known exactly."
         elif manifest.provenance.git_sha.endswith("-dirty"):
             yield "git_sha ends in -dirty: the code had changes that were not committed."
-    if isinstance(manifest.measured, bundle_format.StaticsIdentity) and not manifest.measured.resolved_revision:
+    if isinstance(manifest.measured, StaticsIdentity) and not manifest.measured.resolved_revision:
         yield "the data set is not pinned to a revision."
 
 
@@ -225,7 +245,7 @@ def _row_provenance_problems(row: BundleRow, manifest: BundleManifest) -> Iterat
     if manifest.schema_version == 1:  # a bundle of then could gather games from several commits
         return
     expected = dict(manifest.provenance)
-    if ours := manifest.gptnt_ray:
+    if isinstance(ours := manifest.gptnt_ray, RunnerDetails):
         own = (s for s in ours.setups if (s.expert_fingerprint or "") == row.expert_capability_fingerprint)
         setup = next(own, None)
         expected |= {"backend": ours.backend, "clock": ours.clock}
@@ -235,10 +255,12 @@ def _row_provenance_problems(row: BundleRow, manifest: BundleManifest) -> Iterat
     yield from disagreements(row, expected, "the manifest")
 
 
-def _our_problems(provenance: bundle_format.ReleaseProvenance, ours: bundle_format.RunnerDetails) -> Iterator[str]:
+def _our_problems(provenance: bundle_format.ReleaseProvenance, ours: RunnerDetails | StaticsDetails) -> Iterator[str]:
     version = ours.version + bundle_format.VERSION_SUFFIX
     if provenance != bundle_format.ReleaseProvenance(gptnt_version=version):
         yield f"gptnt_ray is no GPTNT release: gptnt_version must be {version}, and the rest null."
+    if isinstance(ours, StaticsDetails):
+        return
     if ours.privileged != any(setup.privileged for setup in ours.setups):
         yield "gptnt_ray.privileged disagrees with its setups."
     for setup in ours.setups:

@@ -1,17 +1,15 @@
-"""Make bundles from run folders. Each is checked before it is put in place, and games left out are accounted for."""
+"""Make bundles from run folders. Games that are left out are accounted for."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import UUID
 
 import polars as pl
-import yaml
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
@@ -25,11 +23,10 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, Setup
 from gptnt_ray.results.tables import load, reporting_damage
 from gptnt_ray.submissions import manifest as bundle_format
-from gptnt_ray.submissions.checking import BundleReport, check_bundle
-from gptnt_ray.submissions.manifest import GAMES, LOCK, MANIFEST, BundleManifest, SubmittedPlayer, fingerprint_of
+from gptnt_ray.submissions.manifest import GAMES, LOCK, BundleManifest, SubmittedPlayer, fingerprint_of
 from gptnt_ray.submissions.rows import FinalState
 from gptnt_ray.submissions.suites import FrozenSuite, find_suite
-from gptnt_ray.system.writing import write_atomically
+from gptnt_ray.submissions.writing import BundleResult, split_limits, write_bundle
 
 _Row = dict[str, Any]
 _IS_COUNTED = (pl.col("input_tokens") + pl.col("output_tokens")).null_count() == 0
@@ -62,29 +59,18 @@ class _SetupGames:
         return f"{self.setup.suite}@{self.setup.suite_revision}"
 
 
-@dataclass
-class BundleResult:
-    """The bundle that was made for one Defuser and suite, or the reason that none was."""
-
-    suite: str
-    defuser: str
-    bundle: Path | None = None
-    games: int = 0
-    error: str | None = None
-    notes: list[str] = field(default_factory=list)
-
-
 def make_bundles(
-    directories: Sequence[Path], output: Path, suites: Sequence[str], models: Sequence[str], **submitter: str | None
+    directories: Sequence[Path],
+    output: Path,
+    suites: Sequence[str],
+    models: Sequence[str],
+    submitter: Mapping[str, str | None],
 ) -> list[BundleResult]:
-    """Make a bundle for each Defuser and suite. In a rebuilt one, a submitter's detail that is None stays as it is."""
-    if any(path.exists() and not path.is_dir() for path in (output, *output.parents)):
-        raise InputError(f"{output} cannot be used as the output folder: a file is in the way.")
-    given = {key: value for key, value in submitter.items() if value is not None}
-    return [_make(setups, output, given) for setups in _gather(directories, suites, models)]
+    """Make a bundle for each Defuser and suite."""
+    return [_make(setups, output, submitter) for setups in _gather(directories, suites, models)]
 
 
-def _make(setups: list[_SetupGames], output: Path, submitter: dict[str, str]) -> BundleResult:
+def _make(setups: list[_SetupGames], output: Path, submitter: Mapping[str, str | None]) -> BundleResult:
     made = BundleResult(setups[0].target, setups[0].setup.defuser)
     if current := [entry for entry in setups if entry.planned]:
         earlier = {entry.setup.setup_id: len(entry.games) for entry in setups if not entry.planned}
@@ -92,13 +78,11 @@ def _make(setups: list[_SetupGames], output: Path, submitter: dict[str, str]) ->
             made.notes.append(f"left out: {count} games of the setup {key[:8]}, from before the latest run.")
     try:
         manifest, frozen, rows = _draft(_without_conditions(current or setups, made.notes))
-        folder = output / manifest.folder_name
-        stated = _earlier_submitter(folder, manifest).model_copy(update=submitter)
-        report = _write(folder, manifest.model_copy(update={"submitter": stated}), frozen, rows)
+        report = write_bundle(output, manifest, submitter, lambda folder: _write_payload(folder, frozen, rows))
     except ValueError as error:
         made.error = str(error)
     else:
-        made.bundle, made.games = folder, report.games
+        made.bundle, made.games = report.bundle, report.games
         if restarted := sum(row["replays"] > 0 for row in rows):
             made.notes.append(f"{restarted} games were started over. The bundle's `replays` column says which.")
         made.notes += [finding.message for finding in (*report.warnings, *report.failures)]
@@ -114,35 +98,11 @@ def _without_conditions(setups: list[_SetupGames], notes: list[str]) -> list[_Se
     return [entry for entry in setups if entry not in varied]
 
 
-def _earlier_submitter(folder: Path, manifest: BundleManifest) -> bundle_format.Submitter:
-    """Return the submitter of the bundle being rebuilt. Refuse another bundle that has the same folder name.
-
-    The name leaves out the back end, the clock and the prompts.
-    """
-    if not (folder / MANIFEST).exists():
-        return bundle_format.Submitter()
-    earlier = bundle_format.read_bundle_manifest(folder / MANIFEST)
-    before, now = ({s.setup_id for s in m.gptnt_ray.setups} if m.gptnt_ray else set() for m in (earlier, manifest))
-    if not before or not before <= now:
-        raise InputError(f"{folder} holds a bundle of other setups. Move it, or pass another --output-dir.")
-    return earlier.submitter
-
-
-def _write(folder: Path, manifest: BundleManifest, frozen: FrozenSuite, rows: list[_Row]) -> BundleReport:
-    text = yaml.safe_dump(manifest.as_written(), sort_keys=False, allow_unicode=True)
+def _write_payload(folder: Path, frozen: FrozenSuite, rows: list[_Row]) -> None:
+    frozen.as_lock().dump_to_path(folder / LOCK)
     # Columns that are all null get a type, so that the files of several bundles concatenate.
     table = pl.DataFrame(rows, infer_schema_length=None).cast({"protected_content_modified": pl.Boolean})
-    with TemporaryDirectory() as scratch:
-        trial = Path(scratch, folder.name)
-        frozen.as_lock().dump_to_path(trial / LOCK)
-        table.cast({pl.Null: pl.String}).write_parquet(trial / GAMES)
-        write_atomically(trial / MANIFEST, text)
-        report = check_bundle(trial)
-        if failures := [each.message for each in report.failures if each.check != "submitter"]:
-            raise InputError(f"it would fail {len(failures)} checks, first: {failures[0]}")
-        for name in (LOCK, GAMES, MANIFEST):
-            write_atomically(folder / name, (trial / name).read_bytes())
-    return report
+    table.cast({pl.Null: pl.String}).write_parquet(folder / GAMES)
 
 
 def _gather(directories: Sequence[Path], suites: Sequence[str], models: Sequence[str]) -> list[list[_SetupGames]]:
@@ -280,27 +240,17 @@ def _submitted_player(entry: _SetupGames, role: PlayerRole) -> SubmittedPlayer:
     raise InputError(f"run.json no longer describes {name} as it played. Run its manifest again: no game is repeated.")
 
 
-def _split_limits(player: SubmittedPlayer) -> tuple[SubmittedPlayer, dict[str, Any]]:
-    """Give the player with only the usage limits that GPTNT knows, and the others that are set. None is hashed."""
-    limits = player.capabilities.get("usage_limits")
-    if not isinstance(limits, dict):
-        return player, {}
-    known = {key: limits[key] for key in bundle_format.GPTNT_USAGE_LIMITS if key in limits}
-    others = {key: value for key, value in limits.items() if key not in known and value is not None}
-    return player.model_copy(update={"capabilities": player.capabilities | {"usage_limits": known}}), others
-
-
 def _manifest(setups: Sequence[_SetupGames], frozen: FrozenSuite) -> BundleManifest:
     games = [game for entry in setups for game in entry.games]
     versions = sorted({game["release"] for game in games})
     if len(versions) > 1:
         raise InputError(f"the games are from releases {' and '.join(versions)} of gptnt_ray, and a bundle names one.")
-    defuser, defusers_limits = _split_limits(_submitted_player(setups[0], "defuser"))
+    defuser, defusers_limits = split_limits(_submitted_player(setups[0], "defuser"))
     players, stated_setups = [defuser], []
     for entry in setups:
         expert, limits = None, {"defuser": defusers_limits}
         if entry.setup.expert:
-            expert, limits["expert"] = _split_limits(_submitted_player(entry, "expert"))
+            expert, limits["expert"] = split_limits(_submitted_player(entry, "expert"))
             players.append(expert)
         details = {
             "expert_fingerprint": expert.fingerprint if expert else None,

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
@@ -14,9 +14,10 @@ from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.experiments.suite import SuiteIdentity
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players.capabilities import PlayerCapabilities, PlayerIdentity
+from gptnt_ray.results.statics import StaticsIdentity
 
-MANIFEST, GAMES, LOCK, METRICS = "submission.yaml", "experiments.parquet", "suite.lock", "metrics.json"
-DETAILS_VERSION = 1
+MANIFEST, GAMES, LOCK = "submission.yaml", "experiments.parquet", "suite.lock"
+DETAILS_VERSION: Final = 1
 VERSION_SUFFIX = "+gptnt.ray"
 """It ends `gptnt_version`, so that ours is never read as one of GPTNT's."""
 GPTNT_USAGE_LIMITS = (
@@ -69,21 +70,6 @@ class SubmittedPlayer(StrictModel):
         return str(self.capabilities.get("player_name"))
 
 
-class StaticsIdentity(StrictModel):
-    """A single-turn evaluation on a data set, in place of a suite."""
-
-    task_name: str
-    hf_repo_id: str
-    dataset_split: str | None
-    requested_revision: str | None
-    resolved_revision: str | None
-
-    @property
-    def target(self) -> str:
-        """Its task and dataset revision, as `task@revision`."""
-        return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
-
-
 class Schema1Provenance(StrictModel):
     """The code that played, as schema 1 states it."""
 
@@ -125,6 +111,18 @@ class RunnerDetails(StrictModel):
     setups: tuple[BundledSetup, ...] = Field(min_length=1)
 
 
+class StaticsDetails(StrictModel):
+    """The `provenance.gptnt_ray` key of a statics bundle that we made."""
+
+    format_version: Literal[1]
+    version: str
+    items: int = Field(ge=1)
+    metrics_digest: str
+    ingredients: dict[str, JsonValue]
+    """All that can move an answer."""
+    other_usage_limits: dict[str, JsonValue] = Field(default_factory=dict)
+
+
 class BundleManifest(StrictModel):
     """The contents of `submission.yaml`."""
 
@@ -135,7 +133,7 @@ class BundleManifest(StrictModel):
     players: tuple[SubmittedPlayer, ...] = Field(min_length=1)
     provenance: Schema1Provenance | ReleaseProvenance
     run_date: Time
-    gptnt_ray: RunnerDetails | None = None
+    gptnt_ray: RunnerDetails | StaticsDetails | None = None
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -143,8 +141,8 @@ class BundleManifest(StrictModel):
             raise ValueError("players: there must be exactly one defuser, listed first.")
         if len({each.fingerprint for each in self.experts}) < len(self.experts):
             raise ValueError("players: an expert is listed twice.")
-        if self.gptnt_ray and (self.schema_version == 1 or isinstance(self.measured, StaticsIdentity)):
-            raise ValueError("gptnt_ray: this key belongs only to a suite's bundle in schema 4.")
+        if self.gptnt_ray and self.schema_version == 1:
+            raise ValueError("gptnt_ray: this key belongs only to a bundle in schema 4.")
         return self
 
     @property
@@ -200,6 +198,8 @@ def read_bundle_manifest(path: Path) -> BundleManifest:
         "measured": StaticsIdentity if is_statics else SuiteIdentity,
         "provenance": Schema1Provenance if int(str(schema)) == 1 else ReleaseProvenance,
     }
+    if details is not None:
+        shapes["gptnt_ray"] = StaticsDetails if is_statics else RunnerDetails
     parts = {key: validated(shape, data[key], path, under=key) for key, shape in shapes.items() if key in data}
     return validated(BundleManifest, {**data, **parts, "schema_version": int(str(schema))}, path)
 
