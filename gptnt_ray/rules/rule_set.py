@@ -53,10 +53,13 @@ class RuleSet(RuleData):
         """Return the rules as plain data, without anything that names them."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"stated_name", "rule_seed"})
 
+    def has_vowel(self, edgework: Edgework) -> bool:
+        """Say whether the bomb's serial number has a vowel."""
+        return any(vowel in edgework.serial for vowel in self.edgework.vowels)
+
     def simon_presses(self, edgework: Edgework, strikes: int) -> dict[str, str]:
         """Return the pad to press for each flash on this bomb."""
-        has_vowel = any(vowel in edgework.serial for vowel in self.edgework.vowels)
-        rows = self.simon.press_for_flash["vowel" if has_vowel else "no_vowel"]
+        rows = self.simon.press_for_flash["vowel" if self.has_vowel(edgework) else "no_vowel"]
         return rows[min(strikes, len(rows) - 1)]
 
 

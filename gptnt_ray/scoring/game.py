@@ -17,6 +17,7 @@ from gptnt_ray.results.rows import game_row
 from gptnt_ray.results.transcript import transcript
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.scoring.judge import Judge
+from gptnt_ray.scoring.manual import Advice, Description, manual_says, true_description
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -64,6 +65,16 @@ class ScoredGame:
     def responses(self, role: str, step: int) -> list[dict[str, Any]]:
         """Give all that a model answered at a step."""
         return self._calls.responses(role, step)
+
+    def manual_says(self, description: Description) -> Advice:
+        """Give what this game's manual says for a described module."""
+        return manual_says(description, self.rules)
+
+    def true_description(self, step: Step, module: int | None = None) -> Description | None:
+        """Describe a module as it truly was at one of the Defuser's steps. By default it is the one in focus."""
+        if step.state is None:
+            return None
+        return true_description(step.state, self.rules, module, self.steps[: self.steps.index(step)])
 
     async def ask_judge(self, prompt: str, shape: type[M]) -> M:
         """Ask the judge, and give its answer as an instance of a pydantic class. No question is paid for twice."""
