@@ -36,6 +36,8 @@ class Item:
     """Where a click is right, if the answer is a point."""
     options: str = ""
     """The letters to choose from, where they are known."""
+    chance: float | None = None
+    """How often a guess among its options is right."""
     tags: tuple[tuple[str, str], ...] = ()
 
     def tagged(self, key: str) -> list[str]:
@@ -46,17 +48,12 @@ class Item:
     def is_unanswerable(self) -> bool:
         return not {"type_a", "type_b"}.isdisjoint(self.tagged("hallucination_type"))
 
-    @property
-    def chance(self) -> float | None:
-        """How often a guess among its options is right."""
-        return len({each.upper() for each in self.answers}) / len(self.options) if self.options else None
-
 
 def read_item(task: Task, row: Row, pages: Mapping[str, Sequence[str]] | None = None) -> Item:
     """Read a row of a task's dataset. `pages` has the texts of the user's manual, by module."""
     item = _with_page_texts(row, pages) if task.command == "expert-ocr-with-text" else _READERS[task.command](row)
-    if task.role == "expert" and task.answer == "letter":
-        item = replace(item, options=_letters_in(item.question))
+    if task.answer == "letter" and (options := item.options or _letters_in(item.question)):
+        item = replace(item, options=options, chance=len({each.upper() for each in item.answers}) / len(options))
     tags = (str(tag).partition("=") for tag in listed(row.get("categories") or []))
     return replace(item, tags=tuple(dict.fromkeys((key, value) for key, _, value in tags if value)))
 
@@ -75,7 +72,9 @@ def _coordinates(row: Row) -> Item:
 def _marks(row: Row) -> Item:
     if any(each.isdigit() for each in _answers(row)):
         raise InputError("ground_truth is not a mark's letter. Is this the split for coordinates?")
-    return Item(_order_to_click(row), _answers(row), lambda: _pictures(row, "som_image"))
+    marks = row.get("option_count")  # only a generated set has it
+    chance = len(_answers(row)) / (marks + len((AMBIGUOUS, ABSENT))) if isinstance(marks, int) else None
+    return Item(_order_to_click(row), _answers(row), lambda: _pictures(row, "som_image"), chance=chance)
 
 
 def _open_question(row: Row) -> Item:

@@ -1,8 +1,9 @@
 """Say whether an answer names a keypad's symbol."""
 
+import re
 import unicodedata
 
-from gptnt_ray.players.reference.modules.symbols import CHARACTERS, likeliest, symbols_like
+from gptnt_ray.players.reference.modules.symbols import CHARACTERS, described, likeliest, symbols_like
 
 _BY_DATASET_NAME = {
     "copyright": "©",
@@ -34,15 +35,18 @@ _BY_DATASET_NAME = {
     "yat": "Ѣ",
 }
 _LOOKALIKES = {"ټ": "ت☺🙂", "Җ": "Ж", "ϗ": "ϰ", "Ϭ": "б", "ӕ": "æ", "Ӭ": "Э", "Ҋ": "Й", "҂": "≠", "ƛ": "λ"}  # noqa: RUF001
-_BY_NAME = {
-    name.casefold(): symbol
+_BY_CHARACTER = {
+    form: symbol
     for symbol in CHARACTERS
-    for character in symbol + _LOOKALIKES.get(symbol, "")
-    for form in (character, character.swapcase())
-    for name in (form, unicodedata.name(form))
+    for each in symbol + _LOOKALIKES.get(symbol, "")
+    for form in (each, each.swapcase())
+}
+_BY_NAME = {
+    **{unicodedata.name(character).casefold(): symbol for character, symbol in _BY_CHARACTER.items()},
+    **{described(symbol).removeprefix(symbol).strip(" ()").casefold(): symbol for symbol in CHARACTERS},
 }
 _MOST_WORDS = 12
-"""A longer answer may name a symbol by luck."""
+"""A longer answer may name a symbol by luck, and so may a plain letter."""
 
 
 def symbol_of(truth: str) -> str | None:
@@ -52,6 +56,8 @@ def symbol_of(truth: str) -> str | None:
 
 def names_symbol(answer: str, symbol: str) -> bool:
     """Say whether an answer is the symbol, its name in Unicode, or a description that fits no other as well."""
-    if named := _BY_NAME.get(answer.strip().casefold()):
+    if named := _BY_NAME.get(answer.casefold()):
         return named == symbol
-    return len(answer.split()) <= _MOST_WORDS and likeliest(symbols_like(answer, CHARACTERS)) == [symbol]
+    if len(answer.split()) > _MOST_WORDS or re.fullmatch("[A-Za-z]", answer):
+        return False
+    return likeliest(symbols_like(answer.translate(str.maketrans(_BY_CHARACTER)), CHARACTERS)) == [symbol]
