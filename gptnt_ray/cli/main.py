@@ -19,6 +19,7 @@ from gptnt_ray.cli.results import results
 from gptnt_ray.cli.run import run
 from gptnt_ray.cli.score import score
 from gptnt_ray.cli.serve import serve_game, view
+from gptnt_ray.cli.statics import statics
 from gptnt_ray.cli.status import status
 from gptnt_ray.cli.submission import submission
 from gptnt_ray.cli.suites import generate, generate_missions, manual, rules, suite
@@ -76,7 +77,8 @@ def main() -> None:
 _FOR_GAMES = (run, arena, status, replay, view, serve_game)
 _FOR_RESULTS = (results, why, score, compare, report, partners, submission, export)
 _FOR_PLAYERS = (list_names, new, doctor, check_player, measure_tokens_per_image, package)
+_FOR_QUESTIONS = (statics,)
 _FOR_SUITES = (suite, generate_missions, generate, manual, rules)
-for _command in (*_FOR_GAMES, *_FOR_RESULTS, *_FOR_PLAYERS, *_FOR_SUITES):
+for _command in (*_FOR_GAMES, *_FOR_RESULTS, *_FOR_PLAYERS, *_FOR_QUESTIONS, *_FOR_SUITES):
     main.add_command(_command)
 _add_verbose_option(main)

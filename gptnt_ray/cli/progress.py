@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from gptnt_ray.cli.printing import dollars, duration
+from gptnt_ray.runner.jobs import JobProgress
 from gptnt_ray.runner.recorder import RunProgress
 from gptnt_ray.system.plain_text import plain
 
@@ -57,15 +58,20 @@ def watching() -> Iterator[ConsoleDisplay]:
         yield display
 
 
+def _wins(progress: RunProgress) -> str:
+    if not progress.owed:  # the first to finish are mostly wins, so no rate is given before
+        return f"{progress.solved / progress.finished:.0%} solved"
+    return (
+        f"{progress.solved} solved, {progress.finished - progress.solved} lost, {len(progress.unfinished)} unfinished"
+    )
+
+
 def _lines(progress: RunProgress) -> Iterator[str]:
     parts = [f"{progress.finished}/{progress.planned} done", f"{progress.running} running", f"{progress.owed} owed"]
     if progress.errors:
         parts.append(f"{progress.errors} failed")
-    unfinished = len(progress.unfinished)
-    if progress.owed and (progress.finished or unfinished):  # the first to finish are mostly wins, so no rate is given
-        parts.append(f"{progress.solved} solved, {progress.finished - progress.solved} lost, {unfinished} unfinished")
-    elif progress.finished:
-        parts.append(f"{progress.solved / progress.finished:.0%} solved")
+    if (progress.finished or progress.unfinished) and not isinstance(progress, JobProgress):
+        parts.append(_wins(progress))
     if progress.spent_usd or progress.budget_usd is not None:
         budget = "" if progress.budget_usd is None else f" of {dollars(progress.budget_usd)}"
         parts.append(dollars(progress.spent_usd) + budget)

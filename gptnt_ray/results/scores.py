@@ -6,10 +6,10 @@ Earlier versions stay, so going back to one costs nothing.
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import validated
@@ -44,6 +44,12 @@ class Score(BaseModel):
     role: PlayerRole | None = None
     step: int | None = None
     explanation: str | None = None
+
+    @model_validator(mode="after")
+    def _step_has_a_role(self) -> Self:
+        if self.step is not None and self.role is None:
+            raise ValueError("a score of a step needs its role too, since each role's steps count from 1.")
+        return self
 
 
 class _ScoredGame(BaseModel):

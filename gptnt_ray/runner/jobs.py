@@ -37,6 +37,10 @@ _FAULTS_SHOWN = 5
 _TICK_S, _SPENDING_S, _LAST_CALLS_S = 0.2, 0.5, 20
 
 
+class JobProgress(RunProgress):
+    """How jobs stand. They are not won or lost, as games are."""
+
+
 def run_jobs(
     player: AskedPlayer,
     jobs: Sequence[Job],
@@ -53,7 +57,7 @@ def run_jobs(
     `keep_spending` is given the total so far, with the earlier `spent_usd`. `served` is what must answer, and
     `keep_served` is told what does, before any job has its reply.
     """
-    progress = RunProgress(len(jobs), 0, spent_usd=spent_usd, budget_usd=player.budget_usd)
+    progress = JobProgress(len(jobs), 0, spent_usd=spent_usd, budget_usd=player.budget_usd)
     if not jobs:
         return progress
     batch, budget = batch_of(player, len(jobs), served), Budget(player.budget_usd, spent_usd, lambda _: (0, 0))

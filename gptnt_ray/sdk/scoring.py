@@ -12,7 +12,7 @@ from gptnt_ray.results.scores import scores_table
 from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.scoring.run import Scoring, run_settings
 from gptnt_ray.scoring.scorer import find_scorer
-from gptnt_ray.sdk.running import Arguments, _Log, warn_of
+from gptnt_ray.sdk.running import Arguments, Log, warn_of_owed
 
 
 def score(
@@ -29,11 +29,6 @@ def score(
     Arguments()  # for the keys in .env
     path, found = locate(directory), find_scorer(scorer, name)
     asked = read_asked(judge, provider, None, overrides, run_settings(path)) if judge else None
-    progress = Scoring(path, found, asked).run(_Log(), address).progress
-    if progress.was_interrupted:
-        raise KeyboardInterrupt
-    notes = [f"{player} was stopped: {reason}" for player, reason in progress.stopped.items()]
-    if progress.owed:
-        notes.append(f"{progress.owed} games are still owed. The same call will score them.")
-    warn_of(notes, depth=3)
+    progress = Scoring(path, found, asked).run(Log(), address).progress
+    warn_of_owed(progress, "score", depth=4)
     return scores_table(RunFolder(path), [found.name])

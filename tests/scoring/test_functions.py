@@ -120,6 +120,7 @@ def test_a_fault_in_a_scorer_names_its_game_and_loses_nothing(games):
         ("def strikes(game): return 1", ["odd:strikes"], "is a column of the games table"),
         ("def f(game): return 1", ["odd:f", "--name", "../x"], "cannot name a score"),
         ("def f(game): return 1", ["odd:f", "budget_usd=1"], "there is no --judge"),
+        ("from gptnt_ray.scoring import Score\ndef f(game): return Score(value=1, step=2)", ["odd:f"], "its role too"),
         ("f = 3", ["odd:f"], "must be a function"),
         ("async def f(game): return await game.ask_judge('?', None)", ["odd:f"], "Name a model with --judge"),
         ("", ["blam"], "blame"),
