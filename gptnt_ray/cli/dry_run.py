@@ -1,13 +1,19 @@
-"""What `run --dry-run` prints."""
+"""The forecast that `run` prints, with `--dry-run` and after a pilot."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
-from gptnt_ray.cli.printing import dollars, duration, say, show, show_json
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.cli.printing import dollars, duration, say, show, show_json, show_table
 from gptnt_ray.cli.status import show_status
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.status import status_rows
 from gptnt_ray.runner.forecast import Forecast
+from gptnt_ray.runner.published import Estimate
 from gptnt_ray.runner.run import Run
+
+_PILOT_GAMES_A_PLAYER = 20
 
 
 def _millions(tokens: float) -> str:
@@ -25,37 +31,102 @@ _RANGES: dict[str, tuple[str, str, Callable[[float], str]]] = {
 
 def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
     """Print what is owed, its forecast, and the waves of served models."""
-    rows, forecast = status_rows(plan.setups(), job.folder), job.forecast()
+    rows, forecast = _rows(plan, job), job.forecast()
     if as_json:
-        ranges: dict[str, list[float] | None] = {
-            key: [getattr(forecast.low, name), getattr(forecast.high, name)] for name, (key, _, _) in _RANGES.items()
-        }
-        if forecast.unpriced:
-            ranges["cost_usd"] = None
-        waves = [sorted(wave) for wave in job.waves(say)]
-        show_json({"games": job.progress.owed, **ranges, "unpriced": forecast.unpriced, "waves": waves, "setups": rows})
+        show_json({**_as_json(job, forecast), "waves": [sorted(wave) for wave in job.waves(say)], "setups": rows})
         return
     show_status(rows)
-    show(f"\nGames: {job.progress.owed}")
-    if forecast.high.calls:
-        _show_forecast(job, forecast)
+    show("")
+    _show_forecast(job, forecast)
+    if not plan.held_back and (size := _suggested_pilot(job, forecast)):
+        show(f"To narrow the range, add --pilot {size} in place of --dry-run. Its games count towards the run.")
     loaded = set[str]()
     for number, wave in enumerate(job.waves(say), 1):
         show(f"Wave {number}: {', '.join(sorted(wave))} (loads {', '.join(sorted({*wave} - loaded))})")
         loaded = {*wave}
 
 
+def show_after_pilot(plan: Plan, job: Run, as_json: bool) -> None:
+    """Print the forecast for the rest of a plan. A pilot's scores are not shown, since they are not the suites'."""
+    forecast = job.forecast()
+    if as_json:
+        show_json({**_as_json(job, forecast), "setups": _rows(plan, job)})
+        return
+    show("What is left after the pilot:\n")
+    _show_forecast(job, forecast)
+    show("The same command without --pilot plays the rest.")
+
+
+def _rows(plan: Plan, job: Run) -> list[Row]:
+    return status_rows(replace(plan, held_back={}).setups(), job.folder)
+
+
+def _as_json(job: Run, forecast: Forecast) -> Row:
+    parts = [
+        {"player": part.player, "suite": part.suite, "games": part.games, "measured_games": part.measured_games}
+        | _figures(part.estimate, is_priced=part.player not in forecast.unpriced)
+        for part in forecast.parts
+    ]
+    return {
+        "games": job.progress.owed,
+        **_figures(forecast.estimate, is_priced=not forecast.unpriced),
+        "worst_case_usd": None if forecast.unpriced else forecast.worst_case_usd,
+        "spent_usd": job.spent_usd(),
+        "unpriced": forecast.unpriced,
+        "by_player_and_suite": parts,
+    }
+
+
+def _figures(estimate: Estimate, *, is_priced: bool) -> Row:
+    """Give each range under its key, and the likely figures under `likely`."""
+    known = {key: name for name, (key, _, _) in _RANGES.items() if is_priced or name != "usd"}
+    unknown = dict.fromkeys(key for key, _, _ in _RANGES.values())
+    ranges = {key: [getattr(estimate.low, name), getattr(estimate.high, name)] for key, name in known.items()}
+    return {
+        **unknown,
+        **ranges,
+        "likely": unknown | {key: getattr(estimate.likely, name) for key, name in known.items()},
+    }
+
+
 def _show_forecast(job: Run, forecast: Forecast) -> None:
+    if not forecast.parts:
+        show(f"Games: {job.progress.owed}")
+        return
+    _show_parts(forecast)
+    show(f"\nGames: {job.progress.owed}")
     for name, (_, label, spelt) in _RANGES.items():
-        span = f"{spelt(getattr(forecast.low, name))} to {spelt(getattr(forecast.high, name))}"
+        low, likely, high = (spelt(getattr(use, name)) for use in forecast.estimate)
+        span = f"{low} to {high}, likely {likely}"
         if name == "usd" and forecast.unpriced:
             rest = f" The others: {span}" if forecast.high.usd else ""
             span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
         show(f"{label}: {span}")
     if job.progress.budget_usd is not None:
         show(f"Budget: {dollars(job.progress.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
-    if forecast.measured_games < job.progress.owed:
-        show(
-            "The range runs from quick wins to games that use up the timer at max_tokens a turn. "
-            "Play 5 games of each setup into this folder (only.limit=5) to narrow it."
-        )
+    elif spent := job.spent_usd():
+        show(f"Spent so far: {dollars(spent)}")
+    if forecast.worst_case_usd and not forecast.unpriced and not all(part.measured_games for part in forecast.parts):
+        worst = dollars(forecast.worst_case_usd)
+        show(f"If every game used up its timer at max_tokens a turn, with no cache, the cost would be {worst}.")
+
+
+def _show_parts(forecast: Forecast) -> None:
+    rows = []
+    for part in forecast.parts:
+        low, likely, high = part.estimate
+        costs = [dollars(likely.usd), f"{dollars(low.usd)} to {dollars(high.usd)}"]
+        basis = f"{part.measured_games:,} of its games" if part.measured_games else "published games"
+        tokens = [_millions(likely.input_tokens), _millions(likely.output_tokens)]
+        shown = ["-", "-"] if part.player in forecast.unpriced else costs
+        rows.append([part.player, part.suite, basis, f"{part.games:,}", *tokens, *shown])
+    show_table(["Player", "Suite", "Going by", "Games", "Input", "Output", "Likely cost", "Range"], rows, left=3)
+
+
+def _suggested_pilot(job: Run, forecast: Forecast) -> str | None:
+    """Give the size of a pilot that would tell more than is known, and still leave most of the games."""
+    measured, planned = {part.player: part.measured_games for part in forecast.parts}, job.progress.planned
+    count = max(math.ceil(planned / 20), _PILOT_GAMES_A_PLAYER * len(measured))
+    if not measured or count > job.progress.owed / 2 or (all(measured.values()) and job.progress.finished >= count):
+        return None
+    return "5%" if count == math.ceil(planned / 20) else str(count)

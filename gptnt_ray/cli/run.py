@@ -29,13 +29,21 @@ def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile"
 
 
 def play_batch(
-    file: "ManifestFile", show_results: _ShowResults, output: Path | None, dry_run: bool, as_json: bool, **options: Any
+    file: "ManifestFile",
+    show_results: _ShowResults,
+    output: Path | None,
+    dry_run: bool,
+    as_json: bool,
+    pilot: str | None = None,
+    **options: Any,
 ) -> None:
     """Play what is owed, and show the results however the games end, also after Ctrl-C."""
     from gptnt_ray.cli.progress import watching
+    from gptnt_ray.plan.pilot import pilot_of, pilot_size
     from gptnt_ray.runner.output import planned_in
     from gptnt_ray.runner.run import Run
 
+    size = None if pilot is None else pilot_size(pilot)
     directory, plan = planned_in(output or file.default_output, file, may_ask=not dry_run)
     job = Run(plan, directory, **options)
     if job.reason_not_to_play:
@@ -44,6 +52,11 @@ def play_batch(
         return
     for note in plan.notes():
         say(f"Note: {note}")
+    whole = plan
+    if size is not None:
+        plan = pilot_of(whole, size)
+        job = Run(plan, directory, **options)
+        say(f"The pilot is {len(plan.games):,} of the {len(whole.games):,} planned games.")
     say(f"{job.progress.owed} of {job.progress.planned} games to play. Results go to {job.folder.name}.")
     if dry_run:
         from gptnt_ray.cli.dry_run import show_dry_run
@@ -54,7 +67,12 @@ def play_batch(
     with watching() as display:
         job.play(display)
 
-    show_results(plan, directory, as_json)
+    if plan.held_back:
+        from gptnt_ray.cli.dry_run import show_after_pilot
+
+        show_after_pilot(whole, Run(whole, directory, **options), as_json)
+    else:
+        show_results(plan, directory, as_json)
     for player, reason in job.progress.stopped.items():
         say(f"{player} was stopped: {reason}")
     if job.progress.owed:
@@ -70,6 +88,7 @@ def play_batch(
 @click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number.")
 @click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`.")
 @click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model.")
+@click.option("--pilot", metavar="5%|N", help="Play a fair sample of the games, and forecast the rest from it.")
 @click.option("--play-again", is_flag=True, help="Play games that an earlier release or shell played under other ids.")
 @json_option
 def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:

@@ -49,6 +49,8 @@ class Plan:
     """For each pairing in each suite, the id of its setup under each condition."""
     swept: dict[str, dict[str, SweptValue]] = field(default_factory=dict)
     """By setup id, the value of each swept key."""
+    held_back: dict[str, PlannedGame] = field(default_factory=dict)
+    """The games that a pilot leaves for later. They are recorded as planned, and so count as owed."""
     emptied: list[str] = field(default_factory=list)
     """The suites of which `only` leaves no mission."""
 
@@ -68,8 +70,9 @@ class Plan:
             key: PlannedSetup(setup=setup.record, ingredients=setup.ingredients, game_ids=[])
             for key, setup in self.resolved.items()
         }
-        for game in self.games.values():
+        for game in (*self.games.values(), *self.held_back.values()):
             planned[game.setup.setup_id].game_ids.append(game.game_id)
+            planned[game.setup.setup_id].mission_keys.append(game.mission.mission_key)
         return list(planned.values())
 
     def notes(self) -> Iterator[str]:

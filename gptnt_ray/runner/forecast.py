@@ -1,58 +1,51 @@
-"""Forecast the owed games as a range: from the run folder's own games where it has enough, or else by guess."""
+"""Forecast the owed games by player and suite: from a player's finished games, or else from published ones."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
-from typing import NamedTuple
 
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.episode.journal import EpisodeResult
-from gptnt_ray.episode.spec import EpisodeSpec, SeatSpec
-from gptnt_ray.game.record import Usage
+from gptnt_ray.episode.spec import EpisodeSpec
+from gptnt_ray.game.mission import KtaneMissionSpec
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.plan.plan import Plan
-from gptnt_ray.results.records import StoredGame
+from gptnt_ray.results.records import Setup, StoredGame
+from gptnt_ray.runner.guess import QUICKEST, SLOWEST, Use, Workload, guess, total, workload_of
+from gptnt_ray.runner.pooling import FEWEST_GAMES, Draws, Owed, Place, Played, draws_of, range_of
+from gptnt_ray.runner.published import Estimate, likely_use, starting_estimate
 
-_FEWEST_TO_GO_BY = 5
-_BLINK_FRAMES = 16
-_USUAL_LONGEST_REPLY = 4000
-
-
-class _Scenario(NamedTuple):
-    """How a game goes at one end of the range."""
-
-    turns_per_module: float
-    reply_tokens: float
-    token_density: float
-    cached_share: float
-    call_s: float
-    async_turn_s: float
+_Seats = Mapping[tuple[Place, Workload], int]
+"""How many seats there are of each kind."""
 
 
-_QUICK = _Scenario(turns_per_module=1, reply_tokens=20, token_density=0.8, cached_share=0.9, call_s=1, async_turn_s=30)
-_SLOW = _Scenario(math.inf, reply_tokens=math.inf, token_density=1.3, cached_share=0, call_s=20, async_turn_s=2)
+@dataclass(frozen=True)
+class Part:
+    """The forecast for one player's owed games in one suite."""
 
-
-class Use(NamedTuple):
-    """What some games take."""
-
-    calls: float = 0
-    input_tokens: float = 0
-    output_tokens: float = 0
-    usd: float = 0
-    seconds: float = 0
+    player: str
+    suite: str
+    games: int
+    measured_games: int
+    """How many of the player's finished games, in any suite, it goes by. With none it goes by published games."""
+    estimate: Estimate
+    """Its seconds are those of all calls, added up."""
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """The least and the most that the owed games may take, and the players that have no price."""
+    """What the owed games may take, in all and in parts, and the players that have no price."""
 
-    low: Use
-    high: Use
+    estimate: Estimate
+    parts: list[Part]
+    worst_case_usd: float
     unpriced: list[str]
-    measured_games: int
-    """How many of the owed games are forecast from games like them."""
+
+    @property
+    def high(self) -> Use:
+        """The high end of the range."""
+        return self.estimate.high
 
 
 @dataclass(frozen=True)
@@ -63,82 +56,108 @@ class Forecaster:
 
     def cost(self, episode: EpisodeSpec) -> tuple[float, float]:
         """Guess the least and the most that one game may cost."""
-        seats = episode.seats.values()
-        low, high = (_total(self._guess(episode, seat, scenario) for seat in seats) for scenario in (_QUICK, _SLOW))
-        return low.usd, high.usd
+        works = [work for _, work in self._workloads(episode)]
+        low, high = (sum(guess(work, scenario).usd for work in works) for scenario in (QUICKEST, SLOWEST))
+        return low, high
 
     def forecast(self, samples: Mapping[str, Sequence[StoredGame]], plan: Plan) -> Forecast:
         """Estimate the whole batch. `samples` are finished games, by setup."""
-        by_setup, measured = defaultdict[str, list[EpisodeSpec]](list), 0
+        seats, games = Counter[tuple[Place, Workload]](), Counter[tuple[str, str]]()
+        missions = defaultdict[str, set[KtaneMissionSpec]](set)
         for episode in self.batch.episodes:
-            by_setup[episode.setup_id].append(episode)
-        lows, highs = defaultdict[str, list[Use]](list), defaultdict[str, list[Use]](list)
-        for setup_id, episodes in by_setup.items():
-            has_enough = len(plays := [game.plays[-1] for game in samples.get(setup_id, ())]) >= _FEWEST_TO_GO_BY
-            measured += len(episodes) if has_enough else 0
-            for role, seat in episodes[0].seats.items():
-                if seat.player not in self.batch.players:
-                    continue
-                for uses, sign, scenario in ((lows, -1, _QUICK), (highs, 1, _SLOW)):
-                    if has_enough:
-                        used = [_used(result, role, episodes[0].asks_reflections) for result in plays]
-                        uses[seat.player].append(_extended(used, len(episodes), sign))
-                    else:
-                        uses[seat.player].append(_total(self._guess(episode, seat, scenario) for episode in episodes))
+            own = [*self._seats(episode, plan)]
+            seats.update(own)
+            games.update({(place.player, place.suite): 1 for place, _ in own})
+            for place, _ in own:
+                missions[place.player].add(episode.mission)
+        played = [seat for each in samples.values() for game in each for seat in self._played(game, plan)]
+        counts = Counter(player for player, _ in {(seat.place.player, seat.game_id) for seat in played})
+        measured = {player: count for player, count in counts.items() if count >= FEWEST_GAMES}
+
+        drawn = _drawn([seat for seat in played if seat.place.player in measured], seats)
+        started = _started({seat: n for seat, n in seats.items() if seat[0].player not in measured}, missions)
+        estimates = started | {key: Estimate(*range_of(draws)) for key, draws in drawn.items()}
+        parts = [Part(*key, games[key], measured.get(key[0], 0), estimates[key]) for key in sorted(games)]
+        by_player = {player: _sum(drawn, started, {player}) for player in missions}
+        whole = (
+            self._with_time(use, {player: estimate[end] for player, estimate in by_player.items()})
+            for end, use in enumerate(_sum(drawn, started, {*missions}))
+        )
+        worst = sum(count * guess(work, SLOWEST).usd for (_, work), count in seats.items())
         clients = {name: player.client for name, player in self.batch.players.items()}
         unpriced = [name for name, client in clients.items() if client and client.prices is None]
-        return Forecast(self._whole_run(lows), self._whole_run(highs), unpriced, measured)
+        return Forecast(Estimate(*whole), parts, worst, unpriced)
 
-    def _whole_run(self, uses: Mapping[str, list[Use]]) -> Use:
-        """Add up a run. The rooms share the time, unless one player's limits take longer."""
-        totals = {name: _total(each) for name, each in uses.items()}
-        total = _total(totals.values())
-        spans = [total.seconds / self.batch.rooms.count]
-        for name, use in totals.items():
+    def _workloads(self, episode: EpisodeSpec) -> Iterator[tuple[PlayerRole, Workload]]:
+        for role, seat in episode.seats.items():
+            if (player := self.batch.players.get(seat.player)) and player.client:
+                yield role, workload_of(episode, player.configs[seat.config_key], player.client.prices)
+
+    def _seats(self, episode: EpisodeSpec, plan: Plan) -> Iterator[tuple[Place, Workload]]:
+        setup = plan.resolved[episode.setup_id].record
+        return ((_place(setup, role, episode.mission), work) for role, work in self._workloads(episode))
+
+    def _played(self, game: StoredGame, plan: Plan) -> Iterator[Played]:
+        for place, work in self._seats(plan.episode(game), plan):
+            if used := _used(game.plays[-1], place.role, with_reflection=work.reflects):
+                yield Played(game.game_id, place, likely_use(work), used)
+
+    def _with_time(self, whole: Use, by_player: Mapping[str, Use]) -> Use:
+        """Give a run its time. The rooms share it, unless one player's limits take longer."""
+        spans = [whole.seconds / self.batch.rooms.count]
+        for name, use in by_player.items():
             limits = self.batch.players[name].limits
             spans += [
                 use.seconds / (limits.concurrency or math.inf),
                 60 * use.calls / (limits.requests_per_minute or math.inf),
                 60 * (use.input_tokens + use.output_tokens) / (limits.tokens_per_minute or math.inf),
             ]
-        return total._replace(seconds=max(spans))
-
-    def _guess(self, episode: EpisodeSpec, seat: SeatSpec, scenario: _Scenario) -> Use:
-        player = self.batch.players.get(seat.player)
-        if player is None or player.client is None:
-            return Use()
-        config, prices = player.configs[seat.config_key], player.client.prices
-        capabilities, mission = config.capabilities, episode.mission
-        turn_s = mission.time_step_size / 1000 if episode.clock == "step" else scenario.async_turn_s
-        turns = math.ceil(min(scenario.turns_per_module * len(mission.components), mission.time_limit / turn_s))
-        calls = turns + episode.asks_reflections
-        reply = min(scenario.reply_tokens, capabilities.max_tokens or _USUAL_LONGEST_REPLY)
-        first = scenario.token_density * config.opening_tokens
-        if seat.protocol.role == "defuser":
-            blinks = scenario is _SLOW and mission.requires_multiple_images_per_observation
-            frames = min(_BLINK_FRAMES, capabilities.max_observations_per_request) if blinks else 1
-            first += (frames + capabilities.preserve_last_frame_for_n_turns) * capabilities.tokens_per_image
-        last = first + turns * reply * len(episode.seats)  # the history holds its own replies and its partner's
-        read = calls * min((first + last) / 2, capabilities.usage_limits.input_tokens_limit or math.inf)
-        usage = Usage(round(read), round(calls * reply), cached_input_tokens=round(read * scenario.cached_share))
-        # At the expensive end of an async game, many quick turns fill the same timer.
-        seconds = min(calls * scenario.call_s, math.inf if episode.clock == "step" else mission.time_limit)
-        return Use(calls, round(read), round(calls * reply), prices.cost(usage) if prices else 0, seconds)
+        return whole._replace(seconds=max(spans))
 
 
-def _used(result: EpisodeResult, role: str, with_reflection: bool) -> Use:
-    steps = (step for step in result.steps if step.role == role and (with_reflection or not step.is_reflection))
-    return _total(
-        Use(1, s.input_tokens or 0, s.output_tokens or 0, s.cost_usd or 0, s.model_seconds + s.harness_seconds)
-        for s in steps
-    )
+def _place(setup: Setup, role: PlayerRole, mission: KtaneMissionSpec) -> Place:
+    player, partner = (setup.defuser, setup.expert) if role == "defuser" else (str(setup.expert), setup.defuser)
+    suite = f"{setup.suite}@{setup.suite_revision}"
+    return Place(player, role, suite, partner, setup.condition, tuple(sorted(mission.components)))
 
 
-def _extended(samples: Sequence[Use], games: int, sign: int) -> Use:
-    """One end of a prediction interval for the sum of `games` more like these. It is wide, since they are few."""
-    spread = 3 * math.sqrt(1 / len(samples) + 1 / games)
-    return Use(*(games * max(0, fmean(each) + sign * spread * stdev(each)) for each in zip(*samples, strict=True)))
+def _used(result: EpisodeResult, role: str, *, with_reflection: bool) -> Use | None:
+    """Add up all of a seat's calls. One whose tokens were not counted is taken to be like the others."""
+    steps = [step for step in result.steps if step.role == role and (with_reflection or not step.is_reflection)]
+    calls = [*(step.usage for step in steps), *(p for p in (*result.without_step, *result.abandoned) if p.role == role)]
+    if not (counted := [call for call in calls if call.is_counted]):
+        return None
+    use = total(Use(1, call.input_tokens or 0, call.output_tokens or 0, call.cost_usd or 0) for call in counted)
+    seconds = sum(step.model_seconds + step.harness_seconds for step in steps)
+    return _times(use, len(calls) / len(counted))._replace(seconds=seconds)
 
 
-def _total(uses: Iterable[Use]) -> Use:
-    return Use(*map(sum, zip(*uses, strict=True)))
+def _drawn(played: Sequence[Played], seats: _Seats) -> dict[tuple[str, str], Draws]:
+    """Draw what the players of these finished games will take, by player and suite."""
+    players, numbers = {seat.place.player for seat in played}, dict[tuple[str, str], int]()
+    owed = [Owed(place, likely_use(work), count) for (place, work), count in seats.items() if place.player in players]
+    parts = [numbers.setdefault((each.place.player, each.place.suite), len(numbers)) for each in owed]
+    return dict(zip(numbers, draws_of(played, owed, parts), strict=True)) if owed else {}
+
+
+def _started(seats: _Seats, missions: Mapping[str, set[KtaneMissionSpec]]) -> dict[tuple[str, str], Estimate]:
+    """Estimate these seats from published games, by player and suite."""
+    found = defaultdict[tuple[str, str], list[Estimate]](list)
+    for (place, work), count in seats.items():
+        estimate = starting_estimate(work, len(missions[place.player]))
+        found[place.player, place.suite].append(Estimate(*(_times(use, count) for use in estimate)))
+    return {key: Estimate(*map(total, zip(*each, strict=True))) for key, each in found.items()}
+
+
+def _sum(
+    drawn: Mapping[tuple[str, str], Draws], started: Mapping[tuple[str, str], Estimate], players: set[str]
+) -> Estimate:
+    """Add up some players' parts. Draws are added before their range is taken, since their errors partly cancel."""
+    estimates = [Estimate(Use(), Use(), Use()), *(each for (player, _), each in started.items() if player in players)]
+    if draws := [each for (player, _), each in drawn.items() if player in players]:
+        estimates.append(Estimate(*range_of(sum(draws[1:], draws[0]))))
+    return Estimate(*map(total, zip(*estimates, strict=True)))
+
+
+def _times(use: Use, factor: float) -> Use:
+    return Use(*(factor * each for each in use))
