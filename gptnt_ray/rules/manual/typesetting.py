@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from operator import methodcaller
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -19,11 +20,26 @@ _RULE = (150, 150, 150)
 _BREAK = re.compile(r"(?<![A-Z]) | (?![A-Z])")  # not inside a label such as UH UH
 
 
-def page_picture(page: Page, size: Size) -> Image.Image:
-    """Paint a page at a size in pixels."""
+class Line(NamedTuple):
+    """One printed line of text, and the box that it fills."""
+
+    text: str
+    box: Rect
+    size: float
+    weight: Weight
+
+
+def fitted_layout(page: Page) -> "Layout":
+    """Lay a page out on the smallest sheet that holds it."""
     layout = Layout(page)
     while layout.overflows:
         layout = Layout(page, layout.enlargement * 1.04)
+    return layout
+
+
+def page_picture(page: Page, size: Size) -> Image.Image:
+    """Paint a page at a size in pixels."""
+    layout = fitted_layout(page)
     canvas = Canvas(layout.extent, size, palette.WHITE)
     for stroke in layout.strokes:
         stroke(canvas)
@@ -42,10 +58,16 @@ class Layout:
         self.extent = (PAGE[0] * enlargement, PAGE[1] * enlargement)
         self.strokes: list[Callable[[Canvas], None]] = []
         self.figures: list[Sprite] = []
+        self.lines: list[Line] = []
+        self.bands: list[Rect] = []
+        """The stretch of the sheet that each block takes."""
+        self.cells: list[tuple[int, int, Rect]] = []
+        """The row, column and box of every table's cells. A header is row 0."""
         self._width = self.extent[0] - 2 * _MARGIN
         self._y = 8.0
         self._y += self._write(page.title, _MARGIN, self._width, 21, "bold") + 4
         for block in page.blocks:
+            top = self._y
             match block:
                 case Heading(text):
                     self._y += 3
@@ -58,6 +80,7 @@ class Layout:
                     self._table(block)
                 case Figures():
                     self._figures(block)
+            self.bands.append(Rect(0, top, self.extent[0], self._y))
         self.overflows = self._y > self.extent[1]
 
     def _write(self, text: str, x: float, width: float, size: float, weight: Weight = "regular") -> float:
@@ -71,6 +94,9 @@ class Layout:
         for number, words in enumerate(lines):
             start = (x, self._y + size * (1 + number * _LEADING))
             self.strokes.append(methodcaller("write", start, words, size, palette.BLACK, weight))
+            top = self._y + size * number * _LEADING
+            box = Rect(x, top, x + text_width(words, weight, size), top + size * _LEADING)
+            self.lines.append(Line(words, box, size, weight))
         return len(lines) * size * _LEADING
 
     def _table(self, table: Table) -> None:
@@ -86,6 +112,7 @@ class Layout:
         top = self._y
         for number, row in enumerate((table.header, *table.rows)):
             self._rule((lefts[0], self._y), (lefts[-1], self._y))
+            row_top = self._y
             self._y += 1.5
             cells = list(zip(row, lefts, widths, strict=False))
             if table.shows_symbols and number:
@@ -96,6 +123,7 @@ class Layout:
             else:
                 weight: Weight = "regular" if number else "bold"
                 self._y += 1.5 + max(self._write(c, x + 5, w - 9, table.size, weight) for c, x, w in cells)
+            self.cells += [(number, n, Rect(x, row_top, x + w, self._y)) for n, (_, x, w) in enumerate(cells)]
         self._rule((lefts[0], self._y), (lefts[-1], self._y))
         for left in lefts:
             self._rule((left, top), (left, self._y))
