@@ -16,6 +16,7 @@ from mocks.provider import Text
 from tests.statics.support import choice, knows, picture, saved, statics, stored
 
 pytestmark = pytest.mark.slow
+POINTS = "defuser-grounding-coordinates"
 GROUNDING = {
     "model_input": "blue wire",
     "frames": [picture("red"), picture("lime")],
@@ -53,9 +54,9 @@ def tall(colour):
 @pytest.mark.parametrize(
     ("task", "row", "answer", "shown", "chance"),
     [
-        ("defuser-grounding-coordinates", GROUNDING | {"ground_truth": "00010000"}, '{"x": 480, "y": 239}', [wide(LIME)], None),
-        ("defuser-grounding-coordinates", GROUNDING | {"ground_truth": [0] * 7 + [1]}, '{"x": 480, "y": 240}', [wide(LIME)], None),
-        ("defuser-grounding-coordinates", GROUNDING | {"ground_truth": "None", "hallucination": "type_b"}, "None", [wide(LIME)], None),
+        (POINTS, GROUNDING | {"ground_truth": "00010000"}, '{"x": 480, "y": 239}', [wide(LIME)], None),
+        (POINTS, GROUNDING | {"ground_truth": [0] * 7 + [1]}, '{"x": 480, "y": 240}', [wide(LIME)], None),
+        (POINTS, GROUNDING | {"ground_truth": "None", "hallucination": "type_b"}, "None", [wide(LIME)], None),
         ("defuser-grounding-som", GROUNDING | {"ground_truth": "D"}, "d", [wide(BLUE)], None),
         ("defuser-grounding-som", GROUNDING | {"ground_truth": "D", "option_count": 6}, "<D>", [wide(BLUE)], 1 / 8),
         ("defuser-vqa-oe", choice(0, input_images=[picture("blue"), picture()]), "Red", [wide(BLUE), wide(RED)], None),
@@ -64,9 +65,15 @@ def tall(colour):
         ("expert-vqa-no-manual", RULES, "C", [], 1 / 3),
         ("expert-ocr", OCR, "cut the wire", [tall(BLUE)], None),
         ("expert-ocr-with-text", OCR | {"manual_texts": ["Page"]}, "cut the wire", ["Page", tall(BLUE)], None),
-        ("expert-element-grounding", OCR | {"question": "Where?\nA) Up\nB) Down", "ground_truth": "A"}, "A", [tall(BLUE)], 1 / 2),
+        (
+            "expert-element-grounding",
+            OCR | {"question": "Where?\nA) Up\nB) Down", "ground_truth": "A"},
+            "A",
+            [tall(BLUE)],
+            1 / 2,
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_task(model, task, row, answer, shown, chance):
     model.answer = lambda request: Text(answer)
     assert statics(task=task, dataset=saved([row])).exit_code == 0
@@ -81,7 +88,7 @@ def test_a_task(model, task, row, answer, shown, chance):
 def test_normalised_coordinates_are_asked_and_scored_on_their_scale(model):
     write_player(model, capabilities={"coordinate_mode": "normalised", "coordinate_scale": 100})
     model.answer = lambda request: Text('<thought>Not {"x": 0, "y": 0}.</thought><action>{"x": 80, "y": 40}</action>')
-    statics(task="defuser-grounding-coordinates", dataset=saved([GROUNDING | {"ground_truth": "00010000"}]))
+    statics(task=POINTS, dataset=saved([GROUNDING | {"ground_truth": "00010000"}]))
     assert "0 to 100" in model.requests[0].text
     assert "pixels" not in model.requests[0].text
     assert stored("metrics.json")["module"] == {"total": 1}
@@ -94,7 +101,7 @@ def test_a_structured_player_gives_a_point_or_a_refusal(model, mode):
     model.answer = lambda request: refusal if "ghost" in request.newest else point
     absent = {"model_input": "ghost", "ground_truth": "None", "hallucination": "type_b"}
     statics(
-        task="defuser-grounding-coordinates",
+        task=POINTS,
         dataset=saved([GROUNDING | {"ground_truth": "00010000"}, GROUNDING | absent]),
     )
     assert stored("summary.json")["overall"]["right"] == 2
@@ -143,15 +150,19 @@ def test_splits_are_chosen_or_joined():
 @pytest.mark.parametrize(
     ("task", "rows", "message"),
     [
-        ("defuser-vqa-mcq", [choice(0), choice(1, ground_truth="pink")], "data: row 1: ground_truth 'pink' is not among"),
+        (
+            "defuser-vqa-mcq",
+            [choice(0), choice(1, ground_truth="pink")],
+            "data: row 1: ground_truth 'pink' is not among",
+        ),
         ("defuser-vqa-mcq", [choice(0), choice(1, ground_truth=None)], "row 1: ground_truth is empty"),
         ("defuser-vqa-mcq", [choice(0, input_images=[{"bytes": b"text"}])], "input_images holds something that is not"),
         ("defuser-vqa-mcq", [OCR], "needs the column model_input. There are: question,"),
-        ("defuser-grounding-coordinates", [GROUNDING | {"ground_truth": "D"}], "each pixel of the 4x2"),
+        (POINTS, [GROUNDING | {"ground_truth": "D"}], "each pixel of the 4x2"),
         ("defuser-grounding-som", [GROUNDING | {"ground_truth": "00010000"}], "the split for coordinates?"),
         ("expert-vqa", [RULES | {"page_number": [1]}], "differ in length"),
     ],
-)  # fmt: skip
+)
 def test_a_bad_row_is_refused_before_any_call(model, task, rows, message):
     result = statics(task=task, dataset=saved(rows))
     assert (result.exit_code, model.everything, Path("out").exists()) == (2, [], False)
