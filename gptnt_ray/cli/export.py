@@ -1,5 +1,6 @@
 """The `export` command, which writes stored games as training data."""
 
+import math
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,16 @@ _GRADES = click.Choice(["progress", "upkeep", "neutral", "strike"])
 @click.option("--role", "roles", type=_ROLES, multiple=True, help="Only this role's turns.")
 @click.option("--outcome", "outcomes", type=_OUTCOMES, multiple=True, help="Only games that ended so. Repeatable.")
 @click.option("--grade", "grades", type=_GRADES, multiple=True, help="Only Defuser turns of this grade. Repeatable.")
-@click.option("--where", metavar="SQL", help="Only games with this score, as in 'strikes = 0 and turns < 20'.")
+@click.option(
+    "--where", metavar="SQL", help="Only games with these columns or scores, as in 'strikes = 0 and turns < 20'."
+)
+@click.option(
+    "--measure", metavar="NAME", help="Add this score or column as `value`. Only examples that have one are taken."
+)
+@click.option(
+    "--min", "least", default=-math.inf, metavar="VALUE", help="Only examples whose measure is at least this."
+)
+@click.option("--max", "most", default=math.inf, metavar="VALUE", help="Only examples whose measure is at most this.")
 @click.option("--official", "with_official", is_flag=True, help="Also take games on official missions.")
 @click.option("--with-errors", is_flag=True, help="Also take replies that were badly formed.")
 @click.option("--conversations", "whole_conversations", is_flag=True, help="Write a row for each game and role.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlencode
 
 import click
 
@@ -17,20 +18,25 @@ _SIDE = click.IntRange(64, LONGEST_FRAME_SIDE)
 @click.command()
 @click.argument("directory", type=RUN_FOLDER, metavar="DIR")
 @click.option("--port", type=click.IntRange(0, 65535), default=8086, show_default=True, help="0 takes any free one.")
-def view(directory: Path, port: int) -> None:
+@click.option("--measure", metavar="NAME", help="Open the list with this score or numeric column of the games table.")
+def view(directory: Path, port: int, measure: str | None) -> None:
     """Step through a run's games in a browser, also while it runs or before it begins."""
     from gptnt_ray.results.folder import RunFolder
+    from gptnt_ray.results.measures import find_measure
     from gptnt_ray.system.loopback import PageServer
     from gptnt_ray.viewer.app import viewer_app
 
     if (folder := RunFolder(directory)).remote:
         folder.remote.follow()
     app = viewer_app(directory)
+    if measure is not None:
+        find_measure(measure, [folder])  # raises, and lists those that there are
     with _opening(port):
         page = PageServer(app, port)
+    address = page.address + (f"#/?{urlencode({'measure': measure})}" if measure else "")
     if not folder.exists:
         say(f"{folder.name} is not a run folder yet. The page will wait for a run to begin there.")
-    click.echo(plain(f"Viewing {folder.name} at {page.address}"), err=True)  # `say` would hide the token
+    click.echo(plain(f"Viewing {folder.name} at {address}"), err=True)  # `say` would hide the token
     page.server.run([page.listener])
 
 

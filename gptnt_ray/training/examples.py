@@ -1,12 +1,11 @@
 """Choose examples from stored games. An example is a request and its reply, or a whole conversation."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
-
-import polars as pl
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.episode.events import Step
@@ -18,21 +17,21 @@ from gptnt_ray.game.record import CallRecord
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.calls import GameCalls
 from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.measures import find_measure
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.tables import load
+from gptnt_ray.training.measured import FolderValues, where_causes
 from gptnt_ray.training.rewriting import Exchange, Rewriter, UnusableGameError
 
-COLUMNS: dict[str, type] = {
+_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("game_id", "role", "player", "mission_key", "outcome", "grade"), str),
     "step": int,
 }
-"""What is written beside an example's messages."""
 _NO_CALL = "turns with no stored request, such as a script's or a person's (see --as)"
 
 
 @dataclass(frozen=True)
 class Example:
-    """Messages that end in the assistant's reply, and the `COLUMNS` that say where they come from."""
+    """Messages that end in the assistant's reply, and the columns that say where they come from."""
 
     messages: list[SentMessage]
     columns: dict[str, Any]
@@ -48,7 +47,11 @@ class Selection:
     outcomes: Collection[Outcome] = ()
     grades: Collection[Grade] = ()
     where: str | None = None
-    """An SQL condition on the games table."""
+    """An SQL condition on the games table and the games' scores."""
+    measure: str | None = None
+    """A score or a column. Only examples that have a value of it, from `least` to `most`, are taken."""
+    least: float = -math.inf
+    most: float = math.inf
     with_official: bool = False
     with_errors: bool = False
     whole_conversations: bool = False
@@ -58,6 +61,15 @@ class Selection:
             raise InputError("--grade chooses turns, and --conversations keeps every turn of a game. Give only one.")
         if self.grades and self.roles and "defuser" not in self.roles:
             raise InputError("--grade: only the Defuser's turns have a grade.")
+        if not self.least <= self.most:
+            raise InputError(f"no value is at least --min {self.least:g} and at most --max {self.most:g}.")
+        if self.measure is None and (self.least, self.most) != (-math.inf, math.inf):
+            raise InputError("--min and --max need --measure NAME.")
+
+    @property
+    def columns(self) -> dict[str, type]:
+        """What is written beside an example's messages."""
+        return _COLUMNS if self.measure is None else _COLUMNS | {"measure": str, "value": float}
 
 
 class Examples:
@@ -66,7 +78,10 @@ class Examples:
     def __init__(self, directories: Iterable[Path], selection: Selection, rewriter: Rewriter | None = None) -> None:
         self._archives = [Archive(path) for path in dict.fromkeys(each.resolve() for each in directories)]
         self.selection, self._rewriter = selection, rewriter
-        self._passing = None if selection.where is None else _passing(self._archives, selection.where)
+        folders = [archive.folder for archive in self._archives]
+        self._causes = None if selection.where is None else where_causes(folders, selection.where)
+        measure = None if selection.measure is None else find_measure(selection.measure, folders)
+        self._values = {folder.path: FolderValues(folder, measure) for folder in folders if measure}
         self.left_out = Counter[str]()
         self.games = 0
 
@@ -93,15 +108,18 @@ class Examples:
         planned = {game_id for setup in archive.record.plan for game_id in setup.game_ids}
         owed = (planned | archive.folder.files(finished=False).keys()) - finished.keys()
         self.left_out["games that are not finished, or have no file"] += len(owed)
+        values = self._values.get(archive.folder.path)
         for game_id, path in sorted(finished.items()):
-            if self._passing is not None and (str(archive.folder.path), game_id) not in self._passing:
-                self.left_out["games that do not pass --where"] += 1
+            if self._causes is not None and (cause := self._causes[str(archive.folder.path), game_id]):
+                self.left_out[cause] += 1
             elif (game := next(archive.folder.read([path]), None)) is None:
                 self.left_out["games whose files are damaged"] += 1
             elif self.selection.outcomes and game.plays[-1].outcome not in self.selection.outcomes:
                 self.left_out["games with another outcome"] += 1
             elif is_official(game.mission) and not self.selection.with_official:
                 self.left_out["games on official missions (see --official)"] += 1
+            elif values and (lack := values.lack_in(game_id)):
+                self.left_out[lack] += 1
             else:
                 yield game
 
@@ -119,11 +137,24 @@ class Examples:
             by_role = {role: self._stored(game, archive, role) for role in roles}
         is_conversation = selection.whole_conversations
         choose = self._conversation if is_conversation else self._turns
-        return [
+        found = [
             Example(messages, _columns(game, step, is_conversation=is_conversation), is_conversation)
             for exchanges in by_role.values()
             for step, messages in choose(exchanges)
         ]
+        values = self._values.get(archive.folder.path)
+        return list(self._measured(found, values)) if values else found
+
+    def _measured(self, examples: Iterable[Example], values: FolderValues) -> Iterator[Example]:
+        for example in examples:
+            game_id, role, step = (example.columns[key] for key in ("game_id", "role", "step"))
+            kind, step = ("conversations", None) if example.is_conversation else ("turns", step)
+            if (value := values.of(game_id, role, step)) is None:
+                self.left_out[f"{kind} that have no value of {values.name}"] += 1
+            elif not self.selection.least <= value <= self.selection.most:
+                self.left_out[f"{kind} whose {values.name} is outside --min and --max"] += 1
+            else:
+                yield replace(example, columns=example.columns | {"measure": values.name, "value": value})
 
     def _stored(self, game: StoredGame, archive: Archive, role: PlayerRole) -> list[Exchange]:
         steps = {step.step: step for step in game.plays[-1].steps if step.role == role and not step.is_reflection}
@@ -157,16 +188,6 @@ class Examples:
         elif exchanges:
             later = (message for _, messages in exchanges[1:] for message in messages[-2:])
             yield Exchange(exchanges[-1].step, [*exchanges[0].messages, *later])
-
-
-def _passing(archives: list[Archive], where: str) -> set[tuple[str, str]]:
-    """Give the folder and the id of each game that meets an SQL condition."""
-    paths = [str(archive.folder.path) for archive in archives]
-    games = pl.concat([load(path).games.with_columns(folder=pl.lit(path)) for path in paths])
-    try:
-        return set(games.filter(pl.sql_expr(where)).select("folder", "game_id").collect().iter_rows())
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"--where {where!r}: {str(error).splitlines()[0]}") from None
 
 
 def _reply(step: Step, call: CallRecord) -> SentMessage:

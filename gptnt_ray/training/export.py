@@ -14,7 +14,7 @@ from gptnt_ray.analysis.export import check_is_no_result
 from gptnt_ray.config.errors import InputError, needing, unknown
 from gptnt_ray.game.chat import ChatMessage, SentMessage, as_text
 from gptnt_ray.system.writing import replacing
-from gptnt_ray.training.examples import COLUMNS, Example, Examples
+from gptnt_ray.training.examples import Example, Examples
 
 Form = Literal["messages", "openai", "trl"]
 Row = dict[str, Any]
@@ -103,7 +103,8 @@ def _write_table(examples: Examples, path: Path, form: Form, fields: set[str]) -
     if "images" in fields:
         columns["images"] = pa.list_(pa.struct({"bytes": pa.binary(), "path": text}))
         features["images"] = [{"_type": "Image"}]  # so that `datasets` decodes them
-    columns |= {name: text if kind is str else pa.int64() for name, kind in COLUMNS.items()}
+    types = {str: text, int: pa.int64(), float: pa.float64()}
+    columns |= {name: types[kind] for name, kind in examples.selection.columns.items()}
     schema, count = pa.schema(columns, {"huggingface": json.dumps({"info": {"features": features}})}), 0
     with ParquetWriter(path, schema, compression="zstd") as writer:
         for group in _groups(examples):

@@ -18,6 +18,7 @@ from gptnt_ray.results.journals import JOURNAL_SUFFIX
 from gptnt_ray.results.records import StoredFork, StoredGame
 from gptnt_ray.results.rows import game_row
 from gptnt_ray.results.spending import noted_spending
+from gptnt_ray.viewer.measured import MEASURED, Measures
 
 Row = dict[str, Any]
 _PAGE_SIZE = 100
@@ -26,7 +27,8 @@ _SETUP = ("suite", "defuser", "expert", "condition", "rules", "ablation")
 _FILTERS = (*_SETUP, "setup_id", "modules", "outcome", "loss_reason")
 _SEARCHED = (*_FILTERS, "game_id", "seed")
 _COSTS = ("cost_usd", "abandoned_cost_usd")
-_COLUMNS = (*_SEARCHED, *_COSTS, "suite_revision", "clock", "attempt", "strikes", "turns", "privileged")
+_COLUMNS = tuple(dict.fromkeys((*_SEARCHED, *_COSTS, *MEASURED, "suite_revision", "clock", "attempt", "privileged")))
+_SORTS = {"highest": -1, "lowest": 1}
 _ORDER = ("suite", "defuser", "expert", "setup_id", "modules", "seed", "attempt", "game_id")
 _NO_OUTCOME = ("running", "paused", "failed")
 
@@ -41,7 +43,7 @@ class GameList:
         self._changing: dict[Path, object] = {}
         """The versions of journals and damaged files. The one read longest ago is first, so that each gets its turn."""
         self._sorted: list[Row] = []
-        self._choices = _choices_among([])
+        self._choices, self._measures = _choices_among([]), Measures(self._folder)
         self._is_running, self._activity, self._playing = False, Activity(), set[str]()
         self._in_table = self._take_from_table()
 
@@ -50,6 +52,7 @@ class GameList:
         self._is_running, self._activity = self._folder.is_being_written, read_activity(self._folder)
         playing = set(self._activity.playing if self._is_running else ())
         self._files = self.archive.files()
+        self._measures.refresh()
         began = monotonic()
         rows = {path: self._rows[path] for path in self._files.values() if path in self._rows}
         unread = [path for path in self._files.values() if path not in rows]
@@ -87,16 +90,19 @@ class GameList:
             "unread": len(self._files) - len(self._rows),
             "damaged": len(self._rows) - len(self._sorted),
             "choices": self._choices,
+            "measures": self._measures.names,
         }
 
     def entry(self, game: Row, wanted: Mapping[str, str]) -> Row:
-        """Give, for a row of the games table, how it stands, its forks, and its neighbours in the filtered list."""
+        """Give, for a row of the games table, how it stands, its scores, its forks, and its neighbours in the list."""
         self._refresh()
         ids = [None, *(row["game_id"] for row in self._fitting(wanted)), None]
         game_id = game["game_id"]
         place = ids.index(game_id) if game_id in ids else None
         return {
             "outcome": self._as_it_stands(game | {"outcome": _outcome(game)})["outcome"],
+            "scores": self._measures.scores_of(game_id),
+            "measured": self._values(wanted).get(game_id),
             "forks": [row for row in self._sorted if row["parent_id"] == game_id],
             "before": ids[place - 1] if place else None,
             "after": ids[place + 1] if place else None,
@@ -107,9 +113,19 @@ class GameList:
         return [row for row in self._sorted if row["parent_id"] is None]
 
     def _fitting(self, wanted: Mapping[str, str]) -> list[Row]:
-        if others := wanted.keys() - {*_FILTERS, "search", "page"}:
+        if others := wanted.keys() - {*_FILTERS, "search", "page", "measure", "sort"}:
             raise InputError(unknown("filter", min(others), (*_FILTERS, "search")))
-        return [row for row in self._games if _fits(row, wanted)]
+        if (sort := wanted.get("sort")) and sort not in _SORTS:
+            raise InputError(unknown("sort", sort, _SORTS))
+        found = [row for row in self._games if _fits(row, wanted)]
+        if values := self._values(wanted):
+            found = [row | values[row["game_id"]] for row in found]
+            if sort:  # games with no value come last, either way
+                found.sort(key=lambda row: math.inf if row["value"] is None else _SORTS[sort] * row["value"])
+        return found
+
+    def _values(self, wanted: Mapping[str, str]) -> dict[str, Row]:
+        return self._measures.values(wanted["measure"], self._sorted) if wanted.get("measure") else {}
 
     def _standing(self) -> Row:
         """Count the games of the latest plan, and add what the run has spent and is doing."""

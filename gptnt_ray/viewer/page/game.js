@@ -3,7 +3,7 @@
 import { badge, byId, element, fill, update } from "./page.js";
 import { address, ask, link } from "./server.js";
 import { clearStop, drawStop, keys as stopKeys } from "./stop.js";
-import { counted, dollars, joined, number, ROLES, seconds } from "./words.js";
+import { counted, dollars, figure, joined, measured, number, ROLES, seconds } from "./words.js";
 
 const [RUNNING_MS, RESTING_MS] = [500, 2000];
 const NEWEST = "live"; // in the address, in place of a step
@@ -63,6 +63,7 @@ function drawGame() {
   update(byId("about"), [about(), game.forks, asked], () => [about(), relatives()]);
   update(byId("caveat"), [game.caveat], () => game.caveat);
   drawSteps();
+  drawScores();
   byId("game").hidden = false;
 }
 
@@ -90,6 +91,7 @@ function about() {
     game.privileged && "privileged",
     `${game.backend}, ${game.clock} clock`,
     spent(),
+    game.measured?.value != null || game.measured?.no_value ? `${address().query.get("measure")}: ${measured(game.measured)}` : null,
     game.resumes && `resumed ${counted(game.resumes, "time")}`,
     game.replays && `started over ${counted(game.replays, "time")}`,
     game.game_id,
@@ -102,6 +104,23 @@ function relatives() {
     game.parent_id && to(game.parent_id, game.from_step, `forked at step ${game.from_step}, unscored`),
     game.forks.map((fork) => to(fork.game_id, fork.from_step, `fork at step ${fork.from_step}: ${fork.outcome}`)),
   ];
+}
+
+const scoresAt = (step) => game.scores.filter((score) => step && score.role === step.role && score.step === step.step);
+
+const valueOf = (score) => (score.value === null ? "not applicable" : figure(score.value));
+
+// The scores that belong to no step of the game.
+function drawScores() {
+  const atSteps = new Set(game.steps.flatMap(scoresAt));
+  const scores = game.scores.filter((score) => !atSteps.has(score));
+  const place = ({ role, step }) => [role && `, ${ROLES[role]}`, step !== null && ` step ${step}`];
+  update(byId("scores"), scores, () =>
+    scores.map((score) => [
+      element("dt", { title: `Version ${score.version}` }, score.scorer, place(score)),
+      element("dd", {}, element("b", {}, valueOf(score)), " ", score.explanation),
+    ]),
+  );
 }
 
 // Only entries that have changed are drawn again, so that a game can be read while it is played.
@@ -118,7 +137,7 @@ function drawSteps() {
     const item = items[index] ?? byId("steps").appendChild(element("li"));
     item.className = each.step?.role ?? "end";
     item.onclick = (event) => event.target.closest("a, summary") || String(getSelection()) || go(index);
-    update(item, [asked, each.step ?? game.outcome], () => entry(each));
+    update(item, [asked, each.step ?? game.outcome, scoresAt(each.step)], () => entry(each));
   });
 }
 
@@ -143,6 +162,7 @@ function entry({ name, step }) {
     head,
     step.thoughts && element("p", { className: "thoughts" }, step.thoughts),
     step.message !== null && element("p", { className: "message" }, step.message),
+    scoresAt(step).map((score) => element("p", { className: "score" }, badge("scored", `${score.scorer}: ${valueOf(score)}`), " ", score.explanation)),
     step.raw_output && element("details", {}, element("summary", {}, `Raw reply · ${usage}`), element("pre", {}, step.raw_output)),
   ];
 }

@@ -1,7 +1,7 @@
 import { badge, byId, element, fill, update } from "./page.js";
 import { drawRun } from "./run.js";
 import { address, ask, link } from "./server.js";
-import { counted, joined, number } from "./words.js";
+import { counted, joined, measured, number } from "./words.js";
 
 const LABELS = { setup_id: "setup", modules: "module", loss_reason: "loss reason" };
 const POLL_MS = 1000;
@@ -23,6 +23,7 @@ export async function show(isLatest) {
     return POLL_MS;
   }
   drawFilters(page.choices, query);
+  drawMeasure(page.measures, query);
   drawGames(page.games, query);
   drawCount(page, query);
   if (!page.page) throw new Error(`There is no page ${query.get("page")}. This list has ${counted(page.pages, "page")}.`);
@@ -44,9 +45,21 @@ function drawFilters(choices, query) {
   }
 }
 
+function drawMeasure(names, query) {
+  const [chosen, sort] = [query.get("measure") ?? "", query.get("sort") ?? ""];
+  const offered = [...new Set(["", ...names, chosen])];
+  update(form.measure, offered, () => offered.map((value) => element("option", { value }, value || "No measure")));
+  if (form.measure.value !== chosen) form.measure.value = chosen;
+  if (form.sort.value !== sort) form.sort.value = sort;
+  const heading = byId("measure");
+  form.sort.hidden = form.sort.disabled = heading.hidden = !chosen;
+  heading.ariaSort = { highest: "descending", lowest: "ascending" }[sort] ?? "none";
+  update(heading.firstChild, [chosen, sort], () => [chosen, { highest: " ↓", lowest: " ↑" }[sort]]);
+}
+
 function drawGames(games, query) {
   const focused = document.activeElement.href;
-  if (update(byId("games"), [games, String(query)], () => games.map(row))) {
+  if (update(byId("games"), [games, String(query)], () => games.map((game) => row(game, query.get("measure"))))) {
     links().find((each) => each.href === focused)?.focus();
   }
 }
@@ -68,7 +81,7 @@ function drawCount({ games, found, total, unread, damaged, page, pages }, query)
   ]);
 }
 
-function row(game) {
+function row(game, measure) {
   const href = link({ game: game.game_id });
   const terms = [game.condition, game.rules && `rules ${game.rules}`, game.ablation].filter(Boolean);
   const cells = {
@@ -90,7 +103,9 @@ function row(game) {
     return made;
   };
   const onclick = (event) => event.target.href || location.assign(href);
-  return element("tr", { onclick }, Object.entries(cells).map(cell));
+  const value = measure && element("td", { className: `number measure${game.value == null ? " none" : ""}` }, measured(game));
+  if (value) value.dataset.column = measure;
+  return element("tr", { onclick }, Object.entries(cells).map(cell), value);
 }
 
 const links = () => [...byId("games").querySelectorAll("a")];
@@ -110,5 +125,10 @@ export const keys = {
 
 form.onsubmit = (event) => event.preventDefault();
 form.oninput = () => {
+  form.sort.disabled = !form.measure.value;
   location.replace(link({ query: new URLSearchParams([...new FormData(form)].filter(([, value]) => value)) }));
+};
+byId("measure").onclick = () => {
+  form.sort.value = form.sort.value === "highest" ? "lowest" : "highest";
+  form.oninput();
 };

@@ -10,6 +10,11 @@ export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
 
 export const seconds = (value) => `${value.toFixed(1)} s`;
 
+export const figure = (value) => value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+
+// A measure's value, or why a finished game has none.
+export const measured = ({ value, no_value }) => (value == null ? no_value && spaced(no_value) : figure(value));
+
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 export const spaced = (name) => name.replace(/([a-z])([A-Z])/g, "$1 $2").replaceAll("_", " ");
