@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 from gptnt_ray._version import __version__
 
 if TYPE_CHECKING:
+    from gptnt_ray.analysis.loading import load
     from gptnt_ray.config.errors import InputError
     from gptnt_ray.experiments.directives import Directives
     from gptnt_ray.experiments.training_missions import training_missions
     from gptnt_ray.game.chat import as_text
     from gptnt_ray.players.outside import Sampled
     from gptnt_ray.players.player import Player
-    from gptnt_ray.results.tables import RunTables, load
+    from gptnt_ray.results.tables import RunTables
     from gptnt_ray.sdk import arena, check_player, freeze_partner, play, play_async, run
+    from gptnt_ray.sdk.scoring import score
     from gptnt_ray.training.games import make_env
 
 __all__ = [
@@ -32,6 +34,7 @@ __all__ = [
     "play",
     "play_async",
     "run",
+    "score",
     "training_missions",
 ]
 
@@ -40,9 +43,11 @@ _HOMES = {
     "Directives": "gptnt_ray.experiments.directives",
     "InputError": "gptnt_ray.config.errors",
     "Player": "gptnt_ray.players.player",
-    **dict.fromkeys(("RunTables", "load"), "gptnt_ray.results.tables"),
+    "RunTables": "gptnt_ray.results.tables",
+    "load": "gptnt_ray.analysis.loading",
     **dict.fromkeys(("arena", "check_player", "freeze_partner", "play", "play_async", "run"), "gptnt_ray.sdk"),
     "Sampled": "gptnt_ray.players.outside",
+    "score": "gptnt_ray.sdk.scoring",
     "as_text": "gptnt_ray.game.chat",
     "make_env": "gptnt_ray.training.games",
     "training_missions": "gptnt_ray.experiments.training_missions",

@@ -1,4 +1,4 @@
-"""Write scores to a file. Names stay text in a spreadsheet and in rendered Markdown."""
+"""Write scores to a file. Names stay text in a spreadsheet, in rendered Markdown and in LaTeX."""
 
 import csv
 import html
@@ -10,7 +10,10 @@ from pathlib import Path
 
 import polars as pl
 
-from gptnt_ray.analysis.labels import Row, TextTable, footnotes
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.latex import latex
+from gptnt_ray.analysis.noted_tables import NotedTable, all_notes
+from gptnt_ray.analysis.summary import flat_rows
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.results.rows import SCHEMAS
 from gptnt_ray.system.plain_text import one_line
@@ -22,6 +25,11 @@ _KEPT_BESIDE = {
     "submission.yaml": ("experiments.parquet", "metrics.json"),
 }
 """The files of a run folder and of a bundle, by the file that marks each."""
+_TYPES = {
+    **SCHEMAS.games,
+    **dict.fromkeys(("module", "gptnt_release", "scorer_version"), pl.String()),
+    "suite_missions": pl.Int64(),
+}
 _RUNS_OWN_FOLDERS = ("games", "unfinished", "errors", "forks", "blocks")
 
 
@@ -41,8 +49,8 @@ def check_is_no_result(path: Path, option: str) -> None:
             raise InputError(f"{option} {path}: a run reads every file in {folder.name}/. Choose another folder.")
 
 
-def export(path: Path, rows: Sequence[Row], tables: Sequence[TextTable]) -> None:
-    """Write scores in the format that the path's ending names. Markdown holds the tables, and the others the rows."""
+def export(path: Path, rows: Sequence[Row], tables: Sequence[NotedTable]) -> None:
+    """Write scores in the format of the path's ending. Markdown and LaTeX hold the tables, others the rows."""
     check_export(path)
     versioned = [{**row, "format_version": _FORMAT_VERSION} for row in rows]
     write_atomically(path, _WRITERS[path.suffix.lower()](versioned, tables))
@@ -50,7 +58,7 @@ def export(path: Path, rows: Sequence[Row], tables: Sequence[TextTable]) -> None
 
 def _csv(rows: Sequence[Row]) -> str:
     text = io.StringIO()
-    cells = [list(row) for row in rows[:1]] + [[_inert(value) for value in row.values()] for row in rows]
+    cells = [list(row) for row in rows[:1]] + [[_inert(row[key]) for key in rows[0]] for row in rows]
     csv.writer(text).writerows(cells)
     return text.getvalue()
 
@@ -67,28 +75,29 @@ def _parquet(rows: Sequence[Row]) -> bytes:
     frame = pl.DataFrame(rows, infer_schema_length=None)
     content = io.BytesIO()
     untyped = [name for name, kind in frame.schema.items() if kind == pl.Null]
-    frame.cast({name: SCHEMAS.games.get(name, pl.Float64()) for name in untyped}).write_parquet(content)
+    frame.cast({name: _TYPES.get(name, pl.Float64()) for name in untyped}).write_parquet(content)
     return content.getvalue()
 
 
-def _markdown(rows: Sequence[Row], tables: Sequence[TextTable]) -> str:
+def _markdown(tables: Sequence[NotedTable]) -> str:
     blocks = []
-    for table in tables:
+    for table, _ in tables:
         rule = ["---" if number < table.left else "---:" for number in range(len(table.header))]
         header, *body = ([_literal(cell) for cell in row] for row in (table.header, *table.rows))
         if table.title:
             blocks.append(f"**{_literal(table.title)}**")
         blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body)))
-    return "\n\n".join([*blocks, *map(_literal, footnotes(rows))]) + "\n"
+    return "\n\n".join([*blocks, *map(_literal, all_notes(tables))]) + "\n"
 
 
 def _literal(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", html.escape(one_line(text), quote=False))
 
 
-_WRITERS: dict[str, Callable[[Sequence[Row], Sequence[TextTable]], str | bytes]] = {
-    ".csv": lambda rows, _: _csv(rows),
+_WRITERS: dict[str, Callable[[Sequence[Row], Sequence[NotedTable]], str | bytes]] = {
+    ".csv": lambda rows, _: _csv(flat_rows(rows)),
     ".json": lambda rows, _: json.dumps(rows, indent=1) + "\n",
-    ".parquet": lambda rows, _: _parquet(rows),
-    ".md": _markdown,
+    ".parquet": lambda rows, _: _parquet(flat_rows(rows)),
+    ".md": lambda _, tables: _markdown(tables),
+    ".tex": lambda _, tables: latex(tables),
 }

@@ -1,10 +1,10 @@
 """Choose which setups to compare with which. Each side of a comparison is one setup."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import polars as pl
 
@@ -48,9 +48,9 @@ def pair_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], 
     everyone = sides_of(study.games)
     if not everyone:
         raise InputError("there are no games to compare yet.")
-    kept = _chosen(everyone, only, "--only")
+    kept = _chosen(study, everyone, only, "--only")
     if baseline or candidate:
-        old, new = _chosen(kept, baseline, "--baseline"), _chosen(kept, candidate, "--candidate")
+        old, new = _chosen(study, kept, baseline, "--baseline"), _chosen(study, kept, candidate, "--candidate")
         if baseline:
             new = [side for side in new if side not in old]
         else:
@@ -68,20 +68,7 @@ def pair_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], 
 
 def chosen_ids(study: Study, only: Sequence[str]) -> set[str]:
     """Return the ids of the setups that fit every `--only` selector."""
-    return {side.setup["setup_id"] for side in _chosen(sides_of(study.games), only, "--only")}
-
-
-def differences(study: Study, one: Side, other: Side) -> list[str]:
-    """List the ingredients in which two setups differ, such as `clock` or `expert.prompts`."""
-    first, second = (_flat(study.ingredients(side.setup["setup_id"])) for side in (one, other))
-    unlike = {key for key in first.keys() | second.keys() if first.get(key) != second.get(key)}
-    whole = {key for key in ("defuser", "expert", "condition") if one.setup[key] != other.setup[key]}
-    return sorted(whole | {key for key in unlike if key.partition(".")[0] not in whole})
-
-
-def _flat(ingredients: dict[str, Any]) -> dict[str, Any]:
-    nested = {key: value if isinstance(value, dict) else {"": value} for key, value in ingredients.items()}
-    return {f"{key}.{part}".rstrip("."): value for key, parts in nested.items() for part, value in parts.items()}
+    return {side.setup["setup_id"] for side in _chosen(study, sides_of(study.games), only, "--only")}
 
 
 def sides_of(games: pl.DataFrame) -> list[Side]:
@@ -90,32 +77,51 @@ def sides_of(games: pl.DataFrame) -> list[Side]:
     return [Side(each) for each in ordered.partition_by("setup_id")]
 
 
-def _chosen(sides: list[Side], selectors: Sequence[str], option: str) -> list[Side]:
+def _chosen(study: Study, sides: list[Side], selectors: Sequence[str], option: str) -> list[Side]:
+    setups = [side.setup | {"swept": study.swept.get(side.setup["setup_id"], {})} for side in sides]
+    ids = {setup["setup_id"] for setup in chosen_rows(setups, selectors, option)}
+    return [side for side in sides if side.setup["setup_id"] in ids]
+
+
+def chosen_rows(rows: list[Row], selectors: Sequence[str], option: str = "--only") -> list[Row]:
+    """Keep the rows of `scores` whose setups fit every selector."""
+    known = list(dict.fromkeys([*_KEYS, *(key for row in rows for key in row["swept"])]))
     for selector in selectors:
         key, equals, value = selector.partition("=")
-        if equals and key not in _KEYS:
-            raise InputError(f"{option}: {unknown('key', key, _KEYS)}")
+        if equals and key not in known:
+            raise InputError(f"{option}: {unknown('key', key, known)}")
         keys, value = ([key], value) if equals else (["player", "condition"], selector)
-        found = {key: [side for side in sides if value in _names(side.setup, key)] for key in keys}
+        found = {key: [row for row in rows if value in _names(row, key)] for key in keys}
         if not equals and all(found.values()):
             raise InputError(f"{option}: {value!r} is both. Write player={value} or condition={value}.")
         if not any(found.values()):
-            valid = {name for key in keys for side in sides for name in _names(side.setup, key) if name}
+            valid = {name for key in keys for row in rows for name in _names(row, key) if name}
             problem = f"{option}: {unknown(' or '.join(keys), value, valid)}"
             if "player" in keys:
                 problem += _PLAYER_HINT
             raise InputError(problem)
-        sides = [side for each in found.values() for side in each]
-    return sides
+        rows = [row for each in found.values() for row in each]
+    return rows
 
 
 def _names(setup: Row, key: str) -> list[str | None]:
     """List the values of a selector's key that choose this setup."""
+    if key in setup["swept"]:
+        return _spellings(setup["swept"][key])
     if key == "player":
         return [setup["defuser"]] if setup["expert"] in (setup["defuser"], None) else []
     if key == "suite":
         return [setup["suite"], suite_label(setup)]
-    return [setup["setup_id"][:6], setup["setup_id"]] if key == "setup" else [setup[key]]
+    if key == "setup":
+        return [setup["setup_id"][:6], setup["setup_id"]]
+    return [setup[key]] if key in _KEYS else []
+
+
+def _spellings(value: object) -> list[str | None]:
+    """List the ways to type a swept value. 1 and 1.0 are one number."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return [str(value), str(float(value)), str(value).removesuffix(".0")]
+    return [value if isinstance(value, str) else json.dumps(value)]
 
 
 def _distance(one: Side, other: Side) -> tuple[bool, int]:

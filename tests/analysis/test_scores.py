@@ -126,7 +126,7 @@ def test_exports_agree_and_keep_names_as_text():
     assert rows == [{**row, "format_version": 2} for row in rows_of("results", "run")]
     assert sorted(row["defuser"] for row in rows) == sorted(names)
     parquet = pl.read_parquet("out/scores.parquet")
-    assert (parquet.to_dicts(), parquet.schema["expert"]) == (rows, pl.String)
+    assert ([row | {"swept": {}} for row in parquet.to_dicts()], parquet.schema["expert"]) == (rows, pl.String)
     with Path("out/scores.csv").open(newline="") as file:
         assert picked(list(csv.DictReader(file)), "defuser", "rate") == [
             (name, "0.5") for name in (r"\x1b[2Jwiped\x9b", "' +1", HOSTILE[0], "'=1+1", "x;'@SUM(1)|y")
