@@ -61,7 +61,7 @@ def test_the_report_gives_the_reasons_and_chance_rates_that_why_gives():
 def test_a_leaderboard_says_when_its_setups_played_different_missions():
     def is_warned(folder, *missions):
         store(folder, *(played(words, name, None) for words, name in zip(missions, "abc", strict=False)))
-        return any("did not all begin the same missions" in text for text in report_of(folder)["Leaderboard"])
+        return any("did not all begin the same missions" in text for text in report_of(folder)[""])
 
     assert (is_warned("unlike", "W", "W T T"), is_warned("alike", "W T", "WT TE", ". .")) == (True, False)
 
@@ -118,7 +118,7 @@ def test_causes_of_errors_that_differ_only_at_the_end_are_shown_whole():
 
 
 def test_every_reason_for_a_loss_is_drawn():
-    from gptnt_ray.analysis.report.page import _COLOURS
+    from gptnt_ray.analysis.report.suites import _COLOURS
 
     assert _COLOURS.keys() >= LOSS_REASONS.keys()
 

@@ -10,6 +10,7 @@ from PIL import Image
 from gptnt_ray.game.mission import MODULE_IDS
 from mocks.browser import chromium_page
 from mocks.projects import cli
+from tests.analysis.reports import planned_run, write_model
 from tests.support.studies import HOSTILE, played, store
 
 pytestmark = pytest.mark.browser
@@ -103,6 +104,25 @@ def test_every_text_and_label_is_on_screen_legible_and_clear_of_the_others(opene
     assert not any(
         overlap(*pair) for pair in [*combinations(labels, 2), *product(labels, dots), *combinations(tiles, 2)]
     )
+
+
+def test_a_sweep_s_marks_and_labels_stand_at_their_values_on_a_phone(browser_page):
+    values = {"model_settings.temperature": [0, 0.25, 1], "instructions": ["Describe each wire."]}
+    write_model()
+    planned_run("run", lambda _, swept: "TW"[swept["model_settings.temperature"] > 0], sweep=values)
+    assert cli("report", "run").exit_code == 0
+    browser_page.set_viewport_size({"width": 320, "height": 844})
+    browser_page.goto(Path("report.html").resolve().as_uri())
+    assert [line["text"] for line in browser_page.evaluate(LINES) if line["spills"]] == []
+
+    def middles(locator):
+        return [(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in locator.evaluate_all(BOXES)]
+
+    plot = browser_page.locator(".plot")
+    ticks = (middles(plot.get_by_text(text, exact=True))[0] for text in ("0", "1", "0%", "100%"))
+    (left, _), (right, _), (_, bottom), (_, top) = ticks
+    wanted = [(left, bottom), (left + (right - left) / 4, top), (right, top)]
+    assert middles(plot.locator(".dot")) == [pytest.approx(place, abs=1) for place in wanted]
 
 
 @pytest.mark.parametrize("width", [390, 1280])

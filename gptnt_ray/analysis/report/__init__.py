@@ -1,1 +1,1 @@
-"""One self-contained HTML page of findings."""
+"""The report: its contents as plain values, and the HTML page and the figure files that are drawn from them."""

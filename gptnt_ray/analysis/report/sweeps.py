@@ -1,0 +1,159 @@
+"""The sections that plot the measure against each swept key. Every point is one setup."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from gptnt_ray.analysis import labels
+from gptnt_ray.analysis.labels import Row
+from gptnt_ray.analysis.report.axes import Axis, category_axis, padded_axis
+from gptnt_ray.analysis.report.contents import SERIES_COLOURS, Block, Heading, Note, Point, Section, Series, SeriesPlot
+from gptnt_ray.analysis.report.lettering import letters
+from gptnt_ray.analysis.report.setups import Setups, estimate, origin, pairing, told_apart
+from gptnt_ray.config.digest import digest
+from gptnt_ray.results.records import SweptValue
+from gptnt_ray.results.swept import unswept_name
+
+_ROLES = ("defuser", "expert")
+_CHANGES = {
+    "model_settings": ("settings{}", "speed{}"),
+    "capabilities": ("capabilities{}", "prompts", "manual", "input_tokens_limit"),
+    "instructions": ("prompts", "directives"),
+    "partner_profile": ("prompts", "directives"),
+    "directives": ("directives{}",),
+    "parts": ("parts", "prompts", "variables"),
+    "ablation": ("ablation", "text_view", "capabilities", "prompts", "manual"),
+    "rules": ("rules", "manual"),
+}
+"""The ingredients that each key of a condition can change. `{}` stands for the rest of a dotted key."""
+_MOST_LETTERS_ACROSS = 60
+"""Categories that need more room than this are given letters, which the caption explains."""
+
+
+def sweep_sections(setups: Setups) -> Iterator[Section]:
+    """Yield a section for each suite, back end and clock on which a sweep has begun games."""
+    order = {setup_id: number for number, setup_id in enumerate(setups.study.swept)}
+    swept = [row for row in setups.rows if row["swept"] and labels.begun(row)]
+    groups = defaultdict(list)
+    for row in sorted(swept, key=lambda row: order[row["setup_id"]]):
+        groups[labels.suite_heading(row | {"rules": None})].append(row)
+    for heading, rows in sorted(groups.items()):
+        if blocks := [block for key in setups.study.swept_keys for block in _plots(setups, key, rows)]:
+            caveats = [*labels.footnotes(rows), *setups.mission_notes(rows)]
+            yield Section(f"Sweep on {heading}", origin(rows[0]), caveats, blocks)
+
+
+def _plots(setups: Setups, key: str, rows: Sequence[Row]) -> Iterator[Block]:
+    rows = [row for row in rows if key in row["swept"]]
+    values = {_text(row["swept"][key]): row["swept"][key] for row in rows}
+    if len(values) < 2:
+        return
+    is_numeric = all(type(value) in (int, float) for value in values.values())
+    x, places, legend = _number_line(key, values) if is_numeric else _categories(key, list(values))
+    y, shown = setups.axis(rows), {} if is_numeric else dict(x.ticks)
+    by_pairing, left_out = defaultdict(list), []
+    for name, own in _series(setups, key, rows).items():
+        points = []
+        for row in own:
+            value, text = _text(row["swept"][key]), f"{labels.headline(row)}{labels.counts_beside(row)}"
+            if figure := estimate(row):
+                label = shown.get(places[value], value) + labels.privilege_mark(row)
+                points.append(Point(label, places[value], figure, text))
+            else:
+                left_out.append(f"{name} at {value}")
+        if points:
+            by_pairing[pairing(own[0])].append(Series(name, sorted(points, key=lambda point: point.x)))
+    missing = [f"No figure yet for: {'; '.join(left_out)}."] if left_out else []
+    yield Heading(key)
+    for series in _panels(by_pairing.values()):
+        caption = [f"{y.title} against {key}, with 95% intervals.", *_reading_notes(series), *missing, *legend]
+        yield SeriesPlot(key, " ".join(caption), x, y, series, is_joined=is_numeric)
+    if not by_pairing:
+        yield from map(Note, missing)
+
+
+def _panels(groups: Iterable[Sequence[Series]]) -> list[list[Series]]:
+    """Share series out among plots, and keep each pairing's together as far as there is room."""
+    panels: list[list[Series]] = []
+    room = len(SERIES_COLOURS)
+    for some in (group[start : start + room] for group in groups for start in range(0, len(group), room)):
+        if not panels or len(panels[-1]) + len(some) > room:
+            panels.append([])
+        panels[-1] += some
+    return panels
+
+
+def _reading_notes(series: Sequence[Series]) -> Iterator[str]:
+    estimates = [point.estimate for each in series for point in each.points]
+    yield "Each point is one setup, and the Defuser is named first."
+    if len(series) > 1:
+        yield "Points at one value are drawn side by side."
+    if any(each.value is None for each in estimates):
+        yield "A bar is the range of a figure that is still open."
+    if any(each.is_privileged for each in estimates):
+        yield "A hollow point is privileged."
+
+
+def _number_line(key: str, values: dict[str, Any]) -> tuple[Axis, dict[str, float], list[str]]:
+    return padded_axis(key, min(values.values()), max(values.values())), values, []
+
+
+def _categories(key: str, texts: Sequence[str]) -> tuple[Axis, dict[str, float], list[str]]:
+    """Return an axis, each text's place on it, and the sentences that explain its labels."""
+    places: dict[str, float] = {text: number for number, text in enumerate(texts)}
+    if len(texts) * max(map(len, texts)) <= _MOST_LETTERS_ACROSS:
+        return category_axis(key, texts), places, []
+    lettered = dict(zip(letters(), texts, strict=False))
+    return category_axis(key, list(lettered)), places, [f"{letter}: “{text}”" for letter, text in lettered.items()]
+
+
+def _series(setups: Setups, key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """Group the setups that are alike in all that this key cannot change, and name each group."""
+    alike = defaultdict(list)
+    for row in rows:
+        terms = [f"{other}={_text(value)}" for other, value in sorted(row["swept"].items()) if other != key]
+        rules = None if "rules" in row["swept"] else row["rules"] and f"rules {row['rules']}"
+        details = ", ".join(filter(None, (unswept_name(row["condition"], row["swept"]), rules, *terms)))
+        name = pairing(row) + (f" ({details})" if details else "")
+        alike[name, digest(_held_fixed(setups.study.ingredients(row["setup_id"]), key))].append(row)
+    groups = defaultdict(list)
+    for (name, fixed), own in alike.items():
+        # Two setups at one value differ in something that the key changes too, such as the rest of a prompt.
+        is_clear = len({_text(row["swept"][key]) for row in own}) == len(own)
+        for row in own:
+            groups[name, fixed if is_clear else digest([fixed, _plan_of(setups, row)])].append(row)
+    names = told_apart([name for name, _ in groups], (fixed for _, fixed in groups))
+    return dict(zip(names, groups.values(), strict=True))
+
+
+def _held_fixed(ingredients: dict[str, Any], key: str) -> dict[str, Any]:
+    """Return a setup's ingredients by their dotted names, without those that a swept key can change."""
+    first, _, rest = key.partition(".")
+    roles, key = ((first,), rest) if first in _ROLES else (_ROLES, key)
+    section, dot, rest = key.partition(".")
+    own = [each.format(dot + rest) for each in _CHANGES.get(section, ())]
+    changed = ("condition.", *(f"{place}{name}." for place in ("", *(f"{role}." for role in roles)) for name in own))
+    return {name: value for name, value in _flat(ingredients) if not name.startswith(changed)}
+
+
+def _flat(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict):
+        yield name, value
+        return
+    for key, inner in value.items():
+        yield from _flat(inner, f"{name}{key}.")
+
+
+def _plan_of(setups: Setups, row: Row) -> object:
+    """Return the setups that were planned with this one, or else its id."""
+    plans = ([each.setup.setup_id for each in source.plan] for source in setups.study.sources)
+    return next((plan for plan in plans if row["setup_id"] in plan), row["setup_id"])
+
+
+def _text(value: SweptValue) -> str:
+    """Spell a value. Text that could be taken for another kind of value is quoted."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    is_plain = isinstance(value, str) and value.strip() not in ("", "true", "false", "null") and not value[0].isdigit()
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
