@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gptnt_ray.analysis import labels
 from gptnt_ray.analysis.intervals import interval_around
 from gptnt_ray.analysis.labels import Row, TextTable
-from gptnt_ray.analysis.study import IS_WON, WINS, Study
+from gptnt_ray.analysis.study import APPLIES, IS_WON, WINS, Study, tallies
 from gptnt_ray.analysis.summary import rate_figures
 from gptnt_ray.config.digest import digest
+from gptnt_ray.results.measures import Measure
 
 _ROLES = ("defuser", "expert")
 _Array = NDArray[np.float64]
@@ -22,7 +23,7 @@ _FIGURES = ("rating", "rating_low", "rating_high", "ci_low", "ci_high")
 _RIDGE = 1e-5
 """It keeps the term of a player that never won finite."""
 _WITHHELD = (
-    "Ratings are withheld: some games are unfinished, failed or restarted, and that can be allowed for only when "
+    "Ratings are withheld: some games are unfinished, failed or restarted{}, and that can be allowed for only when "
     "every pairing has begun as many attempts as the others."
 )
 
@@ -78,17 +79,18 @@ def _cell(row: Row | None) -> str:
     return text + labels.counts_beside(row)
 
 
-def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
+def ratings(games: pl.DataFrame, matrix: Matrix, measure: Measure | None = None) -> list[Row]:
     """Rate each Defuser and each Expert, on the missions that every pairing has begun.
 
     The log-odds of a win are taken to be the sum of one term for each player. A rating is the solve rate that this
     gives a player, averaged over every partner, so a weak partner does not drag it down. When every pairing has
     played equally often, it is simply the player's solve rate in that role. There are no ratings unless shared
-    partners link all the players. `games` holds no superseded row.
+    partners link all the players. `games` holds no superseded row. A measure that is a rate takes the place of the
+    win, and any other gives no ratings.
     """
     played = Matrix(matrix.title, {pairing: row for pairing, row in matrix.cells.items() if labels.begun(row)})
     players = [(role, name) for role, names in enumerate((played.defusers, played.experts)) for name in names]
-    if min(len(played.defusers), len(played.experts)) < 2:
+    if min(len(played.defusers), len(played.experts)) < 2 or (measure and not measure.is_rate):
         return []
 
     def design_for(pairings: Sequence[tuple[str, str]]) -> _Array:
@@ -96,7 +98,7 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
 
     design = design_for(list(played.cells))
     cells = list(played.cells.values())
-    counts = _counts(games, [row["setup_id"] for row in cells])
+    counts = _counts(games, [row["setup_id"] for row in cells], measure)
     tried = counts["begun"]
     if not len(tried) or np.linalg.matrix_rank(design) < len(players) - 1:
         return []
@@ -113,14 +115,18 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
     for (role, name), figure, own in zip(players, figures, design.T, strict=True):
         own_cells = [row for row, is_own in zip(cells, own, strict=True) if is_own]
         rated = {
-            **{key: cells[0][key] for key in _SHARED_COLUMNS},
+            **{key: cells[0][key] for key in (*_SHARED_COLUMNS, *labels.SCOPE) if key in cells[0]},
             "role": _ROLES[role],
             "player": name,
             "privileged": any(row["privileged"] for row in own_cells),
             "partners": len(own_cells),
             "missions": len(tried),
             "games": int((counts["games"] @ own).sum()),
-            **{key: sum(row[key] for row in own_cells) for key in labels.BESIDE},
+            **{
+                key: sum(row[key] for row in own_cells)
+                for key in (*labels.BESIDE, *labels.WITHOUT_VALUE)
+                if key in cells[0]
+            },
             **figure,
         }
         rows.append(rated)
@@ -129,27 +135,33 @@ def ratings(games: pl.DataFrame, matrix: Matrix) -> list[Row]:
 
 def rating_notes(rows: Sequence[Row]) -> list[str]:
     """Return the note that explains why ratings are missing from these rows, if any are."""
-    return [_WITHHELD] if any(row["ci_low"] is None for row in rows) else []
+    return (
+        [_WITHHELD.format(", or have no value" * ("measure" in rows[0]))]
+        if any(row["ci_low"] is None for row in rows)
+        else []
+    )
 
 
 def rating_table(rows: Sequence[Row], title: str | None = None) -> TextTable:
     """Lay out the rows of `ratings`."""
-    counts = ["partners", "missions", "games", *(key for key in labels.BESIDE if any(row[key] for row in rows))]
+    counts = ["partners", "missions", "games", *labels.counts_in(rows)]
     cells = []
     for row in rows:
         names = [row["role"].title(), row["player"] + labels.privilege_mark(row)]
         rating = [labels.rate_or_range(row, "rating"), labels.span(row["ci_low"], row["ci_high"])]
         cells.append([*names, *rating, *(str(row[key]) for key in counts)])
-    return TextTable(["Role", "Player", "Rating", "95% CI", *map(str.title, counts)], cells, left=2, title=title)
+    return TextTable(
+        ["Role", "Player", "Rating", "95% CI", *map(labels.count_title, counts)], cells, left=2, title=title
+    )
 
 
-def _counts(games: pl.DataFrame, setup_ids: list[str]) -> dict[str, _Array]:
+def _counts(games: pl.DataFrame, setup_ids: list[str], measure: Measure | None) -> dict[str, _Array]:
     """Count each of `WINS`, with a row for each mission and a column for each setup."""
+    games = games.filter(APPLIES) if measure else games.with_columns(is_won=IS_WON)
     counts = (
         games.filter(pl.col("setup_id").is_in(setup_ids))
-        .with_columns(is_won=IS_WON)
         .group_by("mission_key", pl.col("setup_id").cast(pl.Enum(setup_ids)))
-        .agg(**WINS)
+        .agg(**(tallies(measure) if measure else WINS))
         .filter(pl.len().over("mission_key") == len(setup_ids))
         .sort("mission_key", "setup_id")
     )

@@ -10,6 +10,13 @@ BESIDE = ("unfinished", "errors", "restarted", "owed")
 """The counts of games that are shown beside a rate."""
 WITHOUT_VALUE = ("unscored", "unknown", "not_applicable")
 """The counts of finished games that are also shown beside a measure."""
+SCOPE = ("measure", "measure_kind", "scorer_version", "mission_filter", "is_owed_filtered")
+"""The keys that say what a row's figures are of. A row has them only under a measure or a filter."""
+FEWEST_MISSIONS = 10
+"""On fewer, the interval of a skewed measure's mean misses far too often."""
+NO_INTERVAL = (
+    f"A mean has an interval only on {FEWEST_MISSIONS} missions or more, and if they do not all give the same."
+)
 
 
 @dataclass(frozen=True)
@@ -65,16 +72,16 @@ def mean_cells(row: Row, name: str, measured: int, games: int) -> tuple[str, str
     """Format the counts behind a measure's mean, and the mean or what is known of it."""
     if row["measure_kind"] == "rate":
         return solved_of(row, games, name), rate_or_range(row, name)
-    return str(games) if measured == games else f"{measured} of {games}", mean_or_range(row, name)
+    return str(games) if measured == games else f"{measured} of {games}", _mean_or_range(row, name)
 
 
-def mean_or_range(row: Row, name: str, sign: str = "") -> str:
+def _mean_or_range(row: Row, name: str) -> str:
     """Format a mean; or, while that is open, its range; or, if it has none, the mean of the values that are known."""
     if row[name] is not None:
-        return number(row[name], sign)
+        return number(row[name])
     if row[f"{name}_low"] is not None:
-        return number_range(row[f"{name}_low"], row[f"{name}_high"], sign)
-    return "-" if row[f"{name}_so_far"] is None else f"{number(row[f'{name}_so_far'], sign)} so far"
+        return number_range(row[f"{name}_low"], row[f"{name}_high"])
+    return "-" if row[f"{name}_so_far"] is None else f"{number(row[f'{name}_so_far'])} so far"
 
 
 def number(value: float, sign: str = "") -> str:
@@ -176,7 +183,12 @@ def solved_of(row: Row, games: int, name: str = "rate", between: str = "/") -> s
 
 def counts_beside(row: Row) -> str:
     """Return the counts that follow a rate, such as `, errors 1, owed 2`. A count of 0 is left out."""
-    return "".join(f", {count_title(key).lower()} {row[key]}" for key in (*BESIDE, *WITHOUT_VALUE) if row.get(key))
+    return "".join(f", {count_title(key).lower()} {row[key]}" for key in counts_in([row]))
+
+
+def counts_in(rows: Sequence[Row]) -> list[str]:
+    """Return the keys of the counts that go beside these rows' figures, since they are not 0 in all."""
+    return [key for key in (*BESIDE, *WITHOUT_VALUE) if any(row.get(key) for row in rows)]
 
 
 def footnotes(setups: Sequence[Row]) -> list[str]:
@@ -223,7 +235,7 @@ def _measure_notes(rows: Sequence[Row]) -> Iterator[str]:
     if any(row.get("not_applicable") for row in rows):
         yield f"Games to which {name} does not apply are left out, so setups may be measured on different games."
     if any(row.get("mean_low") is not None and row["mean_ci_low"] is None for row in rows):
-        yield "A mean that is the same on every mission has no interval: nothing shows how far it may vary."
+        yield NO_INTERVAL
 
 
 def _optional_column(rows: Sequence[Row], key: str, form: str) -> list[str]:
@@ -235,17 +247,13 @@ def _pass_at(row: Row, name: str) -> str:
     return rate_with_span(row, name, f"{name}_") + (f" on {count} missions" if 0 < count != row["missions"] else "")
 
 
-def _headline_columns(rows: Sequence[Row]) -> dict[str, list[str]]:
-    figures = [headline(row) for row in rows]
-    if not rows or "measure" not in rows[0]:
-        titles = ("Solved", "Rate")
-    else:
-        titles = ("Count", f"Rate of {figures[0].name}") if figures[0].is_rate else ("Games", f"Mean {figures[0].name}")
-    return {
-        titles[0]: [each.counts for each in figures],
-        titles[1]: [each.text for each in figures],
-        "95% CI": [each.interval for each in figures],
-    }
+def headline_titles(row: Row) -> tuple[str, str]:
+    """Return the headings of a headline's counts and of its figure."""
+    if "measure" not in row:
+        return "Solved", "Rate"
+    return (
+        ("Count", f"Rate of {row['measure']}") if row["measure_kind"] == "rate" else ("Games", f"Mean {row['measure']}")
+    )
 
 
 def _cell(value: object) -> str:
@@ -255,9 +263,12 @@ def _cell(value: object) -> str:
 def score_table(rows: Sequence[Row], splits: Sequence[str] = (), pass_at: Sequence[int] = ()) -> TextTable:
     """Lay out the rows of `scores`. A column that would say nothing is left out."""
     has_many_modules = any(row["modules_total"] > row["games"] for row in rows)
+    headlines, (counts_title, figure_title) = list(map(headline, rows)), headline_titles(rows[0] if rows else {})
     columns = {
-        **_headline_columns(rows),
-        **{count_title(key): _optional_column(rows, key, "d") for key in (*BESIDE, *WITHOUT_VALUE)},
+        counts_title: [each.counts for each in headlines],
+        figure_title: [each.text for each in headlines],
+        "95% CI": [each.interval for each in headlines],
+        **{count_title(key): _optional_column(rows, key, "d") for key in counts_in(rows)},
         **{f"pass@{k}": [_pass_at(row, f"pass_at_{k}") for row in rows] for k in pass_at},
         "Solved": [solved_of(row, begun(row)) for row in rows],
     }

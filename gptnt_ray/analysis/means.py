@@ -6,37 +6,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gptnt_ray.analysis.intervals import interval
-from gptnt_ray.analysis.labels import Row
-from gptnt_ray.analysis.measures import Measure
+from gptnt_ray.analysis.labels import FEWEST_MISSIONS, Row
+from gptnt_ray.results.measures import Measure
 
 _Array = NDArray[np.float64]
-_KEYS = ("mean", "mean_so_far", "mean_low", "mean_high", "mean_ci_low", "mean_ci_high")
+_Counts = Mapping[str, Sequence[float]]
 
 
-def mean_figures(counts: Mapping[str, Sequence[float]], measure: Measure) -> Row:
-    """Return a mean, its range and its interval, from each mission's `tallies`. The mean needs every game's value.
+def mean_figures(counts: _Counts, measure: Measure) -> Row:
+    """Return a mean, its range and its interval, from each mission's `tallies`."""
+    figures, bounds = mean_with_range(counts, measure), None
+    if figures["mean_low"] is not None:
+        if not (measure.is_rate or any(counts["uncertain"])):
+            bounds = mean_interval(counts["solved"], counts["begun"])
+        if bounds is None and measure.is_bounded:  # no values from 0 to 1 vary more than wins and losses do
+            bounds = interval(counts["least"], counts["begun"], counts["most"])
+    low, high = (max(bounds[0], measure.lowest), min(bounds[1], measure.highest)) if bounds else (None, None)
+    return {**figures, "mean_ci_low": low, "mean_ci_high": high}
 
-    An uncertain game could move the mean of an unbounded measure anywhere, so there is then no range or interval.
+
+def mean_with_range(counts: _Counts, measure: Measure) -> Row:
+    """Return the mean if every game has a value, or else the mean so far; and the range that uncertain games allow.
+
+    They could move the mean of an unbounded measure anywhere, so that then has no range.
     """
-    begun, known, total, least, most = (sum(counts[key]) for key in ("begun", "games", "solved", "least", "most"))
-    figures: Row = dict.fromkeys(_KEYS)
-    if known:
-        figures["mean" if known == begun else "mean_so_far"] = total / known
-    is_certain = list(counts["least"]) == list(counts["most"])
-    if not begun or not (is_certain or measure.is_bounded):
-        return figures
-    bounds = mean_interval(counts["solved"], counts["begun"]) if is_certain and not measure.is_rate else None
-    if bounds is None and measure.is_bounded:  # no values from 0 to 1 vary more than wins and losses do
-        bounds = interval(counts["least"], counts["begun"], counts["most"])
-    if bounds:
-        figures |= {"mean_ci_low": max(bounds[0], measure.lowest), "mean_ci_high": min(bounds[1], measure.highest)}
-    return figures | {"mean_low": least / begun, "mean_high": most / begun}
+    begun, known, total = (sum(counts[key]) for key in ("begun", "games", "solved"))
+    has_range = begun and (measure.is_bounded or not any(counts["uncertain"]))
+    return {
+        "mean": total / known if 0 < known == begun else None,
+        "mean_so_far": total / known if 0 < known < begun else None,
+        "mean_low": sum(counts["least"]) / begun if has_range else None,
+        "mean_high": sum(counts["most"]) / begun if has_range else None,
+    }
 
 
 def mean_interval(totals: Sequence[float], games: Sequence[float], alpha: float = 0.05) -> tuple[float, float] | None:
-    """Return the interval of a mean, from each mission's total. There is none if all missions have the same mean."""
+    """Return the interval of a mean, from each mission's total. There is none for few missions, or all alike."""
     total, size = np.array(totals, dtype=float), np.array(games, dtype=float)
-    if np.ptp(total / size) <= 1e-12 * np.abs(total / size).max():
+    if len(size) < FEWEST_MISSIONS or np.ptp(total / size) <= 1e-12 * np.abs(total / size).max():
         return None
     return -_upper_limit(-total, size, alpha), _upper_limit(total, size, alpha)
 

@@ -8,30 +8,38 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gptnt_ray.analysis.intervals import endings
 from gptnt_ray.analysis.labels import Row
-from gptnt_ray.analysis.study import IS_WON, WINS
+from gptnt_ray.analysis.means import mean_interval, mean_with_range
+from gptnt_ray.analysis.study import APPLIES, IS_FINISHED, IS_WON, tallies
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.results.measures import Measure
 
 ALPHA, POWER = 0.05, 0.8
 _quantile = NormalDist().inv_cdf
+_WINNING = Measure("solved", is_rate=True, lowest=0, highest=1)
+_LEAD_STEPS = 1000
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The result of a paired test. Differences are candidate less baseline, and None with no shared mission."""
+    """The result of a paired test. Differences are candidate less baseline, and None with no shared mission.
+
+    Under a measure, `solved` is the total of its values, `rate` is their mean, and `better` means higher.
+    """
 
     missions: int
     pairs: int
     """Games on each side, finished or not."""
     uncertain_games: int
-    """Those of both sides that are unfinished, failed or restarted."""
-    baseline_solved: int
-    candidate_solved: int
+    """Those of both sides that are unfinished, failed, restarted or without a value."""
+    baseline_solved: float
+    candidate_solved: float
     missions_better: int
     missions_worse: int
     baseline_only: list[str]
@@ -60,6 +68,11 @@ class Comparison:
     missions_needed: int | None = None
     games_needed: int | None = None
     """On each side, to find a difference of `detect` with the chance `POWER`, at as many attempts as now."""
+    baseline_measured: int = 0
+    candidate_measured: int = 0
+    baseline_rate_so_far: float | None = None
+    candidate_rate_so_far: float | None = None
+    """Over the paired games that have a value, while some have none."""
 
     @property
     def verdict(self) -> str:
@@ -74,7 +87,12 @@ class Comparison:
 
 
 def compare(
-    baseline: pl.DataFrame, candidate: pl.DataFrame, *, detect: float = 0.1, alpha: float = ALPHA
+    baseline: pl.DataFrame,
+    candidate: pl.DataFrame,
+    *,
+    detect: float = 0.1,
+    alpha: float = ALPHA,
+    measure: Measure | None = None,
 ) -> Comparison:
     """Compare two setups' rows of the games table, on the missions that both have begun.
 
@@ -83,16 +101,22 @@ def compare(
     """
     if not 0 < detect <= 1:
         raise InputError(f"the difference to detect must be a fraction above 0, such as 0.1. Found {detect}.")
+    baseline, candidate = (
+        games.filter(APPLIES) if measure else games.with_columns(value=pl.when(IS_FINISHED).then(IS_WON))
+        for games in (baseline, candidate)
+    )
+    measure = measure or _WINNING
     before, after = set(baseline["mission_key"]), set(candidate["mission_key"])
-    old, new = _paired_wins(baseline, candidate), _paired_wins(candidate, baseline)
-    least, most = (new["least"] - old["most"]).to_list(), (new["most"] - old["least"]).to_list()
-    sizes = old["begun"].to_list()
-    pairs = sum(sizes)
+    old, new = _paired_tallies(baseline, candidate, measure), _paired_tallies(candidate, baseline, measure)
+    least, most = _leads(new["least"], old["most"]), _leads(new["most"], old["least"])
+    sizes = old["begun"]
+    pairs, uncertain = sum(sizes), sum(old["uncertain"]) + sum(new["uncertain"])
     shared = pl.concat([baseline["mission_key"], candidate["mission_key"]]).is_in(list(before & after))
+    is_finished = 0 < pairs == sum(old["games"]) == sum(new["games"])
     counts = Comparison(
         missions=len(sizes),
         pairs=pairs,
-        uncertain_games=sum(most) - sum(least),
+        uncertain_games=uncertain,
         baseline_solved=sum(old["solved"]),
         candidate_solved=sum(new["solved"]),
         missions_better=sum(lead > 0 for lead in least),
@@ -102,39 +126,51 @@ def compare(
         surplus_games=sum(shared) - 2 * pairs,
         confidence=1 - alpha,
         detect=detect,
+        **_side("baseline", old, measure),
+        **_side("candidate", new, measure),
+        difference=(sum(new["solved"]) - sum(old["solved"])) / pairs if is_finished else None,
     )
     if not sizes:
         return counts
-    is_finished = sum(old["games"]) == sum(new["games"]) == pairs
-    low, high = difference_interval(least, sizes, alpha, most)
+    if uncertain and not measure.is_bounded:
+        return replace(counts, p_lowest=0.0)
+    bounds = None if uncertain or measure.is_rate else mean_interval(least, sizes, alpha)
+    if bounds is None and measure.is_bounded:
+        bounds = difference_interval(least, sizes, alpha, most)
+    reach = measure.highest - measure.lowest
     p_lowest, p_value = _p_range(least, most)
-    needed = missions_needed([max(ends, key=abs) for ends in zip(least, most, strict=True)], sizes, detect, alpha)
-    return replace(
+    result = replace(
         counts,
-        **_rates("baseline_rate", old),
-        **_rates("candidate_rate", new),
-        difference=(counts.candidate_solved - counts.baseline_solved) / pairs if is_finished else None,
         difference_low=sum(least) / pairs,
         difference_high=sum(most) / pairs,
-        ci_low=low,
-        ci_high=high,
+        ci_low=bounds and max(bounds[0], -reach),
+        ci_high=bounds and min(bounds[1], reach),
         p_value=p_value,
         p_adjusted=p_value,
         p_lowest=p_lowest,
-        missions_needed=needed,
-        games_needed=math.ceil(needed * pairs / len(sizes)),
     )
+    if not measure.is_rate:
+        return result
+    needed = missions_needed([max(ends, key=abs) for ends in zip(least, most, strict=True)], sizes, detect, alpha)
+    return replace(result, missions_needed=needed, games_needed=math.ceil(needed * pairs / len(sizes)))
 
 
 def compare_many(
-    pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]], *, detect: float = 0.1, corrected: bool = True, family: int = 0
+    pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]],
+    *,
+    detect: float = 0.1,
+    corrected: bool = True,
+    family: int = 0,
+    measure: Measure | None = None,
 ) -> list[Comparison]:
     """Compare several pairs. If corrected, the 5% risk is for all: Holm's p-values, and Bonferroni's intervals.
 
     `family` is the number of comparisons that were planned, if not all of them can be made yet.
     """
     family = max(family, len(pairs))
-    results = [compare(*pair, detect=detect, alpha=ALPHA / family if corrected else ALPHA) for pair in pairs]
+    results = [
+        compare(*pair, detect=detect, alpha=ALPHA / family if corrected else ALPHA, measure=measure) for pair in pairs
+    ]
     if not corrected:
         return results
     highest, lowest = (_holm([getattr(each, key) for each in results], family) for key in ("p_value", "p_lowest"))
@@ -149,14 +185,24 @@ def _holm(p_values: Sequence[float], family: int) -> dict[int, float]:
     return adjusted
 
 
-def _p_range(least: Sequence[int], most: Sequence[int]) -> tuple[float, float]:
+def _p_range(least: Sequence[float], most: Sequence[float]) -> tuple[float, float]:
     """Return the lowest and highest p-value that leads in these ranges give.
 
     A greater lead on any mission never weakens the evidence for that side, so only the extremes matter. If they
     favour different sides, some ending between them is a tie.
     """
-    extremes = sign_flip_test(least), sign_flip_test(most)
+    low, high = _in_steps(least, most)
+    extremes = [sign_flip_test(leads) for leads in {low, high}]
     return min(extremes), 1.0 if sum(least) <= 0 <= sum(most) else max(extremes)
+
+
+def _in_steps(*lists: Sequence[float]) -> list[tuple[int, ...]]:
+    """Turn leads into small whole numbers. Both sides' are rounded alike, never to 0, so the test stays exact."""
+    leads = np.array(lists, dtype=float)
+    if (leads % 1).any() or np.abs(leads).max() > _LEAD_STEPS:
+        steps = np.abs(leads) * _LEAD_STEPS / np.abs(leads).max()
+        leads = np.sign(leads) * np.maximum(np.round(steps), 1)
+    return [tuple(map(int, each)) for each in leads]
 
 
 def sign_flip_test(leads: Sequence[int]) -> float:
@@ -168,15 +214,15 @@ def sign_flip_test(leads: Sequence[int]) -> float:
 
     chances = np.ones(1)  # of each sum of the leads that fall to the candidate
     for size, count in Counter(abs(lead) for lead in leads if lead).items():
-        spaced = np.zeros(size * count + 1)
-        spaced[::size] = binom.pmf(np.arange(count + 1), count, 0.5)
-        chances = np.convolve(chances, spaced)
+        before, chances = chances, np.zeros(len(chances) + size * count)
+        for won, chance in enumerate(binom.pmf(np.arange(count + 1), count, 0.5)):
+            chances[size * won : size * won + len(before)] += chance * before
     smaller = min(sum(lead for lead in leads if lead > 0), -sum(lead for lead in leads if lead < 0))
     return min(1.0, 2 * float(chances[: smaller + 1].sum()))
 
 
 def difference_interval(
-    leads: Sequence[int], sizes: Sequence[int], alpha: float = ALPHA, most: Sequence[int] = ()
+    leads: Sequence[float], sizes: Sequence[int], alpha: float = ALPHA, most: Sequence[float] = ()
 ) -> tuple[float, float]:
     """Return Bonett and Price's interval for the difference, with missions in the place of pairs.
 
@@ -188,7 +234,7 @@ def difference_interval(
     return max(-1.0, float(min(centres - reaches))), min(1.0, float(max(centres + reaches)))
 
 
-def missions_needed(leads: Sequence[int], sizes: Sequence[int], detect: float, alpha: float = ALPHA) -> int:
+def missions_needed(leads: Sequence[float], sizes: Sequence[int], detect: float, alpha: float = ALPHA) -> int:
     """Estimate how many missions it takes to detect a difference, if the sides go on disagreeing as often.
 
     This is Connor's formula, with a correction for the test's discreteness.
@@ -201,24 +247,25 @@ def missions_needed(leads: Sequence[int], sizes: Sequence[int], detect: float, a
     return math.ceil(max((reach / detect) ** 2 + 2 / (detect * attempts), fewest_to_reach_alpha))
 
 
-def _padded(leads: Sequence[int], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+def _padded(leads: Sequence[float], sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Add one mission that each side wins outright, so that a few which agree do not pass for certainty."""
     typical = sum(size**2 for size in sizes) / sum(sizes)
     return np.array([*leads, typical, -typical]), np.array([*sizes, typical, typical])
 
 
-def _paired_wins(own: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Count `WINS` for each shared mission, over as many first attempts as the other side has begun."""
+def _paired_tallies(own: pl.DataFrame, other: pl.DataFrame, measure: Measure) -> dict[str, list[Any]]:
+    """Count the `tallies` of each shared mission, over as many first attempts as the other side has begun."""
     games = own.join(other.group_by("mission_key").len("allowed"), on="mission_key", maintain_order="left")
-    games = games.sort("attempt", "started_at", maintain_order=True).with_columns(is_won=IS_WON)
+    games = games.sort("attempt", "started_at", maintain_order=True)
     kept = games.filter(pl.int_range(pl.len()).over("mission_key") < pl.col("allowed"))
-    return kept.group_by("mission_key").agg(**WINS).sort("mission_key").cast(dict.fromkeys(WINS, pl.Int64))
+    return kept.group_by("mission_key").agg(**tallies(measure)).sort("mission_key").to_dict(as_series=False)
 
 
-def _rates(name: str, wins: pl.DataFrame) -> Row:
-    begun, games, solved, least, most = wins.select("begun", "games", "solved", "least", "most").sum().row(0)
-    return {
-        name: solved / begun if games == begun else None,
-        f"{name}_low": least / begun,
-        f"{name}_high": most / begun,
-    }
+def _leads(new: Sequence[float], old: Sequence[float]) -> list[float]:
+    """Subtract each mission's totals. Those that differ only by the rounding of their sums are a tie."""
+    return [0 if math.isclose(one, other, rel_tol=1e-12) else one - other for one, other in zip(new, old, strict=True)]
+
+
+def _side(side: str, counts: dict[str, list[Any]], measure: Measure) -> Row:
+    figures = {key.replace("mean", f"{side}_rate"): value for key, value in mean_with_range(counts, measure).items()}
+    return {**figures, f"{side}_measured": sum(counts["games"])}

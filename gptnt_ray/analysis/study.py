@@ -1,6 +1,5 @@
 """The games of any mix of run folders and bundles, each counted once."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -9,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from gptnt_ray.analysis.measures import Measure, find_measure, with_values
 from gptnt_ray.analysis.missions import chosen_missions, on_missions
 from gptnt_ray.analysis.source import Source, read_run
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.measures import Measure, find_measure, with_values
 from gptnt_ray.results.records import SweptValue
 from gptnt_ray.results.storage.remote import shown_name
 from gptnt_ray.results.swept import with_swept
@@ -69,6 +68,11 @@ class Study:
         """The keys that any of its runs has swept."""
         return list(dict.fromkeys(key for values in self.swept.values() for key in values))
 
+    def check_is_of_rates(self, option: str) -> None:
+        """Raise InputError unless every game's value is 0 or 1, as the option needs."""
+        if self.measure and not self.measure.is_rate:
+            raise InputError(f"{option} needs a measure that is 0 or 1 for each game, and {self.measure.name} is not.")
+
     def ingredients(self, setup_id: str) -> dict[str, Any]:
         """Return what a setup's id is the hash of. Where that is lost, the setup is like no other."""
         known = (source.ingredients[setup_id] for source in self.sources if setup_id in source.ingredients)
@@ -114,11 +118,6 @@ def read_study(
     return Study(games, sources, len(directories), chosen, swept, " and ".join(missions) or None)
 
 
-def game_values(directory: Path, measure: str) -> dict[str, float | None]:
-    """Return a measure's value for each game of a folder, by its id. It is None where the game has none."""
-    return dict(read_study([directory], measure=measure).games.select("game_id", "value").iter_rows())
-
-
 def tallies(measure: Measure) -> dict[str, pl.Expr]:
     """Count a measure as `WINS` counts wins, over games to which it `APPLIES`. `solved` is the values' total."""
     value, is_certain = pl.col("value"), IS_CERTAIN & pl.col("value").is_not_null()
@@ -128,7 +127,8 @@ def tallies(measure: Measure) -> dict[str, pl.Expr]:
         "most": pl.when(is_certain).then(value).otherwise(measure.highest).sum(),
     }
     kind = pl.Int64 if measure.is_rate else pl.Float64
-    return {"begun": pl.len(), "games": value.count(), **{key: total.cast(kind) for key, total in totals.items()}}
+    counts = {"begun": pl.len(), "games": value.count(), "uncertain": (~is_certain).sum()}
+    return counts | {key: total.cast(kind) for key, total in totals.items()}
 
 
 def without_superseded(games: pl.DataFrame) -> pl.DataFrame:
@@ -154,25 +154,9 @@ def _changes_of_model(one: Source, other: Source) -> Iterator[str]:
 def _sources(directory: Path) -> list[Source]:
     if (folder := RunFolder(directory)).exists or folder.remote:
         return [read_run(directory)]
-    # A folder of runs may hold bundles too. To read only those would pass the runs over in silence.
-    if runs := _runs_below(directory):
-        raise InputError(f"{directory} is not a run folder: it has no run.json. Did you mean {' or '.join(runs)}?")
     from gptnt_ray.analysis.bundles import read_bundles  # it loads the model libraries
 
     return read_bundles(directory)
-
-
-def _runs_below(directory: Path) -> list[str]:
-    """Find the run folders in the places where `find_bundles` looks."""
-    found, seen = [], {directory.resolve()}
-    for parent, folders, files in os.walk(directory, followlinks=True):
-        if "run.json" in files:
-            found.append(parent)
-            folders.clear()
-        inner = {Path(parent, name).resolve(): name for name in folders if not name.startswith(".")}
-        folders[:] = [name for real, name in inner.items() if real not in seen]
-        seen.update(inner)
-    return sorted(found)
 
 
 def _games_of(source: Source, directory: int) -> pl.DataFrame:

@@ -5,6 +5,7 @@ are mostly losses. So such games are never left out: a range and an interval cov
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ import polars as pl
 from gptnt_ray.analysis.intervals import interval
 from gptnt_ray.analysis.labels import Row, key_value
 from gptnt_ray.analysis.means import mean_figures
-from gptnt_ray.analysis.measures import Measure
 from gptnt_ray.analysis.missions import missions_by_game
 from gptnt_ray.analysis.study import (
     APPLIES,
@@ -31,6 +31,7 @@ from gptnt_ray.analysis.study import (
 )
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
+from gptnt_ray.results.measures import Measure
 from gptnt_ray.results.records import Setup
 from gptnt_ray.results.swept import with_swept
 
@@ -70,8 +71,8 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
     """Return one row for each setup, split further by `by`. `games` counts finished games only."""
     splits = [key for key in splits_in(by, study.swept_keys) if key in _SPLITS]
     keys, measure = ["setup_id", *splits], study.measure
-    if pass_at and measure and not measure.is_rate:
-        raise InputError(f"--pass-at needs a measure that is 0 or 1 for each game, and {measure.name} is not.")
+    if pass_at:
+        study.check_is_of_rates("--pass-at")
     games = without_superseded(study.games)
     games = _by_module(games, measure) if "module" in splits else _whole(games)
     counts = _by_mission(games, keys, _PER_MISSION)
@@ -100,7 +101,7 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
             **rate_figures({**modules, "games": count["modules_total"]}, "module_rate", "module_"),
             **{name: figures.get(key, _NO_GAMES).get(name) for name in _FIGURES},
         }
-        tally = values.get(key, dict.fromkeys(WINS, ()))
+        tally = values.get(key, defaultdict(tuple))
         if measure:
             row |= (
                 measure_columns(measure) | mean_figures(tally, measure) | {name: group[name] for name in VALUE_COUNTS}

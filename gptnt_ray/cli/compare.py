@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from gptnt_ray.analysis.labels import Row, footnotes, setup_columns
+from gptnt_ray.analysis.labels import Row, setup_columns
 from gptnt_ray.cli.printing import directory_args, json_option, say, show, show_json
-from gptnt_ray.cli.tables import show_footnotes, show_tables
+from gptnt_ray.cli.tables import measure_option, missions_option, show_footnotes, show_tables
 from gptnt_ray.config.errors import InputError
 
+if TYPE_CHECKING:
+    from gptnt_ray.analysis.study import Study
+
 _FRACTION = click.FloatRange(0.001, 1)
-_DETECT_HELP = "Say how many games it takes to find this difference."
+_DETECT_HELP = "Say how many games it takes to find this difference between rates. [default: 0.1]"
 
 
 @click.command()
@@ -19,45 +23,51 @@ _DETECT_HELP = "Say how many games it takes to find this difference."
 @click.option("--baseline", multiple=True, metavar="SELECTOR", help="The setups to compare against.")
 @click.option("--candidate", multiple=True, metavar="SELECTOR", help="The setups to compare. [default: all the others]")
 @click.option("--only", multiple=True, metavar="SELECTOR", help="Leave every other setup out.")
-@click.option("--detect", default=0.1, show_default=True, type=_FRACTION, metavar="FRACTION", help=_DETECT_HELP)
+@click.option("--detect", type=_FRACTION, metavar="FRACTION", help=_DETECT_HELP)
 @click.option("--uncorrected", is_flag=True, help="Do not correct for the number of comparisons.")
 @click.option("--ratings", is_flag=True, help="Instead, rate each Defuser and each Expert from cross-play.")
+@measure_option
+@missions_option
 @json_option
 def compare(
     directories: Sequence[Path],
-    detect: float,
+    detect: float | None,
     uncorrected: bool,
     ratings: bool,
+    measure: str | None,
+    missions: Sequence[str],
     as_json: bool,
     **selectors: Sequence[str],
 ) -> None:
     """Compare players, conditions or runs, paired on the same missions.
 
     A SELECTOR is the name of a player or a condition, or KEY=VALUE with one of the keys player, defuser,
-    expert, condition, suite, rules, backend, clock and setup. Repeat an option to narrow it. With none, the first
-    of two DIRs is the baseline; otherwise every two setups of a suite are compared.
+    expert, condition, suite, rules, backend, clock and setup, or a swept key. Repeat an option to narrow it. With
+    none, the first of two DIRs is the baseline; otherwise every two setups of a suite are compared.
     """
-    if ratings:
-        if selectors["baseline"] or selectors["candidate"]:
-            raise InputError("--ratings rates every player, so it takes no --baseline or --candidate. Use --only.")
-        _show_ratings(directories, selectors["only"], as_json)
-        return
     from gptnt_ray.analysis import comparing, sides
     from gptnt_ray.analysis.study import read_study
 
+    if ratings:
+        if selectors["baseline"] or selectors["candidate"]:
+            raise InputError("--ratings rates every player, so it takes no --baseline or --candidate. Use --only.")
+        _show_ratings(read_study(directories, measure=measure, missions=missions), selectors["only"], as_json)
+        return
     is_folder_against_folder = len(directories) == 2 and not (selectors["baseline"] or selectors["candidate"])
-    study = read_study(directories, are_kept_apart=is_folder_against_folder)
+    study = read_study(directories, are_kept_apart=is_folder_against_folder, measure=measure, missions=missions)
+    if detect:
+        study.check_is_of_rates("--detect")
     matching = sides.pair_sides(study, **selectors)
     for cells in setup_columns([side.setup for side in matching.left_out])[1]:
         say(f"Not compared, for want of a counterpart: {'  '.join(cells)}")
-    rows = comparing.comparisons(study, matching, detect=detect, corrected=not uncorrected)
+    rows = comparing.comparisons(study, matching, detect=detect or 0.1, corrected=not uncorrected)
     if as_json:
         show_json(rows)
         return
     show_comparisons(rows)
     if len(rows) > 1:
         show(f"{'Not corrected' if uncorrected else 'Corrected'} for {len(rows)} comparisons.")
-    for note in footnotes([side.setup for pair in matching.pairs for side in pair]):
+    for note in comparing.comparison_notes(rows):
         show(note)
 
 
@@ -72,15 +82,15 @@ def show_comparisons(rows: Sequence[Row]) -> None:
             show_tables(line)
 
 
-def _show_ratings(directories: Sequence[Path], only: Sequence[str], as_json: bool) -> None:
+def _show_ratings(study: "Study", only: Sequence[str], as_json: bool) -> None:
     from gptnt_ray.analysis import cross_play, sides, summary
-    from gptnt_ray.analysis.study import read_study, without_superseded
+    from gptnt_ray.analysis.study import without_superseded
 
-    study = read_study(directories)
+    study.check_is_of_rates("--ratings")
     games = without_superseded(study.games)
     kept = sides.chosen_ids(study, only)
     found = cross_play.matrices(study, [row for row in summary.scores(study) if row["setup_id"] in kept])
-    rated = {matrix.title: rows for matrix in found if (rows := cross_play.ratings(games, matrix))}
+    rated = {matrix.title: rows for matrix in found if (rows := cross_play.ratings(games, matrix, study.measure))}
     if not rated:
         raise InputError(
             "ratings need cross-play: two or more Defusers and Experts, linked by shared partners, on the same "

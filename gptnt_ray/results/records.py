@@ -78,6 +78,8 @@ class PlannedSetup(BaseModel):
     ingredients: dict[str, Any]
     """What `setup_id` is the hash of."""
     game_ids: list[str]
+    mission_keys: list[str] = []
+    """The mission of each of `game_ids`. Earlier releases did not record it."""
 
 
 class RunRecord(BaseModel):

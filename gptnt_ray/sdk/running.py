@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ from gptnt_ray.runner.contract import Finding, examine
 from gptnt_ray.runner.output import planned_in
 from gptnt_ray.runner.recorder import RunProgress
 from gptnt_ray.runner.run import Run
+from gptnt_ray.scoring.arena import read_measuring
+from gptnt_ray.scoring.run import Scoring
 from gptnt_ray.system.plain_text import plain
 from gptnt_ray.usercode.constants import called_by_script
 
@@ -91,12 +93,26 @@ def arena(
     output: str | Path = "output/arena",
     address: str | None = None,
     play_again: bool = False,
+    measure: str | None = None,
+    scorer: str | Path | Callable[..., Any] | None = None,
+    judge: str | None = None,
     **settings: Any,
 ) -> pl.DataFrame:
-    """Play every condition on the same missions. Each row compares one of them with the first."""
+    """Play every condition on the same missions. Each row compares one of them with the first.
+
+    `measure` names a score or a column. A `scorer` is applied to the games first, and its only score is the default.
+    """
     folder, plan = _plan("gptnt_ray.arena", players, output, {**settings, "conditions": conditions})
     check_arena(plan.file)
-    return verdict_table(verdicts(plan, _play(plan, folder, address, play_again)).rows)
+    measuring = read_measuring(plan.file, folder, measure, scorer, judge)
+    folder, is_scored = _play(plan, folder, address, play_again), False
+    if measuring.scorer:
+        progress = Scoring(folder, measuring.scorer, measuring.judge).run(Log(), address).progress
+        warn_of_owed(progress, "score")
+        is_scored = progress.finished > 0
+    measure, notes = measuring.chosen(folder, is_scored=is_scored)
+    warn_of(notes)
+    return verdict_table(verdicts(plan, folder, measure=measure).rows, has_measure=measure is not None)
 
 
 def _plan(
@@ -121,17 +137,24 @@ def _play(plan: Plan, output: Path, address: str | None, play_again: bool) -> Pa
     if job.reason_not_to_play:
         job.decline(lambda note: warn_of([note], depth=7))
         return job.folder.path
-    job.play(_Log())
-    if job.progress.was_interrupted:
-        raise KeyboardInterrupt
-    notes = [f"{player} was stopped: {reason}" for player, reason in job.progress.stopped.items()]
-    if job.progress.owed:
-        notes.append(f"{job.progress.owed} games are still owed. The same call will play them.")
-    warn_of(notes, depth=5)
+    job.play(Log())
+    warn_of_owed(job.progress, "play", depth=6)
     return job.folder.path
 
 
-class _Log:
+def warn_of_owed(progress: RunProgress, verb: str, depth: int = 5) -> None:
+    """Pass Ctrl-C on, or warn of the players that were stopped and the games that are left to `verb`."""
+    if progress.was_interrupted:
+        raise KeyboardInterrupt
+    notes = [f"{player} was stopped: {reason}" for player, reason in progress.stopped.items()]
+    if progress.owed:
+        notes.append(f"{progress.owed} games are still owed. The same call will {verb} them.")
+    warn_of(notes, depth)
+
+
+class Log:
+    """Prints progress to stderr, at each tenth."""
+
     def __init__(self) -> None:
         self._tenths = 0
 

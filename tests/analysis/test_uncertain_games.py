@@ -48,6 +48,7 @@ def test_fourteen_quick_wins_do_not_exclude_half():
     assert picked([row], "games", "solved", "unfinished", "errors", "restarted", "owed") == [(14, 14, 15, 1, 0, 26)]
     assert picked([row], "rate", "rate_low", "rate_high", "ci_high") == [(None, 14 / 30, 1, 1)]
     assert row["ci_low"] == pytest.approx(0.3023, abs=1e-4)
+    assert row.pop("swept") == {}
     assert pl.read_parquet("scores.parquet").to_dicts() == [{**row, "format_version": 2}]
     assert "| 14-30/30 | 46.7-100.0% | 30.2-100.0 | 15 | 1 | 26 |" in Path("scores.md").read_text()
     for command in (["results"], ["results", "--by", "module"], ["results", "--matrix"], ["why"]):

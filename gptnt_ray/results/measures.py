@@ -41,32 +41,23 @@ class Measure:
 
 
 def measure_names(folders: Sequence[RunFolder]) -> list[str]:
-    """List the scores of these run folders, and then the columns. A name that is both gets `score=` or `column=`."""
-    scores = sorted({name for folder in folders for name in scores_table(folder)["scorer"].unique()})
-    return [
-        *(f"score={name}" if name in _COLUMNS else name for name in scores),
-        *(f"column={name}" if name in scores else name for name in _COLUMNS),
-    ]
+    """List the scores of these run folders, and then the columns."""
+    return [*sorted({name for folder in folders for name in scores_table(folder)["scorer"].unique()}), *_COLUMNS]
 
 
 def find_measure(name: str, folders: Sequence[RunFolder]) -> Measure:
     """Look a measure up. A score is taken to be a rate, or to lie from 0 to 1, if all its stored values do."""
-    kind, _, bare = name.rpartition("=")
-    scorer = bare.partition(".")[0]
-    is_score = kind in ("", "score") and any(bare in scores_table(folder, [scorer])["scorer"] for folder in folders)
-    is_column = kind in ("", "column") and bare in _COLUMNS
-    if is_score and is_column:
-        raise InputError(f"--measure: {name!r} is both a score and a column. Write score={name} or column={name}.")
-    if is_column:
-        is_flag = SCHEMAS.games[bare] == pl.Boolean
-        return Measure(bare, is_rate=is_flag, lowest=0, highest=1 if is_flag else math.inf)
-    if not is_score:
+    if name in _COLUMNS:
+        is_flag = SCHEMAS.games[name] == pl.Boolean
+        return Measure(name, is_rate=is_flag, lowest=0, highest=1 if is_flag else math.inf)
+    scorer = name.partition(".")[0]
+    if not any(name in scores_table(folder, [scorer])["scorer"] for folder in folders):
         names = measure_names(folders)
         nearest = unknown("measure", name, names).partition(" Valid: ")[0]
         raise InputError(f"--measure: {nearest} Valid: {', '.join(names)}.")
-    values = pl.concat(scores_by_game(folder, bare)["value"] for folder in folders).drop_nulls()
+    values = pl.concat(scores_by_game(folder, name)["value"] for folder in folders).drop_nulls()
     return Measure(
-        bare,
+        name,
         _version(scorer, folders),
         is_rate=values.is_in([0.0, 1.0]).all(),
         lowest=0 if (values >= 0).all() else -math.inf,
