@@ -22,6 +22,8 @@ from gptnt_ray.statics.generated.plays import Recording, frames
 from gptnt_ray.statics.generated.topic import Target, Trait
 from gptnt_ray.statics.generated.views import views
 
+_ONE_WHOLE_MODULE_IN = 8
+
 
 @dataclass
 class _Sought:
@@ -50,12 +52,13 @@ class _Sought:
                 parts = [part for look in looks.values() for part in self.target.find(look)]
                 if is_zoomed or len(parts) != 1:
                     yield Case(shown, parts)
-            elif not is_zoomed:
+            elif not is_zoomed and (len(looks) == 2 or not self.target.clause):
                 yield Case(shown, [str(slot) for slot, look in looks.items() if self.target.holds(look)])
 
 
 @lru_cache(maxsize=32)
 def _descriptions(pool: Pool) -> list[_Sought]:
+    """List the descriptions, of which the first is that of the module itself."""
     targets = [Trait("recognition", "", lambda look: True), *TOPICS[pool.module].targets(pool.rules)]
     return [_Sought(target, pool) for target in targets]
 
@@ -71,7 +74,8 @@ def with_coordinates(order: Order) -> Item | None:
 
 
 def _item(order: Order, *, by_point: bool) -> Item | None:
-    descriptions = _descriptions(order.pool)
+    whole, *others = _descriptions(order.pool)
+    descriptions = [whole] if order.tries == 0 and order.random.below(_ONE_WHOLE_MODULE_IN) == 0 else others
     kind = order.question_type([each.target.type for each in descriptions])
     sought = order.random.pick([each for each in descriptions if each.target.type == kind])
     values = values_of(sought.groups)

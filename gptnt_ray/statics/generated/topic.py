@@ -111,11 +111,10 @@ def edge_facts(play: Play) -> dict[str, str]:
 
 
 def edge_doubts(play: Play) -> dict[str, list[str]]:
-    """Give serial numbers that differ from the bomb's in one character, and battery counts that are near its own."""
+    """Give serial numbers whose last digit has the other parity, and battery counts that are near the bomb's."""
     serial, batteries = play.bomb.edgework.serial, play.bomb.edgework.batteries
-    last_digit = [serial[:-1] + digit for digit in "0123456789"]
-    letter = [serial[:3] + other + serial[4:] for other in "AEIUBKRT"]
-    return {"serial": last_digit + letter, "batteries": [str(n) for n in range(max(0, batteries - 2), batteries + 3)]}
+    serials = [serial[:-1] + str((int(serial[-1]) + step) % 10) for step in range(1, 10, 2)]
+    return {"serial": serials, "batteries": [str(n) for n in range(max(0, batteries - 2), batteries + 3)]}
 
 
 def edgework_of(play: Play, facts: Facts) -> Edgework:

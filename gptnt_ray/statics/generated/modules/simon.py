@@ -19,7 +19,6 @@ from gptnt_ray.statics.generated.topic import (
     Target,
     Topic,
     Trait,
-    edge_doubts,
     edge_facts,
     edgework_of,
 )
@@ -60,7 +59,7 @@ def _targets(rules: RuleSet) -> Iterator[Target[SimonLook] | Trait[SimonLook]]:
 
 def _pad(colour: str) -> Iterator[Target[SimonLook] | Trait[SimonLook]]:
     yield Target("color", f"the {pad_name(colour)}", lambda look: [pad_name(colour)])
-    yield Target("position", f"the {_PLACES[colour]} pad", lambda look: [pad_name(colour)])
+    yield Target("position", f"the pad at the {_PLACES[colour]} of the diamond", lambda look: [pad_name(colour)])
 
 
 def _changes(before: SimonLook, after: SimonLook) -> Iterator[str]:
@@ -78,11 +77,13 @@ def _puzzle(play: Play) -> Puzzle:
     def solve(facts: Facts) -> str:
         return f"the {pad_name(rules.simon_presses(edgework_of(play, facts), int(facts['strikes']))[facts['flash']])}"
 
+    serial = play.bomb.edgework.serial
+    letters = "BKRT" if serial[3] in "AEIU" else "AEIU"  # a doubt that could never matter would be a hint
     return Puzzle(
         f"A Simon Says module flashes {{flash}}. Strikes so far: {{strikes}}. {EDGES} Which pad must be pressed?",
         {"flash": play.module.fields()["beepSequence"][0], "strikes": str(len(play.bomb.strikes))} | edge_facts(play),
         solve,
-        {"strikes": ("0", "1", "2"), "serial": edge_doubts(play)["serial"]},
+        {"strikes": ("0", "1", "2"), "serial": [serial[:3] + letter + serial[4:] for letter in letters]},
     )
 
 
