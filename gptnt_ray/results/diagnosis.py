@@ -17,11 +17,14 @@ LOSS_REASONS = {
     "wrong_moves": "Struck out on wrong moves, with no edgework missing for them.",
     "bad_format": "Timed out, and at least half of one player's turns were lost to replies that could not be used.",
     "never_zoomed": "Timed out without zooming into any module.",
-    "no_progress": "Timed out without a correct move on any module.",
+    "only_wrong_moves": "Timed out after a strike, without a correct move on any module.",
+    "no_progress": "Timed out with no move on any module that was right or gave a strike.",
     "stalled": "Timed out, with no correct move in the last quarter of the game.",
     "too_slow": "Timed out while still making correct moves.",
 }
 """A lost game is given the first that fits."""
+STALLED_AFTER = 0.75
+"""The share of a game after which a timeout has no correct move, if it has stalled."""
 
 PROVIDER_ERRORS = frozenset({"guardrail_violation", "server_error"})
 """A step with one of these got no reply, through no fault of the player's."""
@@ -41,8 +44,11 @@ class Diagnosis:
     loss_reason: str | None = None
 
 
-def diagnose(result: EpisodeResult) -> Diagnosis:
+def diagnose(result: EpisodeResult, *, has_oracle: bool = False) -> Diagnosis:
     """Diagnose a finished game. The real game has no grades, so only its format errors are known."""
+    if has_oracle:  # it knows the edges, so the Defuser need not see them
+        modules = [module.model_copy(update={"edgework_seen": None}) for module in result.modules]
+        result = result.model_copy(update={"modules": modules})
     format_errors = sum(_is_malformed(step) and not step.is_reflection for step in result.steps)
     if result.outcome == "timeout" and all(step.is_reflection or step.role != "defuser" for step in result.steps):
         return Diagnosis(format_errors, loss_reason="never_zoomed")  # in real time a person's waiting leaves no step
@@ -108,5 +114,5 @@ def _loss_reasons(result: EpisodeResult, turns: list[Step], progress: list[float
     if not any(module_in_focus(state or {}) for state in (*(turn.state for turn in turns), result.final_state)):
         yield "never_zoomed"
     if not progress:
-        yield "no_progress"
-    yield "stalled" if progress[-1] < 0.75 * result.steps[-1].game_time else "too_slow"
+        yield "only_wrong_moves" if any(module.strikes for module in result.modules) else "no_progress"
+    yield "stalled" if progress[-1] < STALLED_AFTER * result.steps[-1].game_time else "too_slow"

@@ -1,7 +1,7 @@
 """The three tables' columns, and the rows that a stored game gives."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
@@ -9,12 +9,18 @@ import polars as pl
 from gptnt_ray.episode.events import Step
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.game import seconds_remaining
+from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.game.record import Usage
 from gptnt_ray.results.diagnosis import PROVIDER_ERRORS, diagnose
 from gptnt_ray.results.records import StoredGame
 
 T = TypeVar("T")
 HAS_PROVIDER_ERROR = pl.col("errors").list.eval(pl.element().is_in(list(PROVIDER_ERRORS))).list.any()
+_STRUCK = pl.col("final_state").str.extract(r'"strikes": \[(.*?)\]').str.extract_all(r"[^\", ]+")
+HAS_OLD_DIAGNOSIS = (
+    (pl.col("loss_reason") == "no_progress") & (_STRUCK.list.set_difference(list(NEEDY_MODULE_IDS)).list.len() > 0)
+) | (pl.col("expert").is_not_null() & pl.col("expert_fingerprint").is_null() & pl.col("edgework_seen").is_not_null())
+"""Picks the rows of `games` that an earlier release diagnosed, and that this one would diagnose otherwise."""
 _TEXT, _WHOLE, _NUMBER, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
 TOTALS = (*_TOKENS, "cost_usd")
@@ -133,9 +139,14 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         "seconds_remaining": seconds_remaining(result.final_state),
         "modules_solved": sum(module.solved for module in result.modules),
         "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in result.steps),
-        **vars(diagnose(result)),
+        **vars(diagnose(result, has_oracle=has_oracle(row))),
         "final_state": json.dumps(result.final_state),
     }
+
+
+def has_oracle(row: Mapping[str, Any]) -> bool:
+    """Say whether a game's Expert was the oracle, which is the only one with no fingerprint."""
+    return row["expert"] is not None and row["expert_fingerprint"] is None
 
 
 def _step_row(step: Step) -> dict[str, Any]:

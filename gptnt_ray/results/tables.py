@@ -15,7 +15,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.game_files import is_whole
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.rows import SCHEMAS, PerTable, frames_of
+from gptnt_ray.results.rows import HAS_OLD_DIAGNOSIS, SCHEMAS, PerTable, frames_of
 from gptnt_ray.results.scores import scores_table
 from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.results.swept import with_swept
@@ -176,6 +176,8 @@ def _held(folder: RunFolder) -> _Held:
             for table in tables:
                 table.collect_schema()  # raises if a column is unknown or of another type
         outdated |= set(tables.games.filter("is_reflecting").select("game_id").collect().to_series())
+        with suppress(*_DAMAGE_ERRORS):  # damage in these columns is no reason to give up the others
+            outdated |= set(tables.games.filter(HAS_OLD_DIAGNOSIS).select("game_id").collect().to_series())
         if len(ids) < len(listed):
             tables = _first_copies(tables, listed)
         return _Held(tables, ids, outdated).only(ids)
