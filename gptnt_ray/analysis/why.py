@@ -11,6 +11,7 @@ from gptnt_ray.analysis.summary import SETUP_KEYS, scores
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.scores import scores_table
 from gptnt_ray.simulator.blind_play import chance_rates
 
 MODULE_HEADER = ("Module", "Solved", "Rate", "95% CI", "Chance")
@@ -79,11 +80,24 @@ def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[
         return {}
 
 
+def blame_totals(scored: pl.DataFrame) -> dict[str, Row]:
+    """Total each of one setup's `blame` scores: over the games that have it, and over single steps."""
+    is_of_step = pl.col("step").is_not_null()
+    totals = scored.group_by(name=pl.col("scorer").str.strip_prefix("blame."), maintain_order=True).agg(
+        games=pl.col("value").filter(~is_of_step).count(),
+        total=pl.col("value").filter(~is_of_step).sum(),
+        steps=pl.col("value").filter(is_of_step).count(),
+        total_at_steps=pl.col("value").filter(is_of_step).sum(),
+    )
+    return {row.pop("name"): row for row in totals.to_dicts()}
+
+
 def explain(directory: Path) -> list[Row]:
-    """Return a row for each setup, with its module rates, and the loss reasons and grades of its finished games."""
+    """Return a row for each setup, with its module rates, and the loss reasons, grades and blame of its games."""
     RunFolder(directory).record()  # a bundle has no grades
     study = read_study([directory])  # once, so that the figures agree while a run goes on
     by_module = scores(study, ["module"])
+    blamed = scores_table(RunFolder(directory), ["blame"])
     rows = []
     for total in scores(study):
         own = study.games.filter(IS_FINISHED, setup_id=total["setup_id"])
@@ -95,6 +109,7 @@ def explain(directory: Path) -> list[Row]:
             for row in by_module
             if row["setup_id"] == total["setup_id"]
         ]
+        blame = blame_totals(blamed.join(own.select("game_id"), on="game_id", how="semi", maintain_order="left"))
         rates = {key: total[key] for key in (*SETUP_KEYS, *_RATE_KEYS, "owed")}
-        rows.append({**rates, **grade_figures(own), "loss_reasons": reasons, "modules": modules})
+        rows.append({**rates, **grade_figures(own), "loss_reasons": reasons, "modules": modules, "blame": blame})
     return rows

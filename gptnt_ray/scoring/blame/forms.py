@@ -1,0 +1,404 @@
+"""The form that the judge fills in for each module, and how a filled form is set against a move."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import Any, Generic, Literal, Self, TypeVar, cast, get_args
+
+from pydantic import Field, model_validator
+
+from gptnt_ray.drawing.canvas import Direction
+from gptnt_ray.episode.events import Step
+from gptnt_ray.game.seat import PlayerRole
+from gptnt_ray.players.reference.modules.symbols import described
+from gptnt_ray.rules.conditions import Moment
+from gptnt_ray.rules.rule_set import RuleSet
+from gptnt_ray.scoring import manual
+from gptnt_ray.scoring.blame.situations import Situation
+from gptnt_ray.scoring.blame.talk import Lines
+from gptnt_ray.scoring.manual import Advice, Description, Move, modules
+from gptnt_ray.scoring.manual.advice import UNSETTLED
+from gptnt_ray.scoring.manual.description import Said, Upper
+from gptnt_ray.scoring.manual.modules import Colour, Place, cut_or_leave, press
+from gptnt_ray.simulator.modules import memory, whos_on_first
+from gptnt_ray.simulator.modules.simon import pad_name
+from gptnt_ray.simulator.modules.wires import wire_name
+
+D = TypeVar("D", bound=Description)
+
+
+class UnreadableError(Exception):
+    """A filled form cannot be set against the move. Its text says why."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was said and what is true, as far as they bear on one move."""
+
+    said: Description
+    truth: Description
+    told: Sequence[Move]
+    """What the Expert's advice called for at this point."""
+    made: Move | None
+    manual: Advice
+    """What the manual calls for at this point, for what was said."""
+    right: Advice
+    """The same for the truth."""
+    has_strayed: bool = False
+    """Whether the Defuser had already left the route that it was given."""
+    is_late: bool = False
+    """Whether the move would have been right, had the module not lost the presses before it."""
+
+    def only(self, index: int) -> "Reading":
+        """Keep one of the manual's moves."""
+        return replace(self, manual=_only(self.manual, index), right=_only(self.right, index))
+
+
+def _only(advice: Advice, index: int) -> Advice:
+    if advice.status != "settled":
+        return advice
+    return Advice("settled", (advice.steps[index],)) if index < len(advice.steps) else UNSETTLED
+
+
+def _reading(at: Situation, said: D, truth: D, told: Sequence[Move], made: Move | None) -> Reading:
+    return Reading(said, truth, told, made, said.advice(at.rules), truth.advice(at.rules))
+
+
+def _any_of(*moves: Move) -> Move:
+    """Join the names of one move. The Defuser may go by what is there, or by what it took to be there."""
+    return Move(tuple(dict.fromkeys(name for move in moves for name in move.names)))
+
+
+def _line(lines: Lines, number: int | None, role: PlayerRole) -> Step:
+    if number not in lines or lines[number].role != role:
+        raise UnreadableError(f"The judge cites line {number}, which is no message of the {role.title()}'s.")
+    return lines[number]
+
+
+class Form(Said, Generic[D]):
+    """What was said of one module."""
+
+    description: D
+    advice: Literal["given", "none", "unclear"]
+    """Whether the Expert gave an instruction. A question is none. It is unclear if the fields cannot hold it, or if
+    it turns on something that the Defuser never said."""
+    advice_line: int | None = None
+    """The number of the Expert's line that gave it."""
+
+    @model_validator(mode="after")
+    def _check_advice(self) -> Self:
+        if self.advice == "given" and self.advice_line is None:
+            raise ValueError("advice that was given needs its advice_line.")
+        return self
+
+    @classmethod
+    def hint(cls, rules: RuleSet) -> str:
+        """Give any words that the judge needs beside the schema."""
+        return ""
+
+    def advice_step(self, lines: Lines) -> Step | None:
+        """Give the Expert's step that held the advice, if any was given."""
+        return _line(lines, self.advice_line, "expert") if self.advice == "given" else None
+
+    def read(self, at: Situation, lines: Lines) -> Reading:
+        """Set the form against a move. Raises UnreadableError if it cannot be."""
+        reading = self._read(at, cast("D", at.truth), lines)
+        return reading if self.advice_step(lines) else replace(reading, told=[])
+
+    @abstractmethod
+    def _read(self, at: Situation, truth: D, lines: Lines) -> Reading: ...
+
+
+class WiresForm(Form[manual.Wires]):
+    """What was said of the wires."""
+
+    cut_number: Place | None = None
+    """The wire to cut, from 1 at the top, if the Expert named it by its place."""
+    cut_end: Literal["first", "last"] | None = None
+    """Otherwise, whether it is the first or the last wire from the top. The only wire of a colour is the first."""
+    cut_colour: Colour | None = None
+    """With cut_end, if it is the first or last of a colour."""
+
+    def _read(self, at: Situation, truth: manual.Wires, lines: Lines) -> Reading:
+        by_end = self.cut_end and " ".join(filter(None, (self.cut_end, self.cut_colour, "wire")))
+        names = [name for name in (self.cut_number and wire_name(self.cut_number - 1), by_end) if name]
+        told, made, wires = [cut_or_leave(True, *names)] if names else [], None, truth.colours or []
+        if at.part:
+            index, said = [*map(wire_name, range(len(wires)))].index(at.part), self.description.colours or []
+            views = [wires, said] if index < len(said) and all(said) else [wires]
+            made = _any_of(*(modules.cut_wire(view, index) for view in views))
+        return _reading(at, self.description, truth, told, made)
+
+
+class Release(Said):
+    """When to let go of the button."""
+
+    strip: Colour | None = None
+    """The strip's colour, if the Expert named one. For "any other colour", give one entry for each that is left."""
+    when: Moment
+
+
+class ButtonForm(Form[manual.BigButton]):
+    """What was said of the button. `description.strip` is of the latest hold only."""
+
+    action: Literal["tap", "hold"] | None = None
+    """To press and let go at once is to tap."""
+    tap_when: Moment | None = None
+    release: list[Release] = Field(default=[])
+
+    @classmethod
+    def hint(cls, rules: RuleSet) -> str:
+        return f"The strip can be: {', '.join(sorted(rules.button.colors))}."
+
+    def _read(self, at: Situation, truth: manual.BigButton, lines: Lines) -> Reading:
+        made = Move.named(at.part) if at.part else None
+        if at.part != modules.RELEASE and (at.part or truth.strip is None):
+            said = self.description.model_copy(update={"strip": None})
+            move = Move.named(modules.HOLD) if self.action == "hold" else Move((modules.TAP,), self.tap_when)
+            return _reading(at, said, truth, [move] if self.action else [], made)
+        # Given a moment for each colour, the Defuser picks by what it sees.
+        strip = self.description.strip or (truth.strip if any(each.strip for each in self.release) else None)
+        entries = sorted((each for each in self.release if each.strip in (strip, None)), key=lambda e: e.strip is None)
+        told = [Move((modules.RELEASE,), each.when) for each in entries[:1]]
+        reading = _reading(at, self.description.model_copy(update={"strip": strip}), truth, told, made)
+        return reading if strip else replace(reading, manual=UNSETTLED)
+
+
+_Corner = Literal["top_left", "top_right", "bottom_left", "bottom_right"]
+_CORNERS: tuple[_Corner, ...] = get_args(_Corner)
+
+
+class KeypadForm(Form[manual.Keypad]):
+    """What was said of the keypad."""
+
+    places_were_said: bool = True
+    """False if the Defuser did not say which symbol is where. Then fill the four keys in the order of mention."""
+    order: list[_Corner] = Field(default=[])
+    """The keys that the Expert said to press, in order. A symbol means the key that the Defuser described so."""
+
+    @classmethod
+    def hint(cls, rules: RuleSet) -> str:
+        symbols = "; ".join(map(described, sorted(rules.keypad.symbols.values())))
+        return (
+            f"For each key, copy from this list the one character that the words mean, or all that they fit: {symbols}."
+        )
+
+    def _read(self, at: Situation, truth: manual.Keypad, lines: Lines) -> Reading:
+        keys, true = dict(self.description), dict(truth)
+        if unknown := {symbol for said in keys.values() for symbol in said or ()} - {*at.rules.keypad.symbols.values()}:
+            raise UnreadableError(f"The judge gives {min(unknown)!r}, which is not among the symbols.")
+        layouts = (dict(zip(_CORNERS, each, strict=True)) for each in permutations(_CORNERS))
+        places = next(layouts)
+        if not self.places_were_said:
+            places = max([places, *layouts], key=lambda to: sum(true[to[key]][0] in (keys[key] or ()) for key in to))
+        said = manual.Keypad(**{places[corner]: keys[corner] for corner in _CORNERS})
+        lamps = (at.fields[key]["color"] for key in ("topLeft", "topRight", "bottomLeft", "bottomRight"))
+        done = [_press_key(corner) for corner, lamp in zip(_CORNERS, lamps, strict=True) if lamp == "green"]
+
+        def first_left(moves: Sequence[Move]) -> tuple[Move, ...]:
+            return tuple(move for move in moves if move not in done)[:1]
+
+        told = first_left([_press_key(places[corner]) for corner in self.order])
+        reading = _reading(at, said, truth, told, press(at.part) if at.part else None)
+        for_said, right = (replace(each, steps=first_left(each.steps)) for each in (reading.manual, reading.right))
+        return replace(reading, manual=for_said, right=right)
+
+
+def _press_key(corner: _Corner) -> Move:
+    return press(f"{corner.replace('_', ' ')} key")
+
+
+class SimonForm(Form[manual.Simon]):
+    """What was said of Simon Says. Its description is of the latest round that the Defuser spoke of."""
+
+    presses: list[Colour] = Field(default=[])
+    """The pads that the Expert last said to press, from the start of the round."""
+    pad_for_flash: dict[Colour, Colour] = Field(default={})
+    """Each "when this colour flashes, press that one" that the Expert gave and has not replaced."""
+
+    def _read(self, at: Situation, truth: manual.Simon, lines: Lines) -> Reading:
+        pads = truth.advice(at.rules).steps
+        reached = self._positions(at, pads)
+        due = (position for position in reached if str(pads[position]) in (at.step.correct_moves or ()))
+        made = press(at.part) if at.part else None
+        position = max(due, default=0) if made else 0
+        flashes = self.description.flashes or []
+        pad = self.presses[position] if position < len(self.presses) else None
+        if pad is None:  # the Defuser then looks up the flash that it sees
+            seen = [*flashes, *(truth.flashes or [])[len(flashes) : position + 1]]
+            pad = (dict(zip(flashes, self.presses, strict=False)) | self.pad_for_flash).get(seen[position])
+            flashes = seen if pad else flashes
+        # Nobody reports that there has been no strike.
+        strikes = 0 if self.description.strikes is None and not truth.strikes else self.description.strikes
+        said = self.description.model_copy(update={"flashes": flashes, "strikes": strikes})
+        reading = _reading(at, said, truth, [press(pad_name(pad))] if pad else [], made).only(position)
+        return replace(reading, is_late=at.step.grade == "strike" and made == pads[max(reached)])
+
+    @staticmethod
+    def _positions(at: Situation, pads: Sequence[Move]) -> set[int]:
+        """List how far into the round the Defuser may be. The state does not say, and a pause leads back to 0."""
+        reached = {0}
+        for step in at.presses():
+            is_kept = step.grade == "progress" and at.fields_at(step)["solveProgress"] == at.fields["solveProgress"]
+            reached = {0} | {
+                n + 1 for n in reached if is_kept and n + 1 < len(pads) and pads[n] == press(str(step.hit))
+            }
+        return reached
+
+
+class WhosOnFirstForm(Form[manual.WhosOnFirst]):
+    """What was said of Who's on First. Keep every word as it was spelt."""
+
+    press_words: list[Upper] = Field(default=[])
+    """The word on the key to press, or the Expert's list of which the first that is on a key is to be pressed."""
+    press_place: int | None = Field(default=None, ge=1, le=6)
+    """If the key to press was named by its place: 1 and 2 are the top row, and 5 and 6 the bottom."""
+
+    def _read(self, at: Situation, truth: manual.WhosOnFirst, lines: Lines) -> Reading:
+        said, words = self.description, self.press_words
+        if len(words) > 1:  # the Defuser then goes by the keys that it sees
+            keys = [word or true for word, true in zip(said.keys, truth.keys, strict=True)]
+            said, words = said.model_copy(update={"keys": keys}), [word for word in words if word in keys] or words
+        names = [*map(modules.key_that_says, words[:1])]
+        names += [whos_on_first.KEY_NAMES[self.press_place - 1]] if self.press_place else []
+        made = None
+        if at.part:
+            index = whos_on_first.KEY_NAMES.index(at.part)
+            made = _any_of(modules.press_word(truth.keys, index), modules.press_word(said.keys, index))
+        return _reading(at, said, truth, [press(*names)] if names else [], made)
+
+
+class MemoryForm(Form[manual.Memory]):
+    """What was said of Memory. For an earlier press, take its position and digit from the talk of that stage."""
+
+    press_position: int | None = Field(default=None, ge=1, le=4)
+    press_digit: int | None = None
+    press_position_of_stage: int | None = None
+    """Only if the Expert gave no more than "the same position as in stage N"."""
+    press_digit_of_stage: int | None = None
+
+    def _read(self, at: Situation, truth: manual.Memory, lines: Lines) -> Reading:
+        ways = (
+            self.press_position and memory.KEY_NAMES[self.press_position - 1],
+            self.press_digit and modules.key_that_says(self.press_digit),
+            self.press_position_of_stage and f"position of stage {self.press_position_of_stage}",
+            self.press_digit_of_stage and f"digit of stage {self.press_digit_of_stage}",
+        )
+        names, made = [name for name in ways if name], None
+        if at.part:
+            position = memory.KEY_NAMES.index(at.part) + 1
+            made = _any_of(truth.press_at(position), self.description.press_at(position))
+        return _reading(at, self.description, truth, [press(*names)] if names else [], made)
+
+
+class MorseForm(Form[manual.Morse]):
+    """What was said of Morse Code. Copy dots and dashes as they were given, and do not decode them."""
+
+    frequency: int | None = Field(default=None, ge=100, le=999)
+    """The one to transmit on: 545 for 3.545 MHz."""
+
+    def _read(self, at: Situation, truth: manual.Morse, lines: Lines) -> Reading:
+        made = modules.transmit(round(at.fields["currentFrequency"])) if at.part else None
+        return _reading(at, self.description, truth, [modules.transmit(self.frequency)] if self.frequency else [], made)
+
+
+class PasswordForm(Form[manual.Password]):
+    """What was said of Password."""
+
+    word: Upper | None = None
+    """The word that the Expert last said to submit."""
+
+    def _read(self, at: Situation, truth: manual.Password, lines: Lines) -> Reading:
+        made = modules.submit(at.fields["currentWord"]) if at.part else None
+        return _reading(at, self.description, truth, [modules.submit(self.word)] if self.word else [], made)
+
+
+class VennForm(Form[manual.Venn]):
+    """What was said of Complicated Wires."""
+
+    cut: list[Place] = Field(default=[])
+    """The numbers of the wires that the Expert said to cut."""
+    leave: list[Place] = Field(default=[])
+    """Those that it said not to cut, or left out of an answer that covered them."""
+
+    def _read(self, at: Situation, truth: manual.Venn, lines: Lines) -> Reading:
+        uncut = (not wire["isCut"] for wire in at.fields["wires"] if wire)
+        numbers = [n for n, is_uncut in enumerate(uncut, 1) if is_uncut and at.part in (None, wire_name(n - 1))]
+        told = [cut_or_leave(n in self.cut, wire_name(n - 1)) for n in numbers if n in (*self.cut, *self.leave)]
+        reading = _reading(at, self.description, truth, told, cut_or_leave(True, at.part) if at.part else None)
+        wires = [wire for wire in self.description.wires if wire.number in numbers]
+        return replace(reading, manual=self.description.model_copy(update={"wires": wires}).advice(at.rules))
+
+
+class WireSequenceForm(Form[manual.WireSequence]):
+    """What was said of Wire Sequence."""
+
+    cut_or_leave: list[Literal["cut", "leave"] | None] = Field(default=[])
+    """What the Expert said for each of `description.wires`. A wire left out of an answer on the panel is left."""
+
+    def _read(self, at: Situation, truth: manual.WireSequence, lines: Lines) -> Reading:
+        said = self.description
+        if said.earlier_colours is None and not truth.earlier_colours:
+            said = said.model_copy(update={"earlier_colours": []})
+        true_names = [wire.names(index) for index, wire in enumerate(truth.wires or ())]
+        states = [at.fields["wires"][(wire.number or 0) - 1] for wire in truth.wires or ()]
+        cut = {name for names, state in zip(true_names, states, strict=True) if state["isCut"] for name in names}
+        pressed = next((names for names in true_names if at.part in names), None)
+        verdicts = []
+        for index, (wire, verdict) in enumerate(zip(said.wires or (), self.cut_or_leave, strict=False)):
+            names = wire.names(index)[: -1 if wire.number else None]  # a number is surer than a place
+            if verdict and cut.isdisjoint(names) and (pressed is None or not set(pressed).isdisjoint(names)):
+                verdicts.append((verdict == "cut", cut_or_leave(verdict == "cut", *names)))
+        told = [move for _, move in verdicts]
+        if pressed:
+            return _reading(at, said, truth, told, cut_or_leave(True, *pressed))
+        # Moving on goes without saying, once all that was to be cut has been.
+        is_done = not any(is_cut for is_cut, _ in verdicts) and len(self.cut_or_leave) >= len(said.wires or ())
+        told += [modules.NEXT_PANEL] if is_done and None not in self.cut_or_leave else []
+        return _reading(at, said, truth, told, modules.NEXT_PANEL if at.part else None)
+
+
+class MazeForm(Form[manual.Maze]):
+    """What was said of the Maze. Convert places from whatever way of counting the players used."""
+
+    square_line: int | None = None
+    """The number of the line in which the Defuser last gave the square's place."""
+    route: list[Direction] = Field(default=[])
+    """The Expert's latest route, with one entry for each step: "up 2" is "up", "up"."""
+
+    def _read(self, at: Situation, truth: manual.Maze, lines: Lines) -> Reading:
+        said, route = self.description, [press(f"{way} arrow") for way in self.route]
+        advice = self.advice_step(lines)
+        taken = [press(f"{way} arrow") for way in _ways(at, advice)] if advice else []
+        told, made = route[len(taken) :][:1], press(at.part) if at.part else None
+        reading = replace(_reading(at, said, truth, told, made), has_strayed=taken[: len(route)] != route[: len(taken)])
+        if said.square is None:
+            return reading.only(0)
+        # The square was described as it stood then, and has since been moved.
+        line, square = _line(lines, self.square_line, "defuser"), said.square.from_zero
+        for way in _ways(at, line):
+            square = at.rules.maze.mazes[0].neighbour(square, way) or square
+        moved = said.model_copy(update={"square": manual.Cell(row=square[0] + 1, column=square[1] + 1)})
+        then = replace(at, step=line, earlier=()).truth
+        return replace(reading, truth=then, manual=moved.advice(at.rules)).only(0)
+
+
+def _ways(at: Situation, since: Step) -> list[Direction]:
+    """List the steps through the maze since a message, but for those into a wall."""
+    return [cast("Direction", str(step.hit).split()[0]) for step in at.presses(since) if step.grade != "strike"]
+
+
+FORMS: dict[str, type[Form[Any]]] = {
+    "BigButton": ButtonForm,
+    "Keypad": KeypadForm,
+    "Maze": MazeForm,
+    "Memory": MemoryForm,
+    "Morse": MorseForm,
+    "Password": PasswordForm,
+    "Simon": SimonForm,
+    "Venn": VennForm,
+    "WhosOnFirst": WhosOnFirstForm,
+    "WireSequence": WireSequenceForm,
+    "Wires": WiresForm,
+}
