@@ -13,6 +13,7 @@ from gptnt_ray.cli.export import export
 from gptnt_ray.cli.partners import partners
 from gptnt_ray.cli.players import check_player, doctor, list_names, measure_tokens_per_image, new, package
 from gptnt_ray.cli.printing import BAD_INPUT, FAILED, INTERRUPTED, say
+from gptnt_ray.cli.questions import questions
 from gptnt_ray.cli.replay import replay
 from gptnt_ray.cli.report import report
 from gptnt_ray.cli.results import results
@@ -77,7 +78,7 @@ def main() -> None:
 _FOR_GAMES = (run, arena, status, replay, view, serve_game)
 _FOR_RESULTS = (results, why, score, compare, report, partners, submission, export)
 _FOR_PLAYERS = (list_names, new, doctor, check_player, measure_tokens_per_image, package)
-_FOR_QUESTIONS = (statics,)
+_FOR_QUESTIONS = (statics, questions)
 _FOR_SUITES = (suite, generate_missions, generate, manual, rules)
 for _command in (*_FOR_GAMES, *_FOR_RESULTS, *_FOR_PLAYERS, *_FOR_QUESTIONS, *_FOR_SUITES):
     main.add_command(_command)
