@@ -16,7 +16,7 @@ class NotedTable(NamedTuple):
 
     def line_by_line(self) -> TextTable:
         """Give the table with a row for each line of its cells of figures."""
-        left, rows = self.table.left, []
+        left, rows = self.table.left, list[Sequence[str]]()
         for row in self.table.rows:
             rows += zip_longest(
                 *([name] for name in row[:left]), *(cell.split("\n") for cell in row[left:]), fillvalue=""

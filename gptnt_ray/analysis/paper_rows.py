@@ -3,7 +3,7 @@
 A setup is of one suite, so a row holds several. They share it only if nothing that is recorded of them conflicts.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -38,7 +38,7 @@ def player_rows(study: Study, setups: Sequence[Row], columns: Mapping[str, str])
     named.sort(key=lambda each: _order(each[0]))
     header = [title for title in named[0][0] if any(names[title] for names, _ in named)]
     cells = [[names[title] or "-" for title in header] for names, _ in named]
-    tags = id_tags((tuple(row), ids[0]) for row, (_, ids) in zip(cells, named, strict=True))
+    tags = id_tags(zip(_looks([names for names, _ in named]), (ids[0] for _, ids in named), strict=True))
     tagged = [[player + tag, *rest] for (player, *rest), tag in zip(cells, tags, strict=True)]
     return PlayerRows(header, tagged, [ids for _, ids in named], any(tags))
 
@@ -57,9 +57,16 @@ def _names(study: Study, setups: Sequence[Row]) -> dict[str, str | None]:
     }
 
 
+def _looks(rows: Sequence[Mapping[str, str | None]]) -> list[object]:
+    """Give what tells each row from the others. Its clock does so only if the player has several."""
+    players = [tuple(name for title, name in row.items() if title != "Clock") for row in rows]
+    clocks = Counter(player for player, clock in {*zip(players, (row["Clock"] for row in rows), strict=True)} if clock)
+    return [(player, clocks[player] > 1 and row["Clock"]) for player, row in zip(players, rows, strict=True)]
+
+
 def _order(names: Mapping[str, str | None]) -> list[object]:
-    """Put real games first, and among each kind the players that have no other Expert."""
-    return [names["Game"], names["Expert"] is not None, *(name or "" for name in names.values())]
+    """Put the players that have no other Expert first, and real games before simulated ones."""
+    return [names["Expert"] is not None, names["Game"], *(name or "" for name in names.values())]
 
 
 def _partner(setup: Row) -> str | None:

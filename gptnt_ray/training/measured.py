@@ -81,8 +81,8 @@ def where_causes(folders: Sequence[RunFolder], where: str) -> dict[tuple[str, st
                 cause = pl.when(pl.col(f"{written} is scored")).then(cause).otherwise(pl.lit(_UNSCORED.format(name)))
         rows = games.select("folder", "game_id", cause.alias("cause")).collect().iter_rows()
     except pl.exceptions.PolarsError as error:
-        quoted = [f'"{name}"' for name in sorted(scores) if not name.isidentifier() and name in where]
-        hint = f" Write a score's name in double quotes: {', '.join(quoted)}." if quoted and '"' not in where else ""
+        quoted = ", ".join(f'"{name}"' for name in sorted(scores))
+        hint = f". Scores are written in double quotes: {quoted}." if scores else ""
         raise InputError(f"--where {where!r}: {str(error).splitlines()[0]}{hint}") from None
     return defaultdict(lambda: _FAILS, {(folder, game_id): cause for folder, game_id, cause in rows})
 

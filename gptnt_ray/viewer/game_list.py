@@ -175,9 +175,13 @@ class GameList:
         files = self._folder.files(finished=True)
         with suppress(OSError, pl.exceptions.PolarsError):
             table = pl.scan_parquet(self._folder.path / "games.parquet", glob=False, hive_partitioning=False)
-            rows = table.filter(status="finished").select(_COLUMNS).collect().to_dicts()
+            finished = (
+                table.filter(status="finished").select(pl.selectors.by_name(_COLUMNS, require_all=False)).collect()
+            )
+            # An earlier release's table lacks some columns, which the games' own files then give.
+            rows = finished.to_dicts() if finished.width == len(_COLUMNS) else []
             self._rows = {files[row["game_id"]]: row | {"parent_id": None} for row in rows if row["game_id"] in files}
-            return {row["game_id"] for row in rows}
+            return set(finished["game_id"])
         return set()
 
 

@@ -73,7 +73,8 @@ def test_unlike_setups_never_share_a_row_or_a_column():
     store("prompts", played("T", suite="two", prompts="edited"))
     assert rows_by_setup("run", "clocks")[:3] == ["async", "async", "one"]
     assert rows_by_setup("run", "prompts") == ["async solo", *["one"] * 5, "one two", "two"]
-    assert sum("[" in row[0] for row in table("run", "prompts")) == 2
+    assert sum("[" in row[0] for row in table("run", "prompts")) == 3
+    assert sum("[" in row[0] for row in table("run", "clocks")) == 0
 
 
 @pytest.mark.slow

@@ -62,7 +62,7 @@ def test_a_measure_gives_each_example_a_value_and_chooses_among_them(ids):
     score("fair", {ids[0]: [Score(value=1)]}, "other", "v2")
     for arguments, problem in (
         (["--where", "turns > 1"], "turns is a score and a column"),
-        (["--where", "judge.ok > 0"], 'in double quotes: "judge.ok"'),
+        (["--where", "judge.ok > 0"], 'in double quotes: "fair", "judge.ok"'),
         (["other", "--where", "fair > 0"], "unlike versions"),
         (["--measure", "fare"], "Did you mean 'fair'"),
         (["--min", "1"], "need --measure"),

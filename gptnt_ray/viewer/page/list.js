@@ -54,7 +54,7 @@ function drawMeasure(names, query) {
   const heading = byId("measure");
   form.sort.hidden = form.sort.disabled = heading.hidden = !chosen;
   heading.ariaSort = { highest: "descending", lowest: "ascending" }[sort] ?? "none";
-  update(heading.firstChild, [chosen, sort], () => [chosen, { highest: " ↓", lowest: " ↑" }[sort]]);
+  update(heading.firstChild, [chosen, sort], () => [chosen, { highest: "\u00a0↓", lowest: "\u00a0↑" }[sort]]);
 }
 
 function drawGames(games, query) {
