@@ -1,6 +1,7 @@
 """A campaign of mock models whose games differ widely in length and cost, and the provider's own bill for it."""
 
 import random
+import re
 from dataclasses import dataclass
 
 from gptnt_ray.game.mission import MODULE_IDS, KtaneMissionSpec
@@ -12,16 +13,16 @@ from mocks.provider import WAIT, Text, click, say, tagged
 class Model:
     reply_tokens: int
     patience: float
-    """The median number of turns before its Defuser starts pressing things."""
+    """The median number of turns before its Defuser starts pressing things at random, and soon ends most games."""
     cached_share: float
     input_price: float
     output_price: float
 
 
 MODELS = {
-    "terse": Model(45, patience=3, cached_share=0.8, input_price=0.3, output_price=2.5),
-    "wordy": Model(150, patience=6, cached_share=0.95, input_price=1, output_price=8),
-    "dear": Model(90, patience=4, cached_share=0.5, input_price=3, output_price=15),
+    "terse": Model(45, patience=1, cached_share=0.8, input_price=0.3, output_price=2.5),
+    "wordy": Model(150, patience=3, cached_share=0.95, input_price=1, output_price=8),
+    "dear": Model(90, patience=2, cached_share=0.5, input_price=3, output_price=15),
 }
 THINK = "Think at length."
 CONDITIONS = {"plain": "", "brief": "Be brief.", "thinking": THINK}
@@ -74,7 +75,8 @@ class MockCampaign:
         if request.is_expert or request.is_reflection:
             command = say("Go on. " * min(60, written // 4 + 1))
         else:
-            command = click("A") if request.turn >= self._patience else WAIT
+            marks = re.findall(r"(\w+) = ", request.newest.rpartition("Marks:")[2])
+            command = click(self._random.choice(marks)) if marks and request.turn >= self._patience else WAIT
         counts = {"prompt_tokens": request.tokens, "completion_tokens": written}
         usage = {**counts, "total_tokens": sum(counts.values()), "prompt_tokens_details": {"cached_tokens": cached}}
         return Text(tagged(command), changes={"usage": usage})

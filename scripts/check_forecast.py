@@ -2,27 +2,31 @@
 
     python -m scripts.check_forecast [FOLDER_OF_BUNDLES]
 
-It plays a pilot of 5% of a mock campaign, and then the rest, on Ray and through the mock provider. It fails
+It plays 5% of a mock campaign with `run --pilot`, and the rest in this process, through the mock provider. It fails
 unless the printed range holds the mock's bill, with both ends within a factor of 1.5 of it. It then counts how often
 that holds for other pilots of the same games, and for pilots of any published games that it is given.
 """
 
+import asyncio
 import contextlib
 import json
 import math
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from gptnt_ray.cluster.batch import Batch, Rooms
+from gptnt_ray.episode.episode import run_episode
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.pilot import Stratum, pilot_of, sampling_order
-from gptnt_ray.plan.plan import make_plan
+from gptnt_ray.plan.plan import Plan, make_plan
+from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import PlannedGame, StoredGame
 from gptnt_ray.runner.batch import pool_spec
 from gptnt_ray.runner.forecast import Forecaster
 from gptnt_ray.runner.pooling import Owed, Played, draws_of, range_of
@@ -32,7 +36,7 @@ from mocks.projects import cli
 from mocks.provider import Provider
 from scripts.published_games import Seat, grouped, read_seats
 
-FACTOR, PILOTS = 1.5, 200
+FACTOR, PILOTS = 1.5, 100
 SHARE = Fraction(5, 100)
 Ratios = tuple[float, float, float]
 """The low, likely and high figure, each over the true cost."""
@@ -43,29 +47,40 @@ def holds(ratios: Ratios) -> bool:
     return 1 / FACTOR <= ratios[0] <= 1 <= ratios[2] <= FACTOR
 
 
-def play(manifest: str, campaign: MockCampaign) -> bool:
-    """Play a pilot and then the rest, and compare both forecasts with the bill."""
+def play(manifest: str, campaign: MockCampaign, plan: Plan) -> tuple[bool, dict[str, StoredGame]]:
+    """Play a pilot and then the rest. Give whether the pilot's forecast held the bill, and all the games."""
     before = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
-    after = json.loads(cli("run", manifest, "--pilot", "5%", "--json").stdout)
     print(cli("run", manifest, "--pilot", "5%").stdout, flush=True)
-    pilot_usd = campaign.usd
-    assert cli("run", manifest).exit_code == 0
-    print(f"The bill for {before['games']:,} games is ${campaign.usd:.2f}, of which the pilot was ${pilot_usd:.2f}.")
+    after = json.loads(cli("run", manifest, "--dry-run", "--json").stdout)
+    folder, pilot_usd = RunFolder(plan.file.default_output), campaign.usd
+    games = {game.game_id: game for game in folder.read(folder.files(finished=True).values())}
+    assert len(games) == math.ceil(SHARE * len(plan.games))
+    games |= asyncio.run(play_here(plan, [game for key, game in plan.games.items() if key not in games]))
+
+    print(f"The bill for {len(games):,} games is ${campaign.usd:.2f}, of which the pilot was ${pilot_usd:.2f}.")
     for title, forecast, bill in (("Before", before, campaign.usd), ("After", after, campaign.usd - pilot_usd)):
         (low, high), likely = forecast["cost_usd"], forecast["likely"]["cost_usd"]
-        ratios = (low / bill, likely / bill, high / bill)
         print(f"{title} the pilot: ${low:.2f} to ${high:.2f}, likely ${likely:.2f}, for a bill of ${bill:.2f}.")
-    return holds(ratios)
+    return holds((low / bill, likely / bill, high / bill)), games
 
 
-def campaign_pilots(manifest: str) -> list[Ratios]:
+async def play_here(plan: Plan, games: Sequence[PlannedGame]) -> dict[str, StoredGame]:
+    """Play games in this process, which takes less CPU than on Ray."""
+    factory, played = SeatFactory(), {}
+    for game in games:
+        result = await run_episode(plan.episode(game), factory.opener(plan.resolved[game.setup.setup_id].players))
+        assert result.outcome, result.failure
+        played[game.game_id] = StoredGame(**dict(game), plays=[result.model_copy(update={"records": []})])
+    return played
+
+
+def campaign_pilots(plan: Plan, games: Mapping[str, StoredGame]) -> list[Ratios]:
     """Forecast the played campaign from each of many pilots of it."""
-    file = read_manifest(manifest)
-    plan, folder = make_plan(file), RunFolder(file.default_output)
-    games = {game.game_id: game for game in folder.read(folder.files(finished=True).values())}
-    costs = np.array([game.plays[-1].cost_usd for game in games.values()])
-    print(f"A game's cost over the mean: standard deviation {costs.std() / costs.mean():.2f}, ", end="")
-    print(f"least {costs.min() / costs.mean():.3f}, most {costs.max() / costs.mean():.1f}.")
+    costs = {key: game.plays[-1].cost_usd for key, game in games.items()}
+    for title, values in (("steps", [len(game.plays[-1].steps) for game in games.values()]), ("cost", costs.values())):
+        relative = np.array([*values]) / np.mean([*values])
+        spread = f"{relative.min():.2f} to {relative.max():.1f}, standard deviation {relative.std():.2f}"
+        print(f"A game's {title} over the mean: {spread}.", flush=True)
     players = {name: pool_spec(plan, name) for name in plan.roster}
     episodes = {key: plan.episode(game) for key, game in plan.games.items()}
 
@@ -73,7 +88,7 @@ def campaign_pilots(manifest: str) -> list[Ratios]:
         pilot = pilot_of(plan, SHARE, seed)
         batch = Batch([episodes[key] for key in pilot.held_back], Rooms(1), players, {}, {})
         low, likely, high = Forecaster(batch).forecast({"": [games[key] for key in pilot.games]}, plan).estimate
-        bill = sum(games[key].plays[-1].cost_usd for key in pilot.held_back)
+        bill = sum(costs[key] for key in pilot.held_back)
         return low.usd / bill, likely.usd / bill, high.usd / bill
 
     return [ratios(seed) for seed in range(1, PILOTS + 1)]
@@ -118,9 +133,10 @@ def main(bundles: str | None = None) -> int:
     ):
         campaign = MockCampaign(provider)
         manifest = campaign.write(seeds=10)
-        has_held = play(manifest, campaign)
+        plan = make_plan(read_manifest(manifest))
+        has_held, games = play(manifest, campaign, plan)
         print(f"The range {'holds' if has_held else 'does not hold'} the bill within a factor of {FACTOR}.", flush=True)
-        report("Mock campaign", campaign_pilots(manifest))
+        report("Mock campaign", campaign_pilots(plan, games))
     return 0 if has_held else 1
 
 

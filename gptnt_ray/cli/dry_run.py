@@ -58,7 +58,7 @@ def show_after_pilot(plan: Plan, job: Run, as_json: bool) -> None:
 
 
 def _rows(plan: Plan, job: Run) -> list[Row]:
-    return status_rows(replace(plan, held_back={}).setups(), job.folder)
+    return status_rows((each for each in replace(plan, held_back={}).setups() if each.game_ids), job.folder)
 
 
 def _as_json(job: Run, forecast: Forecast) -> Row:

@@ -164,7 +164,7 @@ class RunManifest(PlaySettings):
     serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)
 
     sweep: Any = Field(default=None, exclude=True)
-    """It is expanded into `conditions` and `swept`, which are stored in its place."""
+    """Keys of a condition, with their values. It is expanded into `conditions` and `swept`, which are stored."""
     swept: dict[str, dict[str, JsonValue]] = Field(default_factory=dict, exclude_if=lambda swept: not swept)
     """By condition, the value of each swept key."""
 

@@ -1,9 +1,11 @@
 """Play a stored game on from one of its steps, with the same players or others. It is a run of one game."""
 
 import asyncio
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 from uuid import uuid4
 
 from gptnt_ray.cluster.batch import Batch, Rooms
@@ -17,6 +19,7 @@ from gptnt_ray.episode.journal import line_of
 from gptnt_ray.episode.oracle import ORACLE
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.experiments.sweep import cells_of
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.plan.roster import in_run, read_player
@@ -26,7 +29,7 @@ from gptnt_ray.players.profile import HUMAN_MODEL, PlayerProfile
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.journals import journal_files
-from gptnt_ray.results.records import StoredFork, StoredGame
+from gptnt_ray.results.records import StoredFork, StoredGame, SweptValue
 from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay, steps_before
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.writer import FolderWriter
@@ -147,7 +150,8 @@ class Fork:
     def _manifest(self) -> ManifestFile:
         """Give the latest run's manifest, with the game's suite, clock and condition."""
         setup, run = self._parent.setup, self._archive.record.manifest
-        conditions, latency = run.get("conditions", {}), self._before.get("latency")
+        swept, latency = self._archive.record.swept.get(setup.setup_id), self._before.get("latency")
+        conditions = (_cell_of(swept) if swept else {}) | run.get("conditions", {})
         if setup.condition is not None and setup.condition not in conditions:
             problem = f"the latest run in this folder has no condition {setup.condition!r}"
             raise InputError(f"{problem}, so its games cannot be forked.")
@@ -172,6 +176,18 @@ class Fork:
         if newcomer.provider:
             return replace(in_run(read_player(newcomer), file), serving=None, served_as=None)
         return in_run(read_player(next((each for each in roster if each.player == newcomer.player), newcomer)), file)
+
+
+def _cell_of(swept: Mapping[str, SweptValue]) -> dict[str, Any]:
+    """Make a condition again from its swept values, since the latest run may have swept others."""
+    values: dict[str, Any] = {key: [value] for key, value in swept.items()}
+    for key, value in swept.items():
+        if isinstance(value, str) and value.startswith(("[", "{")):
+            with suppress(ValueError):
+                values[key] = [json.loads(value)]
+    with suppress(InputError):
+        return {cell.name: cell.condition for cell in cells_of(values, {})}
+    return {}
 
 
 def _check_can_be_forked(game: StoredGame, *, has_new_expert: bool) -> None:

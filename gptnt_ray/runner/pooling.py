@@ -8,11 +8,11 @@ bootstrap) and random priors. So the fits differ most where the games are few, o
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
-from typing import NamedTuple
+from operator import mul
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from gptnt_ray.runner.guess import Use
 
@@ -72,9 +72,10 @@ def draws_of(played: Sequence[Played], owed: Sequence[Owed], parts: Sequence[int
     model = _Model(played, owed, random)
     seats, by_part = np.array([[each.seats] for each in owed]), _summing(np.array(parts), max(parts) + 1)
     luck, found = random.normal(size=(max(parts) + 1, _FITS)), []
+    guessed = np.array([each.guessed for each in played] + [each.guessed for each in owed], np.float64)
+    used = np.array([each.used for each in played], np.float64)
     for field in range(len(Use._fields)):
-        guessed = np.array([[each.guessed[field]] for each in (*played, *owed)], float)
-        means, scatter = model.fit(guessed, np.array([[each.used[field]] for each in played], float))
+        means, scatter = model.fit(guessed[:, [field]], used[:, [field]])
         # The owed games have their own luck, which evens out as they grow in number. A game's two seats share it.
         sums, variances = by_part @ (seats * means), by_part @ (2 * seats * scatter * means**2)
         spread = np.sqrt(np.log1p(_ratio(variances, sums**2)))
@@ -92,7 +93,8 @@ class _Model:
     """The groups of all seats, played ones first, and each fit's weights and priors."""
 
     def __init__(self, played: Sequence[Played], owed: Sequence[Owed], random: np.random.Generator) -> None:
-        places, games = [each.place for each in (*played, *owed)], _numbered([each.game_id for each in played])
+        places = [each.place for each in played] + [each.place for each in owed]
+        games = _numbered([each.game_id for each in played])
         self._players = _numbered([place.player for place in places])
         self._groups = [_numbered([key(place) for place in places]) for key, _ in _GROUPINGS]
         self._priors = [
@@ -128,7 +130,7 @@ class _Model:
         means *= _ratio(by_player @ (weights * used), by_player @ (weights * means[:count]))[self._players]
         known, owed = means[:count], means[count:]
         centre, residuals = np.median(owed, axis=1, keepdims=True), _ratio(used - known, known)
-        scatter = float(np.sum(residuals**2) / max(1, np.count_nonzero(known)))
+        scatter = float(np.sum(residuals**2)) / max(1, int(np.count_nonzero(known)))
         return centre * _ratio(owed, centre) ** self._widening, scatter
 
 
@@ -137,13 +139,15 @@ def _numbered(keys: Sequence[Hashable]) -> NDArray[np.int64]:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
-def _summing(group: NDArray[np.int64], groups: int) -> csr_array:
-    """Make the matrix that sums rows by their group."""
+def _summing(group: NDArray[np.int64], groups: int) -> Any:
+    """Make the sparse matrix that sums rows by their group."""
+    from scipy.sparse import csr_array  # a run that forecasts nothing need not load it
+
     return csr_array((np.ones(len(group)), (group, np.arange(len(group)))), shape=(groups, len(group)))
 
 
 def _product(factors: Sequence[Draws], groups: Sequence[NDArray[np.int64]]) -> Draws:
-    return reduce(np.multiply, (factor[group] for factor, group in zip(factors, groups, strict=True)))
+    return reduce(mul, (factor[group] for factor, group in zip(factors, groups, strict=True)))
 
 
 def _ratio(above: Draws, below: Draws) -> Draws:

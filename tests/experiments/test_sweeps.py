@@ -159,6 +159,7 @@ def test_a_grid_is_played_widened_counted_forked_and_generated(provider):
     assert heats("run", manifest, *wider)[0] == {(False, 0.5), (True, 0.6)}
     games = games_in().sort(key)
     assert games.select(key, "model_settings.stop_sequences").rows() == [(heat, '["x"]') for heat in (0, 0.5, 1)]
+    assert heats("run", manifest, "-m", stop, f"{key}=1")[0] == set()
     assert heats("replay", "output/batch", games["game_id"][1], "--from-step", 2)[0] == {(False, 0.5)}
     assert cli("generate", manifest, *wider, "--output-dir", "specs").exit_code == 0
     assert heats("run", "specs", "--output", "output/batch")[0] == set()
