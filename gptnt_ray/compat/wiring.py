@@ -110,7 +110,7 @@ def _service_notes(config: DictConfig, source: str) -> Iterator[str]:
         if target is not None and not is_one_of(target, ["ExperimentPlayerRecorder"]):
             stated.insert(0, str(target))
         if stated:
-            yield f"experiment_recorder ({', '.join(stated)}) is not used: games are stored in the run folder only."
+            yield f"experiment_recorder ({', '.join(stated)}) is not used. To log to W&B, add track: wandb."
 
 
 def _leaves(value: Any, place: str) -> Iterator[tuple[str, Any]]:

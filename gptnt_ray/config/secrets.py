@@ -72,6 +72,7 @@ _SHAPE = re.compile(
     r"(?<![\w-])(?:sk-(?=[\w-]*\d)[\w-]{16,}|AIza[\w-]{30,}|(?:hf|ghp|gsk)_[A-Za-z0-9]{30,}|AKIA[A-Z0-9]{16})"
     r"|PRIVATE KEY-----|(?<=\bBearer )(?=[\w.-]*\d)[\w.-]{12,}"
 )
+_BASIC = re.compile(r"(?<=\bBasic )(?=[A-Za-z+/]*\d)[A-Za-z\d+/]{16,}=*")  # a client may have encoded a key
 _URL = re.compile(r"://(?:([^\s/'\"{}]+)@)?[^\s/?'\"]*([^\s?#'\"]*)(?:\?([^\s#'\"]*))?")
 _ARGUMENT = re.compile(r"""(?:^|(?<=[\s=,]))(?:--?([\w.-]+)[= ]|(\w+)=)(?=['"]([^'"]+)['"]|['"]?([^\s'"-][^\s'"]*))""")
 _PROSE = re.compile(r"(?!(bearer|basic|token|key|api-?key)\s+\S+$)[^\s=]{1,19}(\s+[^\s=]{1,19})+", re.IGNORECASE)
@@ -318,7 +319,7 @@ def remembered() -> dict[str, str]:
 def hide(text: str) -> str:
     """Remove from a message each secret that is known, and what looks like one. Providers echo them in errors."""
     text = _replaced(text, remembered())
-    return _replaced(text, {*secrets_in_text(text), *secrets_in_urls(text)})
+    return _replaced(text, {*secrets_in_text(text), *secrets_in_urls(text), *_BASIC.findall(text)})
 
 
 def _long_secret_values() -> set[str]:

@@ -10,9 +10,10 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import PIPE, STDOUT, Popen
 from threading import Event, Lock, Thread
 from typing import IO
 
@@ -28,6 +29,12 @@ _USUAL_VARIABLES = re.compile(
     r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE",
     re.IGNORECASE,
 )
+
+
+@cache
+def _temporary_folder() -> Path:
+    """Make a folder for the trackers' temporary files, which one that is killed cannot remove."""
+    return guarded_folder("gptnt-")
 
 
 class TrackerProcess:
@@ -65,7 +72,7 @@ class TrackerProcess:
         usual = {name: value for name, value in os.environ.items() if _USUAL_VARIABLES.fullmatch(name)}
         own = {
             "PYTHONPATH": os.pathsep.join(str(Path(each).absolute()) for each in sys.path),
-            "TMPDIR": str(guarded_folder("gptnt-")),
+            "TMPDIR": str(_temporary_folder()),
         }
         self._queue.put(pickle.dumps(remembered()))
         self._process = process = Popen(
@@ -73,7 +80,7 @@ class TrackerProcess:
             env={**usual, **variables, **own},
             stdin=PIPE,
             stdout=PIPE,
-            stderr=DEVNULL,
+            stderr=STDOUT,
             start_new_session=True,  # Ctrl-C is for the driver, which then ends it
         )
         Thread(target=self._write, args=(process.stdin,), daemon=True).start()
@@ -87,6 +94,7 @@ class TrackerProcess:
                 self._written_bytes += len(content)
 
     def _read(self, process: Popen[bytes], pipe: IO[bytes]) -> None:
+        last_words = ""
         with pipe:
             for line in pipe:
                 kind, _, text = line.decode(errors="replace").strip().partition(" ")
@@ -94,13 +102,14 @@ class TrackerProcess:
                     self._complain(text)
                 elif kind == NOTE:
                     self._note(hide(text))
+                else:  # such as a traceback, from a library that cannot be imported
+                    last_words = f" ({kind} {text})"
         if status := process.wait():
-            self._complain(f"its process ended with status {status}")
+            self._complain(f"its process ended with status {status}{last_words}")
         self._queue.put(b"")
         self.has_ended.set()
 
     def _complain(self, reason: str) -> None:
         if self._may_complain.acquire(blocking=False):
-            self._note(
-                f"{self._name} may miss some of this run, which its folder has whole: {hide(reason).rstrip('.')}."
-            )
+            cause = hide(reason).rstrip(".")
+            self._note(f"{self._name} may miss some of this run: {cause}. The run folder is not affected.")

@@ -94,7 +94,8 @@ class GameSpans:
     def _start(
         self, name: str, parent: Span | None, at: float, facts: Mapping[str, Any], kind: SpanKind = SpanKind.INTERNAL
     ) -> Span:
-        span = self._tracer.start_span(hidden(name), parent and set_span_in_context(parent), kind, start_time=_ns(at))
+        context = set_span_in_context(parent) if parent else None
+        span = self._tracer.start_span(hidden(name), context, kind, start_time=_ns(at))
         _set(span, {"gptnt.game_id": self._game.game_id, "gen_ai.conversation.id": self._game.game_id, **facts})
         return span
 
@@ -119,9 +120,9 @@ class GameSpans:
         turn.answered = at = max(at, turn.began)
         self._latest = max(self._latest, at)
         if record and (call := record.call):
-            received = _received_at(call) or at
-            if not (is_asked_again and received < self._began):  # or it was sent before the pause
-                self._add_call(call, answer, turn, min(max(received, turn.began), at))
+            sent, received = _times_of(call) or (at - call.model_seconds, at)
+            if not (is_asked_again and received < self._began):  # or it had its span before the pause
+                self._add_call(call, answer, turn.span, *(min(max(each, turn.began), at) for each in (sent, received)))
         if reply:
             names = (*_OF_REPLY, *(_TEXT_OF_REPLY if self._with_text else ()))
             _set(turn.span, _ours({name: getattr(reply, name) for name in names}))
@@ -129,7 +130,7 @@ class GameSpans:
                 for usage in calls:  # the journal has no times for these
                     turn.span.add_event(name, _known(_used(usage)), _ns(at))
 
-    def _add_call(self, call: CallRecord, answer: Answer, turn: _Turn, received: float) -> None:
+    def _add_call(self, call: CallRecord, answer: Answer, turn: Span, sent: float, received: float) -> None:
         model, response = _model_of(self._game, answer.role), call.responses[-1] if call.responses else {}
         finish = "content_filter" if call.blocked is not None else response.get("finish_reason")
         facts = {
@@ -146,8 +147,7 @@ class GameSpans:
             new = [_message(each["role"], each["content"]) for each in call.request if isinstance(each, dict)]
             facts["gen_ai.input.messages"] = json.dumps(hidden(new))
             facts["gen_ai.output.messages"] = json.dumps(hidden([_message("assistant", said, finish_reason=finish)]))
-        sent = max(received - call.model_seconds, turn.began)
-        self._start(f"chat {model}", turn.span, sent, facts, SpanKind.CLIENT).end(_ns(received))
+        self._start(f"chat {model}", turn, sent, facts, SpanKind.CLIENT).end(_ns(received))
 
     def _mark(self, span: Span, fault: Failure) -> None:
         # After the cause come the provider's or a part's own words, which may quote a player.
@@ -180,10 +180,11 @@ def _seconds_of(reply: Reply | None) -> float:
     return reply.harness_seconds + reply.waited_seconds + reply.model_seconds if reply else 0
 
 
-def _received_at(call: CallRecord) -> float | None:
-    """Give the time that pydantic-ai noted on the response. A call that a filter blocked has none."""
-    stamp = call.responses[-1].get("timestamp") if call.responses else None
-    return datetime.fromisoformat(stamp).timestamp() if stamp else None
+def _times_of(call: CallRecord) -> tuple[float, float] | None:
+    """Give when a call was sent and answered, as pydantic-ai noted on its responses. A blocked call keeps none."""
+    stamps = (each.get(key) for each in call.responses for key in ("request_timestamp", "timestamp"))
+    times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps if stamp]
+    return (min(times), max(times)) if times else None
 
 
 def _model_of(game: PlannedGame, role: PlayerRole) -> str | None:

@@ -1,10 +1,10 @@
 """The process that logs a run folder to its W&B run."""
 
 import io
-import logging
 import os
 import shlex
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -36,6 +36,23 @@ _GATHERING_NOTHING: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True)
+class _Printed:
+    """Takes what the client would print. It reports a failed upload only as a warning, among harmless ones."""
+
+    driver: Driver
+
+    def info(self, msg: str) -> None:
+        pass
+
+    def warning(self, msg: str) -> None:
+        if "error" in msg.lower():
+            self.error(msg)
+
+    def error(self, msg: str) -> None:
+        self.driver.complain(msg.partition(". ")[0])  # its advice is about files that are not kept
+
+
 def log_run(driver: Driver) -> None:
     """Log progress as it comes, the tables now and then, and at the end the sample games."""
     settings: WandbSettings = driver.settings
@@ -59,22 +76,21 @@ def log_run(driver: Driver) -> None:
 
 
 def _begin(settings: WandbSettings, driver: Driver) -> wandb.Run:
-    root = Path(os.environ.get("WANDB_DIR") or settings.folder).expanduser().absolute()
-    os.environ |= {
-        "WANDB_ERROR_REPORTING": "false",
-        "WANDB_CACHE_DIR": tempfile.gettempdir(),
-        "WANDB_DATA_DIR": str(root / "wandb"),  # `wandb sync` needs the tables that wait there
-    }
+    scratch = tempfile.gettempdir()
+    os.environ |= {"WANDB_ERROR_REPORTING": "false", "WANDB_CACHE_DIR": scratch}
     # This reads what `wandb offline` or `wandb init` wrote in the user's folder. From there `init` would take more.
     found = wandb.setup(wandb.Settings(**_GATHERING_NOTHING, silent=True, symlink=False)).settings
-    os.chdir(tempfile.gettempdir())
-    (warnings := logging.getLogger(__name__)).addHandler(driver)
-    wandb.termsetup(found, warnings)
+    wandb.termsetup(found, _Printed(driver))
+    # Its logs may quote its server, and so stay out of the run folder, which people share.
+    usual_root = settings.folder if found.mode in ("offline", "dryrun") else scratch
+    root = Path(os.environ.get("WANDB_DIR") or usual_root).expanduser().absolute()
+    os.environ["WANDB_DATA_DIR"] = str(root / "wandb")  # `wandb sync` needs the tables that wait there
+    os.chdir(scratch)
     record = RunFolder(settings.folder).record()
     run = wandb.init(
         dir=root,
         id=settings.run_id,
-        resume="allow" if found.mode == "online" else None,
+        resume="allow",
         project=found.project or "gptnt",
         name=hidden(found.run_name or settings.run_name),
         notes=hidden(found.run_notes),

@@ -40,7 +40,7 @@ class FolderTables:
         self.results = scores(self._study)
 
     def tables(self) -> Iterator[tuple[str, list[Row]]]:
-        """Give the name and the rows of each table. The slowest to log comes last."""
+        """Give the name and the rows of each table."""
         yield "results", [_only(row, *_SETUP, *_SCORE, "owed", "cost_usd", "setup_id") for row in self.results]
         yield (
             "by_module",

@@ -35,7 +35,8 @@ class Driver(logging.Handler):
         super().__init__(logging.WARNING)
         # A library may print, and its own processes would keep the pipe open.
         self._pipe = os.dup(sys.stdout.fileno())
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         for secret, where in pickle.load(sys.stdin.buffer).items():
             remember(secret, where)
         self.settings = pickle.load(sys.stdin.buffer)
