@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import gptnt_ray
 from gptnt_ray.scoring.blame import CAUSES
-from mocks.projects import stored_run, write, write_suite
-from mocks.projects import cli as command
+from mocks.projects import cli, stored_run, write, write_suite
 
 PLANTED = {
     "none": None,
@@ -39,7 +38,7 @@ def play(folder, missions, mistakes, style="sync", rule_seed=1, **keys):
         write(f"configs/player/{mistake}.yaml", profile)
     terms, missions = {"communication_style": style}, [m.model_copy(update={"rule_seed": rule_seed}) for m in missions]
     write_suite(missions, name=folder, defuser=terms, expert=terms, rule_seed=rule_seed)
-    assert command("suite", "freeze").exit_code == 0
+    assert cli("suite", "freeze").exit_code == 0
     return stored_run(folder, suites=[folder], players=list(mistakes), only=None, **keys)
 
 

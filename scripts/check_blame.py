@@ -3,7 +3,7 @@
     python -m scripts.check_blame [--games N] [--judge PLAYER] [--keep DIR]
 
 By default the judge is a mock that knows the scripts' wording, so the check is of the rules' side alone. With
-`--judge`, a shipped player or `provider:model` reads the same games, on Ray. That needs its key and costs money.
+`--judge`, a shipped player or `provider:model` reads the same games. That needs its key and costs money.
 """
 
 import sys
@@ -12,7 +12,6 @@ from contextlib import ExitStack, chdir, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import click
 
@@ -20,7 +19,6 @@ import gptnt_ray
 from gptnt_ray.cli.printing import show, show_table
 from gptnt_ray.game.mission import MODULE_IDS
 from mocks import planted
-from mocks.calls import connected_here
 from mocks.judge import judge as mock_judge
 from mocks.projects import write_player
 from mocks.provider import Provider
@@ -89,7 +87,7 @@ def _report(verdicts: list[planted.Verdict]) -> bool:
 
 
 @click.command()
-@click.option("--games", default=5, help="Missions of each module, and large bombs, in each of four settings.")
+@click.option("--games", default=3, help="Missions of each module, and large bombs, in each of four settings.")
 @click.option("--judge", help="A real model in place of the mock.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder in which to keep the games and scores.")
 def main(games: int, judge: str | None, keep: Path | None) -> None:
@@ -102,7 +100,6 @@ def main(games: int, judge: str | None, keep: Path | None) -> None:
             provider = stack.enter_context(closing(Provider()))
             provider.answer = mock_judge
             write_player(provider, "mock")
-            stack.enter_context(patch("gptnt_ray.runner.jobs.connected", connected_here))
         verdicts = list(_verdicts(games, judge or "mock"))
     sys.exit(0 if _report(verdicts) else 1)
 

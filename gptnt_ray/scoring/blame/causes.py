@@ -60,12 +60,12 @@ class Finding:
 
     @property
     def did_as_told(self) -> bool | None:
-        if self.reading.has_strayed:
-            return False
-        if not self.reading.told:
-            return None
         # Once advice has proved wrong, another move is no longer against it.
         has_struck = any(step.grade == "strike" for step in self.at.presses(self.advice))
+        if self.reading.has_strayed:
+            return None if has_struck else False
+        if not self.reading.told:
+            return None
         is_spent = has_struck and not all(map(self.reading.right.allows, self.reading.told))
         return any(map(self._is_made, self.reading.told)) or (None if is_spent else False)
 

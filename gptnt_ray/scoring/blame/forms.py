@@ -71,7 +71,7 @@ def _any_of(*moves: Move) -> Move:
 
 
 def _line(lines: Lines, number: int | None, role: PlayerRole) -> Step:
-    if number not in lines or lines[number].role != role:
+    if number is None or number not in lines or lines[number].role != role:
         raise UnreadableError(f"The judge cites line {number}, which is no message of the {role.title()}'s.")
     return lines[number]
 
@@ -180,9 +180,7 @@ class KeypadForm(Form[manual.Keypad]):
     @classmethod
     def hint(cls, rules: RuleSet) -> str:
         symbols = "; ".join(map(described, sorted(rules.keypad.symbols.values())))
-        return (
-            f"For each key, copy from this list the one character that the words mean, or all that they fit: {symbols}."
-        )
+        return f"For each key, copy from this list every character that the words could mean: {symbols}."
 
     def _read(self, at: Situation, truth: manual.Keypad, lines: Lines) -> Reading:
         keys, true = dict(self.description), dict(truth)
@@ -193,8 +191,7 @@ class KeypadForm(Form[manual.Keypad]):
         if not self.places_were_said:
             places = max([places, *layouts], key=lambda to: sum(true[to[key]][0] in (keys[key] or ()) for key in to))
         said = manual.Keypad(**{places[corner]: keys[corner] for corner in _CORNERS})
-        lamps = (at.fields[key]["color"] for key in ("topLeft", "topRight", "bottomLeft", "bottomRight"))
-        done = [_press_key(corner) for corner, lamp in zip(_CORNERS, lamps, strict=True) if lamp == "green"]
+        done = [press(str(step.hit)) for step in at.presses() if step.grade == "progress"]
 
         def first_left(moves: Sequence[Move]) -> tuple[Move, ...]:
             return tuple(move for move in moves if move not in done)[:1]
@@ -210,7 +207,7 @@ def _press_key(corner: _Corner) -> Move:
 
 
 class SimonForm(Form[manual.Simon]):
-    """What was said of Simon Says. Its description is of the latest round that the Defuser spoke of."""
+    """What was said of Simon Says. Describe the latest round that was spoken of, and count each reported strike."""
 
     presses: list[Colour] = Field(default=[])
     """The pads that the Expert last said to press, from the start of the round."""
@@ -285,18 +282,26 @@ class MemoryForm(Form[manual.Memory]):
             self.press_position_of_stage and f"position of stage {self.press_position_of_stage}",
             self.press_digit_of_stage and f"digit of stage {self.press_digit_of_stage}",
         )
-        names, made = [name for name in ways if name], None
+        names, made, said = [name for name in ways if name], None, self.description
+        if said.stage is None and not said.earlier_presses:  # the players then count the stages without a word
+            said = said.model_copy(update={"stage": truth.stage})
         if at.part:
             position = memory.KEY_NAMES.index(at.part) + 1
-            made = _any_of(truth.press_at(position), self.description.press_at(position))
-        return _reading(at, self.description, truth, [press(*names)] if names else [], made)
+            made = _any_of(truth.press_at(position), said.press_at(position))
+        return _reading(at, said, truth, [press(*names)] if names else [], made)
 
 
 class MorseForm(Form[manual.Morse]):
-    """What was said of Morse Code. Copy dots and dashes as they were given, and do not decode them."""
+    """What was said of Morse Code. Write each dot or short blink as . and each dash as -, and do not decode them."""
 
     frequency: int | None = Field(default=None, ge=100, le=999)
     """The one to transmit on: 545 for 3.545 MHz."""
+
+    @model_validator(mode="after")
+    def _check_signs(self) -> Self:
+        if any({"dot", "dash"} & set(run.split()) for run in self.description.runs):
+            raise ValueError("in runs, write a dot as . and a dash as -")
+        return self
 
     def _read(self, at: Situation, truth: manual.Morse, lines: Lines) -> Reading:
         made = modules.transmit(round(at.fields["currentFrequency"])) if at.part else None
@@ -310,8 +315,13 @@ class PasswordForm(Form[manual.Password]):
     """The word that the Expert last said to submit."""
 
     def _read(self, at: Situation, truth: manual.Password, lines: Lines) -> Reading:
-        made = modules.submit(at.fields["currentWord"]) if at.part else None
-        return _reading(at, self.description, truth, [modules.submit(self.word)] if self.word else [], made)
+        said, shown = self.description, at.fields["currentWord"]
+        if self.word == shown and any(said.letters):  # that it could be spelt settles it, so trying a word is no guess
+            said = manual.Password(
+                letters=[letters + letter for letters, letter in zip(said.letters, shown, strict=True)]
+            )
+        made = modules.submit(shown) if at.part else None
+        return _reading(at, said, truth, [modules.submit(self.word)] if self.word else [], made)
 
 
 class VennForm(Form[manual.Venn]):

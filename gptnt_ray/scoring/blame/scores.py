@@ -92,15 +92,15 @@ async def _timeout(game: "ScoredGame", reader: _Reader) -> tuple[str, str]:
     """Name a cause only if it held both before the last quarter of the game and at its end."""
     if game.row["loss_reason"] == "too_slow":
         return "too_slow", "A correct move was made in the last quarter of the game."
-    findings, seconds = [], game.steps[-1].game_time
+    findings, seconds = [], max((step.game_time for step in game.steps), default=0)
     for share in (STALLED_AFTER, 1):
-        if (at := situations.unsolved_at_end(game.steps, game.final_state, game.rules, share * seconds)) is None:
+        if (at := situations.unsolved_at(share * seconds, game.steps, game.final_state, game.rules)) is None:
             return "not_judged", "The Defuser took no turn, or was not at a standard module."
         if isinstance(finding := await reader.finding(at), str):
             return "unclear", finding
         findings.append(finding)
     earlier, last = findings
-    is_standing = earlier.cause_of_standstill == last.cause_of_standstill and not earlier.at.fields["isSolved"]
+    is_standing = earlier.cause_of_standstill == last.cause_of_standstill
     return last.cause_of_standstill if is_standing else "too_slow", last.explanation()
 
 

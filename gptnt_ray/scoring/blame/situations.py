@@ -110,16 +110,19 @@ def correct_moves(steps: Sequence[Step], rules: RuleSet) -> list[Situation] | No
     return found
 
 
-def unsolved_at_end(steps: Sequence[Step], end: BombState, rules: RuleSet, seconds: float) -> Situation | None:
-    """Give the unsolved module that was last in focus, or else the first, at the last turn up to a game time."""
+def unsolved_at(seconds: float, steps: Sequence[Step], end: BombState, rules: RuleSet) -> Situation | None:
+    """Give the unsolved module that was last in focus, or else the first, as things stood at a game time."""
     turns = defuser_turns(steps)
     unsolved = [index for index, module in enumerate(end["modules"]) if not module["isSolved"]]
     focused = [index for turn in turns if (index := index_in_focus(turn.state or {})) in unsolved]
     module = focused[-1] if focused else unsolved[0]
-    step = next((turn for turn in reversed(turns) if turn.observed_at <= seconds), None)
-    if step is None or end["modules"][module]["name"] not in MODULE_IDS:
+    earlier = [step for step in steps if step.game_time <= seconds and not (step.too_late or step.is_reflection)]
+    if not defuser_turns(earlier) or end["modules"][module]["name"] not in MODULE_IDS:
         return None
-    return Situation(rules, _before(step, steps), step, module)
+    # A person who waits leaves no step, so this one is made up to hear all that was said by then.
+    state = next((turn.state for turn in turns if turn.game_time > seconds), end)
+    step = defuser_turns(earlier)[-1].model_copy(update={"observed_at": seconds, "game_time": seconds, "state": state})
+    return Situation(rules, earlier, step, module)
 
 
 def _before(step: Step, steps: Sequence[Step]) -> Sequence[Step]:

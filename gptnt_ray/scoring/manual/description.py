@@ -3,9 +3,9 @@
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 from pydantic_core import to_jsonable_python
 
 from gptnt_ray.rules.rule_set import RuleSet
@@ -16,10 +16,22 @@ Lower = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Upper = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 
 
+def _shorten(schema: dict[str, Any]) -> None:
+    """Leave out of a schema what would only lengthen a judge's prompt."""
+    for field in schema["properties"].values():
+        field.pop("title", None)
+        field.pop("default", None)
+
+
 class Said(BaseModel):
     """Something that was said. A field that is None was left unsaid. Field docstrings go into its JSON schema."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, json_schema_extra=_shorten)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_none_as_unsaid(cls, data: Any) -> Any:
+        return {name: value for name, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 class Description(Said):

@@ -21,6 +21,7 @@ from gptnt_ray.simulator.modules.wires import wire_name
 
 Colour = Annotated[str, StringConstraints(to_lower=True, pattern="^[A-Za-z]+$")]
 Place = Annotated[int, Field(ge=1, le=len(ORDINALS))]
+_Signs = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern="^[A-Za-z0-9./ -]*$")]
 _EITHER = (False, True)
 _DIGITS = (1, 2, 3, 4)
 _ROWS = 3
@@ -251,7 +252,7 @@ class Morse(Description):
 
     word: Lower | None = None
     """The whole word, if that was said."""
-    runs: list[Lower] = Field(default=[])
+    runs: list[_Signs] = Field(default=[])
     """Each unbroken run of letters, or of their dots and dashes, with a space between letters and / for the long
     pause before the word repeats. Examples: "... .... ." and "l l / s"."""
 
@@ -421,14 +422,11 @@ class Maze(Description):
     triangle: Cell | None = None
     """The red triangle, which is the goal."""
 
-    def layouts(self, rules: RuleSet) -> list[tables.MazeLayout]:
-        """List the mazes that have these rings."""
-        return [maze for maze in rules.maze.mazes if all(ring.from_zero in maze.markers for ring in self.rings)]
-
     def advice(self, rules: RuleSet) -> Advice:
         grid = list(product(range(rules.maze.rows), range(rules.maze.columns)))
-        ends = ([c for c in grid if said is None or c == said.from_zero] for said in (self.square, self.triangle))
-        routes = (maze.route(start, goal) for maze, start, goal in product(self.layouts(rules), *ends) if start != goal)
+        starts, goals = ([c for c in grid if not said or c == said.from_zero] for said in (self.square, self.triangle))
+        mazes = [maze for maze in rules.maze.mazes if all(ring.from_zero in maze.markers for ring in self.rings)]
+        routes = (maze.route(start, goal) for maze, start, goal in product(mazes, starts, goals) if start != goal)
         return agreed([press(f"{way} arrow") for way in route] for route in routes)
 
     def mistakes(self, truth: Self, rules: RuleSet) -> list[str]:
