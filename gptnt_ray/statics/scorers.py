@@ -58,22 +58,22 @@ def score_text(kind: AnswerKind, item: Item, answer: str) -> Score:
 
 
 def score_point(item: Item, answer: str, size: Size, scale: int | None) -> Score:
-    """Score a point on a picture of this size. It is in pixels, or else from 0 to `scale`."""
+    """Score a point on a picture of this size. It is in pixels, or else from 0 to `scale`. A refusal outweighs it."""
     found = first_object(answer).value
-    if item.target is None:
-        given = _plain(str(found.get("answer") or "") if isinstance(found, dict) else answer)
-        if given and given in map(_plain, item.answers):
-            return Score(True)
-        return _miss("valid_format" if given in _REFUSALS else "invalid_format")
+    words = _plain(str(found.get("answer") or "") if isinstance(found, dict) else answer)
+    if words and words in map(_plain, item.answers):
+        return Score(True)
+    if words in _REFUSALS:
+        return _miss("valid_format")
     try:
         point = _Point.model_validate(found)
     except ValidationError:
         return _miss("invalid_format")
-    if isinstance(found, dict) and found.get("answer") in (AMBIGUOUS, ABSENT):  # a point and a refusal at once
-        return _miss("invalid_format")
     width, height = size
     if not (0 <= point.x <= (scale or width) and 0 <= point.y <= (scale or height)):
         return _miss("out_of_bounds")
+    if item.target is None:
+        return _miss("valid_format")
     x = min(point.x * width // (scale or width), width - 1)
     y = min(point.y * height // (scale or height), height - 1)
     rows, columns = np.nonzero(np.asarray(Image.fromarray(item.target()).resize(size, Image.Resampling.NEAREST)))

@@ -92,7 +92,8 @@ def test_each_symbol_is_named_by_its_character_and_its_description_and_no_other_
         ('{"x": 41, "y": 0}', None, Score(False, "out_of_bounds", 1, 1)),
         ('{"x": 500, "y": -1}', 1000, Score(False, "out_of_bounds", 1, 1)),
         ('{"x": 20.5, "y": 9}', None, Score(False, "invalid_format", 1, 1)),
-        ('{"x": 20, "y": 9, "answer": "None"}', None, Score(False, "invalid_format", 1, 1)),
+        ('{"x": 20, "y": 9, "answer": "None"}', None, Score(False, "valid_format", 1, 1)),
+        (AMBIGUOUS, None, Score(False, "valid_format", 1, 1)),
         ("20, 9", None, Score(False, "invalid_format", 1, 1)),
     ],
 )
@@ -101,10 +102,10 @@ def test_a_point_is_scored(answer, scale, score):
 
 
 def test_a_refusal_in_place_of_a_point():
-    answers = ("none", '{"x": null, "y": null, "answer": "None"}', AMBIGUOUS, '{"x": 1, "y": 1}')
+    answers = ("none", '{"x": null, "y": null, "answer": "None"}', AMBIGUOUS, '{"x": 1, "y": 1}', "No")
     assert [score_point(item(ABSENT), each, SIZE, None) for each in answers] == [
         *[Score(True)] * 2,
-        Score(False, "valid_format", 1, 1),
+        *[Score(False, "valid_format", 1, 1)] * 2,
         Score(False, "invalid_format", 1, 1),
     ]
 

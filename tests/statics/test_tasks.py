@@ -171,12 +171,12 @@ def test_a_bad_row_is_refused_before_any_call(model, task, rows, message):
 
 def test_a_generated_task_is_asked_and_a_constant_answer_scores_chance(model):
     model.answer = lambda request: Text("A")
-    result = cli("statics", "sim-defuser-vqa-mcq", "--player", "mock", "--count", 5, "--json")
+    result = cli("statics", "sim-expert-vqa-no-manual", "--player", "mock", "--count", 5, "--json")
     summary = json.loads(result.stdout)
-    assert summary == stored("summary.json", "output/sim-defuser-vqa-mcq_predictions/mock")
+    assert summary == stored("summary.json", "output/sim-expert-vqa-no-manual_predictions/mock")
     assert (summary["is_generated"], summary["answered"]) == (True, 5)
     assert summary["overall"]["accuracy"] == pytest.approx(summary["overall"]["chance"])
-    other_seed = cli("statics", "sim-defuser-vqa-mcq", "--player", "mock", "--count", 5, "--seed", 1)
+    other_seed = cli("statics", "sim-expert-vqa-no-manual", "--player", "mock", "--count", 5, "--seed", 1)
     assert "differ from this evaluation in: dataset" in other_seed.stderr
 
 
