@@ -9,7 +9,7 @@ import matplotlib
 import pypdfium2
 import pytest
 
-from gptnt_ray.analysis.report.axes import number_axis, padded_axis, percent_axis
+from gptnt_ray.analysis.report.axes import number_axis, padded_axis, percent_axis, rounded_outwards
 from gptnt_ray.analysis.report.contents import Entry, Estimate, Leaderboard, Point, Report, Section, Series, SeriesPlot
 from gptnt_ray.analysis.report.figures.files import figure_files
 from gptnt_ray.analysis.report.figures.sheet import BLUE
@@ -148,3 +148,15 @@ def test_a_padded_axis_labels_each_tick_with_its_own_value(ends):
     axis = padded_axis("", *ends)
     assert [float(text.replace("k", "e3")) for _, text in axis.ticks] == pytest.approx([at for at, _ in axis.ticks])
     assert 0 < axis.share(ends[0]) < axis.share(ends[1]) < 1 < len(axis.ticks)
+
+
+@pytest.mark.parametrize(
+    ("ends", "shown"),
+    [
+        ((0.8872, 3.267), ("0.8", "3.3")),
+        ((-0.0123, 0.0151), ("-0.013", "0.016")),
+        ((1.234e6, 1.5e6), ("1.23M", "1.5M")),
+    ],
+)
+def test_an_interval_in_a_small_tile_is_never_narrowed(ends, shown):
+    assert rounded_outwards(*ends) == shown

@@ -54,6 +54,12 @@ def amount(value: float, digits: int = 3) -> str:
     return np.format_float_positional(value / size, precision=digits, fractional=False, trim="-") + suffix
 
 
+def rounded_outwards(low: float, high: float) -> tuple[str, str]:
+    """Format the ends of an interval with two digits of its width, and never so as to narrow it."""
+    step = 10.0 ** (math.floor(math.log10(high - low or 1)) - 1)
+    return amount(math.floor(low / step) * step, digits=12), amount(math.ceil(high / step) * step, digits=12)
+
+
 def _round_values(low: float, high: float, steps: int) -> list[float]:
     """Return evenly spaced round values that reach from `low` to `high`, in about this many steps."""
     power = 10.0 ** math.floor(math.log10((high - low) / steps))

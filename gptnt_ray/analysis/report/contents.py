@@ -58,6 +58,7 @@ class Share(NamedTuple):
     games: int
     text: str
     colour: str
+    is_strikeout: bool
 
 
 class Series(NamedTuple):

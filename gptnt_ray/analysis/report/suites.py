@@ -8,8 +8,8 @@ import polars as pl
 
 from gptnt_ray.analysis import labels, why
 from gptnt_ray.analysis.cross_play import matrices, rating_notes, rating_table, ratings
-from gptnt_ray.analysis.labels import Row, TextTable, headline
-from gptnt_ray.analysis.report.axes import Axis, amount, padded_axis
+from gptnt_ray.analysis.labels import Headline, Row, TextTable, headline
+from gptnt_ray.analysis.report.axes import Axis, amount, padded_axis, rounded_outwards
 from gptnt_ray.analysis.report.contents import (
     Bars,
     Block,
@@ -38,12 +38,15 @@ _MEANINGS = {
     "timeout": "Timed out, in a game without grades.",
 }
 # Strikeouts are warm and timeouts cool.
-_COLOURS = {
-    "solved": "#8d97a3",
+_STRIKEOUTS = {
     "needy_strikes": "#e08aa8",
     "missed_edgework": "#f6c667",
     "wrong_moves": "#ee8a6a",
     "strikeout": "#f2b39c",
+}
+_COLOURS = {
+    "solved": "#7b8694",
+    **_STRIKEOUTS,
     "bad_format": "#c9a6dc",
     "never_zoomed": "#6f9fd8",
     "only_wrong_moves": "#8f8fe0",
@@ -139,14 +142,12 @@ class _Suite:
         for number, (name, own) in enumerate(by_setup.items()):
             for module, row in own.items():
                 figure, chance = headline(row), chances[name].get(module)
-                lines = [figure.text, figure.interval]
-                if figure.is_rate and figure.low is not None and figure.high is not None:
-                    lines = [figure.counts, whole_percents(figure.low, figure.high)]
-                lines += [] if chance is None else [f"({chance:.0%})"]
+                lines = [*_in_brief(figure), *([] if chance is None else [f"({chance:.0%})"])]
                 tiles[number, across.index(module)] = Tile(_shade(row, axis), lines)
                 cells.append([name, module, figure.counts, figure.text, figure.interval, labels.figure(chance, ".1%")])
         if self._measure:
-            caption = f"{axis.title} in the games that have each module, with 95% intervals.{self._shading(axis)}"
+            unit = " in percent" if self._measure.is_rate else ""
+            caption = f"{axis.title} in the games that have each module, with 95% intervals{unit}.{self._shading(axis)}"
             header = ["Setup", "Module", "Games", axis.title, "95% CI"]
         else:
             caption = "Games in which the module was solved, with the rate's 95% interval in percent."
@@ -215,11 +216,23 @@ def _names(rows: Sequence[Row], *, is_ranked: bool) -> list[str]:
     ]
 
 
+def _in_brief(figure: Headline) -> list[str]:
+    """Put a figure and its interval in lines that are short enough for a column of each module."""
+    if figure.low is None or figure.high is None:
+        return [figure.text]
+    if figure.is_rate:
+        return [figure.counts, whole_percents(figure.low, figure.high)]
+    low, high = rounded_outwards(figure.low, figure.high)
+    return [figure.text, f"{low} to", high]
+
+
 def _shade(row: Row, axis: Axis) -> float | None:
     value = headline(row).value
     return None if value is None else axis.share(value)
 
 
 def _shares(counts: Counter[str]) -> list[Share]:
-    kinds = sorted(counts, key=list(_COLOURS).index)
-    return [Share(counts[kind], f"{kind.replace('_', ' ')} {counts[kind]}", _COLOURS[kind]) for kind in kinds]
+    return [
+        Share(counts[kind], f"{kind.replace('_', ' ')} {counts[kind]}", _COLOURS[kind], kind in _STRIKEOUTS)
+        for kind in sorted(counts, key=list(_COLOURS).index)
+    ]

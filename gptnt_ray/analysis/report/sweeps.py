@@ -1,6 +1,7 @@
 """The sections that plot the measure against each swept key. Every point is one setup."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -155,5 +156,5 @@ def _text(value: SweptValue) -> str:
     """Spell a value. Text that could be taken for another kind of value is quoted."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    is_plain = isinstance(value, str) and value.strip() not in ("", "true", "false", "null") and not value[0].isdigit()
+    is_plain = isinstance(value, str) and not re.fullmatch(r"true|false|null|[-+.\de\s]*", value)
     return str(value) if is_plain else json.dumps(value, ensure_ascii=False)

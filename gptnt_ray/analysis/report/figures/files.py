@@ -16,6 +16,7 @@ _STYLE = {
     "pdf.fonttype": 42,  # TrueType, since many venues refuse Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "gptnt_ray",
+    "hatch.linewidth": 0.3,
     "text.parse_math": False,
     "font.sans-serif": ["DejaVu Sans"],
 }

@@ -123,9 +123,13 @@ def bars(sheet: Sheet, chart: Bars) -> None:
         top, start = end + 1 if is_stacked else sheet.top, left
         for share in shares:
             width = (sheet.width - left) * share.games / sum(each.games for each in shares)
-            sheet.box((start, top), width, _BAR, share.colour, edgecolor=FAINT)
+            _part(sheet, share, (start, top), width, _BAR)
             start += width
         sheet.top = max(end, _counts(sheet, shares, left, top + _BAR + 1)) + 2 * _PADDING
+
+
+def _part(sheet: Sheet, share: Share, corner: Place, width: float, height: float) -> None:
+    sheet.box(corner, width, height, share.colour, edgecolor=FAINT, hatch="//////" if share.is_strikeout else None)
 
 
 def _counts(sheet: Sheet, shares: Sequence[Share], left: float, top: float) -> float:
@@ -135,7 +139,7 @@ def _counts(sheet: Sheet, shares: Sequence[Share], left: float, top: float) -> f
         width = _SWATCH + _PADDING + sheet.typeface.width(share.text, SMALL)
         if start + width > sheet.width:
             start, top = left, top + height
-        sheet.box((start, top + (height - _SWATCH) / 2), _SWATCH, _SWATCH, share.colour, edgecolor=FAINT)
+        _part(sheet, share, (start, top + (height - _SWATCH) / 2), _SWATCH, _SWATCH)
         sheet.text((start + _SWATCH + _PADDING, top + height / 2), share.text, SMALL)
         start += width + _GAP
     return top + height
