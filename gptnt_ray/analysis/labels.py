@@ -202,6 +202,8 @@ def footnotes(setups: Sequence[Row]) -> list[str]:
         )
     if any(setup.get("restarted") for setup in of_wins):
         notes.append("Some games were started over, which favours short games. Intervals count them as won or lost.")
+    if any(setup.get("setup_owed") for setup in setups):
+        notes.append("Some planned games are still owed, as after a pilot. These figures are not the whole suite's.")
     if any(map(privilege_mark, setups)):
         notes.append("* Privileged: a player was given more than a model gets.")
     backends = {setup["backend"] for setup in setups}

@@ -79,7 +79,7 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
     values = _by_mission(games.filter(APPLIES), keys, tallies(measure)) if measure else counts
     figures = _keyed(games.filter(IS_FINISHED).group_by(keys).agg(**_FIGURES), keys)
     groups = _keyed(games.group_by(keys).agg(pl.col(SETUP_KEYS[1:]).first(), **COUNTS, **VALUE_COUNTS), keys)
-    owed = {} if splits else owed_by_setup(study)
+    owed = owed_by_setup(study)
     for setup in (planned.setup for source in study.sources for planned in source.plan if not splits):
         groups.setdefault((setup.setup_id,), dict(setup) | dict.fromkeys(COUNTS | VALUE_COUNTS, 0))
     filters = filter_columns(study)
@@ -93,7 +93,7 @@ def scores(study: Study, by: Sequence[str] = (), pass_at: Sequence[int] = ()) ->
             "games": sum(count["games"]),
             "solved": sum(count["solved"]),
             **{name: group[name] for name in COUNTS},
-            **({} if splits else {"owed": len(owed.get(group["setup_id"], ()))}),
+            "setup_owed" if splits else "owed": len(owed.get(group["setup_id"], ())),
             **rate_figures(count, "rate", ""),
             "missions": sum(map(bool, count["games"])),
             "modules_total": sum(count["modules_total"]),
