@@ -109,7 +109,7 @@ class Simulator:
             self._ring.append((self.bomb.now, self.handling.scene()))
 
 
-_PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))
+SLOT_PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))
 _TURN_WORDS = {
     GameActionType.rotate_left: "rotate the bomb left",
     GameActionType.rotate_right: "rotate the bomb right",
@@ -173,7 +173,9 @@ class _BombReferee:
             return ()
         orientation = self._handling.orientation
         in_view = (slot for slot in modules if slot.face == orientation.side)
-        zooms = tuple(f"zoom into the {modules[slot].name} module at the {_PLACES[slot.number]}" for slot in in_view)
+        zooms = tuple(
+            f"zoom into the {modules[slot].name} module at the {SLOT_PLACES[slot.number]}" for slot in in_view
+        )
         return zooms or _turns_towards(orientation, frozenset(slot.face for slot in modules))
 
 

@@ -20,16 +20,15 @@ from gptnt_ray.statics.generated import (
     state_recognition,
 )
 from gptnt_ray.statics.generated.items import Item, Maker, Row, draw_items
+from gptnt_ray.statics.tasks import STATE_RECOGNITION, STATE_SPLITS
 
-__all__ = ["DEFAULT_COUNT", "STATE_SPLITS", "STATE_TASK", "TASKS", "QuestionSet", "question_set"]
+__all__ = ["DEFAULT_COUNT", "STATE_SPLITS", "TASKS", "QuestionSet", "question_set"]
 
 QUESTIONS_VERSION = 1
 """Part of every set's digest. Raise it with any change to the items that a set holds."""
 DEFAULT_COUNT = 550
 MOST_ITEMS = 22_000
 
-STATE_SPLITS = tuple(state_recognition.SPLITS)
-STATE_TASK = "defuser-state-recognition-vqa-mcq"
 # Tasks that name one dataset ask the same questions, as GPTNT's do.
 _DATASETS: dict[str, tuple[str, Maker]] = {
     "defuser-grounding-coordinates": ("grounding", grounding.with_coordinates),
@@ -42,7 +41,7 @@ _DATASETS: dict[str, tuple[str, Maker]] = {
     "expert-ocr-with-text": ("ocr", manual_ocr.item),
     "expert-element-grounding": ("elements", manual_grounding.item),
 }
-TASKS = tuple(sorted((*_DATASETS, STATE_TASK)))
+TASKS = tuple(sorted((*_DATASETS, STATE_RECOGNITION)))
 
 
 class QuestionSet:

@@ -1,13 +1,12 @@
-"""The two refusals, and the forms that an open answer can take."""
+"""The tags of the two refusals, and the forms that an open answer can take."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from gptnt_ray.rules.tables import ORDINALS
+from gptnt_ray.statics.items import ABSENT, AMBIGUOUS
 
-AMBIGUOUS = "More information needed"
-NOTHING = "None"
-REFUSAL_TYPES = {AMBIGUOUS: "type_a", NOTHING: "type_b"}
+REFUSAL_TYPES = {AMBIGUOUS: "type_a", ABSENT: "type_b"}
 
 _NUMBER_WORDS = (
     *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"),

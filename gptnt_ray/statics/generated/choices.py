@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from gptnt_ray.statics.generated.answers import AMBIGUOUS, NOTHING, REFUSAL_TYPES
+from gptnt_ray.statics.generated.answers import REFUSAL_TYPES
 from gptnt_ray.statics.generated.items import Order
+from gptnt_ray.statics.items import ABSENT, AMBIGUOUS
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ class Case(NamedTuple, Generic[T]):
 
     @property
     def answer(self) -> str:
-        return AMBIGUOUS if len(self.fits) > 1 else self.fits[0] if self.fits else NOTHING
+        return AMBIGUOUS if len(self.fits) > 1 else self.fits[0] if self.fits else ABSENT
 
 
 class Choice(NamedTuple, Generic[T]):
@@ -71,6 +72,6 @@ def _cases_for(option: str, values: list[str], groups: dict[str, list[Case[T]]])
     cases = groups.get(option, [])
     if option == AMBIGUOUS:  # if no option fitted, "None" would be right too
         cases = [case for case in cases if any(value in case.fits for value in values)]
-    elif option == NOTHING and not cases:  # something always fits, so it is left out of the options
+    elif option == ABSENT and not cases:  # something always fits, so it is left out of the options
         cases = [case for other in values_of(groups) if other not in values for case in groups[other]]
     return [case for case in cases if case.plausible is None or all(value in case.plausible for value in values)]

@@ -11,7 +11,7 @@ from gptnt_ray.statics.generated.items import Columns, Item, Order, Pool
 from gptnt_ray.statics.generated.modules import TOPICS
 from gptnt_ray.statics.generated.plays import Recording, frames
 from gptnt_ray.statics.generated.topic import Question
-from gptnt_ray.statics.generated.views import views
+from gptnt_ray.statics.generated.views import ITEMS_TO_A_POOL, views
 
 _FEWEST_VALUES = 3
 _WHEN_TO_REFUSE = (
@@ -62,7 +62,7 @@ def _questions(pool: Pool) -> list[_Asked]:
 
 
 def _pick(order: Order) -> _Asked:
-    questions = _questions(order.pool)
+    questions = _questions(order.pool(ITEMS_TO_A_POOL))
     kind = order.question_type([each.question.type for each in questions])
     return order.random.pick([each for each in questions if each.question.type == kind])
 

@@ -14,7 +14,8 @@ from gptnt_ray.statics.generated.pages import pictures, sheets_of
 from gptnt_ray.statics.generated.plays import Play, Recording
 from gptnt_ray.statics.generated.topic import Puzzle
 
-_POOL_SIZE = 200
+_ITEMS_TO_A_POOL = 25
+_POOL_SIZE = 150
 _WHEN_TO_REFUSE = (
     'The Defuser is unsure of one thing. Choose "More information needed" if both alternatives are possible and '
     'lead to different answers, and "None" if no other option is right.'
@@ -59,7 +60,7 @@ def _reports(pool: Pool) -> dict[str, dict[str, list[Case[_Report]]]]:
 
 def item(order: Order) -> Item | None:
     """Try to make a question with three moves and the two refusals as its options."""
-    reports = order.random.pick(list(_reports(order.pool).values()))
+    reports = order.random.pick(list(_reports(order.pool(_ITEMS_TO_A_POOL)).values()))
     if (choice := choose(order, reports, lambda report: report.text, refusals=True)) is None:
         return None
     sheets = sheets_of(order.rules, order.module)

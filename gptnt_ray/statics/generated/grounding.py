@@ -1,6 +1,6 @@
 """Orders to click a described thing, answered with a point or with the letter of a mark."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from string import ascii_uppercase
@@ -16,11 +16,11 @@ from gptnt_ray.simulator.scene import FaceScene
 from gptnt_ray.simulator.targets import targets_in
 from gptnt_ray.statics.generated.answers import REFUSAL_TYPES
 from gptnt_ray.statics.generated.choices import Case, by_answer, values_of
-from gptnt_ray.statics.generated.items import Item, Order, Pool, random_for
+from gptnt_ray.statics.generated.items import Columns, Item, Order, Pool, random_for
 from gptnt_ray.statics.generated.modules import TOPICS
 from gptnt_ray.statics.generated.plays import Recording, frames
 from gptnt_ray.statics.generated.topic import Target, Trait
-from gptnt_ray.statics.generated.views import views
+from gptnt_ray.statics.generated.views import ITEMS_TO_A_POOL, views
 
 _ONE_WHOLE_MODULE_IN = 8
 
@@ -74,7 +74,7 @@ def with_coordinates(order: Order) -> Item | None:
 
 
 def _item(order: Order, *, by_point: bool) -> Item | None:
-    whole, *others = _descriptions(order.pool)
+    whole, *others = _descriptions(order.pool(ITEMS_TO_A_POOL))
     descriptions = [whole] if order.tries == 0 and order.random.below(_ONE_WHOLE_MODULE_IN) == 0 else others
     kind = order.question_type([each.target.type for each in descriptions])
     sought = order.random.pick([each for each in descriptions if each.target.type == kind])
@@ -85,13 +85,13 @@ def _item(order: Order, *, by_point: bool) -> Item | None:
     shown = order.random.pick(sought.groups[answer]).about
     [scene] = shown.scenes
     letters = _letters(order, scene, answer)
-    columns = {
+    columns: Columns = {
         "model_input": sought.phrase,
         "hallucination": REFUSAL_TYPES.get(answer),
         "categories": order.tags(answer, question_type=kind),
         "metadata": shown.metadata(),
     }
-    drawn = {
+    drawn: dict[str, Callable[[], object]] = {
         "frames": partial(frames, [scene]),
         "som_image": partial(_marked, scene, letters),
         "segmentation_mask": partial(_mask, scene),
@@ -128,4 +128,4 @@ def _marked(scene: FaceScene, letters: dict[str, str]) -> Image.Image:
 def _pixels_of(scene: FaceScene, name: str) -> str:
     """Write a 1 for each pixel of a part and a 0 for every other, row by row."""
     is_inside = np.asarray(_mask(scene)) == targets_in(scene).marks()[name].region.number
-    return (is_inside.astype(np.uint8) + ord("0")).tobytes().decode()
+    return bytes(is_inside.astype(np.uint8) + ord("0")).decode()

@@ -10,15 +10,15 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.streams import UnityRandom
-from gptnt_ray.statics.generated.answers import AMBIGUOUS, NOTHING, REFUSAL_TYPES
+from gptnt_ray.statics.generated.answers import REFUSAL_TYPES
+from gptnt_ray.statics.items import ABSENT, AMBIGUOUS
 
 Columns = dict[str, Any]
 
 _MOST_TRIES = 2000
 _TRIES_FOR_A_TYPE = 40
 _TRIES_FOR_A_POOL = 200
-_ITEMS_TO_A_POOL = 550
-_REFUSALS = (None, None, AMBIGUOUS, None, NOTHING)
+_REFUSALS = (None, None, AMBIGUOUS, None, ABSENT)
 
 
 def random_for(*key: object) -> UnityRandom:
@@ -89,10 +89,9 @@ class Order:
     def module(self) -> str:
         return MODULE_IDS[self.index % len(MODULE_IDS)]
 
-    @property
-    def pool(self) -> Pool:
-        """The pool of this stretch of the set or, after many tries, a spare one."""
-        number = (self.index // _ITEMS_TO_A_POOL, self.tries // _TRIES_FOR_A_POOL)
+    def pool(self, stretch: int) -> Pool:
+        """Name the pool that this `stretch` of the module's items shares or, after many tries, a spare one."""
+        number = (self.index // len(MODULE_IDS) // stretch, self.tries // _TRIES_FOR_A_POOL)
         return Pool(self.seed, self.rules, self.module, number)
 
     @property

@@ -12,13 +12,13 @@ from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Rect, font
 from gptnt_ray.players.reference.modules.symbols import described
 from gptnt_ray.rules.manual.blocks import Figures, Heading, Paragraph
-from gptnt_ray.simulator.streams import UnityRandom
 from gptnt_ray.statics.generated.expert_vqa import lettered
 from gptnt_ray.statics.generated.items import Item, Order
 from gptnt_ray.statics.generated.pages import Sheet, sheets_of
 
 _BOXES = 5
 _LABEL = 14
+_CAPTION = 17
 _QUOTED_WORDS = 3
 _RED = palette.NAMED["red"]
 
@@ -37,20 +37,20 @@ _Found = tuple[Rect, list[_Element]]
 """A band of a page, and elements of one kind in it."""
 
 
-def _lines(random: UnityRandom, sheet: Sheet) -> list[_Found]:
+def _lines(order: Order, sheet: Sheet) -> list[_Found]:
     blocks = zip(sheet.page.blocks, sheet.layout.bands, strict=True)
     bands = [band for block, band in blocks if isinstance(block, Paragraph | Heading)]
     elements = []
     for line in (line for band in bands for line in sheet.lines_in(band)):
         if len(words := line.text.split(" ")) >= _QUOTED_WORDS:
-            start = random.below(len(words) - _QUOTED_WORDS + 1)
+            start = order.random.below(len(words) - _QUOTED_WORDS + 1)
             clue = " ".join(words[start : start + _QUOTED_WORDS]).strip(".,:;")
             box = Rect(_LABEL * sheet.layout.enlargement, line.box.top + 1, bands[0].right - 2, line.box.bottom)
             elements.append(_Element(f'the line with the words "{clue}"', box, 0, clue.lower(), line.text.lower()))
     return [(Rect(0, bands[0].top, bands[0].right, bands[-1].bottom), elements)]
 
 
-def _cells(random: UnityRandom, sheet: Sheet) -> list[_Found]:
+def _cells(order: Order, sheet: Sheet) -> list[_Found]:
     found = []
     for table, band, cells in sheet.tables():
         by_text, by_place = [], []
@@ -64,28 +64,28 @@ def _cells(random: UnityRandom, sheet: Sheet) -> list[_Found]:
     return found
 
 
-def _mazes(random: UnityRandom, sheet: Sheet) -> list[_Found]:
+def _mazes(order: Order, sheet: Sheet) -> list[_Found]:
     found = []
     for block, band in zip(sheet.page.blocks, sheet.layout.bands, strict=True):
         if isinstance(block, Figures):
             elements = []
-            for art, box in sheet.layout.figures:
-                row, column = random.pick(art.arguments[0].markers)  # type: ignore[attr-defined]
+            for maze, (_, box) in zip(order.rules.maze.mazes, sheet.layout.figures, strict=True):
+                row, column = order.random.pick(maze.markers)
                 ring = f"the maze with a ring in row {row + 1}, column {column + 1}"
-                whole = Rect(box.left - 1, box.top - 1, box.right + 1, box.bottom + 17)
+                whole = Rect(box.left - 1, box.top - 1, box.right + 1, box.bottom + _CAPTION)
                 elements.append(_Element(ring, whole, whole.right - _LABEL * sheet.layout.enlargement, ring, ring))
             found.append((Rect(0, band.top - 3, band.right, band.bottom), elements))
     return found
 
 
-_FINDERS: Sequence[Callable[[UnityRandom, Sheet], list[_Found]]] = (_lines, _cells, _cells, _mazes)
+_FINDERS: Sequence[Callable[[Order, Sheet], list[_Found]]] = (_lines, _cells, _cells, _mazes)
 
 
 def item(order: Order) -> Item | None:
     """Try to make an item. The boxes are placed before it is drawn which one is asked for."""
     random = order.random
     sheet = random.pick(sheets_of(order.rules, order.module))
-    if not (found := random.pick(_FINDERS)(random, sheet)):
+    if not (found := random.pick(_FINDERS)(order, sheet)):
         return None
     band, elements = random.pick(found)
     boxed: list[_Element] = []

@@ -8,6 +8,7 @@ from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.game.observation import FRAME_MS
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.scene import FaceScene
+from gptnt_ray.simulator.simulator import SLOT_PLACES
 from gptnt_ray.simulator.streams import UnityRandom
 from gptnt_ray.statics.generated.choices import Case, by_answer, choose
 from gptnt_ray.statics.generated.defuser_vqa import picture_item, picture_key
@@ -15,8 +16,8 @@ from gptnt_ray.statics.generated.items import Item, Maker, Order, Pool, random_f
 from gptnt_ray.statics.generated.modules import TOPICS
 from gptnt_ray.statics.generated.plays import Play, Recording, other_modules
 
-_POOL_SIZE = 120
-_PLACES = tuple(f"{row} {column}" for row in ("top", "bottom") for column in ("left", "middle", "right"))
+_ITEMS_TO_A_POOL = 10
+_POOL_SIZE = 40
 _LIGHT = "the round light at its top right corner"
 
 _Asked = Iterator[tuple[str, Case[Recording]]]
@@ -63,7 +64,8 @@ def _solved(random: UnityRandom, rules: RuleSet, module: str) -> _Asked:
         "It is solved" if own[0] in solved else "It is not solved",
         "at least one other module is solved" if set(solved) - set(own) else "no other module is solved",
     )
-    yield f"{rule} Which is true of {TOPICS[module].noun}?", Case(shown, [", and ".join(states)])
+    if TOPICS[module].fits_noun(play.bomb.modules[own[0]].look()):
+        yield f"{rule} Which is true of {TOPICS[module].noun}?", Case(shown, [", and ".join(states)])
     if solved == own:
         yield f"{rule} Where on the bomb is the solved module?", _place_of(shown, own[0].number)
 
@@ -90,7 +92,7 @@ def _lamps(scene: FaceScene) -> dict[int, str]:
 
 
 def _place_of(shown: Recording, slot: int) -> Case[Recording]:
-    return Case(shown, [_PLACES[slot]], [_PLACES[taken] for taken in _lamps(shown.scenes[0])])
+    return Case(shown, [SLOT_PLACES[slot]], [SLOT_PLACES[taken] for taken in _lamps(shown.scenes[0])])
 
 
 @lru_cache(maxsize=64)
@@ -104,7 +106,7 @@ def _questions(pool: Pool, detect: str, play: _Player) -> dict[str, dict[str, li
 
 
 def _item(detect: str, play: _Player, order: Order) -> Item | None:
-    questions = _questions(order.pool, detect, play)
+    questions = _questions(order.pool(_ITEMS_TO_A_POOL), detect, play)
     question = order.question_type(list(questions))
     if (choice := choose(order, questions[question], partial(picture_key, question), refusals=False)) is None:
         return None

@@ -73,6 +73,8 @@ class Topic(Generic[LookT]):
     puzzle: Callable[[Play], Puzzle]
     """Reports the module in focus, perhaps after some right moves."""
     film_questions: Sequence[Question[Sequence[LookT]]] = ()
+    fits_noun: Callable[[LookT], bool] = lambda look: True
+    """Whether it can be known by its noun while it looks so."""
 
 
 AnyTopic = Topic[Any]

@@ -9,6 +9,7 @@ from gptnt_ray.statics.generated.items import Pool, random_for
 from gptnt_ray.statics.generated.modules import TOPICS
 from gptnt_ray.statics.generated.plays import Play, Recording, other_modules
 
+ITEMS_TO_A_POOL = 50
 _POOL_SIZE = 160
 # How many modules of the type the bomb has, and whether the view is zoomed in. A zoom would single out one of two.
 _VIEWS = (*[(1, True)] * 9, (0, True), *[(1, False)] * 2, *[(2, False)] * 3, (0, False))
@@ -30,5 +31,7 @@ def views(pool: Pool) -> list[Recording]:
             play.do(GameActionType.zoom_out)
         play.wait(2000 + random.below(8000))
         play.film(MOST_FRAMES if pool.module in BLINKING_MODULE_IDS else 1)
-        recordings.append(play.recording())
+        shown = play.recording()
+        if all(TOPICS[pool.module].fits_noun(film[-1]) for film in shown.films(pool.module).values()):
+            recordings.append(shown)
     return recordings

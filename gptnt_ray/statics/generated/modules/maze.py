@@ -97,7 +97,7 @@ def _puzzle(play: Play) -> Puzzle:
     def solve(facts: Facts) -> str | None:
         cells = {name: _CELLS[cell] for name, cell in facts.items()}
         maze = next((maze for maze in mazes if set(maze.markers) == {cells["ring"], cells["other"]}), None)
-        return maze and f"the {maze.route(cells['square'], cells['triangle'])[0]} arrow"
+        return f"the {maze.route(cells['square'], cells['triangle'])[0]} arrow" if maze else None
 
     ring, other = look.rings
     layout = play.bomb.rules.maze.with_marker(ring)

@@ -9,7 +9,6 @@ from gptnt_ray.simulator.modules.venn import VennLook, VennWire
 from gptnt_ray.simulator.modules.wires import wire_name
 from gptnt_ray.statics.generated.answers import (
     COLOURS,
-    NOTHING,
     NUMBER,
     ORDINAL,
 )
@@ -27,6 +26,7 @@ from gptnt_ray.statics.generated.topic import (
     edgework_of,
     listed,
 )
+from gptnt_ray.statics.items import ABSENT
 
 _Test = Callable[[VennWire], bool]
 _FEATURES: dict[str, _Test] = {
@@ -119,7 +119,7 @@ def _puzzle(play: Play) -> Puzzle:
             star, led = facts[f"{name} tag"] == "a star", facts[f"{name} LED"] == "lit"
             return rules.is_due(facts[name].split("-and-"), star, led, edgework_of(play, facts))
 
-        return cut(due) if (due := list(filter(is_due, _REPORTED))) else NOTHING
+        return cut(due) if (due := list(filter(is_due, _REPORTED))) else ABSENT
 
     wires = " ".join(f"The {n} is {{{n}}}, its LED is {{{n} LED}}, and it has {{{n} tag}}." for n in _REPORTED)
     report = f"Here are three wires of a Complicated Wires module. {wires} {EDGES} Exactly which of them must be cut?"

@@ -8,7 +8,6 @@ from gptnt_ray.simulator.modules.wire_sequence import SequenceWire, WireSequence
 from gptnt_ray.statics.generated.answers import (
     COLOUR,
     LETTER,
-    NOTHING,
     NUMBER,
 )
 from gptnt_ray.statics.generated.plays import Play
@@ -21,6 +20,7 @@ from gptnt_ray.statics.generated.topic import (
     Topic,
     cut,
 )
+from gptnt_ray.statics.items import ABSENT
 
 _COLOURS = ("red", "blue", "black")
 _LETTERS = "ABC"
@@ -110,7 +110,7 @@ def _puzzle(play: Play) -> Puzzle:
             if rules.is_due(facts[row], facts[f"{row} end"], passed):
                 due.append(row)
             passed.append(facts[row])
-        return cut(due) if due else NOTHING
+        return cut(due) if due else ABSENT
 
     colours = ", ".join(wire.color for wire in earlier)
     before = f"The wires of the earlier panels were: {colours}." if earlier else "It is the first panel."
@@ -124,4 +124,12 @@ def _puzzle(play: Play) -> Puzzle:
     )
 
 
-TOPIC = Topic("the module with wires from numbers to letters", 7, _questions, _targets, _changes, _puzzle)
+TOPIC = Topic(
+    "the module with wires from numbers to letters",
+    7,
+    _questions,
+    _targets,
+    _changes,
+    _puzzle,
+    fits_noun=lambda look: look.wires is not None,
+)
