@@ -23,6 +23,8 @@ def plant_keys(provider):
     }
     write(".env", f"GATEWAY={KEYS['env_file']}\n")
     write("config-defaults.yaml", {"note": {"value": KEYS["defaults"]}})  # W&B's client looks for this file
+    for name in ("HEAD", "objects/none", "refs/none"):
+        write(f".git/{name}", "ref: refs/heads/main\n")
     write(".git/config", f'[remote "origin"]\n\turl = http://{KEYS["git"]}@127.0.0.1/lab.git\n')
     address = provider.url.replace("//", f"//lab:{KEYS['url']}@") + "/v1"
     for name in ("mock", "broken"):
