@@ -24,6 +24,8 @@ MODELS = {
     "wordy": Model(150, patience=3, cached_share=0.95, input_price=1, output_price=8),
     "dear": Model(90, patience=2, cached_share=0.5, input_price=3, output_price=15),
 }
+SPREAD = 0.5
+"""The standard deviation of the log of a game's wordiness. That is near the most that published games have."""
 THINK = "Think at length."
 CONDITIONS = {"plain": "", "brief": "Be brief.", "thinking": THINK}
 _SINGLE_S = (18, 21, 21, 24, 27, 30, 30, 33, 33, 42, 54)
@@ -33,9 +35,9 @@ _SINGLE_S = (18, 21, 21, 24, 27, 30, 30, 33, 33, 42, 54)
 class MockCampaign:
     """Answers a provider's requests, one game at a time, and adds up what they cost."""
 
-    def __init__(self, provider, seed=0):
-        self.usd = 0
-        self._provider, self._random = provider, random.Random(seed)
+    def __init__(self, provider, spread=SPREAD):
+        self.usd, self._spread = 0, spread
+        self._provider, self._random = provider, random.Random(0)
         self._patience, self._wordiness = 0, 1
         provider.answer = self._answer
 
@@ -66,7 +68,7 @@ class MockCampaign:
         self._provider.requests.clear()
         model, draw = MODELS[request.body["model"]], self._random.lognormvariate
         if not (request.turn or request.is_expert):
-            self._patience, self._wordiness = model.patience * draw(0, 1), draw(0, 0.7)
+            self._patience, self._wordiness = model.patience * draw(0, 1), draw(0, self._spread)
         style = 10 if THINK in request.text else 0.5 if CONDITIONS["brief"] in request.text else 1
         written = min(request.max_tokens, round(model.reply_tokens * style * self._wordiness * draw(0, 0.8)) + 1)
         cached = round(request.tokens * model.cached_share) if request.turn else 0

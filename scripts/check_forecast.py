@@ -1,12 +1,13 @@
 """Check the forecast after a pilot against the true cost. It takes a few minutes, and needs no key.
 
-    python -m scripts.check_forecast [FOLDER_OF_BUNDLES]
+    python -m scripts.check_forecast [--bundles FOLDER] [--spread 0.5]
 
 It plays 5% of a mock campaign with `run --pilot`, and the rest in this process, through the mock provider. It fails
 unless the printed range holds the mock's bill, with both ends within a factor of 1.5 of it. It then counts how often
 that holds for other pilots of the same games, and for pilots of any published games that it is given.
 """
 
+import argparse
 import asyncio
 import contextlib
 import json
@@ -31,7 +32,7 @@ from gptnt_ray.runner.batch import pool_spec
 from gptnt_ray.runner.forecast import Forecaster
 from gptnt_ray.runner.pooling import Owed, Played, draws_of, range_of
 from gptnt_ray.runner.published import likely_use
-from mocks.campaign import MockCampaign
+from mocks.campaign import SPREAD, MockCampaign
 from mocks.projects import cli
 from mocks.provider import Provider
 from scripts.published_games import Seat, grouped, read_seats
@@ -121,17 +122,17 @@ def report(title: str, found: Sequence[Ratios]) -> None:
     )
 
 
-def main(bundles: str | None = None) -> int:
+def main(bundles: Path | None, spread: float) -> int:
     """Run the check, and return its exit status."""
     if bundles:
-        seats = read_seats(Path(bundles))
+        seats = read_seats(bundles)
         report("Published games", [published_pilot(seats, seed) for seed in range(PILOTS)])
     with (
         tempfile.TemporaryDirectory() as project,
         contextlib.chdir(project),
         contextlib.closing(Provider()) as provider,
     ):
-        campaign = MockCampaign(provider)
+        campaign = MockCampaign(provider, spread)
         manifest = campaign.write(seeds=10)
         plan = make_plan(read_manifest(manifest))
         has_held, games = play(manifest, campaign, plan)
@@ -141,4 +142,7 @@ def main(bundles: str | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bundles", type=Path, help="A folder of published bundles.")
+    parser.add_argument("--spread", type=float, default=SPREAD, help="How much the mock's games differ in wordiness.")
+    sys.exit(main(**vars(parser.parse_args())))

@@ -1,9 +1,11 @@
 """Forecast owed games from finished ones, pooled across each player's setups.
 
 What a seat takes is modelled as its guess, times a factor for its player, times a factor for each group that it is in,
-such as its suite or its condition. A group's factor is the mean of its games and a prior: the more games it has, the
-less the prior counts. The model is fitted many times, each time with random weights on the games (a Bayesian
-bootstrap) and random priors. So the fits differ most where the games are few, or differ much, or say nothing.
+such as its suite or its condition. A group's factor is the mean of its games and a prior of 1: the more games it has,
+the less the prior counts.
+
+The range is a parametric bootstrap. Many times over, factors are drawn from their priors, the finished games are drawn
+from those, and the model is fitted again. Its errors are largest where the games are few, or differ much, or are none.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -17,12 +19,12 @@ from numpy.typing import NDArray
 from gptnt_ray.runner.guess import Use
 
 FEWEST_GAMES = 5
-_FITS, _ROUNDS = 400, 6
+_DRAWS, _ROUNDS = 400, 6
 _GAME_SPREAD = 0.6
 """The standard deviation of a published seat's tokens in a suite, over their mean. It is mostly 0.5 to 0.9."""
 _TAIL = 0.01
 Draws = NDArray[np.float64]
-"""Its last two axes are the fields of `Use`, and the fits."""
+"""Its last two axes are the fields of `Use`, and the draws."""
 
 
 class Place(NamedTuple):
@@ -71,11 +73,11 @@ def draws_of(played: Sequence[Played], owed: Sequence[Owed], parts: Sequence[int
     random = np.random.default_rng(0)
     model = _Model(played, owed, random)
     seats, by_part = np.array([[each.seats] for each in owed]), _summing(np.array(parts), max(parts) + 1)
-    luck, found = random.normal(size=(max(parts) + 1, _FITS)), []
+    luck, found = random.normal(size=(max(parts) + 1, _DRAWS)), []
     guessed = np.array([each.guessed for each in played] + [each.guessed for each in owed], np.float64)
     used = np.array([each.used for each in played], np.float64)
     for field in range(len(Use._fields)):
-        means, scatter = model.fit(guessed[:, [field]], used[:, [field]])
+        means, scatter = model.draw(guessed[:, [field]], used[:, [field]])
         # The owed games have their own luck, which evens out as they grow in number. A game's two seats share it.
         sums, variances = by_part @ (seats * means), by_part @ (2 * seats * scatter * means**2)
         spread = np.sqrt(np.log1p(_ratio(variances, sums**2)))
@@ -90,7 +92,7 @@ def range_of(draws: Draws) -> tuple[Use, Use, Use]:
 
 
 class _Model:
-    """The groups of all seats, played ones first, and each fit's weights and priors."""
+    """The groups of all seats, played ones first, and the chance in each draw."""
 
     def __init__(self, played: Sequence[Played], owed: Sequence[Owed], random: np.random.Generator) -> None:
         places = [each.place for each in played] + [each.place for each in owed]
@@ -98,40 +100,44 @@ class _Model:
         self._players = _numbered([place.player for place in places])
         self._groups = [_numbered([key(place) for place in places]) for key, _ in _GROUPINGS]
         self._priors = [
-            random.lognormal(0, spread, (group.max() + 1, _FITS))
+            random.lognormal(0, spread, (group.max() + 1, _DRAWS))
             for group, (_, spread) in zip(self._groups, _GROUPINGS, strict=True)
         ]
-        self._weights = random.exponential(size=(games.max() + 1, _FITS))[games]
-        # A bootstrap of few games is too sure of itself. This gives it the variance of Student's t.
-        counts = np.bincount([player for player, _ in {*zip(self._players[: len(played)], games, strict=True)}])
-        self._widening = np.sqrt((counts + 1) / (counts - 3))[self._players[len(played) :], None]
+        count = int(games.max()) + 1
+        # Few games also leave their scatter in doubt, as in Student's t. The fit takes about a fifth of their freedom.
+        self._doubt = count / random.chisquare(count - count // 5, _DRAWS)
+        self._luck = random.normal(size=(count, _DRAWS))[games]  # a game's two seats share it
 
-    def fit(self, guessed: Draws, used: Draws) -> tuple[Draws, float]:
-        """Give each owed seat's mean in each fit, and the relative variance of the played seats around theirs."""
+    def draw(self, guessed: Draws, used: Draws) -> tuple[Draws, Draws]:
+        """Draw each owed seat's mean, and the relative variance of a seat around its mean."""
         count = len(used)
-        players = self._players[:count]
-        by_player = _summing(players, self._players.max() + 1)
-        weights = self._weights * ((by_player @ used)[players] > 0) * (guessed[:count] > 0)
-        groups = [group[:count] for group in self._groups]
-        by_group = [_summing(group, len(prior)) for group, prior in zip(groups, self._priors, strict=True)]
-        factors = [*self._priors]
-        means = guessed[:count] * _product(factors, groups)
+        best = self._fit(guessed, used)
+        residuals = _ratio(used - best[:count], best[:count])
+        scatter = self._doubt * np.sum(residuals**2) / max(1, int(np.count_nonzero(best[:count])))
+        spread = np.sqrt(np.log1p(scatter))
+        truth = best * _product(self._priors, self._groups)
+        again = truth[:count] * np.exp(spread * self._luck - spread**2 / 2)
+        refitted = self._fit(best, again)
+        return (best * _ratio(truth, refitted))[count:], scatter
+
+    def _fit(self, guessed: Draws, used: Draws) -> Draws:
+        """Give each seat's mean. `used` is for the played seats, and has a column for each fit."""
+        count, players = len(used), self._players[: len(used)]
+        factors = [np.ones((len(each), 1)) for each in self._priors]
+        by_player, groups = _summing(players, self._players.max() + 1), [group[:count] for group in self._groups]
+        by_group = [_summing(group, len(each)) for group, each in zip(groups, factors, strict=True)]
+        counted = 1.0 * ((by_player @ used)[players] > 0) * (guessed[:count] > 0)
+        means = guessed[:count] * counted * np.ones_like(used)
         for _ in range(_ROUNDS):
-            means *= _ratio(by_player @ (weights * _ratio(used, means)), by_player @ weights)[players]
+            means *= _ratio(by_player @ _ratio(used, means), by_player @ counted)[players]
             for number, (_, spread) in enumerate(_GROUPINGS):
                 old, prior_games = factors[number], (_GAME_SPREAD / spread) ** 2
-                seen = old * (by_group[number] @ (weights * _ratio(used, means)))
-                factors[number] = (seen + prior_games * self._priors[number]) / (
-                    by_group[number] @ weights + prior_games
-                )
+                seen = old * (by_group[number] @ _ratio(used, means))
+                factors[number] = (seen + prior_games) / (by_group[number] @ counted + prior_games)
                 means *= (factors[number] / old)[groups[number]]
         # Dear games make the bill, so each player's last factor makes its total what its games really took.
         means = guessed * _product(factors, self._groups)
-        means *= _ratio(by_player @ (weights * used), by_player @ (weights * means[:count]))[self._players]
-        known, owed = means[:count], means[count:]
-        centre, residuals = np.median(owed, axis=1, keepdims=True), _ratio(used - known, known)
-        scatter = float(np.sum(residuals**2)) / max(1, int(np.count_nonzero(known)))
-        return centre * _ratio(owed, centre) ** self._widening, scatter
+        return means * _ratio(by_player @ used, by_player @ means[:count])[self._players]
 
 
 def _numbered(keys: Sequence[Hashable]) -> NDArray[np.int64]:
