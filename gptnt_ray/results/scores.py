@@ -6,8 +6,9 @@ Earlier versions stay, so going back to one costs nothing.
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
@@ -44,9 +45,20 @@ class Score(BaseModel):
     role: PlayerRole | None = None
     step: int | None = None
     explanation: str | None = None
+    range: tuple[FiniteFloat, FiniteFloat] | None = None
+    """The lowest and the highest value that it could have had in any game. For True or False, it is 0 to 1."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _flag_has_a_range(cls, stated: Any) -> Any:
+        if isinstance(stated, dict) and isinstance(stated.get("value"), bool | np.bool_):
+            return {"range": (0, 1), **stated, "value": float(stated["value"])}
+        return stated
 
     @model_validator(mode="after")
-    def _step_has_a_role(self) -> Self:
+    def _is_consistent(self) -> Self:
+        if self.range and self.value is not None and not self.range[0] <= self.value <= self.range[1]:
+            raise ValueError(f"the value {self.value:g} is outside its range.")
         if self.step is not None and self.role is None:
             raise ValueError("a score of a step needs its role too, since each role's steps count from 1.")
         return self

@@ -71,7 +71,7 @@ class Rubric(StrictModel):
         verdict = await game.ask_judge(
             prompt, create_model("Verdict", __base__=_Verdict, score=(float | None, bounded))
         )
-        return Score(value=verdict.score, explanation=verdict.explanation)
+        return Score(value=verdict.score, explanation=verdict.explanation, range=(self.lowest, self.highest))
 
 
 def read_rubric(path: Path) -> Rubric:
