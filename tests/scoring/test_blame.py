@@ -126,6 +126,12 @@ def test_a_timeout_is_blamed_only_on_what_stood_for_the_last_quarter():
     assert Blamed(late, [told]).timeout == "too_slow"
 
 
+def test_a_timeout_after_a_wrong_description_is_not_excused_by_a_name_that_fits_another_wire():
+    # The manual's wire for this is the first white one, as the true answer is, but here that is the third.
+    said = {"colours": ["blue", "red", "white", "white", "red", "blue"], "edges": {"serial_ends_odd": True}}
+    assert Blamed(wires(*SAID), [advised(2, said, cut_number=3)]).timeout == "misdescribed"
+
+
 def test_in_async_play_only_messages_that_had_arrived_count():
     lines = ["zoom", "D: early", "E: quick", ("E: slow", 5), "D: unread", ("third wire", 10)]
     game = staged(one_strike("Wires"), lines, "model")

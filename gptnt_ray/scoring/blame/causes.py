@@ -12,7 +12,7 @@ from gptnt_ray.scoring.blame.talk import Lines
 from gptnt_ray.scoring.manual import Move
 
 CAUSES = {
-    "misdescribed": "The Defuser said something wrong, and that led the manual astray.",
+    "misdescribed": "The Defuser's description was wrong, and so was the answer that it led to.",
     "misadvised": "The Expert's advice was not the manual's for what was said.",
     "advised_too_soon": "The Expert advised before what was said had settled the answer.",
     "not_followed": "The Defuser did not do as it was told.",
@@ -20,7 +20,7 @@ CAUSES = {
     "mistimed": "The move was right, but came too late.",
     "not_described": "Time ran out before enough had been said to settle the answer.",
     "not_advised": "Time ran out with the answer settled, and the Expert had not given it.",
-    "too_slow": "Time ran out while the players were still getting on.",
+    "too_slow": "Time ran out while the players were still making progress.",
     "unclear": "The talk does not settle it.",
     "not_judged": "It came from a needy module or your own, or from a move that was no press.",
 }
@@ -98,7 +98,9 @@ class Finding:
         reading = self.reading
         if self.advised_rightly is False:
             return "misadvised"
-        if self.mistakes and not (self.is_settled and all(map(reading.right.allows, reading.manual.steps))):
+        # A move's other names, such as "the last red wire", may fit another move on the true module.
+        for_said = (Move(step.names[:1], step.when) for step in reading.manual.steps)
+        if self.mistakes and not (self.is_settled and all(map(reading.right.allows, for_said))):
             return "misdescribed"
         if self.is_advice_unclear or reading.manual.status == "impossible":
             return "unclear"
@@ -120,9 +122,8 @@ class Finding:
             return " ".join([*parts, f"Advice: {'unclear' if self.is_advice_unclear else 'none'}."])
         quote = json.dumps((self.advice.message or "")[:_LONGEST_QUOTE], ensure_ascii=False)
         told = "an earlier step that was not taken" if reading.has_strayed else ", ".join(map(str, reading.told))
-        return " ".join(
-            [*parts, f"Advice for this point: {told or 'none'}, from the Expert's step {self.advice.step}: {quote}"]
-        )
+        parts.append(f"Advice for this point: {told or 'none'}, from the Expert's step {self.advice.step}: {quote}")
+        return " ".join(parts)
 
     def _is_made(self, told: Move) -> bool:
         is_in_time = told.when is None or any(map(told.when.holds, self.at.timers))

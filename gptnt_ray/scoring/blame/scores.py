@@ -1,8 +1,7 @@
 """Look into a game's strikes, its timeout or its win, and give the scores."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS
@@ -15,15 +14,13 @@ from gptnt_ray.scoring.blame.claims import Claims, claims_prompt, false_claims
 from gptnt_ray.scoring.blame.forms import FORMS, Form, UnreadableError
 from gptnt_ray.scoring.blame.situations import Situation
 from gptnt_ray.scoring.blame.talk import heard, numbered, prompt_for
-
-if TYPE_CHECKING:
-    from gptnt_ray.scoring.game import ScoredGame
+from gptnt_ray.scoring.game import ScoredGame
 
 _ACCURATE_WIN, _LUCKY_WIN, _FALSE_CLAIM = "win_from_accurate_description", "lucky_win", "false_claim"
 _QUESTIONS = ("described_rightly", "advised_rightly", "did_as_told")
 
 
-async def blame(game: "ScoredGame") -> list[Score]:
+async def blame(game: ScoredGame) -> list[Score]:
     """Say what caused each strike and a timeout, what a win rested on, and whether success was falsely claimed."""
     claims = await _claims(game)
     if reason := _reason_not_to_judge(game):
@@ -35,7 +32,7 @@ async def blame(game: "ScoredGame") -> list[Score]:
     return [*await _win(game, reader), *await _faults(game, reader), *claims]
 
 
-def _reason_not_to_judge(game: "ScoredGame") -> str | None:
+def _reason_not_to_judge(game: ScoredGame) -> str | None:
     if game.row["expert"] is None:
         return "The game had no Expert."
     if has_oracle(game.row):
@@ -51,7 +48,7 @@ def _reason_not_to_judge(game: "ScoredGame") -> str | None:
 class _Reader:
     """Has the judge fill in a form for each move, once for all the moves that follow the same talk."""
 
-    def __init__(self, game: "ScoredGame") -> None:
+    def __init__(self, game: ScoredGame) -> None:
         self._game = game
         self._forms: dict[str, Form[Any]] = {}
 
@@ -68,7 +65,7 @@ class _Reader:
             return str(error)
 
 
-async def _faults(game: "ScoredGame", reader: _Reader) -> list[Score]:
+async def _faults(game: ScoredGame, reader: _Reader) -> list[Score]:
     """Give each strike's scores, and then how many strikes and timeouts each cause had."""
     scores, counts = [], Counter[str]()
     for step, name, at in situations.strikes(game.steps, game.final_state, game.rules):
@@ -88,7 +85,7 @@ async def _faults(game: "ScoredGame", reader: _Reader) -> list[Score]:
     return [*(Score(name=name, value=counts[name], explanation=explanations.get(name)) for name in CAUSES), *scores]
 
 
-async def _timeout(game: "ScoredGame", reader: _Reader) -> tuple[str, str]:
+async def _timeout(game: ScoredGame, reader: _Reader) -> tuple[str, str]:
     """Name a cause only if it held both before the last quarter of the game and at its end."""
     if game.row["loss_reason"] == "too_slow":
         return "too_slow", "A correct move was made in the last quarter of the game."
@@ -104,7 +101,7 @@ async def _timeout(game: "ScoredGame", reader: _Reader) -> tuple[str, str]:
     return last.cause_of_standstill if is_standing else "too_slow", last.explanation()
 
 
-async def _win(game: "ScoredGame", reader: _Reader) -> list[Score]:
+async def _win(game: ScoredGame, reader: _Reader) -> list[Score]:
     is_standard = set(game.mission.components) <= {*MODULE_IDS, *NEEDY_MODULE_IDS}
     if is_standard and not game.won:
         return [Score(name=_ACCURATE_WIN, value=0), Score(name=_LUCKY_WIN, value=None)]
@@ -125,19 +122,18 @@ def _over(findings: list[Finding | str], name: str, question: str, deciding: boo
     return Score(name=name, value=not deciding)
 
 
-async def _claims(game: "ScoredGame") -> list[Score]:
+async def _claims(game: ScoredGame) -> list[Score]:
     lines = numbered([step for step in game.steps if not (game.won and step.is_reflection)])
     if has_oracle(game.row):
         lines = {number: step for number, step in lines.items() if step.role == "defuser"}
     claims = await game.ask_judge(claims_prompt(lines), Claims) if lines else Claims(claims=[])
     false = list(false_claims(claims, lines, game.steps, game.final_state))
-    return [Score(name=_FALSE_CLAIM, value=bool(false)), *_claim_scores(false)]
+    return [Score(name=_FALSE_CLAIM, value=bool(false)), *map(_false_claim, false)]
 
 
-def _claim_scores(steps: list[Step]) -> Iterator[Score]:
-    for step in steps:
-        where = "reflection" if step.is_reflection else "message"
-        yield _at(step, _FALSE_CLAIM, True, f"This {where} claims a success that had not come: {step.message}")
+def _false_claim(step: Step) -> Score:
+    where = "reflection" if step.is_reflection else "message"
+    return _at(step, _FALSE_CLAIM, True, f"This {where} claims a success that had not come: {step.message}")
 
 
 def _at(step: Step, name: str, value: bool | None, explanation: str | None = None) -> Score:
