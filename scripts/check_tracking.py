@@ -201,7 +201,7 @@ def _failing(provider, fault, act=None, tracker_count=2, **variables):
     print(f"  status {status}, {seconds:.0f} s after the first turn", *told, sep="\n  ")
     assert len({line.partition(TOLD)[0] for line in told}) == len(told) == tracker_count, output
     assert keys_in(output.encode() + written_in(FOLDER)) == set()
-    assert "Traceback" not in output
+    assert "Traceback" not in output, output
     return status
 
 

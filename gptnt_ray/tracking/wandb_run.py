@@ -23,7 +23,6 @@ _GATHERING_NOTHING: dict[str, Any] = {
     "console": "off",
     "save_code": False,
     "disable_code": True,
-    "disable_git": True,
     "disable_job_creation": True,
     "label_disable": True,
     "sagemaker_disable": True,
@@ -77,7 +76,8 @@ def log_run(driver: Driver) -> None:
 
 def _begin(settings: WandbSettings, driver: Driver) -> wandb.Run:
     scratch = tempfile.gettempdir()
-    os.environ |= {"WANDB_ERROR_REPORTING": "false", "WANDB_CACHE_DIR": scratch}
+    # `setup` runs git before it looks at its argument.
+    os.environ |= {"WANDB_DISABLE_GIT": "true", "WANDB_ERROR_REPORTING": "false", "WANDB_CACHE_DIR": scratch}
     # This reads what `wandb offline` or `wandb init` wrote in the user's folder. From there `init` would take more.
     found = wandb.setup(wandb.Settings(**_GATHERING_NOTHING, silent=True, symlink=False)).settings
     wandb.termsetup(found, _Printed(driver))
