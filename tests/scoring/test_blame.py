@@ -69,6 +69,7 @@ def test_the_forms_can_hold_loose_talk(name):
     assert blamed.strikes == talk.strikes
     assert blamed.totals["win_from_accurate_description"] == (not talk.strikes)
     assert len(blamed.judge.prompts) == 1
+    assert {each.range for each in blamed.scores if each.value is not None and each.name not in CAUSES} == {(0, 1)}
 
 
 def test_a_strike_gets_all_three_answers_and_the_evidence():

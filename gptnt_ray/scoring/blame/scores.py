@@ -104,7 +104,7 @@ async def _timeout(game: ScoredGame, reader: _Reader) -> tuple[str, str]:
 async def _win(game: ScoredGame, reader: _Reader) -> list[Score]:
     is_standard = set(game.mission.components) <= {*MODULE_IDS, *NEEDY_MODULE_IDS}
     if is_standard and not game.won:
-        return [Score(name=_ACCURATE_WIN, value=0), Score(name=_LUCKY_WIN, value=None)]
+        return [Score(name=_ACCURATE_WIN, value=False), Score(name=_LUCKY_WIN, value=None)]
     moves = situations.correct_moves(game.steps, game.rules) if is_standard else None
     if moves is None:
         reason = "The bomb has a module of your own, or was solved by a move that was no press."
