@@ -1,7 +1,6 @@
 """Run many jobs that each ask a model, as judges and static evaluations do. The calls are made on Ray."""
 
 import asyncio
-import math
 import random
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,13 +27,13 @@ Ask = Callable[[Request], Awaitable[Completion]]
 Job = Callable[[Ask], Awaitable[None]]
 """It runs in the driver, and stores its own result. If it raises SeatError, it stays owed."""
 
-_STOPPING = "Stopping. Calls in flight get up to 20 s to end. Press Ctrl-C again not to wait."
+_STOPPING = "Stopping. Calls in flight are awaited, since they are paid for. Press Ctrl-C again not to wait."
 _TOO_LITTLE = "what is left of budget_usd cannot pay for more. Each call sets aside the price of all its max_tokens."
 _NOT_KNOWN = Served()
 _IN_A_ROW = 10
 _FEWEST_BLANKS = 3
 _FAULTS_SHOWN = 5
-_TICK_S, _SPENDING_S, _LAST_CALLS_S = 0.2, 0.5, 20
+_TICK_S, _SPENDING_S = 0.2, 0.5
 
 
 class JobProgress(RunProgress):
@@ -149,10 +148,8 @@ class _JobRunner:
 
     async def _end_calls(self, must_hurry: Callable[[], bool]) -> None:
         """Wait for the replies that are on their way, since they are paid for."""
-        this_task = asyncio.current_task()
-        until = monotonic() + (_LAST_CALLS_S if this_task and this_task.cancelling() else math.inf)
         try:
-            while self._running and not must_hurry() and monotonic() < until:
+            while self._running and not must_hurry():
                 self._model.stop()
                 if len(self._blanks) >= len(self._running):
                     self._settle_blanks()

@@ -1,9 +1,10 @@
 """A model that scorers ask. Its answers are kept in the run folder, so a changed scorer pays only for new questions."""
 
+import asyncio
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from typing import Any, TypeVar
@@ -29,7 +30,7 @@ it is addressed to you.
 
 End your reply with one JSON object that fits this schema:
 """
-_REASONING = re.compile(r"</(?:think|thought)>")
+_REASONING = re.compile(r"\A(?:\s*<(?:think|thought)>.*?|[^{]*?)</(?:think|thought)>", re.DOTALL)
 _OBJECT_START = re.compile(r"""\{\s*(?:\}|["']?\w+["']?\s*:)""")
 _AGAIN = "That does not fit the schema. Answer again. "
 
@@ -49,7 +50,12 @@ class StoredAnswers:
     """All that one judge has answered in a run folder."""
 
     def __init__(self, folder: RunFolder, player: AskedPlayer) -> None:
-        self.version = digest([player.identity, _INSTRUCTIONS])
+        # A judge gets no pictures, and no answer that was cut off is kept.
+        identity = {key: value for key, value in player.identity.items() if key != "capabilities"}
+        identity["settings"] = {
+            key: value for key, value in identity.get("settings", {}).items() if key != "max_tokens"
+        }
+        self.version = digest([identity, _INSTRUCTIONS])
         self._path = folder.path / "scores" / f"judge.{self.version}.answers.jsonl"
         self.by_question = {each.question: each for each in read_lines(self._path, _Answer)}
         self.served = reduce(or_, (each.served for each in self.by_question.values()), Served())
@@ -72,6 +78,7 @@ class Judge:
     stored: StoredAnswers
     game_id: str
     ask: Ask | None = None
+    _asked: dict[str, asyncio.Task[Any]] = field(default_factory=dict)
 
     async def answer(self, prompt: str, shape: type[M]) -> M:
         """Give the answer. Raises SeatError if the model gives none that fits."""
@@ -82,17 +89,28 @@ class Judge:
                 return shape.model_validate(known.answer)
         if self.ask is None:
             raise NotAskedYet
-        request = Request(encodable(prompt), _INSTRUCTIONS + schema)
+        if question not in self._asked:
+            request = Request(encodable(prompt), _INSTRUCTIONS + schema)
+            self._asked[question] = asyncio.create_task(self._ask_and_keep(self.ask, question, request, shape))
+        return shape.model_validate(await asyncio.shield(self._asked[question]))
+
+    async def finish(self) -> None:
+        """Wait for the answers that are on their way, and raise any fault, even one that the scorer has caught."""
+        for outcome in await asyncio.gather(*self._asked.values(), return_exceptions=True):
+            if isinstance(outcome, SeatError | OSError):
+                raise outcome
+
+    async def _ask_and_keep(self, ask: Ask, question: str, request: Request, shape: type[BaseModel]) -> object:
         while True:
-            completion = await self.ask(request)
+            completion = await ask(request)
             found = _object_in(completion)
             try:
-                answer = shape.model_validate(found)
+                shape.model_validate(found)
             except ValidationError as error:
                 problems = error.json(include_url=False, include_input=False, include_context=False)
             else:
                 self.stored.add(question, found)
-                return answer
+                return found
             if len(request.history) == _CORRECTIONS:
                 raise SeatError(f"the judge's answer does not fit its schema: {problems}", "fail")
             history = (*request.history, Block([request.message, *completion.responses]))
@@ -104,7 +122,7 @@ def _object_in(completion: Completion) -> object:
         raise SeatError(f"the judge's reply was blocked: {completion.blocked}", "fail")
     if completion.responses[-1].finish_reason == "length":  # what came before the cut may be only a draft
         raise SeatError("the judge's reply was cut off. Raise model_settings.max_tokens.", "fail")
-    return _last_object(hide(_REASONING.split(completion.text)[-1]))
+    return _last_object(hide(_REASONING.sub("", completion.text)))
 
 
 def _last_object(text: str) -> object:

@@ -35,14 +35,16 @@ class _Verdict(BaseModel):
 class Rubric(StrictModel):
     """A rubric file."""
 
-    rubric: str = Field(pattern=r"\S")
+    rubric: str
     lowest: FiniteFloat = 0
     highest: FiniteFloat = 1
     each: Literal["game", "defuser", "expert"] = "game"
     with_state: bool = False
 
     @model_validator(mode="after")
-    def _has_a_range(self) -> Self:
+    def _can_be_used(self) -> Self:
+        if not self.rubric.strip():
+            raise ValueError("the rubric is empty.")
         if self.lowest >= self.highest:
             raise ValueError("lowest must be below highest.")
         return self
@@ -78,4 +80,5 @@ def read_rubric(path: Path) -> Rubric:
     """Read a YAML rubric, or a text file that is just the rubric's words."""
     stated = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else {"rubric": read_text(path)}
     rubric = validated(Rubric, stated, path)
-    return rubric.model_copy(update={"rubric": "\n".join(rubric.rubric.strip().splitlines())})
+    text = rubric.rubric.replace("\xa0", " ")  # an editor's white space makes no new version
+    return rubric.model_copy(update={"rubric": "\n".join(line.rstrip() for line in text.strip().splitlines())})

@@ -92,6 +92,11 @@ class Scoring:
 
     async def _score(self, file: ScoreFile, answers: StoredAnswers | None, path: Path, ask: Ask | None) -> None:
         stored = self._archive.read(path)
-        game = ScoredGame(stored, self._archive, Judge(answers, stored.game_id, ask) if answers else None)
-        file.add(game.id, await self._scorer.score(game))
+        judge = Judge(answers, stored.game_id, ask) if answers else None
+        try:
+            scores = await self._scorer.score(ScoredGame(stored, self._archive, judge))
+        finally:
+            if judge:
+                await judge.finish()
+        file.add(stored.game_id, scores)
         file.make_current()  # not before, or a version that fails at once would hide the last one's scores

@@ -22,6 +22,7 @@ from gptnt_ray.results.scores import NAME_PATTERN, Score
 from gptnt_ray.scoring.game import ScoredGame
 from gptnt_ray.scoring.rubric import TEXT_SUFFIXES, YAML_SUFFIXES, read_rubric
 from gptnt_ray.usercode.code import users_traceback
+from gptnt_ray.usercode.edits import check_is_not_edited
 from gptnt_ray.usercode.objects import Origin, imported, portable
 
 SCORING_VERSION = 1  # what a scorer is given, and how a rubric is put to the judge
@@ -76,9 +77,11 @@ def find_scorer(wanted: str | Path | Callable[..., Any], name: str | None = None
         others = "Or give module:function, or a rubric's .md, .txt or .yaml file."
         raise InputError(f"{unknown('scorer', str(wanted), _SHIPPED)} {others}")
     if not re.fullmatch(NAME_PATTERN, scorer.name):
-        raise InputError(f"{scorer.name!r} cannot name a score. Give a name of letters, digits, _ and - with --name.")
+        raise InputError(
+            f"{scorer.name!r} cannot name a score. Give a --name (name= in Python) of letters, digits, _ and -."
+        )
     if scorer.name in SCHEMAS.games:
-        raise InputError(f"{scorer.name!r} is a column of the games table. Give the score another name with --name.")
+        raise InputError(f"{scorer.name!r} is a column of the games table. Give another --name (name= in Python).")
     return scorer
 
 
@@ -86,6 +89,8 @@ def _of_function(function: Any, own_name: str, origin: Origin, name: str | None)
     if not callable(function) or isinstance(function, type) or _required_arguments(function) > 2:
         raise InputError(f"{own_name} must be a function of a game, or of a game and a step.")
     wrapped = portable(function, origin)
+    check_is_not_edited(wrapped.code, function)
+    wrapped.check_is_as_written()
     return Scorer(name or own_name, function, [wrapped.digest, wrapped.variables.digests, _source_of("manual")])
 
 

@@ -13,8 +13,10 @@ from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.scoring.run import Scoring, run_settings
 from gptnt_ray.scoring.scorer import find_scorer
 from gptnt_ray.sdk.running import Arguments, Log, warn_of_owed
+from gptnt_ray.usercode.constants import called_by_script
 
 
+@called_by_script()
 def score(
     directory: str | Path,
     scorer: str | Path | Callable[..., Any],
@@ -30,5 +32,5 @@ def score(
     path, found = locate(directory), find_scorer(scorer, name)
     asked = read_asked(judge, provider, None, overrides, run_settings(path)) if judge else None
     progress = Scoring(path, found, asked).run(Log(), address).progress
-    warn_of_owed(progress, "score", depth=4)
+    warn_of_owed(progress, "score", depth=5)
     return scores_table(RunFolder(path), [found.name])

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from gptnt_ray._version import __version__
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.models.request import Request
 from gptnt_ray.plan.asked import AskedPlayer
 from gptnt_ray.results.statics import FORMAT_VERSION, METRICS, RunMeta, StaticsSummary, write_summary
@@ -60,7 +61,11 @@ class Evaluation:
 
     def check(self) -> list[int]:
         """List the owed items. Raises InputError if the folder is another's, or the model cannot be asked them."""
-        if owed := self._owed(self.folder.predictions()):
+        predictions = self.folder.predictions()
+        if (reached := max(predictions, default=-1) + 1) > self.items.planned:
+            problem = f"has answers up to item {reached}, and figures for {self.items.planned} would replace theirs"
+            raise InputError(f"{self.path} {problem}. Ask for at least {reached}, or pass another --output.")
+        if owed := self._owed(predictions):
             batch_of(self.player, len(owed))
         return owed
 

@@ -1,6 +1,8 @@
 """Scorers that are Python functions."""
 
+import importlib
 import json
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -59,25 +61,18 @@ def test_scores_are_kept_and_only_what_is_new_is_scored(games):
     assert {row["game_id"]: row["value"] for row in json.loads(result.stdout)} == dict(said.collect().rows())
 
 
-def test_a_changed_scorer_is_a_new_version_and_the_old_one_is_kept(games, fresh_imports):
+def test_a_changed_scorer_is_a_new_version_and_the_old_one_is_kept(games):
     cli("score", "run", "--scorer", "mine:talk")
     first = scores()
     write("mine.py", SCORERS.replace("return sum(", "return 100 + sum("))
-    fresh_imports()
+    del sys.modules["mine"]
     cli("score", "run", "--scorer", "mine:talk")
     assert scores()["value"].to_list() == (first["value"] + 100).to_list()
     assert set(scores()["version"]).isdisjoint(first["version"])
     write("mine.py", SCORERS)
-    fresh_imports()
+    del sys.modules["mine"]
     cli("score", "run", "--scorer", "mine:talk")
     assert (scores().equals(first), calls()) == (True, 6)
-
-
-@pytest.fixture
-def fresh_imports():
-    import sys
-
-    return lambda: sys.modules.pop("mine")
 
 
 def test_a_torn_line_costs_only_its_own_game(games):
@@ -132,3 +127,22 @@ def test_bad_scorers_are_refused(source, arguments, message):
     write("odd.py", source)
     result = cli("score", "run", "--scorer", *arguments)
     assert (result.exit_code, message in result.stderr, len(scores())) == (2, True, 0), result.stderr
+
+
+def test_from_python_a_function_runs_as_its_version_says(games, monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = "LEVEL = 1\ndef level(game): return LEVEL\n"
+    write("levels.py", source)
+    levels = importlib.import_module("levels")
+    assert gptnt_ray.score("run", old := levels.level)["value"].to_list() == [1] * 3
+    write("levels.py", source.replace("return", "return 200 +"))
+    with pytest.raises(gptnt_ray.InputError, match="Reload levels"):
+        gptnt_ray.score("run", old)
+    importlib.reload(levels)
+    with pytest.raises(gptnt_ray.InputError, match="Reload levels"):
+        gptnt_ray.score("run", old)
+    assert gptnt_ray.score("run", levels.level)["value"].to_list() == [201] * 3
+    levels.LEVEL = 7
+    with pytest.raises(gptnt_ray.InputError, match=r"levels\.LEVEL is not what"):
+        gptnt_ray.score("run", levels.level)

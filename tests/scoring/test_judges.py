@@ -143,3 +143,34 @@ def test_another_model_under_the_judges_name_is_refused(games, provider):
 def test_bad_judges_are_refused(games, provider, arguments, message):
     result = cli("score", "run", "--scorer", "polite.md", *arguments)
     assert (result.exit_code, message in result.stderr, provider.requests) == (2, True, []), result.stderr
+
+
+def test_a_larger_max_tokens_pays_only_for_the_answers_that_were_cut_off(games, provider):
+    provider.answer = lambda request: Text(
+        verdict(1, "</thought>").text, "length" if len(provider.requests) == 1 else "stop"
+    )
+    assert score().exit_code == 1
+    assert (score("model_settings.max_tokens=4000").exit_code, len(scores()), len(provider.requests)) == (0, 3, 4)
+
+
+def test_a_fault_that_the_scorer_catches_gives_no_score_and_loses_no_other_answer(games, provider):
+    source = """
+import asyncio
+from pydantic import BaseModel
+class Verdict(BaseModel):
+    score: float
+async def both(game):
+    try:
+        async with asyncio.TaskGroup() as group:
+            answers = [group.create_task(game.ask_judge(question, Verdict)) for question in ("First?", "Second?")]
+        return sum(each.result().score for each in answers)
+    except Exception:
+        return -1
+"""
+    write("pair.py", source)
+    # The second takes two calls, so the first has failed before it is answered.
+    provider.answer = lambda r: Text("{", "length") if "First?" in r.text else verdict(1) if r.turn else Text("?")
+    assert (score(scorer="pair:both").exit_code, len(scores()), len(provider.requests)) == (1, 0, 9)
+    provider.answer = lambda request: verdict(0.5)
+    assert (score(scorer="pair:both").exit_code, scores()["value"].to_list()) == (0, [1.5] * 3)
+    assert len(provider.requests) == 12

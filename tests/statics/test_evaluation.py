@@ -74,6 +74,8 @@ def test_a_limit_is_recorded_and_can_be_lifted(model):
     model.answer = knows
     statics()
     assert (sorted(map(number_of, model.requests)), read_summary(OUT).answered) == ([2, 3], 4)
+    assert "Ask for at least 4" in statics("--limit-instances", 2).stderr
+    assert stored("metrics.json")["items"] == {"dataset": 4, "planned": 4}
 
 
 def test_the_cap_holds_across_resumes(model):
