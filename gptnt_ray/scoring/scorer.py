@@ -123,16 +123,12 @@ def _scores(result: Any) -> list[Score]:
     return [_score(result)]
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
-
-
 def _score(value: Any, name: Any = None) -> Score:
     if not isinstance(value, Score | numbers.Real | np.bool_ | None):
         raise InputError(f"expected {_RESULTS}, found {value!r:.100}.")
     if not isinstance(value, Score | None) and not math.isfinite(value):
         raise InputError(f"a score must be finite, and this is {value}. Return None where it does not apply.")
-    score = value if isinstance(value, Score) else Score(value=float(value) if _is_number(value) else value)
+    score = value if isinstance(value, Score) else Score.model_validate({"value": value})
     if name is not None and not (isinstance(name, str) and re.fullmatch(NAME_PATTERN, name)):
         raise InputError(f"{name!r} cannot name a score. Use letters, digits, _ and -.")
     explanation = score.explanation and hide(encodable(score.explanation))

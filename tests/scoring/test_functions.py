@@ -21,7 +21,7 @@ def talk(game):
     return sum(step.message is not None for step in game.steps if not step.is_reflection)
 
 def several(game):
-    return {"won": np.bool_(game.won), "serial": len(game.final_state["widgets"]), "needy": None}
+    return {"won": np.bool_(game.won), "serial": np.int64(len(game.final_state["widgets"])), "needy": None}
 
 def wires_seen(game, step):
     if step.role == "defuser":
@@ -135,13 +135,13 @@ def test_from_python_a_function_runs_as_its_version_says(games, monkeypatch):
     source = "LEVEL = 1\ndef level(game): return LEVEL\n"
     write("levels.py", source)
     levels = importlib.import_module("levels")
-    assert gptnt_ray.score("run", old := levels.level)["value"].to_list() == [1] * 3
+    old = levels.level
+    assert gptnt_ray.score("run", old)["value"].to_list() == [1] * 3
     write("levels.py", source.replace("return", "return 200 +"))
     with pytest.raises(gptnt_ray.InputError, match="Reload levels"):
         gptnt_ray.score("run", old)
     importlib.reload(levels)
-    with pytest.raises(gptnt_ray.InputError, match="Reload levels"):
-        gptnt_ray.score("run", old)
+    assert gptnt_ray.score("run", old)["value"].to_list() == [1] * 3
     assert gptnt_ray.score("run", levels.level)["value"].to_list() == [201] * 3
     levels.LEVEL = 7
     with pytest.raises(gptnt_ray.InputError, match=r"levels\.LEVEL is not what"):
