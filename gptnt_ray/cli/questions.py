@@ -31,6 +31,6 @@ def questions(task: str, output: Path | None, **options: Any) -> None:
     if "state_split" in given and task != STATE_RECOGNITION:
         raise click.UsageError(f"--state-split is only for {STATE_RECOGNITION}.")
     drawn = question_set(task, **given)
-    output = output or Path("output", "questions", f"sim-{task}-{drawn.digest[:8]}.parquet")
+    output = output or Path("output", "questions", f"sim-{task}-{drawn.digest[:8]}-{len(drawn)}.parquet")
     write_dataset(drawn, output)
     show(f"Wrote {output}. Items: {len(drawn):,}. Digest: {drawn.digest}.")

@@ -45,7 +45,7 @@ TASKS = tuple(sorted((*_DATASETS, STATE_RECOGNITION)))
 
 
 class QuestionSet:
-    """The rows of a task's dataset, and a digest of all that decides them."""
+    """The rows of a task's dataset, and a digest of all that decides them but their number."""
 
     def __init__(self, items: Sequence[Item], digest: str) -> None:
         self._items = items
@@ -83,7 +83,7 @@ def question_set(
         dataset, make = _DATASETS.get(task) or (state_split, state_recognition.SPLITS[state_split])
         items = draw_items(make, dataset, given.count, given.seed, rules)
     versions = [QUESTIONS_VERSION, SIMULATOR_VERSION, BuiltInManual(rules).digest]
-    return QuestionSet(items, digest([*versions, task, dataset, given.count, given.seed]))
+    return QuestionSet(items, digest([*versions, task, dataset, given.seed]))
 
 
 def _rules(name: str) -> RuleSet:

@@ -16,7 +16,7 @@ from gptnt_ray.statics.generated.views import ITEMS_TO_A_POOL, views
 _FEWEST_VALUES = 3
 _WHEN_TO_REFUSE = (
     'Choose "More information needed" if the question could mean several things that give different answers, '
-    'and "None" if what it asks about is not there.'
+    'and "None" if what it asks about is not in view.'
 )
 
 

@@ -73,6 +73,12 @@ def test_always_answering_a_scores_chance(model, task, split):
     assert score["accuracy"] == pytest.approx(score["chance"]) == 1 / options
 
 
+def test_a_higher_count_asks_only_the_new_items(model):
+    model.answer = knowing("expert-vqa-no-manual", rows_of("expert-vqa-no-manual"))
+    assert [overall("expert-vqa-no-manual", None, count, "out")["right"] for count in (2, 5)] == [2, 5]
+    assert len(model.requests) == 5
+
+
 @pytest.mark.parametrize("task", ["defuser-grounding-coordinates", "expert-vqa"])
 def test_datasets_loads_the_file_with_its_pictures(task):
     result = cli("questions", f"sim-{task}", "--count", 2, "--rule-seed", RULE_NAME)

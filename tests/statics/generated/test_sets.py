@@ -54,19 +54,19 @@ def test_a_longer_set_begins_with_a_shorter_one():
 def test_the_sets_are_the_same_on_every_machine():
     """If this changes, raise QUESTIONS_VERSION."""
     sets = [question_set(task, 11, rule_seed="fresh-7", state_split=split) for task, split in EVERY_SET]
-    assert digest([plain(each) for each in sets]) == "38488418d468e2ec4320dd6d1fac055d"
+    assert digest([plain(each) for each in sets]) == "9097b8e21b97a1c9f681d852aa44d5c7"
 
 
 def test_the_digest_follows_the_arguments_and_the_content_of_the_rules(project):
     write_rules(RULES, mine := project / "mine.json")
-    changes = [{}, {"count": 2}, {"seed": 1}, {"rule_seed": 1764}, {"rule_seed": str(mine)}, {"task": "expert-ocr"}]
+    changes = [{}, {"seed": 1}, {"rule_seed": 1764}, {"rule_seed": str(mine)}, {"task": "expert-ocr"}]
     digests = [question_set(**{"task": "expert-ocr-with-text", "count": 1} | each).digest for each in changes]
     assert len(set(digests)) == len(changes)
     tables = json.loads(mine.read_text(encoding="utf-8"))
     tables["Password"]["words"][0] = "xylem"
     mine.write_text(json.dumps(tables))
     assert question_set("expert-ocr-with-text", 1, rule_seed=str(mine)).digest not in digests
-    assert question_set("expert-ocr-with-text", 1, rule_seed="seed-1").digest == digests[0]
+    assert question_set("expert-ocr-with-text", 2, rule_seed="seed-1").digest == digests[0]
 
 
 @pytest.mark.parametrize(
