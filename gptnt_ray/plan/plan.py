@@ -24,7 +24,7 @@ from gptnt_ray.plan.checks import check_game_settings
 from gptnt_ray.plan.identity import game_id
 from gptnt_ray.plan.roster import Roster, anchor_for, read_roster, stated_pairings
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
-from gptnt_ray.plan.sweep_effects import idle_values
+from gptnt_ray.plan.sweep_effects import Effects
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
@@ -83,7 +83,7 @@ class Plan:
                 missions[game.setup.setup_id].add(game.mission)
         for name in self.emptied:
             yield f"`only` leaves no mission of {name}, so that suite is not played."
-        yield from self._notes_on_sweep()
+        yield from self._notes_on_conditions()
         yield from (*self.resolver.manuals.notes, *self.resolver.directives.notes)
         yield from dict.fromkeys(note for key, setup in self.resolved.items() for note in setup.notes(missions[key]))
         for profile in self.roster.values():
@@ -93,13 +93,12 @@ class Plan:
         if manifest.game.label == "ktane" and manifest.game.path is None:
             yield "Without game.path, we cannot check that no Rule Seed Modifier runs beside an old GPTNT mod."
 
-    def _notes_on_sweep(self) -> Iterator[str]:
-        teams = defaultdict[str, list[str]](list)
-        for ids in self.comparable if self.swept else ():
-            setups = [self.resolved[key] for key in ids]
-            first = setups[0].record
-            for problem in idle_values(self.file.manifest.swept, setups):
-                teams[problem].append(f"{' with '.join(filter(None, (first.defuser, first.expert)))} in {first.suite}")
+    def _notes_on_conditions(self) -> Iterator[str]:
+        swept, effects, teams = self.file.manifest.swept, Effects(), defaultdict[str, list[str]](list)
+        for setups in ([self.resolved[key] for key in ids] for ids in self.comparable):
+            idle = effects.idle_values(swept, setups) if _is_free(setups) else ()
+            for problem in (*idle, *effects.unsent_differences(setups)):
+                teams[problem].append(_team(setups))
         for problem, names in teams.items():
             others = f" and {len(names) - 1} more" if len(names) > 1 else ""
             yield f"For {names[0]}{others}, {problem} Each is still played."
@@ -141,14 +140,23 @@ def make_plan(
 
 def _add_swept(plan: Plan) -> None:
     """Note each setup's swept values, and refuse values that would have a model or a person play the same games."""
-    swept = plan.file.manifest.swept
-    if swept and any(config.kind != "script" for config in plan.configs):
-        setups = [plan.resolved[key] for ids in plan.comparable for key in ids]
-        if problem := next(idle_values(swept, setups), None):
-            raise plan.file.error("sweep", f"{problem} To play one setup twice, raise attempts_per_mission.")
+    swept, effects = plan.file.manifest.swept, Effects()
+    for setups in ([plan.resolved[key] for key in ids] for ids in plan.comparable if swept):
+        if not _is_free(setups) and (problem := next(effects.idle_values(swept, setups), None)):
+            advice = "Leave that out, or that team. To play them all the same, list them under `conditions`."
+            raise plan.file.error("sweep", f"for {_team(setups)}, {problem} {advice}")
     for key, setup in plan.resolved.items():
         if values := swept.get(setup.record.condition or ""):
             plan.swept[key] = {name: _plain(value) for name, value in values.items()}
+
+
+def _is_free(setups: list[ResolvedSetup]) -> bool:
+    return all(config.kind == "script" for setup in setups for config in setup.players.values())
+
+
+def _team(setups: list[ResolvedSetup]) -> str:
+    first = setups[0].record
+    return f"{' with '.join(filter(None, (first.defuser, first.expert)))} in {first.suite}"
 
 
 def _plain(value: JsonValue) -> SweptValue:

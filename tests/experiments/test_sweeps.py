@@ -7,7 +7,7 @@ from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.manifest import RunManifest
 from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.results.swept import unswept_name
-from mocks.projects import cli, games_in, plan_of, write_manifest, write_player
+from mocks.projects import cli, client, games_in, plan_of, write_manifest, write_player
 from mocks.provider import cuts_wires_234
 from tests.support.games import SMALL
 
@@ -136,6 +136,26 @@ def test_values_that_would_pay_for_one_setup_twice_are_refused(provider):
     notes = plan_of(sweep={HEAT: [0, 1]}, players=["mock", "reference"]).notes()
     (note,) = (note for note in notes if "affects no player" in note)
     assert note.startswith(f"For reference with reference in single-self-sync, {HEAT}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("dialect", "name", "dropped", "sent"),
+    [
+        ("chat", "mock", "top_k", "top_p"),
+        ("anthropic", "claude-sonnet-5-5", "temperature", "max_tokens"),
+    ],
+)
+def test_a_setting_that_the_client_drops_is_not_swept_and_is_noted_in_conditions(
+    provider, dialect, name, dropped, sent
+):
+    write_player(provider, model=client(dialect, provider) | {"model_name": name})
+    with pytest.raises(InputError, match=f"{dropped} affects no player.* does not send it"):
+        plan_of(sweep={f"model_settings.{dropped}": [0, 1]})
+    settings = {"a": {dropped: 0}, "b": {dropped: 1}, "c": {sent: 1}}
+    notes = plan_of(conditions={name: {"model_settings": each} for name, each in settings.items()}).notes()
+    assert ["a and b differ only in settings" in note for note in notes] == [True]
+    assert provider.everything == []
 
 
 @pytest.mark.slow
