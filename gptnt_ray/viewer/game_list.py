@@ -16,7 +16,7 @@ from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.game_files import version_of
 from gptnt_ray.results.journals import JOURNAL_SUFFIX
 from gptnt_ray.results.records import StoredFork, StoredGame
-from gptnt_ray.results.rows import game_row
+from gptnt_ray.results.rows import HAS_OLD_DIAGNOSIS, game_row
 from gptnt_ray.results.spending import noted_spending
 from gptnt_ray.viewer.measured import MEASURED, Measures
 
@@ -173,16 +173,15 @@ class GameList:
     def _take_from_table(self) -> set[str]:
         """Take rows from the games table, which is far quicker than reading each game, and give its games' ids."""
         files = self._folder.files(finished=True)
+        ids = set[str]()
         with suppress(OSError, pl.exceptions.PolarsError):
             table = pl.scan_parquet(self._folder.path / "games.parquet", glob=False, hive_partitioning=False)
-            finished = (
-                table.filter(status="finished").select(pl.selectors.by_name(_COLUMNS, require_all=False)).collect()
-            )
-            # An earlier release's table lacks some columns, which the games' own files then give.
-            rows = finished.to_dicts() if finished.width == len(_COLUMNS) else []
+            finished = table.filter(status="finished")
+            ids = set(finished.select("game_id").collect().to_series())
+            # An earlier release's table may lack columns or hold old loss reasons. The games' own files then give them.
+            rows = finished.remove(HAS_OLD_DIAGNOSIS).select(_COLUMNS).collect().to_dicts()
             self._rows = {files[row["game_id"]]: row | {"parent_id": None} for row in rows if row["game_id"] in files}
-            return set(finished["game_id"])
-        return set()
+        return ids
 
 
 def _row(game: StoredGame) -> Row:
