@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gptnt_ray.analysis.swept_values import names_in_full
+
 Row = dict[str, Any]
 BESIDE = ("unfinished", "errors", "restarted", "owed")
 """The counts of games that are shown beside a rate."""
@@ -17,6 +19,7 @@ FEWEST_MISSIONS = 10
 NO_INTERVAL = (
     f"A mean has an interval only on {FEWEST_MISSIONS} missions or more, and if they do not all give the same."
 )
+STATE_A_RANGE = "To bound a score, have its scorer return True or False, or a Score with one range for all games."
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def headline(row: Row) -> Headline:
         return Headline("solve rate", True, value, least, most, low, high, *texts)
     value, least, most, low, high = (row[f"mean{key}"] for key in ("", "_low", "_high", "_ci_low", "_ci_high"))
     is_rate = row["measure_kind"] == "rate"
-    counts, text = mean_cells(row, "mean", row["measured"], begun(row) - row["not_applicable"])
+    counts, text = mean_cells(row, "mean", row["measured"], counted(row))
     interval = span(low, high) if is_rate else number_range(low, high)
     return Headline(row["measure"], is_rate, value, least, most, low, high, text, interval, counts)
 
@@ -175,6 +178,17 @@ def begun(row: Row) -> int:
     return int(row["games"] + row["unfinished"] + row["errors"])
 
 
+def counted(row: Row) -> int:
+    """Count the games behind a row's main figure, which is its `n`."""
+    return begun(row) - int(row.get("not_applicable", 0))
+
+
+def meaning_of_n(rows: Sequence[Row]) -> str:
+    """Say what these rows' `n` counts."""
+    name = next((row["measure"] for row in rows if row.get("not_applicable")), None)
+    return "n is the number of games begun" + (f", less those to which {name} does not apply." if name else ".")
+
+
 def solved_of(row: Row, games: int, name: str = "rate", between: str = "/") -> str:
     """Format the wins behind a row's rate or range, as in `14/30` or `14-30/30`."""
     ends = [row[f"{name}_low"], row[f"{name}_high"]] if row[name] is None and games else [row[name] or 0]
@@ -211,7 +225,13 @@ def footnotes(setups: Sequence[Row]) -> list[str]:
         notes.append("Only ktane is the real game. The rest are simulated, and are not GPTNT leaderboard results.")
     elif backends - {"ktane"}:
         notes.append("Simulated games. These are not GPTNT leaderboard results.")
-    return notes
+    cut_short = (name for setup in setups for name in names_in_full(setup.get("condition"), setup.get("swept", {})))
+    return [*notes, *dict.fromkeys(cut_short)]
+
+
+def footnotes_for_print(setups: Sequence[Row]) -> list[str]:
+    """Return `footnotes` for a table or a chart that will stand alone, and so must say if any game is owed."""
+    return footnotes([{"setup_owed": setup.get("owed"), **setup} for setup in setups])
 
 
 def _filter_notes(rows: Sequence[Row]) -> Iterator[str]:
@@ -230,8 +250,10 @@ def _measure_notes(rows: Sequence[Row]) -> Iterator[str]:
         games = "Some games are unfinished, failed, restarted or without a value, and the rest are no fair sample."
         if kind == "number":
             yield f"{games} They could move a mean anywhere, so it then has no interval, and gives no verdict."
+            if version:
+                yield STATE_A_RANGE
         else:
-            yield f"{games} Ranges and intervals allow each of them any value from 0 to 1."
+            yield f"{games} Ranges and intervals allow each of them any value that {name} can take."
     if any(row.get("unscored") for row in rows):
         yield "`gptnt-ray score` scores the unscored games of a run folder. A bundle has no scores."
     if any(row.get("not_applicable") for row in rows):

@@ -23,8 +23,10 @@ _SPELT = {
     "|": r"\textbar{}",
     "`": r"\texttt{\char18}",
     '"': r"\texttt{\char34}",
+    "“": r"\textquotedblleft{}",
+    "”": r"\textquotedblright{}",
 }
-_NOT_IN_THE_FONTS = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěĞğİŁłŃńŇňŐőŒœŘřŚśŞşŠšŰűŹźŻżŽž]")
+_NOT_IN_THE_FONTS = re.compile("[^ -~“”À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěĞğİŁłŃńŇňŐőŒœŘřŚśŞşŠšŰűŹźŻżŽž]")
 """pdfLaTeX stops at a character that its default fonts lack."""
 
 

@@ -19,10 +19,21 @@ def mean_figures(counts: _Counts, measure: Measure) -> Row:
     if figures["mean_low"] is not None:
         if not (measure.is_rate or any(counts["uncertain"])):
             bounds = mean_interval(counts["solved"], counts["begun"])
-        if bounds is None and measure.is_bounded:  # no values from 0 to 1 vary more than wins and losses do
-            bounds = interval(counts["least"], counts["begun"], counts["most"])
+        if bounds is None and measure.is_bounded:
+            bounds = _as_if_wins(counts, measure)
     low, high = (max(bounds[0], measure.lowest), min(bounds[1], measure.highest)) if bounds else (None, None)
     return {**figures, "mean_ci_low": low, "mean_ci_high": high}
+
+
+def _as_if_wins(counts: _Counts, measure: Measure) -> tuple[float, float]:
+    """Return a rate's interval, stretched over the measure's range. No values vary more than those at its two ends."""
+    games = np.array(counts["begun"])
+    least, most = (
+        np.clip((np.array(counts[key]) - measure.lowest * games) / measure.reach, 0, games).tolist()
+        for key in ("least", "most")
+    )
+    low, high = interval(least, counts["begun"], most)
+    return measure.lowest + low * measure.reach, measure.lowest + high * measure.reach
 
 
 def mean_with_range(counts: _Counts, measure: Measure) -> Row:

@@ -135,9 +135,10 @@ def compare(
     if uncertain and not measure.is_bounded:
         return replace(counts, p_lowest=0.0)
     bounds = None if uncertain or measure.is_rate else mean_interval(least, sizes, alpha)
+    reach = measure.reach
     if bounds is None and measure.is_bounded:
-        bounds = difference_interval(least, sizes, alpha, most)
-    reach = measure.highest - measure.lowest
+        low, high = difference_interval([each / reach for each in least], sizes, alpha, [each / reach for each in most])
+        bounds = low * reach, high * reach
     p_lowest, p_value = _p_range(least, most)
     result = replace(
         counts,

@@ -3,6 +3,8 @@
 A setup is of one suite, so a row holds several. They share it only if nothing that is recorded of them conflicts.
 """
 
+import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +12,16 @@ from dataclasses import dataclass
 from gptnt_ray.analysis.differences import TIMED_CLOCKS, WITH_SPEED, gptnt_release
 from gptnt_ray.analysis.labels import Row, id_tags
 from gptnt_ray.analysis.study import Study
+from gptnt_ray.analysis.swept_values import legend, spelled, value_letters
 from gptnt_ray.config.digest import digest
+from gptnt_ray.results.swept import unswept_name
 
 _OF_THE_SUITE = ("prompts", "manual", "bundle")
 """A player's ingredients that change from suite to suite, though the player does not."""
+_HAVE_COLUMNS = ("ablation", "rules")
+"""The keys that have a column whether or not they are swept."""
+_LONGEST_VALUE = 24
+"""A swept key with a longer value is shown by letters, which the notes explain."""
 _Facts = dict[str, object]
 
 
@@ -26,6 +34,8 @@ class PlayerRows:
     setup_ids: list[list[str]]
     has_tags: bool
     """Whether some rows would look alike, and were given the start of an id."""
+    legend: list[str]
+    """The swept values that its letters stand for."""
 
 
 def player_rows(study: Study, setups: Sequence[Row], columns: Mapping[str, str]) -> PlayerRows:
@@ -35,22 +45,35 @@ def player_rows(study: Study, setups: Sequence[Row], columns: Mapping[str, str])
         key: _facts(study, setup, files.get(key, {})) | {f"in {columns[key]}": key} for key, setup in by_id.items()
     }
     named = [(_names(study, [by_id[key] for key in ids]), ids) for ids in _without_conflicts(list(by_id), facts)]
+    explained = []
+    for key in _swept_columns(study):
+        lettered = value_letters(study.swept.values(), key)
+        if max(map(len, lettered)) > _LONGEST_VALUE:
+            explained += legend(key, lettered, filter(None, (names[key] for names, _ in named)))
+            named = [(names | {key: lettered.get(names[key] or "")}, ids) for names, ids in named]
     named.sort(key=lambda each: _order(each[0]))
     header = [title for title in named[0][0] if any(names[title] for names, _ in named)]
     cells = [[names[title] or "-" for title in header] for names, _ in named]
     tags = id_tags(zip(_looks([names for names, _ in named]), (ids[0] for _, ids in named), strict=True))
     tagged = [[player + tag, *rest] for (player, *rest), tag in zip(cells, tags, strict=True)]
-    return PlayerRows(header, tagged, [ids for _, ids in named], any(tags))
+    return PlayerRows(header, tagged, [ids for _, ids in named], any(tags), explained)
+
+
+def _swept_columns(study: Study) -> list[str]:
+    return [key for key in study.swept_keys if key not in _HAVE_COLUMNS]
 
 
 def _names(study: Study, setups: Sequence[Row]) -> dict[str, str | None]:
     first = setups[0]
     game = "real" if first["backend"] == "ktane" else "simulated"
+    swept = study.swept.get(first["setup_id"], {})
+    condition = unswept_name(first["condition"], swept)
     return {
         "Player": first["defuser"],
         "Expert": _partner(first),
-        "Condition": first["condition"],
-        "Ablation": None if first["ablation"] == first["condition"] else first["ablation"],
+        "Condition": condition,
+        **{key: spelled(swept[key]) if key in swept else None for key in _swept_columns(study)},
+        "Ablation": None if first["ablation"] == condition else first["ablation"],
         "Rules": first["rules"],
         "Game": game + (" (GPTNT)" if gptnt_release(study.ingredients(first["setup_id"])) else ""),
         "Clock": next((setup["clock"] for setup in setups if setup["clock"] != "step"), None),
@@ -66,7 +89,14 @@ def _looks(rows: Sequence[Mapping[str, str | None]]) -> list[object]:
 
 def _order(names: Mapping[str, str | None]) -> list[object]:
     """Put the players that have no other Expert first, and real games before simulated ones."""
-    return [names["Expert"] is not None, names["Game"], *(name or "" for name in names.values())]
+    return [names["Expert"] is not None, names["Game"], *(_by_size(name or "") for name in names.values())]
+
+
+def _by_size(name: str) -> tuple[float, str]:
+    """Order numbers by their size, after no value and before other text."""
+    if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", name):
+        return float(name), name
+    return (math.inf if name else -math.inf), name
 
 
 def _partner(setup: Row) -> str | None:

@@ -120,7 +120,8 @@ def _table(
         body.append([*names, *(_text(own[column]) if column in own else "-" for column in columns)])
         placed += [{"table": title, "table_row": number, **own[column]} for column in columns if column in own]
     table = TextTable([*rows.header, *columns], body, left=len(rows.header), title=title)
-    return PaperTables([NotedTable(table, list(_notes(cells, rows.header, has_tags=rows.has_tags)))], placed)
+    notes = [*_notes(cells, rows.header, has_tags=rows.has_tags), *rows.legend]
+    return PaperTables([NotedTable(table, notes)], placed)
 
 
 def _joined(parts: Sequence[PaperTables]) -> PaperTables:
@@ -131,7 +132,7 @@ def _joined(parts: Sequence[PaperTables]) -> PaperTables:
 
 def _text(cell: Row) -> str:
     """Write a cell's figure, interval and count on a line each, and then a line for each thing that it lacks."""
-    figure, games = labels.headline(cell), labels.begun(cell) - cell.get("not_applicable", 0)
+    figure, games = labels.headline(cell), labels.counted(cell)
     interval = [] if figure.low is None else [f"({figure.interval})"]
     lines = [figure.text + labels.privilege_mark(cell), *interval, f"n={games}"]
     if cell["missions_begun"] != cell["suite_missions"]:
@@ -140,7 +141,7 @@ def _text(cell: Row) -> str:
 
 
 def _notes(cells: Sequence[Row], header: Collection[str], *, has_tags: bool) -> Iterator[str]:
-    yield "n is the number of games begun. In brackets is the 95% interval, with the mission as the unit."
+    yield f"{labels.meaning_of_n(cells)} In brackets is the 95% interval, with the mission as the unit."
     if any(cell["module"] for cell in cells):
         counted = "" if "measure" in cells[0] else ", and as solved if all of that type were"
         yield f"A game counts under each module type in it{counted}."
@@ -156,7 +157,8 @@ def _notes(cells: Sequence[Row], header: Collection[str], *, has_tags: bool) -> 
         yield "? The suite is not frozen in this project, so whether the cell has all of it is not known."
     if any(cell["owed"] for cell in cells):
         yield "Owed games are planned and not finished. Those that are not begun are in no figure."
-    yield from labels.footnotes([cell | {"backend": "ktane"} for cell in cells])  # these tables name no back end
+    # These tables name no back end, and no cell of a sweep.
+    yield from labels.footnotes_for_print([cell | {"backend": "ktane", "condition": None} for cell in cells])
     if not all(cell["is_real_game"] for cell in cells):
         yield "Simulated games were played on gptnt_ray's simulator, and are not GPTNT leaderboard results."
     if releases := sorted({cell["gptnt_release"] for cell in cells} - {None}):

@@ -12,6 +12,7 @@ from gptnt_ray.analysis.labels import Row, suite_label
 from gptnt_ray.analysis.study import Study, without_superseded
 from gptnt_ray.analysis.summary import SETUP_KEYS
 from gptnt_ray.config.errors import InputError, unknown
+from gptnt_ray.results.swept import unswept_name
 
 _KEYS = ("player", "defuser", "expert", "condition", "suite", "rules", "backend", "clock", "setup")
 _PLAYER_HINT = " A player is one that plays alone or with itself: otherwise write defuser=NAME or expert=NAME."
@@ -59,11 +60,11 @@ def pair_sides(study: Study, baseline: Sequence[str], candidate: Sequence[str], 
         games = study.games.filter(pl.col("setup_id").is_in([side.setup["setup_id"] for side in kept]))
         old, new = (sides_of(games.filter(directory=index)) for index in (0, 1))
     else:
-        pairs = [pair for pair in combinations(kept, 2) if len(kept) == 2 or _distance(*pair)[0] == 0]
+        pairs = [pair for pair in combinations(kept, 2) if len(kept) == 2 or _distance(study, *pair)[0] == 0]
         return _matching(pairs, kept)
     if not old or not new:
         raise InputError(f"the {'candidate' if old else 'baseline'} has no games that the other side does not hold.")
-    return _matching(_nearest(old, new), [*old, *new])
+    return _matching(_nearest(study, old, new), [*old, *new])
 
 
 def chosen_ids(study: Study, only: Sequence[str]) -> set[str]:
@@ -124,14 +125,25 @@ def _spellings(value: object) -> list[str | None]:
     return [value if isinstance(value, str) else json.dumps(value)]
 
 
-def _distance(one: Side, other: Side) -> tuple[bool, int]:
-    unlike_traits = sum(one.setup[key] != other.setup[key] for key in _TRAITS)
+def _traits(study: Study, side: Side) -> Row:
+    """Give what a setup can differ in. A sweep's cell has its stated condition and each swept value as one each."""
+    swept = study.swept.get(side.setup["setup_id"], {})
+    return {
+        **{key: side.setup[key] for key in _TRAITS},
+        "condition": unswept_name(side.setup["condition"], swept),
+        **swept,
+    }
+
+
+def _distance(study: Study, one: Side, other: Side) -> tuple[bool, int]:
+    first, second = _traits(study, one), _traits(study, other)
+    unlike_traits = sum(first.get(key) != second.get(key) for key in first | second)
     return suite_label(one.setup) != suite_label(other.setup), unlike_traits
 
 
-def _nearest(old: list[Side], new: list[Side]) -> list[tuple[Side, Side]]:
+def _nearest(study: Study, old: list[Side], new: list[Side]) -> list[tuple[Side, Side]]:
     """Return the pairs in which neither side has a closer counterpart, so that as little as possible differs."""
-    distances = {(one, other): _distance(one, other) for one in old for other in new}
+    distances = {(one, other): _distance(study, one, other) for one in old for other in new}
     least: dict[Side, tuple[bool, int]] = {}
     for pair, distance in distances.items():
         least |= {side: min(distance, least.get(side, distance)) for side in pair}

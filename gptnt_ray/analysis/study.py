@@ -1,13 +1,14 @@
 """The games of any mix of run folders and bundles, each counted once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from gptnt_ray.analysis.labels import STATE_A_RANGE
 from gptnt_ray.analysis.missions import chosen_missions, on_missions
 from gptnt_ray.analysis.source import Source, read_run
 from gptnt_ray.config.errors import InputError
@@ -45,6 +46,7 @@ VALUE_COUNTS = {
     "not_applicable": (~APPLIES).sum(),
 }
 """A group's finished games: those that have a value, and those that have none, by the reason."""
+_HAS_CERTAIN_VALUE = IS_CERTAIN & pl.col("value").is_not_null()
 _START_SECOND = pl.col("started_at").dt.truncate("1s")
 
 
@@ -70,8 +72,12 @@ class Study:
 
     def check_is_of_rates(self, option: str) -> None:
         """Raise InputError unless every game's value is 0 or 1, as the option needs."""
-        if self.measure and not self.measure.is_rate:
-            raise InputError(f"{option} needs a measure that is 0 or 1 for each game, and {self.measure.name} is not.")
+        if not self.measure or self.measure.is_rate:
+            return
+        problem = f"{option} needs a measure that is 0 or 1 for each game, and {self.measure.name}"
+        if self.measure.looks_like_a_rate:
+            raise InputError(f"{problem} could be anything in the games that are uncertain. {STATE_A_RANGE}")
+        raise InputError(f"{problem} is not.")
 
     def ingredients(self, setup_id: str) -> dict[str, Any]:
         """Return what a setup's id is the hash of. Where that is lost, the setup is like no other."""
@@ -115,12 +121,14 @@ def read_study(
     games = games.filter(pl.when("is_bundled").then(is_first_in_its_second).otherwise(is_first))
     swept = {setup_id: values for source in sources for setup_id, values in source.swept.items()}
     games = with_swept(games.drop("is_bundled").lazy(), swept).collect()
+    if chosen and chosen.looks_like_a_rate and games.filter(APPLIES, ~_HAS_CERTAIN_VALUE).is_empty():
+        chosen = replace(chosen, is_rate=True, lowest=0, highest=1)  # no game is left that could be anything else
     return Study(games, sources, len(directories), chosen, swept, " and ".join(missions) or None)
 
 
 def tallies(measure: Measure) -> dict[str, pl.Expr]:
     """Count a measure as `WINS` counts wins, over games to which it `APPLIES`. `solved` is the values' total."""
-    value, is_certain = pl.col("value"), IS_CERTAIN & pl.col("value").is_not_null()
+    value, is_certain = pl.col("value"), _HAS_CERTAIN_VALUE
     totals = {
         "solved": value.sum(),
         "least": pl.when(is_certain).then(value).otherwise(measure.lowest).sum(),

@@ -50,13 +50,16 @@ _PER_MISSION = {
     "modules_most": pl.when(IS_CERTAIN).then("modules_solved").otherwise("modules_total").sum(),
 }
 _TOTALS = ("filtered_turns", "input_tokens", "output_tokens", "cost_usd")
-"""A total is unknown unless the value is known for every game."""
+_MEANS = {
+    "mean_strikes": pl.col("strikes"),
+    "mean_turns": pl.col("turns"),
+    "mean_tokens": pl.col("input_tokens") + pl.col("output_tokens"),
+}
 _FIGURES = {
     "timeouts": (pl.col("outcome") == "timeout").sum(),
     "strikeouts": (pl.col("outcome") == "strikeout").sum(),
-    "mean_strikes": pl.col("strikes").mean(),
-    "mean_turns": pl.col("turns").mean(),
-    "mean_tokens": (pl.col("input_tokens") + pl.col("output_tokens")).mean(),
+    # A mean or a total is unknown unless the value is known for every game.
+    **{name: pl.when(value.null_count() == 0).then(value.mean()) for name, value in _MEANS.items()},
     **{name: pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum()) for name in _TOTALS},
 }
 _NO_GAMES = dict.fromkeys(("timeouts", "strikeouts", "filtered_turns", "input_tokens", "output_tokens"), 0)
@@ -134,7 +137,7 @@ def flat_rows(rows: Sequence[Row]) -> list[Row]:
 
 def measure_columns(measure: Measure) -> Row:
     """Return the keys that say which measure a row is about."""
-    kind = "rate" if measure.is_rate else "fraction" if measure.is_bounded else "number"
+    kind = "rate" if measure.is_rate else "bounded" if measure.is_bounded else "number"
     return {"measure": measure.name, "measure_kind": kind, "scorer_version": measure.version}
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.rows import SCHEMAS
-from gptnt_ray.results.scores import current_files, scores_by_game, scores_table
+from gptnt_ray.results.scores import current_files, scores_by_game, scores_table, stated_ranges
 
 _NOT_RESULTS = ("suite_revision", "seed", "rule_seed", "attempt", "privileged", "is_reflecting")
 _COLUMNS = tuple(
@@ -30,14 +30,21 @@ class Measure:
     version: str | None = None
     """The scorer's. It is None for a column."""
     is_rate: bool = False
-    """Whether every value is 0 or 1."""
+    """Whether every value is 0 or 1, and none could be outside those two."""
     lowest: float = -math.inf
     highest: float = math.inf
+    looks_like_a_rate: bool = False
+    """Whether it states no range, and its stored values are all 0 or 1. The next could still be anything."""
+
+    @property
+    def reach(self) -> float:
+        """How far apart two values can be."""
+        return self.highest - self.lowest
 
     @property
     def is_bounded(self) -> bool:
-        """Whether every value is from 0 to 1."""
-        return self.highest == 1
+        """Whether it has both a lowest and a highest value."""
+        return math.isfinite(self.reach)
 
 
 def measure_names(folders: Sequence[RunFolder]) -> list[str]:
@@ -46,7 +53,7 @@ def measure_names(folders: Sequence[RunFolder]) -> list[str]:
 
 
 def find_measure(name: str, folders: Sequence[RunFolder]) -> Measure:
-    """Look a measure up. A score is taken to be a rate, or to lie from 0 to 1, if all its stored values do."""
+    """Look a measure up. A score has bounds only if all its stored values state the same range."""
     if name in _COLUMNS:
         is_flag = SCHEMAS.games[name] == pl.Boolean
         return Measure(name, is_rate=is_flag, lowest=0, highest=1 if is_flag else math.inf)
@@ -56,13 +63,12 @@ def find_measure(name: str, folders: Sequence[RunFolder]) -> Measure:
         nearest = unknown("measure", name, names).partition(" Valid: ")[0]
         raise InputError(f"--measure: {nearest} Valid: {', '.join(names)}.")
     values = pl.concat(scores_by_game(folder, name)["value"] for folder in folders).drop_nulls()
-    return Measure(
-        name,
-        _version(scorer, folders),
-        is_rate=values.is_in([0.0, 1.0]).all(),
-        lowest=0 if (values >= 0).all() else -math.inf,
-        highest=1 if values.is_between(0, 1).all() else math.inf,
-    )
+    version, are_flags = _version(scorer, folders), values.is_in([0.0, 1.0]).all()
+    ranges = {each for folder in folders for each in stated_ranges(folder, name)}
+    # Ranges that differ from game to game say nothing of a game that has no score yet.
+    if len(ranges) == 1 and (stated := ranges.pop()) and stated[0] < stated[1]:
+        return Measure(name, version, is_rate=are_flags and stated == (0, 1), lowest=stated[0], highest=stated[1])
+    return Measure(name, version, looks_like_a_rate=are_flags)
 
 
 def _version(scorer: str, folders: Sequence[RunFolder]) -> str:

@@ -122,10 +122,21 @@ def scores_by_game(folder: RunFolder, name: str) -> pl.DataFrame:
     file = current_files(folder).get(name.partition(".")[0])
     rows = []
     for game_id, scores in file.read().items() if file else ():
-        named = [each for each in scores if (each.name or "") == name.partition(".")[2]]
-        values = [each.value for each in [s for s in named if s.step is None] or named if each.value is not None]
+        values = [each.value for each in _counted(scores, name) if each.value is not None]
         rows.append((game_id, sum(values) / len(values) if values else None, file and file.version))
     return pl.DataFrame(rows, {key: SCHEMA[key] for key in ("game_id", "value", "version")}, orient="row")
+
+
+def stated_ranges(folder: RunFolder, name: str) -> set[tuple[float, float] | None]:
+    """Give the ranges of the scores that `scores_by_game` takes its values from. None is for a score without one."""
+    file = current_files(folder).get(name.partition(".")[0])
+    games = file.read().values() if file else ()
+    return {each.range for scores in games for each in _counted(scores, name) if each.value is not None}
+
+
+def _counted(scores: Iterable[Score], name: str) -> list[Score]:
+    named = [each for each in scores if (each.name or "") == name.partition(".")[2]]
+    return [each for each in named if each.step is None] or named
 
 
 def _index(folder: RunFolder) -> Path:

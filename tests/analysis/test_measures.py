@@ -14,14 +14,14 @@ RATE = ("rate", "rate_low", "rate_high", "ci_low", "ci_high")
 MEAN = ("mean", "mean_low", "mean_high", "mean_ci_low", "mean_ci_high")
 
 
-def scored(path, *setups_and_values, version="v1"):
+def scored(path, *setups_and_values, version="v1", range=None):
     """Store setups, and give each game a score called `s`. `...` leaves a game unscored."""
     store(path, *(setup for setup, _ in setups_and_values))
     file = ScoreFile(RunFolder(Path(path)), "s", version)
     for (_, games), values in setups_and_values:
         for game, value in zip(games, values, strict=True):
             if value is not ...:
-                file.add(game.game_id, [Score(value=value)])
+                file.add(game.game_id, [Score(value=value, **({"range": range} if range else {}))])
     file.make_current()
     return path
 
@@ -31,7 +31,7 @@ def of(values, condition=None):
 
 
 def with_wins(setup):
-    return setup, [float(game.plays[-1].outcome == "solved") if game.is_finished else ... for game in setup[1]]
+    return setup, [game.plays[-1].outcome == "solved" if game.is_finished else ... for game in setup[1]]
 
 
 def printed(*arguments):
@@ -81,7 +81,7 @@ def test_a_score_shows_what_the_solve_rate_hides_and_is_not_called_better():
 
 
 def test_unscored_games_leave_a_range_and_games_that_it_does_not_apply_to_are_counted():
-    scored("run", of([0.5, 0.25, None, ..., 0.75]))
+    scored("run", of([0.5, 0.25, None, ..., 0.75]), range=(0, 1))
     [row] = rows_of("results", "run", "--measure", "s")
     expected = {"mean": None, "mean_so_far": 0.5, "mean_low": 1.5 / 4, "mean_high": 2.5 / 4}
     assert row.items() >= {**expected, "measured": 3, "unscored": 1, "unknown": 0, "not_applicable": 1}.items()
@@ -104,12 +104,45 @@ def test_one_uncertain_game_keeps_an_unbounded_measure_open(last, value, mean):
 
 
 def test_a_verdict_on_fractions_stands_only_if_no_missing_score_can_overturn_it():
-    scored("run", of([0.1] * 12, "a"), of([0.9] * 11 + [...], "b"))
+    scored("run", of([0.1] * 12, "a"), of([0.9] * 11 + [...], "b"), range=(0, 1))
     rows = rows_of("compare", "run", "--measure", "s", "--baseline", "condition=a")
     assert picked(rows, "verdict", "difference", "depends_on_uncertain_games") == [("higher", None, False)]
-    scored("close", of([0.8] * 12, "a"), of([0.85] * 11 + [...], "b"))
+    scored("close", of([0.8] * 12, "a"), of([0.85] * 11 + [...], "b"), range=(0, 1))
     [row] = rows_of("compare", "close", "--measure", "s")
     assert (row["verdict"], row["depends_on_uncertain_games"]) == ("undecided", True)
+
+
+def test_a_count_that_is_0_or_1_so_far_gives_no_verdict_while_a_game_is_unscored():
+    scored("run", of([0] * 11 + [...], "a"), of([1] * 12, "b"))  # the last game of a could count 60
+    text = printed("compare", "run", "--measure", "s")
+    assert ("Undecided: s has no bounds" in text, "return True or False" in text, "holds" in text) == (
+        True,
+        True,
+        False,
+    )
+    assert "return True or False" in refusal("results", "run", "--measure", "s", "--pass-at", 1)
+    assert "0/11 0.0%" in printed("compare", "run", "--measure", "s", "--missions", "seed!=11")
+
+
+def test_small_values_are_not_taken_for_shares_of_1():
+    rows = rows_of("results", scored("run", of([8e-6, 1e-5])), "--measure", "s")
+    assert picked(rows, "measure_kind", "mean_ci_high") == [("number", None)]
+
+
+def test_a_range_of_1_to_5_gives_the_figures_of_0_to_1_stretched():
+    values = {"a": [0, 0.25] * 5 + [...], "b": [1, 0.75] * 5 + [1]}
+    scored("shares", *(of(own, name) for name, own in values.items()), range=(0, 1))
+    grades = {name: [each if each is ... else 1 + 4 * each for each in own] for name, own in values.items()}
+    scored("grades", *(of(own, name) for name, own in grades.items()), range=(1, 5))
+    for command, start, keys in (("results", 1, MEAN[1:]), ("compare", 0, ("difference_low", "ci_low", "ci_high"))):
+        share, grade = (rows_of(command, run, "--measure", "s")[0] for run in ("shares", "grades"))
+        assert [grade[key] for key in keys] == pytest.approx([start + 4 * share[key] for key in keys])
+    assert grade["verdict"] == "higher"
+
+
+def test_a_range_that_only_some_games_state_bounds_nothing():
+    scored("run", of([False, 1, ...]))  # as from `game.won and count`
+    assert picked(rows_of("results", "run", "--measure", "s"), "measure_kind", "mean_high") == [("number", None)]
 
 
 def test_an_unknown_cost_is_not_left_out_and_a_small_one_is_not_a_fraction():
@@ -201,6 +234,15 @@ def test_a_filter_applies_to_games_and_to_what_is_owed(filters, expected):
     arguments = ["results", on_two_modules(), *(word for each in filters for word in ("--missions", each))]
     assert picked(rows_of(*arguments), "suite", "games", "owed") == expected
     assert f"Filtered: these are only the missions with {' and '.join(filters)}." in printed(*arguments)
+
+
+def test_figures_by_module_and_for_print_say_that_planned_games_are_owed():
+    store("part", played("W T ."))
+    store("whole", played("W T"))
+    assert picked(rows_of("results", "part", "--by", "module"), "games", "setup_owed") == [(2, 1)]
+    for options in (("--by", "module"), ("--table", "module"), ("--table", "suite")):
+        said = ["planned games are still owed" in printed("results", run, *options) for run in ("part", "whole")]
+        assert said == [True, False], options
 
 
 def test_an_older_folder_says_that_its_owed_games_are_not_filtered():

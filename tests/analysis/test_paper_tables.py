@@ -104,13 +104,23 @@ def test_uncertain_and_owed_games_show_in_their_cells_and_in_every_export():
 def test_a_score_takes_the_place_of_the_solve_rate():
     store("run", setup := played("W W W"))
     file = ScoreFile(RunFolder(Path("run")), "clear", "v1")
-    for game, value in zip(setup[1], (1, 0), strict=False):
+    for game, value in zip(setup[1], (True, False), strict=False):
         file.add(game.game_id, [Score(value=value)])
     file.make_current()
     assert table("run", "--measure", "clear")[1][-1] == "33.3-66.7% (6.1-93.9) n=3 3/? missions unscored 1"
     assert "Rate of clear by suite" in Path("table.md").read_text()
     assert rows_of("results", "run", "--measure", "clear")[0]["unscored"] == 1
     assert cli("results", "run", "--table", "suite", "--by", "seed").exit_code == 2
+
+
+def test_n_is_said_to_leave_out_the_games_that_the_measure_does_not_apply_to():
+    store("run", setup := played("W W W"))
+    file = ScoreFile(RunFolder(Path("run")), "clear", "v1")
+    for game, value in zip(setup[1], (True, None, False), strict=True):
+        file.add(game.game_id, [Score(value=value)])
+    file.make_current()
+    assert table("run", "--measure", "clear", by="module")[1][-1].endswith("n=2 3/? missions not applicable 1")
+    assert "games begun, less those to which clear does not apply." in Path("table.md").read_text()
 
 
 def test_a_swept_value_selects_setups():

@@ -27,8 +27,8 @@ def texts_in(svg):
     return [each.text for each in ElementTree.fromstring(svg).iter(f"{SVG}text")]
 
 
-def files_of(*charts, heading="suite"):
-    return dict(figure_files(Report("", {}, [], [Section(heading, "simulated", [], charts)]), 3.25))
+def files_of(*charts, heading="suite", caveats=()):
+    return dict(figure_files(Report("", {}, [], [Section(heading, "simulated", caveats, charts)]), 3.25))
 
 
 def board(name, *, file="board"):
@@ -59,6 +59,13 @@ def test_each_chart_of_the_page_is_a_file_in_both_forms_with_the_same_figures(wr
             wanted = (figure, LONG, MATHS, "(real game)", "Some games are unfinished")
             assert [each for each in wanted if each.replace(" ", "") not in words] == [], name
         assert f">{figure}<" in page.read_text()
+
+
+def test_a_plot_s_file_has_its_points_figures_and_its_own_caveats_only():
+    series = [Series("a", [Point("0", 0, Estimate(0.5, None, None), "50.0%, n=2")])]
+    plot = SeriesPlot("t", "", padded_axis("t", 0, 1), percent_axis("", None), series, True, caveats=["Mine."])
+    texts = " ".join(texts_in(files_of(plot, caveats=["Theirs."])["suite-t.svg"]))
+    assert ("0: 50.0%, n=2" in texts, "Mine." in texts, "Theirs." in texts) == (True, True, False)
 
 
 def test_a_pdf_is_a_column_wide_embeds_truetype_and_has_no_text_outside_or_over_other_text(written):

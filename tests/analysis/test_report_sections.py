@@ -12,7 +12,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.scores import Score, ScoreFile
 from mocks.projects import cli, freeze_suite
 from tests.analysis.reports import charts_of, evaluated, planned_run, tiles_of, write_model
-from tests.support.studies import played, store
+from tests.support.studies import played, rows_of, store
 
 pytestmark = pytest.mark.slow
 
@@ -62,8 +62,8 @@ def test_a_mean_that_unscored_games_could_move_anywhere_is_not_drawn():
     assert ([point.name for point in cost.points], "Unknown for: b + x." in cost.caption) == (["a + x"], True)
 
 
-def test_a_score_of_ones_and_zeros_is_drawn_as_a_rate_with_a_range_for_unscored_games():
-    [board] = charts_of(Leaderboard, scored([1, 0, 0], a="T T T T"), measure="mine")
+def test_a_score_of_true_or_false_is_drawn_as_a_rate_with_a_range_for_unscored_games():
+    [board] = charts_of(Leaderboard, scored([True, False, False], a="T T T T"), measure="mine")
     assert (board.entries[0].estimate[:2], board.axis.ticks[-1]) == ((None, (0.25, 0.5)), (1, "100%"))
 
 
@@ -120,6 +120,47 @@ def test_runs_are_joined_in_a_series_only_if_their_setups_are_alike(two_missions
     planned_run("changed", sweep={TEMPERATURE: [0.7]}, **two_missions)
     [chart] = charts_of(SeriesPlot, "first", "later", "changed")
     assert [[x for x, _ in points] for points in series_of(chart).values()] == [[0, 0.5, 1], [0.7]]
+
+
+def test_a_grid_is_compared_along_one_key_at_a_time(two_missions):
+    planned_run("run", sweep={TEMPERATURE: [0, 1], "instructions": ["Think.", "Act."]}, **two_missions)
+    rows = rows_of("compare", "run", "--baseline", f"{TEMPERATURE}=0", "--candidate", f"{TEMPERATURE}=1")
+    held = [(row["baseline"]["swept"]["instructions"], row["candidate"]["swept"]["instructions"]) for row in rows]
+    assert held == [("Act.", "Act."), ("Think.", "Think.")]
+
+
+def test_a_long_swept_value_is_given_in_full_and_has_one_letter_in_tables_and_plots(two_missions):
+    long = "Skip the edges and describe the module at once."
+    planned_run("run", sweep={"instructions": ["Be brief.", long], TEMPERATURE: [10, 2]}, **two_missions)
+    assert cli("results", "run", "--table", "suite", "--export", "table.md", "--export", "t.tex").exit_code == 0
+    assert rf"B: \textquotedblleft{{}}{long}\textquotedblright" in Path("t.tex").read_text()
+    text = Path("table.md").read_text().replace("\\", "")
+    rows = [line.split(" | ")[1:3] for line in text.splitlines() if line.startswith("| mock")]
+    assert (rows, "~" in text) == ([["A", "2"], ["A", "10"], ["B", "2"], ["B", "10"]], False)
+    for each in (text, charts_of(SeriesPlot, "run")[0].caption):
+        assert f"instructions B: “{long}”" in each
+    assert f"stands for “{long}”" in " ".join(cli("results", "run").stdout.split())
+
+
+def test_a_sweep_s_plot_has_n_and_only_the_caveats_of_its_own_points(two_missions):
+    planned_run("run", sweep={TEMPERATURE: [0, 1]}, **two_missions)
+    scripted = two_missions | {"players": ["reference"], "only": {"seeds": [1]}}
+    planned_run("other", sweep={"rules": ["seed-1", "seed-1764"]}, **scripted)
+    models, scripts = charts_of(SeriesPlot, "run", "other")
+    assert models.series[0].points[0].text == "100.0% (34.2-100.0), n=2"
+    assert models.caveats == ["Simulated games. These are not GPTNT leaderboard results."]
+    assert any("Privileged" in each for each in scripts.caveats)
+
+
+def test_each_chart_says_whether_its_own_setups_are_owed_games_or_privileged():
+    store(
+        "run",
+        played("W T", "a", "x", usage={"cost_usd": 0.5}),
+        played("W .", "b", "x", usage={"cost_usd": None}, privileged=True),
+    )
+    for words in ("planned games are still owed", "* Privileged", "did not all begin the same missions"):
+        charts = charts_of(Leaderboard | HeatMap | Scatter | Bars, "run")
+        assert [chart.name for chart in charts if words not in " ".join(chart.caveats)] == ["cost"], words
 
 
 def test_a_model_s_skills_stand_beside_its_solve_rate_in_the_same_role(two_missions):

@@ -3,11 +3,14 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from gptnt_ray.analysis.study import read_study
+from gptnt_ray.analysis.summary import scores
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import update_tables
 from mocks.projects import cli
@@ -58,7 +61,16 @@ def test_a_row_of_another_player_or_suite_is_not_pooled_with_a_bundles_own(other
 @needs_shared_data
 def test_usage_that_a_bundle_has_lost_is_unknown_and_not_nothing():
     [row] = rows_of("results", *PUBLISHED.glob("*gemini*single-self-async*"))
-    assert (row["input_tokens"], row["cost_usd"], round(row["mean_tokens"])) == (None, None, 881_979)
+    assert (row["input_tokens"], row["cost_usd"], row["mean_tokens"]) == (None, None, None)
+
+
+def test_a_mean_is_unknown_unless_every_game_has_a_count():
+    folders = [store(f"run{n}", played("W", usage=dict.fromkeys(("input_tokens", "output_tokens"), 5))) for n in (1, 2)]
+    study = read_study([Path(each) for each in folders])
+    assert picked(scores(study), "games", "mean_tokens", "mean_turns") == [(2, 10, 1)]
+    lost = pl.when(pl.col("directory") == 0).then(pl.col("input_tokens", "turns"))
+    partly = replace(study, games=study.games.with_columns(lost))
+    assert picked(scores(partly), "games", "mean_tokens", "mean_turns") == [(2, None, None)]
 
 
 def test_every_figure_of_a_setup():

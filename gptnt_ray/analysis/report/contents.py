@@ -1,7 +1,7 @@
 """What a report holds. The page and the figure files are both drawn from these values, so they cannot disagree."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -75,7 +75,9 @@ class _Chart:
     name: str
     """A word or two for its file's name."""
     caption: str
-    """All that a reader must know of it, beyond its section's heading and caveats."""
+    """What it shows, and how to read it."""
+    caveats: Sequence[str] = field(default=(), kw_only=True)
+    """Those that are true of its own rows. Its section's may be about other setups."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """Give a scatter plot's points letters, so that no letter covers another letter or a point."""
 
 import math
-from collections.abc import Iterator
-from itertools import count, product
-from string import ascii_uppercase
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from gptnt_ray.analysis.report.contents import Point, Scatter
+from gptnt_ray.analysis.swept_values import letters
 
 Place = tuple[float, float]
 """Shares of a plot's width and height, from its bottom left."""
@@ -46,9 +45,5 @@ def lettered(chart: Scatter, columns: int, rows: int) -> list[Lettered]:
         hides |= (abs(squares[:, 0] - columns * x) < 0.5) & (squares[:, 1] > low - 0.5) & (squares[:, 1] < high + 0.5)
     _, chosen = linear_sum_assignment((distances + _DETOUR * hides)[:, is_free])
     letter_places = [(x, y) for x, y in (squares[is_free][chosen] / size).tolist()]
+    # Ranks cannot label points, since tied setups share one.
     return list(map(Lettered, chart.points, places, letters(), letter_places))
-
-
-def letters() -> Iterator[str]:
-    """Yield A to Z, then AA, AB and so on. Ranks cannot label points, since tied setups share one."""
-    return ("".join(each) for length in count(1) for each in product(ascii_uppercase, repeat=length))

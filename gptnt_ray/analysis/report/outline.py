@@ -54,5 +54,5 @@ def _has_games(directory: Path) -> bool:
 
 def _ablations(setups: Setups) -> Iterator[Section]:
     if blocks := [block for table in ablation_tables(setups.study) for block in (Heading(table.title or ""), table)]:
-        caveats = labels.footnotes([row for row in setups.rows if row["ablation"]])
+        caveats = labels.footnotes_for_print([row for row in setups.rows if row["ablation"]])
         yield Section("Ablations", "", caveats, [Note(_ABLATIONS), *blocks])

@@ -67,10 +67,10 @@ class Setups:
             return number_axis(self.subject, ends)
         return percent_axis(self.subject, None if is_whole else max(ends, default=None))
 
-    def mission_notes(self, rows: Iterable[Row]) -> list[str]:
-        """Return the warning that these setups began different missions, if they did."""
+    def caveats(self, rows: Sequence[Row]) -> list[str]:
+        """Return these rows' footnotes, and the warning that their setups began different missions, if they did."""
         missions = {frozenset(self.games_of(row)["mission_key"]) for row in rows if labels.begun(row)}
-        return [_UNLIKE_MISSIONS] if len(missions) > 1 else []
+        return [*labels.footnotes_for_print(rows), *([_UNLIKE_MISSIONS] if len(missions) > 1 else [])]
 
 
 def estimate(row: Row) -> Estimate | None:
@@ -80,6 +80,11 @@ def estimate(row: Row) -> Estimate | None:
         return None if figure.value is None else Estimate(figure.value, None, None, row["privileged"])
     interval = None if figure.low is None or figure.high is None else (figure.low, figure.high)
     return Estimate(figure.value, (figure.least, figure.most), interval, row["privileged"])
+
+
+def without_measure(rows: Iterable[Row]) -> list[Row]:
+    """Return rows as they are for a chart that shows outcomes, whatever the measure."""
+    return [{key: row[key] for key in row if key != "measure"} for row in rows]
 
 
 def pairing(row: Row) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 from gptnt_ray.analysis import labels
 from gptnt_ray.analysis.labels import Row, TextTable
 from gptnt_ray.analysis.report.contents import Block, Folded, HeatMap, Section, Tile
-from gptnt_ray.analysis.report.setups import Setups, origin, pairing, told_apart, whole_percents
+from gptnt_ray.analysis.report.setups import Setups, origin, pairing, told_apart, whole_percents, without_measure
 from gptnt_ray.config.digest import digest
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.statics import Accuracy, Skill, StaticsSummary
@@ -58,7 +58,7 @@ def skill_sections(summaries: Sequence[StaticsSummary], setups: Setups | None) -
     for ((heading, _), tasks), tag in zip(groups.items(), labels.id_tags(groups), strict=True):
         tasks.sort(key=lambda each: (get_args(Skill).index(each.skill), each.is_generated, each.task, each.dataset))
         played = _played(setups, tasks[0]) if setups else []
-        caveats = labels.footnotes([{key: row[key] for key in row if key != "measure"} for row in played])
+        caveats = labels.footnotes_for_print(without_measure(played))
         if any("mission_filter" in row for row in played):
             caveats.append("The filter on missions applies to the games, and not to the questions.")
         if any(each.is_generated for each in tasks):
@@ -68,7 +68,7 @@ def skill_sections(summaries: Sequence[StaticsSummary], setups: Setups | None) -
         if setups and (others := len(_namesakes(setups, tasks[0])) - len(played)):
             caveats.append(f"Setups left out, which have this name but do not record this model and server: {others}.")
         mark = "; ".join(dict.fromkeys([*map(_source, tasks), *(f"games: {origin(row)}" for row in played)]))
-        yield Section(heading + tag, mark, caveats, list(_blocks(tasks, setups, played)))
+        yield Section(heading + tag, mark, caveats, list(_blocks(tasks, setups, played, caveats)))
 
 
 def _played(setups: Setups, task: StaticsSummary) -> list[Row]:
@@ -85,7 +85,9 @@ def _namesakes(setups: Setups, task: StaticsSummary) -> list[Row]:
     return [row for row in setups.rows if labels.begun(row) and _stem(row[task.role] or "") == _stem(task.player)]
 
 
-def _blocks(tasks: Sequence[StaticsSummary], setups: Setups | None, played: Sequence[Row]) -> Iterator[Block]:
+def _blocks(
+    tasks: Sequence[StaticsSummary], setups: Setups | None, played: Sequence[Row], caveats: Sequence[str]
+) -> Iterator[Block]:
     names = told_apart([*map(_task_name, tasks)], (digest(each.model_dump(mode="json")) for each in tasks))
     figures = [{key: _answered(each) for key, each in {_ALL: task.overall, **task.modules}.items()} for task in tasks]
     sets = [[name, task.player, task.model, task.dataset] for name, task in zip(names, tasks, strict=True)]
@@ -100,7 +102,7 @@ def _blocks(tasks: Sequence[StaticsSummary], setups: Setups | None, played: Sequ
     across = [_ALL, *sorted({module for own in figures for module in own} - {_ALL})]
     tiles = {(n, across.index(module)): each.tile() for n, own in enumerate(figures) for module, each in own.items()}
     cells = [[name, module, *own[module].cells()] for name, own in zip(names, figures, strict=True) for module in own]
-    yield HeatMap("modules", _CAPTION + (_WITH_GAMES if played else ""), names, across, tiles)
+    yield HeatMap("modules", _CAPTION + (_WITH_GAMES if played else ""), names, across, tiles, caveats=caveats)
     yield Folded("All figures", TextTable(["Task or games", "Module", "Right", "95% CI", "Chance"], cells, left=2))
     yield Folded("The questions", TextTable(["Task", "Player", "Model", "Questions"], sets, left=4))
 

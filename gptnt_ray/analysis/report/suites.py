@@ -25,7 +25,15 @@ from gptnt_ray.analysis.report.contents import (
     Share,
     Tile,
 )
-from gptnt_ray.analysis.report.setups import Setups, estimate, origin, pairing, told_apart, whole_percents
+from gptnt_ray.analysis.report.setups import (
+    Setups,
+    estimate,
+    origin,
+    pairing,
+    told_apart,
+    whole_percents,
+    without_measure,
+)
 from gptnt_ray.analysis.study import IS_FINISHED
 from gptnt_ray.config.digest import digest
 from gptnt_ray.results.diagnosis import LOSS_REASONS
@@ -58,6 +66,7 @@ _COLOURS = {
     "error": "#c8b9a6",
 }
 _MOST_CAUSES = 5
+_NO_COSTS = "No cost or tokens are recorded for these games, or only for some of each setup's."
 _OPEN_ORDER = "A bar is the range of a figure that is still open. It is placed by its low end, so the order may change."
 
 
@@ -68,8 +77,7 @@ def suite_sections(setups: Setups) -> Iterator[Section]:
         ingredients = setups.study.ingredients(row["setup_id"])
         groups[labels.suite_heading(row), digest([row["suite_digest"], *map(ingredients.get, _SHARED)])].append(row)
     for ((heading, _), rows), tag in zip(groups.items(), labels.id_tags(groups), strict=True):
-        caveats = [*labels.footnotes(rows), *setups.mission_notes(rows)]
-        yield Section(heading + tag, origin(rows[0]), caveats, list(_Suite(setups, rows).blocks()))
+        yield Section(heading + tag, origin(rows[0]), setups.caveats(rows), list(_Suite(setups, rows).blocks()))
 
 
 class _Suite:
@@ -104,8 +112,9 @@ class _Suite:
         if any(entry.estimate and entry.estimate.value is None for entry in entries):
             notes.append(_OPEN_ORDER)
         axis = self._setups.axis(self._rows.values(), is_whole=True)
+        caveats = self._setups.caveats(list(self._rows.values()))
         yield Heading("Leaderboard")
-        yield Leaderboard("leaderboard", " ".join(notes), axis, entries)
+        yield Leaderboard("leaderboard", " ".join(notes), axis, entries, caveats=caveats)
         yield Folded("All figures", labels.score_table(list(self._rows.values())))
 
     def _errors(self) -> Iterator[Block]:
@@ -124,8 +133,9 @@ class _Suite:
                 lines = [headline(row).text + labels.privilege_mark(row), headline(row).interval]
                 tiles[down.index(defuser), across.index(expert)] = Tile(_shade(row, axis), lines)
             caption = f"{axis.title} for each Defuser (row) with each Expert, and 95% intervals ({matrix.title})."
+            caveats = self._setups.caveats(list(matrix.cells.values()))
             yield Heading("Pairings")
-            yield HeatMap("pairings", caption + self._shading(axis), down, across, tiles)
+            yield HeatMap("pairings", caption + self._shading(axis), down, across, tiles, caveats=caveats)
             if rated := ratings(self._games, matrix, self._measure):
                 rate = f"rate of {self._measure.name}" if self._measure else "solve rate"
                 yield Note(f"A rating is a player's {rate} in that role, averaged over all partners.")
@@ -154,8 +164,9 @@ class _Suite:
             header = ["Setup", *why.MODULE_HEADER]
         if any(chances.values()):
             caption += " In brackets is the chance rate: that of blind clicking on the same missions, in the simulator."
+        caveats = self._setups.caveats([row for own in by_setup.values() for row in own.values()])
         yield Heading("Modules")
-        yield HeatMap("modules", caption, list(by_setup), across, tiles)
+        yield HeatMap("modules", caption, list(by_setup), across, tiles, caveats=caveats)
         yield Folded("All figures", TextTable(header, [each[: len(header)] for each in cells], left=2))
 
     def _shading(self, axis: Axis) -> str:
@@ -179,11 +190,14 @@ class _Suite:
             texts = {name: f"{amount(cost)} {unit}; {headline(played[name])}" for name, cost in costs.items()}
             points = [Point(name, cost, drawn[name], texts[name]) for name, cost in costs.items()]
             caption = f"{y.title}, with 95% intervals, against {unit}. A line joins each letter to its point."
+            if any(labels.begun(played[name]) > played[name]["games"] for name in costs):
+                caption += f" The {unit} are a mean over the finished games only."
             if unknown := "; ".join(name for name in played if name not in costs):
                 caption += f" Unknown for: {unknown}."
-            yield Scatter("cost" if unit == "US dollars" else unit, caption, x, y, points)
+            caveats = self._setups.caveats([played[name] for name in costs])
+            yield Scatter("cost" if unit == "US dollars" else unit, caption, x, y, points, caveats=caveats)
         if not units:
-            yield Note("No cost or tokens are recorded for these games." if drawn else "No setup has a figure yet.")
+            yield Note(_NO_COSTS if drawn else "No setup has a figure yet.")
 
     def _losses(self) -> Iterator[Block]:
         games = {name: self._setups.games_of(row) for name, row in self._begun.items()}
@@ -192,7 +206,10 @@ class _Suite:
         bars = [(name, _shares(count)) for name, count in counts.items()]
         yield Heading("Why games were lost")
         caption = f"Games by how they ended{', whatever their measure' if self._measure else ''}."
-        yield Bars("losses", f"{caption} The counts under each bar are in the order of its parts.", bars)
+        caveats = self._setups.caveats(without_measure(self._begun.values()))
+        yield Bars(
+            "losses", f"{caption} The counts under each bar are in the order of its parts.", bars, caveats=caveats
+        )
         seen = {key for count in counts.values() for key in count}
         if lost := [[key.replace("_", " "), text] for key, text in _MEANINGS.items() if key in seen]:
             yield TextTable(["Reason", "Meaning"], lost, left=2)

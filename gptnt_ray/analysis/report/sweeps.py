@@ -1,7 +1,5 @@
 """The sections that plot the measure against each swept key. Every point is one setup."""
 
-import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -10,10 +8,9 @@ from gptnt_ray.analysis import labels
 from gptnt_ray.analysis.labels import Row
 from gptnt_ray.analysis.report.axes import Axis, category_axis, padded_axis
 from gptnt_ray.analysis.report.contents import SERIES_COLOURS, Block, Heading, Note, Point, Section, Series, SeriesPlot
-from gptnt_ray.analysis.report.lettering import letters
 from gptnt_ray.analysis.report.setups import Setups, estimate, origin, pairing, told_apart
+from gptnt_ray.analysis.swept_values import legend, spelled, value_letters
 from gptnt_ray.config.digest import digest
-from gptnt_ray.results.records import SweptValue
 from gptnt_ray.results.swept import unswept_name
 
 _ROLES = ("defuser", "expert")
@@ -41,35 +38,44 @@ def sweep_sections(setups: Setups) -> Iterator[Section]:
         groups[labels.suite_heading(row | {"rules": None})].append(row)
     for heading, rows in sorted(groups.items()):
         if blocks := [block for key in setups.study.swept_keys for block in _plots(setups, key, rows)]:
-            caveats = [*labels.footnotes(rows), *setups.mission_notes(rows)]
+            plots = [block for block in blocks if isinstance(block, SeriesPlot)]
+            caveats = [each for each in _caveats(setups, rows) if all(each in plot.caveats for plot in plots)]
             yield Section(f"Sweep on {heading}", origin(rows[0]), caveats, blocks)
+
+
+def _caveats(setups: Setups, rows: Sequence[Row]) -> list[str]:
+    return setups.caveats([row | {"condition": None} for row in rows])  # a plot never shows a cell's own name
 
 
 def _plots(setups: Setups, key: str, rows: Sequence[Row]) -> Iterator[Block]:
     rows = [row for row in rows if key in row["swept"]]
-    values = {_text(row["swept"][key]): row["swept"][key] for row in rows}
+    values = {spelled(row["swept"][key]): row["swept"][key] for row in rows}
     if len(values) < 2:
         return
     is_numeric = all(type(value) in (int, float) for value in values.values())
-    x, places, legend = _number_line(key, values) if is_numeric else _categories(key, list(values))
+    x, places, explained = _number_line(key, values) if is_numeric else _categories(setups, key, list(values))
     y, shown = setups.axis(rows), {} if is_numeric else dict(x.ticks)
-    by_pairing, left_out = defaultdict(list), []
+    by_pairing, drawn, left_out = defaultdict(list), defaultdict(list), []
     for name, own in _series(setups, key, rows).items():
         points = []
         for row in own:
-            value, text = _text(row["swept"][key]), f"{labels.headline(row)}{labels.counts_beside(row)}"
+            value = spelled(row["swept"][key])
+            text = f"{labels.headline(row)}, n={labels.counted(row)}{labels.counts_beside(row)}"
             if figure := estimate(row):
                 label = shown.get(places[value], value) + labels.privilege_mark(row)
                 points.append(Point(label, places[value], figure, text))
+                drawn[name].append(row)
             else:
-                left_out.append(f"{name} at {value}")
+                left_out.append(f"{name} at {value} ({text})")
         if points:
             by_pairing[pairing(own[0])].append(Series(name, sorted(points, key=lambda point: point.x)))
     missing = [f"No figure yet for: {'; '.join(left_out)}."] if left_out else []
     yield Heading(key)
     for series in _panels(by_pairing.values()):
-        caption = [f"{y.title} against {key}, with 95% intervals.", *_reading_notes(series), *missing, *legend]
-        yield SeriesPlot(key, " ".join(caption), x, y, series, is_joined=is_numeric)
+        own = [row for each in series for row in drawn[each.name]]
+        notes = [*_reading_notes(series), labels.meaning_of_n(own), *missing, *explained]
+        caption = " ".join([f"{y.title} against {key}, with 95% intervals.", *notes])
+        yield SeriesPlot(key, caption, x, y, series, is_joined=is_numeric, caveats=_caveats(setups, own))
     if not by_pairing:
         yield from map(Note, missing)
 
@@ -100,20 +106,20 @@ def _number_line(key: str, values: dict[str, Any]) -> tuple[Axis, dict[str, floa
     return padded_axis(key, min(values.values()), max(values.values())), values, []
 
 
-def _categories(key: str, texts: Sequence[str]) -> tuple[Axis, dict[str, float], list[str]]:
+def _categories(setups: Setups, key: str, texts: Sequence[str]) -> tuple[Axis, dict[str, float], list[str]]:
     """Return an axis, each text's place on it, and the sentences that explain its labels."""
     places: dict[str, float] = {text: number for number, text in enumerate(texts)}
     if len(texts) * max(map(len, texts)) <= _MOST_LETTERS_ACROSS:
         return category_axis(key, texts), places, []
-    lettered = dict(zip(letters(), texts, strict=False))
-    return category_axis(key, list(lettered)), places, [f"{letter}: “{text}”" for letter, text in lettered.items()]
+    lettered = value_letters(setups.study.swept.values(), key)
+    return category_axis(key, [lettered[text] for text in texts]), places, legend(key, lettered, texts)
 
 
 def _series(setups: Setups, key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
     """Group the setups that are alike in all that this key cannot change, and name each group."""
     alike = defaultdict(list)
     for row in rows:
-        terms = [f"{other}={_text(value)}" for other, value in sorted(row["swept"].items()) if other != key]
+        terms = [f"{other}={spelled(value)}" for other, value in sorted(row["swept"].items()) if other != key]
         rules = None if "rules" in row["swept"] else row["rules"] and f"rules {row['rules']}"
         details = ", ".join(filter(None, (unswept_name(row["condition"], row["swept"]), rules, *terms)))
         name = pairing(row) + (f" ({details})" if details else "")
@@ -121,7 +127,7 @@ def _series(setups: Setups, key: str, rows: Sequence[Row]) -> dict[str, list[Row
     groups = defaultdict(list)
     for (name, fixed), own in alike.items():
         # Two setups at one value differ in something that the key changes too, such as the rest of a prompt.
-        is_clear = len({_text(row["swept"][key]) for row in own}) == len(own)
+        is_clear = len({spelled(row["swept"][key]) for row in own}) == len(own)
         for row in own:
             groups[name, fixed if is_clear else digest([fixed, _plan_of(setups, row)])].append(row)
     names = told_apart([name for name, _ in groups], (fixed for _, fixed in groups))
@@ -150,11 +156,3 @@ def _plan_of(setups: Setups, row: Row) -> object:
     """Return the setups that were planned with this one, or else its id."""
     plans = ([each.setup.setup_id for each in source.plan] for source in setups.study.sources)
     return next((plan for plan in plans if row["setup_id"] in plan), row["setup_id"])
-
-
-def _text(value: SweptValue) -> str:
-    """Spell a value. Text that could be taken for another kind of value is quoted."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    is_plain = isinstance(value, str) and not re.fullmatch(r"true|false|null|[-+.\de\s]*", value)
-    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)

@@ -55,7 +55,7 @@ def _figure(sheet: Sheet, section: contents.Section, chart: contents.Chart) -> b
         case contents.SeriesPlot():
             plots.series_plot(sheet, chart)
     sheet.top += _GAP
-    sheet.paragraph(" ".join([chart.caption, *section.caveats]), SMALL, color=FAINT)
+    sheet.paragraph(" ".join([chart.caption, *chart.caveats]), SMALL, color=FAINT)
     return sheet.saved()
 
 

@@ -72,12 +72,12 @@ class _Plot:
         left, top = self.at((self._x.share(x), self._y.share(y)))
         return left + shift, top
 
-    def add_to_key(self, indent: float, name: str, detail: str = "") -> float:
+    def add_to_key(self, indent: float, name: str, *details: str) -> float:
         """Write an entry of the key, and return the height for its symbol."""
         sheet, left, middle = self._sheet, self.key_left + indent, self._key_top + TEXT * LEADING / 2
         self._key_top = sheet.lines((left, self._key_top), sheet.typeface.wrap(name, TEXT, sheet.width - left))
-        details = sheet.typeface.wrap(detail, SMALL, sheet.width - left) if detail else []
-        self._key_top = sheet.lines((left, self._key_top), details, SMALL, color=FAINT) + 2
+        lines = [line for detail in details for line in sheet.typeface.wrap(detail, SMALL, sheet.width - left)]
+        self._key_top = sheet.lines((left, self._key_top), lines, SMALL, color=FAINT) + 2
         sheet.top = max(sheet.top, self._key_top)
         return middle
 
@@ -105,7 +105,7 @@ def series_plot(sheet: Sheet, chart: SeriesPlot) -> None:
     plot.draw_frame(0.6 * min(plot.width, _LEAST_FOR_A_KEY_BESIDE))
     for number, (name, points) in enumerate(chart.series):
         colour, shape, shift = SERIES_COLOURS[number], _SHAPES[number], 3.5 * chart.shift(number)
-        middle = plot.add_to_key(_SYMBOL, name)
+        middle = plot.add_to_key(_SYMBOL, name, *(f"{point.name}: {point.text}" for point in points))
         joins = [[plot.place(each.x, each.estimate.place, shift) for each in pair] for pair in chart.joins(points)]
         sample = [[(plot.key_left, middle), (plot.key_left + _SYMBOL - 4, middle)]] if chart.is_joined else []
         for ends in (*joins, *sample):

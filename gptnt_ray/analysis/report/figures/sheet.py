@@ -54,8 +54,8 @@ class Sheet:
     def line(self, places: Sequence[Place], colour: str, width: float = 0.8, **look: Any) -> None:
         """Draw a line through these places."""
         xs, ys = zip(*places, strict=True)
-        look = {"color": colour, "linewidth": width, "solid_capstyle": "butt", "zorder": 1} | look
-        self._figure.add_artist(Line2D(xs, ys, transform=self._transform, **look))
+        plain: dict[str, Any] = {"color": colour, "linewidth": width, "solid_capstyle": "butt", "zorder": 1}
+        self._figure.add_artist(Line2D(xs, ys, transform=self._transform, **plain | look))
 
     def dot(self, place: Place, colour: str, shape: str = "o", size: float = 4, *, is_hollow: bool = False) -> None:
         """Draw a marker."""

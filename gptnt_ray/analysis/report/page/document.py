@@ -44,10 +44,11 @@ def page(report: contents.Report) -> str:
 
 def _section(key: str, section: contents.Section) -> Markup:
     heading = element("header", element("h2", section.heading), element("b", section.mark))
-    return element("section", heading, *map(_caveat, section.caveats), *map(_block, section.blocks), id=key)
+    blocks = (_block(block, section) for block in section.blocks)
+    return element("section", heading, *map(_caveat, section.caveats), *blocks, id=key)
 
 
-def _block(block: contents.Block) -> Markup:
+def _block(block: contents.Block, section: contents.Section) -> Markup:
     match block:
         case contents.Heading(text):
             return element("h3", text)
@@ -58,7 +59,8 @@ def _block(block: contents.Block) -> Markup:
         case contents.Folded(title, table):
             return element("details", element("summary", title), text_table(table))
         case _:
-            return _note(block.caption) + _chart(block)
+            further = (_caveat(each) for each in block.caveats if each not in section.caveats)
+            return Markup().join([*further, _note(block.caption), _chart(block)])
 
 
 def _chart(chart: contents.Chart) -> Markup:
