@@ -52,6 +52,8 @@ class PoolSpec:
     """Players with the same one share its limits. Only a model has one."""
     server: str | None = None
     """Its key in `Batch.served`, if the run serves its model."""
+    secret_names: Sequence[str] = ()
+    """The variables that are secrets. An actor could not tell those that only `.env` makes so."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from gptnt_ray.cluster.batch import PoolSpec, ServedModel
 from gptnt_ray.cluster.serving.engines import own_config, tensor_parallel_size
 from gptnt_ray.cluster.serving.environment import passed_variables
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.config.secrets import HIDDEN, variables_named_in
+from gptnt_ray.config.secrets import HIDDEN, secret_variables, variables_named_in
 from gptnt_ray.experiments.manifest_file import ManifestFile
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.models.pricing import provider_variables
@@ -62,7 +62,8 @@ def model_pool(
 def _pool(profile: PlayerProfile, configs: Mapping[str, PlayerConfig]) -> PoolSpec:
     for config in configs.values():
         _check_can_be_sent(config)
-    return PoolSpec(profile.name, configs, profile.count, profile.limits, _own_variables(configs.values()))
+    environment, secrets = _own_variables(configs.values()), [name for name, _ in secret_variables()]
+    return PoolSpec(profile.name, configs, profile.count, profile.limits, environment, secret_names=secrets)
 
 
 def with_served(spec: PoolSpec, setups: Mapping[str, ResolvedSetup], record: RunRecord) -> PoolSpec:

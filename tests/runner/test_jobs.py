@@ -7,11 +7,12 @@ from functools import partial
 
 import pytest
 
+from gptnt_ray.config.secrets import load_env_file
 from gptnt_ray.models.request import Request
 from gptnt_ray.plan.asked import read_asked
 from gptnt_ray.runner.jobs import run_jobs
 from mocks.actors import actor_processes
-from mocks.projects import write_manifest, write_player
+from mocks.projects import write, write_manifest, write_player
 from mocks.provider import Fault, Text
 from tests.cluster.test_serving import events, served, survivors
 
@@ -116,3 +117,11 @@ def test_on_ray_a_lost_actor_costs_no_job_and_ctrl_c_keeps_the_replies_in_flight
 def test_on_ray_the_model_is_served(ray_instance, no_actor_is_left, provider):
     progress, texts = run(4, manifest=write_manifest(serving={"mock": served("org/small", gpus=0.5)}))
     assert (progress.owed, len(texts), len(events("asked")), provider.requests, survivors()) == (0, 4, 4, [], [])
+
+
+def test_on_ray_an_actor_hides_what_only_the_env_file_makes_a_secret(ray_instance, no_actor_is_left, provider):
+    write(".env", f"OPENAI_GATEWAY={(value := 'f3a9' * 10)}\n")
+    load_env_file()
+    provider.answer = lambda request: Fault(401, f"{value} is not allowed.")
+    reason = run(1)[0].stopped["mock"]
+    assert ("is not allowed" in reason, value in reason) == (True, False)

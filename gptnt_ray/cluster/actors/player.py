@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from gptnt_ray.cluster.actors.game import WatchedActor
 from gptnt_ray.cluster.actors.remote_seat import SeatId
+from gptnt_ray.config.secrets import remember
 from gptnt_ray.episode.events import REFLECTION, Answer, Failure
 from gptnt_ray.episode.spec import SeatSpec
 from gptnt_ray.episode.turns import answer_of
@@ -80,6 +81,8 @@ class PlayerActor(_SeatActor):
 
         spec: PoolSpec = pickle.loads(pickled_spec)
         os.environ.update(spec.environment)
+        for name in os.environ.keys() & spec.secret_names:
+            remember(os.environ[name], name)
         self._configs, self._limiter = spec.configs, RateLimiter()
         self._facts, self._is_served = EndpointFacts(spec.served), spec.server is not None
         self._has_facts, self._has_quota = False, asyncio.Event()
