@@ -29,9 +29,9 @@ from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import PlannedGame, StoredGame
 from gptnt_ray.runner.batch import pool_spec
-from gptnt_ray.runner.forecast import Forecaster
-from gptnt_ray.runner.pooling import Owed, Played, draws_of, range_of
-from gptnt_ray.runner.published import likely_use
+from gptnt_ray.runner.forecast.forecaster import Forecaster
+from gptnt_ray.runner.forecast.pooling import Owed, Played, draws_of, range_of
+from gptnt_ray.runner.forecast.published import likely_use
 from mocks.campaign import SPREAD, MockCampaign
 from mocks.projects import cli
 from mocks.provider import Provider

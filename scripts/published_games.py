@@ -2,7 +2,7 @@
 
     python -m scripts.published_games FOLDER
 
-FOLDER holds submission bundles, at any depth. The figures that it prints are those of gptnt_ray/runner/published.py.
+FOLDER holds submission bundles, at any depth. The figures that it prints are those of gptnt_ray/runner/forecast/published.py.
 """
 
 import json
@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 from gptnt_ray.experiments.limits import Prices
 from gptnt_ray.game.record import Usage
-from gptnt_ray.runner.guess import Use, Workload, total
-from gptnt_ray.runner.pooling import Place
-from gptnt_ray.runner.published import Figures, Habits, starting_estimate
+from gptnt_ray.runner.forecast.guess import Use, Workload, total
+from gptnt_ray.runner.forecast.pooling import Place
+from gptnt_ray.runner.forecast.published import Figures, Habits, starting_estimate
 from gptnt_ray.submissions.checking import find_bundles
 from gptnt_ray.submissions.manifest import GAMES, MANIFEST, read_bundle_manifest
 from gptnt_ray.submissions.rows import read_records, row_of

@@ -9,8 +9,8 @@ from gptnt_ray.cli.printing import dollars, duration, say, show, show_json, show
 from gptnt_ray.cli.status import show_status
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.status import status_rows
-from gptnt_ray.runner.forecast import Forecast
-from gptnt_ray.runner.published import Estimate
+from gptnt_ray.runner.forecast.forecaster import Forecast
+from gptnt_ray.runner.forecast.published import Estimate
 from gptnt_ray.runner.run import Run
 
 _PILOT_GAMES_A_PLAYER = 20

@@ -34,7 +34,7 @@ from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay, step
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.batch import pool_spec, served_models
-from gptnt_ray.runner.forecast import Forecaster
+from gptnt_ray.runner.forecast.forecaster import Forecaster
 from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler

@@ -30,9 +30,9 @@ from gptnt_ray.results.tables import finished_ids, stored_tables, tables_lag, up
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.batch import pool_spec, served_models, with_served
 from gptnt_ray.runner.earlier_games import find_earlier_games
-from gptnt_ray.runner.forecast import Forecast, Forecaster
+from gptnt_ray.runner.forecast.forecaster import Forecast, Forecaster
+from gptnt_ray.runner.forecast.samples import fair_samples
 from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
-from gptnt_ray.runner.samples import fair_samples
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 from gptnt_ray.tracking.trackers import WANDB_RUN, Trackers

@@ -10,10 +10,10 @@ import pytest
 from gptnt_ray.plan.pilot import pilot_of, pilot_size
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.runner.batch import pool_spec
-from gptnt_ray.runner.guess import Use
-from gptnt_ray.runner.pooling import Owed, Place, Played, draws_of, range_of
-from gptnt_ray.runner.published import PUBLISHED
-from gptnt_ray.runner.samples import fair_samples
+from gptnt_ray.runner.forecast.guess import Use
+from gptnt_ray.runner.forecast.pooling import Owed, Place, Played, draws_of, range_of
+from gptnt_ray.runner.forecast.published import PUBLISHED
+from gptnt_ray.runner.forecast.samples import fair_samples
 from mocks.campaign import MockCampaign
 from mocks.projects import cli, games_in, plan_of, stored_run, write_manifest, write_player
 from mocks.provider import Text, cuts_wires_234, tagged

@@ -12,9 +12,9 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.records import Setup, StoredGame
-from gptnt_ray.runner.guess import QUICKEST, SLOWEST, Use, Workload, guess, total, workload_of
-from gptnt_ray.runner.pooling import FEWEST_GAMES, Draws, Owed, Place, Played, draws_of, range_of
-from gptnt_ray.runner.published import Estimate, likely_use, starting_estimate
+from gptnt_ray.runner.forecast.guess import QUICKEST, SLOWEST, Use, Workload, guess, total, workload_of
+from gptnt_ray.runner.forecast.pooling import FEWEST_GAMES, Draws, Owed, Place, Played, draws_of, range_of
+from gptnt_ray.runner.forecast.published import Estimate, likely_use, starting_estimate
 
 _Seats = Mapping[tuple[Place, Workload], int]
 """How many seats there are of each kind."""

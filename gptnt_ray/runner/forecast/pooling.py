@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gptnt_ray.runner.guess import Use
+from gptnt_ray.runner.forecast.guess import Use
 
 FEWEST_GAMES = 5
 _DRAWS, _ROUNDS = 400, 6

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gptnt_ray.runner.guess import QUICKEST, SLOWEST, Scenario, Use, Workload, guess
+from gptnt_ray.runner.forecast.guess import QUICKEST, SLOWEST, Scenario, Use, Workload, guess
 
 
 class Habits(NamedTuple):
