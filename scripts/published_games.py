@@ -2,7 +2,7 @@
 
     python -m scripts.published_games FOLDER
 
-FOLDER holds submission bundles, at any depth. The figures that it prints are those of gptnt_ray/runner/forecast/published.py.
+FOLDER holds submission bundles, at any depth. The figures that it prints are in runner/forecast/published.py.
 """
 
 import json
