@@ -62,6 +62,12 @@ def trackers_of(parent):
     return found
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != "zombie"
+    return False
+
+
 def until(is_so, seconds=180):
     deadline = time.monotonic() + seconds
     while not is_so():
@@ -195,7 +201,7 @@ def _failing(provider, fault, act=None, tracker_count=2, **variables):
             act(driver, children)
         may_go_on.set()
         status, seconds = driver.wait(), time.monotonic() - began
-        until(lambda: not any(each.is_running() and each.status() != "zombie" for each in children), seconds=30)
+        until(lambda: not any(map(is_alive, children)), seconds=30)
         output = Path("../log").read_text()
     told = [line for line in output.splitlines() if TOLD in line]
     print(f"  status {status}, {seconds:.0f} s after the first turn", *told, sep="\n  ")
@@ -239,8 +245,10 @@ def no_key(provider):
 
 def service_killed(provider):
     def kill(_, children):
-        for each in (each for each in children if "gptnt_ray.tracking.wandb_run" not in each.cmdline()):
-            each.kill()
+        for each in children:
+            with suppress(psutil.NoSuchProcess):
+                if "gptnt_ray.tracking.wandb_run" not in each.cmdline():
+                    each.kill()
 
     _plays_through(provider, lambda *_: None, kill)
 

@@ -17,12 +17,12 @@ from subprocess import PIPE, STDOUT, Popen
 from threading import Event, Lock, Thread
 from typing import IO
 
-from gptnt_ray.config.secrets import hide, remembered
+from gptnt_ray.config.secrets import remembered
 from gptnt_ray.system.guarded import guarded_folder
 from gptnt_ray.tracking.messages import Message
 
 NOTE, FAULT = "note", "fault"
-"""The first word of each line that the process writes."""
+"""The first word of each line that the process writes. It has taken the secrets out of the rest."""
 _MOST_WAITING_BYTES = 64 * 2**20
 _USUAL_VARIABLES = re.compile(
     r"PATH|HOME|USERPROFILE|SYSTEMROOT|LANG|LC_\w+|TZ|PYTHONHOME|LD_LIBRARY_PATH|NETRC"
@@ -47,6 +47,8 @@ class TrackerProcess:
         self._queue = SimpleQueue[bytes]()
         self._queued_bytes = self._written_bytes = 0
         self._process: Popen[bytes] | None = None
+        # Only now: this reads the environment, which fails in another thread while Ray's start-up changes it.
+        self._secrets = remembered()
         try:
             self._start(module, variables)
         except Exception as error:
@@ -74,7 +76,7 @@ class TrackerProcess:
             "PYTHONPATH": os.pathsep.join(str(Path(each).absolute()) for each in sys.path),
             "TMPDIR": str(_temporary_folder()),
         }
-        self._queue.put(pickle.dumps(remembered()))
+        self._queue.put(pickle.dumps(self._secrets))
         self._process = process = Popen(
             [sys.executable, "-P", "-m", module],
             env={**usual, **variables, **own},
@@ -97,13 +99,14 @@ class TrackerProcess:
         last_words = ""
         with pipe:
             for line in pipe:
-                kind, _, text = line.decode(errors="replace").strip().partition(" ")
+                said = line.decode(errors="replace").strip()
+                kind, _, text = said.partition(" ")
                 if kind == FAULT:
                     self._complain(text)
                 elif kind == NOTE:
-                    self._note(hide(text))
-                else:  # such as a traceback, from a library that cannot be imported
-                    last_words = f" ({kind} {text})"
+                    self._note(text)
+                elif not any(secret in said for secret in self._secrets):
+                    last_words = f" ({said})"  # such as a traceback's, from a library that cannot be imported
         if status := process.wait():
             self._complain(f"its process ended with status {status}{last_words}")
         self._queue.put(b"")
@@ -111,5 +114,5 @@ class TrackerProcess:
 
     def _complain(self, reason: str) -> None:
         if self._may_complain.acquire(blocking=False):
-            cause = hide(reason).rstrip(".")
+            cause = reason.rstrip(".")
             self._note(f"{self._name} may miss some of this run: {cause}. The run folder is not affected.")

@@ -20,7 +20,10 @@ from gptnt_ray.game.seat import PlayerRole, Reply
 from gptnt_ray.results.records import PlannedGame
 from gptnt_ray.tracking.worker import hidden
 
-_OF_SETUP = {"setup_id", "suite", "suite_revision", "condition", "defuser", "expert", "backend", "clock"}
+_OF_SETUP = {
+    *("setup_id", "suite", "suite_revision", "condition", "defuser", "expert"),
+    *("rules", "ablation", "privileged", "backend", "clock"),
+}
 _OF_STEP = {"game_time", "action", "grade", "too_late"}
 _OF_REPLY = ("kind", "errors", "retries", "waited_seconds", "harness_seconds")
 _TEXT_OF_REPLY = ("message", "thoughts", "location")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from time import monotonic, time
 from typing import Protocol
@@ -60,18 +60,22 @@ class Trackers:
         interruptions: Interruptions,
     ) -> Iterator[None]:
         """Track what happens inside the block, and then give the trackers a short time to send the rest."""
-        self._spans = self._start_spans(folder, note)
-        wandb = self._start_wandb(folder, note) if self.uses_wandb else None
-        ticking = wandb and Repeating(lambda: wandb.send(Progress(counts())), _PROGRESS_S)
-        if wandb:
-            wandb.send(Progress(counts()))
-        try:
+        processes = list[TrackerProcess]()
+        with ExitStack() as ending:
+            ending.callback(_end, processes, interruptions)  # first, since Ctrl-C can come while one starts
+            if spans := self._start_spans(folder, note):
+                processes.append(spans)
+            self._spans = spans
+            if self.uses_wandb:
+                processes.append(wandb := self._start_wandb(folder, note))
+
+                def send_progress() -> None:
+                    wandb.send(Progress(counts()))
+
+                send_progress()
+                ending.callback(send_progress)
+                ending.callback(Repeating(send_progress, _PROGRESS_S).stop)
             yield
-        finally:
-            if wandb and ticking:
-                ticking.stop()
-                wandb.send(Progress(counts()))
-            _end([each for each in (self._spans, wandb) if each], interruptions)
 
     def add(self, lines: Mapping[str, bytes]) -> None:
         """Take new lines of journals, by game id."""
@@ -89,8 +93,9 @@ class Trackers:
 
     def _start_wandb(self, folder: RunFolder, note: Callable[[str], None]) -> TrackerProcess:
         variables = {name: os.environ[name] for each in _WANDB_VARIABLES if os.environ.get(name := f"WANDB_{each}")}
+        settings = WandbSettings(folder.path.absolute(), folder.record().provenance[WANDB_RUN], _name_of(folder))
         process = TrackerProcess("W&B", "gptnt_ray.tracking.wandb_run", variables, note)
-        process.send(WandbSettings(folder.path.absolute(), folder.record().provenance[WANDB_RUN], _name_of(folder)))
+        process.send(settings)
         return process
 
     def _start_spans(self, folder: RunFolder, note: Callable[[str], None]) -> TrackerProcess | None:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from gptnt_ray.analysis.study import read_study
-from gptnt_ray.analysis.summary import scores
+from gptnt_ray.analysis.summary import flat_rows, scores
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.results.folder import Archive
 from gptnt_ray.results.records import StoredGame
@@ -20,7 +20,10 @@ from gptnt_ray.system.blocking import run_to_end
 Row = dict[str, Any]
 _MOST_GAMES = 10_000  # W&B shows no more
 _SAMPLE_GAMES, _PICTURES_PER_GAME = 4, 12
-_SETUP = ("suite", "suite_revision", "defuser", "expert", "condition", "ablation", "privileged", "backend", "clock")
+_SETUP = (
+    *("suite", "suite_revision", "defuser", "expert", "condition"),
+    *("rules", "ablation", "privileged", "backend", "clock"),
+)
 _SCORE = (
     *("games", "solved", "unfinished", "errors", "restarted"),
     *("rate", "rate_low", "rate_high", "ci_low", "ci_high", "mean_strikes", "mean_turns"),
@@ -37,16 +40,15 @@ class FolderTables:
 
     def __init__(self, folder: Path) -> None:
         self._archive, self._study = Archive(folder), read_study([folder])
-        self.results = scores(self._study)
+        self.results = flat_rows(scores(self._study))
 
     def tables(self) -> Iterator[tuple[str, list[Row]]]:
         """Give the name and the rows of each table."""
-        yield "results", [_only(row, *_SETUP, *_SCORE, "owed", "cost_usd", "setup_id") for row in self.results]
-        yield (
-            "by_module",
-            [_only(row, *_SETUP, "module", *_SCORE, "setup_id") for row in scores(self._study, ["module"])],
-        )
-        yield "games", self._study.games.select("game_id", *_SETUP, *_GAME, "setup_id").head(_MOST_GAMES).to_dicts()
+        setup = dict.fromkeys((*_SETUP, *self._study.swept_keys))  # `rules` may be both
+        by_module = flat_rows(scores(self._study, ["module"]))
+        yield "results", [_only(row, *setup, *_SCORE, "owed", "cost_usd", "setup_id") for row in self.results]
+        yield "by_module", [_only(row, *setup, "module", *_SCORE, "setup_owed", "setup_id") for row in by_module]
+        yield "games", self._study.games.select("game_id", *setup, *_GAME, "setup_id").head(_MOST_GAMES).to_dicts()
 
     def samples(self) -> Iterator[Row]:
         """Give the steps of a few finished games, with as many outcomes and setups as can be. `picture` is a PNG."""
@@ -58,7 +60,7 @@ class FolderTables:
             pictures = self._pictures(game)
             for step in game.plays[-1].steps:
                 picture = pictures.get(step.step) if step.role == "defuser" else None
-                facts = _only(row, "game_id", "defuser", "expert", "mission_key", "outcome")
+                facts = _only(row, "game_id", "defuser", "expert", "condition", "mission_key", "outcome")
                 yield {**facts, **_only(dict(step), *_STEP), "picture": picture}
 
     def _pictures(self, game: StoredGame) -> dict[int, bytes]:

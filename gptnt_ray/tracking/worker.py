@@ -52,7 +52,7 @@ class Driver(logging.Handler):
 
     def note(self, text: str) -> None:
         """Show the user a line."""
-        self._write(NOTE, text)
+        self._write(NOTE, hide(text))
 
     def complain(self, text: str) -> None:
         """Tell the user of a fault."""

@@ -7,18 +7,21 @@ from base64 import b64encode
 from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from queue import SimpleQueue
+from threading import current_thread, main_thread
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from gptnt_ray.config import secrets
 from gptnt_ray.config.secrets import HIDDEN, hide, load_env_file
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.tracking import process, trackers
 from gptnt_ray.tracking.messages import Lines
 from gptnt_ray.tracking.process import TrackerProcess
+from gptnt_ray.tracking.wandb_tables import FolderTables
 from mocks.planted_keys import KEYS
-from mocks.projects import cli, games_in, plan_of, write, write_manifest
+from mocks.projects import cli, games_in, plan_of, stored_run, write, write_manifest
 
 ENDPOINT = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:9"}
 HANGS = "import os, signal; print('note', os.getpid(), flush=True); signal.pause()"
@@ -119,6 +122,48 @@ def test_a_tracker_that_cannot_start_says_why(stand_in, monkeypatch, python, cau
     with followed((notes := []).append, observability="limited"):
         pass
     assert [cause in note for note in notes] == [True]
+
+
+def test_a_killed_tracker_is_told_of_with_no_secret_while_the_environment_changes(stand_in, monkeypatch):
+    def changing(*_, **__):
+        if current_thread() is not main_thread():
+            raise KeyError("a variable that the main thread has just removed")
+        return False
+
+    secrets.remember(KEYS["wandb"], "WANDB_API_KEY")
+    monkeypatch.setattr(secrets, "_is_secret_variable", changing)
+    write(
+        "stand_in.py",
+        f"import os; print('note hi\\nlast words\\n{KEYS['wandb']}', flush=True); os.kill(os.getpid(), 9)",
+    )
+    assert TrackerProcess("It", "stand_in", {}, (notes := []).append).has_ended.wait(60)
+    assert [notes[0], notes[1].split(": ")[1]] == [
+        "hi",
+        "its process ended with status -9 (last words). The run folder is not affected.",
+    ]
+
+
+def test_ctrl_c_while_one_tracker_starts_ends_the_other(stand_in, monkeypatch):
+    def interrupted(*_):
+        hanging.append(psutil.Process(int(notes.get())))
+        raise KeyboardInterrupt
+
+    os.environ |= ENDPOINT
+    write("stand_in.py", HANGS)
+    monkeypatch.setattr(trackers.Trackers, "_start_wandb", interrupted)
+    notes, hanging, twice = SimpleQueue(), [], SimpleNamespace(happened=True, was_repeated=True)
+    with pytest.raises(KeyboardInterrupt), followed(notes.put, twice, observability="limited", track="wandb"):
+        pass
+    assert psutil.wait_procs(hanging, timeout=60)[1] == []
+
+
+def test_the_tables_say_which_rules_and_swept_values_a_figure_is_of():
+    stored_run(players=["reference"], rules="fresh-7", sweep={"capabilities.tokens_per_image": [1, 2]})
+    tables = dict(FolderTables(Path("run")).tables())
+    for name in ("results", "by_module", "games"):
+        stated = {(row["rules"], row["capabilities.tokens_per_image"]) for row in tables[name]}
+        assert stated == {("fresh-7", 1), ("fresh-7", 2)}
+    assert [row["setup_owed"] for row in tables["by_module"]] == [0, 0]
 
 
 @pytest.mark.parametrize(
