@@ -238,7 +238,7 @@ PARTS = {
     r"with a green light": lambda m: [f"{corner} key" for corner in m.green],
     r"^the key with the symbol (.)": lambda m, symbol: [f"{c} key" for c in CORNERS if m.symbols[c] == symbol],
     r"opposite .+ symbol (.)": lambda m, symbol: [f"{opposite(c)} key" for c in CORNERS if m.symbols[c] == symbol],
-    r"points the way": lambda m: [f"{way} arrow" for way in ways(m) if way in ("left", "right")],
+    r"^the sideways arrow": lambda m: [f"{way} arrow" for way in ways(m) if way in ("left", "right")],
     r"black arrow that points (\w+)": lambda m, way: [f"{way} arrow"],
     r"higher digit": lambda m: [f"{ORDINALS[n]} key" for n in range(4) if m.buttonNumbers[n] > m.displayNumber],
     r"^the key with a (\d)": lambda m, digit: [f"{ORDINALS[m.buttonNumbers.index(digit)]} key"],

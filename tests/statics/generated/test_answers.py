@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from gptnt_ray.rules.manual.typesetting import PAGE, fitted_layout, page_picture
 from gptnt_ray.simulator.pictures import picture
 from gptnt_ray.simulator.targets import targets_in
 from gptnt_ray.statics.generated import STATE_SPLITS
+from gptnt_ray.statics.generated.modules import maze
 from gptnt_ray.statics.tasks import STATE_RECOGNITION
 from tests.statics.generated import from_the_manual, from_the_state
 from tests.statics.generated.sets import COUNT, IS_THOROUGH, RULES, options_of, rows_of, tag
@@ -70,6 +72,13 @@ def test_a_click_on_the_mask_or_the_mark_hits_what_is_described():
         mark = targets_in(game.handling.scene()).marks()[found.removeprefix("slot:")]
         alone = Overlay([mark._replace(letter=marked["ground_truth"])], np.zeros((480, 640), np.uint8))
         assert alone.drawn_on(marked["som_image"]).tobytes() == marked["som_image"].tobytes()
+
+
+def test_no_arrow_fits_the_words_if_the_triangle_is_straight_above_the_square():
+    [target] = [each for each in maze.TOPIC.targets(RULES) if each.type == "recognition"]
+    assert target.phrase.startswith("the sideways arrow")
+    looks = (SimpleNamespace(square=(4, 2), triangle=(1, column)) for column in (1, 2, 3))
+    assert [*map(target.find, looks)] == [["left arrow"], [], ["right arrow"]]
 
 
 def test_the_pages_shown_give_the_same_answers():

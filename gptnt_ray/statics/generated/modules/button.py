@@ -5,10 +5,7 @@ from itertools import chain
 
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.modules.button import ButtonLook
-from gptnt_ray.statics.generated.answers import (
-    COLOUR,
-    TEXT,
-)
+from gptnt_ray.statics.generated.answers import COLOUR, TEXT
 from gptnt_ray.statics.generated.plays import Play
 from gptnt_ray.statics.generated.topic import (
     EDGES,

@@ -6,18 +6,9 @@ from itertools import chain
 from gptnt_ray.players.reference.modules.symbols import described
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.modules.keypad import KEY_NAMES, KeypadLook
-from gptnt_ray.statics.generated.answers import (
-    NUMBER,
-    one_of,
-)
+from gptnt_ray.statics.generated.answers import NUMBER, one_of
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Facts,
-    Puzzle,
-    Question,
-    Target,
-    Topic,
-)
+from gptnt_ray.statics.generated.topic import Facts, Puzzle, Question, Target, Topic
 
 _CORNERS = [name.removesuffix(" key") for name in KEY_NAMES]
 _CORNER = one_of(*_CORNERS)

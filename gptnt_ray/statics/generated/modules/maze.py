@@ -7,19 +7,9 @@ from gptnt_ray.drawing.canvas import STEPS
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import ORDINALS, Cell
 from gptnt_ray.simulator.modules.maze import MazeLook
-from gptnt_ray.statics.generated.answers import (
-    CELL,
-    NUMBER,
-)
+from gptnt_ray.statics.generated.answers import CELL, NUMBER
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Facts,
-    Puzzle,
-    Question,
-    Target,
-    Topic,
-    Trait,
-)
+from gptnt_ray.statics.generated.topic import Facts, Puzzle, Question, Target, Topic, Trait
 
 _SIDE = 6
 _COUNTING = "Rows count from 1 at the top, and columns from 1 at the left."
@@ -70,7 +60,8 @@ def _bearing(look: MazeLook) -> list[str]:
 def _targets(rules: RuleSet) -> Iterator[Target[MazeLook] | Trait[MazeLook]]:
     yield Target(
         "recognition",
-        "the arrow that points the way from the white square to the column of the red triangle",
+        # With both in one column, plain "arrow" could fairly mean the one that points up or down.
+        "the sideways arrow that points from the white square towards the column of the red triangle",
         lambda look: [f"{way} arrow" for way in _ways(look) if way in ("left", "right")],
     )
     yield from map(_arrow, STEPS)

@@ -6,21 +6,9 @@ from itertools import chain
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import ORDINALS, MemoryPress
 from gptnt_ray.simulator.modules.memory import KEY_NAMES, MemoryLook
-from gptnt_ray.statics.generated.answers import (
-    DIGITS,
-    NUMBER,
-    ORDINAL,
-)
+from gptnt_ray.statics.generated.answers import DIGITS, NUMBER, ORDINAL
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Facts,
-    Puzzle,
-    Question,
-    Target,
-    Topic,
-    Trait,
-    stage_changes,
-)
+from gptnt_ray.statics.generated.topic import Facts, Puzzle, Question, Target, Topic, Trait, stage_changes
 
 _DIGITS = (1, 2, 3, 4)
 

@@ -6,18 +6,9 @@ from string import ascii_uppercase
 
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.modules.morse import MorseLook
-from gptnt_ray.statics.generated.answers import (
-    FREQUENCY,
-    NUMBER,
-)
+from gptnt_ray.statics.generated.answers import FREQUENCY, NUMBER
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Puzzle,
-    Question,
-    Target,
-    Topic,
-    Trait,
-)
+from gptnt_ray.statics.generated.topic import Puzzle, Question, Target, Topic, Trait
 
 
 def _shown(frequency: int) -> str:

@@ -8,20 +8,9 @@ from gptnt_ray.drawing.canvas import Direction
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules.password import SUBMIT, WHEEL_SIZE, Password, PasswordLook, turn_name
-from gptnt_ray.statics.generated.answers import (
-    LETTER,
-    LETTERS,
-    NUMBER,
-    ORDINAL,
-)
+from gptnt_ray.statics.generated.answers import LETTER, LETTERS, NUMBER, ORDINAL
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Facts,
-    Puzzle,
-    Question,
-    Target,
-    Topic,
-)
+from gptnt_ray.statics.generated.topic import Facts, Puzzle, Question, Target, Topic
 
 _WHEELS = range(5)
 _SIDES: dict[str, Direction] = {"above": "up", "below": "down"}

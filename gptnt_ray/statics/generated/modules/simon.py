@@ -5,11 +5,7 @@ from itertools import chain, groupby
 
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.modules.simon import SimonLook, pad_name
-from gptnt_ray.statics.generated.answers import (
-    COLOUR,
-    NUMBER,
-    one_of,
-)
+from gptnt_ray.statics.generated.answers import COLOUR, NUMBER, one_of
 from gptnt_ray.statics.generated.plays import Play
 from gptnt_ray.statics.generated.topic import (
     EDGES,

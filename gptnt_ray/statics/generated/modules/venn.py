@@ -7,11 +7,7 @@ from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules.venn import VennLook, VennWire
 from gptnt_ray.simulator.modules.wires import wire_name
-from gptnt_ray.statics.generated.answers import (
-    COLOURS,
-    NUMBER,
-    ORDINAL,
-)
+from gptnt_ray.statics.generated.answers import COLOURS, NUMBER, ORDINAL
 from gptnt_ray.statics.generated.plays import Play
 from gptnt_ray.statics.generated.topic import (
     EDGES,

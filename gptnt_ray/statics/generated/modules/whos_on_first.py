@@ -5,20 +5,9 @@ from itertools import chain
 
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.modules.whos_on_first import KEY_NAMES, WhosOnFirstLook
-from gptnt_ray.statics.generated.answers import (
-    NUMBER,
-    TEXT,
-    one_of,
-)
+from gptnt_ray.statics.generated.answers import NUMBER, TEXT, one_of
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Facts,
-    Puzzle,
-    Question,
-    Target,
-    Topic,
-    stage_changes,
-)
+from gptnt_ray.statics.generated.topic import Facts, Puzzle, Question, Target, Topic, stage_changes
 
 _PLACES = [name.removesuffix(" key") for name in KEY_NAMES]
 

@@ -5,21 +5,9 @@ from itertools import chain, combinations
 
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.simulator.modules.wire_sequence import SequenceWire, WireSequenceLook, wire_name
-from gptnt_ray.statics.generated.answers import (
-    COLOUR,
-    LETTER,
-    NUMBER,
-)
+from gptnt_ray.statics.generated.answers import COLOUR, LETTER, NUMBER
 from gptnt_ray.statics.generated.plays import Play
-from gptnt_ray.statics.generated.topic import (
-    Facts,
-    Puzzle,
-    Question,
-    Target,
-    TargetType,
-    Topic,
-    cut,
-)
+from gptnt_ray.statics.generated.topic import Facts, Puzzle, Question, Target, TargetType, Topic, cut
 from gptnt_ray.statics.items import ABSENT
 
 _COLOURS = ("red", "blue", "black")

@@ -6,11 +6,7 @@ from itertools import chain
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules.wires import WiresLook, wire_name
-from gptnt_ray.statics.generated.answers import (
-    COLOUR,
-    NUMBER,
-    ORDINAL,
-)
+from gptnt_ray.statics.generated.answers import COLOUR, NUMBER, ORDINAL
 from gptnt_ray.statics.generated.plays import Play
 from gptnt_ray.statics.generated.topic import (
     EDGES,
