@@ -308,7 +308,8 @@ def remember_attributes(model: object) -> None:
 
 def remembered() -> dict[str, str]:
     """Give each secret that this process knows of, with where it was found."""
-    for name, value in os.environ.items():
+    for name in os.environ:
+        value = os.environ.get(name, "")  # another thread may just have removed it, as Ray's start-up does
         if _is_secret_variable(name, value, is_chosen=False):
             remember(value, name)
         for secret in (*_proxy_credentials(name, value), *_tracker_credentials(name, value)):
