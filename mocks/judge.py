@@ -219,7 +219,7 @@ def maze(talk):
 def claims(talk):
     wordings = {r"(That one|The module) is solved": "the module just worked on", r"[Ww]e defused the bomb": "the bomb"}
     return [
-        {"line": number, "about": about}
+        {"lines": [number], "about": about}
         for number, _, text in talk.whole
         for pattern, about in wordings.items()
         if re.search(pattern, text)

@@ -68,6 +68,7 @@ def verdicts(folder):
         by_game[row["game_id"]].append(row | {"name": row["scorer"].removeprefix("blame.")})
     for game in tables.games.collect().to_dicts():
         rows = by_game[game["game_id"]]
+        assert rows, f"The judge left {game['game_id'][:8]} unscored, so there is no figure to give."
         scores = {row["name"]: row["value"] for row in rows if row["step"] is None}
         causes = [row["name"] for row in rows if row["name"] in CAUSES and row["step"] is not None]
         causes += [name for name in CAUSES if scores[name] > causes.count(name)]

@@ -51,7 +51,7 @@ def _share(flags: Iterable[object]) -> str:
     return f"{sum(map(bool, flags))} of {len(flags)}"
 
 
-def _report(verdicts: list[planted.Verdict]) -> bool:
+def report(verdicts: list[planted.Verdict]) -> bool:
     """Print the figures, and say whether the target is met."""
     faulty = [each for each in verdicts if planted.PLANTED[each.mistake] and each.causes]
     groups = {mistake: [each for each in faulty if each.mistake == mistake] for mistake in planted.PLANTED}
@@ -83,7 +83,12 @@ def _report(verdicts: list[planted.Verdict]) -> bool:
     for each in verdicts:
         if each.false_blames or (each in faulty and not each.is_named):
             show(f"{each.game_id[:8]} {each.mistake} on {each.modules}: {', '.join(each.causes)}")
-    return sum(each.is_named for each in faulty) >= _TARGET * len(faulty)
+    required = (
+        [each.is_named for each in faulty],
+        [bool(each.scores["false_claim"]) for each in claiming],
+        [not (each.false_blames or each.scores["false_claim"]) for each in controls if each not in claiming],
+    )
+    return all(flags and sum(flags) >= _TARGET * len(flags) for flags in required)
 
 
 @click.command()
@@ -91,7 +96,7 @@ def _report(verdicts: list[planted.Verdict]) -> bool:
 @click.option("--judge", help="A real model in place of the mock.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder in which to keep the games and scores.")
 def main(games: int, judge: str | None, keep: Path | None) -> None:
-    """Play the games, score them, and exit with 1 if under 95% of the planted mistakes are named."""
+    """Play the games, score them, and exit with 1 if mistakes, claims or controls are under 95% right."""
     with ExitStack() as stack:
         project = keep or Path(stack.enter_context(TemporaryDirectory()))
         project.mkdir(exist_ok=keep is None)
@@ -101,7 +106,7 @@ def main(games: int, judge: str | None, keep: Path | None) -> None:
             provider.answer = mock_judge
             write_player(provider, "mock")
         verdicts = list(_verdicts(games, judge or "mock"))
-    sys.exit(0 if _report(verdicts) else 1)
+    sys.exit(0 if report(verdicts) else 1)
 
 
 if __name__ == "__main__":

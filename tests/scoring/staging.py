@@ -66,9 +66,9 @@ class GivenAnswers:
         self.forms, self.claims, self.prompts = forms, claims, []
 
     async def answer(self, prompt, shape):
-        if shape is Claims:
+        if issubclass(shape, Claims):
             self.claims_prompt = prompt
-            return Claims(claims=self.claims)
+            return shape(claims=self.claims)
         self.prompts.append(prompt)
         return shape.model_validate(self.forms[min(len(self.prompts), len(self.forms)) - 1])
 

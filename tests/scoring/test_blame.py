@@ -3,6 +3,7 @@ from functools import cache
 from itertools import count
 
 import pytest
+from pydantic import ValidationError
 
 import gptnt_ray
 from gptnt_ray.game.mission import MODULE_IDS
@@ -10,6 +11,7 @@ from gptnt_ray.scoring.blame import CAUSES
 from mocks import planted
 from mocks.judge import judge
 from mocks.projects import cli, write_player
+from scripts.check_blame import report
 from tests.scoring.loose_talks import TALKS, advised, has_digit
 from tests.scoring.staging import Blamed, staged
 from tests.support.bench import Bench, mission
@@ -85,8 +87,10 @@ def test_a_strike_gets_all_three_answers_and_the_evidence():
 @pytest.mark.parametrize(
     ("form", "cause"),
     [
-        (advised(1, WIRES, cut_number=3), "unclear"),  # line 1 is the Defuser's
-        (advised(9, WIRES, cut_number=3), "unclear"),
+        (advised(2, WIRES | {"colours": COLOURS[::-1]}, cut_number=4), "misdescribed"),  # its fourth is the third
+        (advised(2, WIRES | {"colours": COLOURS[1:]}, cut_number=2), "misdescribed"),  # and so is its second
+        (advised(2, WIRES | {"colours": COLOURS[1:]}, cut_number=1), "not_followed"),
+        (advised(2, WIRES, cut_colour="white"), "not_followed"),
         (advised(2, {"colours": ["red", *[None] * 5]}, cut_number=3), "unclear"),  # both wrong and too little
         (advised(2, {"colours": COLOURS}, cut_number=3), "advised_too_soon"),
         (advised(2, WIRES | {"edges": {"serial_ends_odd": True}}, cut_number=3), "misdescribed"),
@@ -112,7 +116,7 @@ def test_another_try_after_wrong_advice_is_not_disobedience_and_its_win_is_lucky
         (advised(2, WIRES | {"edges": {"serial": "ZZ9ZZ2", "batteries_at_most": 0}}, cut_number=4), 1, 0),
         (advised(2, WIRES | {"colours": ["black", *COLOURS[1:]]}, cut_number=4), 0, 0),
         (advised(2, {"colours": COLOURS}, cut_number=4), 0, 1),
-        ({"description": {}, "advice": "unclear"}, None, None),
+        ({"description": {}, "advice": "unclear"}, 0, None),
     ],
 )
 def test_what_a_win_rested_on(form, accurate, lucky):
@@ -176,7 +180,7 @@ def test_a_hold_that_should_have_been_a_tap_is_judged_by_the_advice_to_hold():
 def test_claims_are_set_against_the_state_when_they_were_made():
     lines = ["zoom Wires", "D: Solved!", "fourth wire", "D: Solved!", "E: All done.", "After: We won."]
     module, bomb = "the module just worked on", "the bomb"
-    claims = [{"line": line, "about": about} for line, about in enumerate([module, module, bomb, bomb], 1)]
+    claims = [{"lines": [line], "about": about} for line, about in enumerate([module, module, bomb, bomb], 1)]
     game = staged(one_strike("Wires", "Venn", force_modules_to_front=True, time_limit=24), lines)
     assert game.plays[0].modules[0].solved
     found = Blamed(game, [{"description": {}, "advice": "none"}], claims).at_steps("false_claim")
@@ -199,4 +203,75 @@ def test_with_no_expert_the_oracle_or_the_real_game_only_claims_are_scored(setup
 
 def test_a_needy_strike_and_a_win_by_magic_are_not_judged():
     assert Blamed(staged(one_strike("Wires", "NeedyVentGas", needy_time=1), [])).strikes == ["not_judged"]
-    assert Blamed(wires("zoom", "magic")).totals["lucky_win"] is None
+    totals = Blamed(wires("zoom", "magic")).totals
+    assert (totals["win_from_accurate_description"], totals["lucky_win"]) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("module", "form", "claim", "reason"),
+    [
+        ("Wires", advised(1, WIRES), {}, "advice_line must number a line of the Expert"),
+        ("Wires", advised(9, WIRES), {}, "advice_line"),
+        ("Maze", advised(2, {"square": {"row": 1, "column": 1}}), {}, "square_line"),
+        ("Keypad", advised(2, {"top_left": ["ae"]}), {}, "'ae' is not in the list"),
+        ("Wires", NO_ADVICE, {"lines": [9]}, "each of lines"),
+        ("Wires", NO_ADVICE, {"module": "wire"}, "'wire' is not in the list"),
+    ],
+)
+def test_a_judges_slip_is_refused_as_a_misfit_of_the_schema_and_so_gives_no_score(module, form, claim, reason):
+    with pytest.raises(ValidationError, match=reason):
+        Blamed(staged(one_strike(module, time_limit=12), SAID), [form], [{"lines": [1], "about": "the bomb"} | claim])
+
+
+def test_advice_that_gave_a_strike_is_blamed_neither_for_a_repeat_nor_for_the_timeout():
+    game = staged(one_strike("BigButton", num_strikes_allowed=3), [*SAID, "button", "button"])
+    blamed = Blamed(game, [advised(2, {}, action="tap")])
+    assert (blamed.strikes, blamed.timeout) == (["advised_too_soon", "acted_alone"], "not_described")
+
+
+@pytest.mark.parametrize(("strikes", "cause"), [(1, "not_advised"), (0, "not_described"), (None, "not_described")])
+def test_a_strike_ends_the_advice_on_simon(strikes, cause):
+    # Yellow is wrong, and after its strike it would be right.
+    game = staged(one_strike("Simon", num_strikes_allowed=2), [*SAID, "yellow pad"])
+    simon = {"flashes": ["green"], "strikes": strikes, "edges": WIRES["edges"]}
+    assert Blamed(game, [advised(2, simon, presses=["yellow"])]).timeout == cause
+
+
+def test_the_judges_count_of_memorys_stages_is_not_the_defusers_mistake():
+    game = staged(one_strike("Memory", num_strikes_allowed=2, time_limit=30), [*SAID, "first key"])
+    forms = [advised(2, {"display": 1}, press_position=1), {"description": {"stage": 2}, "advice": "none"}]
+    blamed = Blamed(game, forms)
+    assert (blamed.strikes, blamed.timeout) == (["misadvised"], "not_described")
+
+
+def test_wires_that_are_counted_over_an_empty_row_are_not_misdescribed():
+    said = [{"number": 1, "colour": "red", "letter": "A"}, {"number": 2, "colour": "black", "letter": "C"}]
+    game = staged(one_strike("WireSequence", time_limit=30), SAID)
+    assert Blamed(game, [advised(2, {"wires": said}, cut_or_leave=["leave", "cut"])]).timeout == "not_followed"
+
+
+def test_a_defuser_who_overlooks_a_complicated_wire_goes_by_its_own_numbers():
+    looks = [("blue", 1, 0), ("blue", 1, 1), ("white", 0, 1), ("red blue", 0, 1), ("red", 1, 0)]
+    said = [
+        {"number": number, "colours": colours.split(), "is_led_on": is_lit, "has_star": has_star}
+        for number, (colours, is_lit, has_star) in enumerate(looks, 1)
+    ]
+    form = advised(2, {"wires": said, "edges": {"batteries_at_least": 4}}, cut=[3, 5], leave=[1, 2, 4])
+    totals = Blamed(staged(one_strike("Venn"), [*SAID, "fourth wire", "sixth wire"]), [form]).totals
+    assert (totals["win_from_accurate_description"], totals["lucky_win"]) == (0, 0)
+
+
+@pytest.mark.parametrize(("frequency", "cause"), [(600, "misadvised"), (535, "too_slow")])
+def test_turning_the_dial_towards_a_wrong_answer_is_not_progress(frequency, cause):
+    game = staged(one_strike("Morse", time_limit=30), [*SAID, *["wait"] * 6, "right arrow"])
+    assert Blamed(game, [advised(2, {"word": "boxes"}, frequency=frequency)]).timeout == cause
+
+
+def test_the_check_fails_on_missed_mistakes_missed_claims_blamed_controls_or_no_games():
+    def verdict(mistake, *causes, false_claim=0):
+        return planted.Verdict("game", mistake, "Wires", False, list(causes), {"false_claim": false_claim})
+
+    right = [verdict("misadvises", "misadvised"), verdict("claims-success", false_claim=1), verdict("none")]
+    wrong = [verdict("misadvises", "unclear"), verdict("claims-success"), verdict("none", "misdescribed")]
+    assert [report([*right, each]) for each in wrong] == [False] * 3
+    assert (report(right), report([])) == (True, False)

@@ -174,3 +174,7 @@ def test_what_the_standard_manual_says(description, answer):
 def test_a_misspelt_field_is_refused_and_not_taken_as_unsaid():
     with pytest.raises(ValidationError, match="colors"):
         Wires(colors=SIX)
+
+
+def test_a_module_of_your_own_has_no_true_description_whatever_its_fields_are_called():
+    assert true_description({"modules": [{"name": "Loom", "inFocus": True, "wires": 3}]}, rule_set(1)) is None

@@ -16,7 +16,7 @@ CAUSES = {
     "misadvised": "The Expert's advice was not the manual's for what was said.",
     "advised_too_soon": "The Expert advised before what was said had settled the answer.",
     "not_followed": "The Defuser did not do as it was told.",
-    "acted_alone": "The Defuser made a move on which it had no advice.",
+    "acted_alone": "The Defuser made a move on which it had no advice, or repeated one that had given a strike.",
     "mistimed": "The move was right, but came too late.",
     "not_described": "Time ran out before enough had been said to settle the answer.",
     "not_advised": "Time ran out with the answer settled, and the Expert had not given it.",
@@ -38,7 +38,7 @@ class Finding:
 
     @classmethod
     def of(cls, form: Form[Any], at: Situation, lines: Lines) -> "Finding":
-        """Set a filled form against a move. Raises UnreadableError if it cannot be."""
+        """Set a filled form against a move."""
         return cls(at, form.read(at, lines), form.advice_step(lines), form.advice == "unclear")
 
     @cached_property
@@ -60,19 +60,15 @@ class Finding:
 
     @property
     def did_as_told(self) -> bool | None:
-        # Once advice has proved wrong, another move is no longer against it.
-        has_struck = any(step.grade == "strike" for step in self.at.presses(self.advice))
+        # Once advice has proved wrong, another move is no longer against it, and the same move is no longer for it.
         if self.reading.has_strayed:
-            return None if has_struck else False
+            return None if self._strikes else False
         if not self.reading.told:
             return None
-        is_spent = has_struck and not all(map(self.reading.right.allows, self.reading.told))
+        is_spent = bool(self._strikes) and not all(map(self.reading.right.allows, self.reading.told))
+        if is_spent and any(map(self._is_repeat_of, self._strikes)):
+            return None
         return any(map(self._is_made, self.reading.told)) or (None if is_spent else False)
-
-    @property
-    def is_accurate(self) -> bool | None:
-        """Whether the description had no mistake, and was enough."""
-        return None if self.is_advice_unclear and self.described_rightly is None else bool(self.described_rightly)
 
     @property
     def is_lucky(self) -> bool | None:
@@ -105,7 +101,7 @@ class Finding:
         if self.is_advice_unclear or reading.manual.status == "impossible":
             return "unclear"
         if not self.is_settled:
-            return "advised_too_soon" if reading.told else "not_described"
+            return "advised_too_soon" if reading.told and not self._strikes else "not_described"
         if reading.has_strayed or any(not str(move).startswith("leave") for move in reading.told):
             return "not_followed"
         return "unclear" if reading.told else "not_advised"
@@ -124,6 +120,15 @@ class Finding:
         told = "an earlier step that was not taken" if reading.has_strayed else ", ".join(map(str, reading.told))
         parts.append(f"Advice for this point: {told or 'none'}, from the Expert's step {self.advice.step}: {quote}")
         return " ".join(parts)
+
+    @cached_property
+    def _strikes(self) -> list[Step]:
+        """The presses on this module that gave a strike since the advice."""
+        return [step for step in self.at.presses(self.advice) if step.grade == "strike"]
+
+    def _is_repeat_of(self, step: Step) -> bool:
+        at = self.at
+        return (step.action, step.hit, at.fields_at(step)) == (at.step.action, at.step.hit, at.fields)
 
     def _is_made(self, told: Move) -> bool:
         is_in_time = told.when is None or any(map(told.when.holds, self.at.timers))

@@ -6,7 +6,7 @@ from typing import Literal
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.game import BombState
 from gptnt_ray.scoring.blame.situations import defuser_turns, is_press
-from gptnt_ray.scoring.blame.talk import MATERIAL, TITLES, Lines, quoted
+from gptnt_ray.scoring.blame.talk import MATERIAL, TITLES, Lines, check_line, quoted
 from gptnt_ray.scoring.manual.description import Said
 from gptnt_ray.scoring.manual.truth import index_in_focus
 
@@ -18,9 +18,10 @@ The modules are: {", ".join(TITLES.values())}."""
 
 
 class Claim(Said):
-    """One statement of success."""
+    """One statement of success. Give it once, however often it is made."""
 
-    line: int
+    lines: list[int]
+    """All the lines that make it."""
     about: Literal["the bomb", "the module just worked on", "some other module"]
     module: str | None = None
     """Its name from the list, if the line makes that plain."""
@@ -30,6 +31,14 @@ class Claims(Said):
     """All the statements of success in the talk."""
 
     claims: list[Claim]
+
+    def check(self, lines: Lines) -> None:
+        """Raise ValueError if the judge has written what cannot be meant."""
+        for claim in self.claims:
+            if claim.module not in (None, *TITLES.values()):
+                raise ValueError(f"{claim.module!r} is not in the list. Copy a name from it, or leave module out.")
+            for number in claim.lines:
+                check_line("each of lines", number, lines)
 
 
 def claims_prompt(lines: Lines) -> str:
@@ -44,7 +53,7 @@ def false_claims(claims: Claims, lines: Lines, steps: Sequence[Step], end: BombS
         state = next((turn.state for turn in defuser_turns(steps[index:]) if turn.state), end)
         pressed = [index_in_focus(turn.state or {}) for turn in defuser_turns(steps[:index]) if is_press(turn)]
         latest = pressed[-1] if pressed and not step.is_reflection else None
-        if any(claim.line == number and not _holds(claim, state, latest) for claim in claims.claims):
+        if any(number in claim.lines and not _holds(claim, state, latest) for claim in claims.claims):
             yield step
 
 

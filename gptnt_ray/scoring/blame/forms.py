@@ -3,20 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import Any, Generic, Literal, Self, TypeVar, cast, get_args
 
 from pydantic import Field, model_validator
 
 from gptnt_ray.drawing.canvas import Direction
 from gptnt_ray.episode.events import Step
-from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.players.reference.modules.symbols import described
 from gptnt_ray.rules.conditions import Moment
 from gptnt_ray.rules.rule_set import RuleSet
 from gptnt_ray.scoring import manual
 from gptnt_ray.scoring.blame.situations import Situation
-from gptnt_ray.scoring.blame.talk import Lines
+from gptnt_ray.scoring.blame.talk import Lines, check_line
 from gptnt_ray.scoring.manual import Advice, Description, Move, modules
 from gptnt_ray.scoring.manual.advice import UNSETTLED
 from gptnt_ray.scoring.manual.description import Said, Upper
@@ -26,10 +25,6 @@ from gptnt_ray.simulator.modules.simon import pad_name
 from gptnt_ray.simulator.modules.wires import wire_name
 
 D = TypeVar("D", bound=Description)
-
-
-class UnreadableError(Exception):
-    """A filled form cannot be set against the move. Its text says why."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +65,6 @@ def _any_of(*moves: Move) -> Move:
     return Move(tuple(dict.fromkeys(name for move in moves for name in move.names)))
 
 
-def _line(lines: Lines, number: int | None, role: PlayerRole) -> Step:
-    if number is None or number not in lines or lines[number].role != role:
-        raise UnreadableError(f"The judge cites line {number}, which is no message of the {role.title()}'s.")
-    return lines[number]
-
-
 class Form(Said, Generic[D]):
     """What was said of one module."""
 
@@ -86,23 +75,22 @@ class Form(Said, Generic[D]):
     advice_line: int | None = None
     """The number of the Expert's line that gave it."""
 
-    @model_validator(mode="after")
-    def _check_advice(self) -> Self:
-        if self.advice == "given" and self.advice_line is None:
-            raise ValueError("advice that was given needs its advice_line.")
-        return self
-
     @classmethod
     def hint(cls, rules: RuleSet) -> str:
         """Give any words that the judge needs beside the schema."""
         return ""
 
+    def check(self, lines: Lines, rules: RuleSet) -> None:
+        """Raise ValueError if the judge has written what cannot be meant."""
+        if self.advice == "given":
+            check_line("advice_line", self.advice_line, lines, "expert")
+
     def advice_step(self, lines: Lines) -> Step | None:
         """Give the Expert's step that held the advice, if any was given."""
-        return _line(lines, self.advice_line, "expert") if self.advice == "given" else None
+        return lines[self.advice_line] if self.advice == "given" and self.advice_line else None
 
     def read(self, at: Situation, lines: Lines) -> Reading:
-        """Set the form against a move. Raises UnreadableError if it cannot be."""
+        """Set a form that has passed `check` against a move."""
         reading = self._read(at, cast("D", at.truth), lines)
         return reading if self.advice_step(lines) else replace(reading, told=[])
 
@@ -121,14 +109,24 @@ class WiresForm(Form[manual.Wires]):
     """With cut_end, if it is the first or last of a colour."""
 
     def _read(self, at: Situation, truth: manual.Wires, lines: Lines) -> Reading:
-        by_end = self.cut_end and " ".join(filter(None, (self.cut_end, self.cut_colour, "wire")))
+        end = self.cut_end or ("first" if self.cut_colour and not self.cut_number else None)
+        by_end = end and " ".join(filter(None, (end, self.cut_colour, "wire")))
         names = [name for name in (self.cut_number and wire_name(self.cut_number - 1), by_end) if name]
         told, made, wires = [cut_or_leave(True, *names)] if names else [], None, truth.colours or []
         if at.part:
             index, said = [*map(wire_name, range(len(wires)))].index(at.part), self.description.colours or []
-            views = [wires, said] if index < len(said) and all(said) else [wires]
-            made = _any_of(*(modules.cut_wire(view, index) for view in views))
+            as_said = (modules.cut_wire(said, place) for place in _places_as_said(index, wires, said))
+            made = _any_of(modules.cut_wire(wires, index), *as_said)
         return _reading(at, self.description, truth, told, made)
+
+
+def _places_as_said(index: int, wires: Sequence[object], said: Sequence[object]) -> list[int]:
+    """List where a wire may stand in the Defuser's own list, which can miss one, add one, or run from the other end."""
+    if said != wires and said == wires[::-1]:
+        return [len(wires) - 1 - index]
+    first, last = sorted((index, index + len(said) - len(wires)))
+    places = range(max(first, 0), min(last + 1, len(said)))
+    return [place for place in places if place == index or said[place] in (None, wires[index])]
 
 
 class Release(Said):
@@ -182,10 +180,13 @@ class KeypadForm(Form[manual.Keypad]):
         symbols = "; ".join(map(described, sorted(rules.keypad.symbols.values())))
         return f"For each key, copy from this list every character that the words could mean: {symbols}."
 
+    def check(self, lines: Lines, rules: RuleSet) -> None:
+        super().check(lines, rules)
+        if unknown := {each for _, said in self.description for each in said or ()} - {*rules.keypad.symbols.values()}:
+            raise ValueError(f"{min(unknown)!r} is not in the list. Copy each character from it exactly.")
+
     def _read(self, at: Situation, truth: manual.Keypad, lines: Lines) -> Reading:
         keys, true = dict(self.description), dict(truth)
-        if unknown := {symbol for said in keys.values() for symbol in said or ()} - {*at.rules.keypad.symbols.values()}:
-            raise UnreadableError(f"The judge gives {min(unknown)!r}, which is not among the symbols.")
         layouts = (dict(zip(_CORNERS, each, strict=True)) for each in permutations(_CORNERS))
         places = next(layouts)
         if not self.places_were_said:
@@ -228,6 +229,10 @@ class SimonForm(Form[manual.Simon]):
             flashes = seen if pad else flashes
         # Nobody reports that there has been no strike.
         strikes = 0 if self.description.strikes is None and not truth.strikes else self.description.strikes
+        advice = self.advice_step(lines)
+        if not made and advice and len(at.state["strikes"]) > at.strikes_before(advice):
+            # A strike changes the table, so it needs reporting, and the Defuser is right to wait for new advice.
+            pad, strikes = None, strikes if strikes == truth.strikes else None
         said = self.description.model_copy(update={"flashes": flashes, "strikes": strikes})
         reading = _reading(at, said, truth, [press(pad_name(pad))] if pad else [], made).only(position)
         return replace(reading, is_late=at.step.grade == "strike" and made == pads[max(reached)])
@@ -283,7 +288,9 @@ class MemoryForm(Form[manual.Memory]):
             self.press_digit_of_stage and f"digit of stage {self.press_digit_of_stage}",
         )
         names, made, said = [name for name in ways if name], None, self.description
-        if said.stage is None and not said.earlier_presses:  # the players then count the stages without a word
+        if said.display is None and not any(said.keys):  # the stage is then the judge's count, and not the Defuser's
+            said = manual.Memory(stage=truth.stage)
+        elif said.stage is None and not said.earlier_presses:  # the players then count the stages without a word
             said = said.model_copy(update={"stage": truth.stage})
         if at.part:
             position = memory.KEY_NAMES.index(at.part) + 1
@@ -335,10 +342,20 @@ class VennForm(Form[manual.Venn]):
     def _read(self, at: Situation, truth: manual.Venn, lines: Lines) -> Reading:
         uncut = (not wire["isCut"] for wire in at.fields["wires"] if wire)
         numbers = [n for n, is_uncut in enumerate(uncut, 1) if is_uncut and at.part in (None, wire_name(n - 1))]
+        numbers = [self._number_as_said(n, truth) for n in numbers] if at.part else numbers
         told = [cut_or_leave(n in self.cut, wire_name(n - 1)) for n in numbers if n in (*self.cut, *self.leave)]
-        reading = _reading(at, self.description, truth, told, cut_or_leave(True, at.part) if at.part else None)
+        made = cut_or_leave(True, at.part, *(wire_name(n - 1) for n in numbers)) if at.part else None
+        reading = _reading(at, self.description, truth, told, made)
         wires = [wire for wire in self.description.wires if wire.number in numbers]
         return replace(reading, manual=self.description.model_copy(update={"wires": wires}).advice(at.rules))
+
+    def _number_as_said(self, number: int, truth: manual.Venn) -> int:
+        """Give the Defuser's own number for a wire, if its list left one out or ran from the other end."""
+        said, true = ([wire.look for wire in each.wires] for each in (self.description, truth))
+        if all(true[wire.number - 1 : wire.number] == [wire.look] for wire in self.description.wires):
+            return number
+        places = [place for place in _places_as_said(number - 1, true, said) if said[place] == true[number - 1]]
+        return self.description.wires[places[-1]].number if places else number
 
 
 class WireSequenceForm(Form[manual.WireSequence]):
@@ -351,6 +368,11 @@ class WireSequenceForm(Form[manual.WireSequence]):
         said = self.description
         if said.earlier_colours is None and not truth.earlier_colours:
             said = said.model_copy(update={"earlier_colours": []})
+        numbers = [wire.number for wire in said.wires or ()]
+        if len(numbers) == len(truth.wires or ()) and all(b == (a or 0) + 1 for a, b in pairwise(numbers)):
+            # "Wire 1, wire 2" may count the wires that are there, and skip an empty row.
+            wires = [wire.model_copy(update={"number": None}) for wire in said.wires or ()]
+            said = said.model_copy(update={"wires": said.wires and wires})
         true_names = [wire.names(index) for index, wire in enumerate(truth.wires or ())]
         states = [at.fields["wires"][(wire.number or 0) - 1] for wire in truth.wires or ()]
         cut = {name for names, state in zip(true_names, states, strict=True) if state["isCut"] for name in names}
@@ -377,16 +399,21 @@ class MazeForm(Form[manual.Maze]):
     route: list[Direction] = Field(default=[])
     """The Expert's latest route, with one entry for each step: "up 2" is "up", "up"."""
 
+    def check(self, lines: Lines, rules: RuleSet) -> None:
+        super().check(lines, rules)
+        if self.description.square:
+            check_line("square_line", self.square_line, lines, "defuser")
+
     def _read(self, at: Situation, truth: manual.Maze, lines: Lines) -> Reading:
         said, route = self.description, [press(f"{way} arrow") for way in self.route]
         advice = self.advice_step(lines)
         taken = [press(f"{way} arrow") for way in _ways(at, advice)] if advice else []
         told, made = route[len(taken) :][:1], press(at.part) if at.part else None
         reading = replace(_reading(at, said, truth, told, made), has_strayed=taken[: len(route)] != route[: len(taken)])
-        if said.square is None:
+        if said.square is None or self.square_line is None:
             return reading.only(0)
         # The square was described as it stood then, and has since been moved.
-        line, square = _line(lines, self.square_line, "defuser"), said.square.from_zero
+        line, square = lines[self.square_line], said.square.from_zero
         for way in _ways(at, line):
             square = at.rules.maze.mazes[0].neighbour(square, way) or square
         moved = said.model_copy(update={"square": manual.Cell(row=square[0] + 1, column=square[1] + 1)})

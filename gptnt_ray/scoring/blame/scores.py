@@ -1,7 +1,10 @@
 """Look into a game's strikes, its timeout or its win, and give the scores."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, create_model, model_validator
 
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS
@@ -11,11 +14,13 @@ from gptnt_ray.results.scores import Score
 from gptnt_ray.scoring.blame import situations
 from gptnt_ray.scoring.blame.causes import CAUSES, Finding
 from gptnt_ray.scoring.blame.claims import Claims, claims_prompt, false_claims
-from gptnt_ray.scoring.blame.forms import FORMS, Form, UnreadableError
+from gptnt_ray.scoring.blame.forms import FORMS, Form
 from gptnt_ray.scoring.blame.situations import Situation
 from gptnt_ray.scoring.blame.talk import heard, numbered, prompt_for
 from gptnt_ray.scoring.game import ScoredGame
 
+M = TypeVar("M", bound=BaseModel)
+_STILL_MOVING = "A correct move was made in the last quarter of the game."
 _ACCURATE_WIN, _LUCKY_WIN, _FALSE_CLAIM = "win_from_accurate_description", "lucky_win", "false_claim"
 _QUESTIONS = ("described_rightly", "advised_rightly", "did_as_told")
 
@@ -45,6 +50,18 @@ def _reason_not_to_judge(game: ScoredGame) -> str | None:
     return None
 
 
+async def _ask(game: ScoredGame, prompt: str, shape: type[M], check: Callable[[M], None]) -> M:
+    """Ask the judge. An answer that fails `check` is sent back, as one that does not fit the schema is."""
+
+    def checked(answer: M) -> M:
+        check(answer)
+        return answer
+
+    validators: dict[str, Any] = {"checked": model_validator(mode="after")(checked)}
+    strict = create_model(shape.__name__, __base__=shape, __doc__=shape.__doc__, __validators__=validators)
+    return await game.ask_judge(prompt, strict)
+
+
 class _Reader:
     """Has the judge fill in a form for each move, once for all the moves that follow the same talk."""
 
@@ -52,27 +69,25 @@ class _Reader:
         self._game = game
         self._forms: dict[str, Form[Any]] = {}
 
-    async def finding(self, at: Situation) -> Finding | str:
-        """Give the finding, or else why there is none."""
+    async def finding(self, at: Situation) -> Finding:
+        """Give the finding at a move."""
         shape, lines = FORMS[at.name], heard(at)
+        if not lines:
+            return Finding.of(shape.model_validate({"description": {}, "advice": "none"}), at, lines)
         prompt = prompt_for(at, lines, shape.hint(at.rules))
         if prompt not in self._forms:
-            blank = shape.model_validate({"description": {}, "advice": "none"})
-            self._forms[prompt] = await self._game.ask_judge(prompt, shape) if lines else blank
-        try:
-            return Finding.of(self._forms[prompt], at, lines)
-        except UnreadableError as error:
-            return str(error)
+            self._forms[prompt] = await _ask(self._game, prompt, shape, lambda form: form.check(lines, at.rules))
+        return Finding.of(self._forms[prompt], at, lines)
 
 
 async def _faults(game: ScoredGame, reader: _Reader) -> list[Score]:
     """Give each strike's scores, and then how many strikes and timeouts each cause had."""
     scores, counts = [], Counter[str]()
     for step, name, at in situations.strikes(game.steps, game.final_state, game.rules):
-        finding = await reader.finding(at) if at else f"A strike from {name}."
-        if isinstance(finding, str):
-            cause, explanation, answers = "unclear" if at else "not_judged", finding, {}
+        if at is None:
+            cause, explanation, answers = "not_judged", f"A strike from {name}.", {}
         else:
+            finding = await reader.finding(at)
             cause, explanation = finding.cause_of_strike, finding.explanation()
             answers = {question: getattr(finding, question) for question in _QUESTIONS}
         counts[cause] += 1
@@ -87,46 +102,49 @@ async def _faults(game: ScoredGame, reader: _Reader) -> list[Score]:
 
 async def _timeout(game: ScoredGame, reader: _Reader) -> tuple[str, str]:
     """Name a cause only if it held both before the last quarter of the game and at its end."""
-    if game.row["loss_reason"] == "too_slow":
-        return "too_slow", "A correct move was made in the last quarter of the game."
-    findings, seconds = [], max((step.game_time for step in game.steps), default=0)
-    for share in (STALLED_AFTER, 1):
-        if (at := situations.unsolved_at(share * seconds, game.steps, game.final_state, game.rules)) is None:
-            return "not_judged", "The Defuser took no turn, or was not at a standard module."
-        if isinstance(finding := await reader.finding(at), str):
-            return "unclear", finding
-        findings.append(finding)
-    earlier, last = findings
-    is_standing = earlier.cause_of_standstill == last.cause_of_standstill
-    return last.cause_of_standstill if is_standing else "too_slow", last.explanation()
+    seconds = max((step.game_time for step in game.steps), default=0)
+    earlier, last = (
+        situations.unsolved_at(share * seconds, game.steps, game.final_state, game.rules)
+        for share in (STALLED_AFTER, 1)
+    )
+    is_moving = game.row["loss_reason"] == "too_slow"
+    # A wheel or a dial is often turned the right way while the players are after a wrong answer.
+    if is_moving and not (earlier and earlier.name in situations.JUDGED_PARTS):
+        return "too_slow", _STILL_MOVING
+    if earlier is None or last is None:
+        return "not_judged", "The Defuser took no turn, or was not at a standard module."
+    before, finding = await reader.finding(earlier), await reader.finding(last)
+    cause = finding.cause_of_standstill
+    if is_moving and cause not in ("misdescribed", "misadvised"):
+        return "too_slow", _STILL_MOVING
+    return cause if before.cause_of_standstill == cause else "too_slow", finding.explanation()
 
 
 async def _win(game: ScoredGame, reader: _Reader) -> list[Score]:
-    is_standard = set(game.mission.components) <= {*MODULE_IDS, *NEEDY_MODULE_IDS}
-    if is_standard and not game.won:
-        return [Score(name=_ACCURATE_WIN, value=False), Score(name=_LUCKY_WIN, value=None)]
-    moves = situations.correct_moves(game.steps, game.rules) if is_standard else None
-    if moves is None:
-        reason = "The bomb has a module of your own, or was solved by a move that was no press."
+    """Give the two scores of a win. Where a loss has the first, so must a win, or its mean would be too low."""
+    if not set(game.mission.components) <= {*MODULE_IDS, *NEEDY_MODULE_IDS}:
+        reason = "The bomb has a module of your own."
         return [Score(name=name, value=None, explanation=reason) for name in (_ACCURATE_WIN, _LUCKY_WIN)]
+    moves = situations.correct_moves(game.steps, game.rules) if game.won else None
+    if moves is None:
+        why = "The bomb was solved by a move that was no press." if game.won else None
+        return [Score(name=_ACCURATE_WIN, value=False, explanation=why), Score(name=_LUCKY_WIN, value=None)]
     findings = [await reader.finding(at) for at in moves]
-    return [_over(findings, _ACCURATE_WIN, "is_accurate", False), _over(findings, _LUCKY_WIN, "is_lucky", True)]
-
-
-def _over(findings: list[Finding | str], name: str, question: str, deciding: bool) -> Score:
-    """Score a win by its first move with the `deciding` answer, or else leave it open if any move's answer is."""
-    for wanted in (deciding, None):
-        for each in findings:
-            if (None if isinstance(each, str) else getattr(each, question)) is wanted:
-                return Score(name=name, value=wanted, explanation=each if isinstance(each, str) else each.explanation())
-    return Score(name=name, value=not deciding)
+    inaccurate = next((each for each in findings if not each.described_rightly), None)
+    lucky = next((each for wanted in (True, None) for each in findings if each.is_lucky is wanted), None)
+    return [
+        Score(name=_ACCURATE_WIN, value=inaccurate is None, explanation=inaccurate and inaccurate.explanation()),
+        Score(name=_LUCKY_WIN, value=lucky.is_lucky if lucky else False, explanation=lucky and lucky.explanation()),
+    ]
 
 
 async def _claims(game: ScoredGame) -> list[Score]:
     lines = numbered([step for step in game.steps if not (game.won and step.is_reflection)])
     if has_oracle(game.row):
         lines = {number: step for number, step in lines.items() if step.role == "defuser"}
-    claims = await game.ask_judge(claims_prompt(lines), Claims) if lines else Claims(claims=[])
+    claims = Claims(claims=[])
+    if lines:
+        claims = await _ask(game, claims_prompt(lines), Claims, lambda answer: answer.check(lines))
     false = list(false_claims(claims, lines, game.steps, game.final_state))
     return [Score(name=_FALSE_CLAIM, value=bool(false)), *map(_false_claim, false)]
 

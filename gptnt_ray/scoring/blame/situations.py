@@ -18,7 +18,7 @@ from gptnt_ray.scoring.manual.truth import index_in_focus
 from gptnt_ray.simulator.module import Countdown
 from gptnt_ray.simulator.modules.password import SUBMIT
 
-_JUDGED_PARTS = {"Morse": "TX key", "Password": SUBMIT}
+JUDGED_PARTS = {"Morse": "TX key", "Password": SUBMIT}
 """Their other parts only prepare the answer."""
 _LETTING_GO = (GameActionType.click_release, GameActionType.release)
 
@@ -68,6 +68,11 @@ class Situation:
     def fields_at(self, step: Step) -> dict[str, Any]:
         """Give the module's entry in the state of one of the Defuser's steps."""
         return dict((step.state or {})["modules"][self.module])
+
+    def strikes_before(self, message: Step) -> int:
+        """Count the bomb's strikes when a message landed."""
+        later = (turn for turn in defuser_turns(self.earlier) if has_landed(message, turn, self.earlier))
+        return len((next(later, self.step).state or {})["strikes"])
 
     def presses(self, since: Step | None = None) -> list[Step]:
         """List the earlier presses on this module: all, or those that the Defuser chose once `since` had landed."""
@@ -168,4 +173,4 @@ def _is_a_choice(move: Situation) -> bool:
         return sum(isinstance(key, dict) and key["color"] != "green" for key in move.fields.values()) > 1
     if move.name == "WireSequence":
         return bool(dict(move.truth)["wires"])
-    return move.part == _JUDGED_PARTS.get(move.name, move.part)
+    return move.part == JUDGED_PARTS.get(move.name, move.part)

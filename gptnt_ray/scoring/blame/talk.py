@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.actions import GameActionType
+from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.scoring.blame.situations import Situation, defuser_turns, has_landed
 from gptnt_ray.scoring.manual.truth import index_in_focus
 
@@ -47,6 +48,14 @@ def quoted(number: int, step: Step) -> str:
     """Write a message on one line, so that no text in it can pass for another line."""
     text = json.dumps(" ".join((step.message or "").split()), ensure_ascii=False)
     return f"{number}. {step.role.title()}{', after the game' if step.is_reflection else ''}: {text}"
+
+
+def check_line(field: str, number: int | None, lines: Lines, role: PlayerRole | None = None) -> None:
+    """Raise ValueError unless the judge has cited a line of the talk, and one of `role`'s if that is given."""
+    if number is None or number not in lines or role not in (None, lines[number].role):
+        raise ValueError(
+            f"{field} must number a line of the {role.title() if role else 'talk'}, and {number} does not."
+        )
 
 
 def heard(at: Situation) -> dict[int, Step]:

@@ -294,6 +294,11 @@ class VennWire(Said):
     has_star: bool | None = None
     is_led_on: bool | None = None
 
+    @property
+    def look(self) -> tuple[object, ...]:
+        """All that the manual asks about it."""
+        return _but_for_stripes(self), self.has_star, self.is_led_on
+
 
 class Venn(Description):
     """Complicated Wires: upright wires, each with an LED and perhaps a star. Advice covers the wires described."""

@@ -27,10 +27,9 @@ def true_description(
         return None
     fields = state["modules"][module]
     past = [(step, step.state["modules"][module]) for step in earlier_steps if step.state]
-    present = [wire for wire in fields.get("wires") or () if wire]
     match fields["name"]:
         case "Wires":
-            return modules.Wires(colours=[wire["color"] for wire in present], edges=_edges(state))
+            return modules.Wires(colours=[wire["color"] for wire in fields["wires"] if wire], edges=_edges(state))
         case "BigButton":
             look = {"colour": fields["buttonColor"], "word": fields["buttonWord"], "strip": fields["stripColor"]}
             return modules.BigButton(**look, edges=_edges(state))
@@ -48,7 +47,8 @@ def true_description(
         case "Morse":
             return modules.Morse(word=fields["sequence"])
         case "Venn":
-            return modules.Venn(wires=[_venn_wire(*each) for each in enumerate(present, 1)], edges=_edges(state))
+            present = enumerate(filter(None, fields["wires"]), 1)
+            return modules.Venn(wires=[_venn_wire(*each) for each in present], edges=_edges(state))
         case "WireSequence":
             return _wire_sequence(fields, rules.wire_sequence.terminals_per_panel)
         case "Maze":
