@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, product
 from string import ascii_uppercase
+from typing import TYPE_CHECKING
 
-from gptnt_ray.results.records import SweptValue
+if TYPE_CHECKING:  # `--help` loads this file
+    from gptnt_ray.results.records import SweptValue
 
-_Values = Mapping[str, SweptValue]
+_Values = Mapping[str, "SweptValue"]
 _CUT_SHORT = re.compile(r"~[0-9a-f]{6}$")
 
 
-def spelled(value: SweptValue) -> str:
+def spelled(value: "SweptValue") -> str:
     """Spell a value in full. Text that could be taken for another kind of value, or for one line, is quoted."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
