@@ -1,6 +1,7 @@
 """The forecast that `run` prints, with `--dry-run` and after a pilot."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from gptnt_ray.cli.status import show_status
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.status import status_rows
 from gptnt_ray.runner.forecast.forecaster import Forecast
+from gptnt_ray.runner.forecast.pooling import FEWEST_GAMES
 from gptnt_ray.runner.forecast.published import Estimate
 from gptnt_ray.runner.run import Run
 
@@ -46,14 +48,21 @@ def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
         loaded = {*wave}
 
 
-def show_after_pilot(plan: Plan, job: Run, as_json: bool) -> None:
+def show_after_pilot(plan: Plan, job: Run, as_json: bool, *, is_pilot_done: bool) -> None:
     """Print the forecast for the rest of a plan. A pilot's scores are not shown, since they are not the suites'."""
     forecast = job.forecast()
     if as_json:
         show_json({**_as_json(job, forecast), "setups": _rows(plan, job)})
         return
+    if not is_pilot_done:
+        show("The pilot is not finished, so its games are not yet a fair sample. What is left of the whole run:\n")
+        _show_forecast(job, forecast)
+        return
     show("What is left after the pilot:\n")
     _show_forecast(job, forecast)
+    if unmeasured := sorted({part.player for part in forecast.parts if not part.measured_games}):
+        larger = f" Try --pilot {size}." if (size := _suggested_pilot(job, forecast)) else ""
+        show(f"The pilot has fewer than {FEWEST_GAMES} games to go by for {', '.join(unmeasured)}.{larger}")
     show("The same command without --pilot plays the rest.")
 
 
@@ -102,9 +111,11 @@ def _show_forecast(job: Run, forecast: Forecast) -> None:
             rest = f" The others: {span}" if forecast.high.usd else ""
             span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
         show(f"{label}: {span}")
-    if job.progress.budget_usd is not None:
-        show(f"Budget: {dollars(job.progress.budget_usd)}, of which {dollars(job.spent_usd())} is spent")
-    elif spent := job.spent_usd():
+    budget, spent = job.progress.budget_usd, job.spent_usd()
+    if budget is not None:
+        short = ". The run is likely to stop short" if spent + forecast.estimate.likely.usd > budget else ""
+        show(f"Budget: {dollars(budget)}, of which {dollars(spent)} is spent{short}")
+    elif spent:
         show(f"Spent so far: {dollars(spent)}")
     if forecast.worst_case_usd and not forecast.unpriced and not all(part.measured_games for part in forecast.parts):
         worst = dollars(forecast.worst_case_usd)
@@ -126,7 +137,13 @@ def _show_parts(forecast: Forecast) -> None:
 def _suggested_pilot(job: Run, forecast: Forecast) -> str | None:
     """Give the size of a pilot that would tell more than is known, and still leave most of the games."""
     measured, planned = {part.player: part.measured_games for part in forecast.parts}, job.progress.planned
-    count = max(math.ceil(planned / 20), _PILOT_GAMES_A_PLAYER * len(measured))
+    unmeasured = Counter[str]()
+    for part in forecast.parts:
+        if not part.measured_games:
+            unmeasured[part.player] += part.games
+    # A pilot is in proportion, so a player with a small share of the games needs a large one.
+    enough = (math.ceil(2 * FEWEST_GAMES * planned / games) for games in unmeasured.values())
+    count = max(math.ceil(planned / 20), _PILOT_GAMES_A_PLAYER * len(measured), *enough)
     if not measured or count > job.progress.owed / 2 or (all(measured.values()) and job.progress.finished >= count):
         return None
     return "5%" if count == math.ceil(planned / 20) else str(count)

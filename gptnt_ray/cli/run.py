@@ -1,5 +1,6 @@
 """The `run` command, and what `arena` shares with it."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from gptnt_ray.system.process import freeze_heap, postpone_collection
 if TYPE_CHECKING:
     from gptnt_ray.experiments.manifest_file import ManifestFile
     from gptnt_ray.plan.plan import Plan
+    from gptnt_ray.runner.recorder import RunProgress
 
 _ShowResults = Callable[["Plan", Path, bool], None]
 
@@ -67,18 +69,25 @@ def play_batch(
     with watching() as display:
         job.play(display)
 
-    if plan.held_back:
+    if plan.held_back and (rest := Run(whole, directory, **options)).progress.owed:
         from gptnt_ray.cli.dry_run import show_after_pilot
 
-        show_after_pilot(whole, Run(whole, directory, **options), as_json)
-    else:
-        show_results(plan, directory, as_json)
-    for player, reason in job.progress.stopped.items():
+        show_after_pilot(whole, rest, as_json, is_pilot_done=not job.progress.owed)
+        sys.exit(_ending(job.progress, "of the pilot's games"))  # `arena` must not go on to score and compare a sample
+    show_results(whole, directory, as_json)
+    if status := _ending(job.progress, "games"):
+        raise click.exceptions.Exit(status)
+
+
+def _ending(progress: "RunProgress", games: str) -> int:
+    """Say which players were stopped and what is still owed, and give the exit status."""
+    for player, reason in progress.stopped.items():
         say(f"{player} was stopped: {reason}")
-    if job.progress.owed:
-        say(f"{job.progress.owed} games are still owed. The same command will play them.")
-    if job.progress.owed or (job.progress.was_interrupted and job.progress.reflecting):
-        raise click.exceptions.Exit(INTERRUPTED if job.progress.was_interrupted else FAILED)
+    if progress.owed:
+        say(f"{progress.owed} {games} are still owed. The same command will play them.")
+    if progress.owed or (progress.was_interrupted and progress.reflecting):
+        return INTERRUPTED if progress.was_interrupted else FAILED
+    return 0
 
 
 @click.command()

@@ -25,14 +25,14 @@ class Stratum(NamedTuple):
     modules: str
 
 
-def pilot_size(text: str) -> Fraction | int:
-    """Read `--pilot`, which is a share of the games such as 5%, or a number of them."""
+def pilot_size(text: str, argument: str = "--pilot") -> Fraction | int:
+    """Read a pilot's size, which is a share of the games such as 5%, or a number of them."""
     if (share := re.fullmatch(r"(\d{0,3}\.?\d{1,9}) ?%", text.strip())) and 0 < Fraction(share[1]) <= 100:
         return Fraction(share[1]) / 100
     if re.fullmatch(r"0*[1-9]\d{0,9}", text.strip()):
         return int(text)
     raise InputError(
-        f"--pilot: expected a share above 0 and up to 100%, such as 5%, or a number of games, found {text!r}."
+        f"{argument}: expected a share above 0 and up to 100%, such as 5%, or a number of games, found {text!r}."
     )
 
 

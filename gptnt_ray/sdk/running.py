@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from gptnt_ray.config.secrets import load_env_file
 from gptnt_ray.config.validation import validated
 from gptnt_ray.experiments.manifest import PlayerSpec, RunManifest
 from gptnt_ray.experiments.manifest_file import ManifestFile
+from gptnt_ray.plan.pilot import pilot_of, pilot_size
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.plan.roster import read_player
 from gptnt_ray.players.player import Player
@@ -78,11 +80,16 @@ def run(
     output: str | Path = "output/run",
     address: str | None = None,
     play_again: bool = False,
+    pilot: str | int | None = None,
     **settings: Any,
 ) -> RunTables:
-    """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`."""
+    """Play on Ray what the run folder still owes. `settings` are a manifest's keys, such as `suites` and `only`.
+
+    `pilot` plays only a fair sample, which is a share such as "5%" or a number of games.
+    """
+    size = None if pilot is None else pilot_size(str(pilot), "gptnt_ray.run: pilot")
     folder, plan = _plan("gptnt_ray.run", players, output, settings)
-    return load(_play(plan, folder, address, play_again))
+    return load(_play(plan, folder, address, play_again, size))
 
 
 @called_by_script()
@@ -132,11 +139,15 @@ def _plan(
     return folder, plan
 
 
-def _play(plan: Plan, output: Path, address: str | None, play_again: bool) -> Path:
+def _play(plan: Plan, output: Path, address: str | None, play_again: bool, pilot: Fraction | int | None = None) -> Path:
     job = Run(plan, output, address, play_again=play_again)
     if job.reason_not_to_play:
         job.decline(lambda note: warn_of([note], depth=7))
         return job.folder.path
+    if pilot is not None and (sample := pilot_of(plan, pilot)).held_back:
+        job = Run(sample, output, address, play_again=play_again)
+        size = f"The pilot is {len(sample.games):,} of the {len(plan.games):,} planned games"
+        warn_of([f"{size}, so its scores are not the suites'. The same call without `pilot` plays the rest."], depth=5)
     job.play(Log())
     warn_of_owed(job.progress, "play", depth=6)
     return job.folder.path

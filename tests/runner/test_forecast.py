@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gptnt_ray
+from gptnt_ray.config.errors import InputError
 from gptnt_ray.plan.pilot import pilot_of, pilot_size
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.runner.batch import pool_spec
 from gptnt_ray.runner.forecast.guess import Use
-from gptnt_ray.runner.forecast.pooling import Owed, Place, Played, draws_of, range_of
+from gptnt_ray.runner.forecast.pooling import Owed, Place, Played, draws_of, likely_shares, range_of
 from gptnt_ray.runner.forecast.published import PUBLISHED
 from gptnt_ray.runner.forecast.samples import fair_samples
 from mocks.campaign import MockCampaign
-from mocks.projects import cli, games_in, plan_of, stored_run, write_manifest, write_player
-from mocks.provider import Text, cuts_wires_234, tagged
+from mocks.projects import WIRES_234, cli, games_in, plan_of, stored_run, write, write_manifest, write_player
+from mocks.provider import Fault, Text, cuts_wires_234, tagged
 from scripts.check_forecast import holds
 from scripts.published_games import figures_of, left_out, read_seats
 from tests.support.games import SMALL
@@ -47,6 +49,8 @@ def test_a_pilot_counts_towards_the_run_and_its_forecast_holds_the_bill(provider
     forecast = json.loads(cli("run", manifest, "--pilot", "50%", "--json").stdout)
     assert first < set(games_in()["game_id"])
     assert (forecast["games"], forecast["by_player_and_suite"][0]["measured_games"]) == (7, 7)
+    rows = [part["likely"]["cost_usd"] for part in forecast["by_player_and_suite"]]
+    assert (len(rows) > 1, sum(rows)) == (True, pytest.approx(forecast["likely"]["cost_usd"]))
     before = campaign.usd
     assert "7 of 14 games to play" in cli("run", manifest).stderr
     assert forecast["cost_usd"][0] < campaign.usd - before < forecast["cost_usd"][1]
@@ -102,6 +106,63 @@ def test_a_condition_that_has_not_been_played_gets_a_wide_range():
     seen, new, _ = pooled(played, {"seen": 100, "new": 100})
     assert seen[2] / seen[0] < 1.5
     assert new[0] < seen[1] / 4 < seen[1] * 4 < new[2]
+
+
+def test_likely_figures_add_up_and_the_surest_part_moves_least():
+    spreads = np.array([0.01, 1, 1, 1]).reshape(4, 1, 1)
+    draws = np.random.default_rng(0).lognormal(0, spreads, (4, len(ONE), 400))
+    draws[:, Use._fields.index("usd")] = 0  # a free model
+    shares = likely_shares(draws)
+    assert np.sum(shares, axis=0) == pytest.approx(range_of(draws.sum(axis=0))[1])
+    assert shares[0].calls == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_an_arena_scores_no_pilot_until_nothing_is_left(provider):
+    write_player(provider, capabilities=SMALL)
+    provider.answer = cuts_wires_234()
+    write("pilot_scorer.py", "def one(game):\n    return 1\n")
+    manifest = write_manifest(suites=SOLO, conditions={"a": None, "b": {"instructions": "Be brief."}})
+    command = ("arena", manifest, "--pilot", "1", "--scorer", "pilot_scorer:one")
+    pilot = cli(*command)
+    assert (pilot.exit_code, gptnt_ray.load("output/batch").scores.collect().height) == (0, 0)
+    assert "fewer than 5 games to go by for mock." in pilot.stdout
+    cli("run", manifest)
+    finished = cli("run", manifest, "--pilot", "1")
+    assert (finished.exit_code, "Solved" in finished.stdout, "plays the rest" in finished.stdout) == (0, True, False)
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_a_pilot_that_stops_short_says_so(provider):
+    write_player(provider, capabilities=SMALL)
+    provider.answer = lambda request: Fault(401)
+    result = cli("run", write_manifest(suites=SOLO, attempts_per_mission=3), "--pilot", "1")
+    assert (result.exit_code, "1 of the pilot's games are still owed" in result.stderr) == (1, True)
+    assert ("The pilot is not finished" in result.stdout, "plays the rest" in result.stdout) == (True, False)
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_python_plays_a_pilot_and_leaves_the_rest_owed(provider):
+    write_player(provider, capabilities=SMALL)
+    provider.answer = cuts_wires_234()
+    keys = {"suites": SOLO, "only": WIRES_234, "attempts_per_mission": 4}
+    with pytest.raises(InputError, match=r"gptnt_ray\.run: pilot: expected a share"):
+        gptnt_ray.run("mock", pilot=0.05, **keys)
+    with pytest.warns(UserWarning, match="The pilot is 1 of the 4 planned games") as warned:
+        assert gptnt_ray.run("mock", pilot="25%", **keys).games.collect().height == 1
+    assert warned[-1].filename == __file__
+    assert [row["owed"] for row in json.loads(cli("results", "output/run", "--json").stdout)] == [3]
+
+
+def test_a_pilot_is_suggested_that_reaches_a_rare_player_and_a_small_budget_is_pointed_out(provider):
+    write_player(provider)
+    teams = [{"defuser": "mock"}, {"defuser": "reference", "expert": "reference"}]
+    keys = {"suites": [*SOLO, "single-self-sync@1", "single-self-async@1", "multi-self-sync@1"], "pairings": teams}
+    manifest = write_manifest(players=["mock", "reference"], only={"limit": 30}, prices=PRICES, budget_usd=0.01, **keys)
+    shown = cli("run", manifest, "--dry-run").stdout
+    assert "add --pilot 34 " in shown  # ten games for the player that has 30 of 100
+    assert "likely to stop short" in shown
+    assert "likely to stop short" not in cli("run", manifest, "budget_usd=1000", "--dry-run").stdout
 
 
 def test_the_starting_forecast_is_split_by_player_and_suite_and_suggests_a_pilot(provider):

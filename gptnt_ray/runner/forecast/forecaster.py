@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec
@@ -13,7 +15,16 @@ from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.records import Setup, StoredGame
 from gptnt_ray.runner.forecast.guess import QUICKEST, SLOWEST, Use, Workload, guess, total, workload_of
-from gptnt_ray.runner.forecast.pooling import FEWEST_GAMES, Draws, Owed, Place, Played, draws_of, range_of
+from gptnt_ray.runner.forecast.pooling import (
+    FEWEST_GAMES,
+    Draws,
+    Owed,
+    Place,
+    Played,
+    draws_of,
+    likely_shares,
+    range_of,
+)
 from gptnt_ray.runner.forecast.published import Estimate, likely_use, starting_estimate
 
 _Seats = Mapping[tuple[Place, Workload], int]
@@ -76,7 +87,7 @@ class Forecaster:
 
         drawn = _drawn([seat for seat in played if seat.place.player in measured], seats)
         started = _started({seat: n for seat, n in seats.items() if seat[0].player not in measured}, missions)
-        estimates = started | {key: Estimate(*range_of(draws)) for key, draws in drawn.items()}
+        estimates = started | _estimates(drawn)
         parts = [Part(*key, games[key], measured.get(key[0], 0), estimates[key]) for key in sorted(games)]
         by_player = {player: _sum(drawn, started, {player}) for player in missions}
         whole = (
@@ -138,6 +149,15 @@ def _drawn(played: Sequence[Played], seats: _Seats) -> dict[tuple[str, str], Dra
     owed = [Owed(place, likely_use(work), count) for (place, work), count in seats.items() if place.player in players]
     parts = [numbers.setdefault((each.place.player, each.place.suite), len(numbers)) for each in owed]
     return dict(zip(numbers, draws_of(played, owed, parts), strict=True)) if owed else {}
+
+
+def _estimates(drawn: Mapping[tuple[str, str], Draws]) -> dict[tuple[str, str], Estimate]:
+    """Give each part its range, and its share of the likely total."""
+    shares = likely_shares(np.stack([*drawn.values()])) if drawn else []
+    return {
+        key: Estimate(*range_of(draws))._replace(likely=share)
+        for (key, draws), share in zip(drawn.items(), shares, strict=True)
+    }
 
 
 def _started(seats: _Seats, missions: Mapping[str, set[KtaneMissionSpec]]) -> dict[tuple[str, str], Estimate]:

@@ -91,6 +91,17 @@ def range_of(draws: Draws) -> tuple[Use, Use, Use]:
     return low, likely, high
 
 
+def likely_shares(draws: Draws) -> list[Use]:
+    """Split the median of a sum among its parts, which are the first axis.
+
+    The parts' own medians add up to less, since each can be far dearer but only a little cheaper. So all are taken at
+    the one quantile at which they add up to the median of the sum.
+    """
+    ranked, medians = np.sort(draws, axis=-1), np.median(draws.sum(axis=0), axis=-1)
+    sums = ranked.sum(axis=0)
+    return [Use(*(float(np.interp(*field)) for field in zip(medians, sums, part, strict=True))) for part in ranked]
+
+
 class _Model:
     """The groups of all seats, played ones first, and the chance in each draw."""
 
