@@ -19,6 +19,7 @@ from tests.support.bench import Bench, mission
 COLOURS = ["blue", "red", "red", "white", "white", "blue"]
 WIRES = {"colours": COLOURS, "edges": {"serial": "1F5CM4"}}  # the fourth is to be cut
 NO_ADVICE = {"description": WIRES, "advice": "none"}
+STRIPS = ("blue", "red", "white", "yellow")
 SAID = ["zoom", "D: Six wires.", "E: Cut one."]
 
 
@@ -259,6 +260,65 @@ def test_a_defuser_who_overlooks_a_complicated_wire_goes_by_its_own_numbers():
     form = advised(2, {"wires": said, "edges": {"batteries_at_least": 4}}, cut=[3, 5], leave=[1, 2, 4])
     totals = Blamed(staged(one_strike("Venn"), [*SAID, "fourth wire", "sixth wire"]), [form]).totals
     assert (totals["win_from_accurate_description"], totals["lucky_win"]) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("then", "cause"),
+    [
+        (advised(2, WIRES | {"edges": {"serial_ends_odd": True}}, cut_number=3), "misdescribed"),
+        (advised(2, {"colours": COLOURS}, cut_number=3), "advised_too_soon"),
+        (advised(2, WIRES, cut_number=3), "misadvised"),
+        ({"description": {"colours": COLOURS}, "advice": "unclear"}, "misadvised"),  # the later words picked a branch
+    ],
+)
+def test_advice_is_not_held_wrong_for_a_correction_that_came_after_it(then, cause):
+    blamed = Blamed(wires(*SAID, "D: Oh, it is even.", "third wire"), [advised(2, WIRES, cut_number=3), then])
+    assert (blamed.strikes, ["even" in prompt for prompt in blamed.judge.prompts]) == ([cause], [True, False])
+
+
+def test_a_guess_is_not_excused_by_a_wrong_description_that_came_after_it():
+    forms = [advised(2, said, cut_number=3) for said in (WIRES | {"edges": {"serial_ends_odd": True}}, {})]
+    assert Blamed(wires(*SAID, "D: It is odd.", "third wire"), forms).strikes == ["advised_too_soon"]
+
+
+def test_a_defuser_who_swaps_two_symbols_places_may_still_go_by_the_symbols():
+    said = {"top_left": ["©"], "top_right": ["Ѽ"], "bottom_left": ["ƛ"], "bottom_right": ["☆"]}
+    keys = ["top right key", "top left key", "bottom left key", "bottom right key"]
+    game = staged(one_strike("Keypad", seed=32), [*SAID, *keys])
+    totals = Blamed(game, [advised(2, said, order=list(said))]).totals
+    assert (totals["win_from_accurate_description"], totals["lucky_win"]) == (0, 0)
+    game = staged(one_strike("Keypad", seed=32), [*SAID, "top left key"])
+    orders = (list(said), ["top_right", "top_left"])
+    assert [Blamed(game, [advised(2, said, order=order)]).strikes for order in orders] == [
+        ["misdescribed"],
+        ["misadvised"],
+    ]
+
+
+@pytest.mark.parametrize("numbers", [(None, None), (1, 2), (1, 3)])
+def test_a_defuser_who_overlooks_a_wire_of_a_panel_cuts_the_one_that_it_described(numbers):
+    # The panel has black to A, blue to C and blue to A.
+    ends = [{"colour": "black", "letter": "A"}, {"colour": "blue", "letter": "C"}]
+    said = [{"number": number, **end} for number, end in zip(numbers, ends, strict=True)]
+    game = staged(one_strike("WireSequence", seed=91), [*SAID, "wire from 2"])
+    assert Blamed(game, [advised(2, {"wires": said[1:]}, cut_or_leave=["cut"])]).strikes == ["misadvised"]
+    assert Blamed(game, [advised(2, {"wires": said}, cut_or_leave=["cut", "leave"])]).strikes == ["not_followed"]
+
+
+def test_going_on_with_a_route_after_a_wall_is_doing_as_told():
+    rings = [{"row": 6, "column": 4}, {"row": 3, "column": 5}]
+    said = {"rings": rings, "square": {"row": 5, "column": 1}, "triangle": {"row": 2, "column": 6}}
+    route = ["right", "up", "right"]  # both steps to the right hit a wall
+    game = staged(one_strike("Maze", seed=102, num_strikes_allowed=2), [*SAID, *(f"{way} arrow" for way in route)])
+    assert Blamed(game, [advised(2, said, square_line=1, route=route)]).strikes == ["misadvised"] * 2
+
+
+def test_a_defuser_who_held_the_button_and_let_go_as_told_is_not_blamed_for_the_timeout():
+    game = staged(one_strike("BigButton", num_strikes_allowed=2, time_limit=40), [*SAID, "hold", "release"])
+    said = {"colour": "yellow", "word": "PRESS", "edges": {"no_other_lit_indicators": True}}
+    told = advised(2, said, action="hold", release=[{"strip": strip, "when": has_digit(0)} for strip in STRIPS])
+    blamed = Blamed(game, [told])
+    assert (blamed.strikes, blamed.timeout) == (["misadvised"], "unclear")
 
 
 @pytest.mark.parametrize(("frequency", "cause"), [(600, "misadvised"), (535, "too_slow")])

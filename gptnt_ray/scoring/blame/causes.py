@@ -102,6 +102,8 @@ class Finding:
             return "unclear"
         if not self.is_settled:
             return "advised_too_soon" if reading.told and not self._strikes else "not_described"
+        if reading.has_failed:
+            return "unclear"
         if reading.has_strayed or any(not str(move).startswith("leave") for move in reading.told):
             return "not_followed"
         return "unclear" if reading.told else "not_advised"

@@ -1,7 +1,7 @@
 """The form that the judge fills in for each module, and how a filled form is set against a move."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, permutations
 from typing import Any, Generic, Literal, Self, TypeVar, cast, get_args
@@ -44,6 +44,13 @@ class Reading:
     """Whether the Defuser had already left the route that it was given."""
     is_late: bool = False
     """Whether the move would have been right, had the module not lost the presses before it."""
+    has_failed: bool = False
+    """Whether a try at the advice had given a strike, though its first move may be right."""
+
+    @property
+    def is_as_told(self) -> bool:
+        """Whether the moves so far, and this one if there is one, are those that were advised."""
+        return not self.has_strayed and (self.made is None or self.made in self.told)
 
     def only(self, index: int) -> "Reading":
         """Keep one of the manual's moves."""
@@ -154,7 +161,9 @@ class ButtonForm(Form[manual.BigButton]):
         if at.part != modules.RELEASE and (at.part or truth.strip is None):
             said = self.description.model_copy(update={"strip": None})
             move = Move.named(modules.HOLD) if self.action == "hold" else Move((modules.TAP,), self.tap_when)
-            return _reading(at, said, truth, [move] if self.action else [], made)
+            advice = self.advice_step(lines)
+            has_failed = advice is not None and at.name in at.state["strikes"][at.strikes_before(advice) :]
+            return replace(_reading(at, said, truth, [move] if self.action else [], made), has_failed=has_failed)
         # Given a moment for each colour, the Defuser picks by what it sees.
         strip = self.description.strip or (truth.strip if any(each.strip for each in self.release) else None)
         entries = sorted((each for each in self.release if each.strip in (strip, None)), key=lambda e: e.strip is None)
@@ -187,11 +196,17 @@ class KeypadForm(Form[manual.Keypad]):
 
     def _read(self, at: Situation, truth: manual.Keypad, lines: Lines) -> Reading:
         keys, true = dict(self.description), dict(truth)
-        layouts = (dict(zip(_CORNERS, each, strict=True)) for each in permutations(_CORNERS))
-        places = next(layouts)
+        layouts = [dict(zip(_CORNERS, each, strict=True)) for each in permutations(_CORNERS)]
+        fitting = max(layouts, key=lambda to: sum(true[to[key]][0] in (keys[key] or ()) for key in to))
+        by_place, by_symbol = (self._read_with(places, at, truth) for places in (layouts[0], fitting))
         if not self.places_were_said:
-            places = max([places, *layouts], key=lambda to: sum(true[to[key]][0] in (keys[key] or ()) for key in to))
-        said = manual.Keypad(**{places[corner]: keys[corner] for corner in _CORNERS})
+            return by_symbol
+        # A Defuser who gave the symbols in the wrong places may still go by the symbols.
+        return replace(by_symbol, said=by_place.said) if by_symbol.is_as_told and not by_place.is_as_told else by_place
+
+    def _read_with(self, places: Mapping[_Corner, _Corner], at: Situation, truth: manual.Keypad) -> Reading:
+        """Read the form with each described key standing for the key that `places` gives."""
+        said = manual.Keypad(**{places[corner]: dict(self.description)[corner] for corner in _CORNERS})
         done = [press(str(step.hit)) for step in at.presses() if step.grade == "progress"]
 
         def first_left(moves: Sequence[Move]) -> tuple[Move, ...]:
@@ -373,6 +388,8 @@ class WireSequenceForm(Form[manual.WireSequence]):
             # "Wire 1, wire 2" may count the wires that are there, and skip an empty row.
             wires = [wire.model_copy(update={"number": None}) for wire in said.wires or ()]
             said = said.model_copy(update={"wires": said.wires and wires})
+        elif found := _found_among(said.wires or [], truth.wires or []):
+            said = said.model_copy(update={"wires": found})
         true_names = [wire.names(index) for index, wire in enumerate(truth.wires or ())]
         states = [at.fields["wires"][(wire.number or 0) - 1] for wire in truth.wires or ()]
         cut = {name for names, state in zip(true_names, states, strict=True) if state["isCut"] for name in names}
@@ -391,6 +408,16 @@ class WireSequenceForm(Form[manual.WireSequence]):
         return _reading(at, said, truth, told, modules.NEXT_PANEL if at.part else None)
 
 
+def _found_among(said: list[manual.SequenceWire], true: list[manual.SequenceWire]) -> list[manual.SequenceWire]:
+    """Give the true wires that a list means, if it leaves one out and its numbers do not say which."""
+    by_row = [(wire.row, wire.colour, wire.letter) for wire in true]
+    if len(said) >= len(true) or all((wire.row, wire.colour, wire.letter) in by_row for wire in said):
+        return []
+    rest = iter(true)
+    found = [next((w for w in rest if (w.colour, w.letter) == (each.colour, each.letter)), None) for each in said]
+    return [] if None in found else [*filter(None, found)]
+
+
 class MazeForm(Form[manual.Maze]):
     """What was said of the Maze. Convert places from whatever way of counting the players used."""
 
@@ -405,25 +432,33 @@ class MazeForm(Form[manual.Maze]):
             check_line("square_line", self.square_line, lines, "defuser")
 
     def _read(self, at: Situation, truth: manual.Maze, lines: Lines) -> Reading:
+        # After a step into a wall, the Defuser may take up the route where it was, or go on as if it had got through.
+        advice = self.advice_step(lines)
+        stopped, gone_on = (self._read_past(walls, at, truth, lines) for walls in ([], at.presses(advice)))
+        return gone_on if advice and gone_on.is_as_told and not stopped.is_as_told else stopped
+
+    def _read_past(self, walls: Sequence[Step], at: Situation, truth: manual.Maze, lines: Lines) -> Reading:
+        """Read the form as if these steps had moved the square, even where they hit a wall."""
         said, route = self.description, [press(f"{way} arrow") for way in self.route]
         advice = self.advice_step(lines)
-        taken = [press(f"{way} arrow") for way in _ways(at, advice)] if advice else []
+        taken = [press(f"{way} arrow") for way in _ways(at, advice, walls)] if advice else []
         told, made = route[len(taken) :][:1], press(at.part) if at.part else None
         reading = replace(_reading(at, said, truth, told, made), has_strayed=taken[: len(route)] != route[: len(taken)])
         if said.square is None or self.square_line is None:
             return reading.only(0)
         # The square was described as it stood then, and has since been moved.
         line, square = lines[self.square_line], said.square.from_zero
-        for way in _ways(at, line):
+        for way in _ways(at, line, walls):
             square = at.rules.maze.mazes[0].neighbour(square, way) or square
         moved = said.model_copy(update={"square": manual.Cell(row=square[0] + 1, column=square[1] + 1)})
         then = replace(at, step=line, earlier=()).truth
         return replace(reading, truth=then, manual=moved.advice(at.rules)).only(0)
 
 
-def _ways(at: Situation, since: Step) -> list[Direction]:
-    """List the steps through the maze since a message, but for those into a wall."""
-    return [cast("Direction", str(step.hit).split()[0]) for step in at.presses(since) if step.grade != "strike"]
+def _ways(at: Situation, since: Step, walls: Sequence[Step]) -> list[Direction]:
+    """List the steps through the maze since a message. One into a wall counts only if it is among `walls`."""
+    steps = (step for step in at.presses(since) if step.grade != "strike" or step in walls)
+    return [cast("Direction", str(step.hit).split()[0]) for step in steps]
 
 
 FORMS: dict[str, type[Form[Any]]] = {

@@ -69,9 +69,19 @@ class _Reader:
         self._game = game
         self._forms: dict[str, Form[Any]] = {}
 
-    async def finding(self, at: Situation) -> Finding:
-        """Give the finding at a move."""
-        shape, lines = FORMS[at.name], heard(at)
+    async def finding_at_strike(self, at: Situation) -> Finding:
+        """Give the finding at a strike. Advice that was followed is set against what the Expert knew when giving it."""
+        finding = await self.finding(at)
+        advice = finding.advice if finding.cause_of_strike in ("misdescribed", "misadvised") else None
+        # After another strike, what was said before it may no longer be true.
+        if advice is None or at.strikes_before(advice) < len(at.state["strikes"]):
+            return finding
+        then = await self.finding(at, advice)
+        return then if then.did_as_told else finding
+
+    async def finding(self, at: Situation, advice: Step | None = None) -> Finding:
+        """Give the finding at a move. With `advice`, leave out what the Expert had not read when it gave it."""
+        shape, lines = FORMS[at.name], heard(at, advice)
         if not lines:
             return Finding.of(shape.model_validate({"description": {}, "advice": "none"}), at, lines)
         prompt = prompt_for(at, lines, shape.hint(at.rules))
@@ -87,7 +97,7 @@ async def _faults(game: ScoredGame, reader: _Reader) -> list[Score]:
         if at is None:
             cause, explanation, answers = "not_judged", f"A strike from {name}.", {}
         else:
-            finding = await reader.finding(at)
+            finding = await reader.finding_at_strike(at)
             cause, explanation = finding.cause_of_strike, finding.explanation()
             answers = {question: getattr(finding, question) for question in _QUESTIONS}
         counts[cause] += 1

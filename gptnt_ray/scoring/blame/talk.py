@@ -58,10 +58,13 @@ def check_line(field: str, number: int | None, lines: Lines, role: PlayerRole | 
         )
 
 
-def heard(at: Situation) -> dict[int, Step]:
-    """Give the Expert's messages that had reached the Defuser, and the Defuser's that the Expert had read by then."""
+def heard(at: Situation, advice: Step | None = None) -> dict[int, Step]:
+    """Give the Expert's messages that had reached the Defuser, and the Defuser's that the Expert had read by then.
+
+    With `advice`, the Defuser's are those that the Expert had read when it gave that advice.
+    """
     landed = [step for step in at.earlier if step.role == "expert" and has_landed(step, at.step, at.earlier)]
-    readers = {"expert": at.step, "defuser": landed[-1] if landed else None}
+    readers = {"expert": at.step, "defuser": advice or (landed[-1] if landed else None)}
     return {
         number: step
         for number, step in numbered(at.earlier).items()
