@@ -9,7 +9,7 @@ import polars as pl
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.rows import SCHEMAS
-from gptnt_ray.results.scores import current_files, scores_by_game, scores_table, stated_ranges
+from gptnt_ray.results.scores import counted_scores, current_files, scores_by_game, scores_table, value_of
 
 _NOT_RESULTS = ("suite_revision", "seed", "rule_seed", "attempt", "privileged", "is_reflecting")
 _COLUMNS = tuple(
@@ -57,14 +57,13 @@ def find_measure(name: str, folders: Sequence[RunFolder]) -> Measure:
     if name in _COLUMNS:
         is_flag = SCHEMAS.games[name] == pl.Boolean
         return Measure(name, is_rate=is_flag, lowest=0, highest=1 if is_flag else math.inf)
-    scorer = name.partition(".")[0]
-    if not any(name in scores_table(folder, [scorer])["scorer"] for folder in folders):
+    games = [scores for folder in folders for scores in counted_scores(folder, name).values()]
+    if not any(games):
         names = measure_names(folders)
         nearest = unknown("measure", name, names).partition(" Valid: ")[0]
         raise InputError(f"--measure: {nearest} Valid: {', '.join(names)}.")
-    values = pl.concat(scores_by_game(folder, name)["value"] for folder in folders).drop_nulls()
-    version, are_flags = _version(scorer, folders), values.is_in([0.0, 1.0]).all()
-    ranges = {each for folder in folders for each in stated_ranges(folder, name)}
+    version, are_flags = _version(name.partition(".")[0], folders), set(map(value_of, games)) <= {0, 1, None}
+    ranges = {each.range for scores in games for each in scores if each.value is not None}
     # Ranges that differ from game to game say nothing of a game that has no score yet.
     if len(ranges) == 1 and (stated := ranges.pop()) and stated[0] < stated[1]:
         return Measure(name, version, is_rate=are_flags and stated == (0, 1), lowest=stated[0], highest=stated[1])

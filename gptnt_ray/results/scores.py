@@ -114,29 +114,27 @@ def scores_table(folder: RunFolder, scorers: Collection[str] | None = None) -> p
     return pl.DataFrame([row for file in files for row in file.rows()], SCHEMA, orient="row")
 
 
-def scores_by_game(folder: RunFolder, name: str) -> pl.DataFrame:
-    """Give `game_id`, `value` and `version` for each game that the scorer of `SCORER` or `SCORER.NAME` has scored.
-
-    The value is the mean of the game's own scores, or else of its steps'. It is null where the score does not apply.
-    """
-    file = current_files(folder).get(name.partition(".")[0])
-    rows = []
+def counted_scores(folder: RunFolder, name: str) -> dict[str, list[Score]]:
+    """Give each scored game's own scores called `SCORER` or `SCORER.NAME`, or else those of its steps."""
+    scorer, dot, inner = name.partition(".")
+    file, counted = current_files(folder).get(scorer), {}
     for game_id, scores in file.read().items() if file else ():
-        values = [each.value for each in _counted(scores, name) if each.value is not None]
-        rows.append((game_id, sum(values) / len(values) if values else None, file and file.version))
+        named = [each for each in scores if each.name == (inner if dot else None)]
+        counted[game_id] = [each for each in named if each.step is None] or named
+    return counted
+
+
+def value_of(scores: Iterable[Score]) -> float | None:
+    """Give the mean of a game's counted scores, or None if none of them applies."""
+    values = [each.value for each in scores if each.value is not None]
+    return sum(values) / len(values) if values else None
+
+
+def scores_by_game(folder: RunFolder, name: str) -> pl.DataFrame:
+    """Give `game_id`, `value` and `version` for each game that this score's scorer has scored."""
+    version = _versions(folder).get(name.partition(".")[0])
+    rows = [(game_id, value_of(scores), version) for game_id, scores in counted_scores(folder, name).items()]
     return pl.DataFrame(rows, {key: SCHEMA[key] for key in ("game_id", "value", "version")}, orient="row")
-
-
-def stated_ranges(folder: RunFolder, name: str) -> set[tuple[float, float] | None]:
-    """Give the ranges of the scores that `scores_by_game` takes its values from. None is for a score without one."""
-    file = current_files(folder).get(name.partition(".")[0])
-    games = file.read().values() if file else ()
-    return {each.range for scores in games for each in _counted(scores, name) if each.value is not None}
-
-
-def _counted(scores: Iterable[Score], name: str) -> list[Score]:
-    named = [each for each in scores if (each.name or "") == name.partition(".")[2]]
-    return [each for each in named if each.step is None] or named
 
 
 def _index(folder: RunFolder) -> Path:
