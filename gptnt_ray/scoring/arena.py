@@ -53,8 +53,8 @@ def read_measuring(
     scorer = find_scorer(wanted) if wanted else None
     if judge and not scorer:
         raise InputError("a judge is for a scorer, and none is given.")
-    if scorer and scorer.needs_judge and not judge:
-        raise InputError(f"{scorer.name} needs a model as its judge. Name one with --judge.")
+    if scorer:
+        scorer.check_judge(judge)
     settings = file.manifest.model_dump(mode="json", include=set(RUN_KEYS), exclude_none=True)
     measuring = Measuring(measure, scorer, read_asked(judge, defaults=settings) if judge else None)
     if measuring.judge:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.config.errors import InputError
 from gptnt_ray.plan.asked import RUN_KEYS, AskedPlayer
 from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.scores import ScoreFile
@@ -40,8 +39,7 @@ class Scoring:
     """One scorer on one run folder."""
 
     def __init__(self, directory: Path, scorer: Scorer, judge: AskedPlayer | None = None) -> None:
-        if scorer.needs_judge and judge is None:
-            raise InputError(f"{scorer.name} needs a model as its judge. Name one with --judge.")
+        scorer.check_judge(judge)
         self._archive, self._scorer, self._judge = Archive(directory), scorer, judge
         self._folder = self._archive.folder
 

@@ -40,6 +40,11 @@ class Scorer:
     """All that its scores depend on, but for the judge."""
     needs_judge: bool = False
 
+    def check_judge(self, judge: object) -> None:
+        """Raise InputError if it needs a judge, and this is none."""
+        if self.needs_judge and not judge:
+            raise InputError(f"{self.name} needs a model as its judge. Name one with --judge.")
+
     async def score(self, game: ScoredGame) -> list[Score]:
         """Score one game. Raises InputError if the function fails, and SeatError if the judge does."""
         try:

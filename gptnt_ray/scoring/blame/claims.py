@@ -5,7 +5,7 @@ from typing import Literal
 
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.game import BombState
-from gptnt_ray.scoring.blame.situations import defuser_turns, is_press
+from gptnt_ray.scoring.blame.situations import is_press, turns_in_time
 from gptnt_ray.scoring.blame.talk import MATERIAL, TITLES, Lines, check_line, quoted
 from gptnt_ray.scoring.manual.description import Said
 from gptnt_ray.scoring.manual.truth import index_in_focus
@@ -50,8 +50,8 @@ def false_claims(claims: Claims, lines: Lines, steps: Sequence[Step], end: BombS
     """Yield the steps whose claim was false when it was made."""
     for number, step in lines.items():
         index = steps.index(step)
-        state = next((turn.state for turn in defuser_turns(steps[index:]) if turn.state), end)
-        pressed = [index_in_focus(turn.state or {}) for turn in defuser_turns(steps[:index]) if is_press(turn)]
+        state = next((turn.state for turn in turns_in_time(steps[index:]) if turn.state), end)
+        pressed = [index_in_focus(turn.state or {}) for turn in turns_in_time(steps[:index]) if is_press(turn)]
         latest = pressed[-1] if pressed and not step.is_reflection else None
         if any(number in claim.lines and not _holds(claim, state, latest) for claim in claims.claims):
             yield step

@@ -42,7 +42,7 @@ def _reason_not_to_judge(game: ScoredGame) -> str | None:
         return "The game had no Expert."
     if has_oracle(game.row):
         return "The Expert was the oracle, which needs no description."
-    turns = situations.defuser_turns(game.steps)
+    turns = situations.turns_in_time(game.steps)
     if game.row["backend"] != "simulator" or any(turn.grade is None for turn in turns):
         return "The game's moves have no grades."
     if any(turn.x is not None and turn.hit is None for turn in turns):

@@ -71,7 +71,7 @@ class Situation:
 
     def strikes_before(self, message: Step) -> int:
         """Count the bomb's strikes when a message landed."""
-        later = (turn for turn in defuser_turns(self.earlier) if has_landed(message, turn, self.earlier))
+        later = (turn for turn in turns_in_time(self.earlier) if has_landed(message, turn, self.earlier))
         return len((next(later, self.step).state or {})["strikes"])
 
     def presses(self, since: Step | None = None) -> list[Step]:
@@ -87,14 +87,14 @@ def has_landed(step: Step, turn: Step, steps: Sequence[Step]) -> bool:
     return step is not turn and next(each for each in steps if each is step or each is turn) is step
 
 
-def defuser_turns(steps: Sequence[Step]) -> list[Step]:
+def turns_in_time(steps: Sequence[Step]) -> list[Step]:
     """List the Defuser's turns that came in time."""
     return [step for step in steps if step.state and not step.too_late]
 
 
 def strikes(steps: Sequence[Step], end: BombState, rules: RuleSet) -> Iterator[tuple[Step, str, Situation | None]]:
     """Yield each strike's step and module type, and the move behind it if that is one on a standard module."""
-    turns = defuser_turns(steps)
+    turns = turns_in_time(steps)
     for step, (before, after) in zip(turns, pairwise([*(turn.state or {} for turn in turns), end]), strict=True):
         for name in after["strikes"][len(before["strikes"]) :]:
             moves = _moves(steps, step, rules) if step.grade == "strike" else ()
@@ -104,7 +104,7 @@ def strikes(steps: Sequence[Step], end: BombState, rules: RuleSet) -> Iterator[t
 def correct_moves(steps: Sequence[Step], rules: RuleSet) -> list[Situation] | None:
     """List the moves on which a win rests, or give None if one of them was not a press."""
     found: list[Situation] = []
-    for step in defuser_turns(steps):
+    for step in turns_in_time(steps):
         moves = list(_moves(steps, step, rules)) if step.grade in ("progress", "strike") else []
         if step.grade == "strike":
             found = [each for each in found if each.name != "Memory" or each.module != index_in_focus(step.state or {})]
@@ -117,16 +117,16 @@ def correct_moves(steps: Sequence[Step], rules: RuleSet) -> list[Situation] | No
 
 def unsolved_at(seconds: float, steps: Sequence[Step], end: BombState, rules: RuleSet) -> Situation | None:
     """Give the unsolved module that was last in focus, or else the first, as things stood at a game time."""
-    turns = defuser_turns(steps)
+    turns = turns_in_time(steps)
     unsolved = [index for index, module in enumerate(end["modules"]) if not module["isSolved"]]
     focused = [index for turn in turns if (index := index_in_focus(turn.state or {})) in unsolved]
     module = focused[-1] if focused else unsolved[0]
     earlier = [step for step in steps if step.game_time <= seconds and not (step.too_late or step.is_reflection)]
-    if not defuser_turns(earlier) or end["modules"][module]["name"] not in MODULE_IDS:
+    if not turns_in_time(earlier) or end["modules"][module]["name"] not in MODULE_IDS:
         return None
     # A person who waits leaves no step, so this one is made up to hear all that was said by then.
     state = next((turn.state for turn in turns if turn.game_time > seconds), end)
-    step = defuser_turns(earlier)[-1].model_copy(update={"observed_at": seconds, "game_time": seconds, "state": state})
+    step = turns_in_time(earlier)[-1].model_copy(update={"observed_at": seconds, "game_time": seconds, "state": state})
     return Situation(rules, earlier, step, module)
 
 
@@ -157,7 +157,7 @@ def _moves(steps: Sequence[Step], step: Step, rules: RuleSet) -> Iterator[Situat
 
 def _hold_in_force(steps: Sequence[Step]) -> Step | None:
     hold = None
-    for step in defuser_turns(steps):
+    for step in turns_in_time(steps):
         focus = index_in_focus(step.state or {})
         is_on_button = focus is not None and (step.state or {})["modules"][focus]["name"] == "BigButton"
         if step.action in _LETTING_GO:

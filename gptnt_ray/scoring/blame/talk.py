@@ -7,7 +7,7 @@ from itertools import pairwise
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.actions import GameActionType
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.scoring.blame.situations import Situation, defuser_turns, has_landed
+from gptnt_ray.scoring.blame.situations import Situation, has_landed, turns_in_time
 from gptnt_ray.scoring.manual.truth import index_in_focus
 
 TITLES = {
@@ -76,7 +76,7 @@ def prompt_for(at: Situation, lines: Lines, hint: str) -> str:
     """Ask what was said of one module. Beside the messages, it tells only when the module was in hand or changed."""
     title = f"the {TITLES[at.name]} module"
     numbers = {step.turn_id: number for number, step in lines.items()}
-    after = {before.turn_id: then for before, then in pairwise([*defuser_turns(at.earlier), at.step])}
+    after = {before.turn_id: then for before, then in pairwise([*turns_in_time(at.earlier), at.step])}
     talk: list[str] = []
     for step in at.earlier:
         if step.turn_id in numbers:
