@@ -20,8 +20,9 @@ from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.plan.identity import model_ingredients
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, StoredGame
-from gptnt_ray.submissions.checking import check_bundle, fingerprint_problems, provenance_problems
+from gptnt_ray.submissions.checking import check_bundle, fingerprint_problems
 from gptnt_ray.submissions.manifest import read_bundle_manifest
+from gptnt_ray.submissions.provenance import provenance_problems
 from gptnt_ray.submissions.rows import read_records
 from mocks.projects import cli, freeze_suite, plan_of, play_here, write
 from tests.support.shared import DATA, ROOT, needs_shared_data
