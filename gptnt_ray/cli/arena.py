@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @judge_option
 def arena(
     arguments: tuple[str, ...],
-    rooms: int | None,
+    rooms: str | None,
     measure: str | None,
     scorer: str | None,
     judge: str | None,

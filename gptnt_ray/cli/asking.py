@@ -9,7 +9,7 @@ from gptnt_ray.cli.printing import FAILED, INTERRUPTED, say, split_args
 
 if TYPE_CHECKING:
     from gptnt_ray.plan.asked import AskedPlayer
-    from gptnt_ray.runner.recorder import RunProgress
+    from gptnt_ray.runner.progress import RunProgress
 
 provider_option = click.option("--provider", metavar="NAME", help="Reach the model through this provider.")
 address_option = click.option("--address", metavar="HOST:PORT", help="Call from this Ray cluster's nodes. Or `auto`.")

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from gptnt_ray.cli.printing import dollars, duration
 from gptnt_ray.runner.jobs import JobProgress
-from gptnt_ray.runner.recorder import RunProgress
+from gptnt_ray.runner.progress import RunProgress
 from gptnt_ray.system.plain_text import plain
 
 _LOG_EVERY_S = 30

@@ -16,12 +16,12 @@ from gptnt_ray.system.process import freeze_heap, postpone_collection
 if TYPE_CHECKING:
     from gptnt_ray.experiments.manifest_file import ManifestFile
     from gptnt_ray.plan.plan import Plan
-    from gptnt_ray.runner.recorder import RunProgress
+    from gptnt_ray.runner.progress import RunProgress
 
 _ShowResults = Callable[["Plan", Path, bool], None]
 
 
-def manifest_of(arguments: tuple[str, ...], rooms: int | None) -> "ManifestFile":
+def manifest_of(arguments: tuple[str, ...], rooms: str | None) -> "ManifestFile":
     """Read the manifest that a command's arguments name, with their overrides."""
     postpone_collection()
     from gptnt_ray.experiments.manifest_file import read_manifest
@@ -94,13 +94,13 @@ def _ending(progress: "RunProgress", games: str) -> int:
 @manifest_args
 @multirun_option
 @output_option
-@click.option("--rooms", type=click.IntRange(min=1), help="Games at once, in place of the manifest's number.")
+@click.option("--rooms", metavar="N|auto", help="Games at once, in place of the manifest's `rooms`.")
 @click.option("--address", metavar="HOST:PORT", help="Play on this Ray cluster, from one of its nodes. Or `auto`.")
 @click.option("--dry-run", is_flag=True, help="Check everything, and forecast cost and time, but call no model.")
 @click.option("--pilot", metavar="5%|N", help="Play a fair sample of the games, and forecast the rest from it.")
 @click.option("--play-again", is_flag=True, help="Play games that an earlier release or shell played under other ids.")
 @json_option
-def run(arguments: tuple[str, ...], rooms: int | None, **options: Any) -> None:
+def run(arguments: tuple[str, ...], rooms: str | None, **options: Any) -> None:
     """Play the games that a manifest still owes. With no manifest, play the quickstart.
 
     KEY=VALUE sets a key of the manifest by its dotted path, such as only.modules=[Wires,Maze].

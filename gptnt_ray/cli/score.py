@@ -13,7 +13,7 @@ from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
     from gptnt_ray.plan.asked import AskedPlayer
-    from gptnt_ray.runner.recorder import RunProgress
+    from gptnt_ray.runner.progress import RunProgress
     from gptnt_ray.scoring.scorer import Scorer
 
 judge_option = click.option("--judge", metavar="PLAYER", help="The model that the scorer asks.")

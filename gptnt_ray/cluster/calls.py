@@ -40,7 +40,9 @@ class RemoteModel:
         self._pool = PlayerPool(spec, self.endpoint, self._nodes, self._replicas, budget, self._tasks)
         no_games = GamePool(batch.rooms, self._nodes, self._tasks, lambda _: None)
         queue = GameQueue(batch.episodes)
-        self._scaler = Scaler(batch, queue, self._nodes, self._replicas, no_games, {spec.name: self._pool})
+        self._scaler = Scaler(
+            batch, queue, self._nodes, self._replicas, no_games, {spec.name: self._pool}, lambda: batch.rooms.count
+        )
 
     @property
     def served(self) -> Served:

@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Protocol
 
 from gptnt_ray.cluster.actors.game import News
+from gptnt_ray.cluster.admission import Admission
 from gptnt_ray.cluster.background import Tasks
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
@@ -90,7 +91,11 @@ class Scheduler:
         self._everyone: dict[str, PlayerPool | HumanPool] = {**self._players, **self._people}
         self._endpoints = list(dict.fromkeys(endpoints[n] for n, p in batch.players.items() if p.endpoint is not None))
         self._preflights = Preflights(batch, self._players, self._tasks, self._preflight_passed, self._preflight_failed)
-        self._scaler = Scaler(batch, self._queue, self._nodes, self._replicas, self._games, self._players)
+        rooms = self._rooms.values()
+        self._admission = Admission(batch, self._queue, endpoints, self._replicas, self._preflights, rooms)
+        self._scaler = Scaler(
+            batch, self._queue, self._nodes, self._replicas, self._games, self._players, self._admission.rooms_wanted
+        )
         self._failed_in_a_row = Counter[str]()
         self._episode_numbers = count()
         self._may_start_more = asyncio.Event()
@@ -147,9 +152,8 @@ class Scheduler:
 
     def _fill_rooms(self) -> None:
         queue = self._queue
-        while self._games.has_vacancy and self._recorder.can_record and not self._keeps_the_rest_free():
-            ready = (head for head in queue.heads if self._is_ready(head.episode))
-            if (queued := min(ready, key=self._rank, default=None)) is None:
+        while self._games.has_vacancy and self._recorder.can_record:
+            if (queued := self._admission.next_game()) is None:
                 return
             if self._budget.can_start(queued.episode):
                 if not self._preflights.start_any_due(queued.episode.players):
@@ -162,20 +166,6 @@ class Scheduler:
                     f"the ${left:.2f} left of budget_usd cannot pay for more. {_RESERVING}"
                 )
                 queue.drop_setup(queued)
-
-    def _keeps_the_rest_free(self) -> bool:
-        """Say whether the free rooms are the share of players in their preflight, so that no other takes them all."""
-        kept = self._batch.rooms.count * len(self._preflights.running) // len(self._everyone)
-        return kept > 0 and len(self._queue.in_play) + kept >= self._batch.rooms.count
-
-    def _rank(self, queued: QueuedGame) -> tuple[bool, bool, int, int]:
-        """Rank a game. First is one that a person is in the middle of, and then those whose players are in the fewest.
-
-        Last are those whose calls wait.
-        """
-        players, is_awaited = queued.episode.players, bool(queued.is_begun and queued.episode.people)
-        is_held_up = any(self._players[name].endpoint.waiting for name in players - queued.episode.people)
-        return not is_awaited, is_held_up, max(self._queue.seated[name] for name in players), queued.position
 
     def _preflight_passed(self, name: str, served: Served, cautions: list[str]) -> None:
         self._recorder.note_served(name, served)
@@ -267,24 +257,3 @@ class Scheduler:
         for head in self._queue.heads:
             if not self._recorder.stopped.keys().isdisjoint((_THE_GAME, *head.episode.players)):
                 self._queue.drop_setup(head)
-
-    def _is_ready(self, episode: EpisodeSpec) -> bool:
-        if not self._preflights.running.isdisjoint(episode.players):
-            return False
-        return self._has_room(episode) and all(map(self._can_serve_more, self._batch.served_for(episode)))
-
-    def _has_room(self, episode: EpisodeSpec) -> bool:
-        """Say whether a game can start. A person plays one at a time, and on the simulator takes no room."""
-        rooms, in_play = self._batch.rooms, self._queue.in_play
-        if (people := episode.people) and any(people & room.people for room in self._rooms.values()):
-            return False
-        if not self._people or rooms.game.backend != "simulator":
-            return len(in_play) < rooms.count
-        return bool(people) or sum(not queued.episode.people for queued in in_play) < rooms.count
-
-    def _can_serve_more(self, model: str) -> bool:
-        """Say whether a model can take a game. Games stay on their replica, so the first one up may not take all."""
-        if (share := self._replicas.share_up(model)) in (0, 1):
-            return bool(share)
-        playing = sum(model in self._batch.served_for(queued.episode) for queued in self._queue.in_play)
-        return playing < share * self._batch.rooms.count

@@ -35,7 +35,8 @@ from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.batch import pool_spec, served_models
 from gptnt_ray.runner.forecast.forecaster import Forecaster
-from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
+from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
+from gptnt_ray.runner.recorder import FolderRecorder
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 

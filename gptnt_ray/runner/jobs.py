@@ -17,7 +17,7 @@ from gptnt_ray.models.limiter import OUT_OF_MONEY
 from gptnt_ray.models.request import Completion, Request
 from gptnt_ray.plan.asked import AskedPlayer
 from gptnt_ray.runner.batch import model_pool, served_model
-from gptnt_ray.runner.recorder import ProgressDisplay, RunProgress
+from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 from gptnt_ray.runner.signals import SignalHandler
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import asyncio
 import platform
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -12,7 +12,7 @@ from uuid import uuid4
 from polars.exceptions import PolarsError
 
 from gptnt_ray._version import __version__
-from gptnt_ray.cluster.batch import Batch, Rooms
+from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.serving.waves import Models
 from gptnt_ray.cluster.startup import connect_ray
@@ -32,7 +32,10 @@ from gptnt_ray.runner.batch import pool_spec, served_models, with_served
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast.forecaster import Forecast, Forecaster
 from gptnt_ray.runner.forecast.samples import fair_samples
-from gptnt_ray.runner.recorder import FolderRecorder, ProgressDisplay, RunProgress
+from gptnt_ray.runner.order import in_playing_order
+from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
+from gptnt_ray.runner.recorder import FolderRecorder
+from gptnt_ray.runner.rooms import rooms_of
 from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 from gptnt_ray.tracking.trackers import WANDB_RUN, Trackers
@@ -185,8 +188,8 @@ class Run:
         finished = len(plan.games) - len(owed) + len(reflecting)
         self.progress = RunProgress(len(plan.games), finished, budget_usd=manifest.budget_usd, reflecting=reflecting)
         self.progress.unfinished = self._begun.keys() - reflecting
-        rooms = Rooms(max(1, min(manifest.rooms, len(owed))), manifest.rooms_per_actor, self._game, manifest.displays)
-        ordered = _in_playing_order(owed, is_capped=manifest.budget_usd is not None)
+        rooms = rooms_of(manifest, self._game, len(owed))
+        ordered = in_playing_order(owed, is_capped=manifest.budget_usd is not None)
         episodes = [plan.episode(game) for game in sorted(ordered, key=lambda game: game.game_id not in self._begun)]
         return Batch(episodes, rooms, self._players, self._people, served_models(plan, self._players.values()))
 
@@ -220,18 +223,3 @@ class Run:
             played_again=self._earlier.setup_ids,
             rule_sets={each.rules.digest: each.rules.as_json() for each in plan.resolver.conditions if each.rules},
         )
-
-
-def _in_playing_order(games: Iterable[PlannedGame], *, is_capped: bool) -> list[PlannedGame]:
-    """Order the games. Setups take turns, and long games go first so that no room plays alone at the end.
-
-    A run that may stop short of money is shuffled instead, so that what it buys is a fair sample.
-    """
-    digests: dict[int, str] = {}
-
-    def place(game: PlannedGame) -> tuple[int, int, str]:
-        if id(game.mission) not in digests:
-            digests[id(game.mission)] = game.mission.digest
-        return 0 if is_capped else -game.mission.time_limit, game.attempt, digests[id(game.mission)]
-
-    return sorted(games, key=place)

@@ -11,7 +11,7 @@ from gptnt_ray.results.folder import Archive, RunFolder
 from gptnt_ray.results.scores import ScoreFile
 from gptnt_ray.results.spending import read_spending, write_spending
 from gptnt_ray.runner.jobs import Ask, run_jobs
-from gptnt_ray.runner.recorder import ProgressDisplay, RunProgress
+from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 from gptnt_ray.scoring.game import ScoredGame
 from gptnt_ray.scoring.judge import Judge, NotAskedYet, StoredAnswers
 from gptnt_ray.scoring.scorer import SCORING_VERSION, Scorer

@@ -25,7 +25,7 @@ from gptnt_ray.results.tables import RunTables, load
 from gptnt_ray.runner.arena import check_arena, verdict_table, verdicts
 from gptnt_ray.runner.contract import Finding, examine
 from gptnt_ray.runner.output import planned_in
-from gptnt_ray.runner.recorder import RunProgress
+from gptnt_ray.runner.progress import RunProgress
 from gptnt_ray.runner.run import Run
 from gptnt_ray.scoring.arena import read_measuring
 from gptnt_ray.scoring.run import Scoring

@@ -15,7 +15,7 @@ from gptnt_ray.models.request import Request
 from gptnt_ray.plan.asked import AskedPlayer
 from gptnt_ray.results.statics import FORMAT_VERSION, METRICS, RunMeta, StaticsSummary, write_summary
 from gptnt_ray.runner.jobs import Ask, batch_of, run_jobs
-from gptnt_ray.runner.recorder import ProgressDisplay, RunProgress
+from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 from gptnt_ray.statics.figures import ScoredItem, accuracies, accuracy, metrics
 from gptnt_ray.statics.folder import ITEMS, StaticsFolder
 from gptnt_ray.statics.item_sets import ItemSet

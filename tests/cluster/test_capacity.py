@@ -10,7 +10,8 @@ from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.models.limiter import Permit
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.writer import FolderWriter
-from gptnt_ray.runner.recorder import FolderRecorder, RunProgress
+from gptnt_ray.runner.progress import RunProgress
+from gptnt_ray.runner.recorder import FolderRecorder
 from mocks.servers import Rooms, Server, concurrency, overcharge
 
 VARIED = {"lengths": 0.7, "noise": 0.1}

@@ -18,7 +18,7 @@ from gptnt_ray.cluster.serving.environment import engine_environment, passed_var
 from gptnt_ray.cluster.serving.metrics import Load, Meter, read_load
 from gptnt_ray.cluster.serving.server import EngineError, EngineProcess, first_error, new_key
 from gptnt_ray.experiments.serving import Serving
-from gptnt_ray.runner.recorder import RunProgress
+from gptnt_ray.runner.progress import RunProgress
 from mocks.projects import write
 from tests.support.shared import ROOT
 

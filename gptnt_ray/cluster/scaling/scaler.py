@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Generic
 
@@ -37,9 +37,10 @@ class Scaler(Generic[Work]):
         replicas: ReplicaManager,
         games: GamePool,
         players: Mapping[str, Pool],
+        rooms_wanted: Callable[[], int],
     ) -> None:
         self._batch, self._queue, self._nodes, self._replicas = batch, queue, nodes, replicas
-        self._games, self._players = games, players
+        self._games, self._players, self._rooms_wanted = games, players, rooms_wanted
         self._demand, self._wait = Demand(for_the_real_game=batch.rooms.are_launched), Wait(nodes.note)
         self.wanted: list[Node] = []
         """The nodes that are asked for."""
@@ -83,7 +84,7 @@ class Scaler(Generic[Work]):
         """Size the rooms of the games whose models have a node, so that none is paid for while GPUs do not come."""
         queue, rooms = self._queue, self._batch.rooms
         games = len(queue.in_play) + sum(queue.waiting(head) for head in queue.heads if self._has_models(head))
-        count = max(1, min(rooms.count, games)) if queue.heads else 0  # games in play stay where they are
+        count = max(1, min(self._rooms_wanted(), games)) if queue.heads else 0  # games in play stay where they are
         cpus = math.ceil(count / (rooms.per_actor or _ROOMS_PER_CPU))
         return Size(cpus=cpus, real_games=count if rooms.are_launched else 0)
 
