@@ -20,3 +20,10 @@ class EndpointFacts:
     longest_output: int = 0
     markup: float = 1
     """The most that it has billed for each dollar that its prices come to."""
+    fallback: str | None = None
+    """Why a call could not take the fast path, once one could not."""
+
+
+def fallback_note(player: str, reason: str) -> str:
+    """Word the note that a player is off the fast path."""
+    return f"Calls of {player} are off the fast path, since {reason}. They are the same requests, but take more CPU."

@@ -11,6 +11,7 @@ from pydantic_ai.messages import ModelResponse
 
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.models.dialects.agent import agent_run, send_through_agent
+from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.pydantic_ai_internals import is_plain
 from gptnt_ray.models.request import Request
 from gptnt_ray.models.sdk_clients import prepare_http_clients
@@ -22,7 +23,9 @@ _verified: dict[int, dict[Hashable, "ChatDialect | None"]] = {}
 """By the agent's id, since an agent cannot be hashed, and then by the kind of request."""
 
 
-async def send(agent: Agent[Any, Any], request: Request, sent: list[SentMessage]) -> list[ModelResponse]:
+async def send(
+    agent: Agent[Any, Any], request: Request, sent: list[SentMessage], facts: EndpointFacts | None = None
+) -> list[ModelResponse]:
     """Send a request once, and give its responses. Its messages are put in `sent`, also if the call fails."""
     prepare_http_clients(agent.model)
     # Calls begin one at a time, with a pass of the event loop between them. Were a thousand to begin in one pass,
