@@ -10,7 +10,11 @@ from scripts.benchmark import campaign, cpu, environment, frames, load, queueing
 from scripts.benchmark.finding import Finding, Options
 
 ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
-    "round": cpu.whole_round,
+    "round": partial(cpu.whole_round, dialect="chat", target=0.33),
+    "round-responses": partial(cpu.whole_round, dialect="responses", target=0.5),
+    "round-anthropic": partial(cpu.whole_round, dialect="anthropic", target=0.5),
+    "round-google": partial(cpu.whole_round, dialect="google", target=0.5),
+    "dialects": cpu.every_dialect,
     "call": cpu.late_call,
     "frames": frames.film,
     "rooms-256": partial(load.throughput, rooms=256, latency=4, gigabytes=2),
@@ -42,7 +46,7 @@ def main(
     click.echo(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}{size}")
     for name in rows or ROWS:
         for finding in ROWS[name](options):
-            click.echo(f"{name:<11}{finding}")
+            click.echo(f"{name:<16}{finding}")
             has_missed |= not finding.holds
     sys.exit(has_missed)
 

@@ -27,4 +27,4 @@ class Finding:
 
     def __str__(self) -> str:
         target, verdict = f"{self.comparison} {self.target:.3g}", "pass" if self.holds else "FAIL"
-        return f"{self.measure:<46}{self.value:>8.3f}  {target:<8} {verdict}  {self.detail}"
+        return f"{self.measure:<50}{self.value:>8.3f}  {target:<8} {verdict}  {self.detail}"

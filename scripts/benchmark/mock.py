@@ -28,7 +28,7 @@ class Mock:
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}/v1"
+        return f"http://127.0.0.1:{self.port}"
 
     def new_calls(self) -> list[Call]:
         with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
@@ -37,13 +37,13 @@ class Mock:
 
 
 @contextmanager
-def mock_model(*flags: object) -> Iterator[Mock]:
+def mock_model(*flags: object, server: str = "mock_server") -> Iterator[Mock]:
     usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, _OPEN_FILES)), most))
-    command = [sys.executable, "-m", "scripts.benchmark.mock_server", *map(str, flags)]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as server:
+    command = [sys.executable, "-m", f"scripts.benchmark.{server}", *map(str, flags)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
         try:
-            assert server.stdout
-            yield Mock(int(server.stdout.readline()))
+            assert process.stdout
+            yield Mock(int(process.stdout.readline()))
         finally:
-            server.kill()
+            process.kill()

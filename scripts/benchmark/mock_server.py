@@ -1,4 +1,4 @@
-"""A Chat Completions server that plays blind. It searches a request's bytes, and parses them only to record them.
+"""A model server that plays blind. It searches a request's bytes, and parses them only to record them.
 
 Its Defuser looks at the edges, zooms in, and then talks and now and then clicks, so games last about as
 long as those of real models. `GET /` gives the calls since the last one.
@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from scripts.benchmark.formats import FORMATS, Answer, Format
 from scripts.benchmark.recording import Recorder
 
 _OPENING = ("right", "left", "left", "right", "up", "down", "down", "up")
@@ -22,7 +23,12 @@ _TURNS_PER_CLICK = 5
 _WORDS = ("the", "second", "wire", "button", "serial", "flashes", "press", "is", "and", "blue", "label", "module")
 _CONVERSATION = re.compile(rb"Notebook (\d+)\.")
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
-_LONGEST_REFLECTION_PROMPT = 3000
+
+
+def http_reply(body: Any, status: str = "200 OK", *headers: str) -> bytes:
+    content = json.dumps(body).encode()
+    lines = (f"HTTP/1.1 {status}", "Content-Type: application/json", f"Content-Length: {len(content)}", *headers)
+    return "\r\n".join((*lines, "", "")).encode() + content
 
 
 class MockServer:
@@ -38,25 +44,29 @@ class MockServer:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while head := await reader.readuntil(b"\r\n\r\n"):
                 if length := _LENGTH.search(head):
-                    body = await reader.readexactly(int(length[1]))
-                    async with self._slot:
-                        due = time.monotonic() + self._latency
-                        reply = self._completion(body)
-                        del body
-                        await asyncio.sleep(due - time.monotonic())
-                elif b"/models " in head:
-                    reply = {}
+                    wire_format = next(each for each in FORMATS.values() if each.route in head)
+                    writer.write(await self.respond(wire_format, await reader.readexactly(int(length[1]))))
+                elif b"/models" in head:
+                    writer.write(http_reply({}))
                 else:
-                    reply, self._calls = self._calls, []
-                content = json.dumps(reply).encode()
-                headers = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
-                writer.write(headers.encode() + content)
+                    writer.write(http_reply(self._calls))
+                    self._calls = []
         writer.close()
 
-    def _completion(self, body: bytes) -> Any:
-        turn, role = body.count(b'"role":"assistant"'), "expert" if b"You are the Expert." in body else "defuser"
-        is_reflection = b"The game is over" in body[-_LONGEST_REFLECTION_PROMPT:]
-        images = body.count(b'"type":"image_url"')
+    async def respond(self, wire_format: Format, body: bytes) -> bytes:
+        """Give the HTTP reply to a call, once it is due."""
+        async with self._slot:
+            due = time.monotonic() + self._latency
+            reply = self.completion(wire_format, body)
+            del body
+            await asyncio.sleep(due - time.monotonic())
+        return http_reply(reply)
+
+    def completion(self, wire_format: Format, body: bytes) -> Any:
+        """Note a call, and give its reply."""
+        turn, role = body.count(wire_format.own_role), "expert" if b"You are the Expert." in body else "defuser"
+        is_reflection = b"The game is over, and no more moves" in body
+        images = body.count(b"image/png")
         is_preflight = not turn and b"I am ready. Tell me what you need." in body
         if not is_preflight:
             self._calls.append((time.monotonic(), role, turn, is_reflection, images))
@@ -72,15 +82,7 @@ class MockServer:
             ("interact_game", move) if move else ("send_message", {"message": " ".join(words.choices(_WORDS, k=30))})
         )
         text = f"<thought>{thought}</thought><action>{json.dumps({'result': {'kind': kind, 'data': data}})}</action>"
-        tokens = 2000 + 200 * turn + 300 * images
-        return {
-            "id": "reply",
-            "object": "chat.completion",
-            "created": 1,
-            "model": "mock",
-            "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": tokens, "completion_tokens": 120, "total_tokens": tokens + 120},
-        }
+        return wire_format.reply(Answer(wire_format.model, text, 2000 + 200 * turn + 300 * images))
 
     def _move(self, turn: int, dice: random.Random) -> dict[str, str] | None:
         since_opening = turn - len(_OPENING)
@@ -101,7 +103,11 @@ async def main() -> None:
     parser.add_argument("--patient", action="store_true", help="touch nothing, so that every game runs out of time")
     flags = parser.parse_args()
     recorder = flags.record and Recorder(flags.record)
-    mock = MockServer(flags.latency, recorder, is_patient=flags.patient, slots=flags.slots)
+    await listen(MockServer(flags.latency, recorder, is_patient=flags.patient, slots=flags.slots))
+
+
+async def listen(mock: MockServer) -> None:
+    """Print the port, and serve for ever."""
     server = await asyncio.start_server(mock.serve, "127.0.0.1", 0, backlog=4096, limit=2**22)
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()

@@ -21,9 +21,16 @@ from inspect_ai.model import (
 )
 from inspect_ai.solver import solver
 
+from scripts.benchmark.formats import FORMATS
 from scripts.benchmark.recording import Message, conversations
 
 _ROLES = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
+_PROVIDERS = {
+    "chat": ("openai-api/mock", "/v1", {"stream": False}),
+    "responses": ("openai", "/v1", {"responses_api": True, "streaming": False}),
+    "anthropic": ("anthropic", "", {"streaming": False}),
+    "google": ("google", "", {"streaming": False}),
+}
 
 
 def _converted(message: Message) -> Any:
@@ -35,9 +42,10 @@ def _converted(message: Message) -> Any:
     return _ROLES[message["role"]](content=content)
 
 
-def main(recording: str, url: str, at_once: str) -> None:
+def main(recording: str, url: str, dialect: str, at_once: str) -> None:
     recorded = conversations(Path(recording), _converted)
-    model = get_model("openai-api/mock/mock", base_url=url, api_key="none", stream=False)
+    provider, path, options = _PROVIDERS[dialect]
+    model = get_model(f"{provider}/{FORMATS[dialect].model}", base_url=url + path, api_key="none", **options)
 
     @solver
     def replay() -> Any:
@@ -51,7 +59,7 @@ def main(recording: str, url: str, at_once: str) -> None:
     task = Task(dataset=[Sample("Play.", id=n + 1) for n in range(len(recorded))], solver=replay())
     with TemporaryDirectory() as logs:
         began = time.process_time()
-        [log] = eval(task, model=model, log_dir=logs, display="none", max_connections=int(at_once))
+        [log] = eval(task, model=model, log_dir=logs, display="none", max_connections=int(at_once), max_tokens=1000)
         used = time.process_time() - began
     if log.status != "success":
         sys.exit(f"Inspect AI failed: {log.error}")

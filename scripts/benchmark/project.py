@@ -12,8 +12,9 @@ import polars as pl
 import yaml
 
 import gptnt_ray
+from mocks.projects import client
 from scripts.benchmark.finding import Options
-from scripts.benchmark.mock import Mock
+from scripts.benchmark.mock import ROOT, Mock
 from scripts.benchmark.process_tree import Usage, watched
 
 COMMAND = (sys.executable, "-m", "gptnt_ray")
@@ -41,13 +42,15 @@ class Project:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else yaml.safe_dump(content))
 
-    def add_player(self, mock: Mock) -> None:
-        provider = {"_target_": "pydantic_ai.providers.openai.OpenAIProvider", "base_url": mock.url, "api_key": "none"}
-        model = {"_target_": "pydantic_ai.models.openai.OpenAIChatModel", "model_name": "mock", "provider": provider}
+    def add_player(self, mock: Mock, dialect: str = "chat") -> None:
+        """It has the model settings of the shipped player for that dialect's model."""
+        model = client(dialect, mock)
+        shipped = ROOT / "configs/player" / f"{model['model_name'].replace('.', '-')}.yaml"
+        agent = yaml.safe_load(shipped.read_bytes())["action_predictor"]["agent"] | {"model": model}
         profile = {
             "identity": {"display_name": "Mock", "organisation": "", "is_os_model": True, "url": None},
             "capabilities": CAPABILITIES,
-            "action_predictor": {"agent": {"model": model}},
+            "action_predictor": {"agent": agent},
         }
         self.write("configs/player/mock.yaml", profile)
 

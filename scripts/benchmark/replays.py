@@ -1,8 +1,5 @@
 """Send recorded conversations again: through each peer, and through our own predictor."""
 
-import asyncio
-import time
-from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +10,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from gptnt_ray.players import ActionPredictor, Conversation, PlayerCapabilities, PlayerProtocol
+from scripts.benchmark.formats import FORMATS
 from scripts.benchmark.mock import Mock
 from scripts.benchmark.peers import install_peer, peers_figure
 from scripts.benchmark.project import CAPABILITIES
@@ -23,12 +21,13 @@ Request = list[Any]
 
 
 def install_inspect() -> None:
-    """With the same release of OpenAI's SDK as ours."""
-    install_peer("inspect", "inspect-ai==0.3.298", f"openai=={version('openai')}")
+    """With the same releases of the providers' SDKs as ours."""
+    sdks = (f"{name}=={version(name)}" for name in ("openai", "anthropic", "google-genai"))
+    install_peer("inspect", "inspect-ai==0.3.298", *sdks)
 
 
-def inspect_cpu(recording: Path, mock: Mock, at_once: int) -> float:
-    return peers_figure("inspect", recording, mock.url, at_once)
+def inspect_cpu(recording: Path, mock: Mock, dialect: str, at_once: int) -> float:
+    return peers_figure("inspect", recording, mock.url, dialect, at_once)
 
 
 def for_pydantic_ai(message: Message) -> Any:
@@ -43,26 +42,13 @@ def for_pydantic_ai(message: Message) -> Any:
 
 
 def new_agent(mock: Mock) -> Agent[Any, Any]:
-    model = OpenAIChatModel("mock", provider=OpenAIProvider(base_url=mock.url, api_key="none"))
-    return Agent(model, model_settings={"max_tokens": 1000, "temperature": 0.6})
+    model = OpenAIChatModel(FORMATS["chat"].model, provider=OpenAIProvider(base_url=f"{mock.url}/v1", api_key="none"))
+    return Agent(model, model_settings={"max_tokens": 1000, "temperature": 0.6, "thinking": False})
 
 
 async def agent_call(agent: Agent[Any, Any], request: Request) -> None:
     instructions, *history, newest = request
     await agent.run(newest.parts[0].content, message_history=history, instructions=instructions)
-
-
-async def agent_cpu(conversations: Iterable[list[Request]], mock: Mock, at_once: int) -> float:
-    agent, waiting = new_agent(mock), iter(conversations)
-
-    async def work() -> None:
-        for requests in waiting:
-            for request in requests:
-                await agent_call(agent, request)
-
-    began = time.process_time()
-    await asyncio.gather(*(work() for _ in range(at_once)))
-    return time.process_time() - began
 
 
 class OurSeat:
