@@ -37,6 +37,7 @@ _RESERVING = "Each call sets aside the price of all its max_tokens."
 _FAULTS_IN_A_ROW = 3
 _FAILED_GAMES_IN_A_ROW = 3
 _TICK_S, _SETTLING_S = 0.2, 0.5
+_STARTS_AT_ONCE = 64  # thousands would hold up the quotas and journals of those in play
 _LAST_CALLS_S = 20  # Slurm and Kubernetes kill 30 s after their SIGTERM
 
 
@@ -53,6 +54,9 @@ class Recorder(Protocol):
     @property
     def is_waiting(self) -> bool:
         """Whether what keeps turns from being recorded, if anything, may still pass."""
+
+    def make_room(self, games: int) -> None:
+        """Get ready for this many games in play. If that fails, `can_record` says so."""
 
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal. What is appended to it is stored."""
@@ -99,6 +103,7 @@ class Scheduler:
         self._failed_in_a_row = Counter[str]()
         self._episode_numbers = count()
         self._may_start_more = asyncio.Event()
+        self._is_stopping = False
         self._nodes_seen_at = monotonic()
 
     async def run(self, must_hurry: Callable[[], bool] = lambda: False) -> None:
@@ -112,7 +117,6 @@ class Scheduler:
         try:
             while True:
                 self._tasks.raise_any_failure()
-                self._drop_unplayable()
                 self._fill_rooms()
                 if not self._recorder.can_record:  # a real game plays on, since a pause would lose it
                     for room in (room for room in self._rooms.values() if room.episode.is_restorable):
@@ -132,7 +136,7 @@ class Scheduler:
         self._may_start_more.clear()
 
     async def _shut_down(self, must_hurry: Callable[[], bool]) -> None:
-        began = monotonic()
+        began, self._is_stopping = monotonic(), True
         try:
             while self._rooms and monotonic() - began < _LAST_CALLS_S and not must_hurry():
                 for room in self._rooms.values():
@@ -151,13 +155,16 @@ class Scheduler:
             await ending
 
     def _fill_rooms(self) -> None:
+        self._drop_unplayable()
         queue = self._queue
-        while self._games.has_vacancy and self._recorder.can_record:
-            if (queued := self._admission.next_game()) is None:
+        for _ in range(_STARTS_AT_ONCE):
+            if not (self._games.has_vacancy and self._recorder.can_record and (queued := self._admission.next_game())):
                 return
             if self._budget.can_start(queued.episode):
                 if not self._preflights.start_any_due(queued.episode.players):
                     self._begin(queued)
+                elif not self._batch.rooms.are_launched:
+                    self._games.start_ahead(min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE))
             elif queue.in_play:  # a cheaper game may not go first, or the more expensive setups would never be played
                 return
             else:
@@ -166,6 +173,7 @@ class Scheduler:
                     f"the ${left:.2f} left of budget_usd cannot pay for more. {_RESERVING}"
                 )
                 queue.drop_setup(queued)
+        asyncio.get_running_loop().call_soon(self._may_start_more.set)
 
     def _preflight_passed(self, name: str, served: Served, cautions: list[str]) -> None:
         self._recorder.note_served(name, served)
@@ -180,9 +188,13 @@ class Scheduler:
             self._stop(name, fault.message)
 
     def _begin(self, queued: QueuedGame) -> None:
+        self._recorder.make_room(len(self._rooms) + 1)
+        if not self._recorder.can_record:
+            return
         episode_id, episode = str(next(self._episode_numbers)), queued.episode
         _log.debug("Game %s begins: %s.", episode.game_id[:8], episode.mission.mission_key)
         self._queue.begin(queued)
+        self._admission.begin(episode)
         self._budget.open(episode_id, episode)
         room = Room(episode_id, episode, self._games.take(), lambda name: self._everyone[name].take())
         self._rooms[episode_id] = room
@@ -218,8 +230,12 @@ class Scheduler:
             queued.faults = 0
         again = self._goes_on(queued, failure)
         self._queue.end(queued, again=again)
+        self._admission.end(episode)
         self._recorder.record(episode, journal, failure, again=again)
-        self._may_start_more.set()
+        if not self._rooms:
+            self._may_start_more.set()
+        elif not self._is_stopping:  # with no tick, since that goes over all games in play
+            self._fill_rooms()
 
     def _goes_on(self, queued: QueuedGame, failure: Failure | None) -> bool:
         """Decide whether a game is queued again. Stop a player, or the game, that cannot work or keeps failing."""

@@ -6,7 +6,7 @@ Forks lie under `forks/`, where neither the tables nor `run` look, so they enter
 import json
 import logging
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,12 +18,20 @@ from gptnt_ray.config.reading import decode_text, read_json
 from gptnt_ray.config.secrets import remembered, with_masked_settings
 from gptnt_ray.config.validation import validated
 from gptnt_ray.results.blocks import BlockStore
-from gptnt_ray.results.game_files import GAME_SUFFIX, TORN_ERRORS, game_files, inflate, is_whole, version_of
+from gptnt_ray.results.game_files import (
+    GAME_SUFFIX,
+    TORN_ERRORS,
+    files_by_id,
+    game_files,
+    inflate,
+    is_whole,
+    version_of,
+)
 from gptnt_ray.results.journals import JOURNAL_SUFFIX, journal_files, read_journal
 from gptnt_ray.results.lock import WriterLock
 from gptnt_ray.results.records import FORK_VERSION, FORMAT_VERSION, RunRecord, StoredFork, StoredGame
 from gptnt_ray.results.storage.remote import remote_of, shown_name
-from gptnt_ray.system.writing import write_atomically
+from gptnt_ray.system.writing import write_atomically, write_each_atomically
 
 DAMAGE_ERRORS = (*TORN_ERRORS, ValidationError)
 _log = logging.getLogger(__name__)
@@ -36,8 +44,13 @@ def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
 
 def write_game(path: Path, game: StoredGame) -> None:
     """Write a game as gzipped JSON."""
-    content = zlib_ng.compress(game.model_dump_json().encode(), level=3, wbits=31)  # 31 asks for the gzip format
-    write_atomically(path, content)
+    write_atomically(path, _gzipped(game))
+
+
+def _gzipped(game: StoredGame) -> bytes:
+    return zlib_ng.compress(
+        game.__pydantic_serializer__.to_json(game), level=3, wbits=31
+    )  # 31 asks for the gzip format
 
 
 class RunFolder:
@@ -117,20 +130,26 @@ class RunFolder:
         return self._lock.is_held or bool(self.remote and self.remote.has_writer_elsewhere)
 
     def store(self, game: StoredGame) -> None:
-        """Write a game or a fork. Plays from an earlier failure of the same game are kept in front of the new ones."""
-        if isinstance(game, StoredFork):
-            write_game(self.forks / f"{game.game_id}{GAME_SUFFIX}", game)
-            return
-        failed = game_files(self._errors, game.game_id).get(game.game_id)
-        for earlier in self.read([failed] if failed else []):
-            game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
-        self.replace(game)
-        if game.is_finished:
-            (self._errors / f"{game.game_id}{GAME_SUFFIX}").unlink(missing_ok=True)
+        """Write a game or a fork."""
+        self.store_files(self.file_for(game))
+
+    def file_for(self, game: StoredGame) -> dict[Path, bytes]:
+        """Give the file that stores a game or a fork. Plays from an earlier failure of it go in front of the new."""
+        if not isinstance(game, StoredFork) and (failed := game_files(self._errors, game.game_id).get(game.game_id)):
+            for earlier in self.read([failed]):
+                game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
+        return {self._path_of(game): _gzipped(game)}
+
+    def store_files(self, files: Mapping[Path, bytes]) -> None:
+        """Write what `file_for` gave, for any number of games."""
+        write_each_atomically(files)
+        for path in files:
+            if path.parent == self._games:
+                (self._errors / path.name).unlink(missing_ok=True)
 
     def replace(self, game: StoredGame) -> None:
         """Write a game as it is, in place of any file of its name."""
-        write_game((self._games if game.is_finished else self._errors) / f"{game.game_id}{GAME_SUFFIX}", game)
+        write_game(self._path_of(game), game)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
         """List one file for each of the games that are stored whole, or for each of the others, by game id."""
@@ -144,15 +163,29 @@ class RunFolder:
         """Say whether a file holds a game or a fork."""
         return StoredFork if path.parent == self.forks else StoredGame
 
-    def read(self, paths: Iterable[Path], *, is_only_record: bool = False) -> Iterator[StoredGame]:
+    def read(
+        self, paths: Iterable[Path], *, is_only_record: bool = False, kind: type[StoredGame] | None = None
+    ) -> Iterator[StoredGame]:
         """Read games, skipping any file that is gone or damaged. `is_only_record` says that no table holds them."""
         for path in paths:
             try:
-                yield read_game(path, self.kind_of(path))
+                yield read_game(path, kind or self.kind_of(path))
             except FileNotFoundError:  # a run in progress has just finished this game
                 continue
             except DAMAGE_ERRORS:
                 _log.warning("%s is damaged%s.", path, ", so its game is owed" if is_only_record else "")
+
+    def remove_stored_journals(self) -> None:
+        """Delete the journals, and any copies of them, of the games and forks that are stored whole."""
+        for unfinished, finished in ((self.unfinished, self._games), (self.forks, self.forks)):
+            if journals := files_by_id(unfinished, JOURNAL_SUFFIX):
+                for game_id in journals.keys() & (stored := game_files(finished)).keys():
+                    for path in journals[game_id] if is_whole(stored[game_id]) else ():
+                        path.unlink(missing_ok=True)
+
+    def _path_of(self, game: StoredGame) -> Path:
+        directory = self.forks if isinstance(game, StoredFork) else self._games if game.is_finished else self._errors
+        return directory / f"{game.game_id}{GAME_SUFFIX}"
 
     def _clear_drafts(self) -> None:
         """Delete what a killed run was in the middle of writing, and the journals of games that it had stored."""
@@ -161,10 +194,7 @@ class RunFolder:
                 draft.unlink()
         for scratch in self.path.glob(".tables-*"):
             shutil.rmtree(scratch)
-        if journals := journal_files(self.unfinished):
-            for game_id in journals.keys() & (finished := self.files(finished=True)).keys():
-                if is_whole(finished[game_id]):
-                    journals[game_id].unlink()
+        self.remove_stored_journals()
 
 
 class Archive:

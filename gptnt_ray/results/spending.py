@@ -1,6 +1,7 @@
 """What all the runs in a folder have spent."""
 
 import os
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import stored_tables
+from gptnt_ray.system.writing import sync
 
 _FILE_NAME = "spending.json"
 _FILE_BYTES = 128
@@ -33,12 +35,17 @@ def noted_spending(folder: RunFolder) -> float:
 
 
 def write_spending(folder: RunFolder, usd: float) -> None:
-    """Note the US dollars that all runs in a folder have spent.
+    """Note the US dollars that all runs in a folder have spent, and wait for the disk."""
+    sync([note_spending(folder, usd)])
+
+
+def note_spending(folder: RunFolder, usd: float) -> Path:
+    """Do the same without waiting, and give the file.
 
     The file is overwritten in place and at a fixed length, so once it exists a full disk does not stop that.
     """
     content = _Spending(usd=usd).model_dump_json().ljust(_FILE_BYTES - 1) + "\n"
-    with os.fdopen(os.open(folder.path / _FILE_NAME, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+    with os.fdopen(os.open(path := folder.path / _FILE_NAME, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
         file.write(content.encode())
         file.truncate()
-        os.fsync(file.fileno())
+    return path

@@ -1,7 +1,7 @@
 """Write a run's journals, blocks, finished games and spending. What a full disk refuses waits in memory."""
 
 import os
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -15,20 +15,25 @@ from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.results.activity import Activity, write_activity
 from gptnt_ray.results.folder import RunFolder
-from gptnt_ray.results.game_files import files_by_id
 from gptnt_ray.results.journals import JOURNAL_SUFFIX, header_of, journal_files, parse_journal
 from gptnt_ray.results.records import StoredFork, StoredGame
-from gptnt_ray.results.spending import write_spending
+from gptnt_ray.results.reserve import Reserve
+from gptnt_ray.results.spending import note_spending, write_spending
 from gptnt_ray.system.writing import append_whole, sync
 
-_RESERVE_BYTES, _RESERVE_BYTES_PER_ROOM = 2**18, 2**16
 _SYNC_S = 0.5
+_MOST_GAMES_WAITING = 1000
 
 
 class FolderWriter:
-    """The only writer of a run folder, whose lock the caller holds. Close it when the run ends."""
+    """The only writer of a run folder, whose lock the caller holds. Close it when the run ends.
 
-    def __init__(self, folder: RunFolder, planned: Callable[[str], StoredGame], rooms: int, spent_usd: float) -> None:
+    All that waits for the disk is done in other threads, since on a shared disk that can take longer than a turn.
+    """
+
+    def __init__(
+        self, folder: RunFolder, planned: Callable[[str], StoredGame], rooms: int = 0, spent_usd: float = 0
+    ) -> None:
         """`planned` gives the game with an id, with no plays."""
         self._folder, self._planned = folder, planned
         self.on_lines: Callable[[Mapping[str, bytes]], None] = lambda lines: None
@@ -42,21 +47,20 @@ class FolderWriter:
         self._lines = defaultdict[str, bytearray](bytearray)
         self._blocks: dict[str, bytes] = {}
         self._served: dict[tuple[str, PlayerRole], Served] = {}
-        self._finished = deque[StoredGame]()
+        self._finished: dict[str, dict[Path, bytes]] = {}
+        """By game id, the files that are still to be stored."""
         self._paths: dict[str, Path] = {}
+        self._headers: dict[str, bytes] = {}
+        """For the journals whose files have no line yet."""
         self._unsynced = set[Path]()
-        self._syncer, self._syncing = ThreadPoolExecutor(1), Future[None]()
-        self._syncing.set_result(None)
-        self._synced_at = 0.0
-        # Room that is given up when the disk fills, for the replies that are then on their way.
-        self._reserve, self._reserve_bytes = folder.path / ".reserve", _RESERVE_BYTES + rooms * _RESERVE_BYTES_PER_ROOM
+        self._threads, self._synced_at = ThreadPoolExecutor(2), 0.0
+        self._syncing: Future[None] | None = None
+        self._storing: Future[list[str]] | None = None
+        self._reserve = Reserve(folder.path / ".reserve")
         write_spending(folder, spent_usd)
         self._write_activity()  # in place of a killed run's
         self._copies = {folder.unfinished: journal_files(folder.unfinished), folder.forks: journal_files(folder.forks)}
-        try:
-            self._make_reserve()
-        except OSError as fault:  # so no game starts, since its replies might find no room
-            self.fault = fault
+        self.make_room(games=1)
 
     @property
     def obstacle(self) -> OSError | None:
@@ -68,11 +72,18 @@ class FolderWriter:
         """Whether any obstacle is only the store's, and is still waited for."""
         return not self.fault and bool(self._sender and self._sender.is_waiting)
 
+    def make_room(self, games: int) -> None:
+        """Set space aside for the last replies of this many games in play, or else set `fault`."""
+        self._reserve.games = max(self._reserve.games, games)
+        try:
+            self._reserve.fill()
+        except OSError as fault:
+            self._give_up_reserve(fault)
+
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal, with the frames that its observers gave. What is appended to it is stored."""
         path = self._path(game_id)
-        stored = path.read_bytes() if path.exists() else b""
-        content = (stored or header_of(self._planned(game_id))) + self._lines.get(game_id, b"")
+        content = (self._headers.get(game_id) or path.read_bytes()) + self._lines.get(game_id, b"")
         events = parse_journal(content, path).events
         for record in (event.record for event in events if isinstance(event, Answer)):
             if record and (names := record.own_frames):
@@ -94,40 +105,50 @@ class FolderWriter:
 
     def finish(self, game_id: str, journal: Journal) -> None:
         """Store a game in the place of its journal."""
-        self._finished.append(self._planned(game_id).model_copy(update={"plays": journal.results()}))
+        game = self._planned(game_id).model_copy(update={"plays": journal.results()})
+        self._path(game_id)
+        self._finished[game_id] = self._folder.file_for(game)
         self.write()
 
     def write(self) -> None:
         """Write all that is waiting. On a full disk, give journals the reserve, and set `fault` until it is back."""
         try:
             self._write_journals()
-            if self.fault:
-                self._make_reserve()
+            self._reserve.fill()
             self._write_the_rest()
+            self._store_in_background()
             self.fault = None
         except OSError as fault:
-            self.fault = fault
-            with suppress(OSError):
-                self._reserve.unlink(missing_ok=True)
-                self._write_journals()
-        # On a shared disk a sync can take longer than a turn.
-        if self._syncing.done() and monotonic() - self._synced_at > _SYNC_S:
+            self._give_up_reserve(fault)
+        if monotonic() - self._synced_at > _SYNC_S and (self._syncing is None or self._syncing.done()):
             self._synced_at = monotonic()
-            self._syncer.submit(sync, self._unsynced)
-            self._syncing, self._unsynced = self._syncer.submit(self._write_activity), set()
+            self._syncing, self._unsynced = self._threads.submit(self._sync, self._unsynced), set()
 
     def close(self) -> None:
         """Write what is left, and give up the reserve."""
-        with suppress(OSError):
-            self._reserve.unlink(missing_ok=True)
+        self._threads.shutdown()
+        self._reserve.release()
+        with suppress(OSError):  # they are tried again
+            self._settle_storing()
         try:
             self._write_journals()
             self._write_the_rest()
+            self._forget(self._store(self._finished))
+            self._folder.remove_stored_journals()
             sync(self._unsynced)
         except OSError as fault:
             self.fault = fault
-        self._syncer.shutdown()
         self._write_activity()
+
+    def _give_up_reserve(self, fault: OSError) -> None:
+        self.fault = fault
+        self._reserve.release()
+        with suppress(OSError):
+            self._write_journals()
+
+    def _sync(self, paths: set[Path]) -> None:
+        self._write_activity()
+        sync(paths)
 
     def _write_activity(self) -> None:
         if (activity := self.activity) != self._noted_activity:
@@ -139,11 +160,11 @@ class FolderWriter:
         """Write what was paid for."""
         if self.spent_usd != self._noted_usd:
             with suppress(OSError):  # the journals' own costs then stand in for it
-                write_spending(self._folder, self.spent_usd)
+                self._unsynced.add(note_spending(self._folder, self.spent_usd))
                 self._noted_usd = self.spent_usd
         for game_id in list(self._lines):
-            is_begun = (path := self._path(game_id)).exists() and path.stat().st_size
-            append_whole(path, (b"" if is_begun else header_of(self._planned(game_id))) + self._lines[game_id])
+            append_whole(path := self._path(game_id), self._headers.get(game_id, b"") + self._lines[game_id])
+            self._headers.pop(game_id, None)
             del self._lines[game_id]
             self._unsynced.add(path)
 
@@ -157,30 +178,44 @@ class FolderWriter:
         if grown := self._folder.blocks.add(self._blocks):
             self._unsynced.add(grown)
         self._blocks = {}
-        while self._finished:
-            self._folder.store(game := self._finished[0])
-            copies = files_by_id(self._path(game.game_id).parent, JOURNAL_SUFFIX, game.game_id)
-            for path in copies.get(game.game_id, ()):
-                path.unlink(missing_ok=True)
-            del self._paths[self._finished.popleft().game_id]
+
+    def _store_in_background(self) -> None:
+        """Have the finished games stored. Wait for that if the disk is far behind, or has yet to show that it works."""
+        must_wait = self.fault or len(self._finished) > _MOST_GAMES_WAITING
+        if self._storing and (must_wait or self._storing.done()):
+            self._settle_storing()
+        if self._finished and not self._storing:
+            self._storing = self._threads.submit(self._store, dict(self._finished))
+            if self.fault:
+                self._settle_storing()
+
+    def _settle_storing(self) -> None:
+        storing, self._storing = self._storing, None
+        self._forget(storing.result() if storing else [])
+
+    def _store(self, games: Mapping[str, Mapping[Path, bytes]]) -> list[str]:
+        self._folder.store_files({path: content for file in games.values() for path, content in file.items()})
+        for game_id in games:
+            self._paths[game_id].unlink(missing_ok=True)
+        return list(games)
+
+    def _forget(self, game_ids: list[str]) -> None:
+        for game_id in game_ids:
+            del self._finished[game_id]
+            self._unsynced.discard(self._paths.pop(game_id))
 
     def _path(self, game_id: str) -> Path:
         """Give a journal's file. An earlier run's is first given its own name, and loses any torn end."""
         if game_id not in self._paths:
-            directory = self._folder.journals_of(self._planned(game_id))
-            path = directory / f"{game_id}{JOURNAL_SUFFIX}"
+            directory = self._folder.journals_of(game := self._planned(game_id))
+            path, size = directory / f"{game_id}{JOURNAL_SUFFIX}", 0
             if found := self._copies[directory].pop(game_id, None):
-                os.truncate(found, parse_journal(found.read_bytes(), found).size)
+                os.truncate(found, size := parse_journal(found.read_bytes(), found).size)
                 found.replace(path)
+            if not size:
+                self._headers[game_id] = header_of(game)
             self._paths[game_id] = path
         return self._paths[game_id]
-
-    def _make_reserve(self) -> None:
-        try:
-            self._reserve.write_bytes(os.urandom(self._reserve_bytes))  # zeros take no room on a disk that compresses
-        except OSError:
-            self._reserve.unlink(missing_ok=True)
-            raise
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class Fork:
             batch = Batch([self._plan.episode(fork)], Rooms(1), self._players, {}, served)
             budget = Budget(self.progress.budget_usd, read_spending(folder), Forecaster(batch).cost)
             budget.paused.add(fork.game_id)
-            writer = FolderWriter(folder, lambda _: fork, 1, budget.spent)
+            writer = FolderWriter(folder, lambda _: fork, spent_usd=budget.spent)
             if paused:
                 display.note(f"Fork {paused} was cut short, and goes on.")
             recorded = writer.journal(fork.game_id).episode.answers

@@ -9,8 +9,9 @@ from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.episode.events import Failure
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
+from gptnt_ray.game.game import outcome_of
 from gptnt_ray.game.record import Served
-from gptnt_ray.results.activity import Activity, EndpointActivity
+from gptnt_ray.results.activity import Activity, EndpointActivity, RoomsActivity
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 
@@ -25,10 +26,11 @@ class FolderRecorder:
         self, batch: Batch, writer: FolderWriter, budget: Budget, progress: RunProgress, ui: ProgressDisplay
     ) -> None:
         self._writer, self._budget, self._progress = writer, budget, progress
-        self.journal, self.note, self._show = writer.journal, ui.note, ui.show
+        self.journal, self.make_room, self.note, self._show = writer.journal, writer.make_room, ui.note, ui.show
         self.stopped = progress.stopped
         self.on_episode_end: Callable[[str, Failure | None], None] = lambda game_id, failure: None
         progress.replicas = {name: model.meters for name, model in batch.served.items()}
+        progress.rooms = batch.rooms.limits
         self._one_of_each_setup = {episode.setup_id: episode for episode in batch.episodes}.values()
         self._said = set[Hashable]()
         self._noted_at = monotonic()
@@ -49,7 +51,8 @@ class FolderRecorder:
         self._writer.add(lines, blocks)
 
     def record(self, episode: EpisodeSpec, journal: Journal, failure: Failure | None, *, again: bool) -> None:
-        progress, game_id, outcome = self._progress, episode.game_id, journal.episode.result().outcome
+        progress, game_id, end = self._progress, episode.game_id, journal.episode.end
+        outcome = outcome_of(end.state) if end else None
         self.on_episode_end(game_id, failure)
         if outcome and game_id not in progress.reflecting:
             progress.unfinished.discard(game_id)
@@ -101,6 +104,9 @@ class FolderRecorder:
         self._writer.close()
         self._progress.running = 0
         self._show(self._progress)
+        for limit in self._progress.rooms:
+            if limit.most_playing:
+                self._say_once(limit.summary, about=limit)
         for name, meters in self._progress.replicas.items():
             for number, meter in enumerate(meters, start=1):
                 if meter.starts:
@@ -112,6 +118,7 @@ class FolderRecorder:
         return Activity(
             playing=sorted(playing),
             endpoints=endpoints,
+            rooms=[RoomsActivity.model_validate(each) for each in progress.rooms],
             replicas={name: [meter.status for meter in meters] for name, meters in progress.replicas.items()},
             stopped=self.stopped,
             spent_usd=progress.spent_usd,

@@ -1,45 +1,80 @@
 """Write files so that each change is made whole or not at all."""
 
+import ctypes
 import os
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_MOST_SYNCED_APART = 64
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` once it is safely on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    with _replacing_all([path]) as (draft,):
         yield draft
-        sync([draft])
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Write bytes, or text as UTF-8, so that no reader ever sees a part of it."""
-    with replacing(path) as draft:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    write_each_atomically({path: content.encode() if isinstance(content, str) else content})
+
+
+def write_each_atomically(files: Mapping[Path, bytes]) -> None:
+    """Do the same for several files on one disk, with one wait for all."""
+    with _replacing_all(files) as drafts:
+        for draft, content in zip(drafts, files.values(), strict=True):
+            draft.write_bytes(content)
 
 
 def append_whole(path: Path, content: bytes) -> None:
     """Add to the end of a file. If the disk takes only a part, that is cut off again."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    before = path.stat().st_size if path.exists() else 0
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    try:  # with no file object, since this is done for every turn
+        file = os.open(path, flags, 0o666)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = os.open(path, flags, 0o666)
+    before = None
     try:
-        with path.open("ab") as file:
-            file.write(content)
+        try:
+            before = os.lseek(file, 0, os.SEEK_END)
+            while content:
+                content = content[os.write(file, content) :]
+        finally:
+            os.close(file)  # a network disk may only now say that it is full
     except OSError:
         with suppress(OSError):
-            os.truncate(path, before)
+            if before is not None:
+                os.truncate(path, before)
         raise
 
 
-def sync(paths: Iterable[Path]) -> None:
-    """Wait until these files are on the disk itself. One that has gone is passed over."""
+def sync(paths: Collection[Path]) -> None:
+    """Wait until these files, which share a disk, are on the disk itself. One that has gone is passed over."""
+    # A disk takes only some hundreds of syncs a second, so for many files its whole file system is synced once.
+    is_for_all = len(paths) > _MOST_SYNCED_APART and sys.platform == "linux"
     for path in paths:
-        with suppress(FileNotFoundError), path.open("rb+") as file:
+        with suppress(FileNotFoundError), path.open("rb+", buffering=0) as file:
+            if is_for_all and ctypes.CDLL(None).syncfs(file.fileno()) == 0:
+                return
+            is_for_all = False  # it may have failed for another program's file
             os.fsync(file.fileno())
+
+
+@contextmanager
+def _replacing_all(paths: Collection[Path]) -> Iterator[list[Path]]:
+    for directory in {path.parent for path in paths}:
+        directory.mkdir(parents=True, exist_ok=True)
+    drafts = [path.with_name(f".{path.name}.{os.getpid()}.tmp") for path in paths]
+    try:
+        yield drafts
+        sync(drafts)
+        for draft, path in zip(drafts, paths, strict=True):
+            draft.replace(path)
+    except BaseException:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)
+        raise

@@ -147,11 +147,12 @@ def test_stored_games_count_without_run_json(games, lose):
 
 def test_spending_is_noted_in_place_while_no_game_can_be_stored(games, monkeypatch):
     folder, path = RunFolder(Path("run")), write("run/spending.json", '{"format_version":1,"usd":2.0}\n')
-    writer = FolderWriter(folder, lambda _: games[0], rooms=1, spent_usd=read_spending(folder))
+    writer = FolderWriter(folder, lambda _: games[0], spent_usd=read_spending(folder))
     before = path.stat()
     monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
     writer.spent_usd += 1234.000000001
     writer.finish(games[0].game_id, Journal())
+    writer.close()
     assert (writer.fault.errno, read_spending(folder)) == (errno.ENOSPC, 1236.000000001)
     assert (path.stat().st_ino, path.stat().st_size) == (before.st_ino, before.st_size)
 

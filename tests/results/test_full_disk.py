@@ -35,7 +35,7 @@ def test_the_reserve_goes_to_replies_before_pictures_and_no_game_starts_without_
     [game] = plan_of(players=["reference"]).games.values()
 
     def open_writer():
-        return FolderWriter(RunFolder(disk), lambda _: StoredGame(**dict(game), plays=[]), rooms=1, spent_usd=0)
+        return FolderWriter(RunFolder(disk), lambda _: StoredGame(**dict(game), plays=[]), spent_usd=0)
 
     writer, picture = open_writer(), os.urandom(550_000)
     assert writer.fault is None

@@ -23,7 +23,7 @@ BLOCKS = "blocks/"
 # fetched first, so that a game that finishes meanwhile is not missed.
 _STAGES = (
     (BLOCKS,),
-    ("run.json", "spending.json", "directives.json", "activity.json", "scorers.json"),
+    ("run.json", "spending.json", "gpu_time.json", "directives.json", "activity.json", "scorers.json"),
     ("games/", "forks/", "scores/"),
     ("steps.parquet", "modules.parquet"),
     ("games.parquet",),
