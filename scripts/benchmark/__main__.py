@@ -6,7 +6,18 @@ from functools import partial
 
 import click
 
-from scripts.benchmark import campaign, cpu, environment, frames, load, queueing, sameness, start
+from scripts.benchmark import (
+    auto_rooms,
+    campaign,
+    cpu,
+    environment,
+    frames,
+    load,
+    queueing,
+    sameness,
+    start,
+    whole_batch,
+)
 from scripts.benchmark.finding import Finding, Options
 
 ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
@@ -17,6 +28,10 @@ ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
     "dialects": cpu.every_dialect,
     "call": cpu.late_call,
     "frames": frames.film,
+    "batch-16": partial(whole_batch.against_the_shortest, rooms=16, latency=0.5),
+    "batch-32": partial(whole_batch.against_the_shortest, rooms=32, latency=1),
+    "auto-cache": auto_rooms.finite_cache,
+    "auto-rate": auto_rooms.rate_limit,
     "rooms-256": partial(load.throughput, rooms=256, latency=4, gigabytes=2),
     "rooms-1000": partial(load.throughput, rooms=1000, latency=16, gigabytes=4),
     "p99": partial(load.harness_time, rooms=64, latency=4),
