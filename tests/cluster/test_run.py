@@ -87,7 +87,7 @@ def test_each_room_and_each_copy_is_a_live_actor_in_its_own_process(provider):
 def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider, monkeypatch):
     import ray
 
-    monkeypatch.setattr("gptnt_ray.cluster.pools.players._SATURATED", -1)
+    monkeypatch.setattr("gptnt_ray.cluster.pools.actors._SATURATED", -1)
     write_player(provider)
     rooms, wins, seen = 3, cuts_wires_234(), []
     all_rooms_are_playing = threading.Barrier(rooms, lambda: seen.extend(actor_processes("PlayerActor")), timeout=120)

@@ -6,7 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from time import monotonic, process_time
+from weakref import WeakValueDictionary
 
+from gptnt_ray.cluster.actors.channel import Channel
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, SeatId
 from gptnt_ray.cluster.actors.replaceable_seat import ReplaceableSeat
 from gptnt_ray.episode.episode import run_episode
@@ -20,6 +23,7 @@ from gptnt_ray.system.process import freeze_heap
 
 PAUSED = Failure(message="the run was stopped.", remedy="pause")
 _NAMES_REMEMBERED = 50_000
+_GATHERING_S = 0.01  # for which a busy actor lets the calls of sync games gather. Their bombs stand still meanwhile
 
 
 class WatchedActor:
@@ -34,6 +38,20 @@ class WatchedActor:
         await asyncio.Event().wait()
 
 
+class CpuMeter:
+    """Measures how busy this process is."""
+
+    def __init__(self) -> None:
+        self._read_at, self._cpu_used = monotonic(), process_time()
+
+    def share(self) -> float:
+        """Give the share of one core that it has used since the last reading."""
+        now, cpu_used = monotonic(), process_time()
+        share = min(1, (cpu_used - self._cpu_used) / max(now - self._read_at, 1e-3))
+        self._read_at, self._cpu_used = now, cpu_used
+        return share
+
+
 @dataclass
 class News:
     """What has happened in an actor's games since the driver last asked."""
@@ -45,6 +63,7 @@ class News:
     """Those for which a real game waits."""
     ended: list[str] = field(default_factory=list)
     """The ids of the episodes whose results are in."""
+    cpu_share: float = 0
 
 
 class GameActor(WatchedActor):
@@ -57,7 +76,9 @@ class GameActor(WatchedActor):
         """The names of blocks that the driver need not be given again."""
         self._episodes: dict[str, asyncio.Task[EpisodeResult]] = {}
         self._replacements: dict[SeatId, asyncio.Future[ActorHandle]] = {}
+        self._channels = WeakValueDictionary[tuple[ActorHandle, float], Channel]()
         freeze_heap()
+        self._cpu = CpuMeter()
 
     async def play(
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], past: Sequence[Event]
@@ -77,6 +98,7 @@ class GameActor(WatchedActor):
     async def collect(self) -> News:
         """Hand over the news."""
         news, self.news = self.news, News()
+        news.cpu_share = self._cpu.share()
         return news
 
     async def reseat(self, seat_id: SeatId, player: ActorHandle) -> None:
@@ -88,7 +110,9 @@ class GameActor(WatchedActor):
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], journal: Journal
     ) -> EpisodeResult:
         async def seated(role: PlayerRole, player: ActorHandle) -> Seat:
-            seat = RemoteSeat(player, (episode_id, role), spec.seats[role])
+            seat = RemoteSeat(
+                self._channel(player, _GATHERING_S if spec.clock == "step" else 0), (episode_id, role), spec.seats[role]
+            )
             await seat.sit(spec.game_id if spec.is_restorable else None)
             return seat
 
@@ -112,6 +136,9 @@ class GameActor(WatchedActor):
         elif (defuser := spec.seats["defuser"]).is_timed and defuser.observation.with_frames:
             paint_ahead((defuser.observation.dimensions.width, defuser.observation.dimensions.height))
         return await run_episode(spec, open_seat, game, journal)
+
+    def _channel(self, player: ActorHandle, gap_s: float) -> Channel:
+        return self._channels.setdefault((player, gap_s), Channel(player.ask.remote, gap_s))
 
     async def _replacement(self, seat_id: SeatId) -> ActorHandle:
         self._replacements[seat_id] = awaited = asyncio.get_running_loop().create_future()

@@ -6,20 +6,22 @@ A game actor loads this file with the handle that it is given, so heavy librarie
 import asyncio
 import os
 import pickle
+import traceback
 from collections.abc import Awaitable
 from dataclasses import replace
-from time import monotonic, process_time
 from typing import TYPE_CHECKING, Any
 
-from gptnt_ray.cluster.actors.game import WatchedActor
+from gptnt_ray.cluster.actors.channel import Numbered, Receiver
+from gptnt_ray.cluster.actors.game import CpuMeter, WatchedActor
 from gptnt_ray.cluster.actors.remote_seat import SeatId
-from gptnt_ray.config.secrets import remember
+from gptnt_ray.config.secrets import hide, remember
 from gptnt_ray.episode.events import REFLECTION, Answer, Failure
 from gptnt_ray.episode.spec import SeatSpec
 from gptnt_ray.episode.turns import answer_of
-from gptnt_ray.game.seat import Reply, SeatError
+from gptnt_ray.game.seat import Reply, SeatError, SeatLostError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
+from gptnt_ray.system.open_files import allow_open_files
 from gptnt_ray.system.process import freeze_heap, postpone_collection
 
 if TYPE_CHECKING:
@@ -34,12 +36,26 @@ class _SeatActor(WatchedActor):
         self._seats: dict[SeatId, Any] = {}
         self._latest: dict[SeatId, tuple[int, asyncio.Task[Reply | SeatError]]] = {}
         """Each seat's latest turn, in case its game never gets the reply."""
+        self._receiver = Receiver(self._answer)
 
-    async def ask(self, call: bytes) -> bytes:
-        """Make a pickled call to a Seat. An expected fault is returned, since Ray would wrap and log it."""
-        return pickle.dumps(await self._ask(*pickle.loads(call)))
+    async def ask(self, sender: str, calls: Numbered) -> Numbered:
+        """Take a game actor's calls to seats, and give the next replies that are ready for it."""
+        return await self._receiver.exchange(sender, calls)
+
+    async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> None:
+        """Take a seat in a game, or raise SeatError."""
+        raise NotImplementedError
+
+    async def _answer(self, call: bytes) -> bytes:
+        """Make a pickled call to a Seat. Any fault is returned, so that it reaches only its own game."""
+        try:
+            return pickle.dumps(await self._ask(*pickle.loads(call)))
+        except BaseException:
+            return pickle.dumps(SeatLostError(f"the harness failed: {hide(traceback.format_exc())}", "resume"))
 
     async def _ask(self, seat_id: SeatId, method: str, arguments: tuple[Any, ...]) -> object:
+        if method == "sit":
+            return await _returning_faults(self.sit(seat_id, *arguments))
         if seat_id not in self._seats:
             return SeatError("its game has ended.", "pause")
         answering = _returning_faults(getattr(self._seats[seat_id], method)(*arguments))
@@ -77,6 +93,7 @@ class PlayerActor(_SeatActor):
     def __init__(self, pickled_spec: bytes) -> None:
         super().__init__()
         postpone_collection()
+        allow_open_files()
         from gptnt_ray.players.seat import SeatFactory
 
         spec: PoolSpec = pickle.loads(pickled_spec)
@@ -91,16 +108,15 @@ class PlayerActor(_SeatActor):
         for config in spec.configs.values():
             self._factory.prepare(config)
         freeze_heap()
-        self._reported_at, self._cpu_used = monotonic(), process_time()
+        self._cpu = CpuMeter()
 
     async def exchange(self, quota: Quota, facts: EndpointFacts) -> UsageReport:
         """Take a new quota from the driver, and what the preflight found, and report on the time since the last."""
         if facts.has_answered and not self._has_facts:
             vars(self._facts).update(vars(facts))
             self._has_facts = True
-        report, now, cpu_used = self._limiter.exchange(quota), monotonic(), process_time()
-        report.cpu_share = min(1, (cpu_used - self._cpu_used) / max(now - self._reported_at, 1e-3))
-        self._reported_at, self._cpu_used = now, cpu_used
+        report = self._limiter.exchange(quota)
+        report.cpu_share, report.fallback = self._cpu.share(), self._facts.fallback
         self._has_quota.set()
         return report
 
@@ -137,20 +153,15 @@ class PlayerActor(_SeatActor):
         while self._sessions:
             self._sessions.pop().close()
 
-    async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> SeatError | None:
-        """Take a seat in a game."""
+    async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> None:
         from gptnt_ray.players.module_types import add_packed_module_types
 
         config = self._configs[spec.config_key]
         add_packed_module_types(config.own_modules)
         await self._hear_of_replica()
-        try:
-            self._seats[seat_id] = self._factory.seat(config, episode_id=seat_id[0])
-        except SeatError as fault:
-            return fault
+        self._seats[seat_id] = self._factory.seat(config, episode_id=seat_id[0])
         if spec.is_timed:
             self._limiter.timed_seats.add(seat_id)
-        return None
 
     async def leave(self, seat_id: SeatId) -> None:
         self._limiter.timed_seats.discard(seat_id)

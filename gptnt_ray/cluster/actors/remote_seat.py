@@ -2,12 +2,13 @@
 
 import pickle
 import re
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 from ray import cloudpickle
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
+from gptnt_ray.cluster.actors.channel import Channel
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.episode.events import HookEvent, RecallMode
 from gptnt_ray.episode.spec import Seat, SeatSpec
@@ -23,12 +24,12 @@ _STYLING = re.compile(r"\x1b\[[0-9;]*m")
 class RemoteSeat(Seat):
     """A seat in another actor."""
 
-    def __init__(self, player: ActorHandle, seat_id: SeatId, spec: SeatSpec) -> None:
-        self._player, self._id, self._spec = player, seat_id, spec
+    def __init__(self, channel: Channel, seat_id: SeatId, spec: SeatSpec) -> None:
+        self._channel, self._id, self._spec = channel, seat_id, spec
 
     async def sit(self, game_id: str | None) -> None:
         """Take the seat. `game_id` is given if the game can go on after it is cut short."""
-        await self._call(self._player.sit.remote(self._id, self._spec, game_id))
+        await self._ask("sit", self._spec, game_id)
 
     async def take_turn(self, turn: Turn) -> Reply:
         return cast(Reply, await self._ask("take_turn", turn))
@@ -49,15 +50,10 @@ class RemoteSeat(Seat):
         # Bytes pass through Ray as they are. Only a view or a true state can hold a user's classes.
         is_plain = method == "take_turn" and not self._spec.observation.with_view
         call = (pickle if is_plain else cloudpickle).dumps((self._id, method, arguments))
-        return await self._call(self._player.ask.remote(call))
-
-    async def _call(self, call: Awaitable[Any]) -> Any:
         try:
-            answer = await call
+            answer = pickle.loads(await self._channel.call(call))
         except RayError as error:
             raise SeatLostError(describe(error), "resume") from None
-        if isinstance(answer, bytes):
-            answer = pickle.loads(answer)
         if isinstance(answer, SeatError):
             raise answer
         return answer

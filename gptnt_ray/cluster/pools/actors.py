@@ -14,6 +14,9 @@ from gptnt_ray.cluster.serving.replicas import ReplicaSlot
 
 _CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
 EXCHANGE_S = 0.25
+# Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
+_SATURATED = 0.6
+_SMOOTHING = 0.1
 _log = logging.getLogger(__name__)
 
 
@@ -23,7 +26,7 @@ class ManagedActor:
     display: int | None = None
     slot: ReplicaSlot | None = None
     """The replica that a served model's actor is beside."""
-    cpu_share: float = 0
+    _cpu_share: float = 0
     has_answered = False
 
     def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
@@ -46,6 +49,15 @@ class ManagedActor:
     def is_leaving(self) -> bool:
         """Whether the run is giving up its node. It then takes no new game, and is ended when it has none."""
         return not self._nodes.is_kept(self.node_id)
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether it has been short of CPU for the last few seconds."""
+        return self._cpu_share > _SATURATED
+
+    def note_cpu(self, share: float) -> None:
+        """Take the share of a core that it reports."""
+        self._cpu_share += _SMOOTHING * (share - self._cpu_share)
 
     async def check(self) -> None:
         """Find out now whether it has died, so that a resumed game is not sent to it."""

@@ -1,7 +1,6 @@
 """The game actors of a run."""
 
 import asyncio
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
@@ -12,6 +11,8 @@ from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool
 from gptnt_ray.cluster.scaling.node_types import Node
 from gptnt_ray.cluster.startup import GAME_RESOURCE
+
+_ROOMS_THAT_SHARE = 32
 
 
 class GamePool(Pool):
@@ -33,12 +34,15 @@ class GamePool(Pool):
         node = min(self._open_nodes(), key=lambda node: self._games_on(node) / node.cpus)
         actors = self._actors_on(node)
         actor = min(actors, key=lambda actor: actor.games, default=None)
-        # Rooms have an actor each while CPUs last, since one costs 60 MB and a second to start.
-        most = self._per_actor or (1 if len(actors) < node.cpus else math.inf)
-        if actor is None or actor.games >= most:
+        if actor is None or self._is_full(actor, has_free_cpu=len(actors) < node.cpus):
             actor = self._start(node)
         actor.games += 1
         return actor
+
+    def start_ahead(self, games: int) -> None:
+        """Start the actors that this many games will need, so that they are up when the preflight has passed."""
+        for actor in [self.take() for _ in range(games) if self.has_vacancy]:
+            actor.games -= 1
 
     async def collect(self, actor: ManagedActor) -> None:
         """Fetch an actor's news, one call at a time. A failed call ends the actor, so that no journal has a gap."""
@@ -46,6 +50,7 @@ class GamePool(Pool):
             if not actor.is_gone and (news := await actor.expect(actor.handle.collect.remote())):
                 self._take_news(news)
                 actor.has_answered = True
+                actor.note_cpu(news.cpu_share)
 
     async def _keep_collecting(self, actor: ManagedActor) -> None:
         while not actor.is_gone:
@@ -54,6 +59,12 @@ class GamePool(Pool):
             elif actor.is_leaving:
                 actor.kill()
             await asyncio.sleep(EXCHANGE_S)
+
+    def _is_full(self, actor: ManagedActor, *, has_free_cpu: bool) -> bool:
+        """Rooms share an actor until it is busy. Each new one paints every sprite again, and sends smaller batches."""
+        if self._per_actor:
+            return actor.games >= self._per_actor
+        return has_free_cpu and (actor.games >= _ROOMS_THAT_SHARE or (actor.games > 0 and actor.is_saturated))
 
     def _start(self, node: Node) -> ManagedActor:
         in_use = Counter(actor.display for actor in self._actors_on(node))

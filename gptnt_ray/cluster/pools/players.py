@@ -25,16 +25,15 @@ from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool
 from gptnt_ray.cluster.serving.replicas import ReplicaManager, ReplicaSlot
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError, SeatLostError
-from gptnt_ray.models.facts import EndpointFacts
+from gptnt_ray.models.facts import EndpointFacts, fallback_note
 from gptnt_ray.models.limiter import REPLICA_GONE, Quota
+from gptnt_ray.system.open_files import most_open_files
 
 if TYPE_CHECKING:
     from gptnt_ray.models.request import Completion, Request
 
 _QUOTA_S = 3 * EXCHANGE_S
-# Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
-_SATURATED = 0.6
-_SMOOTHING = 0.1
+_SHARE_OF_FILES = 0.75  # that an actor's seats may hold as connections
 _log = logging.getLogger(__name__)
 
 
@@ -48,6 +47,7 @@ class PlayerPool(Pool):
         self._spec, self._nodes, self._replicas, self._budget, self._tasks = spec, nodes, replicas, budget, tasks
         self._wanted = spec.count
         self._facts = EndpointFacts(spec.served)
+        self._has_fallen_back = False
         self._actors = []
 
     @property
@@ -64,7 +64,7 @@ class PlayerPool(Pool):
         slots: list[ReplicaSlot | None] = [*replicas.replicas(name)] if name else [None]
         slots = slots or [actor.slot for actor in self._alive()][:1] or [None]
         self._actors = self._alive()
-        self._grow_if_saturated()
+        self._grow_if_full()
         for slot in slots:
             each = math.ceil(self._wanted / (replicas.models[name].serving.replicas if name else 1))
             for _ in range(each - sum(actor.slot == slot and not actor.is_leaving for actor in self._actors)):
@@ -111,9 +111,12 @@ class PlayerPool(Pool):
             raise found
         return found
 
-    def _grow_if_saturated(self) -> None:
+    def _grow_if_full(self) -> None:
+        """Want another actor if all are short of CPU and there is more, or if all could run out of open files."""
         cpus = sum(node.cpus for node in self._nodes.usable.values())
-        if 0 < len(self._actors) < cpus and all(actor.cpu_share > _SATURATED for actor in self._actors):
+        lacks_cpu = len(self._actors) < cpus and all(actor.is_saturated for actor in self._actors)
+        lacks_files = all(actor.games >= _SHARE_OF_FILES * most_open_files() for actor in self._actors)
+        if self._actors and (lacks_cpu or lacks_files):
             self._wanted = len(self._actors) + 1
 
     @cached_property
@@ -148,9 +151,12 @@ class PlayerPool(Pool):
             report = await answer(actor.handle.exchange.remote(self._quota(actor), self._facts))
             if report.latest_fault:
                 _log.debug("A call of %s failed: %s", self._spec.name, report.latest_fault)
+            if report.fallback and not self._has_fallen_back:
+                self._has_fallen_back = True
+                self._nodes.note(f"Note: {fallback_note(self._spec.name, report.fallback)}")
             self.endpoint.note_report(actor, report)
             self._budget.note_report(actor, report)
-            actor.cpu_share += _SMOOTHING * (report.cpu_share - actor.cpu_share)
+            actor.note_cpu(report.cpu_share)
 
     def _quota(self, actor: ManagedActor) -> Quota:
         quota = self.endpoint.quota_for(actor, actor.slot)
