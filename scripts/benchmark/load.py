@@ -13,7 +13,9 @@ _FEWEST_CALLS_IN_A_GAME = 30
 _SMALL_SHARE = 16
 
 
-def throughput(options: Options, *, rooms: int, latency: float, gigabytes: float) -> Iterator[Finding]:
+def throughput(
+    options: Options, *, rooms: int, latency: float, gigabytes: float, share: float = 0.9
+) -> Iterator[Finding]:
     rooms, latency = _sized(options, rooms, latency)
     per_room, calls, starts = options.calls or (10 if options.small else _CALLS_PER_ROOM), list[Call](), list[float]()
     with new_project(options) as project, mock_model("--latency", latency) as mock:
@@ -29,13 +31,15 @@ def throughput(options: Options, *, rooms: int, latency: float, gigabytes: float
         usage = project.run(suites=["single-self-sync"], rooms=rooms, attempts_per_mission=attempts, until=has_measured)
         project.turns()
     start, end = starts[rooms - 1], starts[rooms - 1] + per_room * latency
-    # A room has one call in flight, but for its two reflections, which therefore count as one.
-    made = sum(0.5 if call.is_reflection else 1 for call in calls if start < call.arrived_at <= end)
+    made = sum(_weight(call) for call in calls if start < call.arrived_at <= end)
+    # The count moves by a whole call a room while rooms are in step. This share does not, so it suits short runs.
+    waited = sum(_weight(c) * max(0, min(end, c.arrived_at + latency) - max(start, c.arrived_at)) for c in calls)
     detail = (
         f"{made / (end - start):.1f} of {rooms / latency:.1f} calls/s over {end - start:.0f} s, "
-        f"on {usage.cpu_between(start, end) / (end - start):.2f} cores; all began within {start - starts[0]:.1f} s"
+        f"on {usage.cpu_between(start, end) / (end - start):.2f} cores; all began within {start - starts[0]:.1f} s; "
+        f"rooms waited for the model {waited / (rooms * (end - start)):.1%} of the time"
     )
-    yield Finding(f"Share of the limit, {rooms} rooms, {latency:g} s", made / (rooms * per_room), ">=", 0.9, detail)
+    yield Finding(f"Share of the limit, {rooms} rooms, {latency:g} s", made / (rooms * per_room), ">=", share, detail)
     yield Finding("Peak PSS, GB", usage.peak_between(), "<=", gigabytes, "")
 
 
@@ -51,6 +55,11 @@ def harness_time(options: Options, *, rooms: int, latency: float) -> Iterator[Fi
         f"requests took the mock's time plus {beyond.median():.1f} (p99 {beyond.quantile(0.99):.1f})"
     )
     yield Finding(f"p99 of harness ms, {rooms} rooms, {latency:g} s", harness.quantile(0.99), "<", 50, detail)
+
+
+def _weight(call: Call) -> float:
+    """A room has one call in flight, but for its two reflections, which therefore count as one."""
+    return 0.5 if call.is_reflection else 1
 
 
 def _sized(options: Options, rooms: int, latency: float) -> tuple[int, float]:
