@@ -2,7 +2,7 @@ import gc
 import os
 import socket
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,7 +19,6 @@ from mocks.calls import connected_here
 from mocks.projects import schedule_here
 from mocks.provider import Provider
 from tests.support.mod import Mod
-from tests.support.workers import forked_workers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
@@ -73,6 +72,7 @@ def project(tmp_path, monkeypatch):
 def only_marked_tests_start_ray(request, monkeypatch):
     if not request.node.get_closest_marker("ray"):
         monkeypatch.setattr(startup, "private_ray", lambda: pytest.fail("This test starts Ray: use ray_instance."))
+        monkeypatch.setattr(startup, "loading_ahead", nullcontext)
 
 
 @pytest.fixture(autouse=True)
@@ -112,8 +112,10 @@ def provider(request, usual_address):
 @pytest.fixture(scope="session")
 def ray_instance():
     """It has four GPUs, which need not exist."""
-    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), forked_workers(), startup.private_ray():
-        yield
+    with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), startup.loading_ahead(None):
+        startup.load_ahead(["genai_prices.data", "openai.resources.chat", "pydantic_ai.models.openai"])
+        with startup.private_ray():
+            yield
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from gptnt_ray.analysis.labels import score_table, setup_columns
 from gptnt_ray.cli.asking import exit_if_owed
 from gptnt_ray.cli.compare import show_comparisons
 from gptnt_ray.cli.printing import INTERRUPTED, say, show, show_json
-from gptnt_ray.cli.run import manifest_of, play_batch, run
+from gptnt_ray.cli.run import manifest_of, play_batch, prepare_to_play, run
 from gptnt_ray.cli.score import apply_scorer, judge_option
 from gptnt_ray.cli.tables import measure_option, show_footnotes, show_tables
 
@@ -36,6 +36,7 @@ def arena(
 
     It resumes as `run` does. After Ctrl-C it shows what has finished.
     """
+    prepare_to_play(options)
     file = manifest_of(arguments, rooms)
     from gptnt_ray.runner.arena import check_arena
     from gptnt_ray.scoring.arena import read_measuring

@@ -21,9 +21,17 @@ if TYPE_CHECKING:
 _ShowResults = Callable[["Plan", Path, bool], None]
 
 
+def prepare_to_play(options: dict[str, Any]) -> None:
+    """Have the actors' libraries loaded while this process loads its own, and plans."""
+    postpone_collection()
+    from gptnt_ray.cluster.startup import loading_ahead
+
+    if not options["dry_run"]:
+        click.get_current_context().with_resource(loading_ahead(options["address"]))
+
+
 def manifest_of(arguments: tuple[str, ...], rooms: str | None) -> "ManifestFile":
     """Read the manifest that a command's arguments name, with their overrides."""
-    postpone_collection()
     from gptnt_ray.experiments.manifest_file import read_manifest
 
     name, overrides = split_args(arguments)
@@ -106,6 +114,7 @@ def run(arguments: tuple[str, ...], rooms: str | None, **options: Any) -> None:
     KEY=VALUE sets a key of the manifest by its dotted path, such as only.modules=[Wires,Maze].
     With -m, a condition's keys are swept: -m model_settings.temperature=0,0.6,1 plays three conditions.
     """
+    prepare_to_play(options)
     play_batch(manifest_of(arguments, rooms), _show_results, **options)
 
 

@@ -3,12 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from subprocess import list2cmdline
+from time import monotonic, sleep
 from typing import Any
 
-import yaml
+from gptnt_ray.system.fork_server import ForkServer
 
 FOR_ANY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -19,14 +22,24 @@ FOR_A_PRIVATE_RAY = {
     "RAY_worker_niceness": "0",  # or any other program on the machine would slow replies, on the model's clock
     "RAY_max_direct_call_object_size": str(2**20),  # so that 16 frames go with their call, and not through the store
     "RAY_raylet_death_check_interval_milliseconds": "50",  # or a killed run's actors would spend for a second more
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # since the raylet is not a forked agent's parent
+    # The raylet often calls its own object store a moment too early, and would then wait for a whole second.
+    "RAY_raylet_client_connect_timeout_milliseconds": "10",
+    "RAY_raylet_client_num_connect_attempts": "1000",
 }
 HEAD_RESOURCE = "node:__internal_head__"
+_FORKED_SCRIPTS = {
+    "_private/workers/default_worker.py": "--runtime-env-hash=0",
+    "_private/runtime_env/agent/main.py": None,
+    "dashboard/agent.py": None,
+}
+"""The raylet's Python processes, each with any argument that it must have to be forked."""
 _FAILED_LAUNCH = re.compile(r"Failed to launch \d+ nodes of type (\S+): (.+)")
+_QUICK_POLLING_S, _POLL_S = 5, 0.01
 _LOG_TAIL_BYTES = 2**20
 
 
-@contextmanager
-def without_side_processes() -> Iterator[None]:
+def without_side_processes() -> AbstractContextManager[None]:
     """Keep a Ray that starts inside the block from running its dashboard, monitors and client server.
 
     Even with the dashboard off, its process starts and asks cloud metadata services who we are, and no setting
@@ -37,6 +50,54 @@ def without_side_processes() -> Iterator[None]:
     changes: dict[tuple[object, str], object] = {(ray_constants, "ENABLE_RAY_CLUSTER"): False}
     for name in ("start_api_server", "start_monitor", "start_log_monitor", "start_ray_client_server"):
         changes[node.Node, name] = lambda *_, **__: None
+    return _changed(changes)
+
+
+def with_quick_polling() -> AbstractContextManager[None]:
+    """Have a Ray that starts inside the block notice at once that its node is up. It would look once a second."""
+    from ray._private import services  # noqa: TID251
+    from ray._raylet import GcsClient
+
+    get_node = services.get_node
+
+    def get_node_once_up(gcs_address: str, node_id: str) -> Any:
+        client, deadline = GcsClient(address=gcs_address), monotonic() + _QUICK_POLLING_S
+        while not client.get_all_node_info() and monotonic() < deadline:
+            sleep(_POLL_S)
+        return get_node(gcs_address, node_id)
+
+    return _changed({(services, "get_node"): get_node_once_up})
+
+
+def with_forked_processes(forks: ForkServer) -> AbstractContextManager[None]:
+    """Have a Ray that starts inside the block fork its workers and agents, but for workers with a `runtime_env`."""
+    from ray._private import services  # noqa: TID251
+
+    start_process = services.start_ray_process
+
+    def start_with_forks(command: list[str], *arguments: Any, **keywords: Any) -> Any:
+        for name, required in _FORKED_SCRIPTS.items():
+            script = str(Path(services.RAY_PATH, name))
+            usual, forked = list2cmdline([script]), list2cmdline(forks.arguments_for(script, required))
+            command = [word.replace(usual, forked) for word in command]
+        forks.wait_until_loaded()  # here, since the raylet gives its agents only a few seconds
+        return start_process(command, *arguments, **keywords)
+
+    return _changed({(services, "start_ray_process"): start_with_forks})
+
+
+def load_for_forks() -> None:
+    """Load what Ray's workers and agents need, in a fork server."""
+    import ray
+
+    ray._raylet.setproctitle("ray::ForkServer")  # now, since it cannot find the command line once a variable is added
+    import_module("pydantic.v1.fields")  # which Ray's serializer imports in each worker
+    for name in _FORKED_SCRIPTS:
+        import_module(".".join(("ray", *Path(name).with_suffix("").parts)))
+
+
+@contextmanager
+def _changed(changes: Mapping[tuple[object, str], object]) -> Iterator[None]:
     originals = {place: getattr(*place) for place in changes}
     try:
         for place, value in changes.items():
@@ -61,6 +122,7 @@ def _config_of_the_monitor() -> Any:
     """Read the file that this cluster's autoscaler process was started with."""
     import psutil  # type: ignore[import-untyped]  # Ray brings its own copy
     import ray
+    import yaml
 
     session = ray.get_runtime_context().get_session_name()
     for process in psutil.process_iter(["cmdline", "cwd"]):

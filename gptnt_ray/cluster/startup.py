@@ -11,14 +11,14 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from gptnt_ray.cluster import ray_internals
-from gptnt_ray.cluster.batch import Rooms
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.system.fork_server import ForkServer
 from gptnt_ray.system.guarded import path_for_sockets
 from gptnt_ray.system.process import with_variables
 from gptnt_ray.system.ray_internals import is_in_a_copied_folder, is_in_a_job
@@ -29,14 +29,48 @@ OBJECT_STORE_BYTES = 256 * 2**20
 _USUAL_PORT, _CONNECTING_S = 6379, 5
 # Ray reads its token once per process. Handing it one keeps it from writing ~/.ray/auth_token.
 _TOKEN = secrets.token_hex(32)
+_FOR_EVERY_ACTOR = (
+    "gptnt_ray.cluster.ray_internals:load_for_forks",
+    "gptnt_ray.cluster.actors.game",
+    "gptnt_ray.cluster.actors.player",
+    "gptnt_ray.cluster.batch",
+    "gptnt_ray.players.seat",
+    "gptnt_ray.players.module_types",
+    "gptnt_ray.players.preflight",
+)
 _log = logging.getLogger(__name__)
+_forks: ForkServer | None = None
 
 
-def connect_ray(address: str | None) -> AbstractContextManager[None]:
+@contextmanager
+def connect_ray(address: str | None) -> Iterator[None]:
     """Be connected for the length of the block: to `address`, to a job's cluster, or else as `private_ray` is."""
-    if not address and is_in_a_job() and not _is_connected():
-        address = os.environ.get("RAY_ADDRESS", "auto")
-    return _joined(address) if address else private_ray()
+    with loading_ahead(address), _joined(cluster) if (cluster := _cluster_at(address)) else private_ray():
+        yield
+
+
+@contextmanager
+def loading_ahead(address: str | None) -> Iterator[None]:
+    """Load the actors' libraries in another process, if a private Ray may start inside the block.
+
+    That Ray's actors are then forks of that process. Enter this before planning, which has no use for a second core.
+    """
+    global _forks
+    if _forks or _cluster_at(address) or _is_connected() or sys.platform != "linux":
+        yield
+        return
+    with closing(ForkServer(os.environ | _private_variables())) as _forks:
+        try:
+            load_ahead(_FOR_EVERY_ACTOR)
+            yield
+        finally:
+            _forks = None
+
+
+def load_ahead(modules: Iterable[str]) -> None:
+    """Inside `loading_ahead`, load these libraries too. A user's code must not be among them."""
+    if _forks:
+        _forks.load(modules)
 
 
 @contextmanager
@@ -45,17 +79,13 @@ def private_ray() -> Iterator[None]:
     if _is_connected():
         yield
         return
-    variables = {
-        **ray_internals.FOR_ANY_RAY,
-        **ray_internals.FOR_A_PRIVATE_RAY,
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": _TOKEN,
-        "RAY_TMPDIR": path_for_sockets(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()),
-        "PYDANTIC_AI_NO_BANNER": "1",
-        # Actors are many and their arrays small, so a thread pool in each would only take memory.
-        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
-    }
-    with with_variables(variables), ray_internals.without_side_processes():
+    folder = path_for_sockets(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())
+    with (
+        with_variables({**_private_variables(), "RAY_TMPDIR": folder}),
+        ray_internals.without_side_processes(),
+        ray_internals.with_quick_polling(),
+        ray_internals.with_forked_processes(_forks) if _forks else nullcontext(),
+    ):
         import ray
 
         try:
@@ -89,6 +119,7 @@ def check_ray() -> str:
         import ray
 
         from gptnt_ray.cluster.actors.game import GameActor
+        from gptnt_ray.cluster.batch import Rooms
         from gptnt_ray.cluster.nodes import Nodes
         from gptnt_ray.cluster.pools.actors import ManagedActor
 
@@ -101,6 +132,25 @@ def check_ray() -> str:
 
         asyncio.run(start_an_actor())
         return f"Ray {ray.__version__} starts on loopback and runs an actor."
+
+
+def _private_variables() -> dict[str, str]:
+    return {
+        **ray_internals.FOR_ANY_RAY,
+        **ray_internals.FOR_A_PRIVATE_RAY,
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": _TOKEN,
+        "PYDANTIC_AI_NO_BANNER": "1",
+        # Actors are many and their arrays small, so a thread pool in each would only take memory.
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),
+    }
+
+
+def _cluster_at(address: str | None) -> str | None:
+    """Give the address of the cluster to join, if any."""
+    if not address and is_in_a_job() and not _is_connected():
+        return os.environ.get("RAY_ADDRESS", "auto")
+    return address
 
 
 def _is_connected() -> bool:

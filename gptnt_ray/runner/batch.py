@@ -1,12 +1,13 @@
 """Turn a plan's players into what their actors are started with. This is where keys and prices are first needed."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from gptnt_ray.cluster.batch import PoolSpec, ServedModel
 from gptnt_ray.cluster.serving.engines import own_config, tensor_parallel_size
 from gptnt_ray.cluster.serving.environment import passed_variables
+from gptnt_ray.config.composing import mappings_in
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import HIDDEN, secret_variables, variables_named_in
 from gptnt_ray.experiments.manifest_file import ManifestFile
@@ -20,6 +21,8 @@ from gptnt_ray.players.profile import PlayerProfile
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.records import RunRecord
 from gptnt_ray.rules.manual.manual import printed_at
+
+_LOADED_LATE = {"pydantic_ai": ["genai_prices.data"], "pydantic_ai.models.openai": ["openai.resources.chat"]}
 
 
 def pool_spec(plan: Plan, name: str) -> PoolSpec:
@@ -64,6 +67,14 @@ def _pool(profile: PlayerProfile, configs: Mapping[str, PlayerConfig]) -> PoolSp
         _check_can_be_sent(config)
     environment, secrets = _own_variables(configs.values()), [name for name, _ in secret_variables()]
     return PoolSpec(profile.name, configs, profile.count, profile.limits, environment, secret_names=secrets)
+
+
+def model_libraries(profiles: Iterable[PlayerProfile]) -> list[str]:
+    """Name the modules of pydantic-ai that these players' files name, and what those load at their first call."""
+    agents = [profile.model.agent for profile in profiles if profile.model]
+    targets = {str(settings.get("_target_")) for agent in agents for _, settings in mappings_in(agent)}
+    modules = sorted({name.rpartition(".")[0] for name in targets if name.startswith("pydantic_ai.")})
+    return [*modules, *(late for name in modules for late in _LOADED_LATE.get(name, ()))]
 
 
 def with_served(spec: PoolSpec, setups: Mapping[str, ResolvedSetup], record: RunRecord) -> PoolSpec:

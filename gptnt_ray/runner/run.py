@@ -15,20 +15,21 @@ from gptnt_ray._version import __version__
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.serving.waves import Models
-from gptnt_ray.cluster.startup import connect_ray
+from gptnt_ray.cluster.startup import connect_ray, load_ahead
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.plan.checks import located_game
 from gptnt_ray.plan.identity import model_ingredients
 from gptnt_ray.plan.plan import Plan
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive, RunFolder
+from gptnt_ray.results.gpu_time import keeping_gpu_time
 from gptnt_ray.results.late_prices import PriceList, price_late
 from gptnt_ray.results.rebuilding import rebuild_games
 from gptnt_ray.results.records import PlannedGame, RunRecord, StoredGame
 from gptnt_ray.results.spending import read_spending, write_spending
 from gptnt_ray.results.tables import finished_ids, stored_tables, tables_lag, update_tables
 from gptnt_ray.results.writer import FolderWriter
-from gptnt_ray.runner.batch import pool_spec, served_models, with_served
+from gptnt_ray.runner.batch import model_libraries, pool_spec, served_models, with_served
 from gptnt_ray.runner.earlier_games import find_earlier_games
 from gptnt_ray.runner.forecast.forecaster import Forecast, Forecaster
 from gptnt_ray.runner.forecast.samples import fair_samples
@@ -64,6 +65,7 @@ class Run:
             self.reason_not_to_play, owed = self._earlier.explain(self.folder, self._others_owed), []
         setups = [plan.resolved[key] for key in {game.setup.setup_id for game in owed}]
         names = sorted({config.name for setup in setups for config in setup.players.values()})
+        load_ahead(model_libraries(plan.roster[name] for name in names))
         self._game = located_game(plan.file) if owed else plan.file.manifest.game
         if obstacles := [each.obstacle for setup in setups for each in setup.own_modules if each.obstacle]:
             raise InputError(f"a module type of yours cannot be sent to Ray: {obstacles[0]}.")
@@ -134,10 +136,11 @@ class Run:
         for setup_id, games in self._samples().items() if self.progress.budget_usd else ():
             for game in games:
                 budget.learn(game.game_id, setup_id, game.mission, game.plays[-1])
-        writer = FolderWriter(self.folder, self._unplayed, self._batch.rooms.count, budget.spent)
+        writer = FolderWriter(self.folder, self._unplayed, spent_usd=budget.spent)
         recorder = FolderRecorder(self._batch, writer, budget, self.progress, display)
         writer.on_lines, recorder.on_episode_end = self._trackers.add, self._trackers.end_episode
-        schedule(self._batch, budget, recorder, signals, self._address, afterwards=self._update_tables)
+        with keeping_gpu_time(self.folder, self._batch.gpu_timer, display.note):
+            schedule(self._batch, budget, recorder, signals, self._address, afterwards=self._update_tables)
         if writer.fault:
             raise self._unwritable(writer.fault.strerror)
 
