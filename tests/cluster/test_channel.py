@@ -1,9 +1,10 @@
 import asyncio
+import pickle
 import random
 
 import pytest
 
-from gptnt_ray.cluster.actors.channel import Channel, Receiver
+from gptnt_ray.cluster.actors.channel import CallError, Channel, Receiver
 
 
 class Peer:
@@ -14,16 +15,16 @@ class Peer:
         self.exchanges = []
         self.waiting = 0
         self.broken = asyncio.get_running_loop().create_future()
-        self._receiver = Receiver(self._answer)
+        self._receiver = Receiver(self)
 
-    async def _answer(self, call):
+    async def shout(self, call):
         self.begun.put_nowait((call, end := asyncio.Event()))
         await end.wait()
         return call.upper()
 
     async def exchange(self, name, calls):
         """As with Ray, the receiver knows nothing of a failure or a cancellation on the way."""
-        self.exchanges.append([call for _, call in calls])
+        self.exchanges.append([pickle.loads(call)[1] for _, call in calls])
         self.waiting += 1
         replies = asyncio.create_task(self._receiver.exchange(name, calls))
         done, _ = await asyncio.wait([replies, self.broken], return_when=asyncio.FIRST_COMPLETED)
@@ -43,7 +44,7 @@ def run(test):
 
 
 def begin(channel, *calls):
-    return [asyncio.create_task(channel.call(call)) for call in calls]
+    return [asyncio.create_task(channel.call(pickle.dumps(("shout", call)))) for call in calls]
 
 
 def test_calls_that_are_due_together_travel_together_and_no_reply_waits_for_another():
@@ -100,6 +101,30 @@ def test_a_failed_exchange_fails_every_sent_call_and_swallows_no_later_reply():
         [later] = begin(channel, b"c")
         (await peer.ends(1))[b"c"].set()
         assert await later == b"C"
+
+    run(test)
+
+
+def test_an_exception_reaches_only_its_own_caller():
+    async def test(peer):
+        broken, sound = begin(Channel(peer.exchange), 7, b"a")
+        for end in (await peer.ends(2)).values():
+            end.set()
+        with pytest.raises(CallError, match="'int' object has no attribute 'upper'"):
+            await broken
+        assert await sound == b"A"
+
+    run(test)
+
+
+def test_large_calls_are_spread_over_ray_calls():
+    async def test(peer):
+        calls = [letter * 2**20 for letter in (b"a", b"b", b"c", b"d", b"e")]
+        replies = begin(Channel(peer.exchange), *calls)
+        for end in (await peer.ends(5)).values():
+            end.set()
+        assert await asyncio.gather(*replies) == [call.upper() for call in calls]
+        assert [len(batch) for batch in peer.exchanges] == [2, 2, 1]
 
     run(test)
 

@@ -9,7 +9,7 @@ from functools import partial
 from time import monotonic, process_time
 from weakref import WeakValueDictionary
 
-from gptnt_ray.cluster.actors.channel import Channel
+from gptnt_ray.cluster.actors.channel import Channel, Numbered, Receiver
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, SeatId
 from gptnt_ray.cluster.actors.replaceable_seat import ReplaceableSeat
 from gptnt_ray.episode.episode import run_episode
@@ -26,8 +26,15 @@ _NAMES_REMEMBERED = 50_000
 _GATHERING_S = 0.01  # for which a busy actor lets the calls of sync games gather. Their bombs stand still meanwhile
 
 
-class WatchedActor:
-    """The calls by which the driver learns that an actor has died."""
+class Actor:
+    """What all actors take: the calls of channels, and those by which the driver learns that one has died."""
+
+    def __init__(self) -> None:
+        self._receiver = Receiver(self)
+
+    async def receive(self, sender: str, calls: Numbered) -> Numbered:
+        """Take a channel's calls, and give the next replies that are ready for it."""
+        return await self._receiver.exchange(sender, calls)
 
     async def process_id(self) -> int:
         """Answer at once."""
@@ -66,10 +73,11 @@ class News:
     cpu_share: float = 0
 
 
-class GameActor(WatchedActor):
+class GameActor(Actor):
     """Runs the episodes of one or more rooms. Their journals' new events wait here until the driver collects them."""
 
     def __init__(self, settings: GameSettings, display: int | None) -> None:
+        super().__init__()
         self._settings, self._display = settings, display
         self.news = News()
         self.kept = set[str]()
@@ -138,7 +146,7 @@ class GameActor(WatchedActor):
         return await run_episode(spec, open_seat, game, journal)
 
     def _channel(self, player: ActorHandle, gap_s: float) -> Channel:
-        return self._channels.setdefault((player, gap_s), Channel(player.ask.remote, gap_s))
+        return self._channels.setdefault((player, gap_s), Channel(player.receive.remote, gap_s))
 
     async def _replacement(self, seat_id: SeatId) -> ActorHandle:
         self._replacements[seat_id] = awaited = asyncio.get_running_loop().create_future()

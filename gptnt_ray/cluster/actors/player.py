@@ -6,19 +6,17 @@ A game actor loads this file with the handle that it is given, so heavy librarie
 import asyncio
 import os
 import pickle
-import traceback
 from collections.abc import Awaitable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from gptnt_ray.cluster.actors.channel import Numbered, Receiver
-from gptnt_ray.cluster.actors.game import CpuMeter, WatchedActor
+from gptnt_ray.cluster.actors.game import Actor, CpuMeter
 from gptnt_ray.cluster.actors.remote_seat import SeatId
-from gptnt_ray.config.secrets import hide, remember
+from gptnt_ray.config.secrets import remember
 from gptnt_ray.episode.events import REFLECTION, Answer, Failure
 from gptnt_ray.episode.spec import SeatSpec
 from gptnt_ray.episode.turns import answer_of
-from gptnt_ray.game.seat import Reply, SeatError, SeatLostError
+from gptnt_ray.game.seat import Reply, SeatError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
 from gptnt_ray.system.open_files import allow_open_files
@@ -31,29 +29,19 @@ if TYPE_CHECKING:
     from gptnt_ray.rules.manual.manual import Manual
 
 
-class _SeatActor(WatchedActor):
+class _SeatActor(Actor):
     def __init__(self) -> None:
+        super().__init__()
         self._seats: dict[SeatId, Any] = {}
         self._latest: dict[SeatId, tuple[int, asyncio.Task[Reply | SeatError]]] = {}
         """Each seat's latest turn, in case its game never gets the reply."""
-        self._receiver = Receiver(self._answer)
-
-    async def ask(self, sender: str, calls: Numbered) -> Numbered:
-        """Take a game actor's calls to seats, and give the next replies that are ready for it."""
-        return await self._receiver.exchange(sender, calls)
 
     async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> None:
         """Take a seat in a game, or raise SeatError."""
         raise NotImplementedError
 
-    async def _answer(self, call: bytes) -> bytes:
-        """Make a pickled call to a Seat. Any fault is returned, so that it reaches only its own game."""
-        try:
-            return pickle.dumps(await self._ask(*pickle.loads(call)))
-        except BaseException:
-            return pickle.dumps(SeatLostError(f"the harness failed: {hide(traceback.format_exc())}", "resume"))
-
-    async def _ask(self, seat_id: SeatId, method: str, arguments: tuple[Any, ...]) -> object:
+    async def ask(self, seat_id: SeatId, method: str, arguments: tuple[Any, ...]) -> object:
+        """Take a seat, or call a method of one. An expected fault is returned."""
         if method == "sit":
             return await _returning_faults(self.sit(seat_id, *arguments))
         if seat_id not in self._seats:

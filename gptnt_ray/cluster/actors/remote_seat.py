@@ -8,7 +8,7 @@ from typing import Any, cast
 from ray import cloudpickle
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
-from gptnt_ray.cluster.actors.channel import Channel
+from gptnt_ray.cluster.actors.channel import CallError, Channel
 from gptnt_ray.config.secrets import hide
 from gptnt_ray.episode.events import HookEvent, RecallMode
 from gptnt_ray.episode.spec import Seat, SeatSpec
@@ -47,11 +47,11 @@ class RemoteSeat(Seat):
         return bool(await self._ask("admit", wait))
 
     async def _ask(self, method: str, *arguments: object) -> Any:
-        # Bytes pass through Ray as they are. Only a view or a true state can hold a user's classes.
+        # Only a view or a true state can hold a user's classes, which take the slower pickler.
         is_plain = method == "take_turn" and not self._spec.observation.with_view
-        call = (pickle if is_plain else cloudpickle).dumps((self._id, method, arguments))
+        call = (pickle if is_plain else cloudpickle).dumps(("ask", self._id, method, arguments))
         try:
-            answer = pickle.loads(await self._channel.call(call))
+            answer = await self._channel.call(call)
         except RayError as error:
             raise SeatLostError(describe(error), "resume") from None
         if isinstance(answer, SeatError):
@@ -64,6 +64,6 @@ def describe(error: RayError) -> str:
     text = hide(_STYLING.sub("", str(error)))
     if getattr(error, "actor_init_failed", False):
         return f"an actor could not start: {text.strip().splitlines()[-1]}"
-    if isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError):
+    if isinstance(error, CallError) or (isinstance(error, RayTaskError) and not isinstance(error.cause, RayActorError)):
         return f"the harness failed: {text}"
     return f"an actor was lost ({type(error).__name__})."

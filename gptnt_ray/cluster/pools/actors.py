@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 import ray
+from ray import cloudpickle
 from ray.exceptions import RayError
 
+from gptnt_ray.cluster.actors.channel import Channel
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle
 from gptnt_ray.cluster.background import answer
 from gptnt_ray.cluster.nodes import Nodes, on
@@ -43,6 +47,8 @@ class ManagedActor:
         self.games = 0
         self.is_gone = False
         self._nodes = nodes
+        self._channel = Channel(lambda *batch: answer(self.handle.receive.remote(*batch)))
+        self._telling = set[asyncio.Task[None]]()
         self._watcher = asyncio.create_task(self.expect(self.handle.live.remote()))
 
     @property
@@ -58,6 +64,20 @@ class ManagedActor:
     def note_cpu(self, share: float) -> None:
         """Take the share of a core that it reports."""
         self._cpu_share += _SMOOTHING * (share - self._cpu_share)
+
+    def call(self, method: str, *arguments: object) -> Coroutine[Any, Any, Any]:
+        """Make one of the calls that there are for each game. They travel in batches, and raise RayError."""
+        return self._channel.call(cloudpickle.dumps((method, *arguments)))
+
+    def tell(self, method: str, *arguments: object) -> None:
+        """Make such a call, and wait neither for its end nor for its failure."""
+
+        async def call() -> None:
+            with suppress(RayError):
+                await self.call(method, *arguments)
+
+        self._telling.add(task := asyncio.create_task(call()))
+        task.add_done_callback(self._telling.discard)
 
     async def check(self) -> None:
         """Find out now whether it has died, so that a resumed game is not sent to it."""
