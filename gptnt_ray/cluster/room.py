@@ -8,7 +8,6 @@ from ray.exceptions import RayError
 
 from gptnt_ray.cluster.actors.game import PAUSED
 from gptnt_ray.cluster.actors.remote_seat import describe
-from gptnt_ray.cluster.background import answer
 from gptnt_ray.cluster.pools.actors import ManagedActor
 from gptnt_ray.episode.events import Answer, Failure
 from gptnt_ray.episode.journal import Journal
@@ -26,7 +25,7 @@ class Room:
         self.id, self.episode, self.game, self._seat = episode_id, episode, game, seat
         self._players = {role: seat(each.player) for role, each in episode.seats.items()}
         self._seats_taken = [*self._players.items()]
-        self._is_paused = False
+        self._is_paused = self._has_stopped = False
         self.people = episode.people
         """Those who are in it. They are free once its result is in, though a partner may still be answering."""
 
@@ -35,11 +34,11 @@ class Room:
         if past.episode.end:
             self.people = set()
         handles = {role: player.handle for role, player in self._players.items()}
-        playing = self.game.handle.play.remote(self.episode, self.id, handles, past.events)
         try:
-            failure: Failure | None = await answer(playing)
+            failure: Failure | None = await self.game.call("play", self.episode, self.id, handles, past.events)
         except RayError as error:
             failure = PAUSED if self._is_paused else Failure(message=describe(error), remedy="resume")
+        self._has_stopped = True
         for role in self.episode.people_roles if failure else ():
             handles[role].interrupt.remote((self.id, role), failure)
         return failure
@@ -47,7 +46,8 @@ class Room:
     def pause(self) -> None:
         """Stop the game. Its calls in flight go on. Call this until it has stopped: it may get there before `play`."""
         self._is_paused = True
-        self.game.handle.pause.remote(self.id)
+        if not self._has_stopped:
+            self.game.tell("pause", self.id)
         if not self.game.has_answered:  # it is still starting, and has nothing to lose
             self.game.kill()
 
@@ -65,7 +65,7 @@ class Room:
 
         async def keep(role: PlayerRole) -> None:
             with suppress(RayError):
-                late: Answer | None = await answer(self._players[role].handle.last_answer.remote((self.id, role)))
+                late: Answer | None = await self._players[role].call("last_answer", (self.id, role))
                 if late and (role, late.step) in journal.episode.in_flight:
                     journal.answer(late)
 
@@ -76,7 +76,7 @@ class Room:
         """Free the seats and the room. After a fault, first find out which of its actors have died."""
         actors = (self.game, *self._players.values())
         for role, player in self._seats_taken:
-            player.handle.leave.remote((self.id, role))
+            player.tell("leave", (self.id, role))
         if was_cut_short and not self._is_paused:
             await asyncio.gather(*(actor.check() for actor in actors))
         for actor in actors:
