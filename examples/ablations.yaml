@@ -2,7 +2,6 @@
 # gptnt-ray report output/ablations
 # As it stands it needs no key: test-defuser is a mock model that never wins.
 suites: [single-self-sync]
-rooms: 4
 players: [test-defuser]
 only: {seeds: [234], limit: 2}
 conditions:

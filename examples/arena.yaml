@@ -1,7 +1,6 @@
 # gptnt-ray arena examples/arena.yaml
 # The first condition is the baseline. Put a model on the roster, and the instructions go into its prompt.
 suites: [single-self-sync]
-rooms: 4
 players: [reference]
 only: {modules: [Keypad, Memory]}
 conditions:

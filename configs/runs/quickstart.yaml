@@ -1,6 +1,5 @@
 # The scripted player defuses one bomb of each of the 11 module types. It needs no key.
 suites: [single-self-sync]
-rooms: 4
 players:
   - player: reference
 only:

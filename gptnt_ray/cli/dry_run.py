@@ -79,6 +79,7 @@ def _as_json(job: Run, forecast: Forecast) -> Row:
     return {
         "games": job.progress.owed,
         **_figures(forecast.estimate, is_priced=not forecast.unpriced),
+        "rooms": forecast.rooms,
         "worst_case_usd": None if forecast.unpriced else forecast.worst_case_usd,
         "spent_usd": job.spent_usd(),
         "unpriced": forecast.unpriced,
@@ -111,6 +112,10 @@ def _show_forecast(job: Run, forecast: Forecast) -> None:
             rest = f" The others: {span}" if forecast.high.usd else ""
             span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
         show(f"{label}: {span}")
+    if forecast.are_rooms_auto:
+        show(
+            f"The time assumes {forecast.rooms} at once. `rooms: auto` finds what the endpoints take only as it plays."
+        )
     budget, spent = job.progress.budget_usd, job.spent_usd()
     if budget is not None:
         short = ". The run is likely to stop short" if spent + forecast.estimate.likely.usd > budget else ""

@@ -78,6 +78,8 @@ def _lines(progress: RunProgress) -> Iterator[str]:
     if progress.seconds_left and progress.running:
         parts.append(f"about {duration(progress.seconds_left)} left")
     yield ", ".join(parts)
+    if limits := [f"{each.name} {each}" for each in progress.rooms if each.playing]:
+        yield f"rooms: {', '.join(limits)}"
     for each in progress.endpoints:
         limit = "no limit" if each.limit is None else f"limit {each.limit}"
         if each.is_held:

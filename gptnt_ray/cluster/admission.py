@@ -1,8 +1,10 @@
 """Choose the game that starts next, if there is room for one."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 
-from gptnt_ray.cluster.batch import Batch
+from gptnt_ray.cluster.batch import Batch, RoomLimit
+from gptnt_ray.cluster.limits.auto_rooms import AutoRooms
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.cluster.preflights import Preflights
 from gptnt_ray.cluster.queue import GameQueue, QueuedGame
@@ -26,22 +28,54 @@ class Admission:
         """`endpoints` are by player, and `rooms` is a view of those in play."""
         self._batch, self._queue, self._endpoints = batch, queue, endpoints
         self._replicas, self._preflights, self._rooms = replicas, preflights, rooms
+        self._auto = AutoRooms(batch, endpoints) if batch.rooms.is_auto else None
+        self._by_setup, self._by_model = Counter[str](), Counter[str]()
+        self._rooms_taken = 0
 
     def rooms_wanted(self) -> int:
         """Give the number of games that the cluster should have CPUs for."""
-        return self._batch.rooms.count
+        return self._auto.wanted if self._auto else self._batch.rooms.count
+
+    def begin(self, episode: EpisodeSpec) -> None:
+        """Count a game as in play."""
+        self._count(episode, 1)
+
+    def end(self, episode: EpisodeSpec) -> None:
+        """Count a game as ended."""
+        self._count(episode, -1)
 
     def next_game(self) -> QueuedGame | None:
         """Give the game to start now, if any."""
+        if self._auto:
+            nodes = self._replicas.nodes
+            self._auto.fit(
+                sum(node.cpus for node in nodes.usable.values()), sum(nodes.memory.get(key, 0) for key in nodes.usable)
+            )
         if self._keeps_the_rest_free():
             return None
-        return min((head for head in self._queue.heads if self._is_ready(head.episode)), key=self._rank, default=None)
+        ready = (head for head in self._queue.heads if self._is_ready(head.episode))
+        return self._first_within_limits(self._auto, ready) if self._auto else min(ready, key=self._rank, default=None)
+
+    @property
+    def _limit(self) -> int:
+        return self._auto.total.limit if self._auto else self._batch.rooms.count
+
+    def _count(self, episode: EpisodeSpec, change: int) -> None:
+        self._by_setup[episode.setup_id] += change
+        for model in self._batch.served_for(episode):
+            self._by_model[model] += change
+        if self._takes_a_room(episode):
+            self._rooms_taken += change
+            if self._auto:
+                self._auto.count(episode, change)
+
+    def _takes_a_room(self, episode: EpisodeSpec) -> bool:
+        return not episode.people or self._batch.rooms.game.backend != "simulator"
 
     def _keeps_the_rest_free(self) -> bool:
         """Say whether the free rooms are the share of players in their preflight, so that no other takes them all."""
-        batch = self._batch
-        kept = batch.rooms.count * len(self._preflights.running) // (len(batch.players) + len(batch.people))
-        return kept > 0 and len(self._queue.in_play) + kept >= batch.rooms.count
+        kept = self._limit * len(self._preflights.running) // (len(self._batch.players) + len(self._batch.people))
+        return kept > 0 and len(self._queue.in_play) + kept >= self._limit
 
     def _rank(self, queued: QueuedGame) -> tuple[bool, bool, int, int]:
         """Rank a game. First is one that a person is in the middle of, and then those whose players are in the fewest.
@@ -52,6 +86,24 @@ class Admission:
         is_held_up = any(self._endpoints[name].waiting for name in players - queued.episode.people)
         return not is_awaited, is_held_up, max(self._queue.seated[name] for name in players), queued.position
 
+    def _first_within_limits(self, auto: AutoRooms, games: Iterable[QueuedGame]) -> QueuedGame | None:
+        """Choose among the setups with the fewest games in play, as far as their endpoints have room.
+
+        A game that waits for one endpoint keeps a room at its other, or the two might never have one at the same time.
+        """
+
+        def rank(queued: QueuedGame) -> tuple[bool, int, int]:
+            is_awaited = queued.is_begun and queued.episode.people
+            return not is_awaited, self._by_setup[queued.episode.setup_id], queued.position
+
+        kept = set[RoomLimit]()
+        for queued in sorted(games, key=rank):
+            limits = auto.limits_of(queued.episode)
+            if not self._takes_a_room(queued.episode) or all(n.playing + (n in kept) < n.limit for n in limits):
+                return queued
+            kept |= limits
+        return None
+
     def _is_ready(self, episode: EpisodeSpec) -> bool:
         if not self._preflights.running.isdisjoint(episode.players):
             return False
@@ -59,16 +111,12 @@ class Admission:
 
     def _has_room(self, episode: EpisodeSpec) -> bool:
         """Say whether a game can start. A person plays one at a time, and on the simulator takes no room."""
-        rooms, in_play = self._batch.rooms, self._queue.in_play
         if (people := episode.people) and any(people & room.people for room in self._rooms):
             return False
-        if not self._batch.people or rooms.game.backend != "simulator":
-            return len(in_play) < rooms.count
-        return bool(people) or sum(not queued.episode.people for queued in in_play) < rooms.count
+        return not self._takes_a_room(episode) or self._rooms_taken < self._limit
 
     def _can_serve_more(self, model: str) -> bool:
         """Say whether a model can take a game. Games stay on their replica, so the first one up may not take all."""
         if (share := self._replicas.share_up(model)) in (0, 1):
             return bool(share)
-        playing = sum(model in self._batch.served_for(queued.episode) for queued in self._queue.in_play)
-        return playing < share * self._batch.rooms.count
+        return self._by_model[model] < share * self._batch.rooms.count

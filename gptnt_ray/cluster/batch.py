@@ -12,10 +12,37 @@ from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.game.record import Served
 from gptnt_ray.ktane.settings import GameSettings
+from gptnt_ray.results.gpu_time import GpuTimer
 
 if TYPE_CHECKING:
     from gptnt_ray.models.client import ModelClient
     from gptnt_ray.players.config import PlayerConfig
+
+
+@dataclass(eq=False)
+class RoomLimit:
+    """What `rooms: auto` has chosen for the games of one endpoint, or for all games, and why."""
+
+    name: str
+    limit: int
+    reason: str
+    playing: int = 0
+    most_playing: int = 0
+    ended: int = 0
+
+    def count(self, change: int) -> None:
+        """Count a game that begins, with 1, or that ends, with -1."""
+        self.playing += change
+        self.most_playing = max(self.most_playing, self.playing)
+        self.ended += change < 0
+
+    @property
+    def summary(self) -> str:
+        """How it has been used."""
+        return f"rooms: auto, {self.name}: at most {self.most_playing} at once. Its last limit was {self}."
+
+    def __str__(self) -> str:
+        return f"{self.limit} ({self.reason})"
 
 
 @dataclass(frozen=True)
@@ -23,9 +50,13 @@ class Rooms:
     """How many games are played at once, and where."""
 
     count: int
+    """If it `is_auto`, the most that there could be."""
     per_actor: int | None = None
     game: GameSettings = field(default_factory=GameSettings)
     displays: Sequence[int | None] | None = None
+    is_auto: bool = False
+    limits: list[RoomLimit] = field(default_factory=list, repr=False, compare=False)
+    """What `auto` has chosen. They stay on the driver."""
 
     @property
     def are_launched(self) -> bool:
@@ -96,6 +127,13 @@ class Batch(Generic[Work]):
     players: Mapping[str, PoolSpec]
     people: Mapping[str, PoolSpec]
     served: Mapping[str, ServedModel]
+    gpu_timer: GpuTimer = field(default_factory=GpuTimer, repr=False, compare=False)
+    """Adds up what the GPUs do. It stays on the driver."""
+
+    @property
+    def is_real_time(self) -> bool:
+        """Whether a busy machine could move a score, since a bomb keeps wall time."""
+        return any(isinstance(each, EpisodeSpec) and each.clock == "wall" for each in self.episodes)
 
     def served_for(self, episode: Work) -> frozenset[str]:
         """Name the served models that a game needs."""

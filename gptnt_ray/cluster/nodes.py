@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -55,6 +56,8 @@ class Nodes:
         self.workers = 0
         """How many nodes are alive besides the head."""
         self.checked: dict[str, Node] = {}
+        self.memory: dict[str, float] = {}
+        """The bytes that each node had free when Ray started on it."""
         self.refusals: dict[str, str] = {}
         self.kept: set[str] | None = None
         """On a cluster that can shrink, the ids of the nodes that the run needs. It leaves the others."""
@@ -116,6 +119,7 @@ class Nodes:
     async def _look(self) -> None:
         records = [record for record in await off_loop(ray.nodes) if record["Alive"]]
         self.workers = len(records) - 1
+        self.memory = {record["NodeID"]: record["Resources"].get("memory", math.inf) for record in records}
         # A node with no resources, as heads often are, is not meant for work.
         alive = {node.id: node for node in map(self._node, records) if any(node.size)}
         self.checked = {key: node for key, node in alive.items() if key in self.checked or is_private()}

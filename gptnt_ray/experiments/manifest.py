@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_serializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from gptnt_ray.config.errors import blamed
 from gptnt_ray.config.validation import Amount, Copies, Count, OneOrMore, StrictModel, Whole, short_for
@@ -146,7 +155,7 @@ class RunManifest(PlaySettings):
 
     spec_version: Annotated[Literal[2], BeforeValidator(lambda value: 2 if value == "2" else value)] = 2
     suites: OneOrMore[SuiteSelector]
-    rooms: Count
+    rooms: Count | Literal["auto"] = "auto"
     displays: OneOrMore[Whole] | None = None
     players: OneOrMore[Annotated[PlayerSpec, short_for("player")]]
     anchors: Anchors = Anchors()
@@ -178,6 +187,15 @@ class RunManifest(PlaySettings):
             cells = cells_of(data["sweep"], stated)
         conditions, swept = {cell.name: cell.condition for cell in cells}, {cell.name: cell.values for cell in cells}
         return {**data, "conditions": conditions, "swept": swept}
+
+    @field_validator("rooms", mode="wrap")
+    @classmethod
+    def _auto_or_a_count(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler("auto" if value is None or str(value).strip().lower() == "auto" else value)
+        except ValidationError:  # which has a complaint for each of the two
+            shown = str(value).lower() if isinstance(value, bool) else repr(value)
+            raise ValueError(f"expected auto, or a whole number from 1 up, found {shown}.") from None
 
     @field_validator("observability", mode="before")
     @classmethod

@@ -65,7 +65,7 @@ def _read_folder(folder: Path, lock: SuiteLock) -> tuple[dict[str, Any], list[Ex
     suites = list(dict.fromkeys(f"{spec.suite_name}@{spec.suite_revision}" for spec in specs))
     names = sorted({name for spec in specs for name in (spec.defuser_name, spec.expert_name) if name})
     players = [{"player": name} for name in names]
-    return {"rooms": 1, "players": players, **stated, "suites": suites, "only": None}, specs
+    return {"players": players, **stated, "suites": suites, "only": None}, specs
 
 
 def _read_spec(path: Path, lock: SuiteLock, *, has_own_pairings: bool) -> ExperimentSpec:

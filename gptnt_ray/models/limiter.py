@@ -52,11 +52,12 @@ class Quota:
 class Timing(NamedTuple):
     """How long one call took, and under what load."""
 
-    trial: int
+    trial: int | None
     in_flight: int
     seconds: float
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
 
 
 @dataclass
@@ -76,6 +77,8 @@ class UsageReport:
     rate_limits: int = 0
     other_faults: int = 0
     latest_fault: str = ""
+    fallback: str | None = None
+    """Why a call of the actor's could not take the fast path, if one could not."""
     pause_s: float = 0
     usd_by_episode: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     cpu_share: float = 0
@@ -92,6 +95,7 @@ LONGEST_RETRY_AFTER_S = 600
 OUT_OF_MONEY = "budget_usd is used up."
 REPLICA_GONE = "its replica has died, and another is up."
 _BURST_S = 0.1  # enough to make up for a late timer
+_MOST_TIMINGS = 1000  # more than one process has replies between reports, unless no driver collects them
 
 
 @dataclass(eq=False)
@@ -199,10 +203,10 @@ class RateLimiter:
         self._tokens.use((usage.tokens or permit.tokens) - permit.tokens)
 
     def note_time(self, permit: Permit, usage: Usage, seconds: float) -> None:
-        """Record how long a reply took, if the driver is watching for a slowdown."""
-        if permit.trial is not None:
-            tokens = usage.input_tokens or 0, usage.output_tokens or 0
-            self._report.timings.append(Timing(permit.trial, permit.in_flight, seconds, *tokens))
+        """Record how long a reply took, since the driver watches for a slowdown."""
+        tokens = usage.input_tokens or 0, usage.output_tokens or 0, usage.cached_input_tokens or 0
+        if len(timings := self._report.timings) < _MOST_TIMINGS:
+            timings.append(Timing(permit.trial, permit.in_flight, seconds, *tokens))
 
     def charge(self, episode_id: str, usd: float) -> None:
         """Take a call's cost off the budget."""

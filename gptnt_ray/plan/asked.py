@@ -32,7 +32,7 @@ _ONLY_IN_GAMES = ("version", "name", "prompts", "manual", "input_tokens_limit")
 
 @dataclass(frozen=True)
 class AskedPlayer:
-    """A model with its limits, prices and serving. Its manifest's `rooms` is how many questions it gets at once."""
+    """A model with its limits, prices and serving."""
 
     profile: PlayerProfile
     config: PlayerConfig
@@ -43,6 +43,11 @@ class AskedPlayer:
         """All of the player that can move an answer. It holds no secret."""
         found = player_ingredients(replace(self.config, capabilities=self.profile.capabilities), is_timed=False)
         return {key: value for key, value in found.items() if key not in _ONLY_IN_GAMES}
+
+    @property
+    def at_once(self) -> int:
+        """How many questions it gets at once: the manifest's `rooms`, if that is a number."""
+        return _AT_ONCE if (rooms := self.file.manifest.rooms) == "auto" else rooms
 
     @property
     def budget_usd(self) -> float | None:
@@ -62,7 +67,7 @@ def read_asked(
     if not isinstance(stated, dict):
         raise InputError(f"{path}: expected keys and values, such as limits, prices and serving.")
     source = " with ".join(filter(None, (manifest and str(path), hide(" ".join(overrides))))) or player
-    data = {"rooms": _AT_ONCE, "players": [player], **defaults, **stated, "suites": "none"}
+    data = {"players": [player], **defaults, **stated, "suites": "none"}
     remember_manifest(data)
     entry = _entry_for(player, validated(RunManifest, data, source), source).model_dump(exclude_unset=True)
     for override in overrides:

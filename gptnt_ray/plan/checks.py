@@ -28,7 +28,7 @@ def check_game_settings(file: ManifestFile, roster: Roster) -> None:
         raise file.error("clock", "the real game keeps wall time only.")
     if (manifest.rooms_per_actor or 1) > 1:
         raise file.error("rooms_per_actor", "each real game has an actor of its own.")
-    if manifest.game.address and manifest.rooms > 1:
+    if manifest.game.address and manifest.rooms not in (1, "auto"):
         raise file.error("rooms", "a game at one address is one room. Set rooms to 1.")
     if scripts := [name for name, profile in roster.items() if profile.kind == "script"]:
         raise file.error("players", f"{scripts[0]} is told what is in view, which only `game: simulator` can do.")

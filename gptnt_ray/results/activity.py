@@ -26,12 +26,23 @@ class EndpointActivity(BaseModel):
     other_faults: int
 
 
+class RoomsActivity(BaseModel, from_attributes=True):
+    """What `rooms: auto` has chosen for the games of one endpoint, or for all games, and why."""
+
+    name: str
+    limit: int
+    reason: str
+    playing: int
+    most_playing: int
+
+
 class Activity(BaseModel):
     """The contents of `activity.json`."""
 
     playing: list[str] = []
     """The ids of the games in play."""
     endpoints: list[EndpointActivity] = []
+    rooms: list[RoomsActivity] = []
     replicas: dict[str, list[str]] = {}
     """How each replica stands, by served model."""
     stopped: dict[str, _Cause] = {}

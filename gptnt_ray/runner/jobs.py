@@ -3,19 +3,21 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from gptnt_ray.cluster.batch import Batch, Caller, Rooms
 from gptnt_ray.cluster.limits.budget import Budget
-from gptnt_ray.cluster.startup import connect_ray
+from gptnt_ray.cluster.startup import connect_ray, loading_ahead
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.limiter import OUT_OF_MONEY
 from gptnt_ray.models.request import Completion, Request
 from gptnt_ray.plan.asked import AskedPlayer
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.gpu_time import keeping_gpu_time
 from gptnt_ray.runner.batch import model_pool, served_model
 from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 from gptnt_ray.runner.signals import SignalHandler
@@ -50,11 +52,12 @@ def run_jobs(
     address: str | None = None,
     served: Served = _NOT_KNOWN,
     keep_served: Callable[[Served], None] = lambda _: None,
+    folder: RunFolder | None = None,
 ) -> RunProgress:
     """Run the jobs, and say how far they got. They are shuffled, so that what a cap buys is a fair sample.
 
     `keep_spending` is given the total so far, with the earlier `spent_usd`. `served` is what must answer, and
-    `keep_served` is told what does, before any job has its reply.
+    `keep_served` is told what does, before any job has its reply. GPU time is kept in `folder`.
     """
     progress = JobProgress(len(jobs), 0, spent_usd=spent_usd, budget_usd=player.budget_usd)
     if not jobs:
@@ -62,7 +65,8 @@ def run_jobs(
     batch, budget = batch_of(player, len(jobs), served), Budget(player.budget_usd, spent_usd, lambda _: (0, 0))
     progress.replicas = {name: model.meters for name, model in batch.served.items()}
     signals = SignalHandler(lambda: display.note(_STOPPING))
-    with signals, connected(batch, budget, display.note, address) as model:
+    keeping = keeping_gpu_time(folder, batch.gpu_timer, display.note) if folder else nullcontext()
+    with signals, keeping, connected(batch, budget, display.note, address) as model:
         runner = _JobRunner(player, model, budget, progress, display, keep_spending, keep_served)
         signals.run(runner.run(random.Random(0).sample(jobs, len(jobs)), lambda: signals.was_repeated))
     progress.was_interrupted = signals.happened
@@ -71,7 +75,7 @@ def run_jobs(
 
 def batch_of(player: AskedPlayer, jobs: int, served: Served = _NOT_KNOWN) -> Batch[Caller]:
     """Describe a model's actors and server. Raises InputError if it cannot be built, served or held to the cap."""
-    profile, rooms = player.profile, Rooms(min(player.file.manifest.rooms, jobs))
+    profile, rooms = player.profile, Rooms(min(player.at_once, jobs))
     spec = replace(model_pool(profile, {"": player.config}, player.file, profile.name), served=served)
     servers = {profile.name: served_model(profile, [player.config], player.file)} if profile.serving else {}
     return Batch([Caller(profile.name)] * rooms.count, rooms, {profile.name: spec}, {}, servers)
@@ -82,7 +86,7 @@ def connected(
     batch: Batch[Caller], budget: Budget, note: Callable[[str], None], address: str | None
 ) -> Iterator["RemoteModel"]:
     """Start or join Ray, and give the batch's model on it."""
-    with connect_ray(address):
+    with loading_ahead(address), connect_ray(address):
         from gptnt_ray.cluster.calls import RemoteModel  # Ray reads its settings when it is imported
 
         yield RemoteModel(batch, budget, note)
@@ -104,7 +108,7 @@ class _JobRunner:
         keep_spending: Callable[[float], None],
         keep_served: Callable[[Served], None],
     ) -> None:
-        self._name, self._at_once = player.profile.name, player.file.manifest.rooms
+        self._name, self._at_once = player.profile.name, player.at_once
         self._model, self._budget, self._progress = model, budget, progress
         self._display, self._keep_spending, self._keep_served = display, keep_spending, keep_served
         self._served = model.served

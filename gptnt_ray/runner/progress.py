@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from gptnt_ray.cluster.batch import RoomLimit
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.cluster.serving.metrics import Meter
 
@@ -26,6 +27,7 @@ class RunProgress:
     budget_usd: float | None = None
     seconds_left: float | None = None
     endpoints: Sequence[Endpoint] = ()
+    rooms: Sequence[RoomLimit] = ()
     replicas: Mapping[str, Sequence[Meter]] = field(default_factory=dict)
     """By served model."""
     stopped: dict[str, str] = field(default_factory=dict)

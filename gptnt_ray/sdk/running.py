@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from gptnt_ray.cluster.startup import loading_ahead
 from gptnt_ray.config.errors import InputError, blamed
 from gptnt_ray.config.secrets import load_env_file
 from gptnt_ray.config.validation import validated
@@ -70,7 +71,7 @@ def warn_of(notes: Iterable[str], depth: int = 4) -> None:
         warnings.warn(note, stacklevel=depth)
 
 
-_USUAL = {"suites": "single-self-sync", "rooms": 4}
+_USUAL = {"suites": "single-self-sync"}
 
 
 @called_by_script()
@@ -88,8 +89,10 @@ def run(
     `pilot` plays only a fair sample, which is a share such as "5%" or a number of games.
     """
     size = None if pilot is None else pilot_size(str(pilot), "gptnt_ray.run: pilot")
-    folder, plan = _plan("gptnt_ray.run", players, output, settings)
-    return load(_play(plan, folder, address, play_again, size))
+    with loading_ahead(address):
+        folder, plan = _plan("gptnt_ray.run", players, output, settings)
+        folder = _play(plan, folder, address, play_again, size)
+    return load(folder)
 
 
 @called_by_script()
@@ -109,10 +112,11 @@ def arena(
 
     `measure` names a score or a column. A `scorer` is applied to the games first, and its only score is the default.
     """
-    folder, plan = _plan("gptnt_ray.arena", players, output, {**settings, "conditions": conditions})
-    check_arena(plan.file)
-    measuring = read_measuring(plan.file, folder, measure, scorer, judge)
-    folder, is_scored = _play(plan, folder, address, play_again), False
+    with loading_ahead(address):
+        folder, plan = _plan("gptnt_ray.arena", players, output, {**settings, "conditions": conditions})
+        check_arena(plan.file)
+        measuring = read_measuring(plan.file, folder, measure, scorer, judge)
+        folder, is_scored = _play(plan, folder, address, play_again), False
     if measuring.scorer:
         progress = Scoring(folder, measuring.scorer, measuring.judge).run(Log(), address).progress
         warn_of_owed(progress, "score")

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from gptnt_ray.cluster import batch
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.models.limiter import Permit
@@ -43,8 +44,10 @@ def test_a_queue_is_not_charged_and_its_server_is_kept_busy(clock, server, actor
 
 def test_the_user_is_told_once_though_the_limit_moves(clock, tmp_path):
     rooms, said = Rooms(clock, [Server(slots=4)]), []
-    writer, display = FolderWriter(RunFolder(tmp_path), {}.get, 1, 0), SimpleNamespace(note=said.append, show=id)
-    recorder = FolderRecorder(Batch([], None, {}, {}, {}), writer, Budget(None, 0, {}.get), RunProgress(0, 0), display)
+    writer, display = FolderWriter(RunFolder(tmp_path), {}.get, spent_usd=0), SimpleNamespace(note=said.append, show=id)
+    recorder = FolderRecorder(
+        Batch([], batch.Rooms(1), {}, {}, {}), writer, Budget(None, 0, {}.get), RunProgress(0, 0), display
+    )
     for _ in range(SHORT_RUN):
         rooms.play(2)
         recorder.tick(["a game"], [rooms.endpoint])

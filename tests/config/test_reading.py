@@ -127,7 +127,7 @@ def test_an_override_replaces_its_value_and_no_other():
         ("players[1].count=1", "unknown list position '1'"),
         ("players.0.count=1", "players.0 is 'mock', and has no keys"),
         ("rooms[a]=1", "rooms is 2, and has no keys"),
-        ("rooms=2026-01-02", "rooms: Input should be a valid integer"),
+        ("rooms=2026-01-02", "rooms: expected auto, or a whole number"),
         ("only={null: 1}", "only"),
         ("_content=1", "unknown key '_content'"),
         (".rooms=1", "expected KEY=VALUE"),

@@ -1,6 +1,5 @@
 # The games to learn from. The oracle reads no messages, so reference skips the edges and says little.
 suites: [lessons]
-rooms: 4
 players: [{player: reference, name: teacher, directives: {edges_first: false, brief: true}}]
 conditions: {oracle: {ablation: [text-view, oracle-expert]}}
 prompts: prompts

@@ -9,10 +9,10 @@ from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.models.limiter import UsageReport
+from gptnt_ray.results.finished import GameCost
 
 _LONE_MARGIN = 2
 _FEWEST_TO_GO_BY = 5
-_LAST_TURN_S = 3
 
 
 @dataclass
@@ -26,6 +26,18 @@ class _Costs:
     highest: float = 0
     at_full_length: dict[int, float] = field(default_factory=dict)
     """By time limit."""
+
+    def add(self, game_id: str, time_limit: int, cost: GameCost | None) -> None:
+        """Count a game that has ended. One that has failed has no `cost`."""
+        if cost:
+            self.has_ended[game_id] = True
+            self.highest = max(self.highest, cost.usd)
+            self.at_full_length[time_limit] = max(self.at_full_length.get(time_limit, 0), cost.at_full_length)
+        else:
+            del self.has_ended[game_id]
+        while self.has_ended and self.has_ended[first := next(iter(self.has_ended))]:
+            del self.has_ended[first]
+            self.games += 1
 
 
 @dataclass
@@ -52,6 +64,8 @@ class Budget:
         self._guess = guess
         self._costs = defaultdict[str, _Costs](_Costs)
         self._reserved: dict[str, float] = {}
+        self._promised = 0.0
+        """What the games in play have not yet spent of that."""
         self._reported = defaultdict[str, float](float)
         self._recorded: dict[str, float] = {}
         self._allowances = defaultdict[Hashable, _Allowance](_Allowance)
@@ -64,40 +78,33 @@ class Budget:
             return True
         if self.is_used_up:
             return False
-        promised = sum(max(0, usd - self._reported[episode_id]) for episode_id, usd in self._reserved.items())
-        left = max(0, self.cap - self.spent - promised)
+        left = max(0, self.cap - self.spent - self._promised)
         # When no game is running, one may start on less, or a tight budget would buy none.
         return self._worst_case(episode) <= left or (not self._reserved and self._least_to_start(episode) <= left)
 
     def open(self, episode_id: str, episode: EpisodeSpec) -> None:
         """Set money aside for an episode that begins."""
         self._reserved[episode_id] = 0 if self.cap == math.inf else self._worst_case(episode)
+        self._promised += self._unspent(episode_id)
         self._costs[episode.setup_id].has_ended.setdefault(episode.game_id, False)
 
     def close(self, episode_id: str, episode: EpisodeSpec, usd: float, result: EpisodeResult) -> None:
         """Settle an episode. Its journal's `usd` has what a dead player actor did not report, and the reverse."""
-        del self._reserved[episode_id]
-        self._recorded[episode_id] = usd
-        unreported = max(0, usd - self._reported[episode_id])
-        self.spent += unreported
-        self._unreported += unreported
+        self._settle(episode_id, usd)
         if result.outcome or (result.failure and result.failure.remedy == "fail"):
             self.learn(episode.game_id, episode.setup_id, episode.mission, result)
         else:
             self.paused.add(episode.game_id)
 
+    def finish(self, episode_id: str, episode: EpisodeSpec, usd: float, cost: GameCost) -> None:
+        """Do the same for an episode that has finished its game."""
+        self._settle(episode_id, usd)
+        self._costs[episode.setup_id].add(episode.game_id, episode.mission.time_limit, cost)
+
     def learn(self, game_id: str, setup_id: str, mission: KtaneMissionSpec, result: EpisodeResult) -> None:
         """Use a game that has ended to judge what its setup's games cost."""
-        known, limit = self._costs[setup_id], mission.time_limit
-        if result.outcome:
-            known.has_ended[game_id] = True
-            known.highest = max(known.highest, result.cost_usd)
-            known.at_full_length[limit] = max(known.at_full_length.get(limit, 0), _at_full_length(result, limit))
-        else:
-            del known.has_ended[game_id]
-        while known.has_ended and known.has_ended[first := next(iter(known.has_ended))]:
-            del known.has_ended[first]
-            known.games += 1
+        cost = GameCost.of(result, mission.time_limit) if result.outcome else None
+        self._costs[setup_id].add(game_id, mission.time_limit, cost)
 
     def note_report(self, actor: Hashable, report: UsageReport) -> None:
         """Count what an actor has spent."""
@@ -105,6 +112,7 @@ class Budget:
         own.report, own.held = report, max(own.granted - report.usd, report.usd_in_flight)
         for episode_id, usd in report.usd_by_episode.items():
             counted = max(self._reported[episode_id], self._recorded.get(episode_id, 0))
+            self._promised -= min(usd, self._unspent(episode_id))
             self._reported[episode_id] += usd
             new = max(0, self._reported[episode_id] - counted)
             self.spent += new
@@ -142,6 +150,17 @@ class Budget:
         own.held = max(own.held, own.granted)
         return own.granted
 
+    def _unspent(self, episode_id: str) -> float:
+        return max(0, self._reserved.get(episode_id, 0) - self._reported[episode_id])
+
+    def _settle(self, episode_id: str, usd: float) -> None:
+        self._promised -= self._unspent(episode_id)
+        del self._reserved[episode_id]
+        self._recorded[episode_id] = usd
+        unreported = max(0, usd - self._reported[episode_id])
+        self.spent += unreported
+        self._unreported += unreported
+
     def _worst_case(self, episode: EpisodeSpec) -> float:
         known = self._costs[episode.setup_id]
         if known.games < _FEWEST_TO_GO_BY:
@@ -155,15 +174,3 @@ class Budget:
         if not episode.is_restorable:
             return _LONE_MARGIN * self._costs[episode.setup_id].highest or self._guess(episode)[1]
         return 0 if episode.game_id in self.paused else self._guess(episode)[0]
-
-
-def _at_full_length(result: EpisodeResult, time_limit: int) -> float:
-    """What the game would have cost had it gone on until the timer ran out, with its requests growing as they did."""
-    total = sum(step.cost_usd or 0 for step in result.steps if step.is_reflection)
-    for role in ("defuser", "expert"):
-        turns = [step for step in result.steps if step.role == role and step.input_tokens and not step.is_reflection]
-        if turns:
-            stretch = max(1, time_limit / (max(step.game_time for step in result.steps) + _LAST_TURN_S))
-            growth = max(step.input_tokens or 0 for step in turns) / (turns[0].input_tokens or 1)
-            total += sum(step.cost_usd or 0 for step in turns) * stretch * (2 + (growth - 1) * stretch) / (1 + growth)
-    return total * result.cost_usd / ((result.cost_usd - result.cost_beside_steps) or 1)

@@ -77,7 +77,7 @@ class Capacity:
 
     def note(self, timings: Iterable[Timing], demand: int) -> None:
         """Take the times of some replies, and adjust the limit. `demand` is the calls in flight or waiting."""
-        by_number = {trial.number: trial for trial in self._trials}
+        by_number: dict[int | None, _Trial] = {trial.number: trial for trial in self._trials}
         for timing in timings:
             if self._is_warm and (trial := by_number.get(timing.trial)):
                 trial.calls.append(timing)

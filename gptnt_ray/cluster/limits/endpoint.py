@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -61,6 +61,7 @@ class Endpoint:
         self.fault: str | None = None
         """What its latest calls have met with, if none has been answered since."""
         self.answered = self.rate_limits = self.other_faults = 0
+        self.on_report: Callable[[UsageReport], None] = lambda report: None
 
     @property
     def limit(self) -> int | None:
@@ -93,6 +94,11 @@ class Endpoint:
         """The calls that wait for a permit."""
         return sum(share.report.waiting for share in self._shares.values())
 
+    @property
+    def servers(self) -> int:
+        """How many replicas have actors beside them. A model that the run does not serve counts as one."""
+        return len({share.replica for share in self._shares.values()})
+
     def quota_for(self, actor: Hashable, replica: Hashable = None) -> Quota:
         """Give an actor its share of the limits. `replica` names the one that a served model's actor is beside."""
         share, trial = self._shares.setdefault(actor, _Share(replica)), None
@@ -122,9 +128,10 @@ class Endpoint:
         share.waiting_since = monotonic() - report.longest_wait_s if report.waiting else math.inf
         if report.has_timed_seats:
             self._timed_until = monotonic() + _BETWEEN_GAMES_S
-        if report.timings:
+        if timings := [timing for timing in report.timings if timing.trial is not None]:
             demand = sum(each.demand for each in self._beside(share.replica))
-            self._capacities[share.replica].note(report.timings, demand)
+            self._capacities[share.replica].note(timings, demand)
+        self.on_report(report)
         self.answered += report.answered
         self.rate_limits += report.rate_limits
         self.other_faults += report.other_faults

@@ -47,6 +47,16 @@ def slowdown(busy: Sequence[Timing], quiet: Sequence[Timing], fitted: Sequence[S
     return Slowdown(math.log(np.exp(rests[0]).mean() / np.exp(rests[1]).mean()), math.sqrt(variance))
 
 
+def mean_times(sets: Sequence[Sequence[Timing]]) -> list[Slowdown]:
+    """Compare each set's calls with one second, as if all replies were equally long. Longer inputs count as slower."""
+    logarithms = [_logarithms(calls)[:, ::2] for calls in sets]
+    seconds, tokens = np.vstack([each - each.mean(axis=0) for each in logarithms]).T
+    slope = seconds @ tokens / (tokens @ tokens + _RIDGE)
+    spread = np.std(seconds - slope * tokens)
+    rests = (each[:, 0] - slope * each[:, 1] for each in logarithms)
+    return [Slowdown(math.log(np.exp(rest).mean()), spread / math.sqrt(len(rest))) for rest in rests]
+
+
 def _logarithms(calls: Iterable[Timing]) -> NDArray[np.float64]:
     return np.log([(call.seconds + _NEGLIGIBLE_S, call.input_tokens + 1, call.output_tokens + 1) for call in calls])
 

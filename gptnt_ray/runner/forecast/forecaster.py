@@ -1,13 +1,16 @@
 """Forecast the owed games by player and suite: from a player's finished games, or else from published ones."""
 
 import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gptnt_ray.cluster.batch import Batch
+from gptnt_ray.cluster.limits.auto_rooms import REAL_TIME_ROOMS_PER_CPU
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec
 from gptnt_ray.game.mission import KtaneMissionSpec
@@ -27,6 +30,8 @@ from gptnt_ray.runner.forecast.pooling import (
 )
 from gptnt_ray.runner.forecast.published import Estimate, likely_use, starting_estimate
 
+_ASSUMED_ROOMS = 128
+"""The most that `rooms: auto` is taken to reach. What an endpoint can take shows only in play."""
 _Seats = Mapping[tuple[Place, Workload], int]
 """How many seats there are of each kind."""
 
@@ -52,6 +57,9 @@ class Forecast:
     parts: list[Part]
     worst_case_usd: float
     unpriced: list[str]
+    rooms: int
+    """The games at once that its time assumes."""
+    are_rooms_auto: bool
 
     @property
     def high(self) -> Use:
@@ -97,7 +105,14 @@ class Forecaster:
         worst = sum(count * guess(work, SLOWEST).usd for (_, work), count in seats.items())
         clients = {name: player.client for name, player in self.batch.players.items()}
         unpriced = [name for name, client in clients.items() if client and client.prices is None]
-        return Forecast(Estimate(*whole), parts, worst, unpriced)
+        return Forecast(Estimate(*whole), parts, worst, unpriced, self._rooms, self.batch.rooms.is_auto)
+
+    @cached_property
+    def _rooms(self) -> int:
+        if not (rooms := self.batch.rooms).is_auto:
+            return rooms.count
+        most = REAL_TIME_ROOMS_PER_CPU * (os.cpu_count() or 1) if self.batch.is_real_time else _ASSUMED_ROOMS
+        return min(rooms.count, most)
 
     def _workloads(self, episode: EpisodeSpec) -> Iterator[tuple[PlayerRole, Workload]]:
         for role, seat in episode.seats.items():
@@ -115,7 +130,7 @@ class Forecaster:
 
     def _with_time(self, whole: Use, by_player: Mapping[str, Use]) -> Use:
         """Give a run its time. The rooms share it, unless one player's limits take longer."""
-        spans = [whole.seconds / self.batch.rooms.count]
+        spans = [whole.seconds / self._rooms]
         for name, use in by_player.items():
             limits = self.batch.players[name].limits
             spans += [
