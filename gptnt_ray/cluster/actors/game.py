@@ -7,17 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic, process_time
+from typing import ClassVar, cast
 from weakref import WeakValueDictionary
 
 from gptnt_ray.cluster.actors.channel import Channel, Numbered, Receiver
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, SeatId
 from gptnt_ray.cluster.actors.replaceable_seat import ReplaceableSeat
 from gptnt_ray.episode.episode import run_episode
-from gptnt_ray.episode.events import End, Event, Failure
-from gptnt_ray.episode.journal import EpisodeResult, Journal, line_of
+from gptnt_ray.episode.events import Answer, End, Event, Failure
+from gptnt_ray.episode.journal import EpisodeResult, Journal, event_of, line_of
 from gptnt_ray.episode.spec import EpisodeSpec, Seat
 from gptnt_ray.game.seat import PlayerRole
 from gptnt_ray.ktane.settings import GameSettings
+from gptnt_ray.results.finished import FinishedGame
+from gptnt_ray.results.records import StoredGame
 from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.system.process import freeze_heap
 
@@ -70,6 +73,8 @@ class News:
     """Those for which a real game waits."""
     ended: list[str] = field(default_factory=list)
     """The ids of the episodes whose results are in."""
+    finished: dict[str, FinishedGame] = field(default_factory=dict)
+    """By episode id."""
     cpu_share: float = 0
 
 
@@ -89,14 +94,26 @@ class GameActor(Actor):
         self._cpu = CpuMeter()
 
     async def play(
-        self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], past: Sequence[Event]
+        self,
+        spec: EpisodeSpec,
+        episode_id: str,
+        players: Mapping[PlayerRole, ActorHandle],
+        past: Sequence[Event],
+        game: StoredGame | None = None,
     ) -> Failure | None:
-        """Play on from `past`, and say what cut the game short. The driver frees the seats: we may not live to."""
-        journal = Journal(past, _Sink(self, episode_id))
+        """Play on from `past`, and say what cut the game short. The driver frees the seats: we may not live to.
+
+        If it finishes, `game` is in the news with its plays.
+        """
+        journal = Journal(past, sink := _Sink(self, episode_id))
         task = self._episodes[episode_id] = asyncio.create_task(self._play(spec, episode_id, players, journal))
         await asyncio.wait([task])
         del self._episodes[episode_id]
-        return PAUSED if task.cancelled() else task.result().failure
+        failure = PAUSED if task.cancelled() else task.result().failure
+        if game and not failure:
+            sink.put_records_back()
+            self.news.finished[episode_id] = FinishedGame.of(game, journal)
+        return failure
 
     async def pause(self, episode_id: str) -> None:
         """Stop a game where it is."""
@@ -156,13 +173,27 @@ class GameActor(Actor):
 
 @dataclass(frozen=True)
 class _Sink:
+    """Passes a journal's events to the news, and keeps them small, since they are most of a room's memory."""
+
     actor: GameActor
     episode_id: str
+    _answers: list[tuple[Answer, bytes]] = field(default_factory=list)
+    """Those whose records are only in their lines."""
+    _field_sets: ClassVar[dict[frozenset[str], set[str]]] = {}
 
     def append(self, event: Event) -> None:
-        self.actor.news.lines[self.episode_id] += line_of(event)
-        if isinstance(event, End):
+        self.actor.news.lines[self.episode_id] += (line := line_of(event))
+        given = event.model_fields_set  # for a Step it is 2 KB, so equal ones are shared
+        event.__pydantic_fields_set__ = self._field_sets.setdefault(frozenset(given), given)
+        if isinstance(event, Answer) and event.reply and event.record:
+            self._answers.append((event, line))
+            event.record = None
+        elif isinstance(event, End):
             self.actor.news.ended.append(self.episode_id)
+
+    def put_records_back(self) -> None:
+        for answer, line in self._answers:
+            answer.record = cast(Answer, event_of(line)).record
 
     def keep(self, blocks: Mapping[str, bytes]) -> None:
         if len(kept := self.actor.kept) > _NAMES_REMEMBERED:

@@ -139,7 +139,7 @@ class PlayerPool(Pool):
         while not actor.is_gone:
             await self._exchange(actor)
             await asyncio.sleep(EXCHANGE_S)
-            is_unloaded = self._spec.server and self._spec.server not in self._replicas.wave
+            is_unloaded = self._spec.server and self._replicas.is_unloaded(self._spec.server, actor.slot)
             if (is_unloaded or actor.is_leaving) and not actor.games:
                 await self._exchange(actor)
                 actor.kill()
