@@ -113,7 +113,7 @@ def provider(request, usual_address):
 def ray_instance():
     """It has four GPUs, which need not exist."""
     with patch.dict(os.environ, RAY_OVERRIDE_RESOURCES='{"GPU": 4}'), startup.loading_ahead(None):
-        startup.load_ahead(["genai_prices.data", "openai.resources.chat", "pydantic_ai.models.openai"])
+        startup.load_ahead(["genai_prices.data", "openai.resources.chat.chat", "pydantic_ai.models.openai"])
         with startup.private_ray():
             yield
 

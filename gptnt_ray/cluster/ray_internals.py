@@ -94,6 +94,9 @@ def load_for_forks() -> None:
     import_module("pydantic.v1.fields")  # which Ray's serializer imports in each worker
     for name in _FORKED_SCRIPTS:
         import_module(".".join(("ray", *Path(name).with_suffix("").parts)))
+    dashboard: Any = import_module("ray.dashboard.utils")
+    if dashboard.get_dashboard_dependency_error():  # the agent would try to import every module, and find none to use
+        dashboard.get_all_modules = lambda _: []
 
 
 @contextmanager

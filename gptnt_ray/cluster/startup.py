@@ -12,12 +12,14 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from gptnt_ray.cluster import ray_internals
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.secrets import keys_in_environment
 from gptnt_ray.system.fork_server import ForkServer
 from gptnt_ray.system.guarded import path_for_sockets
 from gptnt_ray.system.process import with_variables
@@ -42,11 +44,15 @@ _log = logging.getLogger(__name__)
 _forks: ForkServer | None = None
 
 
-@contextmanager
-def connect_ray(address: str | None) -> Iterator[None]:
+def connect_ray(address: str | None) -> AbstractContextManager[None]:
     """Be connected for the length of the block: to `address`, to a job's cluster, or else as `private_ray` is."""
-    with loading_ahead(address), _joined(cluster) if (cluster := _cluster_at(address)) else private_ray():
-        yield
+    return _joined(cluster) if (cluster := _cluster_at(address)) else private_ray()
+
+
+def import_ray(address: str | None) -> None:
+    """Import Ray now, with the settings that `connect_ray` will need. The rest of that is mostly waiting."""
+    with with_variables(ray_internals.FOR_ANY_RAY if _cluster_at(address) else _private_variables()):
+        import_module("ray")
 
 
 @contextmanager
@@ -59,7 +65,9 @@ def loading_ahead(address: str | None) -> Iterator[None]:
     if _forks or _cluster_at(address) or _is_connected() or sys.platform != "linux":
         yield
         return
-    with closing(ForkServer(os.environ | _private_variables())) as _forks:
+    keys = keys_in_environment()  # a fork gets them from the raylet, as any worker does
+    variables = {name: value for name, value in os.environ.items() if value.strip() not in keys}
+    with closing(ForkServer(variables | _private_variables())) as _forks:
         try:
             load_ahead(_FOR_EVERY_ACTOR)
             yield

@@ -81,7 +81,7 @@ class MissionGenerator:
                     time_limit=spec.time_limit or time_limit(modules, spec.allow_back_placement, registry),
                 )
 
-    def _sample(self, random: np.random.Generator, count: int) -> list[str]:
+    def _sample(self, random: "np.random.Generator", count: int) -> list[str]:
         while True:
             drawn = random.choice(self.spec.available_modules, count, replace=self.spec.allow_repeat_module)
             if len(set(drawn)) >= min(2, count):

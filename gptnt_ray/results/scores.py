@@ -37,7 +37,7 @@ SCHEMA = pl.Schema(
 class Score(BaseModel):
     """A number that a scorer gives a game, or one of its steps. None means that it does not apply."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)  # a name's pattern is slow to compile
 
     value: FiniteFloat | None
     name: _Name | None = None
@@ -64,12 +64,12 @@ class Score(BaseModel):
         return self
 
 
-class _ScoredGame(BaseModel):
+class _ScoredGame(BaseModel, defer_build=True):
     game_id: str
     scores: list[Score]
 
 
-class _Scorers(BaseModel):
+class _Scorers(BaseModel, defer_build=True):
     format_version: Literal[1] = 1
     versions: dict[_Name, _Name] = {}
 

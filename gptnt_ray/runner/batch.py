@@ -22,7 +22,16 @@ from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.records import RunRecord
 from gptnt_ray.rules.manual.manual import printed_at
 
-_LOADED_LATE = {"pydantic_ai": ["genai_prices.data"], "pydantic_ai.models.openai": ["openai.resources.chat"]}
+_LOADED_LATE = {
+    "pydantic_ai.Agent": [
+        "genai_prices.data_snapshot:get_snapshot",
+        "pydantic_ai.messages:ModelMessagesTypeAdapter.rebuild",
+    ],
+    "pydantic_ai.models.openai.OpenAIChatModel": ["openai.resources.chat.chat"],
+    "pydantic_ai.models.openai.OpenAIResponsesModel": ["openai.resources.responses.responses"],
+    "pydantic_ai.models.google.GoogleModel": ["pydantic_ai.providers.google"],
+}
+"""What a class loads only when it is first made or used."""
 
 
 def pool_spec(plan: Plan, name: str) -> PoolSpec:
@@ -70,11 +79,11 @@ def _pool(profile: PlayerProfile, configs: Mapping[str, PlayerConfig]) -> PoolSp
 
 
 def model_libraries(profiles: Iterable[PlayerProfile]) -> list[str]:
-    """Name the modules of pydantic-ai that these players' files name, and what those load at their first call."""
+    """List for `load_ahead` what the classes of pydantic-ai in these players' files need."""
     agents = [profile.model.agent for profile in profiles if profile.model]
     targets = {str(settings.get("_target_")) for agent in agents for _, settings in mappings_in(agent)}
-    modules = sorted({name.rpartition(".")[0] for name in targets if name.startswith("pydantic_ai.")})
-    return [*modules, *(late for name in modules for late in _LOADED_LATE.get(name, ()))]
+    classes = sorted(name for name in targets if name.startswith("pydantic_ai."))
+    return [each for name in classes for each in (name.rpartition(".")[0], *_LOADED_LATE.get(name, ()))]
 
 
 def with_served(spec: PoolSpec, setups: Mapping[str, ResolvedSetup], record: RunRecord) -> PoolSpec:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
-from gptnt_ray.cluster.startup import connect_ray
+from gptnt_ray.cluster.startup import connect_ray, import_ray, loading_ahead
 from gptnt_ray.runner.batch import with_printed_manuals
 from gptnt_ray.runner.recorder import FolderRecorder
 from gptnt_ray.runner.signals import SignalHandler
@@ -23,9 +23,10 @@ def schedule(
     address: str | None,
     afterwards: Callable[[], None] = lambda: None,
 ) -> None:
-    """Play until the batch is done or can go no further. `afterwards` is called before Ray ends, whatever happens."""
-    with ThreadPoolExecutor(1) as printer, closing(recorder):  # the printer works while we wait for Ray
-        printing = {name: printer.submit(with_printed_manuals, spec) for name, spec in batch.players.items()}
+    """Play until the batch is done or can go no further. `afterwards` is called while Ray ends, whatever happens."""
+    with ThreadPoolExecutor(1) as helper, closing(recorder), ExitStack() as at_the_end, loading_ahead(address):
+        import_ray(address)  # first, so that the printing fills the waits of Ray's start
+        printing = {name: helper.submit(with_printed_manuals, spec) for name, spec in batch.players.items()}
         with connect_ray(address):
             from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported
 
@@ -34,4 +35,4 @@ def schedule(
                 signals.run(Scheduler(batch, budget, recorder).run(lambda: signals.was_repeated))
             finally:
                 recorder.close()
-                afterwards()
+                at_the_end.callback(helper.submit(afterwards).result)

@@ -22,6 +22,8 @@ from subprocess import DEVNULL, Popen
 # The package is the owner's own, wherever that was found. Nothing else may come from there, or from the project.
 _MAIN = """
 import sys
+if not sys.flags.safe_path:
+    del sys.path[0]
 sys.path.insert(0, sys.argv[1])
 import gptnt_ray
 del sys.path[0]
@@ -41,7 +43,7 @@ class ForkServer:
         with its_end, socket.create_server(f"\0{self._name}", family=socket.AF_UNIX) as listener:
             passed = its_end.fileno(), listener.fileno()
             self._process = Popen(
-                [sys.executable, "-P", "-c", _MAIN, Path(__file__).parents[2], *map(str, passed)],
+                [sys.executable, "-c", _MAIN, Path(__file__).parents[2], *map(str, passed)],
                 env=environment,
                 stdin=DEVNULL,
                 stdout=DEVNULL,

@@ -8,7 +8,8 @@ from scripts.benchmark.finding import Finding, Options
 from scripts.benchmark.mock import mock_model
 from scripts.benchmark.project import COMMAND, new_project
 
-# Through our launcher, since stock Ray contacts cloud metadata services.
+# Through our launcher, since stock Ray contacts cloud metadata services. It has no fork server, and loads nothing
+# ahead.
 _BARE_RAY = """
 import time
 from gptnt_ray.cluster.startup import private_ray
@@ -20,8 +21,11 @@ with private_ray():
 def start_up(options: Options) -> Iterator[Finding]:
     repeats = 1 if options.small else 5
     yield Finding("--help, s", median(_help() for _ in range(3 * repeats)), "<", 0.3, "")
-    ray, ours = map(median, zip(*((_bare_ray(), _first_move(options)) for _ in range(repeats)), strict=True))
-    yield Finding("First move, s beyond Ray's own start", ours - ray, "<=", 4, f"s: ours {ours:.1f}, Ray {ray:.1f}")
+    for dialect in ("chat",) if options.small else ("chat", "responses", "anthropic", "google"):
+        times = [(_bare_ray(), *_first_move_and_exit(options, dialect)) for _ in range(repeats)]
+        ray, ours, ending = map(median, zip(*times, strict=True))
+        detail = f"s: ours {ours:.1f}, Ray {ray:.1f}; last reply to exit {ending:.1f}"
+        yield Finding(f"First move, s beyond Ray's own start, {dialect}", ours - ray, "<=", 2, detail)
 
 
 def _help() -> float:
@@ -35,10 +39,11 @@ def _bare_ray() -> float:
     return float(subprocess.run([sys.executable, "-c", _BARE_RAY], check=True, stdout=subprocess.PIPE).stdout) - began
 
 
-def _first_move(options: Options) -> float:
-    """Until the Expert is first asked, which is just after the Defuser's first move was made."""
+def _first_move_and_exit(options: Options, dialect: str) -> tuple[float, float]:
+    """Until the Expert is first asked, just after the Defuser's first move; and from the last request to the exit."""
     with new_project(options, is_sampled=False) as project, mock_model() as mock:
-        project.add_player(mock)
+        project.add_player(mock, dialect)
         usage = project.run(suites=["single-self-sync"], rooms=4, only={"limit": 4})
         calls = mock.new_calls()
-    return next(call.arrived_at for call in calls if call.role == "expert") - usage.began_at
+    first_move = next(call.arrived_at for call in calls if call.role == "expert")
+    return first_move - usage.began_at, usage.ended_at - calls[-1].arrived_at

@@ -6,11 +6,17 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 
+import psutil
 import pytest
 
-from gptnt_ray.cluster import ray_internals
+from gptnt_ray.cluster import ray_internals, startup
+from gptnt_ray.experiments.manifest import PlayerSpec
+from gptnt_ray.plan.roster import read_player
+from gptnt_ray.runner.batch import model_libraries
 from gptnt_ray.system.ray_internals import JOB_VARIABLE
+from mocks.actors import actor_processes
 from tests.support.namespaces import ON_LOOPBACK_ONLY, can_isolate
 
 WITH_A_RAY_OF_THE_USERS = """
@@ -45,6 +51,48 @@ def test_a_private_ray_starts_under_a_long_temporary_folder_and_keeps_its_logs_t
     assert list(folder.glob("ray/session_*/logs/raylet.out"))
 
 
+def test_a_private_ray_forks_its_workers_and_agents_from_a_process_with_one_thread(ray_instance):
+    import ray
+
+    def inside():
+        return os.getppid(), set(sys.modules)
+
+    parent, loaded = ray.get(ray.remote(inside).options(num_cpus=0).remote())
+    [server] = actor_processes("ForkServer")
+    assert parent == server.pid
+    assert [agent.ppid() for agent in actor_processes("DashboardAgent", "RuntimeEnvAgent")] == [server.pid] * 2
+    assert {name for name in startup._FOR_EVERY_ACTOR if ":" not in name} <= loaded
+    assert server.num_threads() == 1
+
+
+@pytest.mark.ray
+def test_a_bad_manifest_leaves_no_process_and_no_folder(tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    command = [sys.executable, "-m", "gptnt_ray", "run", "no-such.yaml"]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, start_new_session=True) as run:
+        assert b"no-such.yaml" in run.stderr.read()
+    assert run.returncode == 2
+    assert [pid for pid in psutil.pids() if _session_of(pid) == run.pid] == []
+    assert list(tmp_path.rglob("*")) == [temporary]
+
+
+def _session_of(pid):
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+@pytest.mark.slow
+def test_all_that_is_loaded_ahead_for_the_shipped_players_exists():
+    """The fork server passes over a name that it cannot load, which would only slow the start."""
+    names = ("claude-sonnet-5-5", "gemini-3-8-flash", "gpt-6-luna", "qwen3-5-27b")
+    libraries = model_libraries(read_player(PlayerSpec(player=name), {}) for name in names)
+    assert {"pydantic_ai.models.anthropic", "openai.resources.chat.chat"} <= set(libraries)
+    assert all(map(resolve_name, libraries))
+
+
 @pytest.mark.slow
 def test_ray_has_the_side_processes_that_we_leave_out():
     script = (
@@ -65,6 +113,9 @@ def test_ray_has_the_side_processes_that_we_leave_out():
         ("RAY_worker_niceness", "_raylet.so"),
         ("RAY_max_direct_call_object_size", "_raylet.so"),
         ("RAY_raylet_death_check_interval_milliseconds", "_raylet.so"),
+        ("RAY_raylet_client_connect_timeout_milliseconds", "_raylet.so"),
+        ("RAY_raylet_client_num_connect_attempts", "_raylet.so"),
+        ("RAY_enable_pipe_based_agent_to_parent_health_check", "dashboard/consts.py"),
         ("RAY_JOB_CONFIG_JSON_ENV_VAR", "_private/runtime_env/constants.py"),
     ],
 )

@@ -1,7 +1,8 @@
 """Lay a page out and paint it. A page that is too full is set smaller, never cut."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -39,13 +40,24 @@ def fitted_layout(page: Page) -> "Layout":
 
 def page_picture(page: Page, size: Size) -> Image.Image:
     """Paint a page at a size in pixels."""
-    layout = fitted_layout(page)
-    canvas = Canvas(layout.extent, size, palette.WHITE)
-    for stroke in layout.strokes:
-        stroke(canvas)
-    picture = canvas.picture()
+    return page_pictures([page], size)[0]
+
+
+def page_pictures(pages: Iterable[Page], size: Size) -> list[Image.Image]:
+    """Paint pages at a size in pixels. Scaling one down needs no GIL, so it is done while the next is painted."""
+    begun = []
+    with ThreadPoolExecutor(1) as scaler:
+        for layout in map(fitted_layout, pages):
+            canvas = Canvas(layout.extent, size, palette.WHITE)
+            for stroke in layout.strokes:
+                stroke(canvas)
+            begun.append((layout, scaler.submit(canvas.picture)))
+        return [_with_figures(scaled.result(), layout) for layout, scaled in begun]
+
+
+def _with_figures(picture: Image.Image, layout: "Layout") -> Image.Image:
     for art, box in layout.figures:
-        left, top, extent = pixel_box(box, size, layout.extent)
+        left, top, extent = pixel_box(box, picture.size, layout.extent)
         picture.paste(rendered(art, extent), (left, top))
     return picture
 
