@@ -1,6 +1,8 @@
 """For each setup of a run: why its games were lost, and each module's rate beside chance."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -9,8 +11,11 @@ from gptnt_ray.analysis.labels import Row, begun, figure, rate_or_range, solved_
 from gptnt_ray.analysis.study import COUNTS, IS_FINISHED, read_study
 from gptnt_ray.analysis.summary import SETUP_KEYS, scores
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.game.mission import KtaneMissionSpec
 from gptnt_ray.results.diagnosis import LOSS_REASONS
 from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.records import RunRecord
+from gptnt_ray.results.rows import GameWithoutRecords
 from gptnt_ray.results.scores import scores_table
 from gptnt_ray.simulator.blind_play import chance_rates
 
@@ -59,25 +64,39 @@ def module_cells(row: Row, chance: float | None) -> list[str]:
     return [row["module"], solved_of(row, begun(row)), *rate, figure(chance, ".1%")]
 
 
-def chance_by_module(folders: Sequence[RunFolder], games: pl.DataFrame) -> dict[str, float]:
-    """Return blind play's rates on one setup's missions, or none if one is not stored or cannot be simulated."""
-    files = {game_id: path for folder in folders for game_id, path in folder.files(finished=True).items()}
-    missions = []
-    for attempts in games.filter(status="finished").partition_by("mission_key"):
-        paths = (files[game_id] for game_id in attempts["game_id"] if game_id in files)
-        if not folders or (game := next(folders[0].read(paths), None)) is None:
+class Chances:
+    """Blind play's rates on the missions of some run folders. Each mission is read from a game's file only once."""
+
+    def __init__(self, folders: Sequence[RunFolder]) -> None:
+        self._folders = folders
+        self._files = {game_id: path for folder in folders for game_id, path in folder.files(finished=True).items()}
+        self._missions: dict[tuple[str, str], KtaneMissionSpec] = {}
+        """By suite digest and mission key."""
+
+    def by_module(self, games: pl.DataFrame) -> dict[str, float]:
+        """Return the rates on one setup's missions, or none if one is not stored or cannot be simulated."""
+        weights = Counter[KtaneMissionSpec]()
+        attempts = games.filter(status="finished").group_by("suite_digest", "mission_key", maintain_order=True)
+        for suite, key, ids in attempts.agg("game_id").iter_rows():
+            if (suite, key) not in self._missions:
+                paths = (self._files[game_id] for game_id in ids if game_id in self._files)
+                if not self._folders or not (game := next(self._folders[0].read(paths, kind=GameWithoutRecords), None)):
+                    return {}
+                self._missions[suite, key] = game.mission
+            weights[self._missions[suite, key]] = len(ids)
+        rules = None
+        if weights and games["rules"][0] is not None:
+            found = (each.rules_in(each.ingredients.get(games["setup_id"][0], {})) for each in self._records)
+            if (rules := next(filter(None, found), None)) is None:
+                return {}
+        try:
+            return chance_rates(weights, rules)
+        except InputError:
             return {}
-        missions += [game.mission] * len(attempts)
-    rules = None
-    if missions and games["rules"][0] is not None:
-        records = (folder.record() for folder in folders)
-        found = (record.rules_in(record.ingredients.get(games["setup_id"][0], {})) for record in records)
-        if (rules := next(filter(None, found), None)) is None:
-            return {}
-    try:
-        return chance_rates(missions, rules)
-    except InputError:
-        return {}
+
+    @cached_property
+    def _records(self) -> list[RunRecord]:
+        return [folder.record() for folder in self._folders]
 
 
 def blame_totals(scored: pl.DataFrame) -> dict[str, Row]:
@@ -98,10 +117,10 @@ def explain(directory: Path) -> list[Row]:
     study = read_study([directory])  # once, so that the figures agree while a run goes on
     by_module = scores(study, ["module"])
     blamed = scores_table(RunFolder(directory), ["blame"])
-    rows = []
+    chances, rows = Chances([RunFolder(directory)]), []
     for total in scores(study):
         own = study.games.filter(IS_FINISHED, setup_id=total["setup_id"])
-        chance = chance_by_module([RunFolder(directory)], own)
+        chance = chances.by_module(own)
         lost = own.filter(pl.col("outcome") != "solved")["loss_reason"].fill_null("unknown").to_list()
         reasons = {reason: lost.count(reason) for reason in (*LOSS_REASONS, "unknown") if reason in lost}
         modules = [

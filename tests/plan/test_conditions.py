@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray import InputError, Player, freeze_partner, play
-from gptnt_ray.analysis.why import chance_by_module
+from gptnt_ray.analysis.why import Chances
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.rules.manual.manual import TextManual, built_in_manual
@@ -226,5 +226,5 @@ def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missi
 def test_the_chance_rate_is_that_of_the_rules_that_were_played():
     [game] = stored_run(players=["reference"], only={"modules": "Venn", "seeds": 234}, rules="fresh-4")
     fresh, usual = (chance_rates([game.mission], rules)["Venn"] for rules in (rules_named("fresh-4"), None))
-    assert chance_by_module([RunFolder(Path("run"))], games_in("run")) == {"Venn": fresh}
+    assert Chances([RunFolder(Path("run"))]).by_module(games_in("run")) == {"Venn": fresh}
     assert abs(fresh - usual) > 0.05

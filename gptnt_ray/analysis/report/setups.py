@@ -1,6 +1,7 @@
 """A study's setups with their figures, and the ways in which every section names and draws them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import polars as pl
 
@@ -27,6 +28,7 @@ class Setups:
         self.rows = scores(study)
         self.games = without_superseded(study.games)
         self._games = self.games.partition_by("setup_id", as_dict=True)
+        self._missions = {key: frozenset(own["mission_key"]) for (key,), own in self._games.items()}
         self._modules: dict[str, dict[str, Row]] = {row["setup_id"]: {} for row in self.rows}
         for row in scores(study, ["module"]):
             self._modules[row["setup_id"]][row["module"]] = row
@@ -50,9 +52,12 @@ class Setups:
     def chances_of(self, row: Row) -> dict[str, float]:
         """Return blind play's rate for each module type on a setup's missions, where that is known."""
         if (key := row["setup_id"]) not in self._chances:
-            folders = [source.folder for source in self.study.sources if source.folder]
-            self._chances[key] = why.chance_by_module(folders, self.games_of(row))
+            self._chances[key] = self._blind_play.by_module(self.games_of(row))
         return self._chances[key]
+
+    @cached_property
+    def _blind_play(self) -> why.Chances:
+        return why.Chances([source.folder for source in self.study.sources if source.folder])
 
     def served_in(self, row: Row, role: PlayerRole) -> list[Served]:
         """Return what each folder says has answered for one of a setup's players."""
@@ -69,7 +74,7 @@ class Setups:
 
     def caveats(self, rows: Sequence[Row]) -> list[str]:
         """Return these rows' footnotes, and the warning that their setups began different missions, if they did."""
-        missions = {frozenset(self.games_of(row)["mission_key"]) for row in rows if labels.begun(row)}
+        missions = {self._missions.get(row["setup_id"], frozenset()) for row in rows if labels.begun(row)}
         return [*labels.footnotes_for_print(rows), *([_UNLIKE_MISSIONS] if len(missions) > 1 else [])]
 
 
