@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
+from pydantic import Field
 
-from gptnt_ray.episode.events import Step
-from gptnt_ray.episode.journal import EpisodeResult
-from gptnt_ray.game.game import seconds_remaining
+from gptnt_ray.episode.journal import EpisodeResult, StepRecord
+from gptnt_ray.game.game import BombState, seconds_remaining
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS
 from gptnt_ray.game.record import Usage
 from gptnt_ray.results.diagnosis import PROVIDER_ERRORS, diagnose
@@ -22,6 +23,7 @@ HAS_OLD_DIAGNOSIS = (
 ) | (pl.col("expert").is_not_null() & pl.col("expert_fingerprint").is_null() & pl.col("edgework_seen").is_not_null())
 """Picks the rows of `games` that an earlier release diagnosed, and that this one would diagnose otherwise."""
 _TEXT, _WHOLE, _NUMBER, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
+_ENCODER = json.JSONEncoder(check_circular=False)
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
 TOTALS = (*_TOKENS, "cost_usd")
 """The columns of `games` that add up its calls."""
@@ -89,16 +91,33 @@ SCHEMAS = PerTable(
 )
 
 
+_STEP_FIELDS = SCHEMAS.steps.names()[1:-1]
+"""The columns between `game_id` and `state`, which are a step's fields as they are."""
+
+
+class _ResultWithoutRecords(EpisodeResult):
+    records: list[StepRecord] = Field(default=[], validation_alias="not read")
+
+
+class GameWithoutRecords(StoredGame):
+    """A stored game without its requests and responses. They give no rows, and take most of the time to read."""
+
+    plays: list[_ResultWithoutRecords]  # type: ignore[assignment]
+
+
 def frames_of(games: Iterable[StoredGame]) -> PerTable[pl.DataFrame]:
     """Turn games into tables. A game with no outcome has a row in `games` only, so that it can enter no figure."""
-    rows = PerTable[list[dict[str, Any]]]([], [], [])
+    game_rows, step_rows, module_rows = [], list[tuple[Any, ...]](), list[dict[str, Any]]()
+    fields_of = attrgetter(*_STEP_FIELDS)
     for game in games:
-        rows.games.append(game_row(game))
+        game_rows.append(game_row(game))
         if game.is_finished:
             result = game.plays[-1]
-            rows.steps.extend({"game_id": game.game_id, **_step_row(step)} for step in result.steps)
-            rows.modules.extend({"game_id": game.game_id, **dict(module)} for module in result.modules)
-    return PerTable(*(pl.DataFrame(each, schema) for each, schema in zip(rows, SCHEMAS, strict=True)))
+            step_rows += [(game.game_id, *fields_of(step), _as_json(step.state)) for step in result.steps]
+            module_rows += [{"game_id": game.game_id, **vars(module)} for module in result.modules]
+    columns = zip(SCHEMAS.steps.items(), zip(*step_rows, strict=True), strict=False)
+    steps = pl.DataFrame({name: _column(values, kind) for (name, kind), values in columns}, SCHEMAS.steps)
+    return PerTable(pl.DataFrame(game_rows, SCHEMAS.games), steps, pl.DataFrame(module_rows, SCHEMAS.modules))
 
 
 def game_row(game: StoredGame) -> dict[str, Any]:
@@ -108,7 +127,7 @@ def game_row(game: StoredGame) -> dict[str, Any]:
     lost = game.plays[:-1] if game.is_finished or game.format_version > 1 else game.plays
     abandoned = [usage for each in lost for usage in _paid(each)] + [u for each in game.plays for u in each.abandoned]
     row = {
-        **dict(game.setup),
+        **vars(game.setup),
         "game_id": game.game_id,
         "mission_key": mission.mission_key,
         "seed": mission.seed,
@@ -140,7 +159,7 @@ def game_row(game: StoredGame) -> dict[str, Any]:
         "modules_solved": sum(module.solved for module in result.modules),
         "filtered_turns": sum("guardrail_violation" in s.errors and not s.is_reflection for s in result.steps),
         **vars(diagnose(result, has_oracle=has_oracle(row))),
-        "final_state": json.dumps(result.final_state),
+        "final_state": _as_json(result.final_state),
     }
 
 
@@ -149,9 +168,17 @@ def has_oracle(row: Mapping[str, Any]) -> bool:
     return row["expert"] is not None and row["expert_fingerprint"] is None
 
 
-def _step_row(step: Step) -> dict[str, Any]:
-    row = {name: list(value) if isinstance(value, tuple) else value for name, value in step}
-    return {**row, "state": None if step.state is None else json.dumps(step.state)}
+def _as_json(state: BombState | None) -> str | None:
+    return None if state is None else _ENCODER.encode(state)
+
+
+def _column(values: Sequence[Any], kind: pl.DataType) -> pl.Series:
+    if kind != _TEXTS:
+        return pl.Series(values, dtype=kind)
+    # Polars is slow to take in a list, and few of them differ.
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    distinct = pl.Series([None if value is None else list(value) for value in places], dtype=kind)
+    return distinct.gather([places[value] for value in values])
 
 
 def _paid(result: EpisodeResult) -> list[Usage]:

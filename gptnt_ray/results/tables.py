@@ -4,19 +4,19 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from gptnt_ray.config.errors import InputError
+from gptnt_ray.results.file_rows import rows_of_files
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.game_files import is_whole
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.rows import HAS_OLD_DIAGNOSIS, SCHEMAS, PerTable, frames_of
+from gptnt_ray.results.rows import HAS_OLD_DIAGNOSIS, SCHEMAS, GameWithoutRecords, PerTable, frames_of
 from gptnt_ray.results.scores import scores_table
+from gptnt_ray.results.spool import Spool
 from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.results.swept import with_swept
 from gptnt_ray.system.writing import replacing
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from gptnt_ray.results.calls import StoredCalls
 
 _BATCH_GAMES = 200
+_ROW_GROUP_ROWS = 10_000
+"""A reader or writer holds a few groups at once, and a step's row has a kilobyte or more."""
 _NO_TABLES = PerTable(*(pl.LazyFrame(schema=schema) for schema in SCHEMAS))
 _DAMAGE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _GAME_ORDER = ("suite", "suite_revision", "defuser", "expert", "setup_id", "mission_key", "attempt")
@@ -70,7 +72,7 @@ class _Held:
 
     def only(self, ids: Collection[str]) -> "_Held":
         """Leave out all other games."""
-        wanted = pl.col("game_id").is_in(pl.Series(list(ids), dtype=pl.String).implode())
+        wanted = _is_among(ids)
         tables = PerTable(*(table.filter(wanted) for table in self.tables)) if ids else _NO_TABLES
         return _Held(tables, set(ids), self.outdated.intersection(ids))
 
@@ -91,10 +93,9 @@ def stored_tables(folder: RunFolder) -> RunTables:
 def finished_ids(folder: RunFolder) -> set[str]:
     """Return the ids of the finished games that their own files, their journals or the tables hold whole."""
     folder.earlier_record()
-    held = _held(folder).ids
-    unlisted = (path for game_id, path in folder.files(finished=True).items() if game_id not in held)
-    games = chain(folder.read(folder.files(finished=False).values()), folder.read(unlisted, is_only_record=True))
-    return (held - lost_ids(folder)) | {game.game_id for game in games if game.is_finished}
+    held = _held(folder)
+    new = _new_rows(folder, held).games.filter(status="finished")
+    return (held.ids - lost_ids(folder)) | _ids(new)
 
 
 def lost_ids(folder: RunFolder) -> set[str]:
@@ -132,28 +133,26 @@ def update_tables(folder: RunFolder, changed: Collection[str] = ()) -> None:
         _write_tables(folder, held)
     except (OSError, *_DAMAGE_ERRORS):
         # Damage inside a table shows only when it is read whole. Start afresh, but for what only the tables hold.
-        readable = {game.game_id for game in folder.read(folder.files(finished=True).values())}
+        files = folder.files(finished=True).values()
+        readable = {game.game_id for game in folder.read(files, kind=GameWithoutRecords)}
         _write_tables(folder, held.only(held.ids - readable - lost_ids(folder)))
 
 
 def _current(folder: RunFolder) -> RunTables:
     held = _held(folder)
-    batches = [PerTable(*(frame.lazy() for frame in batch)) for batch in _new_batches(folder, held)]
-    return RunTables(*_joined(held, batches), folder.path)
+    return RunTables(*_joined(held, _new_rows(folder, held)), folder.path)
 
 
 def _write_tables(folder: RunFolder, held: _Held) -> None:
-    parts: list[PerTable[pl.LazyFrame]] = []
-    with TemporaryDirectory(prefix=".tables-", dir=folder.path) as scratch:
-        for number, batch in enumerate(_new_batches(folder, held)):
-            paths = [Path(scratch, f"{number}-{name}.parquet") for name in PerTable._fields]
-            for frame, path in zip(batch, paths, strict=True):
-                frame.write_parquet(path)
-            parts.append(PerTable(*map(_scan, paths)))
-        # `games` goes last: a game's steps count only once it is listed there.
-        for table, path in reversed(list(zip(_joined(held, parts), _paths(folder), strict=True))):
-            with replacing(path) as draft:
-                table.sink_parquet(draft)
+    tables = _joined(held, _new_rows(folder, held, Spool(folder.path)))
+    # `games` goes last: a game's steps count only once it is listed there.
+    for table, path in reversed(list(zip(tables, _paths(folder), strict=True))):
+        with replacing(path) as draft:
+            table.sink_parquet(draft, row_group_size=_ROW_GROUP_ROWS)
+
+
+def _ids(games: pl.LazyFrame) -> set[str]:
+    return set(games.select("game_id").collect().to_series())
 
 
 def _paths(folder: RunFolder) -> list[Path]:
@@ -175,9 +174,9 @@ def _held(folder: RunFolder) -> _Held:
             tables, outdated = PerTable(*(t.match_to_schema(s, missing_columns="insert") for t, s in pairs)), ids
             for table in tables:
                 table.collect_schema()  # raises if a column is unknown or of another type
-        outdated |= set(tables.games.filter("is_reflecting").select("game_id").collect().to_series())
+        outdated |= _ids(tables.games.filter("is_reflecting"))
         with suppress(*_DAMAGE_ERRORS):  # damage in these columns is no reason to give up the others
-            outdated |= set(tables.games.filter(HAS_OLD_DIAGNOSIS).select("game_id").collect().to_series())
+            outdated |= _ids(tables.games.filter(HAS_OLD_DIAGNOSIS))
         if len(ids) < len(listed):
             tables = _first_copies(tables, listed)
         return _Held(tables, ids, outdated).only(ids)
@@ -197,30 +196,34 @@ def _first_copies(tables: PerTable[pl.LazyFrame], listed: pl.Series) -> PerTable
     )
 
 
-def _new_batches(folder: RunFolder, held: _Held) -> Iterator[PerTable[pl.DataFrame]]:
+def _new_rows(folder: RunFolder, held: _Held, spool: Spool | None = None) -> PerTable[pl.LazyFrame]:
+    """Give the rows that the Parquet files lack, and those that take the place of outdated ones."""
     # These are read first, so that a game that finishes meanwhile is not missed.
-    unfinished = list(folder.read(folder.files(finished=False).values()))
-    finished, seen = folder.files(finished=True), set(held.ids)
-
-    def unseen(games: Iterable[StoredGame]) -> Iterator[StoredGame]:
-        for game in games:
-            if game.game_id not in seen:
-                seen.add(game.game_id)
-                yield game
-
-    renewed = folder.read(path for game_id, path in finished.items() if game_id in held.outdated)
-    awaited = held.outdated - finished.keys()
-    reflecting = (game for game in unfinished if game.is_finished and game.game_id in awaited)
-    new = folder.read((path for game_id, path in finished.items() if game_id not in seen), is_only_record=True)
-    games = chain(renewed, reflecting, unseen(new), unseen(unfinished))
-    while batch := list(islice(games, _BATCH_GAMES)):
-        yield frames_of(batch)
+    begun = frames_of(_each_once(folder.read(folder.files(finished=False).values())))
+    finished = folder.files(finished=True)
+    unread = {key: path for key, path in finished.items() if key in held.outdated or key not in held.ids}
+    stored = rows_of_files(folder, unread, held.ids, spool)
+    reflecting = _ids(begun.games.lazy().filter(status="finished")) & (held.outdated - finished.keys())
+    wanted = _is_among((set(begun.games["game_id"]) - held.ids | reflecting) - _ids(stored.games))
+    return PerTable(*(pl.concat([one, other.filter(wanted).lazy()]) for one, other in zip(stored, begun, strict=True)))
 
 
-def _joined(held: _Held, new: list[PerTable[pl.LazyFrame]]) -> PerTable[pl.LazyFrame]:
+def _each_once(games: Iterable[StoredGame]) -> Iterator[StoredGame]:
+    seen = set()
+    for game in games:
+        if game.game_id not in seen:
+            seen.add(game.game_id)
+            yield game
+
+
+def _is_among(ids: Collection[str]) -> pl.Expr:
+    return pl.col("game_id").is_in(pl.Series(list(ids), dtype=pl.String).implode())
+
+
+def _joined(held: _Held, new: PerTable[pl.LazyFrame]) -> PerTable[pl.LazyFrame]:
     if held.outdated:
-        held = held.only(held.ids.difference(*(part.games.select("game_id").collect().to_series() for part in new)))
-    games, steps, modules = (pl.concat(frames) for frames in zip(held.tables, *new, strict=True))
+        held = held.only(held.ids - _ids(new.games))
+    games, steps, modules = (pl.concat(frames) for frames in zip(held.tables, new, strict=True))
     return PerTable(games.sort(_GAME_ORDER), steps, modules)
 
 
