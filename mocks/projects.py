@@ -14,6 +14,7 @@ from gptnt_ray.experiments.manifest_file import read_manifest
 from gptnt_ray.plan.plan import make_plan
 from gptnt_ray.players.preflight import most_pictures, preflight
 from gptnt_ray.players.seat import SeatFactory
+from gptnt_ray.results.finished import FinishedGame
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import RunRecord, StoredGame
 from mocks.provider import TOKENS_PER_IMAGE
@@ -134,8 +135,12 @@ def schedule_here(batch, budget, recorder, signals, address, afterwards=lambda: 
     async def play_all():
         for episode in batch.episodes:
             opener = factory.opener({role: configs[seat.config_key] for role, seat in episode.seats.items()})
-            result = await run_episode(episode, opener, journal=recorder.journal(episode.game_id))
-            recorder.record(episode, recorder.journal(episode.game_id), result.failure, again=False)
+            journal = recorder.journal(episode.game_id)
+            result = await run_episode(episode, opener, journal=journal)
+            if result.failure:
+                recorder.record_failure(episode, result.outcome, result.failure, again=False)
+            else:
+                recorder.finish(episode, FinishedGame.of(recorder.planned(episode.game_id), journal))
 
     asyncio.run(play_all())
     recorder.close()

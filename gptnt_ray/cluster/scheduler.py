@@ -27,13 +27,17 @@ from gptnt_ray.cluster.serving.replicas import ReplicaManager
 from gptnt_ray.episode.events import Failure
 from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
+from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.limiter import OUT_OF_MONEY
+from gptnt_ray.results.finished import FinishedGame
+from gptnt_ray.results.records import StoredGame
 
 _log = logging.getLogger(__name__)
 _THE_GAME, _THE_RUN = "The game", "The run"
 _RESERVING = "Each call sets aside the price of all its max_tokens."
+_LOST_ACTOR = Failure(message="an actor was lost.", remedy="resume")  # with the last news of a game that it finished
 _FAULTS_IN_A_ROW = 3
 _FAILED_GAMES_IN_A_ROW = 3
 _TICK_S, _SETTLING_S = 0.2, 0.5
@@ -58,14 +62,21 @@ class Recorder(Protocol):
     def make_room(self, games: int) -> None:
         """Get ready for this many games in play. If that fails, `can_record` says so."""
 
+    @property
+    def planned(self) -> Callable[[str], StoredGame]:
+        """Gives the game with an id, with no plays."""
+
     def journal(self, game_id: str) -> Journal:
         """Read a game's journal. What is appended to it is stored."""
 
     def add(self, lines: Mapping[str, bytes], blocks: Mapping[str, bytes]) -> None:
         """Store new lines of journals, by game id, and the blocks that they name."""
 
-    def record(self, episode: EpisodeSpec, journal: Journal, failure: Failure | None, *, again: bool) -> None:
-        """Take a game whose episode has ended. With no `failure` it is finished."""
+    def finish(self, episode: EpisodeSpec, game: FinishedGame) -> None:
+        """Store a game that was played to its end."""
+
+    def record_failure(self, episode: EpisodeSpec, outcome: Outcome | None, failure: Failure, *, again: bool) -> None:
+        """Take a game whose episode was cut short. It has an `outcome` if that came after the end of its bomb."""
 
     def note_served(self, player: str, served: Served) -> None:
         """Keep what answers under a player's name."""
@@ -164,7 +175,9 @@ class Scheduler:
                 if not self._preflights.start_any_due(queued.episode.players):
                     self._begin(queued)
                 elif not self._batch.rooms.are_launched:
-                    self._games.start_ahead(min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE))
+                    self._games.start_ahead(
+                        min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE)
+                    )
             elif queue.in_play:  # a cheaper game may not go first, or the more expensive setups would never be played
                 return
             else:
@@ -205,45 +218,55 @@ class Scheduler:
         self._recorder.add({rooms[key].episode.game_id: bytes(lines) for key, lines in news.lines.items()}, news.blocks)
         for episode_id in news.ended:
             rooms[episode_id].people = set()
+        for episode_id, finished in news.finished.items():
+            rooms[episode_id].finished = finished
         for episode_id, role in news.lost_seats:
             self._tasks.start(rooms[episode_id].reseat(role))
 
     async def _play(self, queued: QueuedGame, room: Room) -> None:
-        episode = queued.episode
+        game_id = queued.episode.game_id
         try:
-            past = self._recorder.journal(episode.game_id)
-            failure = await room.play(past)
+            failure = await room.play(self._recorder.planned(game_id), self._recorder.journal(game_id))
             await self._games.collect(room.game)
-            journal = self._recorder.journal(episode.game_id)
-            if failure is None and room.game.is_gone:  # perhaps with the game's last events
-                failure = Failure(message="an actor was lost.", remedy="resume")
-            if failure:
-                if failure.remedy != "pause" and journal.events[len(past.events) :][-1:] != [failure]:
-                    journal.append(failure)
-                await room.keep_late_replies(journal)
-            await room.leave(was_cut_short=failure is not None)
+            if finished := room.finished:
+                await room.leave(was_cut_short=failure is not None)
+                self._finish(queued, room, finished)
+            else:
+                await self._cut_short(queued, room, failure or _LOST_ACTOR)
         finally:
             del self._rooms[room.id]
-        _log.debug("Game %s ended: %s", episode.game_id[:8], failure.message if failure else "it is finished.")
-        self._budget.close(room.id, episode, journal.cost_usd - past.cost_usd, journal.episode.result())
-        if episode.is_restorable and journal.replies > past.replies:
-            queued.faults = 0
-        again = self._goes_on(queued, failure)
-        self._queue.end(queued, again=again)
-        self._admission.end(episode)
-        self._recorder.record(episode, journal, failure, again=again)
         if not self._rooms:
             self._may_start_more.set()
         elif not self._is_stopping:  # with no tick, since that goes over all games in play
             self._fill_rooms()
 
-    def _goes_on(self, queued: QueuedGame, failure: Failure | None) -> bool:
+    def _finish(self, queued: QueuedGame, room: Room, game: FinishedGame) -> None:
+        episode = queued.episode
+        _log.debug("Game %s ended: it is finished.", episode.game_id[:8])
+        self._budget.finish(room.id, episode, game.paid_usd - room.usd_before, game.cost)
+        for name in (_THE_GAME, *episode.players):
+            self._failed_in_a_row[name] = 0
+        self._end(queued, again=False)
+        self._recorder.finish(episode, game)
+
+    async def _cut_short(self, queued: QueuedGame, room: Room, failure: Failure) -> None:
+        episode = queued.episode
+        ending = await room.wind_up(self._recorder.journal(episode.game_id), failure)
+        await room.leave(was_cut_short=True)
+        _log.debug("Game %s ended: %s", episode.game_id[:8], failure.message)
+        self._budget.close(room.id, episode, ending.usd, ending.result)
+        if episode.is_restorable and ending.has_new_replies:
+            queued.faults = 0
+        self._end(queued, again=(again := self._goes_on(queued, failure)))
+        self._recorder.record_failure(episode, ending.result.outcome, failure, again=again)
+
+    def _end(self, queued: QueuedGame, *, again: bool) -> None:
+        self._queue.end(queued, again=again)
+        self._admission.end(queued.episode)
+
+    def _goes_on(self, queued: QueuedGame, failure: Failure) -> bool:
         """Decide whether a game is queued again. Stop a player, or the game, that cannot work or keeps failing."""
         episode = queued.episode
-        if failure is None:
-            for name in (_THE_GAME, *episode.players):
-                self._failed_in_a_row[name] = 0
-            return False
         if failure.remedy == "pause":
             self._budget.is_used_up |= failure.message == OUT_OF_MONEY
             return True

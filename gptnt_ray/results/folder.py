@@ -3,15 +3,15 @@
 Forks lie under `forks/`, where neither the tables nor `run` look, so they enter no score and no resume.
 """
 
+import gzip
 import json
 import logging
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
-from zlib_ng import zlib_ng
 
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.reading import decode_text, read_json
@@ -23,6 +23,7 @@ from gptnt_ray.results.game_files import (
     TORN_ERRORS,
     files_by_id,
     game_files,
+    gzipped,
     inflate,
     is_whole,
     version_of,
@@ -44,13 +45,7 @@ def read_game(path: Path, kind: type[StoredGame] = StoredGame) -> StoredGame:
 
 def write_game(path: Path, game: StoredGame) -> None:
     """Write a game as gzipped JSON."""
-    write_atomically(path, _gzipped(game))
-
-
-def _gzipped(game: StoredGame) -> bytes:
-    return zlib_ng.compress(
-        game.__pydantic_serializer__.to_json(game), level=3, wbits=31
-    )  # 31 asks for the gzip format
+    write_atomically(path, gzipped(game))
 
 
 class RunFolder:
@@ -131,21 +126,24 @@ class RunFolder:
 
     def store(self, game: StoredGame) -> None:
         """Write a game or a fork."""
-        self.store_files(self.file_for(game))
-
-    def file_for(self, game: StoredGame) -> dict[Path, bytes]:
-        """Give the file that stores a game or a fork. Plays from an earlier failure of it go in front of the new."""
-        if not isinstance(game, StoredFork) and (failed := game_files(self._errors, game.game_id).get(game.game_id)):
-            for earlier in self.read([failed]):
-                game = game.model_copy(update={"plays": [*earlier.plays, *game.plays]})
-        return {self._path_of(game): _gzipped(game)}
+        self.store_files({self._path_of(game): gzipped(game)})
 
     def store_files(self, files: Mapping[Path, bytes]) -> None:
-        """Write what `file_for` gave, for any number of games."""
+        """Write the files of games or forks. Plays from an earlier failure of a game are kept in front of the new."""
+        files, failed = dict(files), game_files(self._errors)
+        retried = {path: failed[key] for path in files if (key := path.name.removesuffix(GAME_SUFFIX)) in failed}
+        for path, earlier_path in retried.items():
+            for earlier in self.read([earlier_path]):
+                game = StoredGame.model_validate_json(gzip.decompress(files[path]))
+                files[path] = gzipped(game.model_copy(update={"plays": [*earlier.plays, *game.plays]}))
         write_each_atomically(files)
-        for path in files:
+        for path in retried:
             if path.parent == self._games:
                 (self._errors / path.name).unlink(missing_ok=True)
+
+    def finished_path(self, game: StoredGame) -> Path:
+        """Give the file that a game or a fork has once it is finished."""
+        return (self.forks if isinstance(game, StoredFork) else self._games) / f"{game.game_id}{GAME_SUFFIX}"
 
     def replace(self, game: StoredGame) -> None:
         """Write a game as it is, in place of any file of its name."""
@@ -154,6 +152,10 @@ class RunFolder:
     def files(self, *, finished: bool) -> dict[str, Path]:
         """List one file for each of the games that are stored whole, or for each of the others, by game id."""
         return game_files(self._games) if finished else game_files(self._errors) | journal_files(self.unfinished)
+
+    def finished_files_without(self, ids: Container[str]) -> dict[str, Path]:
+        """List one file for each of the other games that are stored whole. Leaving games out saves most of the time."""
+        return game_files(self._games, without=ids)
 
     def journals_of(self, game: StoredGame) -> Path:
         """Give the directory that a game's journal is in."""
@@ -184,8 +186,8 @@ class RunFolder:
                         path.unlink(missing_ok=True)
 
     def _path_of(self, game: StoredGame) -> Path:
-        directory = self.forks if isinstance(game, StoredFork) else self._games if game.is_finished else self._errors
-        return directory / f"{game.game_id}{GAME_SUFFIX}"
+        path = self.finished_path(game)
+        return path if isinstance(game, StoredFork) or game.is_finished else self._errors / path.name
 
     def _clear_drafts(self) -> None:
         """Delete what a killed run was in the middle of writing, and the journals of games that it had stored."""

@@ -5,12 +5,13 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
+from pydantic import BaseModel
 from zlib_ng import gzip_ng, zlib_ng
 
 from gptnt_ray.config.errors import InputError
@@ -22,7 +23,7 @@ _ID = re.compile("(?<![0-9a-f])[0-9a-f]{32}(?![0-9a-f])")
 _CHUNK_BYTES = 2**16
 
 
-def files_by_id(directory: Path, suffix: str, game_id: str = "") -> dict[str, list[Path]]:
+def files_by_id(directory: Path, suffix: str, game_id: str = "", without: Container[str] = ()) -> dict[str, list[Path]]:
     """List each game's files with a suffix, or only one game's. The file that we wrote comes before any copies.
 
     A copy may have anything before the id, after it, or inside the suffix, as in `ID.json (1).gz`.
@@ -31,7 +32,8 @@ def files_by_id(directory: Path, suffix: str, game_id: str = "") -> dict[str, li
     names: list[str] = []
     found = defaultdict[str, list[Path]](list)
     with suppress(FileNotFoundError, NotADirectoryError):
-        names = [name for name in os.listdir(directory) if game_id in name]  # noqa: PTH208 (far quicker than iterdir)
+        listed = os.listdir(directory)  # noqa: PTH208 (far quicker than iterdir)
+        names = [name for name in listed if game_id in name and name.removesuffix(suffix) not in without]
     for name in sorted(fnmatch.filter(names, "[!.]" + suffix.replace(".", "*."))):
         match = _ID.search(name)
         key = match[0] if match else name.removesuffix(suffix)
@@ -39,9 +41,9 @@ def files_by_id(directory: Path, suffix: str, game_id: str = "") -> dict[str, li
     return dict(found)
 
 
-def game_files(directory: Path, game_id: str = "") -> dict[str, Path]:
+def game_files(directory: Path, game_id: str = "", without: Container[str] = ()) -> dict[str, Path]:
     """List one file for each game in a directory, or for one game. Of several, it is the first that is whole."""
-    found = files_by_id(directory, GAME_SUFFIX, game_id)
+    found = files_by_id(directory, GAME_SUFFIX, game_id, without)
     for name in [key for key in found if not _ID.fullmatch(key)]:
         with suppress(FileNotFoundError, *TORN_ERRORS, json.JSONDecodeError, UnicodeError, KeyError, TypeError):
             own_id = json.loads(inflate(found[name][0]))["game_id"]
@@ -50,7 +52,13 @@ def game_files(directory: Path, game_id: str = "") -> dict[str, Path]:
     return {
         key: next((path for path in paths if len(paths) == 1 or is_whole(path)), paths[0])
         for key, paths in found.items()
+        if key not in without
     }
+
+
+def gzipped(game: BaseModel) -> bytes:
+    """Give the content of a game's file."""
+    return zlib_ng.compress(game.__pydantic_serializer__.to_json(game), level=3, wbits=31)  # 31 asks for gzip
 
 
 def inflate(path: Path) -> bytes:

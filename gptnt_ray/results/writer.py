@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
+from typing import NamedTuple
 
 from gptnt_ray.episode.events import Answer, Event
 from gptnt_ray.episode.journal import Journal, line_of
@@ -25,17 +26,21 @@ _SYNC_S = 0.5
 _MOST_GAMES_WAITING = 1000
 
 
+class _Finished(NamedTuple):
+    path: Path
+    content: bytes
+    journal: Path
+
+
 class FolderWriter:
     """The only writer of a run folder, whose lock the caller holds. Close it when the run ends.
 
     All that waits for the disk is done in other threads, since on a shared disk that can take longer than a turn.
     """
 
-    def __init__(
-        self, folder: RunFolder, planned: Callable[[str], StoredGame], rooms: int = 0, spent_usd: float = 0
-    ) -> None:
+    def __init__(self, folder: RunFolder, planned: Callable[[str], StoredGame], spent_usd: float) -> None:
         """`planned` gives the game with an id, with no plays."""
-        self._folder, self._planned = folder, planned
+        self._folder, self.planned = folder, planned
         self.on_lines: Callable[[Mapping[str, bytes]], None] = lambda lines: None
         """Is given the new lines of journals, by game id."""
         self._sender = folder.remote.sender if folder.remote else None
@@ -47,8 +52,8 @@ class FolderWriter:
         self._lines = defaultdict[str, bytearray](bytearray)
         self._blocks: dict[str, bytes] = {}
         self._served: dict[tuple[str, PlayerRole], Served] = {}
-        self._finished: dict[str, dict[Path, bytes]] = {}
-        """By game id, the files that are still to be stored."""
+        self._finished: dict[str, _Finished] = {}
+        """By game id, those that are still to be stored."""
         self._paths: dict[str, Path] = {}
         self._headers: dict[str, bytes] = {}
         """For the journals whose files have no line yet."""
@@ -100,14 +105,14 @@ class FolderWriter:
 
     def note_served(self, game_id: str, role: PlayerRole, served: Served) -> None:
         """Keep what answers in one role of a game's setup. A fork enters no score, and so says nothing of that."""
-        if not isinstance(game := self._planned(game_id), StoredFork):
+        if not isinstance(game := self.planned(game_id), StoredFork):
             self._served[game.setup.setup_id, role] = served
 
-    def finish(self, game_id: str, journal: Journal) -> None:
-        """Store a game in the place of its journal."""
-        game = self._planned(game_id).model_copy(update={"plays": journal.results()})
-        self._path(game_id)
-        self._finished[game_id] = self._folder.file_for(game)
+    def finish(self, game_id: str, content: bytes) -> None:
+        """Store a game's file in the place of its journal."""
+        self._finished[game_id] = _Finished(
+            self._folder.finished_path(self.planned(game_id)), content, self._path(game_id)
+        )
         self.write()
 
     def write(self) -> None:
@@ -193,10 +198,10 @@ class FolderWriter:
         storing, self._storing = self._storing, None
         self._forget(storing.result() if storing else [])
 
-    def _store(self, games: Mapping[str, Mapping[Path, bytes]]) -> list[str]:
-        self._folder.store_files({path: content for file in games.values() for path, content in file.items()})
-        for game_id in games:
-            self._paths[game_id].unlink(missing_ok=True)
+    def _store(self, games: Mapping[str, _Finished]) -> list[str]:
+        self._folder.store_files({game.path: game.content for game in games.values()})
+        for game in games.values():
+            game.journal.unlink(missing_ok=True)
         return list(games)
 
     def _forget(self, game_ids: list[str]) -> None:
@@ -207,7 +212,7 @@ class FolderWriter:
     def _path(self, game_id: str) -> Path:
         """Give a journal's file. An earlier run's is first given its own name, and loses any torn end."""
         if game_id not in self._paths:
-            directory = self._folder.journals_of(game := self._planned(game_id))
+            directory = self._folder.journals_of(game := self.planned(game_id))
             path, size = directory / f"{game_id}{JOURNAL_SUFFIX}", 0
             if found := self._copies[directory].pop(game_id, None):
                 os.truncate(found, size := parse_journal(found.read_bytes(), found).size)

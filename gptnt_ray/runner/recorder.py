@@ -7,11 +7,11 @@ from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.episode.events import Failure
-from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec
-from gptnt_ray.game.game import outcome_of
+from gptnt_ray.game.game import Outcome
 from gptnt_ray.game.record import Served
 from gptnt_ray.results.activity import Activity, EndpointActivity, RoomsActivity
+from gptnt_ray.results.finished import FinishedGame
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 
@@ -26,7 +26,8 @@ class FolderRecorder:
         self, batch: Batch, writer: FolderWriter, budget: Budget, progress: RunProgress, ui: ProgressDisplay
     ) -> None:
         self._writer, self._budget, self._progress = writer, budget, progress
-        self.journal, self.make_room, self.note, self._show = writer.journal, writer.make_room, ui.note, ui.show
+        self.planned, self.journal, self.make_room = writer.planned, writer.journal, writer.make_room
+        self.note, self._show = ui.note, ui.show
         self.stopped = progress.stopped
         self.on_episode_end: Callable[[str, Failure | None], None] = lambda game_id, failure: None
         progress.replicas = {name: model.meters for name, model in batch.served.items()}
@@ -50,23 +51,16 @@ class FolderRecorder:
         self._progress.unfinished |= lines.keys() - self._progress.reflecting
         self._writer.add(lines, blocks)
 
-    def record(self, episode: EpisodeSpec, journal: Journal, failure: Failure | None, *, again: bool) -> None:
-        progress, game_id, end = self._progress, episode.game_id, journal.episode.end
-        outcome = outcome_of(end.state) if end else None
-        self.on_episode_end(game_id, failure)
-        if outcome and game_id not in progress.reflecting:
-            progress.unfinished.discard(game_id)
-            progress.reflecting.add(game_id)
-            progress.finished += 1
-            progress.solved += outcome == "solved"
-        if not again:
-            self._work_done += episode.mission.time_limit
-            self._work_left -= episode.mission.time_limit
-        if failure is None:
-            progress.reflecting.remove(game_id)
-            self._writer.finish(game_id, journal)
-        elif not (again or outcome):
-            progress.unfinished.add(game_id)
+    def finish(self, episode: EpisodeSpec, game: FinishedGame) -> None:
+        self._count(episode, game.outcome, None, again=False)
+        self._progress.reflecting.remove(episode.game_id)
+        self._writer.finish(episode.game_id, game.file)
+
+    def record_failure(self, episode: EpisodeSpec, outcome: Outcome | None, failure: Failure, *, again: bool) -> None:
+        progress = self._progress
+        self._count(episode, outcome, failure, again=again)
+        if not (again or outcome):
+            progress.unfinished.add(episode.game_id)
             progress.errors += 1
             if progress.errors <= _FAILURES_SHOWN:
                 self.note(f"A game failed: {failure.message}")
@@ -111,6 +105,18 @@ class FolderRecorder:
             for number, meter in enumerate(meters, start=1):
                 if meter.starts:
                     self._say_once(f"{name}, replica {number}, over the run: {meter.summary}.", about=(name, number))
+
+    def _count(self, episode: EpisodeSpec, outcome: Outcome | None, failure: Failure | None, *, again: bool) -> None:
+        progress, game_id = self._progress, episode.game_id
+        self.on_episode_end(game_id, failure)
+        if outcome and game_id not in progress.reflecting:
+            progress.unfinished.discard(game_id)
+            progress.reflecting.add(game_id)
+            progress.finished += 1
+            progress.solved += outcome == "solved"
+        if not again:
+            self._work_done += episode.mission.time_limit
+            self._work_left -= episode.mission.time_limit
 
     def _activity(self, playing: Sequence[str]) -> Activity:
         progress = self._progress

@@ -13,7 +13,6 @@ from polars.testing import assert_frame_equal
 from starlette.testclient import TestClient
 
 import gptnt_ray
-from gptnt_ray.episode.journal import Journal
 from gptnt_ray.results import game_files
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive, RunFolder, read_game
@@ -151,7 +150,7 @@ def test_spending_is_noted_in_place_while_no_game_can_be_stored(games, monkeypat
     before = path.stat()
     monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
     writer.spent_usd += 1234.000000001
-    writer.finish(games[0].game_id, Journal())
+    writer.finish(games[0].game_id, game_files.gzipped(games[0]))
     writer.close()
     assert (writer.fault.errno, read_spending(folder)) == (errno.ENOSPC, 1236.000000001)
     assert (path.stat().st_ino, path.stat().st_size) == (before.st_ino, before.st_size)

@@ -50,3 +50,15 @@ def test_the_reserve_goes_to_replies_before_pictures_and_no_game_starts_without_
     assert again.journal(game.game_id).episode.retries == 12_000
     assert again.fault.strerror == "No space left on device"
     again.close()
+
+
+def test_the_reserve_follows_the_games_in_play_and_a_disk_without_room_for_it_stays_full(disk):
+    writer = FolderWriter(RunFolder(disk), {}.get, spent_usd=0)
+    for_one = (disk / ".reserve").stat().st_size
+    writer.make_room(games=4)
+    assert (writer.fault, (disk / ".reserve").stat().st_size - for_one) == (None, 3 * 2**16)
+    writer.make_room(games=6)
+    writer.make_room(games=1)  # or games would begin and be paused for ever
+    writer.write()
+    assert (writer.fault.strerror, (disk / ".reserve").exists()) == ("No space left on device", False)
+    writer.close()
