@@ -229,8 +229,8 @@ class Provider:
                 content = (body if isinstance(body, str) else json.dumps(body)).encode()
                 self.send_response(status)
                 for name, value in {
-                    **headers,
                     "Content-Type": "text/html" if isinstance(body, str) else "application/json",
+                    **headers,
                     "Content-Length": len(content),
                 }.items():
                     self.send_header(name, value)

@@ -1,16 +1,19 @@
 """Every private name of pydantic-ai that we use. A test fails when one of them changes."""
 
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic_ai import Agent
+from pydantic_ai._special_tokens import restore_special_tokens_in_response
 from pydantic_ai._thinking_part import split_content_into_text_and_thinking
-from pydantic_ai.messages import ModelResponsePart, TextPart
-from pydantic_ai.models import Model
+from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart
+from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 
 M = TypeVar("M")
+_NO_INSTRUCTIONS = ModelRequestParameters()
 
 # Everything else must be as in a bare agent, so a feature that pydantic-ai gains later counts against plainness.
 _WITHOUT_EFFECT = {
@@ -27,9 +30,56 @@ def is_plain(agent: Agent[Any, Any]) -> bool:
     return type(agent) is Agent and not (is_traced or callable(agent.model_settings)) and _traits(agent) == _bare()
 
 
-async def map_messages(model: Any, messages: object, parameters: object, settings: object = None) -> list[Any]:
+async def chat_messages(model: Any, messages: object) -> list[Any]:
     """Word messages as an OpenAIChatModel puts them in a request."""
-    return list(await model._map_messages(messages, parameters, model_settings=settings))
+    return list(await model._map_messages(messages, _NO_INSTRUCTIONS))
+
+
+async def responses_messages(model: Any, messages: object, settings: object) -> list[Any]:
+    """Word messages as an OpenAIResponsesModel puts them in a request."""
+    return list((await model._map_messages(messages, settings, _NO_INSTRUCTIONS))[1])
+
+
+async def anthropic_messages(model: Any, messages: object) -> list[Any]:
+    """Word messages as an AnthropicModel puts them in a request."""
+    return list((await model._map_message(messages, _NO_INSTRUCTIONS, {}))[1])
+
+
+async def google_messages(model: Any, messages: object) -> list[Any]:
+    """Word messages as a GoogleModel gives them to its SDK."""
+    return list((await model._map_messages(messages, _NO_INSTRUCTIONS))[1])
+
+
+def response_to_compare_with(model: Any, messages: object, settings: object) -> str | None:
+    """Give the id that an OpenAIResponsesModel sends for the diagnostics of the prompt cache."""
+    return cast("str | None", model._prompt_cache_comparison_response_id(messages, settings))
+
+
+def read_chat(model: Any, reply: object, settings: Mapping[str, Any]) -> ModelResponse:
+    """Read what OpenAI's SDK has parsed, as an OpenAIChatModel does."""
+    extras = ("include_raw_annotations", "include_unmapped_response_data")
+    response = model._process_response(reply, **{name: bool(settings.get(f"openai_{name}")) for name in extras})
+    return cast(ModelResponse, response)
+
+
+def read_responses(model: Any, reply: object, settings: object, parameters: object) -> ModelResponse:
+    """Read what OpenAI's SDK has parsed, as an OpenAIResponsesModel does."""
+    return cast(ModelResponse, model._process_response(reply, settings, parameters))
+
+
+def read_anthropic(model: Any, reply: object, settings: object, parameters: object) -> ModelResponse:
+    """Read what Anthropic's SDK has parsed, as an AnthropicModel does."""
+    return cast(ModelResponse, model._process_response(reply, parameters, settings))
+
+
+def read_google(model: Any, reply: object, parameters: object) -> ModelResponse:
+    """Read what Google's SDK has parsed, as a GoogleModel does."""
+    return cast(ModelResponse, model._process_response(reply, parameters))
+
+
+def with_special_tokens_restored(model: Model, response: ModelResponse) -> ModelResponse:
+    """Take pydantic-ai's joiners out of a reply's tokens such as `<|im_end|>`, as `Model.request` does."""
+    return restore_special_tokens_in_response(response) if model._restores_special_tokens else response
 
 
 def instructions_of(model: Any, parameters: object, messages: object = ()) -> list[str]:

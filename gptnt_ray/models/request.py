@@ -109,10 +109,8 @@ class Block:
     """Messages that never change, such as the manual or one past turn. They are encoded for the wire only once."""
 
     messages: Sequence[ModelMessage]
-    encodings: dict[str, bytes | None] = field(default_factory=dict, init=False, repr=False)
-    """By dialect. None if its encoding depends on the rest of the history."""
-    as_sent: dict[str, list[SentMessage]] = field(default_factory=dict, init=False, repr=False)
-    """What each of its encodings holds."""
+    encodings: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    """What each dialect has made of it, by the dialect's name."""
 
     @cached_property
     def digest(self) -> str:

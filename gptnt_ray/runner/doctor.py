@@ -3,6 +3,7 @@
 import asyncio
 import warnings
 from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Literal
@@ -20,6 +21,9 @@ from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.ktane.launcher import running_state
 from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.dialects.choice import why_not_fast
+from gptnt_ray.models.facts import fallback_note
+from gptnt_ray.models.request import Request
 from gptnt_ray.plan.checks import located_game
 from gptnt_ray.plan.plan import Plan, make_plan
 from gptnt_ray.plan.roster import is_profile_name, read_player
@@ -86,8 +90,10 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
     for spec in file.manifest.players if file else [PlayerSpec(player=name) for name in config_files("player")]:
         is_wanted = file is not None or spec.player in own
         check, profile = _check_player(spec, "fail" if is_wanted else "warn", served)
-        if live and is_wanted and profile and profile.model and check.instantiates == "pass" and not check.note:
-            _check_live(check, profile, plan)
+        if is_wanted and profile and profile.model and check.instantiates == "pass" and not check.note:
+            report.checks += _check_fast_path(profile, plan)
+            if live:
+                _check_live(check, profile, plan)
         report.players.append(check)
         if profile and file is None:  # else the run plan names them
             report.checks += [Check("Settings", "warn", note) for note in profile.notes]
@@ -155,6 +161,17 @@ def _check_live(check: PlayerCheck, profile: PlayerProfile, plan: Plan | None) -
     cautions += [str(each.message) for each in raised if issubclass(each.category, UserWarning)]
     check.live = "warn" if cautions else "pass"
     check.note = " ".join(dict.fromkeys(cautions)) or f"answered {pictures} pictures in {perf_counter() - began:.1f} s"
+
+
+def _check_fast_path(profile: PlayerProfile, plan: Plan | None) -> list[Check]:
+    """Warn of a player whose calls would go through the stock client. Nothing is sent."""
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):  # other checks report both
+        config = largest_config([config for config, _ in _seats_of(profile, plan)])
+        assert config.model is not None
+        request = Request("Hello.", config.instructions, output=config.output)
+        if reason := asyncio.run(why_not_fast(config.model.build_agent(), request)):
+            return [Check("Fast path", "warn", fallback_note(profile.name, reason))]
+    return []
 
 
 def _seats_of(profile: PlayerProfile, plan: Plan | None) -> set[tuple[PlayerConfig, bool]]:

@@ -12,7 +12,7 @@ import pytest
 from pydantic_ai import Agent, BinaryContent
 from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.exceptions import ModelConnectionError
-from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.vllm import VLLMProvider
@@ -127,6 +127,7 @@ def test_every_output_mode_is_sent_and_read_alike(provider, mode, location):
     ("name", "kind", "settings"),
     [
         ("gpt-6-luna", OpenAIProvider, {"cache": True, "extra_headers": {"X-Lab": "7"}, "timeout": 9}),
+        ("gpt-6-luna", OpenAIProvider, {"cache": {"messages": False}}),
         ("Qwen/Qwen3.5-27B", VLLMProvider, {"temperature": 0.6, "extra_body": {"top_k": 20, "max_tokens": 9}}),
         ("deepseek-ai/DeepSeek-R1", VLLMProvider, {"thinking": True, "seed": 1, "logit_bias": {"7": -100}}),
     ],
@@ -172,28 +173,20 @@ def test_a_history_that_outgrows_the_limit_is_cut_alike(provider):
     assert max(turns) < 6
 
 
-@pytest.mark.parametrize(
-    ("profile", "settings"),
-    [
-        ({"openai_system_prompt_role": "user"}, {}),
-        ({"mimics_assistant_message_formatting": True}, {}),
-        (None, {"cache": {"messages": False}}),
-    ],
-)
-def test_a_model_whose_wording_depends_on_the_whole_history_takes_the_stock_path(provider, profile, settings):
-    paths, _ = on_both_paths(provider, chat_model(provider.url, profile=profile), PROMPTS[:2], settings=settings)
-    assert not any(paths)
+def test_a_model_whose_wording_depends_on_the_whole_history_takes_the_stock_path(provider):
+    model = chat_model(provider.url, profile={"openai_system_prompt_role": "user"})
+    assert not any(on_both_paths(provider, model, PROMPTS[:2])[0])
 
 
-def test_other_clients_take_the_stock_path(provider):
+def test_reasoning_that_goes_back_in_the_users_turn_takes_the_stock_path_from_then_on(provider):
+    provider.answer = lambda request: Text(f"<think>Hm.</think>{tagged(WAIT)}" if request.turn else tagged(WAIT))
+    model = chat_model(provider.url, profile={"mimics_assistant_message_formatting": True})
+    assert on_both_paths(provider, model, PROMPTS[:3])[0] == [True, True, False, False]
+
+
+def test_azures_versioned_api_is_sent_alike(provider):
     azure = AzureProvider(azure_endpoint=provider.url, api_key=KEY, api_version="2024-10-21")
-    asyncio.run(turn(predictor_for(OpenAIChatModel("gpt-6-luna", provider=azure)), ["Go."]))
-    responses = OpenAIResponsesModel("gpt-6-luna", provider=chat_model(provider.url).provider)
-    asyncio.run(turn(predictor_for(responses), ["Go."]))
-    assert [request.path.partition("?")[0] for request in provider.requests] == [
-        "/openai/deployments/gpt-6-luna/chat/completions",
-        "/v1/responses",
-    ]
+    assert on_both_paths(provider, OpenAIChatModel("gpt-6-luna", provider=azure), PROMPTS[:2])[0] == [True] * 3
 
 
 def test_what_an_agent_gains_later_is_not_bypassed(provider):

@@ -1,17 +1,20 @@
-"""The private names of libraries that we use. A new version of one that changes any of them fails here."""
+"""The private names of libraries that we use. A new version of one that changes any of them fails here.
+
+Those with which the fast path words messages and reads replies are tried in test_dialects.py.
+"""
 
 import asyncio
 
 import httpx2
-from openai import AsyncOpenAI
+from openai import AsyncAzureOpenAI, AsyncOpenAI
 from pydantic_ai import Agent
 from pydantic_ai.messages import ModelRequest
-from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from gptnt_ray.models import google_internals, httpx_internals, openai_internals, pydantic_ai_internals
+from gptnt_ray.models.transport import DirectTransport
 from mocks.projects import KEY
 
 
@@ -36,7 +39,7 @@ def test_pydantic_ai_has_every_field_that_we_pass_over():
 def test_pydantic_ai_words_messages_and_shows_its_http_client():
     model, messages = chat_model(), [ModelRequest.user_text_prompt("Hello.")]
     copied = pydantic_ai_internals.copy_model(model, type("Subclass", (OpenAIChatModel,), {}))
-    worded = asyncio.run(pydantic_ai_internals.map_messages(copied, messages, ModelRequestParameters()))
+    worded = asyncio.run(pydantic_ai_internals.chat_messages(copied, messages))
     assert worded == [{"role": "user", "content": "Hello."}]
     first = pydantic_ai_internals.own_http_client(model)
     asyncio.run(first.aclose())
@@ -51,21 +54,29 @@ def test_googles_sdk_shows_its_http_client():
     )
 
 
-def test_the_openai_sdk_shows_its_http_client_and_signs_a_body_of_ours(provider):
-    http_client = httpx2.AsyncClient(trust_env=False)
-    sdk = AsyncOpenAI(base_url=f"{provider.url}/v1", api_key=KEY, http_client=http_client)
-    assert openai_internals.sdk_http_client(sdk) is http_client
+def test_googles_sdk_tells_whether_it_sends_a_fixed_key_through_httpx(monkeypatch):
+    from google.genai import Client, _api_client
 
-    spliced = openai_internals.SplicingClient(sdk, [b'{"role":"user","content":"Before."},'])
-    messages = [{"role": "system", "content": "First."}, {"role": "user", "content": "Now."}]
-    call = spliced.chat.completions.create(model="mock", messages=messages, extra_headers={}, extra_body={}, timeout=60)
-    assert asyncio.run(call).model == "mock"
-    (request,) = provider.requests
-    assert (request.texts, request.headers["Authorization"]) == (["First.", "Before.", "Now."], f"Bearer {KEY}")
+    assert google_internals.genai_fixed_key(GoogleProvider(api_key=KEY).client) == KEY
+    assert google_internals.genai_fixed_key(Client(vertexai=True, api_key=KEY)) is None
+    monkeypatch.setattr(_api_client, "has_aiohttp", True)
+    assert google_internals.genai_fixed_key(Client(api_key=KEY)) is None
+
+
+def test_the_sdks_of_openai_and_anthropic_show_their_http_client_and_what_they_run_for_each_request():
+    from anthropic import AsyncAnthropic
+
+    http_client = httpx2.AsyncClient(trust_env=False)
+    keys = {"base_url": "http://127.0.0.1:1", "api_key": KEY, "http_client": http_client}
+    sdks = [AsyncOpenAI(**keys), AsyncAzureOpenAI(**keys, api_version="2024-10-21"), AsyncAnthropic(**keys)]
+    assert [openai_internals.sdk_http_client(sdk) for sdk in sdks] == [http_client] * 3
+    assert all(map(openai_internals.has_fixed_key, sdks))
+    assert all(any(hasattr(sdk, name) for sdk in sdks) for name in openai_internals._RUN_FOR_EACH_REQUEST)
 
 
 def test_httpx_keeps_its_connections_where_we_look_for_them():
     client = httpx2.AsyncClient(proxy="http://127.0.0.1:1", trust_env=False)
     assert {"_connections", "_requests", "_max_connections"} <= set(vars(client._transport._pool))
     httpx_internals.lift_default_limit(client)
-    assert [type(each) for each in (client._transport, *client._mounts.values())] == [httpx_internals._Pools] * 2
+    kinds = [type(each) for each in (client._transport, *client._mounts.values())]
+    assert kinds == [DirectTransport, httpx_internals._Pools]

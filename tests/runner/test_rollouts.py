@@ -14,7 +14,7 @@ from gptnt_ray.episode.journal import Journal
 from gptnt_ray.episode.spec import EpisodeSpec, Seat, SeatSpec
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.seat import Reply
-from gptnt_ray.models.dialects.chat import ChatDialect
+from gptnt_ray.models.dialects.fast import Dialect
 from gptnt_ray.models.resending import fit_to_resend
 from gptnt_ray.plan.setup import lone_spec
 from gptnt_ray.results.folder import Archive
@@ -121,7 +121,7 @@ def test_a_reflection_from_before_a_pause_is_kept_once_they_are_off():
 
 @pytest.mark.parametrize("finish", ["stop", "a_word_that_openai_lacks"])
 def test_each_step_keeps_the_logprobs_and_token_ids_of_a_vllm_reply(provider, two_turns, monkeypatch, finish):
-    sent, fast, send = {}, [], ChatDialect.send
+    sent, fast, send = {}, [], Dialect.send
 
     async def noting(*arguments):
         fast.append(response := await send(*arguments))
@@ -136,7 +136,7 @@ def test_each_step_keeps_the_logprobs_and_token_ids_of_a_vllm_reply(provider, tw
         body["choices"][0] |= {"token_ids": details["token_ids"], "stop_reason": None}
         return Raw(200, body | {"prompt_token_ids": details["prompt_token_ids"], "prompt_logprobs": None})
 
-    monkeypatch.setattr(ChatDialect, "send", noting)
+    monkeypatch.setattr(Dialect, "send", noting)
     provider.answer = answer
     settings = {"openai_logprobs": True, "extra_body": {"return_token_ids": True}}
     tables = run(players=[{"player": "mock", "model_settings": settings}], reflections=False)

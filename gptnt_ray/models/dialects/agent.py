@@ -4,8 +4,9 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
+import httpx2
 from pydantic_ai import Agent, NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages
 from pydantic_ai import exceptions as ai
 from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
@@ -14,6 +15,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.settings import ModelSettings
 
 from gptnt_ray.game.chat import SentMessage
+from gptnt_ray.models.dialects.diversion import diverted
 from gptnt_ray.models.pydantic_ai_internals import instructions_of
 from gptnt_ray.models.request import OutputFormat, Request
 from gptnt_ray.models.sent import sent_messages
@@ -83,6 +85,41 @@ async def send_through_agent(agent: Agent[Any, Any], request: Request, sent: lis
         name = getattr(agent.model, "model_name", str(agent.model))
         raise complaint or ai.ModelEmptyResponseError(name, "the provider sent no reply.")
     return responses
+
+
+class Unsent(NamedTuple):
+    """A request as the stock client would have sent it."""
+
+    request: httpx2.Request
+    options: dict[str, Any]
+    """What the SDK gives the HTTP client beside it."""
+    context: ModelRequestContext
+    """What the agent gave the model."""
+
+
+@dataclass
+class _KeepContext(AbstractCapability[Any]):
+    """Keeps what the agent gave the model for a request that failed."""
+
+    contexts: list[ModelRequestContext]
+
+    async def on_model_request_error(self, ctx: Any, *, request_context: Any, error: Exception) -> NoReturn:
+        self.contexts.append(request_context)
+        raise error
+
+
+async def unsent_request(agent: Agent[Any, Any], request: Request, client: httpx2.AsyncClient) -> Unsent:
+    """Run the agent as far as `client`, which must be its model's HTTP client. Nothing is sent."""
+    history = [message for block in request.marked_history() for message in block.messages]
+    contexts: list[ModelRequestContext] = []
+    with diverted(client) as diversion:
+        try:
+            capabilities = [ReinjectSystemPrompt(), _KeepContext(contexts)]
+            await agent_run(agent, request)(request.prompt, message_history=history, capabilities=capabilities)
+        except Exception:
+            if not diversion.requests:
+                raise
+    return Unsent(diversion.requests[0], diversion.options, contexts[0])
 
 
 @cache

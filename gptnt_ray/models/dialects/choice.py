@@ -1,55 +1,113 @@
-"""Send each request in the quickest dialect that gives the same bytes as `Agent.run`."""
+"""Send each request on the fast path if that gives the same request as `Agent.run`, and say why if it does not."""
 
 import asyncio
+import logging
 import weakref
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import httpx2
 from pydantic_ai import Agent
 from pydantic_ai.messages import ModelResponse
 
 from gptnt_ray.game.chat import SentMessage
-from gptnt_ray.models.dialects.agent import agent_run, send_through_agent
+from gptnt_ray.models.classes import called_models
+from gptnt_ray.models.dialects.agent import send_through_agent
+from gptnt_ray.models.dialects.diversion import divertible_client
+from gptnt_ray.models.dialects.fast import Dialect, verified_dialect
+from gptnt_ray.models.dialects.formats import format_of
+from gptnt_ray.models.dialects.standalone import NotFastError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.pydantic_ai_internals import is_plain
 from gptnt_ray.models.request import Request
 from gptnt_ray.models.sdk_clients import prepare_http_clients
 
-if TYPE_CHECKING:
-    from gptnt_ray.models.dialects.chat import ChatDialect
-
-_verified: dict[int, dict[Hashable, "ChatDialect | None"]] = {}
-"""By the agent's id, since an agent cannot be hashed, and then by the kind of request."""
+_STOCK_SETTINGS = (
+    *("openai_previous_response_id", "openai_conversation_id", "openai_background", "openai_transport"),
+    *("anthropic_previous_message_id", "anthropic_cache_diagnostics", "request_timeout", "first_event_timeout"),
+)
+"""The stock client acts on these in ways that no sample shows: with state on the server, or with a timer."""
+_MOST_KINDS = 256  # each item of a task may have instructions of its own
+_verified: dict[int, dict[Hashable, Dialect | str]] = {}
+"""A dialect, or why there is none. By the agent's id, since an agent cannot be hashed, and the kind of request."""
+_log = logging.getLogger(__name__)
 
 
 async def send(
     agent: Agent[Any, Any], request: Request, sent: list[SentMessage], facts: EndpointFacts | None = None
 ) -> list[ModelResponse]:
-    """Send a request once, and give its responses. Its messages are put in `sent`, also if the call fails."""
+    """Send a request once, and give its responses. Its messages are put in `sent`, also if the call fails.
+
+    If it cannot take the fast path, `facts` is told why.
+    """
     prepare_http_clients(agent.model)
-    # Calls begin one at a time, with a pass of the event loop between them. Were a thousand to begin in one pass,
-    # the first would stand still until the last was prepared, and the wall clock would count that.
-    async with _start_lock(asyncio.get_running_loop()):
-        dialect = await _chat_dialect(agent, request)
-        await asyncio.sleep(0)
-    response = await dialect.send(request, sent) if dialect else None
-    return [response] if response else await send_through_agent(agent, request, sent)
+    try:
+        # Calls begin one at a time, with a pass of the event loop between them. Were a thousand to begin in one pass,
+        # the first would stand still until the last was prepared, and the wall clock would count that.
+        async with _start_lock(asyncio.get_running_loop()):
+            await asyncio.sleep(0)
+            dialect, client = await _dialect(agent, request)
+        http_request = await dialect.http_request(request, client, sent)
+    except Exception as error:  # if the request itself is at fault, `Agent.run` will say so
+        if facts and not facts.fallback:
+            facts.fallback = _reason(agent, error)
+    else:
+        return await dialect.send(agent, request, http_request, client)
+    return await send_through_agent(agent, request, sent)
 
 
-async def _chat_dialect(agent: Agent[Any, Any], request: Request) -> "ChatDialect | None":
-    if type(agent.model).__name__ != "OpenAIChatModel" or not is_plain(agent):
+async def why_not_fast(agent: Agent[Any, Any], request: Request) -> str | None:
+    """Give the reason why a request would not take the fast path, if there is one to tell. Nothing is sent."""
+    prepare_http_clients(agent.model)
+    try:
+        dialect, client = await _dialect(agent, request)
+        await dialect.http_request(request, client, [])
+    except Exception as error:
+        return _reason(agent, error)
+    return None
+
+
+def _reason(agent: Agent[Any, Any], error: Exception) -> str | None:
+    if not any(called_models(agent.model)):  # nothing goes on a wire
         return None
+    if isinstance(error, NotFastError):
+        return str(error)
+    _log.debug("A request could not be worded for the fast path.", exc_info=error)
+    return f"wording a request for it raised {type(error).__name__}"
+
+
+async def _dialect(agent: Agent[Any, Any], request: Request) -> tuple[Dialect, httpx2.AsyncClient]:
+    """Give a request's dialect and HTTP client, or raise. An agent may be changed between any two calls."""
+    model: Any = agent.model
+    if (wire := format_of(model)) is None:
+        raise NotFastError(f"its model is of the class {type(model).__name__}")
+    if "request" in vars(model):
+        raise NotFastError("its model is made by your own code")
+    if not is_plain(agent):
+        raise NotFastError("its agent has tools, instructions, hooks or tracing of its own")
+    if (client := divertible_client(model)) is None:
+        raise NotFastError("its client does more for each request than send a fixed key over httpx2")
     if id(agent) not in _verified:
         _verified[id(agent)] = {}
         weakref.finalize(agent, _verified.pop, id(agent))
-    known, settings = _verified[id(agent)], repr((agent.model_settings, request.settings))
-    kind = (request.instructions, request.output, id(agent.model), settings)
-    if kind not in known:
-        from gptnt_ray.models.dialects.chat import verified_dialect  # other providers' players never load OpenAI's SDK
-
-        known[kind] = await verified_dialect(agent.model, agent_run(agent, request))
-    return known[kind]
+    own: Any = agent.model_settings
+    settings = {**(model.settings or {}), **(own or {}), **request.settings}
+    endpoint = (id(model), id(model.client), model.base_url, getattr(model.client, "api_key", None))
+    known, kind = _verified[id(agent)], (request.instructions, request.output, endpoint, repr(settings))
+    if (dialect := known.get(kind)) is None:
+        try:
+            if name := next(filter(settings.get, _STOCK_SETTINGS), None):
+                raise NotFastError(f"it has the setting {name}")
+            dialect = await verified_dialect(wire, agent, request, client)
+        except Exception as error:
+            dialect = _reason(agent, error) or ""
+        if len(known) >= _MOST_KINDS:
+            del known[next(iter(known))]
+        known[kind] = dialect
+    if isinstance(dialect, str):
+        raise NotFastError(dialect)
+    return dialect, client
 
 
 @lru_cache(maxsize=8)

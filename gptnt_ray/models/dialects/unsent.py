@@ -1,12 +1,14 @@
 """Word a request as the Chat Completions dialect would, for a model that someone else calls. Nothing is sent."""
 
 from collections.abc import Hashable
-from functools import partial
+from contextlib import suppress
+from typing import Any, NoReturn
 
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_ai.messages import ModelResponse, ThinkingPart
-from pydantic_ai.models import infer_model
+from pydantic_ai.models import ModelRequestParameters, infer_model
+from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 from pydantic_ai.usage import RequestUsage
 
@@ -14,11 +16,20 @@ from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Usage
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.dialects.agent import agent_run
-from gptnt_ray.models.dialects.chat import ChatDialect, intercepted, verified_dialect
-from gptnt_ray.models.pydantic_ai_internals import instructions_of, is_plain, parts_of_content
+from gptnt_ray.models.dialects.standalone import NotFastError, prepared, sample_request
+from gptnt_ray.models.pydantic_ai_internals import copy_model, instructions_of, is_plain, parts_of_content
 from gptnt_ray.models.request import Completion, Request, encodable
 from gptnt_ray.models.sent import sent_messages
 from gptnt_ray.system.blocking import run_to_end
+
+
+class _InterceptedError(Exception):
+    """Carries the arguments of a request that was never sent."""
+
+
+class _Interceptor(OpenAIChatModel):
+    async def request(self, *arguments: Any) -> NoReturn:
+        raise _InterceptedError(*arguments)
 
 
 class Wording:
@@ -27,21 +38,53 @@ class Wording:
     def __init__(self, config: ModelConfig) -> None:
         self._agent: Agent[object, object] = config.build_agent()
         self._model = infer_model(self._agent.model or "")
-        self._dialects: dict[Hashable, ChatDialect | None] = {}
+        self._name = repr(("unsent", self._model.model_id, self._model.profile, self._agent.model_settings))
+        self._kinds: dict[Hashable, tuple[ModelRequestParameters, list[str]] | None] = {}
 
     def messages(self, request: Request) -> list[SentMessage]:
         """Word a request. It needs no event loop of the caller's."""
-        if (kind := (request.instructions, request.output)) not in self._dialects:
-            run = agent_run(self._agent, request)
-            self._dialects[kind] = run_to_end(verified_dialect(self._model, run)) if is_plain(self._agent) else None
-        dialect = self._dialects[kind]
-        return (dialect and dialect.messages(request)) or run_to_end(self._through_agent(request))
+        if (kind := (request.instructions, request.output)) not in self._kinds:
+            self._kinds[kind] = run_to_end(self._verified(request)) if is_plain(self._agent) else None
+        if known := self._kinds[kind]:
+            with suppress(NotFastError):
+                return self._block_by_block(request, *known)
+        return run_to_end(self._through_agent(request))
+
+    def _block_by_block(
+        self, request: Request, parameters: ModelRequestParameters, instructions: list[str]
+    ) -> list[SentMessage]:
+        sent = [SentMessage("system", tuple(instructions))] if instructions else []
+        name = self._name, bool(parameters.instruction_parts)
+        for block in (*request.history, request.newest):
+            if (worded := block.encodings.get(name)) is None:
+                messages = prepared(self._model, parameters, block.messages)
+                worded = block.encodings[name] = sent_messages(self._model, messages)
+            sent += worded
+        return sent
+
+    async def _verified(self, kind: Request) -> tuple[ModelRequestParameters, list[str]] | None:
+        """Give what wording by blocks needs, if that words a sample conversation as the agent does."""
+        _, settings, parameters = await self._intercepted(kind)
+        sample = sample_request(self._model, parameters, kind)
+        known = parameters, instructions_of(self._model, self._model.prepare_request(settings, parameters)[1])
+        with suppress(NotFastError):
+            return known if self._block_by_block(sample, *known) == await self._through_agent(sample) else None
+        return None
 
     async def _through_agent(self, request: Request) -> list[SentMessage]:
-        run = partial(agent_run(self._agent, request), capabilities=[ReinjectSystemPrompt()])
-        messages, settings, parameters = await intercepted(self._model, run, request)
+        messages, settings, parameters = await self._intercepted(request)
         _, parameters = self._model.prepare_request(settings, parameters)
         return sent_messages(self._model, messages, instructions_of(self._model, parameters, messages))
+
+    async def _intercepted(self, request: Request) -> tuple[Any, ...]:
+        """Give the messages, settings and parameters that the agent hands its model."""
+        history = [message for block in request.history for message in block.messages]
+        run, model = agent_run(self._agent, request), copy_model(self._model, _Interceptor)
+        try:
+            await run(request.prompt, message_history=history, model=model, capabilities=[ReinjectSystemPrompt()])
+        except _InterceptedError as error:
+            return error.args
+        raise RuntimeError("the agent made no request.")
 
     def completion(self, text: str, reasoning: str | None, usage: Usage, *, is_cut_off: bool = False) -> Completion:
         """Read a reply as if a server had sent it, with `reasoning` in a field of its own."""
