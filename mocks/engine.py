@@ -13,6 +13,7 @@ With `--model-path` it is SGLang, and with no `--served-model-name` it is `trans
 
 It logs its start and each request in FOLDER, and wins Wires 234. A model named `broken` fails as vLLM does, the first
 replica of one named `frail...` to get a second turn dies of it, and one named `slow` takes 0.2 s to reply.
+`--load-seconds S` delays its start, and with `--game-seconds A,B,...` its model's games take A s, B s and so on.
 """
 
 import argparse
@@ -86,6 +87,7 @@ class Engine:
         devices = os.environ.get("CUDA_VISIBLE_DEVICES")
         variables = {name: os.environ.get(name) for name in ("OMP_NUM_THREADS", "HF_HOME", "VLLM_BATCH_INVARIANT")}
         self.log(engine=child.pid, key=self.key, flags=self.given, devices=devices, variables=variables)
+        time.sleep(float(self.given.get("--load-seconds", 0)))
         host, port = self.given.get("--host", "0.0.0.0"), int(self.given["--port"])
         provider = Provider((host, port), None if self.kind == "transformers" else self.key)
         provider.answer, provider.answer_preflight, provider.get = self.answer, self.answer_preflight, self.get
@@ -124,12 +126,21 @@ class Engine:
             with suppress(FileExistsError):
                 (self.folder / self.model).touch(exist_ok=False)
                 os._exit(1)
+        if "--game-seconds" in self.given and not request.turn and not request.is_reflection:
+            time.sleep(self.next_game_seconds())
         self.calls.append(request)
         with self.slots:
             time.sleep(0.2 if self.model == "slow" else 0)
         self.calls.pop()
         self.replies.append(request.turn)
         return self.objection(request) or cuts_wires_234()(request)
+
+    def next_game_seconds(self):
+        for number, seconds in enumerate(self.given["--game-seconds"].split(",")):
+            with suppress(FileExistsError):  # a model's replicas share the list
+                (self.folder / f"{self.model}-game-{number}").touch(exist_ok=False)
+                return float(seconds)
+        return 0
 
     def answer_preflight(self, request):
         return self.objection(request) or WAIT
@@ -143,10 +154,9 @@ class Engine:
         return None
 
     def log(self, **event):
+        event = {"model": self.model, "pid": os.getpid(), "node": os.uname().nodename, "at": time.time(), **event}
         with (self.folder / "events.jsonl").open("a") as events:
-            events.write(
-                json.dumps({"model": self.model, "pid": os.getpid(), "node": os.uname().nodename, **event}) + "\n"
-            )
+            events.write(json.dumps(event) + "\n")
 
 
 def parsed_key(word):

@@ -1,6 +1,5 @@
 """Planning for a cluster that can grow. `scripts/autoscaling.py` tries it on Ray's own autoscalers."""
 
-import asyncio
 import inspect
 import json
 import subprocess
@@ -21,10 +20,13 @@ from gptnt_ray.cluster import ray_internals
 from gptnt_ray.cluster.batch import ServedModel
 from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.scaling.node_types import Autoscaler, Node, NodeType, Size
-from gptnt_ray.cluster.serving.replicas import Load, ReplicaManager
-from gptnt_ray.cluster.serving.waves import Gpus, place, plan_waves
+from gptnt_ray.cluster.serving.loading import Games
+from gptnt_ray.cluster.serving.packing import place
+from gptnt_ray.cluster.serving.replicas import ReplicaManager
+from gptnt_ray.cluster.serving.waves import Gpus, plan_waves
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.experiments.serving import Serving
+from gptnt_ray.results.gpu_time import GpuUse
 from tests.support.shared import ROOT
 
 SIZES = {"big": Size(32, 8), "small": Size(4, 1), "cpu": Size(2), "wide": Size(16), "screen": Size(4, 0, 2)}
@@ -126,7 +128,7 @@ def test_the_first_node_gets_a_replica_of_each_model():
 
 def test_a_small_replica_leaves_the_only_large_node_to_a_large_one():
     places, more = place({"a": 1, "b": 8}, [node("big")], [], autoscaler(big=1, small=1))
-    assert (places, types(more)) == ({"b": "big-0"}, {"small": 1})
+    assert ({key: each.node_id for key, each in places.items()}, types(more)) == ({"b": "big-0"}, {"small": 1})
 
 
 def test_idle_small_workers_are_left_if_using_them_would_shut_out_a_large_one():
@@ -142,7 +144,7 @@ def manager_of(limits, there, **servings):
 
 
 def adjusted(manager, *pairings):
-    return types(asyncio.run(manager.adjust(set(map(frozenset, pairings)), lambda _: Load(set(), 9))))
+    return types(manager.adjust(Games(dict.fromkeys(map(frozenset, pairings), 9))))
 
 
 def test_a_type_that_the_cloud_lacks_stops_only_the_models_that_need_it():
@@ -154,15 +156,53 @@ def test_a_type_that_the_cloud_lacks_stops_only_the_models_that_need_it():
     assert (manager.failures, adjusted(manager, "b")) == ({"a": "no big node came"}, {"small": 1})
 
 
-def test_a_model_is_not_stopped_while_a_replica_of_it_has_yet_to_be_tried(monkeypatch):
-    def failed(*_):
-        return SimpleNamespace(failure="other work holds them", node_id=None, replica=None)
+@pytest.fixture
+def supervisors(monkeypatch):
+    """Stand-ins that do nothing by themselves, by model."""
+    found = {}
 
-    monkeypatch.setattr("gptnt_ray.cluster.serving.replicas.ReplicaSupervisor", failed)
+    def supervisor(name, placement, manager):
+        task = SimpleNamespace(done=lambda: False)
+        found[name] = SimpleNamespace(failure=None, placement=placement, replica=None, task=task)
+        found[name].stop = lambda: setattr(found[name], "replica", None)
+        return found[name]
+
+    monkeypatch.setattr("gptnt_ray.cluster.serving.replicas.ReplicaSupervisor", supervisor)
+    return found
+
+
+def test_a_model_is_not_stopped_while_a_replica_of_it_has_yet_to_be_tried(supervisors):
     manager = manager_of(autoscaler(small=2), [node("small")], a={"replicas": 2})
     for failures in ([], [], ["a"]):
         adjusted(manager, "a")
         assert list(manager.failures) == failures
+        supervisors["a"].failure, supervisors["a"].placement = "other work holds them", None
+
+
+def test_each_gpu_of_the_nodes_that_are_held_is_counted_once(supervisors):
+    sizes = {"a": {"gpus": 2}, "b": {"gpus": 0.5}, "c": {"gpus": 0.25}, "d": {"gpus": 1}}
+    manager = manager_of(autoscaler(big=2, small=1), [node("big"), node("big", 1)], **sizes)
+    adjusted(manager, *"abcd")
+    for name in "abd":
+        supervisors[name].replica = "up"
+    adjusted(manager, *"abc")
+    assert manager.gpu_use(busy={("a", 0)}) == GpuUse(playing=2, loading=1.25, waiting=0.5, empty=4.25)
+    manager.nodes.kept = {"big-0", "big-1"}
+    assert manager.gpu_use(busy=()) == GpuUse(loading=1.25, waiting=2.5, empty=12.25)
+
+
+def test_a_model_waits_for_an_earlier_wave_however_long_but_not_for_a_lost_node(supervisors, monkeypatch):
+    clock = count(step=100)
+    monkeypatch.setattr("gptnt_ray.cluster.serving.replicas.monotonic", lambda: next(clock))
+    manager = manager_of(Autoscaler(), [node("small")], a={}, b={})
+    for _ in range(6):
+        adjusted(manager, "a", "b")
+    assert (list(supervisors), manager.failures) == (["a"], {})
+    manager.nodes.checked, supervisors["a"].placement = {}, None
+    for _ in range(6):
+        adjusted(manager, "a", "b")
+    assert list(manager.failures) == ["a"]
+    assert manager.failures["a"].startswith("a needs 1 GPUs at once (a: 1 x 1), and 0 are available")
 
 
 @given(st.lists(st.sampled_from([0.3, 0.6, 1, 2, 3, 8]), min_size=1, max_size=9), st.integers(1, 4), st.randoms())
@@ -176,15 +216,16 @@ def test_a_wave_that_fits_is_placed_whole_in_whatever_order_nodes_come(sizes, ma
     nodes = [node(name, next(numbers)) for name in idle]
     while True:
         places, more = place(wanted, nodes, placed, limits)
-        placed += [(node_id, wanted.pop(name)) for name, node_id in places.items()]
+        placed, wanted = [*placed, *places.values()], {key: gpus for key, gpus in wanted.items() if key not in places}
+        in_use = {each.node_id for each in placed}
         if not more:
             break
         if len(nodes) == max_workers:  # until the autoscaler has ended the idle ones
-            nodes = [each for each in nodes if each.id in dict(placed)]
+            nodes = [each for each in nodes if each.id in in_use]
         nodes.append(node(random.choice(more).type, next(numbers)))
     assert wanted == {}
     assert len(nodes) <= max_workers
-    assert idle or len(nodes) == len(dict(placed))
+    assert idle or len(nodes) == len(in_use)
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gptnt_ray.cluster.serving import supervisor
-from gptnt_ray.cluster.serving.waves import Gpus, pack, plan_waves
+from gptnt_ray.cluster.serving.packing import Placement, pack
+from gptnt_ray.cluster.serving.waves import Gpus, plan_waves
 from gptnt_ray.experiments.serving import Serving
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.gpu_time import read_gpu_seconds
 from mocks.actors import actor_processes
 from mocks.projects import cli, freeze_suite, games_in, plan_of, write_manifest, write_player
 from mocks.provider import Drip, cuts_wires_234
@@ -86,7 +89,9 @@ def test_a_fork_serves_its_model_as_its_run_did(cluster, provider):
     fork = ["replay", "output/batch", games_in()["game_id"][0], "--from-step", 2, "--json"]
     assert "Set the environment variable LAB_TOKEN" in cli(*fork).stderr
     os.environ["LAB_TOKEN"] = "made-up-0123"
+    before = read_gpu_seconds(RunFolder(Path("output/batch")))
     result = cli(*fork)
+    assert read_gpu_seconds(RunFolder(Path("output/batch"))).loading > before.loading > 0
     assert (result.exit_code, json.loads(result.stdout)["outcome"], provider.requests) == (0, "solved", [])
     _, second = events("engine")
     assert [request["turn"] for request in events("asked") if request["pid"] == second["pid"]] == [1, 2]
@@ -118,6 +123,43 @@ def test_three_models_play_each_other_on_room_for_two(cluster, provider):
     assert sorted(start["model"] for start in events("engine")) == ["a", "b", "b", "c"]
 
 
+def test_the_next_wave_plays_beside_a_last_game_and_a_slow_stop(cluster, provider, monkeypatch):
+    """The game of a and the stop of b last until d has played, on the GPU of c. The run is then interrupted."""
+    d_has_played, url, waits, noted = threading.Event(), provider.url, [], []
+
+    class ModelServerThatTellsOfItsStop(supervisor.ModelServer):
+        async def stop(self, keep_log):
+            await asyncio.to_thread(httpx2.get, f"{url}/stop/{self._name}", trust_env=False, timeout=None)
+            return await super().stop(keep_log=keep_log)
+
+    def get(path):
+        if path == "/stop/b":
+            waits.append(d_has_played.wait(100))
+        if path == "/stop/d":
+            noted.append(read_gpu_seconds(folder))
+            d_has_played.set()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr(supervisor, "ModelServer", ModelServerThatTellsOfItsStop)
+    monkeypatch.setattr(supervisor, "_STOPPING_S", 120)
+    monkeypatch.setattr("gptnt_ray.cluster.scheduler._LAST_CALLS_S", 0)
+    monkeypatch.setattr("gptnt_ray.results.gpu_time._WRITING_S", 0.1)
+    provider.get, folder = get, RunFolder(Path("output/batch"))
+    serving = {name: served(name, gpus=gpus) for name, gpus in zip("abcd", (2, 0.5, 1, 1), strict=True)}
+    serving["a"]["args"] = {"game-seconds": 120}
+    for name in serving:
+        write_player(provider, name, capabilities=SMALL)
+    result = cli("run", write_manifest(suites=SOLO, players=[*serving], serving=serving, rooms=4))
+    assert (result.exit_code, waits) == (130, [True])
+    assert sorted(games_in().filter(outcome="solved")["defuser"]) == ["b", "c", "d"]
+    assert events("engine")[-1]["model"] == "d"
+    seconds = read_gpu_seconds(folder)
+    assert 0 < noted[0].playing <= seconds.playing
+    assert min(seconds.loading, seconds.empty) > 0
+    [line] = [line for line in result.stderr.splitlines() if line.startswith("GPU hours in output/batch: ")]
+    assert line in cli("results", "output/batch").stdout
+
+
 def test_a_game_waits_for_its_replica_or_moves_to_another_and_a_failed_start_stops_only_its_model(cluster, provider):
     serving = {name: served(name) for name in ("frail", "broken")}
     serving["frail-pair"] = pair = served("frail-pair", replicas=2)
@@ -147,6 +189,7 @@ def test_a_run_that_ends_while_a_replica_stops_leaves_no_actor(cluster, provider
             await asyncio.Event().wait()
 
     monkeypatch.setattr(supervisor, "ModelServer", ModelServerThatHangs)
+    monkeypatch.setattr(supervisor, "_STOPPING_S", 2)
     provider.get = lambda path: is_stopping.set() if path == "/stopping" else None
     provider.answer = lambda request: is_stopping.wait(60) and cuts_wires_234()(request)
     for name in ("own", "hosted"):
@@ -209,12 +252,29 @@ def test_a_missing_engine_is_named(cluster, provider):
     assert (result.exit_code, "no-such-vllm is not installed" in result.stderr) == (1, True)
 
 
+def nodes_chosen(*arguments):
+    return {key: each.node_id for key, each in pack(*arguments).items()}
+
+
 def test_a_replica_never_spans_nodes_nor_a_share_gpus():
     assert pack({"a": 2}, {"x": 1, "y": 1}) is None
     assert pack(dict.fromkeys("abc", 0.6), {"x": 2}) is None
-    assert pack({"a": 1, "b": 4, "c": 0.5, "d": 0.5}, {"x": 4, "y": 2}) == {"b": "x", "a": "y", "c": "y", "d": "y"}
-    assert pack({"a": 1}, {"x": 2}, placed=[("x", 0.5), ("x", 1)]) is None
-    assert set(pack({"a": 0, "b": 0}, {"x": 0, "y": 0}).values()) == {"x", "y"}
+    assert nodes_chosen({"a": 1, "b": 4, "c": 0.5, "d": 0.5}, {"x": 4, "y": 2}) == dict(
+        zip("abcd", "yxyy", strict=True)
+    )
+    assert pack({"a": 1}, {"x": 2}, placed=[Placement("x", 0.5, (0,)), Placement("x", 1, (1,))]) is None
+    assert set(nodes_chosen({"a": 0, "b": 0}, {"x": 0, "y": 0}).values()) == {"x", "y"}
+
+
+def test_shares_that_are_left_on_two_gpus_are_not_taken_to_be_on_one():
+    assert pack({"a": 1}, {"x": 2}, placed=[Placement("x", 0.5, (0,)), Placement("x", 0.5, (1,))]) is None
+
+
+def test_a_gpu_that_is_free_is_taken_before_one_whose_replica_is_stopping():
+    stopping = [Placement("x", 1, (0,))]
+    assert pack({"a": 1}, {"x": 2}, [], stopping)["a"].devices == (1,)
+    assert nodes_chosen({"a": 1}, {"x": 1, "y": 1}, [], stopping) == {"a": "y"}
+    assert nodes_chosen({"a": 1}, {"x": 1}, [], stopping) == {"a": "x"}
 
 
 @given(st.lists(st.sampled_from([0.5, 1, 2]), min_size=2, max_size=7), st.integers(4, 8))

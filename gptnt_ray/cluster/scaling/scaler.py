@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from time import monotonic
 from typing import Generic
 
 import ray
@@ -19,15 +20,17 @@ from gptnt_ray.cluster.queue import GameQueue, QueuedGame
 from gptnt_ray.cluster.scaling.demand import Demand
 from gptnt_ray.cluster.scaling.node_types import Autoscaler, Node, Size
 from gptnt_ray.cluster.scaling.wait import Wait
-from gptnt_ray.cluster.serving.replicas import Load, ReplicaManager
+from gptnt_ray.cluster.serving.loading import Games
+from gptnt_ray.cluster.serving.replicas import ReplicaManager
 from gptnt_ray.cluster.serving.waves import Models
+from gptnt_ray.results.gpu_time import GpuUse
 
 _ROOMS_PER_CPU = 8  # a core carries 30 calls a second, and 8 async rooms on a 1 s model make 16
 _POLL_S, _WITHDRAWING_S = 0.2, 2
 
 
 class Scaler(Generic[Work]):
-    """Loads each wave, asks the autoscaler for the nodes that are lacking, and leaves those that are not needed."""
+    """Loads the models, asks the autoscaler for the nodes that are lacking, and leaves those that are not needed."""
 
     def __init__(
         self,
@@ -53,7 +56,8 @@ class Scaler(Generic[Work]):
         refused_before = set(nodes.refusals)
         try:
             while self._batch.served or nodes.kept is not None:
-                more = await self._replicas.adjust(self._pairings_left(), self._load)
+                more = self._replicas.adjust(games := self._games_left())
+                self._note_gpu_use(self._replicas.gpu_use(games.busy))
                 if nodes.kept is not None:
                     self._state_demand(more)
                     reason = await self._wait.go_on(_listed(self.wanted), is_held_up=self._is_held_up())
@@ -63,16 +67,23 @@ class Scaler(Generic[Work]):
                         self._stop_waiting(reason)
                 await asyncio.sleep(_POLL_S)
         finally:
+            self._replicas.stop_all()
+            self._note_gpu_use(self._replicas.gpu_use(busy=()))
             try:
                 with suppress(RayError, TimeoutError):
                     await asyncio.wait_for(off_loop(self._demand.withdraw), _WITHDRAWING_S)
             finally:
-                await self._replicas.close()
+                await self._replicas.wait_until_stopped()
+                self._note_gpu_use(GpuUse())
+
+    def _note_gpu_use(self, gpus: GpuUse) -> None:
+        if any(model.serving.gpus for model in self._batch.served.values()):
+            self._batch.gpu_timer.note(gpus, monotonic())
 
     def _state_demand(self, more: list[Node]) -> None:
         nodes, games = self._nodes, Counter(actor.node_id for actor in self._games.busy for _ in range(actor.games))
         there = sorted(nodes.checked.values(), key=lambda node: (-games[node.id], not nodes.is_kept(node.id), node.id))
-        needed = {ray.get_runtime_context().get_node_id(), *dict(self._replicas.placed)}
+        needed = {ray.get_runtime_context().get_node_id(), *self._replicas.node_ids}
         choice = nodes.autoscaler.choose(there, needed, more, self._rooms_need())
         self._demand.hold({node.id for node in there if node.type and node.id in choice.kept} | nodes.joining)
         # A request takes up the node that it has brought. Were it replaced at once, that node would still look full,
@@ -118,14 +129,19 @@ class Scaler(Generic[Work]):
         return all(map(self._replicas.has_node, self._batch.served_for(queued.episode)))
 
     def _pairings_left(self) -> set[Models]:
-        games = (*self._queue.heads, *self._queue.in_play)
-        return {models for queued in games if (models := self._batch.served_for(queued.episode))}
+        return set(self._games_left().waiting)
 
-    def _load(self, model: str) -> Load:
-        pools = (pool for name, pool in self._players.items() if self._batch.players[name].server == model)
-        heads = (head for head in self._queue.heads if model in self._batch.served_for(head.episode))
-        busy = {actor.slot.number for pool in pools for actor in pool.busy if actor.slot}
-        return Load(busy, sum(map(self._queue.waiting, heads)))
+    def _games_left(self) -> Games:
+        batch, queue = self._batch, self._queue
+        one_of_each_setup = {queued.episode.setup_id: queued.episode for queued in queue.in_play}
+        in_play = set(filter(None, map(batch.served_for, one_of_each_setup.values())))
+        waiting = dict.fromkeys(in_play, 0)
+        for head in queue.heads:
+            if models := batch.served_for(head.episode):
+                waiting[models] = waiting.get(models, 0) + queue.waiting(head)
+        pools = [(server, pool) for name, pool in self._players.items() if (server := batch.players[name].server)]
+        busy = {(server, actor.slot.number) for server, pool in pools for actor in pool.busy if actor.slot}
+        return Games(waiting, in_play, busy)
 
 
 def _listed(nodes: list[Node]) -> str:

@@ -47,7 +47,7 @@ def read_load(page: str) -> Load | None:
 class Meter:
     """The readings of one replica, through all its starts."""
 
-    state: Literal["starting", "up", "failed", "stopped"] = "starting"
+    state: Literal["starting", "up", "failed", "stopping", "stopped"] = "starting"
     starts: int = 0
     latest: Load | None = None
     """None until the present engine is read, since its counts begin at 0."""
