@@ -11,7 +11,7 @@ from gptnt_ray.analysis.labels import Row, footnotes, score_table
 from gptnt_ray.analysis.noted_tables import NotedTable, all_notes
 from gptnt_ray.cli.paths import FILE
 from gptnt_ray.cli.printing import directory_args, json_option, say, show, show_json
-from gptnt_ray.cli.tables import measure_option, missions_option, show_tables, show_time_use
+from gptnt_ray.cli.tables import measure_option, missions_option, show_gpu_time, show_tables, show_time_use
 from gptnt_ray.config.errors import InputError
 
 if TYPE_CHECKING:
@@ -70,13 +70,16 @@ def results(
         say(f"Wrote {path}.")
     if as_json:
         show_json(rows)
-    elif rows:
+        return
+    whole_folders = [] if missions or only else directories
+    if rows:
         show_tables(*(each.line_by_line() for each in tables))
         for line in ("", *all_notes(tables)):
             show(line)
-        show_time_use([] if missions or only else directories)  # it is of whole folders
+        show_time_use(whole_folders)
     else:
         say("There are no games yet.")
+    show_gpu_time(whole_folders)
 
 
 def _tables(

@@ -21,7 +21,7 @@ multirun_option = click.option(
     callback=lambda context, _, value: context.meta.update(multirun=value),
     help="Sweep each KEY=A,B that is a condition's, in Hydra's grammar.",
 )
-_OF_A_RUN_FOLDER = ("spending", "activity", "directives")
+_OF_A_RUN_FOLDER = ("spending", "activity", "directives", "gpu_time")
 _COUNTS = {
     "Planned": "planned",
     "Done": "done",

@@ -44,3 +44,13 @@ def show_time_use(directories: Sequence[Path]) -> None:
     for directory in dict.fromkeys(directories):
         if (folder := RunFolder(directory)).exists and (use := time_use(directory)):
             show(f"Time in {folder.name}: {use}")
+
+
+def show_gpu_time(directories: Sequence[Path]) -> None:
+    """Print the GPU hours of each run folder that has served a model."""
+    from gptnt_ray.results.folder import RunFolder
+    from gptnt_ray.results.gpu_time import describe_gpu_time, read_gpu_seconds
+
+    for folder in map(RunFolder, dict.fromkeys(directories)):
+        if line := describe_gpu_time(folder, read_gpu_seconds(folder)):
+            show(line)

@@ -28,6 +28,7 @@ from gptnt_ray.plan.stored import spec_of
 from gptnt_ray.players.profile import HUMAN_MODEL, PlayerProfile
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive
+from gptnt_ray.results.gpu_time import keeping_gpu_time
 from gptnt_ray.results.journals import journal_files
 from gptnt_ray.results.records import StoredFork, StoredGame, SweptValue
 from gptnt_ray.results.replay import defuser_turns, ingredients_of, replay, steps_before
@@ -103,7 +104,8 @@ class Fork:
             recorded = writer.journal(fork.game_id).episode.answers
             first = (answer for answer in self._first_answers() if (answer.role, answer.step) not in recorded)
             writer.add({fork.game_id: b"".join(map(line_of, first))}, {})
-            schedule(batch, budget, FolderRecorder(batch, writer, budget, self.progress, display), signals, address)
+            with keeping_gpu_time(folder, batch.gpu_timer, display.note):
+                schedule(batch, budget, FolderRecorder(batch, writer, budget, self.progress, display), signals, address)
             if writer.fault:
                 raise writer.fault
         self.progress.was_interrupted = signals.happened

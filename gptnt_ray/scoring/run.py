@@ -86,6 +86,7 @@ class Scoring:
             address=address,
             served=answers.served,
             keep_served=answers.note_served,
+            folder=self._folder,
         )
 
     async def _score(self, file: ScoreFile, answers: StoredAnswers | None, path: Path, ask: Ask | None) -> None:

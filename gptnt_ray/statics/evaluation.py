@@ -13,7 +13,9 @@ from gptnt_ray._version import __version__
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.models.request import Request
 from gptnt_ray.plan.asked import AskedPlayer
-from gptnt_ray.results.statics import FORMAT_VERSION, METRICS, RunMeta, StaticsSummary, write_summary
+from gptnt_ray.results.folder import RunFolder
+from gptnt_ray.results.run_meta import RunMeta
+from gptnt_ray.results.statics import FORMAT_VERSION, METRICS, StaticsSummary, write_summary
 from gptnt_ray.runner.jobs import Ask, batch_of, run_jobs
 from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
 from gptnt_ray.statics.figures import ScoredItem, accuracies, accuracy, metrics
@@ -95,6 +97,7 @@ class Evaluation:
                 address=address,
                 served=self.folder.meta.served,
                 keep_served=self.folder.keep_served,
+                folder=RunFolder(self.path),
             )
 
     def write_results(self, predictions: _Predictions) -> StaticsSummary | Path:
