@@ -9,6 +9,7 @@ from gptnt_ray.cli.paths import FILE, PATH
 from gptnt_ray.cli.printing import directory_args, show
 from gptnt_ray.cli.tables import measure_option, missions_option
 from gptnt_ray.config.errors import InputError, needing
+from gptnt_ray.system.process import freeze_heap, postpone_collection
 from gptnt_ray.system.writing import write_atomically
 
 _INCHES = {"page": 6.75, "text": 5.5, "column": 3.25}
@@ -45,9 +46,11 @@ def report(
             raise InputError(f"--figures {figures}: that is a file. Name a folder.")
         with needing("matplotlib", "--figures"):
             from gptnt_ray.analysis.report.figures.files import figure_files
+    postpone_collection()
     from gptnt_ray.analysis.report.outline import read_report
     from gptnt_ray.analysis.report.page.document import page
 
+    freeze_heap()
     contents = read_report(directories, title, measure, missions)
     write_atomically(output, page(contents))
     show(output)

@@ -1,4 +1,4 @@
-"""The records of a static evaluation: `run_meta.json` says who was asked what, and `summary.json` how they did."""
+"""The files of a static evaluation, and its `summary.json`, which says how the player did."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,6 @@ from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import StrictModel, validated
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import PlayerRole
-from gptnt_ray.players.capabilities import PlayerIdentity
 from gptnt_ray.system.writing import write_atomically
 
 SUMMARY, RUN_META, METRICS = "summary.json", "run_meta.json", "metrics.json"
@@ -32,21 +31,6 @@ class StaticsIdentity(StrictModel):
     def target(self) -> str:
         """Its task and dataset revision, as `task@revision`."""
         return f"{self.task_name}@{(self.resolved_revision or 'unpinned')[:8]}"
-
-
-class RunMeta(BaseModel):
-    """The contents of `run_meta.json`. The first five keys are GPTNT's."""
-
-    model_name: str
-    run_date: str
-    capabilities: dict[str, JsonValue]
-    provenance: dict[str, JsonValue]
-    statics: StaticsIdentity
-    format_version: Literal[1]
-    identity: PlayerIdentity
-    ingredients: dict[str, JsonValue]
-    """All that can move an answer. A folder holds answers to one set of them."""
-    served: Served = Served()
 
 
 class Accuracy(BaseModel):
@@ -111,12 +95,7 @@ def write_summary(directory: Path, summary: StaticsSummary) -> None:
 
 def read_summary(directory: Path) -> StaticsSummary:
     """Read the summary of a statics output folder."""
-    return validated(StaticsSummary, _read_ours(directory / SUMMARY), directory / SUMMARY)
-
-
-def read_run_meta(directory: Path) -> RunMeta:
-    """Read who was asked what in a statics output folder."""
-    return validated(RunMeta, _read_ours(directory / RUN_META), directory / RUN_META)
+    return validated(StaticsSummary, read_versioned(directory / SUMMARY), directory / SUMMARY)
 
 
 def find_statics(directory: Path) -> dict[Path, StaticsSummary]:
@@ -125,7 +104,8 @@ def find_statics(directory: Path) -> dict[Path, StaticsSummary]:
     return {folder: read_summary(folder) for folder in folders}
 
 
-def _read_ours(path: Path) -> object:
+def read_versioned(path: Path) -> object:
+    """Read one of an evaluation's JSON files, and refuse that of another program or a newer release."""
     data = read_json(path)
     version = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(version, int):

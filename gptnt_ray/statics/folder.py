@@ -11,8 +11,9 @@ from gptnt_ray.config.validation import validated
 from gptnt_ray.game.record import Served
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.lock import WriterLock
+from gptnt_ray.results.run_meta import RunMeta, read_run_meta
 from gptnt_ray.results.spending import noted_spending, write_spending
-from gptnt_ray.results.statics import METRICS, RUN_META, SUMMARY, RunMeta, read_run_meta
+from gptnt_ray.results.statics import METRICS, RUN_META, SUMMARY
 from gptnt_ray.statics.predictions import Prediction
 from gptnt_ray.system.writing import write_atomically
 

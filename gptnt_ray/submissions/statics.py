@@ -9,7 +9,8 @@ from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.config.reading import read_json
 from gptnt_ray.config.validation import validated
-from gptnt_ray.results.statics import METRICS, RUN_META, SUMMARY, read_run_meta, read_summary
+from gptnt_ray.results.run_meta import read_run_meta
+from gptnt_ray.results.statics import METRICS, RUN_META, SUMMARY, read_summary
 from gptnt_ray.submissions.manifest import (
     DETAILS_VERSION,
     VERSION_SUFFIX,
