@@ -7,9 +7,11 @@ chance one half. It knows no rule, learns nothing from a strike and never talks.
 It pays no heed to needy modules, which strike as they will and have no rate of their own.
 """
 
+import pickle
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from io import BytesIO
 from random import Random
 
 from gptnt_ray.game.mission import NEEDY_MODULE_IDS, KtaneMissionSpec
@@ -23,7 +25,7 @@ _PLAYS = 1000
 def chance_rates(missions: Iterable[KtaneMissionSpec], rules: RuleSet | None = None) -> dict[str, float]:
     """Estimate, for each module type, the share of blind plays of these missions that solve it.
 
-    A mission weighs as often as it is given. Plays are seeded, so the same missions give the same rates.
+    A mission weighs as often as it is given, or counted in a Counter. Plays are seeded, so the rates repeat.
     """
     weights = Counter(missions)
     alike = Counter(frozenset(mission.components) for mission in weights)
@@ -39,8 +41,7 @@ def chance_rates(missions: Iterable[KtaneMissionSpec], rules: RuleSet | None = N
 def _blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = None) -> dict[str, float]:
     random = Random(mission.mission_key)
     failures = Counter[str]()
-    for _ in range(plays):
-        bomb = Bomb(mission, rules)
+    for bomb in _copies(Bomb(mission, rules), plays):
         for module in random.sample(list(bomb.solvable.values()), len(bomb.solvable)):
             fumble(bomb, module, random)
         failures.update({module.name for module in bomb.solvable.values() if not module.is_solved})
@@ -48,6 +49,26 @@ def _blind_rates(mission: KtaneMissionSpec, plays: int, rules: RuleSet | None = 
 
 
 _usual_rates = lru_cache(maxsize=4096)(_blind_rates)
+
+
+def _copies(bomb: Bomb, count: int) -> Iterator[Bomb]:
+    """Yield copies of a bomb, which is several times as quick as dealing it again. They share what never changes."""
+    fixed = (bomb.mission, bomb.widgets, bomb.edgework, bomb.rules, *vars(bomb.rules).values(), *bomb.modules)
+    shared = {id(each): each for each in fixed}
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: object) -> int | None:
+            if isinstance(value, type):  # a user's module type may not be importable
+                shared[id(value)] = value
+            return id(value) if id(value) in shared else None
+
+    class Unpickler(pickle.Unpickler):
+        persistent_load = staticmethod(shared.__getitem__)
+
+    Pickler(written := BytesIO()).dump(bomb)
+    for _ in range(count):
+        written.seek(0)
+        yield Unpickler(written).load()
 
 
 def fumble(bomb: Bomb, module: AnyModule, random: Random) -> None:
