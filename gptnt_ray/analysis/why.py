@@ -1,7 +1,7 @@
 """For each setup of a run: why its games were lost, and each module's rate beside chance."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -67,23 +67,21 @@ def module_cells(row: Row, chance: float | None) -> list[str]:
 class Chances:
     """Blind play's rates on the missions of some run folders. Each mission is read from a game's file only once."""
 
-    def __init__(self, folders: Sequence[RunFolder]) -> None:
-        self._folders = folders
-        self._files = {game_id: path for folder in folders for game_id, path in folder.files(finished=True).items()}
+    def __init__(self, folders: Sequence[RunFolder], games: pl.DataFrame) -> None:
+        """`games` are those of all setups."""
+        self._folders, self._games = folders, games
         self._missions: dict[tuple[str, str], KtaneMissionSpec] = {}
         """By suite digest and mission key."""
 
     def by_module(self, games: pl.DataFrame) -> dict[str, float]:
         """Return the rates on one setup's missions, or none if one is not stored or cannot be simulated."""
-        weights = Counter[KtaneMissionSpec]()
         attempts = games.filter(status="finished").group_by("suite_digest", "mission_key", maintain_order=True)
-        for suite, key, ids in attempts.agg("game_id").iter_rows():
-            if (suite, key) not in self._missions:
-                paths = (self._files[game_id] for game_id in ids if game_id in self._files)
-                if not self._folders or not (game := next(self._folders[0].read(paths, kind=GameWithoutRecords), None)):
-                    return {}
-                self._missions[suite, key] = game.mission
-            weights[self._missions[suite, key]] = len(ids)
+        by_mission = {(suite, key): ids for suite, key, ids in attempts.agg("game_id").iter_rows()}
+        if unread := {key: ids for key, ids in by_mission.items() if key not in self._missions}:
+            self._read_missions(unread)
+        if not self._missions.keys() >= by_mission.keys():
+            return {}
+        weights = Counter({self._missions[key]: len(ids) for key, ids in by_mission.items()})
         rules = None
         if weights and games["rules"][0] is not None:
             found = (each.rules_in(each.ingredients.get(games["setup_id"][0], {})) for each in self._records)
@@ -93,6 +91,15 @@ class Chances:
             return chance_rates(weights, rules)
         except InputError:
             return {}
+
+    def _read_missions(self, ids_by_mission: Mapping[tuple[str, str], Sequence[str]]) -> None:
+        others = set(self._games["game_id"]).difference(*ids_by_mission.values())
+        for folder in self._folders:
+            files = folder.finished_files_without(others)
+            for key, ids in ids_by_mission.items():
+                stored = folder.read((files[each] for each in ids if each in files), kind=GameWithoutRecords)
+                if key not in self._missions and (game := next(stored, None)):
+                    self._missions[key] = game.mission
 
     @cached_property
     def _records(self) -> list[RunRecord]:
@@ -117,7 +124,7 @@ def explain(directory: Path) -> list[Row]:
     study = read_study([directory])  # once, so that the figures agree while a run goes on
     by_module = scores(study, ["module"])
     blamed = scores_table(RunFolder(directory), ["blame"])
-    chances, rows = Chances([RunFolder(directory)]), []
+    chances, rows = Chances([RunFolder(directory)], study.games), []
     for total in scores(study):
         own = study.games.filter(IS_FINISHED, setup_id=total["setup_id"])
         chance = chances.by_module(own)

@@ -49,12 +49,12 @@ def _remembered(folder: Path) -> _Remembered:
 def rows_of_files(
     folder: RunFolder, files: Mapping[str, Path], listed: Collection[str], spool: Spool | None = None
 ) -> PerTable[pl.LazyFrame]:
-    """Give the rows of these files' games, each once. Those `listed` in the tables are read only from their own."""
+    """Give the rows of these files' games, each once. Those `listed` in the tables are read only from their own.
+
+    The folder's writer gives a `spool` of its own, and then nothing is remembered.
+    """
     known = _remembered(folder.path.resolve())
     batches = [batch for batch in known.batches if batch.is_current(files)]
-    if not batches:  # so that its file can go
-        _remembered.cache_clear()
-        known = _remembered(folder.path.resolve())
     seen = {key for batch in batches for key in batch.ids}
     versions: list[tuple[int, ...]] = []
 
@@ -73,7 +73,9 @@ def rows_of_files(
         frames = PerTable(*map((spool or known.spool).add, rows))
         batches.append(_Batch(rows.games["game_id"].to_list(), hash(tuple(versions)), frames))
         versions.clear()
-    known.batches = [] if spool else batches
+    known.batches = batches
+    if spool or not batches:  # the tables are about to hold them, or do, so their file can go
+        _remembered.cache_clear()
     if not batches:
         return PerTable(*(frame.lazy() for frame in rows))
     by_table = zip(*(batch.frames for batch in batches), strict=True)

@@ -122,7 +122,7 @@ def rows_of_torn_games(folder: RunFolder) -> Iterator[tuple[str, PerTable[pl.Dat
 def tables_lag(folder: RunFolder) -> bool:
     """Return whether the Parquet files lack a finished game, or hold rows that are out of date or lost."""
     held = _held(folder)
-    return bool(held.outdated or folder.files(finished=True).keys() - held.ids or lost_ids(folder))
+    return bool(held.outdated or folder.finished_files_without(held.ids) or lost_ids(folder))
 
 
 def update_tables(folder: RunFolder, changed: Collection[str] = ()) -> None:
@@ -200,10 +200,9 @@ def _new_rows(folder: RunFolder, held: _Held, spool: Spool | None = None) -> Per
     """Give the rows that the Parquet files lack, and those that take the place of outdated ones."""
     # These are read first, so that a game that finishes meanwhile is not missed.
     begun = frames_of(_each_once(folder.read(folder.files(finished=False).values())))
-    finished = folder.files(finished=True)
-    unread = {key: path for key, path in finished.items() if key in held.outdated or key not in held.ids}
+    unread = folder.finished_files_without(held.ids - held.outdated)
     stored = rows_of_files(folder, unread, held.ids, spool)
-    reflecting = _ids(begun.games.lazy().filter(status="finished")) & (held.outdated - finished.keys())
+    reflecting = _ids(begun.games.lazy().filter(status="finished")) & (held.outdated - unread.keys())
     wanted = _is_among((set(begun.games["game_id"]) - held.ids | reflecting) - _ids(stored.games))
     return PerTable(*(pl.concat([one, other.filter(wanted).lazy()]) for one, other in zip(stored, begun, strict=True)))
 

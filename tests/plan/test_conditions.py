@@ -226,5 +226,6 @@ def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missi
 def test_the_chance_rate_is_that_of_the_rules_that_were_played():
     [game] = stored_run(players=["reference"], only={"modules": "Venn", "seeds": 234}, rules="fresh-4")
     fresh, usual = (chance_rates([game.mission], rules)["Venn"] for rules in (rules_named("fresh-4"), None))
-    assert Chances([RunFolder(Path("run"))]).by_module(games_in("run")) == {"Venn": fresh}
+    games = games_in("run")
+    assert Chances([RunFolder(Path("run"))], games).by_module(games) == {"Venn": fresh}
     assert abs(fresh - usual) > 0.05

@@ -57,7 +57,7 @@ class Setups:
 
     @cached_property
     def _blind_play(self) -> why.Chances:
-        return why.Chances([source.folder for source in self.study.sources if source.folder])
+        return why.Chances([source.folder for source in self.study.sources if source.folder], self.games)
 
     def served_in(self, row: Row, role: PlayerRole) -> list[Served]:
         """Return what each folder says has answered for one of a setup's players."""
