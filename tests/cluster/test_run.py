@@ -84,10 +84,14 @@ def test_each_room_and_each_copy_is_a_live_actor_in_its_own_process(provider):
     assert not any("polars" in libraries for libraries in seen["maps"])
 
 
-def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider, monkeypatch):
+@pytest.mark.parametrize("lack", ["cpu", "files"])
+def test_a_player_that_is_short_of_cpu_or_of_open_files_gets_more_actors(provider, monkeypatch, lack):
     import ray
 
-    monkeypatch.setattr("gptnt_ray.cluster.pools.actors._SATURATED", -1)
+    if lack == "cpu":
+        monkeypatch.setattr("gptnt_ray.cluster.pools.actors._SATURATED", -1)
+    else:
+        monkeypatch.setattr("gptnt_ray.cluster.pools.players.most_open_files", lambda: 1)
     write_player(provider)
     rooms, wins, seen = 3, cuts_wires_234(), []
     all_rooms_are_playing = threading.Barrier(rooms, lambda: seen.extend(actor_processes("PlayerActor")), timeout=120)
@@ -100,7 +104,7 @@ def test_a_player_that_is_short_of_cpu_gets_more_actors_up_to_the_cpus(provider,
     provider.answer = answer
     manifest = write_manifest(suites=["single-parametric-sync@1"], rooms=rooms, attempts_per_mission=rooms)
     assert cli("run", manifest).exit_code == 0
-    assert len(seen) == min(rooms, ray.cluster_resources()["CPU"])
+    assert len(seen) == (min(rooms, ray.cluster_resources()["CPU"]) if lack == "cpu" else rooms)
 
 
 def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():

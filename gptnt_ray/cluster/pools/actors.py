@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 import ray
 from ray import cloudpickle
@@ -14,6 +15,7 @@ from gptnt_ray.cluster.actors.channel import Channel
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle
 from gptnt_ray.cluster.background import answer
 from gptnt_ray.cluster.nodes import Nodes, on
+from gptnt_ray.cluster.scaling.node_types import Node
 from gptnt_ray.cluster.serving.replicas import ReplicaSlot
 
 _CONCURRENCY = 100_000  # far more than there can be calls, so that none ever queues
@@ -21,6 +23,7 @@ EXCHANGE_S = 0.25
 # Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
 _SATURATED = 0.6
 _SMOOTHING = 0.1
+_SPARE_CPUS = 0.5  # with fewer, another actor costs more in smaller batches and colder caches than it gains
 _log = logging.getLogger(__name__)
 
 
@@ -30,7 +33,8 @@ class ManagedActor:
     display: int | None = None
     slot: ReplicaSlot | None = None
     """The replica that a served model's actor is beside."""
-    _cpu_share: float = 0
+    cpu_share: float = 0
+    """Of one core, over the last few seconds."""
     has_answered = False
 
     def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
@@ -50,20 +54,16 @@ class ManagedActor:
         self._channel = Channel(lambda *batch: answer(self.handle.receive.remote(*batch)))
         self._telling = set[asyncio.Task[None]]()
         self._watcher = asyncio.create_task(self.expect(self.handle.live.remote()))
+        _all_actors.add(self)
 
     @property
     def is_leaving(self) -> bool:
         """Whether the run is giving up its node. It then takes no new game, and is ended when it has none."""
         return not self._nodes.is_kept(self.node_id)
 
-    @property
-    def is_saturated(self) -> bool:
-        """Whether it has been short of CPU for the last few seconds."""
-        return self._cpu_share > _SATURATED
-
     def note_cpu(self, share: float) -> None:
         """Take the share of a core that it reports."""
-        self._cpu_share += _SMOOTHING * (share - self._cpu_share)
+        self.cpu_share += _SMOOTHING * (share - self.cpu_share)
 
     def call(self, method: str, *arguments: object) -> Coroutine[Any, Any, Any]:
         """Make one of the calls that there are for each game. They travel in batches, and raise RayError."""
@@ -98,6 +98,25 @@ class ManagedActor:
                 self._nodes.recheck(self.node_id)
                 self.kill()
             return None
+
+
+_all_actors = WeakSet[ManagedActor]()
+
+
+def leave_cpu(shares: Sequence[float], other_shares: float, cpus: float) -> bool:
+    """Say whether actors with these shares of a core would leave enough CPU for one more, beside the other actors."""
+    # The others' work grows with theirs, so this is the use when each of them has a whole core.
+    return 0 < len(shares) < cpus and len(shares) * (sum(shares) + other_shares) <= (cpus - _SPARE_CPUS) * sum(shares)
+
+
+def lack_cpu(actors: Collection[ManagedActor], nodes: Collection[Node]) -> bool:
+    """Say whether another actor on these nodes would make these actors' work go faster."""
+    shares = [actor.cpu_share for actor in actors]
+    if not all(share > _SATURATED for share in shares):
+        return False
+    node_ids = {node.id for node in nodes}
+    others = (each for each in _all_actors if each.games and each.node_id in node_ids and each not in actors)
+    return leave_cpu(shares, sum(each.cpu_share for each in others), sum(node.cpus for node in nodes))
 
 
 class Pool:

@@ -8,7 +8,7 @@ from gptnt_ray.cluster.actors.game import GameActor, News
 from gptnt_ray.cluster.background import Tasks
 from gptnt_ray.cluster.batch import Rooms
 from gptnt_ray.cluster.nodes import Nodes
-from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool
+from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool, lack_cpu
 from gptnt_ray.cluster.scaling.node_types import Node
 from gptnt_ray.cluster.startup import GAME_RESOURCE
 
@@ -34,7 +34,7 @@ class GamePool(Pool):
         node = min(self._open_nodes(), key=lambda node: self._games_on(node) / node.cpus)
         actors = self._actors_on(node)
         actor = min(actors, key=lambda actor: actor.games, default=None)
-        if actor is None or self._is_full(actor, has_free_cpu=len(actors) < node.cpus):
+        if actor is None or self._are_full(actors, node):
             actor = self._start(node)
         actor.games += 1
         return actor
@@ -60,11 +60,12 @@ class GamePool(Pool):
                 actor.kill()
             await asyncio.sleep(EXCHANGE_S)
 
-    def _is_full(self, actor: ManagedActor, *, has_free_cpu: bool) -> bool:
+    def _are_full(self, actors: list[ManagedActor], node: Node) -> bool:
         """Rooms share an actor until it is busy. Each new one paints every sprite again, and sends smaller batches."""
+        fewest = min(actor.games for actor in actors)
         if self._per_actor:
-            return actor.games >= self._per_actor
-        return has_free_cpu and (actor.games >= _ROOMS_THAT_SHARE or (actor.games > 0 and actor.is_saturated))
+            return fewest >= self._per_actor
+        return len(actors) < node.cpus if fewest >= _ROOMS_THAT_SHARE else fewest > 0 and lack_cpu(actors, [node])
 
     def _start(self, node: Node) -> ManagedActor:
         in_use = Counter(actor.display for actor in self._actors_on(node))

@@ -21,7 +21,7 @@ from gptnt_ray.cluster.batch import PoolSpec
 from gptnt_ray.cluster.limits.budget import Budget
 from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.cluster.nodes import Nodes
-from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool
+from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool, lack_cpu
 from gptnt_ray.cluster.serving.replicas import ReplicaManager, ReplicaSlot
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError, SeatLostError
@@ -113,10 +113,8 @@ class PlayerPool(Pool):
 
     def _grow_if_full(self) -> None:
         """Want another actor if all are short of CPU and there is more, or if all could run out of open files."""
-        cpus = sum(node.cpus for node in self._nodes.usable.values())
-        lacks_cpu = len(self._actors) < cpus and all(actor.is_saturated for actor in self._actors)
         lacks_files = all(actor.games >= _SHARE_OF_FILES * most_open_files() for actor in self._actors)
-        if self._actors and (lacks_cpu or lacks_files):
+        if self._actors and (lacks_files or lack_cpu(self._actors, self._nodes.usable.values())):
             self._wanted = len(self._actors) + 1
 
     @cached_property
