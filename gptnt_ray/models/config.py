@@ -10,7 +10,10 @@ from pydantic_ai.models import Model
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import remember, remember_attributes
 from gptnt_ray.experiments.limits import CallLimits, Prices
-from gptnt_ray.models.classes import check_classes, check_stated_classes, is_stock, with_openrouter_class
+from gptnt_ray.models.classes import check_classes, check_stated_classes, with_openrouter_class
+from gptnt_ray.models.dialects.diversion import divertible_client
+from gptnt_ray.models.dialects.formats import format_of
+from gptnt_ray.models.httpx_internals import runs_user_code
 from gptnt_ray.models.limiter import Replica
 from gptnt_ray.models.sdk_clients import leave_limits_to_us
 from gptnt_ray.usercode.objects import UserObject, blaming
@@ -76,6 +79,6 @@ class ModelConfig:
         """Remember the keys in a user's model, and let it import their modules while it answers."""
         remember_attributes(model)
         code = self.own_model.shipped if self.own_model else self.targets.as_found_here()
-        has_fast_path = is_stock(type(model)) and type(model).__name__ == "OpenAIChatModel"
+        has_fast_path = format_of(model) is not None and not runs_user_code(divertible_client(model))
         if code.files and isinstance(model, Model) and not has_fast_path:
             model.request = partial(code.call, model.request)  # type: ignore[method-assign]

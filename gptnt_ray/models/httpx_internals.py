@@ -4,6 +4,7 @@ They let no request wait for a connection, so that only the stated limits hold c
 """
 
 import copy
+import ssl
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,12 @@ from typing import Any
 import httpx2
 from pydantic_ai.models import create_async_httpx2_client
 
+from gptnt_ray.models.transport import DirectTransport
+
 _CALLS_PER_POOL = 8
 _DEFAULT_LIMITS = ((100, 20), (1000, 100))
 """Connections, and idle ones. These are httpx's, and those of the SDKs and pydantic-ai."""
+_CONNECTION_OPTIONS = ("_proxy", "_http2", "_uds", "_local_address", "_socket_options", "_retries")
 _LIBRARIES = ("httpx2", "openai", "pydantic_ai", "gptnt_ray")
 
 
@@ -42,9 +46,13 @@ def lift_default_limit(client: httpx2.AsyncClient) -> None:
 
     def lifted(transport: Any) -> Any:
         is_stock = type(transport) is httpx2.AsyncHTTPTransport
-        return _Pools(transport) if is_stock and not _has_stated_limit(transport._pool) else transport
+        if not is_stock or _has_stated_limit(pool := transport._pool):
+            return transport
+        if _is_plain(pool) and not runs_user_code(client):
+            return DirectTransport(pool._ssl_context, pool._keepalive_expiry)
+        return _Pools(transport)
 
-    if not isinstance(client._transport, _Pools):
+    if not isinstance(client._transport, DirectTransport | _Pools):
         client._transport = lifted(client._transport)
         client._mounts = {pattern: lifted(proxy) for pattern, proxy in client._mounts.items()}
 
@@ -63,6 +71,18 @@ def _has_stated_limit(pool: Any) -> bool:
     return pool._max_connections < sys.maxsize and limits not in _DEFAULT_LIMITS
 
 
+def _is_plain(pool: Any) -> bool:
+    """Say whether DirectTransport can stand in for a pool: it has no proxy, and no option but those of TLS."""
+    return (
+        sys.platform != "win32"  # whose event loop cannot watch a socket
+        and type(pool).__name__ == "AsyncConnectionPool"
+        and type(pool._network_backend).__name__ == "AutoBackend"
+        and type(pool._ssl_context) is ssl.SSLContext  # a subclass may check certificates in its own way
+        and not any(getattr(pool, option) for option in _CONNECTION_OPTIONS)
+        and pool._keepalive_expiry is not None
+    )
+
+
 @dataclass
 class _Pool:
     transport: httpx2.AsyncHTTPTransport
@@ -70,7 +90,7 @@ class _Pool:
 
 
 class _Pools(httpx2.AsyncBaseTransport):
-    """As many small pools as are needed. One large pool looks over all its connections twice for each request."""
+    """As many small pools of httpx's as are needed. One large pool looks over all its connections for each request."""
 
     def __init__(self, pattern: httpx2.AsyncHTTPTransport) -> None:
         self._pattern = pattern

@@ -44,7 +44,7 @@ def prepare_http_clients(model: object) -> None:
     """Let no request wait for a connection or a thread, and time it. It is called before each one."""
     for each in called_models(model):
         refresh_http_client(each)  # as `Agent.run` would, but too late for us
-        if isinstance(client := _http_client(each), httpx2.AsyncClient):
+        if isinstance(client := http_client_of(each), httpx2.AsyncClient):
             lift_default_limit(client)
             time_requests(client)
         elif _uses_boto(each):  # each call takes one of the event loop's 40 threads
@@ -54,7 +54,7 @@ def prepare_http_clients(model: object) -> None:
 def proxy_note(model: object) -> str | None:
     """Say which proxy a model's calls go through, and how to go past it. None if they take none."""
     for each in called_models(model):
-        client, url = _http_client(each), each.base_url
+        client, url = http_client_of(each), each.base_url
         if url and isinstance(client, httpx2.AsyncClient) and (proxy := proxy_for(client, url)):
             address = httpx2.URL(url)
             usual = (f"{address.scheme}_proxy", f"{address.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
@@ -66,12 +66,13 @@ def proxy_note(model: object) -> str | None:
     return None
 
 
+def http_client_of(model: Model) -> object:
+    """Give the HTTP client through which a model calls its provider, or None if we know of none."""
+    return own_http_client(model) or sdk_http_client(_sdk(model)) or genai_http_client(_sdk(model))
+
+
 def _sdk(model: Model) -> Any:
     return getattr(model.provider, "client", None)
-
-
-def _http_client(model: Model) -> object:
-    return own_http_client(model) or sdk_http_client(_sdk(model)) or genai_http_client(_sdk(model))
 
 
 def _needs_timeout(model: Model, settings: dict[str, Any]) -> bool:
@@ -83,7 +84,7 @@ def _needs_timeout(model: Model, settings: dict[str, Any]) -> bool:
         return False
     if own_http_client(model):
         return True
-    timeout = getattr(_sdk(model), "timeout", None) or getattr(_http_client(model), "timeout", None)
+    timeout = getattr(_sdk(model), "timeout", None) or getattr(http_client_of(model), "timeout", None)
     return isinstance(timeout, httpx2.Timeout) and (timeout.read is None or timeout in _DEFAULT_TIMEOUTS)
 
 
