@@ -1,7 +1,5 @@
 """How many calls an endpoint may be sent, and what they cost."""
 
-from dataclasses import replace
-
 from pydantic import Field
 
 from gptnt_ray.config.validation import Amount, Count, Positive, StrictModel, Whole
@@ -50,5 +48,5 @@ class Prices(StrictModel):
 
     def most(self, usage: Usage) -> float:
         """Price a call as if the cache did it no good."""
-        fresh = Usage(usage.input_tokens, usage.output_tokens)
-        return max(self.cost(fresh), self.cost(replace(fresh, cache_write_tokens=usage.input_tokens)))
+        dearest = max(self.input_per_million, self.cache_write_per_million or 0)
+        return ((usage.input_tokens or 0) * dearest + (usage.output_tokens or 0) * self.output_per_million) / 1e6

@@ -168,11 +168,11 @@ class ModelClient:
         with wire_time() as wire:
             try:
                 async with asyncio.timeout(self._config.limits.deadline_s):
-                    responses = await send(agent, request, sent)
+                    responses = await send(agent, request, sent, self.facts)
             except Exception as error:
                 exception = error
         seconds = _model_seconds(agent.model, wire, responses, perf_counter() - began)
-        return Received(responses, exception, wire.replies), seconds
+        return Received(responses, exception, wire.replies, self.facts.served.model), seconds
 
     def _charge(self, received: Received, session: Session, size: RequestSize, *, is_used: bool) -> Usage:
         """Put a call on the bill, and give its usage. Where the model ran and no count came, the bill has a guess."""
@@ -237,4 +237,4 @@ def _model_seconds(model: object, wire: WireTime, responses: list[ModelResponse]
     if wire.spans and is_stock(type(model)):
         return wire.seconds
     durations = [response.duration.total_seconds() for response in responses if response.duration is not None]
-    return max(wire.seconds, (sum(durations) if durations else elapsed) - wire.unread_s)
+    return max(wire.seconds, (sum(durations) if durations else elapsed) - sum(wire.unread_s))

@@ -33,6 +33,8 @@ class Received:
     responses: Sequence[ModelResponse] = ()
     exception: Exception | None = None
     replies: Sequence[httpx2.Response] = ()
+    usual_model: str | None = None
+    """What earlier replies named. It has been searched for secrets already."""
     bodies: list[Any] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -79,7 +81,7 @@ class Received:
                 name = ""
             case _:
                 name = (self.responses[-1].model_name or "") if self.responses else ""
-        return hide(encodable(name[:_LONGEST_MESSAGE])) or None
+        return name if name == self.usual_model else hide(encodable(name[:_LONGEST_MESSAGE])) or None
 
     @cached_property
     def error(self) -> Any:

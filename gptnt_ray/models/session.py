@@ -91,7 +91,8 @@ class Session:
             permit = await self._wait_for_permit(expected, retries)
             waited = monotonic() - began
             try:
-                return replace(await self._attempt(attempt, permit), waited_seconds=waited, retries=retries)
+                completion = await self._attempt(attempt, permit)
+                return replace(completion, calls_in_flight=permit.in_flight, waited_seconds=waited, retries=retries)
             except SeatError as fault:
                 if permit.refusal or self._is_closed or not self._tries_again(fault, shorten):
                     self._forget_failures()
@@ -179,7 +180,7 @@ class Session:
             self._forget_failures()
             limiter.note_reply(permit, completion.usage)
             limiter.note_time(permit, completion.usage, completion.model_seconds)
-            return replace(completion, calls_in_flight=permit.in_flight)
+            return completion
         finally:
             limiter.release(permit)
 

@@ -3,7 +3,8 @@
 import socket
 import struct
 import sys
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -22,8 +23,8 @@ class WireTime:
 
     spans: list[tuple[float, float]] = field(default_factory=list)
     """Of those that succeeded."""
-    unread_s: float = 0
-    """How long their replies lay here before this process got to them."""
+    unread_s: list[float] = field(default_factory=list)
+    """How long each of their replies lay here before this process got to it."""
     replies: list[httpx2.Response] = field(default_factory=list)
 
     @property
@@ -36,13 +37,14 @@ class WireTime:
         return total
 
 
-_current: ContextVar[WireTime | None] = ContextVar("wire_time", default=None)
+_current: ContextVar[Callable[[], WireTime | None]] = ContextVar("wire_time", default=lambda: None)
+"""A weak reference. A cancelled timer keeps its context, which would keep the call's request."""
 
 
 @contextmanager
 def wire_time() -> Iterator[WireTime]:
     """Time the requests that this task makes in the block, through clients that were given to `time_requests`."""
-    token = _current.set(timed := WireTime())
+    token = _current.set(weakref.ref(timed := WireTime()))
     try:
         yield timed
     finally:
@@ -57,32 +59,36 @@ def time_requests(client: httpx2.AsyncClient) -> None:
 
 
 class _Trace:
-    """Is told by httpcore of each stage of one request."""
+    """Is told by the transport of each stage of one request.
+
+    The request holds it, so it must not lead back to the reply: every body would then stay until a full collection.
+    """
 
     def __init__(self, timed: WireTime) -> None:
-        self.response: httpx2.Response | None = None
-        self._timed, self._sent_at = timed, perf_counter()
+        self.connection: Any = None
+        """Set when a reply begins that is a success."""
+        self._spans, self._unread_s, self._sent_at = timed.spans, timed.unread_s, perf_counter()
 
     async def __call__(self, event: str, details: object) -> None:
         if event.endswith("send_request_body.complete"):
             self._sent_at = perf_counter()
-        elif event.endswith("response_closed.started") and self.response is not None and self.response.is_success:
-            since_sent, since_received = _idle_seconds(self.response.extensions["network_stream"])
+        elif event.endswith("response_closed.started") and self.connection is not None:
+            since_sent, since_received = _idle_seconds(self.connection)
             now = perf_counter()
-            self._timed.spans.append((min(self._sent_at, now - since_sent), now - since_received))
-            self._timed.unread_s += since_received
+            self._spans.append((min(self._sent_at, now - since_sent), now - since_received))
+            self._unread_s.append(since_received)
 
 
 async def _trace_request(request: httpx2.Request) -> None:
-    if timed := _current.get():
+    if timed := _current.get()():
         request.extensions.setdefault("trace", _Trace(timed))
 
 
 async def _note_response(response: httpx2.Response) -> None:
-    if timed := _current.get():
+    if timed := _current.get()():
         timed.replies.append(response)
     if isinstance(trace := response.request.extensions.get("trace"), _Trace):
-        trace.response = response
+        trace.connection = response.extensions.get("network_stream") if response.is_success else None
 
 
 def _idle_seconds(stream: Any) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """One player's history in one game, kept so that a provider's prefix cache can reuse nearly all of it."""
 
-import copy
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -104,8 +103,8 @@ class Conversation:
 
     def copy(self) -> Self:
         """Give a history that later changes to this one do not reach."""
-        copied = copy.copy(self)
-        vars(copied).update(_turns=[*self._turns])
+        copied = type(self).__new__(type(self))
+        vars(copied).update(vars(self), _turns=[*self._turns])
         return copied
 
     def unsign(self, since: int) -> None:

@@ -124,6 +124,8 @@ class ModelPolicy(HistoryPolicy):
         self._client = client
         self._new_session = partial(client.session, episode_id, config.capabilities.tokens_per_image)
         self.session = self._new_session()
+        self.is_live = False
+        """Whether the bomb runs on during the turn in hand."""
         self._log = RequestLog()
         self._halvings = 0
         """Those made for the turn in hand, which may be asked several times."""
@@ -135,13 +137,13 @@ class ModelPolicy(HistoryPolicy):
         size = build_request(self._config, self._history, "").size
         return await self.session.admit(wait, self._client.expectation(self.session, size))
 
-    async def call_aside(self, request: Request, discard: Callable[[Usage], None], *, is_live: bool) -> Completion:
+    async def call_aside(self, request: Request, discard: Callable[[Usage], None]) -> Completion:
         """Make a call for a user's part."""
         self.session.leave_queue()  # or, with a limit of one call, each would wait for the other
         session = self._new_session()
         try:
             request = replace(request, deps=self._config.deps)
-            return await self._client.complete(request, session, discard=discard, is_live=is_live)
+            return await self._client.complete(request, session, discard=discard, is_live=self.is_live)
         except RetryPendingError as fault:
             # A part cannot be left half way. The game pauses, and the turn is then asked for with the clock held.
             raise SeatError(fault.message, "retry") from None

@@ -74,7 +74,7 @@ class DispatchedAgentCallResult(AgentCallResult[OutputT], Generic[OutputT]):
     dispatched_at: Instant
 
     @classmethod
-    def from_agent_call(cls, agent_call_result: AgentCallResult[OutputT]) -> Self:
+    def from_agent_call(cls, agent_call_result: "AgentCallResult[OutputT]") -> Self:
         """Copy a result, and stamp it with the present time."""
         return cast(Self, cls.model_construct(**{**dict(agent_call_result), "dispatched_at": Instant.now()}))
 
@@ -96,7 +96,7 @@ class _RecoveryStrategy(Protocol):
 
     def recover(
         self, exception: Exception, new_messages: list[ModelMessage], raw_model_output: str | None
-    ) -> AgentCallResult[Any]: ...
+    ) -> "AgentCallResult[Any]": ...
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class _LostTurn:
 
     def recover(
         self, exception: Exception, new_messages: list[ModelMessage], raw_model_output: str | None
-    ) -> AgentCallResult[Any]:
+    ) -> "AgentCallResult[Any]":
         if isinstance(exception, ReplyError):
             return _result(unusable_reply(exception, raw_model_output, self.is_reflection), new_messages)
         parsed = blocked_reply(raw_model_output or Received(exception=exception).account, self.is_reflection)
@@ -135,7 +135,7 @@ class ExceptionRecoveryChain:
 
     def recover(
         self, *, exception: Exception, new_messages: list[ModelMessage], raw_model_output: str | None = None
-    ) -> AgentCallResult[Any]:
+    ) -> "AgentCallResult[Any]":
         """Give the result of the first strategy that can handle `exception`. With none, it is raised again."""
         for strategy in self.strategies:
             if strategy.can_handle(exception):
@@ -174,7 +174,7 @@ class ActionPredictor:
         self.protocol, self.conversation = protocol, conversation
         self._config = PlayerConfig(self.capabilities, protocol, prompts=self.prompts)
 
-    async def send_request_to_agent(self, *, message_input: AgentMessageInput) -> AgentCallResult[PlayerOutputType]:
+    async def send_request_to_agent(self, *, message_input: AgentMessageInput) -> "AgentCallResult[PlayerOutputType]":
         """Ask for one command."""
         build = partial(build_request, self._config, self.conversation, message_input)
         result = await self._ask(build, self.reasoning_parser.parse, self.exception_recovery)
@@ -184,7 +184,7 @@ class ActionPredictor:
 
     async def send_reflection_request(
         self, *, reflection_message: str, max_tokens_override: int = REFLECTION_TOKENS
-    ) -> AgentCallResult[SendMessageAction]:
+    ) -> "AgentCallResult[SendMessageAction]":
         """Ask how the game went. `reflection_message` says how it ended."""
         ending, parse = reflection_message, partial(parse_reflection, self.reasoning_parser)
         build = partial(build_reflection_request, self._config, self.conversation, ending, max_tokens_override)
@@ -195,7 +195,7 @@ class ActionPredictor:
         build: Callable[[], Request],
         parse: Callable[[ModelResponse, PlayerDeps], ParsedReply],
         recovery: ExceptionRecoveryChain,
-    ) -> AgentCallResult[Any]:
+    ) -> "AgentCallResult[Any]":
         self.conversation.make_room(self.capabilities, build())
         request, text = build(), None
         exchange: list[ModelMessage] = [request.message]
@@ -218,7 +218,7 @@ def _check_ending(received: Received) -> None:
         raise ModelEmptyResponseError(received.model or "the model", kind.error(received).message)
 
 
-def _result(parsed: ParsedReply, messages: list[ModelMessage]) -> AgentCallResult[Any]:
+def _result(parsed: ParsedReply, messages: list[ModelMessage]) -> "AgentCallResult[Any]":
     return AgentCallResult(
         output=parsed.output,
         thoughts=parsed.thoughts,

@@ -1,6 +1,6 @@
 """A model or a script in one game. Both are given feedback, and have their commands carried out, in the same way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,6 @@ from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.limiter import RateLimiter
-from gptnt_ray.models.request import Completion, Request
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.conversation import manual_blocks
 from gptnt_ray.players.parsing.moves import OffScreenError, command_of, marks_of, move_for, named_location, reworded
@@ -39,7 +38,6 @@ class _OpenTurn:
     """How far a turn has got. It may be asked again after a provider's fault, and nothing is then done twice."""
 
     record: TurnRecord
-    is_live: bool = False
     prepared: Turn | None = None
     answered: tuple[ParsedReply, Reply] | None = None
 
@@ -51,7 +49,7 @@ class PlayerSeat(Seat):
         """Raises SeatError if one of the user's parts cannot be made."""
         self._config, self._policy = config, policy
         self._model = policy if isinstance(policy, ModelPolicy) else None
-        self._parts = SeatParts(config, self._call_aside if self._model else None)
+        self._parts = SeatParts(config, self._model.call_aside if self._model else None)
         self._format_feedback: str | None = None
         self._unread: tuple[str, ...] = ()
         self._open: _OpenTurn | None = None
@@ -74,6 +72,7 @@ class PlayerSeat(Seat):
             fault.retries, fault.record = fault.retries + reply.retries, self._finished(record, turn)
             raise
         self._open = None
+        self._note_live(False)
         finished, turn = self._finished(record, turn), prepared
         location, move, flags = named_location(command), None, parsed.flags
         try:
@@ -125,17 +124,17 @@ class PlayerSeat(Seat):
 
     def _opened(self, turn: Turn) -> _OpenTurn:
         self._open = self._open or _OpenTurn(turn.record.model_copy(deep=True) if turn.record else TurnRecord())
-        self._open.is_live = turn.is_live
+        self._note_live(turn.is_live)
         return self._open
+
+    def _note_live(self, is_live: bool) -> None:
+        if self._model:
+            self._model.is_live = is_live
 
     async def _prepared(self, turn: Turn) -> Turn:
         so_far = self._opened(turn)
         so_far.prepared = so_far.prepared or await self._parts.prepare(turn, so_far.record)
         return so_far.prepared
-
-    async def _call_aside(self, request: Request, discard: Callable[[Usage], None]) -> Completion:
-        assert self._model is not None
-        return await self._model.call_aside(request, discard, is_live=bool(self._open and self._open.is_live))
 
     def _with_feedback(self, turn: Turn, is_live: bool = False) -> Turn:
         if not self._unread and (turn.format_feedback, turn.is_live) == (self._format_feedback, is_live):

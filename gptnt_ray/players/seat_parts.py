@@ -42,6 +42,7 @@ class SeatParts:
             with _failing_the_game(part):
                 self._instances[part] = part.new()
         self._past: list[PastTurn] = []
+        self._turns_taken = 0
         self._replacement: Command | None = None
 
     async def observe(self, turn: Turn, record: TurnRecord) -> Turn:
@@ -52,7 +53,7 @@ class SeatParts:
             observation = in_words(observation)
         if "observer" in self._slots:
             observation = await self._observed(observation, record)
-        return replace(turn, observation=observation)
+        return turn if observation is turn.observation else replace(turn, observation=observation)
 
     async def prepare(self, turn: Turn, record: TurnRecord) -> Turn:
         """Observe a turn, and add the memory's text and word of a command that was replaced."""
@@ -67,7 +68,7 @@ class SeatParts:
     async def decide(self, parsed: ParsedReply, turn: Turn, record: TurnRecord) -> Command:
         """Give the command as the actor and the speaker leave it."""
         command = parsed.output
-        situation = Situation(self._config.protocol.role, len(self._past) + 1, turn.messages, turn.observation)
+        situation = Situation(self._config.protocol.role, self._turns_taken + 1, turn.messages, turn.observation)
         if "actor" in self._slots:
             written = await self._recorded("actor", [command.model_copy(deep=True), situation], self._allowed, record)
             command = Commands(self._config.deps).read(written, bare_data=False)
@@ -80,9 +81,11 @@ class SeatParts:
         return command
 
     def remember(self, turn: Turn, thoughts: str | None, command: Command) -> None:
-        """Keep a turn for the memory part."""
-        description = turn.observation.description if turn.observation else None
-        self._past.append(PastTurn(turn.messages, description, thoughts, command))
+        """Count a turn, and keep it if there is a memory part."""
+        self._turns_taken += 1
+        if "memory" in self._slots:
+            description = turn.observation.description if turn.observation else None
+            self._past.append(PastTurn(turn.messages, description, thoughts, command))
 
     async def notify(self, events: Sequence[HookEvent]) -> None:
         """Call the hooks."""

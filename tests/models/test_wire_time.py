@@ -17,6 +17,7 @@ from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.models import wire_time
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
+from gptnt_ray.models.dialects.choice import send
 from gptnt_ray.models.request import Request
 from gptnt_ray.models.sdk_clients import prepare_http_clients
 from mocks.projects import CLIENTS, KEY, client
@@ -82,7 +83,7 @@ def test_only_the_time_on_the_wire_is_charged(provider, clock, monkeypatch, wire
         return slowed
 
     agent = agent_for(wire_format, provider, **keys)
-    monkeypatch.setattr(type(agent.model), "request", slow(type(agent.model).request))
+    monkeypatch.setattr("gptnt_ray.models.client.send", slow(send))
     assert charged_hours(agent) == pytest.approx(2, abs=0.01)
     assert clock.now == 15 * HOUR
 
