@@ -13,8 +13,8 @@ from scripts.benchmark.formats import Format
 from scripts.benchmark.mock_server import MockServer, http_reply, listen
 
 _CONVERSATION = re.compile(rb"Notebook (\d+)\.")
-_SHARED_TOKENS = 2000
-"""The instructions, which every game sends, so that they never leave the cache."""
+_TURN_TOKENS = 200
+"""What each turn adds. The rest is the instructions and the manual, which all games send and so keep in the cache."""
 _PREFILL_TOKENS = 1000
 """Reading this many that are not cached takes as long as writing a reply."""
 _SPREAD = 0.25
@@ -39,9 +39,10 @@ class LimitedServer(MockServer):
         async with self._slot:
             seconds = self._latency * self._dice.lognormvariate(0, _SPREAD)
             if self._cache_size:
-                cached = _SHARED_TOKENS + self._read(conversation, usage["prompt_tokens"] - _SHARED_TOKENS)
-                usage["prompt_tokens_details"] = {"cached_tokens": cached}
-                seconds += self._latency * (usage["prompt_tokens"] - cached) / _PREFILL_TOKENS
+                own = _TURN_TOKENS * (1 + body.count(wire_format.own_role))
+                missed = own - self._read(conversation, own)
+                usage["prompt_tokens_details"] = {"cached_tokens": usage["prompt_tokens"] - missed}
+                seconds += self._latency * missed / _PREFILL_TOKENS
             await asyncio.sleep(seconds)
         return http_reply(reply)
 

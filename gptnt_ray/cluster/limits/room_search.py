@@ -5,13 +5,15 @@ the number that got the most, less a charge for each further game. While that is
 one is tried. Higher numbers are forgotten after a while, and so tried again.
 
 A cache overflows only once histories have grown, long after the games that caused it began. So an overflow sets a
-ceiling, which rises no faster than games end.
+ceiling, which rises only as games end.
 """
 
 import math
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from statistics import fmean
 from time import monotonic
 
@@ -24,12 +26,14 @@ _SMALL_STEP, _FULL_STEP = 1.2, 1.5
 _LEAST_GAIN, _FULL_GAIN = 0.2, 0.75
 """A gain is the relative rise in replies a second, over that in games."""
 _LEVEL_WIDTH = 1.12
+"""Loads within this ratio count as one level."""
 _FEWEST_CALLS, _MOST_CALLS, _SHORTEST_ROUND_S = 8, 64, 1
 _DOUBTFUL_ROUNDS, _LEVEL_ROUNDS, _FORGOTTEN_AFTER = 4, 6, 40
 _NOTABLE_WAITING = 0.1
 _FEWER_HITS, _FEWER_REPLIES = 0.1, 0.75
 _FIRST_FALL, _LATER_FALL, _ROOMS_PER_ENDED_GAME = 0.6, 0.8, 0.2
 _OVERFLOW = "more overflow its cache"
+_LEVEL = attrgetter("level")
 
 
 @dataclass
@@ -52,6 +56,21 @@ class _Round:
         """Its games, less the share of them that limits held back."""
         return self.games / (1 + self.waiting_seconds / self.model_seconds) if self.model_seconds else self.games
 
+    @property
+    def level(self) -> int:
+        return round(math.log(self.load, _LEVEL_WIDTH))
+
+    @property
+    def is_held_up(self) -> bool:
+        return self.waiting_seconds > _NOTABLE_WAITING * self.model_seconds
+
+    def is_outdated_by(self, latest: "_Round") -> bool:
+        """Say whether newer rounds have had about its load, or it had a higher one and that is due another try."""
+        age, gap = latest.number - self.number, abs(self.load - latest.load)
+        if gap < max(1, (_LEVEL_WIDTH - 1) * min(self.load, latest.load)):
+            return age >= _LEVEL_ROUNDS
+        return self.load > latest.load and age >= _FORGOTTEN_AFTER
+
 
 @dataclass(frozen=True)
 class _Level:
@@ -66,6 +85,7 @@ class _Level:
 
     @property
     def worth(self) -> float:
+        """Its replies a second, less the charge for its games."""
         return self.log_rate - _LEAST_GAIN * math.log(self.load)
 
 
@@ -108,58 +128,55 @@ class RoomSearch:
         del current.calls[:-_MOST_CALLS]
         self._latest.append(current)
         self._round = _Round(current.number + 1)
-        if is_settled and self.rooms.ended >= self._ceiling_as_of:
+        if is_settled and self.rooms.ended >= self._judged_from:
             self._judge(current)
 
     def _forget(self) -> None:
-        self._rounds = defaultdict[int, list[_Round]](list)
-        """By level of load."""
-        self._ceiling, self._ceiling_as_of = math.inf, 0
-        """The most games, and how many must have ended before that moves."""
+        self._rounds: list[_Round] = []
+        self._ceiling = self._fell_to = math.inf
+        self._judged_from = 0
+        """How many games must have ended before a round is judged."""
 
     def _judge(self, latest: _Round) -> None:
-        rooms, levels = self.rooms, self._levels_with(latest)
-        present = levels[_level_of(latest)]
+        self._rounds = [*(each for each in self._rounds if not each.is_outdated_by(latest)), latest]
+        rooms, levels = self.rooms, _levels(self._rounds)
+        present = levels[latest.level]
         if any(_has_overflowed(present, other) for other in levels.values()):
             self._fall()
             return
-        if rooms.limit + 1 >= self._ceiling:
-            self._ceiling += _ROOMS_PER_ENDED_GAME * (rooms.ended - self._ceiling_as_of)
-        self._ceiling_as_of = rooms.ended
-        wanted, rooms.reason = _choose(present, [*levels.values()])
-        if latest.waiting_seconds > _NOTABLE_WAITING * latest.model_seconds and wanted * _LEVEL_WIDTH > latest.load:
-            wanted, rooms.reason = math.inf, "calls wait for its limits"
-        wanted = min(wanted, _FULL_STEP * latest.load)
+        if rooms.limit + 1 >= self._ceiling:  # ever faster, since the cause may have passed, or not have been ours
+            pace = _ROOMS_PER_ENDED_GAME * (self._ceiling / self._fell_to) ** 2
+            self._ceiling += pace * (rooms.ended - self._judged_from)
+        self._judged_from = rooms.ended
+        wanted, reason = _choose(present, [*levels.values()])
+        if latest.is_held_up and (wanted + 1) * _LEVEL_WIDTH > latest.load:
+            wanted, reason = math.inf, "calls wait for its limits"
+        wanted = min(wanted, math.ceil(_FULL_STEP * latest.load))
         if wanted > self._ceiling:
-            wanted, rooms.reason = self._ceiling, _OVERFLOW
-        rooms.limit = max(1, math.ceil(wanted - 0.2))
+            wanted, reason = self._ceiling, _OVERFLOW
+        # A limit that is not reached, as at a batch's end, changes only if the games in play are too many already.
+        if rooms.limit <= latest.games * _LEVEL_WIDTH or wanted * _SMALL_STEP < rooms.playing:
+            rooms.limit, rooms.reason = max(1, round(wanted)), reason
 
     def _fall(self) -> None:
         """Set the ceiling, and keep it until half of the games under it are new: the last old ones are the longest."""
         rooms = self.rooms
-        self._ceiling = max(1, rooms.playing * (_FIRST_FALL if self._ceiling == math.inf else _LATER_FALL))
-        rooms.limit, rooms.reason = round(self._ceiling), _OVERFLOW
-        self._ceiling_as_of = rooms.ended + rooms.playing - rooms.limit // 2
-
-    def _levels_with(self, latest: _Round) -> dict[int, _Level]:
-        """Add a round to its level, and give all levels, from the lowest."""
-        level = _level_of(latest)
-        recent = [each for each in self._rounds[level] if each.number > latest.number - _LEVEL_ROUNDS]
-        self._rounds[level] = [*recent, latest]
-        for key, rounds in [*self._rounds.items()]:
-            if key > level and rounds[-1].number < latest.number - _FORGOTTEN_AFTER:
-                del self._rounds[key]
-        calls = {key: [call for each in self._rounds[key] for call in each.calls] for key in sorted(self._rounds)}
-        levels = {}
-        for (key, own), time in zip(calls.items(), mean_times([*calls.values()]), strict=True):
-            load, tokens = fmean(each.load for each in self._rounds[key]), sum(call.input_tokens for call in own)
-            cached = sum(call.cached_tokens for call in own) / max(1, tokens)
-            levels[key] = _Level(load, len(self._rounds[key]), math.log(load) - time.log_ratio, time.error, cached)
-        return levels
+        share = _LATER_FALL if self._ceiling < _FULL_STEP * rooms.playing else _FIRST_FALL
+        rooms.limit, rooms.reason = round(rooms.playing * share), _OVERFLOW
+        self._ceiling = self._fell_to = rooms.limit
+        self._judged_from = rooms.ended + rooms.playing - rooms.limit // 2
 
 
-def _level_of(each: _Round) -> int:
-    return round(math.log(each.load, _LEVEL_WIDTH))
+def _levels(rounds: Sequence[_Round]) -> dict[int, _Level]:
+    """Sum up the rounds of each level, from the lowest."""
+    groups = [[*group] for _, group in groupby(sorted(rounds, key=_LEVEL), _LEVEL)]
+    calls = [[call for each in group for call in each.calls] for group in groups]
+    levels = {}
+    for group, own, time in zip(groups, calls, mean_times(calls), strict=True):
+        load = fmean(each.load for each in group)
+        cached = sum(call.cached_tokens for call in own) / max(1, sum(call.input_tokens for call in own))
+        levels[group[0].level] = _Level(load, len(group), math.log(load) - time.log_ratio, time.error, cached)
+    return levels
 
 
 def _has_overflowed(present: _Level, other: _Level) -> bool:
@@ -175,13 +192,15 @@ def _has_overflowed(present: _Level, other: _Level) -> bool:
 def _choose(present: _Level, levels: Sequence[_Level]) -> tuple[float, str]:
     """Give the load to have next, and the reason. A level that was left must be clearly better to be gone back to."""
     best = max(levels, key=lambda level: level.worth - (0 if level is present else level.error))
-    if best is levels[-1]:
-        return best.load * _step_up(best, levels), "more get more replies a second"
-    is_lower_untried = best is present is levels[0]
-    return best.load / (_SMALL_STEP if is_lower_untried else 1), "more get no more replies a second"
+    if best is present is levels[-1]:
+        return math.ceil(round(best.load) * _step_up(best, levels)), "more get more replies a second"
+    if best is present is levels[0]:
+        return min(best.load / _SMALL_STEP, best.load - 1), "fewer are being tried"
+    return best.load, "more get no more replies a second"
 
 
 def _step_up(top: _Level, levels: Sequence[_Level]) -> float:
+    """Give the factor to rise by. It is 1 while the last gain may be chance, and grows while gains are full."""
     lower = [each for each in levels if each.load * _LEVEL_WIDTH < top.load]
     if not lower:
         return _FULL_STEP
