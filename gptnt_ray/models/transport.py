@@ -8,8 +8,10 @@ import asyncio
 import socket
 import ssl
 import weakref
+from asyncio.staggered import staggered_race
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -172,13 +174,7 @@ class _Connection:
                 to_write = writes
             except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as wanted:
                 to_write = isinstance(wanted, ssl.SSLWantWriteError)
-            loop, number, ready = asyncio.get_running_loop(), self._socket.fileno(), asyncio.Event()
-            (loop.add_writer if to_write else loop.add_reader)(number, ready.set)
-            try:
-                async with asyncio.timeout(timeout_s):
-                    await ready.wait()
-            finally:
-                (loop.remove_writer if to_write else loop.remove_reader)(number)
+            await _until_ready(self._socket.fileno(), to_write, timeout_s)
 
     async def _write(self, data: bytes, timeout_s: float | None) -> None:
         rest = memoryview(data)
@@ -207,15 +203,47 @@ class _ReplyBody(httpx2.AsyncByteStream):
             self._connection.close()
 
 
-async def _connected_socket(host: str, port: int) -> socket.socket:
-    """Let asyncio look up a host and try its addresses, and take the socket from it."""
-    transport, _ = await asyncio.get_running_loop().create_connection(
-        asyncio.Protocol, host, port, happy_eyeballs_delay=_NEXT_ADDRESS_AFTER_S
-    )
+async def _until_ready(descriptor: int, to_write: bool, timeout_s: float | None) -> None:
+    """Wait until a socket can be read or written, or raise TimeoutError."""
+    loop = asyncio.get_running_loop()
+    is_ready = loop.create_future()
+
+    def settle(outcome: bool) -> None:
+        if not is_ready.done():
+            is_ready.set_result(outcome)
+
+    (loop.add_writer if to_write else loop.add_reader)(descriptor, settle, True)
+    timer = None if timeout_s is None else loop.call_later(timeout_s, settle, False)
     try:
-        sock: socket.socket = transport.get_extra_info("socket").dup()
+        if not await is_ready:
+            raise TimeoutError
     finally:
-        transport.abort()
+        (loop.remove_writer if to_write else loop.remove_reader)(descriptor)
+        if timer:
+            timer.cancel()
+
+
+async def _connected_socket(host: str, port: int) -> socket.socket:
+    """Try a host's addresses, with IPv4 and IPv6 in turn, and begin the next whenever one is slow."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    places = {each: sum(other[0] == each[0] for other in found[:n]) for n, each in enumerate(found)}
+    attempts = [partial(_connected_to, each[0], each[4]) for each in sorted(places, key=places.__getitem__)]
+    sock: socket.socket | None
+    sock, _, errors = await staggered_race(attempts, _NEXT_ADDRESS_AFTER_S)
+    if sock is None:
+        raise OSError("; ".join(map(str, errors)))
+    return sock
+
+
+async def _connected_to(family: int, address: Any) -> socket.socket:
+    sock = socket.socket(family)
+    try:
+        sock.setblocking(False)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await asyncio.get_running_loop().sock_connect(sock, address)
+    except BaseException:
+        sock.close()
+        raise
     return sock
 
 

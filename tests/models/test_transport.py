@@ -202,6 +202,23 @@ def test_nothing_is_sent_to_a_server_that_is_not_trusted_or_has_another_name(cer
     asyncio.run(check())
 
 
+def test_an_address_that_refuses_or_never_answers_is_passed_over(monkeypatch):
+    async def check():
+        loop = asyncio.get_running_loop()
+        async with serving(says(HELLO)) as (url, _), new_client() as client:
+            silent, refusing, real = ("127.0.0.1", 0), deaf.getsockname(), ("127.0.0.1", httpx2.URL(url).port)
+            connect = loop.sock_connect
+            found = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", address) for address in (refusing, silent, real)]
+            monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
+            loop.sock_connect = lambda sock, to: loop.create_future() if to == silent else connect(sock, to)
+            assert await outcome(client, url) == (200, b"hello")
+
+    monkeypatch.setattr("gptnt_ray.models.transport._NEXT_ADDRESS_AFTER_S", 0.001)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        asyncio.run(check())
+
+
 def test_a_connection_that_the_server_has_closed_or_written_to_is_not_used_again(tls):
     writers = []
 
@@ -214,7 +231,8 @@ def test_a_connection_that_the_server_has_closed_or_written_to_is_not_used_again
             assert await outcome(client, url) == (200, b"hello")
             writers[-1].write(b"HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n")
             assert await outcome(client, url) == (200, b"hello")
-            writers[-1].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+            with writers[-1].get_extra_info("socket").dup() as servers_end:
+                servers_end.shutdown(socket.SHUT_RDWR)
             assert await outcome(client, url) == (200, b"hello")
         assert [*map(len, connections)] == [1, 1, 1]
 
