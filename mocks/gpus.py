@@ -69,7 +69,7 @@ class WaveAtATime:
             starts = pack(self.gpus.demands(self.wave - before), self.gpus.by_node, staying)
             starts = starts or pack(self.gpus.demands(self.wave), self.gpus.by_node)
         needed = self.wave & frozenset().union(*left)
-        return Changes({key for key in now.replicas if key[0] not in needed or key in starts}, starts)
+        return Changes(set(left), {key for key in now.replicas if key[0] not in needed or key in starts}, starts)
 
 
 @dataclass
@@ -134,6 +134,7 @@ class Simulation:
             self.replicas[key] = Replica(placement, free_at + self.roster.load_s)
             self.at(self.replicas[key].up_at)
             self.loads.append((self.now, key))
+        self.due = changes.pairings
         self.check_gpus()
         self.scale(changes.new_nodes)
         return bool(changes.stops or changes.starts)
@@ -163,7 +164,7 @@ class Simulation:
         for game in self.in_play:  # one that has lost a replica goes on when its model has another
             has_begun |= not game[1] and self.seat(game, 50)
         for pairing in self.dice.sample(list(self.waiting), len(self.waiting)):
-            while self.waiting[pairing] and len(self.in_play) < self.roster.rooms:
+            while pairing in self.due and self.waiting[pairing] and len(self.in_play) < self.roster.rooms:
                 if not self.seat(game := (pairing, []), self.waiting[pairing][0]):
                     break
                 self.waiting[pairing].popleft()

@@ -70,6 +70,13 @@ def test_a_model_that_stays_for_the_next_wave_is_kept_and_the_plan_is_followed()
     assert loads(Simulation(roster).run()) == [(0, "a"), (0, "b"), (115, "c"), (415, "b")]
 
 
+def test_a_later_waves_games_do_not_keep_the_last_replica_of_a_model_that_should_make_way():
+    roster = roster_of({"ab": [10, 1000], "ac": [2000] * 4, "bc": [500] * 40}, [4], a=(1, 2), b=(1, 2), c=(1, 2))
+    played = Simulation(roster).run()
+    assert [name for _, name in loads(played)] == list("aabbccbb")
+    assert first_game(played, "ac") < 1100 < first_game(played, "bc")
+
+
 def test_resumed_games_join_the_replicas_that_are_left():
     roster = roster_of({"a": [4000, 4000, 10, 10, 10], "b": [5000]}, [3], a=(1, 3))
     played = Simulation(roster, cut_short=0.8).run()
@@ -94,7 +101,7 @@ def test_a_game_whose_node_is_lost_gets_the_gpu_of_a_model_that_was_loaded_ahead
 @pytest.mark.slow
 def test_random_rosters_take_less_time_and_no_more_loads_than_a_wave_at_a_time():
     times = []
-    for roster in map(random_roster, range(40)):
+    for roster in map(random_roster, (*range(40), 48, 164, 217, 278)):
         ours, by_waves = Simulation(roster).run(), Simulation(roster, WaveAtATime(roster)).run()
         assert len(ours.loads) <= len(by_waves.loads)
         times.append(ours.now / by_waves.now)

@@ -7,6 +7,7 @@ therefore never waits for a later one, and a replica that is loaded ahead need n
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from gptnt_ray.cluster.scaling.node_types import Autoscaler, Node, gpus_of
@@ -61,6 +62,8 @@ class Situation:
 class Changes:
     """What to do now. A replica that must move is stopped, and started again when there is room."""
 
+    pairings: set[Models]
+    """Those whose games may begin. A later wave's would keep models loaded that the next wave is waiting to replace."""
     stops: set[ReplicaId]
     starts: _Placed = field(default_factory=dict)
     new_nodes: list[Node] = field(default_factory=list)
@@ -71,11 +74,16 @@ class Changes:
 
 @dataclass
 class _Wave:
-    models: Models
+    demands: _Wanted
+    """All the replicas of its models."""
     pairings: set[Models]
     """Those that have games left, and that no earlier wave plays."""
     replicas: dict[str, int] = field(default_factory=dict)
     """How many each model can use. It never rises, so a game that is resumed joins a replica that is still there."""
+
+    @cached_property
+    def models(self) -> Models:
+        return _models_of(self.demands)
 
 
 class _Need(NamedTuple):
@@ -116,7 +124,7 @@ class Loader:
         lacking = needs[-1].lacking if needs else {}
         due = stranded | (lacking if len(needs) == 1 else {})
         idle = [key for key in placed if key not in now.games.busy]
-        changes = Changes(stops=now.replicas.keys() - needed)
+        changes = Changes({each for need in needs for each in need.wave.pairings}, now.replicas.keys() - needed)
         if due and now.can_hold(due, placed):
             _start(due, now, changes)
         elif stranded:  # its games hold rooms, which the replicas in its way may be waiting for
@@ -128,8 +136,8 @@ class Loader:
                 changes.stops |= (moving := _in_the_way(due, placed, idle, now, come_back=True))
                 due = self._sized([*due, *moving])
             _start(due, now, changes)
-        elif lacking:
-            changes.starts = _ahead(needs[-1], placed, now)
+        elif lacking:  # a later wave's, or the first's while games of a later one are in its way after a lost node
+            changes.starts = _ahead(needs[-1], self._waves[len(needs) :], placed, now)
         # One that must wait for a stop is placed anew each time, so it takes any equal GPUs that fall free sooner.
         leaving = _leaving(now, changes.stops)
         changes.starts = {k: each for k, each in changes.starts.items() if not any(map(each.must_wait_for, leaving))}
@@ -164,9 +172,9 @@ class Loader:
             self._planned_gpus, self._planned_pairings = gpus.by_node, left
             # A pairing that no longer fits whole plays on with the replicas that it has.
             partial = _playable(left - fitting, now.placed)
-            self._waves = [_Wave(Models().union(*partial), set(partial))] if partial else []
+            self._waves = [_Wave(gpus.demands(Models().union(*partial)), set(partial))] if partial else []
             for models in plan_waves(set(fitting), gpus, _models_of(now.placed)):
-                self._waves.append(_Wave(models, {each for each in fitting if each <= models}))
+                self._waves.append(_Wave(gpus.demands(models), {each for each in fitting if each <= models}))
                 fitting -= self._waves[-1].pairings
             self._are_gpus_scarce |= len(self._waves) > 1 or bool(now.autoscaler.types)
 
@@ -209,7 +217,7 @@ def _start(wanted: _Wanted, now: Situation, changes: Changes) -> None:
     changes.starts, changes.new_nodes = place(wanted, now.nodes, taken, now.autoscaler, _leaving(now, changes.stops))
 
 
-def _ahead(need: _Need, placed: _Placed, now: Situation) -> _Placed:
+def _ahead(need: _Need, later: Sequence[_Wave], placed: _Placed, now: Situation) -> _Placed:
     """Place some of a wave's replicas while others' are still there. Each must leave room for the rest of the wave."""
     wanted, pairings, there = need.lacking, need.wave.pairings, _models_of(placed)
     staying = {key: each for key, each in placed.items() if key in need.replicas}
@@ -218,7 +226,7 @@ def _ahead(need: _Need, placed: _Placed, now: Situation) -> _Placed:
     for key in sorted(wanted, key=lambda key: key[0] not in can_begin):
         nodes, rest = gpus_of(now.nodes), {k: gpus for k, gpus in wanted.items() if k != key and k not in found}
         while option := pack({key: wanted[key]}, nodes, (placed | found).values(), leaving):
-            if now.can_hold(rest, staying | found | option):
+            if now.can_hold(rest, staying | found | option) and not _splits_gpus(option, staying | found, later, now):
                 found |= option
                 break
             del nodes[option[key].node_id]
@@ -229,8 +237,21 @@ def _ahead(need: _Need, placed: _Placed, now: Situation) -> _Placed:
     return {key: each for key, each in found.items() if key[0] in playing or each.node_id in held}
 
 
-def _models_of(placed: _Placed) -> Models:
-    return Models(name for name, _ in placed)
+def _splits_gpus(new: _Placed, staying: _Placed, later: Sequence[_Wave], now: Situation) -> bool:
+    """Say whether a new replica that stays for later waves would leave one of them GPUs in pieces too small."""
+
+    def fits(wave: _Wave, placed: _Placed) -> bool:
+        return now.can_hold({key: gpus for key, gpus in wave.demands.items() if key not in placed}, placed)
+
+    for wave in takewhile(lambda wave: new.keys() <= wave.demands.keys(), later):
+        staying = {key: each for key, each in staying.items() if key in wave.demands}
+        if not fits(wave, staying | new) and fits(wave, staying):
+            return True
+    return False
+
+
+def _models_of(replicas: Collection[ReplicaId]) -> Models:
+    return Models(name for name, _ in replicas)
 
 
 def _playable(pairings: Collection[Models], placed: _Placed) -> list[Models]:

@@ -42,6 +42,7 @@ class ReplicaManager:
         self._loader = Loader(self._servings)
         self._supervisors: dict[str, dict[int, ReplicaSupervisor]] = {name: {} for name in models}
         self._stopping: list[ReplicaSupervisor] = []
+        self._due = set[Models]()
         self._coming = Counter[str]()
         """How many replicas of each model wait for nodes that are asked for, or for GPUs that others will free."""
         self._last_placed: dict[str, float] = {}
@@ -64,6 +65,10 @@ class ReplicaManager:
         """Say whether a model's replica has been stopped, or with no slot, all of them."""
         return slot.number not in self._supervisors[model] if slot else not self._supervisors[model]
 
+    def is_due(self, pairing: Models) -> bool:
+        """Say whether the wave of a game with these served models has begun to load."""
+        return not pairing or pairing in self._due
+
     def has_node(self, model: str) -> bool:
         """Say whether any replica of a model has a node."""
         return any(each.placement for each in self._supervisors[model].values())
@@ -79,6 +84,7 @@ class ReplicaManager:
         states = {k: ReplicaState(s.placement, bool(s.replica), bool(s.failure)) for k, s in self._all().items()}
         stopping = [each.placement for each in self._stopping if each.placement]
         changes = self._loader.changes(Situation(games, states, stopping, nodes.checked.values(), nodes.autoscaler))
+        self._due = changes.pairings
         self._stop(changes.stops)
         for (name, number), placement in changes.starts.items():
             if each := self._supervisors[name].get(number):
