@@ -119,12 +119,12 @@ def test_an_exception_reaches_only_its_own_caller():
 
 def test_large_calls_are_spread_over_ray_calls():
     async def test(peer):
-        calls = [letter * 2**20 for letter in (b"a", b"b", b"c", b"d", b"e")]
+        calls = [b"a" * 400_000, b"b" * 400_000, b"c" * 400_000, b"d" * 2_000_000, b"e"]
         replies = begin(Channel(peer.exchange), *calls)
         for end in (await peer.ends(5)).values():
             end.set()
         assert await asyncio.gather(*replies) == [call.upper() for call in calls]
-        assert [len(batch) for batch in peer.exchanges] == [2, 2, 1]
+        assert [len(batch) for batch in peer.exchanges] == [2, 1, 1, 1]
 
     run(test)
 

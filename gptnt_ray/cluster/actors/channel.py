@@ -22,7 +22,7 @@ from gptnt_ray.config.secrets import hide
 Numbered = list[tuple[int, bytes]]
 """Pickled calls or replies, each with the call's number."""
 _MOST_WAITING = 8  # Ray calls of one sender. With fewer, it must more often make one only to fetch replies
-_FULL_BYTES = 2 * 2**20  # so that a crowd of long journals cannot fill Ray's object store
+_MOST_BYTES = 1_000_000  # a private Ray passes anything larger through its object store, which then stays in memory
 
 
 class CallError(RayError):
@@ -30,10 +30,9 @@ class CallError(RayError):
 
 
 def _next_batch(queue: deque[tuple[int, bytes]]) -> Numbered:
-    batch, size = [], 0
-    while queue and size < _FULL_BYTES:
+    batch, size = Numbered(), 0
+    while queue and ((size := size + len(queue[0][1])) <= _MOST_BYTES or not batch):
         batch.append(queue.popleft())
-        size += len(batch[-1][1])
     return batch
 
 

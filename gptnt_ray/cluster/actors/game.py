@@ -25,7 +25,7 @@ from gptnt_ray.simulator.pictures import paint_ahead
 from gptnt_ray.system.process import freeze_heap
 
 PAUSED = Failure(message="the run was stopped.", remedy="pause")
-_NAMES_REMEMBERED = 50_000
+NAMES_REMEMBERED = 50_000
 _GATHERING_S = 0.01  # for which a busy actor lets the calls of sync games gather. Their bombs stand still meanwhile
 
 
@@ -135,9 +135,8 @@ class GameActor(Actor):
         self, spec: EpisodeSpec, episode_id: str, players: Mapping[PlayerRole, ActorHandle], journal: Journal
     ) -> EpisodeResult:
         async def seated(role: PlayerRole, player: ActorHandle) -> Seat:
-            seat = RemoteSeat(
-                self._channel(player, _GATHERING_S if spec.clock == "step" else 0), (episode_id, role), spec.seats[role]
-            )
+            channel = self._channel(player, _GATHERING_S if spec.clock == "step" else 0)
+            seat = RemoteSeat(channel, (episode_id, role), spec.seats[role], self.kept)
             await seat.sit(spec.game_id if spec.is_restorable else None)
             return seat
 
@@ -196,7 +195,7 @@ class _Sink:
             answer.record = cast(Answer, event_of(line)).record
 
     def keep(self, blocks: Mapping[str, bytes]) -> None:
-        if len(kept := self.actor.kept) > _NAMES_REMEMBERED:
+        if len(kept := self.actor.kept) > NAMES_REMEMBERED:
             kept.clear()
         self.actor.news.blocks |= {name: block for name, block in blocks.items() if name not in kept}
         kept.update(blocks)

@@ -8,14 +8,15 @@ import os
 import pickle
 from collections.abc import Awaitable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from gptnt_ray.cluster.actors.game import Actor, CpuMeter
+from gptnt_ray.cluster.actors.game import NAMES_REMEMBERED, Actor, CpuMeter
 from gptnt_ray.cluster.actors.remote_seat import SeatId
 from gptnt_ray.config.secrets import remember
 from gptnt_ray.episode.events import REFLECTION, Answer, Failure
 from gptnt_ray.episode.spec import SeatSpec
 from gptnt_ray.episode.turns import answer_of
+from gptnt_ray.game.record import TurnRecord
 from gptnt_ray.game.seat import Reply, SeatError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.limiter import Quota, RateLimiter, UsageReport
@@ -35,23 +36,37 @@ class _SeatActor(Actor):
         self._seats: dict[SeatId, Any] = {}
         self._latest: dict[SeatId, tuple[int, asyncio.Task[Reply | SeatError]]] = {}
         """Each seat's latest turn, in case its game never gets the reply."""
+        self._blocks_sent = set[str]()
 
     async def sit(self, seat_id: SeatId, spec: SeatSpec, game_id: str | None) -> None:
         """Take a seat in a game, or raise SeatError."""
         raise NotImplementedError
 
     async def ask(self, seat_id: SeatId, method: str, arguments: tuple[Any, ...]) -> object:
-        """Take a seat, or call a method of one. An expected fault is returned."""
+        """Take a seat, call a method of one, or give the blocks of its latest reply. An expected fault is returned."""
         if method == "sit":
             return await _returning_faults(self.sit(seat_id, *arguments))
         if seat_id not in self._seats:
             return SeatError("its game has ended.", "pause")
+        if method == "blocks":
+            return cast(TurnRecord, self._latest[seat_id][1].result().record).blocks
         answering = _returning_faults(getattr(self._seats[seat_id], method)(*arguments))
         if method not in ("take_turn", "reflect"):
             return await answering
         step = arguments[0].step if method == "take_turn" else REFLECTION
         self._latest[seat_id] = step, (task := asyncio.create_task(answering))
-        return await task
+        return given if isinstance(given := await task, SeatError) else self._without_repeats(given)
+
+    def _without_repeats(self, reply: Reply) -> Reply:
+        """Empty the blocks that have been sent before, such as the manual. A game actor that lacks one asks for it."""
+        if not (reply.record and reply.record.blocks):
+            return reply
+        if len(self._blocks_sent) > NAMES_REMEMBERED:
+            self._blocks_sent.clear()
+        repeats = self._blocks_sent.intersection(reply.record.blocks).difference(reply.record.own_frames)
+        self._blocks_sent.update(reply.record.blocks)
+        blocks = reply.record.blocks | dict.fromkeys(repeats, b"")
+        return replace(reply, record=reply.record.model_copy(update={"blocks": blocks}))
 
     async def last_answer(self, seat_id: SeatId) -> Answer | None:
         """Let a seat make no more calls, wait for any in flight, and give the answer to its latest turn."""

@@ -2,8 +2,8 @@
 
 import pickle
 import re
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Container, Sequence
+from typing import Any
 
 from ray import cloudpickle
 from ray.exceptions import RayActorError, RayError, RayTaskError
@@ -24,18 +24,19 @@ _STYLING = re.compile(r"\x1b\[[0-9;]*m")
 class RemoteSeat(Seat):
     """A seat in another actor."""
 
-    def __init__(self, channel: Channel, seat_id: SeatId, spec: SeatSpec) -> None:
-        self._channel, self._id, self._spec = channel, seat_id, spec
+    def __init__(self, channel: Channel, seat_id: SeatId, spec: SeatSpec, kept: Container[str]) -> None:
+        """`kept` holds the names of blocks that a reply may leave out, since they are stored already."""
+        self._channel, self._id, self._spec, self._kept = channel, seat_id, spec, kept
 
     async def sit(self, game_id: str | None) -> None:
         """Take the seat. `game_id` is given if the game can go on after it is cut short."""
         await self._ask("sit", self._spec, game_id)
 
     async def take_turn(self, turn: Turn) -> Reply:
-        return cast(Reply, await self._ask("take_turn", turn))
+        return await self._with_blocks(await self._ask("take_turn", turn))
 
     async def reflect(self, outcome: Outcome) -> Reply:
-        return cast(Reply, await self._ask("reflect", outcome))
+        return await self._with_blocks(await self._ask("reflect", outcome))
 
     async def recall(self, turn: Turn, reply: Reply, mode: RecallMode) -> None:
         await self._ask("recall", turn, reply, mode)
@@ -45,6 +46,13 @@ class RemoteSeat(Seat):
 
     async def admit(self, wait: bool) -> bool:
         return bool(await self._ask("admit", wait))
+
+    async def _with_blocks(self, reply: Reply) -> Reply:
+        if record := reply.record:
+            record.blocks = {name: block for name, block in record.blocks.items() if block or name not in self._kept}
+            if not all(record.blocks.values()):
+                record.blocks = await self._ask("blocks")
+        return reply
 
     async def _ask(self, method: str, *arguments: object) -> Any:
         # Only a view or a true state can hold a user's classes, which take the slower pickler.
