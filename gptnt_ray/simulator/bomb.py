@@ -104,6 +104,10 @@ class Bomb:
 
     def run_for(self, milliseconds: int) -> None:
         """Let game time pass from event to event, or stop early if the game ends."""
+        if not self.needy:  # nothing then happens on the way
+            if milliseconds > 0 and not self.is_over:
+                self.now += self.countdown.run(milliseconds, len(self.strikes))
+            return
         end = self.now + milliseconds
         while self.now < end and not self.is_over:
             solves, strikes = sum(map(_is_solved, self.solvable.values())), len(self.strikes)

@@ -24,6 +24,7 @@ def turn_name(wheel: int, direction: Direction) -> str:
 
 _TURNS = {turn_name(wheel, way): (wheel, way) for way in _KEY_ROWS for wheel in range(len(_COLUMNS))}
 _KEYS = {name: Circle((_COLUMNS[wheel], _KEY_ROWS[way]), 5.6) for name, (wheel, way) in _TURNS.items()}
+_PARTS = (*(Part(name, key) for name, key in _KEYS.items()), Part(SUBMIT, _SUBMIT_KEY))
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Password(Module[PasswordLook]):
 
     @staticmethod
     def parts(look: PasswordLook) -> list[Part]:
-        return [*(Part(name, key) for name, key in _KEYS.items()), Part(SUBMIT, _SUBMIT_KEY)]
+        return list(_PARTS)
 
     @staticmethod
     def paint(canvas: Canvas, look: PasswordLook) -> None:

@@ -59,10 +59,11 @@ class Venn(Module[VennLook]):
     def press(self, part: str) -> None:
         if self._wires[part].is_cut:
             return
-        if part not in self._due():
+        due = self._due()
+        if part not in due:
             self.strike()
         self._wires[part] = replace(self._wires[part], is_cut=True)
-        self.is_solved = not self._due()
+        self.is_solved = due in ([], [part])
 
     def right_moves(self) -> list[Move]:
         return [pressing(name, "cut") for name in self._due()]
