@@ -179,6 +179,17 @@ def test_a_model_is_not_stopped_while_a_replica_of_it_has_yet_to_be_tried(superv
         supervisors["a"].failure, supervisors["a"].placement = "other work holds them", None
 
 
+def test_when_no_more_nodes_come_a_model_plays_on_with_the_replicas_that_it_has(supervisors):
+    manager = manager_of(autoscaler(small=3), [node("small")], a={"replicas": 2}, b={})
+    assert adjusted(manager, "a", "b") == {"small": 2}
+    manager.nodes.autoscaler, first = Autoscaler(), supervisors["a"]
+    first.replica = "up"
+    manager.give_up({frozenset("a"), frozenset("b")}, "no node came")
+    assert adjusted(manager, "a", "b") == {}
+    assert (manager.failures, first.replica, list(supervisors)) == ({}, "up", ["a"])
+    assert [manager.is_due(frozenset(name)) for name in "ab"] == [True, False]
+
+
 def test_each_gpu_of_the_nodes_that_are_held_is_counted_once(supervisors):
     sizes = {"a": {"gpus": 2}, "b": {"gpus": 0.5}, "c": {"gpus": 0.25}, "d": {"gpus": 1}}
     manager = manager_of(autoscaler(big=2, small=1), [node("big"), node("big", 1)], **sizes)
