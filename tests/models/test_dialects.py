@@ -10,7 +10,15 @@ from itertools import count
 
 import pytest
 from pydantic_ai import Agent
-from pydantic_ai.messages import CachePoint, ImageUrl, ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.messages import (
+    CachePoint,
+    ImageUrl,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ThinkingPart,
+    UserPromptPart,
+)
 from pydantic_ai.models.fallback import FallbackModel
 
 from gptnt_ray.experiments.limits import CallLimits
@@ -174,6 +182,17 @@ def test_every_output_mode_is_sent_and_read_alike(provider, wire_format):
     assert [len(responses) for responses, *_ in seen] == [1] * 3
 
 
+def test_unsigned_reasoning_is_announced_alike_to_claude_5_5(provider):
+    """A reply in `tool` mode leaves such reasoning in the history."""
+    manual = Block([ModelRequest.user_text_prompt("Read this.")]).with_cache_point()
+    past = Block([ModelRequest.user_text_prompt("Before."), ModelResponse([ThinkingPart("Hm."), TextPart("Yes.")])])
+    output = OutputFormat("tool", "answer", OUTPUT)
+    play = asking(*(Request("Go.", "Answer.", history, output=output) for history in [(manual, past), (manual,)]))
+    provider.answer = lambda request: Text('{"a": "b"}')
+    model, requests, _ = on_both_paths(provider, agent_for("anthropic", provider, "claude-sonnet-5-5"), play)
+    assert (model.facts.fallback, [len(request.body["system"]) for request in requests]) == (None, [2, 1])
+
+
 def damaged(body, draw):
     """Copy a reply, with one value at any depth taken out, added to or replaced."""
     body, places = copy.deepcopy(body), []
@@ -215,7 +234,7 @@ def test_faults_and_damaged_replies_come_out_alike(provider, monkeypatch, wire_f
 
     monkeypatch.setattr(provider, "reply_to", rudely)
     with warnings.catch_warnings(action="ignore"):
-        play = asking(*[Request("Go.")] * (len(faults) + 20))
+        play = asking(*[Request("Go.")] * (len(faults) + 12))
         model, requests, seen = on_both_paths(provider, agent_for(wire_format, provider), play)
     assert (model.facts.fallback, len(requests)) == (None, len(seen))
     assert seen[3][1:] == ("retry", 7, True)

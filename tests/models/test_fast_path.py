@@ -178,7 +178,7 @@ def test_a_model_whose_wording_depends_on_the_whole_history_takes_the_stock_path
     assert not any(on_both_paths(provider, model, PROMPTS[:2])[0])
 
 
-def test_reasoning_that_goes_back_in_the_users_turn_takes_the_stock_path_from_then_on(provider):
+def test_an_announcement_in_mid_conversation_takes_the_stock_path_from_then_on(provider):
     provider.answer = lambda request: Text(f"<think>Hm.</think>{tagged(WAIT)}" if request.turn else tagged(WAIT))
     model = chat_model(provider.url, profile={"mimics_assistant_message_formatting": True})
     assert on_both_paths(provider, model, PROMPTS[:3])[0] == [True, True, False, False]

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import weakref
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +18,7 @@ from gptnt_ray.models.dialects.agent import send_through_agent
 from gptnt_ray.models.dialects.diversion import divertible_client
 from gptnt_ray.models.dialects.fast import Dialect, verified_dialect
 from gptnt_ray.models.dialects.formats import format_of
-from gptnt_ray.models.dialects.standalone import NotFastError
+from gptnt_ray.models.dialects.standalone import NotedError, NotFastError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.pydantic_ai_internals import is_plain
 from gptnt_ray.models.request import Request
@@ -47,8 +48,7 @@ async def send(
         # the first would stand still until the last was prepared, and the wall clock would count that.
         async with _start_lock(asyncio.get_running_loop()):
             await asyncio.sleep(0)
-            dialect, client = await _dialect(agent, request)
-        http_request = await dialect.http_request(request, client, sent)
+            dialect, http_request, client = await _fast_request(agent, request, sent)
     except Exception as error:  # if the request itself is at fault, `Agent.run` will say so
         if facts and not facts.fallback:
             facts.fallback = _reason(agent, error)
@@ -61,8 +61,7 @@ async def why_not_fast(agent: Agent[Any, Any], request: Request) -> str | None:
     """Give the reason why a request would not take the fast path, if there is one to tell. Nothing is sent."""
     prepare_http_clients(agent.model)
     try:
-        dialect, client = await _dialect(agent, request)
-        await dialect.http_request(request, client, [])
+        await _fast_request(agent, request, [])
     except Exception as error:
         return _reason(agent, error)
     return None
@@ -72,12 +71,25 @@ def _reason(agent: Agent[Any, Any], error: Exception) -> str | None:
     if not any(called_models(agent.model)):  # nothing goes on a wire
         return None
     if isinstance(error, NotFastError):
-        return str(error)
+        return str(error) or None
     _log.debug("A request could not be worded for the fast path.", exc_info=error)
     return f"wording a request for it raised {type(error).__name__}"
 
 
-async def _dialect(agent: Agent[Any, Any], request: Request) -> tuple[Dialect, httpx2.AsyncClient]:
+async def _fast_request(
+    agent: Agent[Any, Any], request: Request, sent: list[SentMessage]
+) -> tuple[Dialect, httpx2.Request, httpx2.AsyncClient]:
+    dialect, client = await _dialect(agent, request, is_noted=False)
+    try:
+        return dialect, await dialect.http_request(request, client, sent), client
+    except NotedError:
+        with suppress(NotFastError):
+            dialect, client = await _dialect(agent, request, is_noted=True)
+            return dialect, await dialect.http_request(request, client, sent), client
+        raise
+
+
+async def _dialect(agent: Agent[Any, Any], request: Request, *, is_noted: bool) -> tuple[Dialect, httpx2.AsyncClient]:
     """Give a request's dialect and HTTP client, or raise. An agent may be changed between any two calls."""
     model: Any = agent.model
     if (wire := format_of(model)) is None:
@@ -94,12 +106,12 @@ async def _dialect(agent: Agent[Any, Any], request: Request) -> tuple[Dialect, h
     own: Any = agent.model_settings
     settings = {**(model.settings or {}), **(own or {}), **request.settings}
     endpoint = (id(model), id(model.client), model.base_url, getattr(model.client, "api_key", None))
-    known, kind = _verified[id(agent)], (request.instructions, request.output, endpoint, repr(settings))
+    known, kind = _verified[id(agent)], (request.instructions, request.output, endpoint, repr(settings), is_noted)
     if (dialect := known.get(kind)) is None:
         try:
             if name := next(filter(settings.get, _STOCK_SETTINGS), None):
                 raise NotFastError(f"it has the setting {name}")
-            dialect = await verified_dialect(wire, agent, request, client)
+            dialect = await verified_dialect(wire, agent, request, client, is_noted=is_noted)
         except Exception as error:
             dialect = _reason(agent, error) or ""
         if len(known) >= _MOST_KINDS:

@@ -30,14 +30,23 @@ class _Encoded(NamedTuple):
 
 
 class Encoder:
-    """Encodes conversations for one model. `parameters` are those that the agent gives the model."""
+    """Encodes conversations for one model."""
 
-    def __init__(self, wire: WireFormat, parameters: ModelRequestParameters, *, sends_cache_points: bool) -> None:
-        self._wire, self._parameters, self._sends_cache_points = wire, parameters, sends_cache_points
+    def __init__(
+        self,
+        wire: WireFormat,
+        parameters: ModelRequestParameters,
+        announcement: str | None,
+        *,
+        sends_cache_points: bool,
+    ) -> None:
+        """`parameters` are those that the agent gives the model, and `announcement` is one that the envelope holds."""
+        self._wire, self._parameters, self._announcement = wire, parameters, announcement
+        self._sends_cache_points = sends_cache_points
         self._start_of_prompt = len(b'{"role":"user","%b":[' % (wire.parts_key or "").encode())
         model, notes = wire.model, (bool(parameters.instruction_parts), wire.settings.get("framing_announcement"))
         identity = (type(model), model.model_name, model.system, model.base_url, model.profile)
-        self._name = sys.intern(repr((identity, notes, wire.wording_settings)))
+        self._name = sys.intern(repr((identity, notes, announcement, wire.wording_settings)))
         """Encoders of one name encode a block alike, and so share the manual's bytes."""
 
     async def encode(self, request: Request) -> tuple[list[bytes], list[SentMessage]]:
@@ -69,7 +78,7 @@ class Encoder:
 
     async def _encoded(self, block: Block) -> _Encoded:
         wire = self._wire
-        messages = prepared(wire.model, self._parameters, block.messages)
+        messages = prepared(wire.model, self._parameters, block.messages, self._announcement)
         replies = (message for message in messages if isinstance(message, ModelResponse))
         if any(wire.lasting_details.intersection(reply.provider_details or ()) for reply in replies):
             raise NotFastError("a reply has changed how the requests after it are worded")

@@ -15,10 +15,10 @@ _SHARED_BYTES = 2**16
 class Envelope:
     """The address, headers and settings of one kind of request, and any instructions among its messages."""
 
-    def __init__(self, stock: httpx2.Request, key: str, client: httpx2.AsyncClient) -> None:
-        """`stock` holds one prompt, as the last message in the list that `key` names."""
+    def __init__(self, stock: httpx2.Request, key: str, count: int, client: httpx2.AsyncClient) -> None:
+        """The conversation in `stock` is the last `count` messages of the list that `key` names."""
         self.fields: dict[str, Any] = from_json(stock.content)
-        *instructions, _ = self.fields.pop(key)
+        instructions = self.fields.pop(key)[:-count]
         self._head = b'{"%b":[%b' % (key.encode(), b"".join(to_json(each) + b"," for each in instructions))
         self._tail = _tail(self.fields)
         self._url, self._extensions, self._headers = stock.url, stock.extensions, stock.headers.copy()

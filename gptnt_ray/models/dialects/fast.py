@@ -24,9 +24,10 @@ from gptnt_ray.models.dialects.diversion import Outcome, diverted
 from gptnt_ray.models.dialects.encoder import Encoder, sends_cache_points
 from gptnt_ray.models.dialects.envelope import Envelope
 from gptnt_ray.models.dialects.formats import WireFormat
-from gptnt_ray.models.dialects.standalone import NotFastError, sample_request
+from gptnt_ray.models.dialects.standalone import NotFastError, announcement_in, prepared, sample_request, sample_turn
 from gptnt_ray.models.pydantic_ai_internals import instructions_of, with_special_tokens_restored
 from gptnt_ray.models.request import Request
+from gptnt_ray.models.sent import sent_messages
 
 _GREETING = "Hello."
 _log = logging.getLogger(__name__)
@@ -116,28 +117,35 @@ class Dialect:
 
 
 async def verified_dialect(
-    wire_format: type[WireFormat], agent: Agent[Any, Any], kind: Request, client: httpx2.AsyncClient
+    wire_format: type[WireFormat], agent: Agent[Any, Any], kind: Request, client: httpx2.AsyncClient, *, is_noted: bool
 ) -> Dialect:
     """Make the fast path for requests with the instructions, output and settings of `kind`. Nothing is sent.
 
+    `is_noted` makes it for conversations whose unsigned reasoning pydantic-ai announces, as it does to Claude 5.5.
     Raises NotFastError unless a sample conversation gives the very request that the stock client makes of it.
     """
-    first = await unsent_request(agent, replace(kind, prompt=_GREETING, history=(), cache_point=None), client)
-    model, settings = first.context.model, first.context.model_settings
-    parameters = first.context.model_request_parameters
+    model: Any = agent.model
+    history = (sample_turn(model, _GREETING, ThinkingPart("Hm."), TextPart("Yes.")),) if is_noted else ()
+    try:
+        first = await unsent_request(agent, replace(kind, prompt=_GREETING, history=history, cache_point=None), client)
+    except Exception as error:
+        raise NotFastError from error
+    settings, parameters = first.context.model_settings, first.context.model_request_parameters
     final_settings, final_parameters = model.prepare_request(settings, parameters)
     wire = wire_format(model, dict(final_settings or {}), final_parameters)
-    instructions = instructions_of(model, final_parameters)
+    announcement = announcement_in(first.context.messages)
+    past = [message for block in history for message in prepared(model, parameters, block.messages, announcement)]
+    sent = sent_messages(model, first.context.messages, instructions_of(model, final_parameters))
     dialect = Dialect(
         wire,
-        Encoder(wire, parameters, sends_cache_points=await sends_cache_points(wire)),
-        Envelope(first.request, wire.messages_key, client),
-        [SentMessage("system", tuple(instructions))] if instructions else [],
+        Encoder(wire, parameters, announcement, sends_cache_points=await sends_cache_points(wire)),
+        Envelope(first.request, wire.messages_key, len(await wire.worded(past)) + 1 if past else 1, client),
+        [message for message in sent if message.role == "system"],
         {**first.options, "stream": False},
         settings,
         parameters,
     )
-    sample = sample_request(model, parameters, kind)
+    sample = sample_request(model, parameters, kind, announcement)
     theirs, ours = (await unsent_request(agent, sample, client)).request, await dialect.http_request(sample, client, [])
     if from_json(await ours.aread()) != from_json(theirs.content):
         raise NotFastError("with its settings, the wording of a message depends on the rest of the conversation")

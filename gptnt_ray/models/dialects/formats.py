@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import httpx2
-from pydantic import BaseModel, ValidationError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 
@@ -56,7 +55,7 @@ class ChatCompletions(WireFormat):
     def read(self, body: dict[str, Any], reply: httpx2.Response) -> ModelResponse:
         from openai.types.chat import ChatCompletion
 
-        return internals.read_chat(self.model, _as_the_sdk_reads(ChatCompletion, body), self.settings)
+        return internals.read_chat(self.model, ChatCompletion.construct(**body), self.settings)
 
 
 class Responses(WireFormat):
@@ -71,7 +70,7 @@ class Responses(WireFormat):
     def read(self, body: dict[str, Any], reply: httpx2.Response) -> ModelResponse:
         from openai.types.responses import Response
 
-        return internals.read_responses(self.model, _as_the_sdk_reads(Response, body), self.settings, self.parameters)
+        return internals.read_responses(self.model, Response.construct(**body), self.settings, self.parameters)
 
     @property
     def wording_settings(self) -> dict[str, Any]:
@@ -97,7 +96,7 @@ class AnthropicMessages(WireFormat):
     def read(self, body: dict[str, Any], reply: httpx2.Response) -> ModelResponse:
         from anthropic.types.beta import BetaMessage
 
-        message = _as_the_sdk_reads(BetaMessage, body)
+        message = BetaMessage.construct(**body)
         return internals.read_anthropic(self.model, message, self.settings, self.parameters)
 
 
@@ -143,10 +142,3 @@ _FORMATS: dict[str, type[WireFormat]] = {
 def format_of(model: object) -> type[WireFormat] | None:
     """Give a model's wire format, or None if the fast path does not know its class."""
     return _FORMATS.get(type(model).__name__) if is_stock(type(model)) else None
-
-
-def _as_the_sdk_reads(kind: type[BaseModel], body: dict[str, Any]) -> BaseModel:
-    try:
-        return kind.model_validate(body, strict=True)
-    except ValidationError:  # the SDK's own reading allows anything, but is slower
-        return kind.construct(**body)

@@ -11,6 +11,7 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
+    SystemPromptPart,
     TextPart,
     ThinkingPart,
     UserContent,
@@ -26,40 +27,61 @@ _CACHE_POINT = CachePoint()
 
 
 class NotFastError(Exception):
-    """A request cannot take the fast path. The message is the reason, worded to follow "since"."""
+    """A request cannot take the fast path. The message is the reason, worded to follow "since".
+
+    It is empty if `Agent.run` will refuse the request too.
+    """
 
 
-def prepared(model: Model, parameters: ModelRequestParameters, messages: Sequence[ModelMessage]) -> list[ModelMessage]:
-    """Give a block's messages as pydantic-ai hands them to a model, or raise NotFastError if they need the others."""
+class NotedError(NotFastError):
+    """pydantic-ai adds a note to a conversation, and explains such notes in an announcement before the instructions."""
+
+
+def prepared(
+    model: Model, parameters: ModelRequestParameters, messages: Sequence[ModelMessage], announcement: str | None = None
+) -> list[ModelMessage]:
+    """Give a block's messages as pydantic-ai hands them to a model, or raise NotFastError if they need the others.
+
+    `announcement` is one that the rest of the request already holds.
+    """
     texts = [text for place, message in enumerate(messages) for text in _texts(message, is_reply=place % 2 == 1)]
     has_reasoning = any(isinstance(part, ThinkingPart) for message in messages for part in message.parts)
     if not has_reasoning and all(text.isascii() and not _MAY_BE_MARKUP.search(text) for text in texts):
         return list(messages)  # asking pydantic-ai would double the cost of encoding them
     changed = model.prepare_messages(list(messages), parameters)
-    if _outline(changed) != _outline(messages):  # it has added notes, which it announces far from where they stand
-        raise NotFastError("a message gets a note from pydantic-ai, as one does that mimics a system prompt")
+    if announcement and announcement_in(changed) == announcement:
+        changed[0] = replace(changed[0], parts=changed[0].parts[1:])  # type: ignore[arg-type]
+    if _outline(changed) != _outline(messages):
+        raise NotedError("a message gets a note from pydantic-ai, as one does that mimics a system prompt")
     return changed
 
 
-def sample_request(model: Model, parameters: ModelRequestParameters, kind: Request) -> Request:
+def announcement_in(messages: Sequence[ModelMessage]) -> str | None:
+    """Give the announcement that pydantic-ai has put before these messages, if it has."""
+    first = messages[0].parts[0]
+    return first.content if isinstance(first, SystemPromptPart) else None
+
+
+def sample_turn(model: Model, prompt: str | list[UserContent], *parts: TextPart | ThinkingPart) -> Block:
+    """Make a past turn whose reply is this model's."""
+    reply = ModelResponse(parts, model_name=model.model_name, provider_name=model.system, provider_response_id="resp_1")
+    return Block([ModelRequest([UserPromptPart(prompt)]), reply])
+
+
+def sample_request(
+    model: Model, parameters: ModelRequestParameters, kind: Request, announcement: str | None = None
+) -> Request:
     """Give a request like `kind` with all that a game's conversation can hold, to compare two wordings on."""
     prompt: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture?>>>", media_type="image/png")]
-    maker = model.system
-
-    def turn(content: str | list[UserContent], *parts: TextPart | ThinkingPart) -> Block:
-        reply = ModelResponse(parts, model_name=model.model_name, provider_name=maker, provider_response_id="resp_1")
-        return Block([ModelRequest([UserPromptPart(content)]), reply])
-
-    signed = ThinkingPart("So.", id="rs_1", signature="+/8=", provider_name=maker)
     history = [
         Block([ModelRequest([UserPromptPart(prompt)])]).with_cache_point(),
-        turn("More", TextPart("".join(f"<{tag}></{tag}>" for tag in _OUR_TAGS))),
-        turn(prompt, TextPart("No.")),
+        sample_turn(model, "More", TextPart("".join(f"<{tag}></{tag}>" for tag in _OUR_TAGS))),
+        sample_turn(model, prompt, TextPart("No.")),
     ]
-    for thought in (ThinkingPart("Hm."), signed):
-        with suppress(NotFastError):  # for some models, reasoning that is not their own gets a note
-            block = turn(["Again"], thought, TextPart("Yes.", id="msg_1", provider_name=maker))
-            prepared(model, parameters, block.messages)
+    for thought in (ThinkingPart("Hm."), ThinkingPart("So.", id="rs_1", signature="+/8=", provider_name=model.system)):
+        with suppress(NotedError):
+            block = sample_turn(model, ["Again"], thought, TextPart("Yes.", id="msg_1", provider_name=model.system))
+            prepared(model, parameters, block.messages, announcement)
             history.append(block)
     return replace(kind, prompt=prompt, history=tuple(history), cache_point=1)
 
