@@ -23,7 +23,7 @@ EXCHANGE_S = 0.25
 # Well short of a whole core, since on the wall clock a reply that waits for the CPU costs the bomb time.
 _SATURATED = 0.6
 _SMOOTHING = 0.1
-_SPARE_CPUS = 0.5  # with fewer, another actor costs more in smaller batches and colder caches than it gains
+_SPARE_CPUS = 0.7  # the driver takes some, and another actor makes batches smaller and caches colder
 _log = logging.getLogger(__name__)
 
 
