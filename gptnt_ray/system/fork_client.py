@@ -3,12 +3,13 @@
     python -I -S fork_client.py SERVER REQUIRED SCRIPT ARGUMENT...
 
 The script starts as usual if there is no server, or if the word REQUIRED is not on its command line.
-Every fork waits for this file, so it imports little.
+A fork ends within two seconds of this process's parent. Every fork waits for this file, so it imports little.
 """
 
 import marshal
 import os
 import resource
+import select
 import signal
 import socket
 import struct
@@ -16,6 +17,7 @@ import sys
 
 STREAMS = (0, 1, 2)
 OOM_SCORE = "/proc/self/oom_score_adj"
+_PERIOD_S = 1
 
 
 def is_own_user(connection: socket.socket) -> bool:
@@ -41,9 +43,16 @@ def _has_forked(server: socket.socket, name: str, command: list[str]) -> bool:
         return False
 
 
+def _wait(fork: socket.socket, parent: int) -> None:
+    """Wait until the fork ends. Once our parent has gone, it gets one more period to do so by itself."""
+    is_orphan = False
+    while not (select.select([fork], [], [], _PERIOD_S)[0] or is_orphan):
+        is_orphan = os.getppid() != parent
+
+
 if __name__ == "__main__":
-    name, required, *command = sys.argv[1:]
+    parent, (name, required, *command) = os.getppid(), sys.argv[1:]
     with socket.socket(socket.AF_UNIX) as server:
         if required not in command or not _has_forked(server, name, command):
             os.execv(sys.executable, [sys.executable, *command])
-        server.recv(1)  # until the fork ends
+        _wait(server, parent)

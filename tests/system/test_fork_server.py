@@ -81,6 +81,14 @@ def test_a_fork_and_its_client_end_together(server, killed):
         assert psutil.wait_procs(processes.values(), timeout=30)[1] == []
 
 
+def test_a_fork_ends_when_the_process_that_started_its_client_is_killed(server):
+    client = [sys.executable, *server.arguments_for(script_of(WAITING))]
+    with psutil.Popen(["sh", "-c", '"$@" & wait', "sh", *client], stdout=subprocess.PIPE) as parent:
+        fork = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+    assert psutil.wait_procs([fork], timeout=30)[1] == []
+
+
 def test_the_server_ends_with_an_owner_that_is_killed():
     owning = "from gptnt_ray.system.fork_server import *\ns = ForkServer(os.environ); s.load([]); s.wait_until_loaded()"
     with psutil.Popen([sys.executable, "-c", f"{owning}\n{WAITING}"], stdout=subprocess.PIPE) as owner:
