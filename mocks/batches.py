@@ -77,7 +77,7 @@ class Simulation:
         self.rooms = Rooms(len(episodes), is_auto=True) if rooms == "auto" else Rooms(rooms)
         self.endpoints, self.queue = endpoints_of(players, 2 * self.rooms.count), GameQueue(episodes)
         nodes = SimpleNamespace(usable={"": self.machine}, memory={"": self.machine.memory})
-        rest = SimpleNamespace(nodes=nodes), SimpleNamespace(running=set()), ()
+        rest = SimpleNamespace(nodes=nodes, is_due=lambda models: True), SimpleNamespace(running=set()), ()
         self.admission = Admission(Batch(episodes, self.rooms, players, {}, {}), self.queue, self.endpoints, *rest)
         self.limiters, self.waiting = {name: RateLimiter() for name in models}, defaultdict(deque)
         self.events, self.numbers, self.done, self.ended, self.most_playing = [], count(), [], [], 0

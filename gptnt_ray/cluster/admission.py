@@ -107,7 +107,8 @@ class Admission:
     def _is_ready(self, episode: EpisodeSpec) -> bool:
         if not self._preflights.running.isdisjoint(episode.players):
             return False
-        return self._has_room(episode) and all(map(self._can_serve_more, self._batch.served_for(episode)))
+        models = self._batch.served_for(episode)
+        return self._has_room(episode) and self._replicas.is_due(models) and all(map(self._can_serve_more, models))
 
     def _has_room(self, episode: EpisodeSpec) -> bool:
         """Say whether a game can start. A person plays one at a time, and on the simulator takes no room."""

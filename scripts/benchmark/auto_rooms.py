@@ -18,7 +18,7 @@ from scripts.benchmark.project import ONE_MODULE_GAMES, new_project
 _TIME_LIMITS = (18, 24, 30, 36, 42)
 _SWEEP = (16, 22, 28, 36, 56)
 _SMALL_GAMES = 20
-_BEATEN = 1.1
+_NEARLY_ALL = 0.9
 
 
 def finite_cache(options: Options) -> Iterator[Finding]:
@@ -75,13 +75,14 @@ class _Run:
         return self.calls[-1].arrived_at - self.calls[0].arrived_at if self.calls else 0
 
     def play(self, rivals: Sequence["_Run"]) -> None:
-        """Play the batch, but stop once it has taken clearly longer than a rival's whole batch."""
+        """Play the batch, but stop if it is far from done in the time of a rival's whole batch."""
         was_stopped = False
 
         def is_beaten() -> bool:
             nonlocal was_stopped
             self.calls += self._mock.new_calls()
-            was_stopped = any(rival.is_whole and self.seconds > _BEATEN * rival.seconds for rival in rivals)
+            ahead = (rival for rival in rivals if rival.is_whole and self.seconds > rival.seconds)
+            was_stopped = any(len(self.calls) < _NEARLY_ALL * len(rival.calls) for rival in ahead)
             return was_stopped
 
         self.project.run(suites=["mixed"], rooms=self.rooms, until=is_beaten)

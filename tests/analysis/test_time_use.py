@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from gptnt_ray.analysis.time_use import time_use
+from gptnt_ray.results.activity import Activity, RoomsActivity, write_activity
 from gptnt_ray.results.folder import RunFolder
 from mocks.projects import stored_run
 
@@ -25,6 +26,10 @@ def test_where_the_time_went(busy_s, waited, harness, words):
     game.plays[0].steps = [step.model_copy(update=load) for load in loads * 20]
     RunFolder(Path("run")).store(game)
     assert words in str(time_use(Path("run")))
+
+    chosen = RoomsActivity(name="model", limit=64, reason="", playing=0, most_playing=64)
+    write_activity(RunFolder(Path("run")), Activity(rooms=[chosen]))
+    assert ("`rooms: auto` chose" in str(time_use(Path("run")))) == ("should help" in words)
 
 
 @pytest.mark.parametrize(
