@@ -228,9 +228,8 @@ async def _connected_socket(host: str, port: int) -> socket.socket:
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     places = {each: sum(other[0] == each[0] for other in found[:n]) for n, each in enumerate(found)}
     attempts = [partial(_connected_to, each[0], each[4]) for each in sorted(places, key=places.__getitem__)]
-    sock: socket.socket | None
     sock, _, errors = await staggered_race(attempts, _NEXT_ADDRESS_AFTER_S)
-    if sock is None:
+    if not isinstance(sock, socket.socket):
         raise OSError("; ".join(map(str, errors)))
     return sock
 
