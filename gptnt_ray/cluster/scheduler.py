@@ -175,9 +175,8 @@ class Scheduler:
                 if not self._preflights.start_any_due(queued.episode.players):
                     self._begin(queued)
                 elif not self._batch.rooms.are_launched:
-                    self._games.start_ahead(
-                        min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE)
-                    )
+                    first_games = min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE)
+                    self._games.start_ahead(first_games)
             elif queue.in_play:  # a cheaper game may not go first, or the more expensive setups would never be played
                 return
             else:

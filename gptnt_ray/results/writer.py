@@ -35,7 +35,7 @@ class _Finished(NamedTuple):
 class FolderWriter:
     """The only writer of a run folder, whose lock the caller holds. Close it when the run ends.
 
-    All that waits for the disk is done in other threads, since on a shared disk that can take longer than a turn.
+    Syncs, and the storing of finished games, are done in other threads. On a shared disk they can outlast a turn.
     """
 
     def __init__(self, folder: RunFolder, planned: Callable[[str], StoredGame], spent_usd: float) -> None:
@@ -110,9 +110,8 @@ class FolderWriter:
 
     def finish(self, game_id: str, content: bytes) -> None:
         """Store a game's file in the place of its journal."""
-        self._finished[game_id] = _Finished(
-            self._folder.finished_path(self.planned(game_id)), content, self._path(game_id)
-        )
+        path = self._folder.finished_path(self.planned(game_id))
+        self._finished[game_id] = _Finished(path, content, journal=self._path(game_id))
         self.write()
 
     def write(self) -> None:
@@ -152,8 +151,10 @@ class FolderWriter:
             self._write_journals()
 
     def _sync(self, paths: set[Path]) -> None:
-        self._write_activity()
-        sync(paths)
+        try:
+            sync(paths)
+        finally:
+            self._write_activity()
 
     def _write_activity(self) -> None:
         if (activity := self.activity) != self._noted_activity:

@@ -3,11 +3,13 @@
 import ctypes
 import os
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _MOST_SYNCED_APART = 64
+_FUSE = 0x65735546
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def write_each_atomically(files: Mapping[Path, bytes]) -> None:
-    """Do the same for several files on one disk, with one wait for all."""
+    """Do the same for several files, which share the wait for the disk."""
     with _replacing_all(files) as drafts:
         for draft, content in zip(drafts, files.values(), strict=True):
             draft.write_bytes(content)
@@ -52,16 +54,29 @@ def append_whole(path: Path, content: bytes) -> None:
         raise
 
 
-def sync(paths: Collection[Path]) -> None:
-    """Wait until these files, which share a disk, are on the disk itself. One that has gone is passed over."""
-    # A disk takes only some hundreds of syncs a second, so for many files its whole file system is synced once.
-    is_for_all = len(paths) > _MOST_SYNCED_APART and sys.platform == "linux"
+def sync(paths: Iterable[Path]) -> None:
+    """Wait until these files are on the disk itself. One that has gone is passed over."""
+    by_directory = defaultdict[str, list[Path]](list)
     for path in paths:
-        with suppress(FileNotFoundError), path.open("rb+", buffering=0) as file:
-            if is_for_all and ctypes.CDLL(None).syncfs(file.fileno()) == 0:
-                return
-            is_for_all = False  # it may have failed for another program's file
-            os.fsync(file.fileno())
+        by_directory[os.path.dirname(path)].append(path)  # noqa: PTH120 (far quicker, for many files)
+    for directory, files in by_directory.items():
+        # A disk takes only some hundreds of syncs a second, and thousands of journals may have grown.
+        if len(files) <= _MOST_SYNCED_APART or not _sync_file_system(directory or "."):
+            for path in files:
+                with suppress(FileNotFoundError), path.open("rb+", buffering=0) as file:
+                    os.fsync(file.fileno())
+
+
+def _sync_file_system(directory: str) -> bool:
+    """Sync all files on a directory's file system, and say whether that was done. FUSE would only pretend to."""
+    if sys.platform != "linux":
+        return False
+    libc, status = ctypes.CDLL(None), (ctypes.c_long * 32)()  # room for a `struct statfs`, which begins with the type
+    handle = os.open(directory, os.O_RDONLY)
+    try:
+        return bool(libc.fstatfs(handle, status) == 0 and status[0] != _FUSE and libc.syncfs(handle) == 0)
+    finally:
+        os.close(handle)
 
 
 @contextmanager

@@ -27,7 +27,7 @@ from scripts.benchmark.finding import Finding, Options
 from scripts.benchmark.mock import ROOT, mock_model
 from scripts.benchmark.process_tree import Usage
 from scripts.benchmark.project import Project, new_project
-from scripts.benchmark.synthetic_games import RECORDINGS, Recording
+from scripts.benchmark.synthetic_games import BEGUN, RECORDINGS, Recording
 
 _SAMPLING_S = 0.1
 
@@ -69,10 +69,7 @@ def measure(
     once = sum(len(recording.turns) for recording in recordings.values())
     attempts, run = math.ceil(at_least / once), project.folder / "run"
     turns, games = attempts * once, attempts * len(recordings)
-    (project.folder / RECORDINGS).write_bytes(pickle.dumps(recordings))
-    project.write("benchmark.yaml", {**manifest, "attempts_per_mission": attempts})
-    usage, began = _watch_driver(project.folder)
-    ended = max(path.stat().st_ctime for path in (run / "games").iterdir()) + _SAMPLING_S
+    usage, began, ended = watch_driver(project, {**manifest, "attempts_per_mission": attempts}, recordings)
     _check_is_whole(run, games, turns)
     disk = sum(path.stat().st_size for path in run.rglob("*")) / turns
     detail = f"{turns:,} turns of {games:,} games in {ended - began:.0f} s; {disk / 1000:.1f} KB of disk a turn"
@@ -83,8 +80,16 @@ def measure(
     yield Finding("Driver's peak RSS, second half / first", late / early, "<=", 1.1, f"GB: {late:.3f} and {early:.3f}")
 
 
-def _watch_driver(folder: Path) -> tuple[Usage, float]:
-    """Run the command and sample its own process, by the Unix time. Also give the time of its first journal."""
+def watch_driver(
+    project: Project, manifest: dict[str, Any], recordings: dict[str, Recording]
+) -> tuple[Usage, float, float]:
+    """Run a manifest on synthetic actors, and sample the driver's process by the Unix time.
+
+    Also give the times just before its first game began, and just after its last was stored.
+    """
+    folder = project.folder
+    (folder / RECORDINGS).write_bytes(pickle.dumps(recordings))
+    project.write("benchmark.yaml", manifest)
     command = [sys.executable, "-m", "scripts.benchmark.synthetic_run", "run", "benchmark.yaml", "--output", "run"]
     usage, began, variables = Usage(time.time()), 0.0, {**os.environ, "PYTHONPATH": str(ROOT)}
     with (
@@ -95,14 +100,14 @@ def _watch_driver(folder: Path) -> tuple[Usage, float]:
             now, cpu = time.time(), driver.cpu_times()
             usage.cpu.append((now, cpu.user + cpu.system))
             usage.memory.append((now, driver.memory_info().rss / 1e9))
-            if not (folder / "run/unfinished").exists():
+            if not (folder / BEGUN).exists():
                 began = now
             with suppress(psutil.TimeoutExpired, TimeoutExpired):
                 driver.wait(_SAMPLING_S)
         if driver.returncode:
             output.seek(0)
             raise RuntimeError(f"the run ended with status {driver.returncode}:\n{output.read()[-3000:]}")
-    return usage, began
+    return usage, began, max(path.stat().st_ctime for path in folder.glob("run/games/*")) + _SAMPLING_S
 
 
 def _check_is_whole(run: Path, games: int, turns: int) -> None:

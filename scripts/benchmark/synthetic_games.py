@@ -18,7 +18,8 @@ from gptnt_ray.results.records import StoredGame
 
 RECORDINGS = "recordings.pickle"
 """In the working directory, a Recording for each mission key."""
-TURN_S = 0.5
+BEGUN = "begun"
+"""A file that appears there when the first game begins."""
 _NAME = re.compile(rb'(?<=")([0-9a-f]{32})(?=")')
 
 
@@ -30,6 +31,7 @@ class Recording:
     """The lines are split around the names in them."""
     shared: set[str] = field(default_factory=set)
     """The names of those of its blocks that other games have too."""
+    turn_s: float = 0.5
     _lines: bytes = b""
     _blocks: dict[str, bytes] = field(default_factory=dict)
 
@@ -60,7 +62,7 @@ class Recording:
 
 
 class SyntheticGameActor(GameActor):
-    """Each of its games makes a turn every `TURN_S`, but not before the driver has collected the last."""
+    """Each of its games makes a turn every `turn_s`, but not before the driver has collected the last."""
 
     def __init__(self, *arguments: Any) -> None:
         self._recordings: dict[str, Recording] = pickle.loads(Path(RECORDINGS).read_bytes())
@@ -69,8 +71,9 @@ class SyntheticGameActor(GameActor):
 
     async def play(self, spec: EpisodeSpec, episode_id: str, players: Any, past: Any, game: StoredGame) -> None:
         recording, written = self._recordings[spec.mission.mission_key], []
+        Path(BEGUN).touch()
         for lines, blocks in recording.again(spec.game_id.encode()):
-            await asyncio.sleep(TURN_S)
+            await asyncio.sleep(recording.turn_s)
             if episode_id in self.news.lines:
                 await self._collected.wait()
             self.news.lines[episode_id] += lines
