@@ -118,7 +118,7 @@ class Receiver:
         """Begin a sender's calls, and wait for replies to any of its calls."""
         sender = self._senders[name]
         sender.answering.update(asyncio.create_task(self._keep_reply(name, *call)) for call in calls)
-        sender.waiting.append(replies := asyncio.get_running_loop().create_future())
+        sender.waiting.append(replies := asyncio.Future[Numbered]())
         self._hand_over(name)
         return await replies
 

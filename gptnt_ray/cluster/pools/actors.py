@@ -67,7 +67,7 @@ class ManagedActor:
 
     def call(self, method: str, *arguments: object) -> Coroutine[Any, Any, Any]:
         """Make one of the calls that there are for each game. They travel in batches, and raise RayError."""
-        return self._channel.call(cloudpickle.dumps((method, *arguments)))
+        return self._channel.call(cloudpickle.dumps((method, *arguments)))  # type: ignore[no-untyped-call]
 
     def tell(self, method: str, *arguments: object) -> None:
         """Make such a call, and wait neither for its end nor for its failure."""
