@@ -23,7 +23,7 @@ from gptnt_ray.models.limiter import Timing
 
 FIRST_LIMIT = 8
 _SMALL_STEP, _FULL_STEP = 1.2, 1.5
-_LEAST_GAIN, _FULL_GAIN = 0.2, 0.75
+_LEAST_GAIN, _EARLY_GAIN, _FULL_GAIN = 0.2, 0.45, 0.85
 """A gain is the relative rise in replies a second, over that in games."""
 _LEVEL_WIDTH = 1.12
 """Loads within this ratio count as one level."""
@@ -31,7 +31,7 @@ _FEWEST_CALLS, _MOST_CALLS, _SHORTEST_ROUND_S = 8, 64, 1
 _DOUBTFUL_ROUNDS, _LEVEL_ROUNDS, _FORGOTTEN_AFTER = 4, 6, 40
 _NOTABLE_WAITING = 0.1
 _FEWER_HITS, _FEWER_REPLIES = 0.1, 0.75
-_FIRST_FALL, _LATER_FALL, _ROOMS_PER_ENDED_GAME = 0.6, 0.8, 0.2
+_FALL, _ROOMS_PER_ENDED_GAME = 0.7, 0.1
 _OVERFLOW = "more overflow its cache"
 _LEVEL = attrgetter("level")
 
@@ -148,7 +148,7 @@ class RoomSearch:
             pace = _ROOMS_PER_ENDED_GAME * (self._ceiling / self._fell_to) ** 2
             self._ceiling += pace * (rooms.ended - self._judged_from)
         self._judged_from = rooms.ended
-        wanted, reason = _choose(present, [*levels.values()])
+        wanted, reason = _choose(present, [*levels.values()], is_early=not rooms.ended)
         if latest.is_held_up and (wanted + 1) * _LEVEL_WIDTH > latest.load:
             wanted, reason = math.inf, "calls wait for its limits"
         wanted = min(wanted, math.ceil(_FULL_STEP * latest.load))
@@ -161,8 +161,7 @@ class RoomSearch:
     def _fall(self) -> None:
         """Set the ceiling, and keep it until half of the games under it are new: the last old ones are the longest."""
         rooms = self.rooms
-        share = _LATER_FALL if self._ceiling < _FULL_STEP * rooms.playing else _FIRST_FALL
-        rooms.limit, rooms.reason = round(rooms.playing * share), _OVERFLOW
+        rooms.limit, rooms.reason = round(rooms.playing * _FALL), _OVERFLOW
         self._ceiling = self._fell_to = rooms.limit
         self._judged_from = rooms.ended + rooms.playing - rooms.limit // 2
 
@@ -189,17 +188,17 @@ def _has_overflowed(present: _Level, other: _Level) -> bool:
     return present.log_rate + 2 * error < other.log_rate + math.log(_FEWER_REPLIES)
 
 
-def _choose(present: _Level, levels: Sequence[_Level]) -> tuple[float, str]:
+def _choose(present: _Level, levels: Sequence[_Level], *, is_early: bool) -> tuple[float, str]:
     """Give the load to have next, and the reason. A level that was left must be clearly better to be gone back to."""
     best = max(levels, key=lambda level: level.worth - (0 if level is present else level.error))
     if best is present is levels[-1]:
-        return math.ceil(round(best.load) * _step_up(best, levels)), "more get more replies a second"
+        return math.ceil(round(best.load) * _step_up(best, levels, is_early=is_early)), "more get more replies a second"
     if best is present is levels[0]:
         return min(best.load / _SMALL_STEP, best.load - 1), "fewer are being tried"
     return best.load, "more get no more replies a second"
 
 
-def _step_up(top: _Level, levels: Sequence[_Level]) -> float:
+def _step_up(top: _Level, levels: Sequence[_Level], *, is_early: bool) -> float:
     """Give the factor to rise by. It is 1 while the last gain may be chance, and grows while gains are full."""
     lower = [each for each in levels if each.load * _LEVEL_WIDTH < top.load]
     if not lower:
@@ -208,5 +207,7 @@ def _step_up(top: _Level, levels: Sequence[_Level]) -> float:
     span = math.log(top.load / other.load)
     gain, error = (top.log_rate - other.log_rate) / span, math.hypot(top.error, other.error) / span
     if gain - error < _LEAST_GAIN and top.rounds < _DOUBTFUL_ROUNDS:
+        return 1
+    if is_early and gain < _EARLY_GAIN:  # until a game has ended, no history has been seen at its full length
         return 1
     return _SMALL_STEP if gain < _FULL_GAIN else min(_FULL_STEP, (top.load / other.load) ** 1.5)
