@@ -56,9 +56,9 @@ def without_side_processes() -> AbstractContextManager[None]:
 def with_quick_polling() -> AbstractContextManager[None]:
     """Have a Ray that starts inside the block notice at once that its node is up. It would look once a second."""
     from ray._private import services  # noqa: TID251
-    from ray._raylet import GcsClient
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
-    get_node = services.get_node
+    get_node: Any = services.get_node
 
     def get_node_once_up(gcs_address: str, node_id: str) -> Any:
         client, deadline = GcsClient(address=gcs_address), monotonic() + _QUICK_POLLING_S
@@ -88,9 +88,8 @@ def with_forked_processes(forks: ForkServer) -> AbstractContextManager[None]:
 
 def load_for_forks() -> None:
     """Load what Ray's workers and agents need, in a fork server."""
-    import ray
-
-    ray._raylet.setproctitle("ray::ForkServer")  # now, since it cannot find the command line once a variable is added
+    core: Any = import_module("ray._raylet")
+    core.setproctitle("ray::ForkServer")  # now, since it cannot find the command line once a variable is added
     import_module("pydantic.v1.fields")  # which Ray's serializer imports in each worker
     for name in _FORKED_SCRIPTS:
         import_module(".".join(("ray", *Path(name).with_suffix("").parts)))
