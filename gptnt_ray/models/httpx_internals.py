@@ -4,20 +4,18 @@ They let no request wait for a connection, so that only the stated limits hold c
 """
 
 import copy
-import ssl
 import sys
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 from pydantic_ai.models import create_async_httpx2_client
 
-from gptnt_ray.models.transport import DirectTransport
-
 _CALLS_PER_POOL = 8
+_TLS_WRITE_BYTES = 2**16
 _DEFAULT_LIMITS = ((100, 20), (1000, 100))
 """Connections, and idle ones. These are httpx's, and those of the SDKs and pydantic-ai."""
-_CONNECTION_OPTIONS = ("_proxy", "_http2", "_uds", "_local_address", "_socket_options", "_retries")
 _LIBRARIES = ("httpx2", "openai", "pydantic_ai", "gptnt_ray")
 
 
@@ -46,13 +44,9 @@ def lift_default_limit(client: httpx2.AsyncClient) -> None:
 
     def lifted(transport: Any) -> Any:
         is_stock = type(transport) is httpx2.AsyncHTTPTransport
-        if not is_stock or _has_stated_limit(pool := transport._pool):
-            return transport
-        if _is_plain(pool) and not runs_user_code(client):
-            return DirectTransport(pool._ssl_context, pool._keepalive_expiry)
-        return _Pools(transport)
+        return _Pools(transport) if is_stock and not _has_stated_limit(transport._pool) else transport
 
-    if not isinstance(client._transport, DirectTransport | _Pools):
+    if not isinstance(client._transport, _Pools):
         client._transport = lifted(client._transport)
         client._mounts = {pattern: lifted(proxy) for pattern, proxy in client._mounts.items()}
 
@@ -71,32 +65,35 @@ def _has_stated_limit(pool: Any) -> bool:
     return pool._max_connections < sys.maxsize and limits not in _DEFAULT_LIMITS
 
 
-def _is_plain(pool: Any) -> bool:
-    """Say whether DirectTransport can stand in for a pool: it has no proxy, and no option but those of TLS."""
-    return (
-        sys.platform != "win32"  # whose event loop cannot watch a socket
-        and type(pool).__name__ == "AsyncConnectionPool"
-        and type(pool._network_backend).__name__ == "AutoBackend"
-        and type(pool._ssl_context) is ssl.SSLContext  # a subclass may check certificates in its own way
-        and not any(getattr(pool, option) for option in _CONNECTION_OPTIONS)
-        and pool._keepalive_expiry is not None
-    )
-
-
 @dataclass
 class _Pool:
     transport: httpx2.AsyncHTTPTransport
     calls: int = 0
 
 
+class _Sliced(httpx2.AsyncByteStream):
+    """A body in small writes. A TLS connection keeps a buffer as large as its largest, which would be the manual."""
+
+    def __init__(self, body: httpx2.AsyncByteStream) -> None:
+        self._body = body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for piece in self._body:
+            for start in range(0, len(piece), _TLS_WRITE_BYTES):
+                yield piece[start : start + _TLS_WRITE_BYTES]
+
+
 class _Pools(httpx2.AsyncBaseTransport):
-    """As many small pools of httpx's as are needed. One large pool looks over all its connections for each request."""
+    """As many small pools as are needed. One large pool looks over all its connections twice for each request."""
 
     def __init__(self, pattern: httpx2.AsyncHTTPTransport) -> None:
         self._pattern = pattern
         self._pools: list[_Pool] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if request.url.scheme == "https" and isinstance(request.stream, httpx2.AsyncByteStream):
+            body, url, extensions = _Sliced(request.stream), request.url, request.extensions
+            request = httpx2.Request(request.method, url, headers=request.headers, stream=body, extensions=extensions)
         pool = next((pool for pool in self._pools if pool.calls < _CALLS_PER_POOL), None) or self._add_pool()
         pool.calls += 1
         try:

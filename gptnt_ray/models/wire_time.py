@@ -59,7 +59,7 @@ def time_requests(client: httpx2.AsyncClient) -> None:
 
 
 class _Trace:
-    """Is told by the transport of each stage of one request.
+    """Is told by httpcore of each stage of one request.
 
     The request holds it, so it must not lead back to the reply: every body would then stay until a full collection.
     """

@@ -14,7 +14,6 @@ from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from gptnt_ray.models import google_internals, httpx_internals, openai_internals, pydantic_ai_internals
-from gptnt_ray.models.transport import DirectTransport
 from mocks.projects import KEY
 
 
@@ -79,4 +78,4 @@ def test_httpx_keeps_its_connections_where_we_look_for_them():
     assert {"_connections", "_requests", "_max_connections"} <= set(vars(client._transport._pool))
     httpx_internals.lift_default_limit(client)
     kinds = [type(each) for each in (client._transport, *client._mounts.values())]
-    assert kinds == [DirectTransport, httpx_internals._Pools]
+    assert kinds == [httpx_internals._Pools] * 2

@@ -18,7 +18,6 @@ from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.request import Request
-from gptnt_ray.models.transport import DirectTransport
 from gptnt_ray.players.profile import find_profile, read_profile
 from gptnt_ray.runner.packing import draft
 from mocks.projects import CLIENTS, KEY, cli, client, plan_of, play_here, write, write_manifest, write_player
@@ -149,13 +148,13 @@ def test_a_users_own_class_may_take_any_provider(provider):
 @pytest.fixture
 def timeouts(monkeypatch):
     """Those of each request, as the transport gets them."""
-    seen, handle = [], DirectTransport.handle_async_request
+    seen, handle = [], httpx2.AsyncHTTPTransport.handle_async_request
 
     async def noting(self, request):
         seen.append(request.extensions["timeout"])
         return await handle(self, request)
 
-    monkeypatch.setattr(DirectTransport, "handle_async_request", noting)
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", noting)
     return seen
 
 
@@ -247,13 +246,13 @@ def test_the_fast_path_reaches_an_address_with_no_path(provider):
 
 
 def test_the_body_stays_in_pieces_for_a_client_with_no_code_of_the_users(provider, monkeypatch):
-    streams, handle = [], DirectTransport.handle_async_request
+    streams, handle = [], httpx2.AsyncHTTPTransport.handle_async_request
 
     async def noting(self, request):
         streams.append(request.stream)
         return await handle(self, request)
 
-    monkeypatch.setattr(DirectTransport, "handle_async_request", noting)
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", noting)
     call(client("chat", provider))
     assert [isinstance(stream, httpx2.ByteStream) for stream in streams] == [False]
 
