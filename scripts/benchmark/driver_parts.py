@@ -6,7 +6,6 @@ Its synthetic games have only their last three turns, so that little of the cost
 """
 
 from dataclasses import replace
-from statistics import median
 from typing import Any, NamedTuple
 
 from scripts.benchmark.finding import Options
@@ -15,7 +14,7 @@ from scripts.benchmark.project import new_project
 from scripts.benchmark.recorded_turns import record_games, watch_driver
 
 _MANIFEST = {"players": ["mock"], "suites": ["single-self-sync"], "only": {"seeds": [234], "modules": ["Wires"]}}
-_WAITING_S = 20
+_WAITING_S, _WINDOW_S = 20, 5
 _FEW, _MANY, _ACTORS = 20, 4020, 20
 
 
@@ -35,9 +34,10 @@ def _run(games: int, seconds: float, **keys: Any) -> _Figures:
         last = [piece for pieces, _ in whole.turns[-3:] for piece in pieces]
         recordings = {key: replace(whole, turns=[(last, {})], turn_s=seconds)}
         usage, began, ended = watch_driver(project, {**_MANIFEST, "attempts_per_mission": games, **keys}, recordings)
-    cores = [usage.cpu_between(began + second, began + second + 2) / 2 for second in range(int(ended - began) - 1)]
-    in_play = median(gigabytes for at, gigabytes in usage.memory if began <= at <= ended)
-    return _Figures(usage.cpu_between(began, ended), median(cores), 1e9 * usage.peak_between(end=began), 1e9 * in_play)
+    # Just before the first game ends, all have begun and the driver only waits.
+    waiting = began + seconds - _WINDOW_S, began + seconds
+    cores, in_play = usage.cpu_between(*waiting) / _WINDOW_S, usage.peak_between(*waiting)
+    return _Figures(usage.cpu_between(began, ended), cores, 1e9 * usage.peak_between(end=began), 1e9 * in_play)
 
 
 def main() -> None:
