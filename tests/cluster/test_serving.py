@@ -150,7 +150,7 @@ def test_the_next_wave_plays_beside_a_last_game_and_a_slow_stop(cluster, provide
     for name in serving:
         write_player(provider, name, capabilities=SMALL)
     result = cli("run", write_manifest(suites=SOLO, players=[*serving], serving=serving, rooms=4))
-    assert (result.exit_code, waits) == (130, [True])
+    assert (result.exit_code, waits) == (130, [True]), result.stderr
     assert sorted(games_in().filter(outcome="solved")["defuser"]) == ["b", "c", "d"]
     assert events("engine")[-1]["model"] == "d"
     seconds = read_gpu_seconds(folder)
