@@ -99,6 +99,9 @@ class Episode:
                 self.start, self.failure = self.start or event, None
                 self.withdrawn.clear()
             case Asked():
+                # Unlike a turn, a reflection that was cut short begins anew, so its next record lacks these costs.
+                if event.step == REFLECTION and self.awaits(turn := (event.role, REFLECTION)) and turn in self.answers:
+                    self.rewound += self.answers.pop(turn).paid
                 self.asked[event.role, event.step] = event
                 self.elapsed = max(self.elapsed, event.observed_at)
             case Answer() if (event.role, event.step) in self.withdrawn:
