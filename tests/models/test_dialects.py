@@ -4,12 +4,16 @@ import asyncio
 import copy
 import json
 import random
+import select
+import socket
 import warnings
 from dataclasses import replace
 from itertools import count
+from threading import Event
+from types import SimpleNamespace
 
 import pytest
-from pydantic_ai import Agent
+from pydantic_ai import Agent, _framing
 from pydantic_ai.messages import (
     CachePoint,
     ImageUrl,
@@ -19,6 +23,7 @@ from pydantic_ai.messages import (
     ThinkingPart,
     UserPromptPart,
 )
+from pydantic_ai.models import override_allow_model_requests
 from pydantic_ai.models.fallback import FallbackModel
 
 from gptnt_ray.experiments.limits import CallLimits
@@ -27,6 +32,7 @@ from gptnt_ray.game.seat import SeatError, Turn
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.request import Block, OutputFormat, Request
+from gptnt_ray.models.sample_body import sample_body
 from gptnt_ray.models.sdk_clients import http_client_of
 from gptnt_ray.players.conversation import Conversation
 from gptnt_ray.players.prompts.requests import build_reflection_request, build_request
@@ -54,10 +60,14 @@ OUTPUT = '{"type": "object", "properties": {"a": {"type": "string"}}, "required"
 DIFFER_BY_CALL = {"timestamp", "request_timestamp", "duration", "run_id", "conversation_id", "history_digest"}
 
 
-def agent_for(name, provider, model_name=None, **settings):
+def config_for(name, provider, model_name=None, **settings):
     model = client(name, provider) | ({"model_name": model_name} if model_name else {})
     stated = {"_target_": "pydantic_ai.Agent", "model": model, "model_settings": {"max_tokens": 2000, **settings}}
-    return ModelConfig("mock", stated).build_agent()
+    return ModelConfig("mock", stated)
+
+
+def agent_for(name, provider, model_name=None, **settings):
+    return config_for(name, provider, model_name, **settings).build_agent()
 
 
 def at_its_makers(agent):
@@ -315,6 +325,89 @@ def test_what_cannot_be_fast_is_sent_by_the_stock_client_with_the_reason_noted(
     play = asking(Request("Go.", "Answer.", tuple(history)))
     model, requests, _ = on_both_paths(provider, agent_for(wire_format, provider, **settings), play)
     assert (reason in model.facts.fallback, len(requests)) == (True, 1)
+
+
+def test_gemini_at_openrouter_has_the_manual_cached_and_then_the_latest_turn(provider):
+    """It takes only one cache point, so the stock client drops the manual's once there is another."""
+    manual = Block([ModelRequest([UserPromptPart(["Read this."])])]).with_cache_point()
+    past = Block([ModelRequest([UserPromptPart(["Before."])]), ModelResponse([TextPart("Yes.")])])
+    play = asking(Request("Go.", history=(manual,)), Request("Go.", history=(manual, past), cache_point=1))
+    model, requests, _ = on_both_paths(provider, agent_for("openrouter", provider, "google/gemini-3.8-flash"), play)
+    cached = [[part["content"][0]["text"] for part in each.messages if "cache_c" in str(part)] for each in requests]
+    assert cached == [["Read this."], ["Before."]]
+    assert "depends on the rest of the conversation" in model.facts.fallback
+
+
+def test_a_cache_point_that_ends_the_prompt_takes_the_place_of_anthropics_automatic_one(provider):
+    play = asking(Request(["Go.", CachePoint()]))
+    _, [request], _ = on_both_paths(provider, agent_for("anthropic", provider, cache=True), play)
+    assert "cache_control" not in request.body
+
+
+def test_retries_that_a_users_own_agent_asks_for_are_made(provider):
+    busy = Fault(500, headers={"Retry-After-Ms": "1"})
+    provider.answer = lambda request: busy if len(provider.requests) == 1 else Text("Cut it.")
+    agent = Agent(agent_for("anthropic", provider).model, model_settings={"max_tokens": 50, "max_retries": 1})
+    [response] = asyncio.run(client_of(agent).send_once(Request("Go.")))
+    assert (response.text, len(provider.requests)) == ("Cut it.", 2)
+
+
+def test_a_token_or_header_that_is_renewed_between_calls_is_sent_as_it_now_is(provider):
+    model = client_of(agent := agent_for("anthropic", provider))
+    agent.model.client.api_key = None
+
+    async def play():
+        for token, gate in (("one", "a"), ("two", "a"), ("two", "b")):
+            agent.model.client.auth_token, http_client_of(agent.model).headers["X-Gate"] = token, gate
+            await model.complete(Request("Go."))
+
+    asyncio.run(play())
+    sent = [(request.headers["Authorization"], request.headers["X-Gate"]) for request in provider.requests]
+    assert (sent, model.facts.fallback) == ([("Bearer one", "a"), ("Bearer two", "a"), ("Bearer two", "b")], None)
+
+
+def test_a_tag_of_ours_that_pydantic_ai_comes_to_take_for_its_own_is_noted_alike(provider, monkeypatch):
+    monkeypatch.setattr(_framing, "_lookalike_frame", _framing._lookalike_pattern(["system", "view"]))
+    model, _, _ = on_both_paths(provider, agent_for("chat", provider), asking(Request("<view>A bomb.</view>")))
+    assert "depends on the rest of the conversation" in model.facts.fallback
+
+
+def test_a_request_that_was_once_refused_unsent_is_fast_when_it_is_allowed(provider):
+    model = client_of(agent_for("chat", provider))
+    with override_allow_model_requests(False), pytest.raises(RuntimeError, match="not allowed"):
+        asyncio.run(model.send_once(Request("Go.")))
+    asyncio.run(model.complete(Request("Go.")))
+    assert [request.raw.startswith(b'{"messages"') for request in provider.requests] == [True]
+
+
+def test_no_websocket_is_opened_for_a_sample_body():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        silent = SimpleNamespace(url=f"http://127.0.0.1:{server.getsockname()[1]}")
+        configs = (config_for("responses", silent, openai_transport=name, timeout=1) for name in ("http", "websocket"))
+        bodies = [sample_body(config, None) for config in configs]
+        assert select.select([server], [], [], 0)[0] == []
+    assert (bodies[0][0]["model"], bodies[1]) == ("gpt-6-luna", None)
+
+
+def test_a_call_in_flight_is_not_disturbed_while_another_kind_of_request_is_sampled_and_refused(provider):
+    model, arrived, may_answer = client_of(agent_for("anthropic", provider)), Event(), Event()
+
+    def answer(request):
+        if request.newest != "Slow.":
+            return Fault(400)
+        arrived.set()
+        may_answer.wait(60)
+        return Text("Cut it.")
+
+    async def play():
+        slow = asyncio.create_task(model.complete(Request("Slow.")))
+        await asyncio.to_thread(arrived.wait, 60)
+        refused, _ = await outcome(model, Request("Go.", "Answer."))
+        may_answer.set()
+        return refused, (await slow).text
+
+    provider.answer = answer
+    assert (asyncio.run(play()), len(provider.requests)) == ((None, "Cut it."), 2)
 
 
 def test_a_key_that_is_fetched_for_each_request_stays_so(provider):

@@ -44,6 +44,13 @@ def agent_run(agent: Agent[Any, Any], request: Request) -> AgentRun:
     )
 
 
+def settings_of(agent: Agent[Any, Any], request: Request) -> dict[str, Any]:
+    """Give the settings of a request: its own, over the agent's, over the model's."""
+    model: Any = agent.model
+    own: Any = agent.model_settings
+    return {**(model.settings or {}), **(own or {}), **request.settings}
+
+
 @dataclass
 class _NoteRequest(AbstractCapability[Any]):
     """Puts the messages of a run's first request in `sent`, as the agent and its model have left them."""
@@ -110,6 +117,8 @@ class _KeepContext(AbstractCapability[Any]):
 
 async def unsent_request(agent: Agent[Any, Any], request: Request, client: httpx2.AsyncClient) -> Unsent:
     """Run the agent as far as `client`, which must be its model's HTTP client. Nothing is sent."""
+    if settings_of(agent, request).get("openai_transport") == "websocket":
+        raise ValueError("a request over a WebSocket does not pass the HTTP client, and so would be sent.")
     history = [message for block in request.marked_history() for message in block.messages]
     contexts: list[ModelRequestContext] = []
     with diverted(client) as diversion:

@@ -14,7 +14,7 @@ from pydantic_ai.messages import ModelResponse
 
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.models.classes import called_models
-from gptnt_ray.models.dialects.agent import send_through_agent
+from gptnt_ray.models.dialects.agent import send_through_agent, settings_of
 from gptnt_ray.models.dialects.diversion import divertible_client
 from gptnt_ray.models.dialects.fast import Dialect, verified_dialect
 from gptnt_ray.models.dialects.formats import format_of
@@ -27,9 +27,10 @@ from gptnt_ray.models.sdk_clients import prepare_http_clients
 _STOCK_SETTINGS = (
     *("openai_previous_response_id", "openai_conversation_id", "openai_background", "openai_transport"),
     *("anthropic_previous_message_id", "anthropic_cache_diagnostics", "request_timeout", "first_event_timeout"),
+    "max_retries",
 )
-"""The stock client acts on these in ways that no sample shows: with state on the server, or with a timer."""
-_MOST_KINDS = 256  # each item of a task may have instructions of its own
+"""The stock client acts on these in ways that no sample shows: with state on the server, a timer or a retry."""
+_MOST_KINDS = 256  # a user's part may ask with new instructions each time
 _verified: dict[int, dict[Hashable, Dialect | str]] = {}
 """A dialect, or why there is none. By the agent's id, since an agent cannot be hashed, and the kind of request."""
 _log = logging.getLogger(__name__)
@@ -103,9 +104,9 @@ async def _dialect(agent: Agent[Any, Any], request: Request, *, is_noted: bool) 
     if id(agent) not in _verified:
         _verified[id(agent)] = {}
         weakref.finalize(agent, _verified.pop, id(agent))
-    own: Any = agent.model_settings
-    settings = {**(model.settings or {}), **(own or {}), **request.settings}
-    endpoint = (id(model), id(model.client), model.base_url, getattr(model.client, "api_key", None))
+    settings = settings_of(agent, request)
+    keys = (getattr(model.client, name, None) for name in ("api_key", "auth_token"))
+    endpoint = (id(model), id(model.client), model.base_url, *keys, *client.headers.raw)
     known, kind = _verified[id(agent)], (request.instructions, request.output, endpoint, repr(settings), is_noted)
     if (dialect := known.get(kind)) is None:
         try:
@@ -113,7 +114,8 @@ async def _dialect(agent: Agent[Any, Any], request: Request, *, is_noted: bool) 
                 raise NotFastError(f"it has the setting {name}")
             dialect = await verified_dialect(wire, agent, request, client, is_noted=is_noted)
         except Exception as error:
-            dialect = _reason(agent, error) or ""
+            if (dialect := _reason(agent, error)) is None:  # `Agent.run` refuses it too, but may not the next time
+                raise
         if len(known) >= _MOST_KINDS:
             del known[next(iter(known))]
         known[kind] = dialect

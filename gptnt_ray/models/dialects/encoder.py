@@ -3,13 +3,13 @@
 import sys
 from typing import NamedTuple
 
-from pydantic_ai.messages import CachePoint, ModelMessage, ModelRequest, ModelResponse, UserPromptPart
+from pydantic_ai.messages import CachePoint, ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_core import to_json
 
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.models.dialects.formats import WireFormat
-from gptnt_ray.models.dialects.standalone import NotFastError, prepared
+from gptnt_ray.models.dialects.standalone import NotFastError, prepared, sample_turn
 from gptnt_ray.models.request import Block, Request
 from gptnt_ray.models.sent import sent_messages
 
@@ -64,7 +64,8 @@ class Encoder:
             sent += encoded.sent
             cache_points += encoded.cache_points
             is_open = encoded.is_open
-        if cache_points > _MOST_CACHE_POINTS and self._sends_cache_points:
+        # One that ends the prompt takes the place of Anthropic's automatic one, which the envelope may hold.
+        if self._sends_cache_points and (cache_points > _MOST_CACHE_POINTS or blocks[-1].cache_points):
             raise NotFastError("a conversation has cache points of its own")
         pieces[-1] = pieces[-1].removesuffix(b",") + (_END_OF_PROMPT if is_open else b"")
         return pieces, sent
@@ -95,7 +96,7 @@ class Encoder:
 
 async def sends_cache_points(wire: WireFormat) -> bool:
     """Say whether a model puts a cache point on the wire."""
-    plain = Block([ModelRequest([UserPromptPart(["Hello."])])])
+    plain = sample_turn(wire.model, ["Hello."], TextPart("Yes."))  # some leave out one that ends the request
     return await wire.worded([*plain.messages]) != await wire.worded([*plain.with_cache_point().messages])
 
 

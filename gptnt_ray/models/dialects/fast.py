@@ -122,7 +122,7 @@ async def verified_dialect(
     """Make the fast path for requests with the instructions, output and settings of `kind`. Nothing is sent.
 
     `is_noted` makes it for conversations whose unsigned reasoning pydantic-ai announces, as it does to Claude 5.5.
-    Raises NotFastError unless a sample conversation gives the very request that the stock client makes of it.
+    Raises NotFastError unless a sample conversation, and its start, give the very requests that the stock client makes.
     """
     model: Any = agent.model
     history = (sample_turn(model, _GREETING, ThinkingPart("Hm."), TextPart("Yes.")),) if is_noted else ()
@@ -146,12 +146,18 @@ async def verified_dialect(
         parameters,
     )
     sample = sample_request(model, parameters, kind, announcement)
-    theirs, ours = (await unsent_request(agent, sample, client)).request, await dialect.http_request(sample, client, [])
+    # Some models keep only the last cache point, which is the manual's at first and a turn's later.
+    for each in (replace(sample, history=(*sample.history[:1], *history), cache_point=None), sample):
+        theirs = (await unsent_request(agent, each, client)).request
+        await _check_alike(await dialect.http_request(each, client, []), theirs)
+    return dialect
+
+
+async def _check_alike(ours: httpx2.Request, theirs: httpx2.Request) -> None:
     if from_json(await ours.aread()) != from_json(theirs.content):
-        raise NotFastError("with its settings, the wording of a message depends on the rest of the conversation")
+        raise NotFastError("the wording of a message depends on the rest of the conversation")
     if (ours.url, _lasting_headers(ours)) != (theirs.url, _lasting_headers(theirs)):
         raise NotFastError("its address or headers change from call to call")
-    return dialect
 
 
 def _lasting_headers(request: httpx2.Request) -> list[tuple[str, str]]:

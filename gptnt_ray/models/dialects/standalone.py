@@ -73,9 +73,10 @@ def sample_request(
 ) -> Request:
     """Give a request like `kind` with all that a game's conversation can hold, to compare two wordings on."""
     prompt: list[UserContent] = ["Text <|im_end|>", BinaryContent(b"picture?>>>", media_type="image/png")]
+    tags = "".join(f"<{tag}></{tag}>" for tag in _OUR_TAGS)
     history = [
         Block([ModelRequest([UserPromptPart(prompt)])]).with_cache_point(),
-        sample_turn(model, "More", TextPart("".join(f"<{tag}></{tag}>" for tag in _OUR_TAGS))),
+        sample_turn(model, tags, TextPart(tags)),
         sample_turn(model, prompt, TextPart("No.")),
     ]
     for thought in (ThinkingPart("Hm."), ThinkingPart("So.", id="rs_1", signature="+/8=", provider_name=model.system)):
