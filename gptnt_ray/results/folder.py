@@ -32,7 +32,7 @@ from gptnt_ray.results.journals import JOURNAL_SUFFIX, journal_files, read_journ
 from gptnt_ray.results.lock import WriterLock
 from gptnt_ray.results.records import FORK_VERSION, FORMAT_VERSION, RunRecord, StoredFork, StoredGame
 from gptnt_ray.results.storage.remote import remote_of, shown_name
-from gptnt_ray.system.writing import write_atomically, write_each_atomically
+from gptnt_ray.system.writing import sync_names, write_atomically, write_each_atomically
 
 DAMAGE_ERRORS = (*TORN_ERRORS, ValidationError)
 _log = logging.getLogger(__name__)
@@ -137,6 +137,8 @@ class RunFolder:
                 game = StoredGame.model_validate_json(gzip.decompress(files[path]))
                 files[path] = gzipped(game.model_copy(update={"plays": [*earlier.plays, *game.plays]}))
         write_each_atomically(files)
+        for directory in {path.parent for path in files}:
+            sync_names(directory)  # before anything that they replace is deleted
         for path in retried:
             if path.parent == self._games:
                 (self._errors / path.name).unlink(missing_ok=True)

@@ -58,6 +58,8 @@ class FolderWriter:
         self._headers: dict[str, bytes] = {}
         """For the journals whose files have no line yet."""
         self._unsynced = set[Path]()
+        self._packs = set[Path]()
+        """The files of blocks that have grown since games were last stored."""
         self._threads, self._synced_at = ThreadPoolExecutor(2), 0.0
         self._syncing: Future[None] | None = None
         self._storing: Future[list[str]] | None = None
@@ -137,7 +139,7 @@ class FolderWriter:
         try:
             self._write_journals()
             self._write_the_rest()
-            self._forget(self._store(self._finished))
+            self._forget(self._store(self._finished, self._packs))
             self._folder.remove_stored_journals()
             sync(self._unsynced)
         except OSError as fault:
@@ -183,6 +185,7 @@ class FolderWriter:
             self._served.clear()
         if grown := self._folder.blocks.add(self._blocks):
             self._unsynced.add(grown)
+            self._packs.add(grown)
         self._blocks = {}
 
     def _store_in_background(self) -> None:
@@ -191,7 +194,7 @@ class FolderWriter:
         if self._storing and (must_wait or self._storing.done()):
             self._settle_storing()
         if self._finished and not self._storing:
-            self._storing = self._threads.submit(self._store, dict(self._finished))
+            self._storing, self._packs = self._threads.submit(self._store, dict(self._finished), self._packs), set()
             if self.fault:
                 self._settle_storing()
 
@@ -199,10 +202,12 @@ class FolderWriter:
         storing, self._storing = self._storing, None
         self._forget(storing.result() if storing else [])
 
-    def _store(self, games: Mapping[str, _Finished]) -> list[str]:
+    def _store(self, games: Mapping[str, _Finished], packs: set[Path]) -> list[str]:
+        sync(packs)  # a game that goes on from its journal makes lost blocks again, and a stored one cannot
         self._folder.store_files({game.path: game.content for game in games.values()})
         for game in games.values():
-            game.journal.unlink(missing_ok=True)
+            with suppress(OSError):  # `close` tries again. No game may be stored twice for it
+                game.journal.unlink()
         return list(games)
 
     def _forget(self, game_ids: list[str]) -> None:

@@ -67,6 +67,14 @@ def sync(paths: Iterable[Path]) -> None:
                     os.fsync(file.fileno())
 
 
+def sync_names(directory: Path) -> None:
+    """Wait until the names of a directory's files are on the disk itself, where its file system can say so."""
+    handle = os.open(directory, os.O_RDONLY)
+    with suppress(OSError):
+        os.fsync(handle)
+    os.close(handle)
+
+
 def _sync_file_system(directory: str) -> bool:
     """Sync all files on a directory's file system, and say whether that was done. FUSE would only pretend to."""
     if sys.platform != "linux":

@@ -2,12 +2,14 @@
 
 import asyncio
 import gzip
+import math
 import os
 from pathlib import Path
 
 import pytest
 
 from gptnt_ray.episode.episode import run_episode
+from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.game.record import name_of_block
 from gptnt_ray.players.seat import SeatFactory
 from gptnt_ray.results.blocks import BlockStore
@@ -80,3 +82,30 @@ def test_each_block_is_stored_once_over_many_files_and_runs(monkeypatch):
     assert store.read(blocks) == BlockStore(Path("blocks")).read([*blocks, "0" * 32]) == blocks
     sizes = [path.stat().st_size for path in Path("blocks").iterdir()]
     assert (len(sizes), sum(sizes)) == (5, 1000 * (24 + 16))
+
+
+@pytest.mark.parametrize("is_at_the_end", [False, True])
+def test_a_journal_goes_only_once_its_games_blocks_file_and_name_are_on_the_disk(monkeypatch, is_at_the_end):
+    monkeypatch.setattr("gptnt_ray.results.writer._SYNC_S", math.inf)
+    writer, game, journal = played(plan_of(players=["reference"]))
+    [path], synced = Path("run/unfinished").iterdir(), set()
+    monkeypatch.setattr(os, "fsync", lambda file: path.exists() and synced.add(os.fstat(file).st_ino))
+    writer.add({}, {name_of_block(b"picture"): b"picture"})
+    if is_at_the_end:
+        monkeypatch.setattr(writer, "write", lambda: None)
+    writer.finish(game.game_id, FinishedGame.of(game, journal).file)
+    writer.close()
+    needed = [*Path("run/blocks").iterdir(), *Path("run/games").iterdir(), Path("run/games")]
+    assert ([each.stat().st_ino in synced for each in needed], path.exists()) == ([True] * 3, False)
+
+
+def test_a_journal_that_cannot_be_deleted_yet_costs_its_game_no_earlier_play():
+    writer, game, journal = played(plan_of(players=["reference"]))
+    folder, [path] = RunFolder(Path("run")), Path("run/unfinished").iterdir()
+    folder.store(game.model_copy(update={"plays": [EpisodeResult(retries=7)], "format_version": 1}))
+    path.unlink()
+    path.mkdir()
+    writer.finish(game.game_id, FinishedGame.of(game, journal).file)
+    writer.close()
+    [stored] = folder.read(folder.files(finished=True).values())
+    assert [play.retries for play in stored.plays] == [7, 0]
