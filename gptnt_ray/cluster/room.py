@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ray.exceptions import RayError
 
+from gptnt_ray.cluster.actors.channel import CallError
 from gptnt_ray.cluster.actors.game import PAUSED
 from gptnt_ray.cluster.actors.remote_seat import describe
 from gptnt_ray.cluster.pools.actors import ManagedActor
@@ -41,6 +42,8 @@ class Room:
         self._players = {role: seat(each.player) for role, each in episode.seats.items()}
         self._seats_taken = [*self._players.items()]
         self._is_paused = self._has_stopped = False
+        self.may_play_on = False
+        """Whether the call to play was lost on the way, so that an actor that lives would go on with the game."""
         self.people = episode.people
         """Those who are in it. They are free once its result is in, though a partner may still be answering."""
         self._events_before = self._replies_before = 0
@@ -60,6 +63,7 @@ class Room:
         try:
             failure: Failure | None = await playing
         except RayError as error:
+            self.may_play_on = not isinstance(error, CallError)
             failure = PAUSED if self._is_paused else Failure(message=describe(error), remedy="resume")
         self._has_stopped = True
         for role in self.episode.people_roles if failure else ():

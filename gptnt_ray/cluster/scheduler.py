@@ -227,6 +227,8 @@ class Scheduler:
         try:
             failure = await room.play(self._recorder.planned(game_id), self._recorder.journal(game_id))
             await self._games.collect(room.game)
+            if room.may_play_on:
+                room.game.kill()
             if finished := room.finished:
                 await room.leave(was_cut_short=failure is not None)
                 self._finish(queued, room, finished)

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic, process_time
@@ -90,6 +91,7 @@ class GameActor(Actor):
         self._episodes: dict[str, asyncio.Task[EpisodeResult]] = {}
         self._replacements: dict[SeatId, asyncio.Future[ActorHandle]] = {}
         self._channels = WeakValueDictionary[tuple[ActorHandle, float], Channel]()
+        self._file_maker = ThreadPoolExecutor(1)  # a file can take 0.1 s, and other bombs' wall clocks run meanwhile
         freeze_heap()
         self._cpu = CpuMeter()
 
@@ -111,8 +113,8 @@ class GameActor(Actor):
         del self._episodes[episode_id]
         failure = PAUSED if task.cancelled() else task.result().failure
         if game and not failure:
-            sink.put_records_back()
-            self.news.finished[episode_id] = FinishedGame.of(game, journal)
+            finished = await asyncio.wrap_future(self._file_maker.submit(sink.finish, game, journal))
+            self.news.finished[episode_id] = finished
         return failure
 
     async def pause(self, episode_id: str) -> None:
@@ -190,9 +192,11 @@ class _Sink:
         elif isinstance(event, End):
             self.actor.news.ended.append(self.episode_id)
 
-    def put_records_back(self) -> None:
+    def finish(self, game: StoredGame, journal: Journal) -> FinishedGame:
+        """Put the records back into the journal's answers, and make the game's file."""
         for answer, line in self._answers:
             answer.record = cast(Answer, event_of(line)).record
+        return FinishedGame.of(game, journal)
 
     def keep(self, blocks: Mapping[str, bytes]) -> None:
         if len(kept := self.actor.kept) > NAMES_REMEMBERED:

@@ -54,7 +54,7 @@ class GamePool(Pool):
 
     async def _keep_collecting(self, actor: ManagedActor) -> None:
         while not actor.is_gone:
-            if actor.games:
+            if actor.games or not actor.has_answered:  # a pause ends an actor that has never answered
                 await self.collect(actor)
             elif actor.is_leaving:
                 actor.kill()
