@@ -12,7 +12,7 @@ from gptnt_ray.cluster.limits.endpoint import Endpoint
 from gptnt_ray.experiments.limits import CallLimits
 from gptnt_ray.game.record import Usage
 from gptnt_ray.game.seat import SeatError
-from gptnt_ray.models.limiter import Permit, Quota, RateLimiter
+from gptnt_ray.models.limiter import Permit, Quota, RateLimiter, UsageReport
 
 RATE_LIMIT = SeatError("rate limit", "retry", None, True)
 
@@ -158,6 +158,16 @@ def test_a_call_that_the_budget_cannot_pay_for_is_refused(clock):
         gate.charge("play", 0.35)
         gate.release(permit)
     assert [permit.refusal for permit in tickets] == [None, None, "budget_usd is used up."]
+
+
+def test_the_last_actor_is_given_exactly_what_is_left():
+    budget = Budget(1, 0, guess=lambda _: (0, 0))
+    for actor, usd in enumerate((0.1, 0.2, 0.3)):
+        budget.note_report(actor, UsageReport(usd_in_flight=usd, usd_wanted=1))
+    assert budget.allow("last") == 0
+    for actor in range(3):
+        budget.forget(actor)
+    assert budget.allow("last") == 1
 
 
 @given(seats=st.lists(st.integers(1, 8), min_size=1, max_size=4), seed=st.integers(0, 99))

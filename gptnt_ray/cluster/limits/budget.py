@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from gptnt_ray.episode.journal import EpisodeResult
 from gptnt_ray.episode.spec import EpisodeSpec
@@ -69,6 +70,10 @@ class Budget:
         self._reported = defaultdict[str, float](float)
         self._recorded: dict[str, float] = {}
         self._allowances = defaultdict[Hashable, _Allowance](_Allowance)
+        self._held = Fraction()
+        """What they hold together. A rounding error could keep the last money from a call that waits for it."""
+        self._wanting = set[Hashable]()
+        """The actors with a call that waits for money."""
         self._unreported = 0.0
         """What `spent` holds from records alone. An actor takes that off its quota by itself."""
 
@@ -109,7 +114,12 @@ class Budget:
     def note_report(self, actor: Hashable, report: UsageReport) -> None:
         """Count what an actor has spent."""
         own = self._allowances[actor]
-        own.report, own.held = report, max(own.granted - report.usd, report.usd_in_flight)
+        own.report = report
+        self._hold(own, max(own.granted - report.usd, report.usd_in_flight))
+        if report.usd_wanted:
+            self._wanting.add(actor)
+        else:
+            self._wanting.discard(actor)
         for episode_id, usd in report.usd_by_episode.items():
             counted = max(self._reported[episode_id], self._recorded.get(episode_id, 0))
             self._promised -= min(usd, self._unspent(episode_id))
@@ -121,6 +131,8 @@ class Budget:
     def forget(self, actor: Hashable) -> None:
         """Stop waiting for the reports of an actor that has gone. Under a cap, its calls in flight count."""
         gone = self._allowances.pop(actor, _Allowance())
+        self._hold(gone, 0)
+        self._wanting.discard(actor)
         self.spent += gone.report.likely_usd_in_flight if self.cap < math.inf else 0
         self._unreported = 0  # it may never be reported now
 
@@ -139,16 +151,20 @@ class Budget:
         """Give an actor money that no other may still be using, so that together they never pass the cap."""
         if self.cap == math.inf:
             return math.inf
-        own, everyone = self._allowances[actor], self._allowances.values()
-        free, report = self.left - sum(each.held for each in everyone if each is not own), own.report
+        own = self._allowances[actor]
+        free, report = self.left - float(self._held - Fraction(own.held)), own.report
         if report.usd_wanted and report.usd_in_flight + report.usd_wanted <= free:
             own.granted = free
-        elif any(each.report.usd_wanted for each in everyone):  # the rest goes back, so that one of them has enough
+        elif self._wanting:  # the rest goes back, so that one of them has enough
             own.granted = min(free, report.usd_in_flight)
         else:
-            own.granted = min(free, max(report.usd_in_flight, self.left / len(everyone)))
-        own.held = max(own.held, own.granted)
+            own.granted = min(free, max(report.usd_in_flight, self.left / len(self._allowances)))
+        self._hold(own, max(own.held, own.granted))
         return own.granted
+
+    def _hold(self, own: _Allowance, usd: float) -> None:
+        self._held += Fraction(usd) - Fraction(own.held)
+        own.held = usd
 
     def _unspent(self, episode_id: str) -> float:
         return max(0, self._reserved.get(episode_id, 0) - self._reported[episode_id])
