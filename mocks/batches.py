@@ -3,7 +3,7 @@
 import heapq
 import math
 import random
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field
 from itertools import count
 from types import SimpleNamespace
@@ -37,6 +37,9 @@ class Model(Server):
     reports_cache: bool = True
     calls_a_second: float = math.inf
     burst_s: float = 2
+    fails_above: float = math.inf
+    """With this many calls open, it answers another with a 500."""
+    fail_chance: float = 0
     limits: CallLimits = field(default_factory=CallLimits)
     _cached: OrderedDict = field(default_factory=OrderedDict)
     _held: int = 0
@@ -60,9 +63,16 @@ class Model(Server):
         self._full_at = max(self._full_at, now) + 1 / self.calls_a_second
         return False
 
+    def fails(self, dice):
+        is_unlucky = self.fail_chance and dice.random() < self.fail_chance
+        return is_unlucky or len(self.working) + len(self.queue) >= self.fails_above
+
 
 class Simulation:
-    """Plays `games` for each pairing of `models`, which are by name. A player that is not among them is a script."""
+    """Plays `games` for each pairing of `models`, which are by name. A player that is not among them is a script.
+
+    A pairing may have a condition's name as its third word.
+    """
 
     def __init__(
         self, clock, models, games=110, rooms="auto", pairings=None, rounds=(10, 50), seed=0, kind="step", **machine
@@ -73,7 +83,7 @@ class Simulation:
         pairings = pairings or [(name, name) for name in models]
         episodes = [_episode(pairing, kind) for _ in range(games) for pairing in pairings]
         self.turns = [2 * self.dice.randint(*rounds) for _ in episodes]
-        players = {name: _player(name, models.get(name)) for pairing in pairings for name in pairing}
+        players = {name: _player(name, models.get(name)) for pairing in pairings for name in pairing[:2]}
         self.rooms = Rooms(len(episodes), is_auto=True) if rooms == "auto" else Rooms(rooms)
         self.endpoints, self.queue = endpoints_of(players, 2 * self.rooms.count), GameQueue(episodes)
         nodes = SimpleNamespace(usable={"": self.machine}, memory={"": self.machine.memory})
@@ -81,6 +91,8 @@ class Simulation:
         self.admission = Admission(Batch(episodes, self.rooms, players, {}, {}), self.queue, self.endpoints, *rest)
         self.limiters, self.waiting = {name: RateLimiter() for name in models}, defaultdict(deque)
         self.events, self.numbers, self.done, self.ended, self.most_playing = [], count(), [], [], 0
+        self.failures = Counter()
+        """For each turn of each game."""
         for name in models if kind != "step" else ():
             self.limiters[name].timed_seats.add(name)
         for model in models.values():
@@ -152,6 +164,12 @@ class Simulation:
                 limiter.release(permit)
                 self.after(1, self.ask, game, turn)
                 continue
+            if model.fails(self.dice):
+                limiter.note_fault(permit, SeatError("internal error", "retry"))
+                limiter.release(permit)
+                self.after(min(60, 0.5 * 2 ** self.failures[game, turn]), self.ask, game, turn)
+                self.failures[game, turn] += 1
+                continue
             answer = model.answer(self.dice, (game, turn % 2), turn // 2)
             model.queue.append(Call(next(self.numbers), game, turn, permit, *answer, sent_at=now))
             model.run_until(now)
@@ -171,7 +189,7 @@ class Simulation:
 
 
 def _episode(pairing, clock):
-    seats = {role: SeatSpec(None, None, name) for role, name in zip(ROLES, pairing, strict=True)}
+    seats = {role: SeatSpec(None, None, name) for role, name in zip(ROLES, pairing[:2], strict=True)}
     return EpisodeSpec(None, seats, clock, setup_id=" ".join(pairing))
 
 

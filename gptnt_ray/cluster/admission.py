@@ -29,7 +29,7 @@ class Admission:
         self._batch, self._queue, self._endpoints = batch, queue, endpoints
         self._replicas, self._preflights, self._rooms = replicas, preflights, rooms
         self._auto = AutoRooms(batch, endpoints) if batch.rooms.is_auto else None
-        self._by_setup, self._by_model = Counter[str](), Counter[str]()
+        self._by_model = Counter[str]()
         self._rooms_taken = 0
 
     def rooms_wanted(self) -> int:
@@ -46,6 +46,8 @@ class Admission:
 
     def next_game(self) -> QueuedGame | None:
         """Give the game to start now, if any."""
+        if not (heads := self._queue.heads):  # the limit on all games then stays the last one that mattered
+            return None
         if self._auto:
             nodes = self._replicas.nodes
             self._auto.fit(
@@ -53,7 +55,7 @@ class Admission:
             )
         if self._keeps_the_rest_free():
             return None
-        ready = (head for head in self._queue.heads if self._is_ready(head.episode))
+        ready = (head for head in heads if self._is_ready(head.episode))
         return self._first_within_limits(self._auto, ready) if self._auto else min(ready, key=self._rank, default=None)
 
     @property
@@ -61,7 +63,6 @@ class Admission:
         return self._auto.total.limit if self._auto else self._batch.rooms.count
 
     def _count(self, episode: EpisodeSpec, change: int) -> None:
-        self._by_setup[episode.setup_id] += change
         for model in self._batch.served_for(episode):
             self._by_model[model] += change
         if self._takes_a_room(episode):
@@ -87,14 +88,14 @@ class Admission:
         return not is_awaited, is_held_up, max(self._queue.seated[name] for name in players), queued.position
 
     def _first_within_limits(self, auto: AutoRooms, games: Iterable[QueuedGame]) -> QueuedGame | None:
-        """Choose among the setups with the fewest games in play, as far as their endpoints have room.
+        """Choose the earliest game of the endpoints that have the fewest games together, as far as they have room.
 
         A game that waits for one endpoint keeps a room at its other, or the two might never have one at the same time.
         """
 
         def rank(queued: QueuedGame) -> tuple[bool, int, int]:
             is_awaited = queued.is_begun and queued.episode.people
-            return not is_awaited, self._by_setup[queued.episode.setup_id], queued.position
+            return not is_awaited, auto.games_like(queued.episode), queued.position
 
         kept = set[RoomLimit]()
         for queued in sorted(games, key=rank):

@@ -119,6 +119,29 @@ def test_a_slow_endpoint_holds_back_neither_a_quick_one_nor_the_games_that_they_
     assert set(auto.ended[ended:]) == {"quick quick", "quick slow", "slow quick", "slow slow"}
 
 
+def test_the_setups_of_one_endpoint_begin_their_games_in_the_order_of_the_batch(clock):
+    """Or a cap would buy mostly the games of the condition that ends them soonest."""
+    auto = simulation(clock, {"slots": 6}, games=40, pairings=[("model", "model", each) for each in ("quick", "slow")])
+    auto.turns = [2, 20] * 40
+    auto.play(30)
+    begun = len(auto.ended) + len(auto.queue.in_play)
+    assert sorted(head.position for head in auto.queue.heads) == [begun, begun + 1]
+
+
+def test_the_limit_on_all_games_is_reported_as_it_was_while_games_waited(clock):
+    auto = simulation(clock, {}, games=40, rounds=(6, 6))
+    auto.play()
+    assert auto.limit("all games").limit >= auto.most_playing > 20
+
+
+def test_calls_that_fail_under_load_stop_its_rise_and_those_that_fail_by_chance_do_not(clock):
+    full, faulty = (simulation(clock, each, games=200, cpus=16) for each in ({"fails_above": 6}, {"fail_chance": 0.2}))
+    full.play(100)
+    while faulty.most_playing < 60 and clock.now < 200:
+        faulty.play(1)
+    assert full.most_playing < 40 < 60 <= faulty.most_playing
+
+
 def test_a_queue_is_still_not_charged_on_the_model_clock(clock):
     auto = simulation(clock, {"slots": 12}, games=60, kind="model")
     auto.play()

@@ -1,6 +1,7 @@
 """The limits of `rooms: auto`: one for the games of each endpoint, and one for all games, which the machines set."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 
@@ -25,7 +26,8 @@ class AutoRooms:
         models = {name: endpoints[name] for name, spec in batch.players.items() if spec.endpoint is not None}
         self._searches = {endpoint: RoomSearch(endpoint.name) for endpoint in models.values()}
         self._by_player = {name: self._searches[endpoint].rooms for name, endpoint in models.items()}
-        self._by_setup: dict[str, set[RoomLimit]] = {}
+        self._by_setup: dict[str, frozenset[RoomLimit]] = {}
+        self._playing = Counter[frozenset[RoomLimit]]()
         self.total = RoomLimit("all games", ROOMS_PER_CPU, "to begin with")
         self._scripted = RoomLimit("games with no model", ROOMS_PER_CPU, f"{ROOMS_PER_CPU} for each CPU")
         batch.rooms.limits[:] = [*(search.rooms for search in self._searches.values()), self.total]
@@ -40,16 +42,21 @@ class AutoRooms:
         share = ROOMS_PER_CPU // REAL_TIME_ROOMS_PER_CPU if self._is_real_time else 1
         return max(FIRST_LIMIT, scripts, share * models)
 
-    def limits_of(self, episode: EpisodeSpec) -> set[RoomLimit]:
+    def limits_of(self, episode: EpisodeSpec) -> frozenset[RoomLimit]:
         """Give the limits of a game's endpoints, or that of games with none."""
         if episode.setup_id not in self._by_setup:
             limits = {self._by_player[name] for name in episode.players if name in self._by_player}
-            self._by_setup[episode.setup_id] = limits or {self._scripted}
+            self._by_setup[episode.setup_id] = frozenset(limits or {self._scripted})
         return self._by_setup[episode.setup_id]
+
+    def games_like(self, episode: EpisodeSpec) -> int:
+        """Count the games in play that have the same endpoints as this one."""
+        return self._playing[self.limits_of(episode)]
 
     def count(self, episode: EpisodeSpec, change: int) -> None:
         """Count a game that begins, with 1, or that ends, with -1."""
-        for each in (self.total, *self.limits_of(episode)):
+        self._playing[limits := self.limits_of(episode)] += change
+        for each in (self.total, *limits):
             each.count(change)
 
     def fit(self, cpus: int, memory: float) -> None:
@@ -65,4 +72,4 @@ class AutoRooms:
         self.total.limit = max(1, int(limit))
 
     def _note_report(self, endpoint: Endpoint, report: UsageReport) -> None:
-        self._searches[endpoint].note(report.timings, endpoint.waiting, endpoint.servers)
+        self._searches[endpoint].note(report, endpoint.waiting, endpoint.servers)

@@ -14,12 +14,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
-from statistics import fmean
+from statistics import fmean, median
 from time import monotonic
 
 from gptnt_ray.cluster.batch import RoomLimit
 from gptnt_ray.cluster.limits.slowdown import mean_times
-from gptnt_ray.models.limiter import Timing
+from gptnt_ray.models.limiter import Timing, UsageReport
 
 FIRST_LIMIT = 8
 _SMALL_STEP, _FULL_STEP = 1.2, 1.5
@@ -29,7 +29,7 @@ _LEVEL_WIDTH = 1.12
 """Loads within this ratio count as one level."""
 _FEWEST_CALLS, _MOST_CALLS, _SHORTEST_ROUND_S = 8, 64, 1
 _DOUBTFUL_ROUNDS, _LEVEL_ROUNDS, _FORGOTTEN_AFTER = 4, 6, 40
-_NOTABLE_WAITING = 0.1
+_NOTABLE_WAITING, _NOTABLE_FAULTS = 0.1, 0.05
 _FEWER_HITS, _FEWER_REPLIES = 0.1, 0.75
 _FALL, _ROOMS_PER_ENDED_GAME = 0.7, 0.1
 _OVERFLOW = "more overflow its cache"
@@ -42,6 +42,7 @@ class _Round:
 
     number: int
     calls: list[Timing] = field(default_factory=list)
+    faults: int = 0
     seconds: float = 0
     game_seconds: float = 0
     waiting_seconds: float = 0
@@ -57,12 +58,21 @@ class _Round:
         return self.games / (1 + self.waiting_seconds / self.model_seconds) if self.model_seconds else self.games
 
     @property
+    def answering(self) -> float:
+        """How many calls were being answered at once."""
+        return self.model_seconds / self.seconds or self.games
+
+    @property
     def level(self) -> int:
         return round(math.log(self.load, _LEVEL_WIDTH))
 
     @property
     def is_held_up(self) -> bool:
         return self.waiting_seconds > _NOTABLE_WAITING * self.model_seconds
+
+    @property
+    def is_failing(self) -> bool:
+        return self.faults > 1 + _NOTABLE_FAULTS * self.games
 
     def is_outdated_by(self, latest: "_Round") -> bool:
         """Say whether newer rounds have had about its load, or it had a higher one and that is due another try."""
@@ -107,8 +117,8 @@ class RoomSearch:
         spent = sum(each.model_seconds + each.waiting_seconds for each in self._latest)
         return min(self.rooms.playing, spent / sum(each.seconds for each in self._latest))
 
-    def note(self, timings: Sequence[Timing], waiting: int, servers: int) -> None:
-        """Take the times of some replies, the calls that wait for a permit and the replicas, and adjust the limit."""
+    def note(self, report: UsageReport, waiting: int, servers: int) -> None:
+        """Take an actor's report, and the endpoint's waiting calls and replicas, and adjust the limit."""
         if servers > self._servers:
             self._forget()
         self._servers = servers
@@ -116,11 +126,12 @@ class RoomSearch:
         seconds, self._noted_at = now - self._noted_at, now
         if not games:
             return
-        current.calls += timings
+        current.calls += report.timings
+        current.faults += report.other_faults
         current.seconds += seconds
         current.game_seconds += seconds * games
         current.waiting_seconds += seconds * waiting
-        current.model_seconds += sum(call.seconds for call in timings)
+        current.model_seconds += sum(call.seconds for call in report.timings)
         if len(current.calls) < max(games, _FEWEST_CALLS) or current.seconds < _SHORTEST_ROUND_S:
             return
         # Just after a change, the replies are to calls that were made before it.
@@ -170,11 +181,14 @@ def _levels(rounds: Sequence[_Round]) -> dict[int, _Level]:
     """Sum up the rounds of each level, from the lowest."""
     groups = [[*group] for _, group in groupby(sorted(rounds, key=_LEVEL), _LEVEL)]
     calls = [[call for each in group for call in each.calls] for group in groups]
-    levels = {}
+    levels, keeps_failing = {}, sum(each.is_failing for each in rounds) > 1  # one round may have been an outage
     for group, own, time in zip(groups, calls, mean_times(calls), strict=True):
         load = fmean(each.load for each in group)
         cached = sum(call.cached_tokens for call in own) / max(1, sum(call.input_tokens for call in own))
-        levels[group[0].level] = _Level(load, len(group), math.log(load) - time.log_ratio, time.error, cached)
+        at_once, error = load, time.error
+        if keeps_failing:  # `load` is more exact, but counts the games that only wait to try again
+            at_once, error = median(each.answering for each in group), math.hypot(error, 1 / math.sqrt(len(own)))
+        levels[group[0].level] = _Level(load, len(group), math.log(at_once) - time.log_ratio, error, cached)
     return levels
 
 
