@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 
 from gptnt_ray import InputError
-from gptnt_ray.drawing.canvas import rendered
+from gptnt_ray.drawing.canvas import Canvas, rendered
+from gptnt_ray.drawing.palette import WHITE
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.module_pages import maze_figure
 from gptnt_ray.rules.manual.own_manual import read_manual
-from gptnt_ray.rules.manual.typesetting import Layout
+from gptnt_ray.rules.manual.typesetting import Layout, fitted_layout, page_pictures
 from gptnt_ray.rules.rule_file import rules_named
-from gptnt_ray.rules.rule_set import RULE_SEEDS
+from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
 from gptnt_ray.rules.tables import ORDINALS
 from gptnt_ray.simulator.modules import keypad, memory, whos_on_first
 from mocks.projects import cli
@@ -199,6 +200,20 @@ def test_a_maze_picture_has_ink_just_where_the_walls_are(rules):
         middles, borders = [14 + 23 * n for n in range(6)], [26 + 23 * n for n in range(5)]
         assert ["".join(str(int(grey[y, x] < 99)) for x in borders) for y in middles] == list(maze.wall_right)
         assert ["".join(str(int(grey[y, x] < 99)) for x in middles) for y in borders] == list(maze.wall_below)
+
+
+@pytest.mark.parametrize("size", [(480, 640), (301, 417)])
+def test_pages_painted_in_greys_have_the_pixels_of_pages_painted_in_colour(size):
+    pages = BuiltInManual(rule_set(1), ("Wires", "Keypad")).pages
+    for page, picture in zip(pages, page_pictures(pages, size), strict=True):
+        layout = fitted_layout(page)
+        canvas = Canvas(layout.extent, size, WHITE)
+        for stroke in layout.strokes:
+            _, (name, *arguments) = stroke.__reduce__()
+            ink = 1 if name == "fill" else 3
+            arguments[ink] = (arguments[ink],) * 3
+            getattr(canvas, name)(*arguments)
+        assert picture.tobytes() == canvas.picture().tobytes()
 
 
 @pytest.mark.slow

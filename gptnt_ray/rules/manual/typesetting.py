@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
 from typing import NamedTuple
 
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas, Rect, Size, Sprite, Weight, line, pixel_box, rendered, text_width
+from gptnt_ray.drawing.canvas import Canvas, Point, Rect, Size, Sprite, Weight, line, pixel_box, rendered, text_width
 from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, Paragraph, Table
 
 PAGE: Size = (480, 640)
@@ -17,7 +17,7 @@ _MARGIN = 16
 _LEADING = 1.28
 _BODY = 12.5
 _SYMBOL = 36
-_RULE = (150, 150, 150)
+_INK, _RULE = 0, 150  # grey levels
 _BREAK = re.compile(r"(?<![A-Z]) | (?![A-Z])")  # not inside a label such as UH UH
 
 
@@ -28,6 +28,18 @@ class Line(NamedTuple):
     box: Rect
     size: float
     weight: Weight
+
+
+class _GreyCanvas(Canvas):
+    """A white canvas for grey levels. It gives the picture that one for colours would, in half the time."""
+
+    def __init__(self, units: Point, pixels: Size) -> None:
+        super().__init__(units, pixels, None)  # type: ignore[arg-type]  # Pillow then fills nothing
+        self._image = Image.new("L", self._image.size, "white")
+        self._draw = ImageDraw.Draw(self._image)
+
+    def picture(self) -> Image.Image:
+        return palette.to_palette(self._image.resize(self._pixels, Image.Resampling.HAMMING).convert("RGB"))
 
 
 def fitted_layout(page: Page) -> "Layout":
@@ -48,7 +60,7 @@ def page_pictures(pages: Iterable[Page], size: Size) -> list[Image.Image]:
     begun = []
     with ThreadPoolExecutor(1) as scaler:
         for layout in map(fitted_layout, pages):
-            canvas = Canvas(layout.extent, size, palette.WHITE)
+            canvas = _GreyCanvas(layout.extent, size)
             for stroke in layout.strokes:
                 stroke(canvas)
             begun.append((layout, scaler.submit(canvas.picture)))
@@ -105,7 +117,7 @@ class Layout:
                 lines.append(word)
         for number, words in enumerate(lines):
             start = (x, self._y + size * (1 + number * _LEADING))
-            self.strokes.append(methodcaller("write", start, words, size, palette.BLACK, weight))
+            self.strokes.append(methodcaller("write", start, words, size, _INK, weight))
             top = self._y + size * number * _LEADING
             box = Rect(x, top, x + text_width(words, weight, size), top + size * _LEADING)
             self.lines.append(Line(words, box, size, weight))
@@ -130,7 +142,7 @@ class Layout:
             if table.shows_symbols and number:
                 for symbol, left, width in cells:
                     centre = (left + width / 2, self._y + _SYMBOL * 0.75)
-                    self.strokes.append(methodcaller("glyph", centre, symbol, _SYMBOL, palette.BLACK))
+                    self.strokes.append(methodcaller("glyph", centre, symbol, _SYMBOL, _INK))
                 self._y += _SYMBOL * 1.5
             else:
                 weight: Weight = "regular" if number else "bold"
