@@ -17,9 +17,11 @@ class _LocalPath(click.Path):
 
 class _RunFolder(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        from gptnt_ray.results.storage.remote import locate
+        if ":" in str(value):  # only then, since this import would hold up a run's loading ahead
+            from gptnt_ray.results.storage.remote import locate
 
-        return super().convert(locate(value), param, ctx)
+            value = locate(value)
+        return super().convert(value, param, ctx)
 
 
 PATH = _LocalPath(path_type=Path)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -53,14 +53,18 @@ def without_side_processes() -> AbstractContextManager[None]:
     return _changed(changes)
 
 
-def with_quick_polling() -> AbstractContextManager[None]:
-    """Have a Ray that starts inside the block notice at once that its node is up. It would look once a second."""
+def with_quick_polling(meanwhile: Callable[[], None]) -> AbstractContextManager[None]:
+    """Have a Ray that starts inside the block notice at once that its node is up. It would look once a second.
+
+    `meanwhile` is called while the raylet starts.
+    """
     from ray._private import services  # noqa: TID251
     from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
     get_node: Any = services.get_node
 
     def get_node_once_up(gcs_address: str, node_id: str) -> Any:
+        meanwhile()
         client, deadline = GcsClient(address=gcs_address), monotonic() + _QUICK_POLLING_S
         while not client.get_all_node_info() and monotonic() < deadline:
             sleep(_POLL_S)
@@ -76,21 +80,29 @@ def with_forked_processes(forks: ForkServer) -> AbstractContextManager[None]:
     start_process = services.start_ray_process
 
     def start_with_forks(command: list[str], *arguments: Any, **keywords: Any) -> Any:
+        usual_command = command
         for name, required in _FORKED_SCRIPTS.items():
             script = str(Path(services.RAY_PATH, name))
             usual, forked = list2cmdline([script]), list2cmdline(forks.arguments_for(script, required))
             command = [word.replace(usual, forked) for word in command]
-        forks.wait_until_loaded()  # here, since the raylet gives its agents only a few seconds
+        if command != usual_command:  # it is the raylet, which gives its agents only a few seconds
+            forks.wait_until_loaded()
         return start_process(command, *arguments, **keywords)
 
     return _changed({(services, "start_ray_process"): start_with_forks})
+
+
+def load_for_serializing() -> None:
+    """Load what Ray's serializer imports when a process first uses it."""
+    import_module("pydantic.v1.fields")
+    import_module("starlette.datastructures")
 
 
 def load_for_forks() -> None:
     """Load what Ray's workers and agents need, in a fork server."""
     core: Any = import_module("ray._raylet")
     core.setproctitle("ray::ForkServer")  # now, since it cannot find the command line once a variable is added
-    import_module("pydantic.v1.fields")  # which Ray's serializer imports in each worker
+    load_for_serializing()
     for name in _FORKED_SCRIPTS:
         import_module(".".join(("ray", *Path(name).with_suffix("").parts)))
     dashboard: Any = import_module("ray.dashboard.utils")

@@ -11,20 +11,22 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from gptnt_ray.cluster import ray_internals
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.config.secrets import keys_in_environment
+from gptnt_ray.config.secrets import keys_in_environment, saved_variables
 from gptnt_ray.system.fork_server import ForkServer
 from gptnt_ray.system.guarded import path_for_sockets
 from gptnt_ray.system.process import with_variables
 from gptnt_ray.system.ray_internals import is_in_a_copied_folder, is_in_a_job
 
+T = TypeVar("T")
 GAME_RESOURCE = "ktane"
 """A node offers one for each real game that it can show. It is not a GPU, since those are for models."""
 OBJECT_STORE_BYTES = 256 * 2**20
@@ -39,6 +41,8 @@ _FOR_EVERY_ACTOR = (
     "gptnt_ray.players.seat",
     "gptnt_ray.players.module_types",
     "gptnt_ray.players.preflight",
+    "anyio._backends._asyncio",  # these two would be loaded during the first turn
+    "numpy.ma",
 )
 _log = logging.getLogger(__name__)
 _forks: ForkServer | None = None
@@ -47,12 +51,6 @@ _forks: ForkServer | None = None
 def connect_ray(address: str | None) -> AbstractContextManager[None]:
     """Be connected for the length of the block: to `address`, to a job's cluster, or else as `private_ray` is."""
     return _joined(cluster) if (cluster := _cluster_at(address)) else private_ray()
-
-
-def import_ray(address: str | None) -> None:
-    """Import Ray now, with the settings that `connect_ray` will need. The rest of that is mostly waiting."""
-    with with_variables(ray_internals.FOR_ANY_RAY if _cluster_at(address) else _private_variables()):
-        import_module("ray")
 
 
 @contextmanager
@@ -65,9 +63,7 @@ def loading_ahead(address: str | None) -> Iterator[None]:
     if _forks or _cluster_at(address) or _is_connected() or sys.platform != "linux":
         yield
         return
-    keys = keys_in_environment()  # a fork gets them from the raylet, as any worker does
-    variables = {name: value for name, value in os.environ.items() if value.strip() not in keys}
-    with closing(ForkServer(variables | _private_variables())) as _forks:
+    with closing(ForkServer(_variables_for_loading())) as _forks:
         try:
             load_ahead(_FOR_EVERY_ACTOR)
             yield
@@ -81,6 +77,11 @@ def load_ahead(modules: Iterable[str]) -> None:
         _forks.load(modules)
 
 
+def on_another_core(work: Callable[[], T]) -> T:
+    """Call a library's function: inside `loading_ahead` in a fork, which leaves the GIL free, or else here."""
+    return forks.call(work) if (forks := _forks) else work()
+
+
 @contextmanager
 def private_ray() -> Iterator[None]:
     """Start Ray for the length of the block, unless this process already has one, of ours or of the user's."""
@@ -91,7 +92,7 @@ def private_ray() -> Iterator[None]:
     with (
         with_variables({**_private_variables(), "RAY_TMPDIR": folder}),
         ray_internals.without_side_processes(),
-        ray_internals.with_quick_polling(),
+        ray_internals.with_quick_polling(meanwhile=_load_for_scheduling if _forks else lambda: None),
         ray_internals.with_forked_processes(_forks) if _forks else nullcontext(),
     ):
         import ray
@@ -140,6 +141,20 @@ def check_ray() -> str:
 
         asyncio.run(start_an_actor())
         return f"Ray {ray.__version__} starts on loopback and runs an actor."
+
+
+def _variables_for_loading() -> dict[str, str]:
+    """Give the variables that an actor will have, with those of `.env`, but no keys: it gets them from the raylet."""
+    with with_variables({name: value for name, value in saved_variables().items() if value and name not in os.environ}):
+        keys = keys_in_environment()
+        return {name: value for name, value in os.environ.items() if value.strip() not in keys} | _private_variables()
+
+
+def _load_for_scheduling() -> None:
+    import_module("gptnt_ray.cluster.scheduler")
+    ray_internals.load_for_serializing()
+    with suppress(ImportError):  # Ray imports it too, if it is installed. It starts a thread, so it is not for forks.
+        import_module("pyarrow")
 
 
 def _private_variables() -> dict[str, str]:

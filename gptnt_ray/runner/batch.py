@@ -7,6 +7,7 @@ from dataclasses import replace
 from gptnt_ray.cluster.batch import PoolSpec, ServedModel
 from gptnt_ray.cluster.serving.engines import own_config, tensor_parallel_size
 from gptnt_ray.cluster.serving.environment import passed_variables
+from gptnt_ray.cluster.startup import on_another_core
 from gptnt_ray.config.composing import mappings_in
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import HIDDEN, secret_variables, variables_named_in
@@ -96,11 +97,12 @@ def with_served(spec: PoolSpec, setups: Mapping[str, ResolvedSetup], record: Run
 
 
 def with_printed_manuals(spec: PoolSpec) -> PoolSpec:
-    """Print a model's manuals here, so that no actor has to."""
+    """Print a model's manuals now, so that no actor has to."""
     configs = dict(spec.configs)
     for key, config in configs.items():
         if config.model and config.manual:
-            configs[key] = replace(config, manual=printed_at(config.manual, config.capabilities.page_size))
+            printed = printed_at(config.manual, config.capabilities.page_size, on_another_core)
+            configs[key] = replace(config, manual=printed)
     return replace(spec, configs=configs)
 
 

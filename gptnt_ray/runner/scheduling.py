@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gptnt_ray.cluster.batch import Batch
 from gptnt_ray.cluster.limits.budget import Budget
-from gptnt_ray.cluster.startup import connect_ray, import_ray, loading_ahead
+from gptnt_ray.cluster.startup import connect_ray, loading_ahead
 from gptnt_ray.runner.batch import with_printed_manuals
 from gptnt_ray.runner.recorder import FolderRecorder
 from gptnt_ray.runner.signals import SignalHandler
@@ -25,7 +25,6 @@ def schedule(
 ) -> None:
     """Play until the batch is done or can go no further. `afterwards` is called while Ray ends, whatever happens."""
     with ThreadPoolExecutor(1) as helper, closing(recorder), ExitStack() as at_the_end, loading_ahead(address):
-        import_ray(address)  # first, so that the printing fills the waits of Ray's start
         printing = {name: helper.submit(with_printed_manuals, spec) for name, spec in batch.players.items()}
         with connect_ray(address):
             from gptnt_ray.cluster.scheduler import Scheduler  # Ray reads its settings when it is imported

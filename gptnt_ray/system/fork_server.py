@@ -7,17 +7,21 @@ what a new process would inherit from `fork_client.py`, which stands in its plac
 import gc
 import marshal
 import os
+import pickle
 import runpy
 import secrets
 import select
 import signal
 import socket
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL, Popen, run
+from typing import TypeVar, cast
+
+T = TypeVar("T")
 
 # The package is the owner's own, wherever that was found. Nothing else may come from there, or from the project.
 _MAIN = """
@@ -39,7 +43,7 @@ class ForkServer:
         """`environment` is for libraries that read variables as they load."""
         self._name = f"gptnt-ray-{secrets.token_hex(16)}"
         self._control, its_end = socket.socketpair()
-        self._unanswered = 0
+        self._environment, self._unanswered = environment, 0
         with its_end, socket.create_server(f"\0{self._name}", family=socket.AF_UNIX) as listener:
             passed = its_end.fileno(), listener.fileno()
             self._process = Popen(
@@ -67,6 +71,15 @@ class ForkServer:
     def arguments_for(self, script: str, required: str | None = None) -> list[str]:
         """Give what to pass to Python in place of a script. Without a `required` argument it then starts as usual."""
         return ["-I", "-S", str(Path(__file__).with_name("fork_client.py")), self._name, required or script, script]
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Call a library's function in a fork, and wait. If that fails, it is called here, where a fault is seen."""
+        command = [sys.executable, *self.arguments_for(str(Path(__file__).with_name("fork_call.py")))]
+        answer = run(command, input=pickle.dumps(work), capture_output=True, env=self._environment, check=False).stdout
+        try:
+            return cast(T, pickle.loads(answer))
+        except (EOFError, pickle.UnpicklingError):
+            return work()
 
     def close(self) -> None:
         """End the server. Its forks go on."""

@@ -23,7 +23,8 @@ from gptnt_ray.modules.contract import played_by_reference
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.players import module_types as added
 from gptnt_ray.players.reference.skills import SKILLS
-from gptnt_ray.rules.manual.manual import EXTRA_PAGES
+from gptnt_ray.rules.manual.manual import EXTRA_PAGES, BuiltInManual, printed_at
+from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.modules import MODULE_TYPES
 from gptnt_ray.usercode.constants import called_by_script
 from mocks.projects import freeze_suite, plan_of, write, write_player
@@ -91,6 +92,12 @@ def test_only_a_manual_for_its_missions_has_its_page(example, provider):
     manual = setup.players["expert"].manual
     assert manual.texts == built_in_manual(1, ["Tanks"]).texts
     assert set(manual.texts) - set(built_in_manual(1).texts) == {example.PAGE.text}
+
+
+def test_a_manual_with_its_page_is_not_printed_by_a_process_that_lacks_it(example):
+    manual = BuiltInManual(rule_set(1), ("Tanks",))
+    printed = printed_at(manual, (48, 64), elsewhere=lambda _: pytest.fail("It was sent away."))
+    assert [page.text for page in printed.pages] == [example.PAGE.text]
 
 
 def test_without_a_skill_reference_stops_and_is_not_scored(example):

@@ -8,11 +8,13 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
+import gptnt_ray
 from gptnt_ray.system.fork_server import ForkServer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks are for Linux")
@@ -54,6 +56,34 @@ def test_a_fork_sees_what_a_new_process_would(server):
     fork, new = output_of(*server.arguments_for(script), "two words"), output_of(script, "two words")
     assert (fork["is_fork"], new["is_fork"]) == (True, False)
     assert fork["seen"] == new["seen"]
+
+
+def test_a_call_is_made_in_a_fork_whatever_it_prints(server):
+    assert server.call(partial(os.getenv, "ONLY_IN_THE_SERVER")) == "1"
+    assert server.call(partial(eval, "print('noise', flush=True) or __import__('os').getpid()")) != os.getpid()
+
+
+def test_a_call_that_fails_in_a_fork_raises_its_fault_here(server):
+    with pytest.raises(ValueError, match="seven"):
+        server.call(partial(int, "seven"))
+
+
+def test_a_call_is_made_here_without_a_server():
+    (server := ForkServer(os.environ)).close()
+    assert server.call(os.getpid) == os.getpid()
+
+
+def test_libraries_load_ahead_with_the_variables_of_the_env_file_but_not_its_keys():
+    Path(".env").write_text("OMP_NUM_THREADS=3\nOPENAI_LOG=info\nOPENAI_API_KEY=sk-0123456789abcdefghij\n")
+    source = """
+import functools, json
+from gptnt_ray.cluster.startup import loading_ahead, on_another_core
+with loading_ahead(None):
+    print(json.dumps(on_another_core(functools.partial(eval, "dict(__import__('os').environ)"))))
+"""
+    variables = {"PYTHONPATH": str(Path(gptnt_ray.__file__).parents[1])}
+    seen = json.loads(subprocess.check_output([sys.executable, "-c", source], env=variables))
+    assert [seen.get(name) for name in ("OMP_NUM_THREADS", "OPENAI_LOG", "OPENAI_API_KEY")] == ["3", "info", None]
 
 
 def test_forks_draw_different_random_numbers(server):

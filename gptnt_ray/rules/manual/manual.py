@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 from gptnt_ray.config.digest import digest
@@ -108,13 +108,17 @@ class PrintedManual:
         return self.pages
 
 
+_Printing = Callable[[], list[PrintedPage]]
+_SHIPPED = (*DOCUMENT_IDS, *NEEDY_PAGES)
 _printed: dict[tuple[str, Size], PrintedManual] = {}
 
 
-def printed_at(manual: Manual, size: Size) -> PrintedManual:
-    """Print a manual at a size, once in each process."""
+def printed_at(manual: Manual, size: Size, elsewhere: Callable[[_Printing], list[PrintedPage]]) -> PrintedManual:
+    """Print a manual at a size, once in each process. `elsewhere` may do so in one that has none of the user's code."""
     if (key := (manual.digest, size)) not in _printed:
-        _printed[key] = PrintedManual(manual.digest, manual.rule_seed, manual.texts, size, manual.printed(size))
+        is_shipped = isinstance(manual, BuiltInManual) and all(each in _SHIPPED for each in manual.documents)
+        pages = elsewhere(partial(manual.printed, size)) if is_shipped else manual.printed(size)
+        _printed[key] = PrintedManual(manual.digest, manual.rule_seed, manual.texts, size, pages)
     return _printed[key]
 
 
