@@ -196,6 +196,7 @@ def test_the_forecast_states_the_games_at_once_that_it_assumes(provider):
 @pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 def test_a_run_begins_with_eight_games_adds_more_and_says_so(provider, monkeypatch):
     monkeypatch.setattr("gptnt_ray.cluster.limits.room_search._SHORTEST_ROUND_S", 0)
+    monkeypatch.setattr("gptnt_ray.cli.progress._LOG_EVERY_S", 0)  # all games can end between two lines of the log
     write_player(provider)
     wins, begun, seen = cuts_wires_234(), [], []
     first_eight, all_twelve = threading.Barrier(8, lambda: seen.append(len(begun)), timeout=120), threading.Event()
