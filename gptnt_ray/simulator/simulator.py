@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -63,7 +64,8 @@ class Simulator:
 
     def _entry(self, slot: Slot, **status: bool) -> dict[str, Any]:
         module = self.bomb.modules[slot]
-        return {"name": module.name, **slot.state(), **status, "inFocus": slot == self.handling.focus} | module.fields()
+        own = deepcopy(module.fields())  # a user's module may give a list that it goes on changing
+        return {"name": module.name, **slot.state(), **status, "inFocus": slot == self.handling.focus} | own
 
     async def observe(self, config: ObservationConfig) -> Observation:
         if edge := self.handling.orientation.edge_in_view:

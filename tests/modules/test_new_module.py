@@ -26,9 +26,10 @@ from gptnt_ray.players.reference.skills import SKILLS
 from gptnt_ray.rules.manual.manual import EXTRA_PAGES, BuiltInManual, printed_at
 from gptnt_ray.rules.rule_set import rule_set
 from gptnt_ray.simulator.modules import MODULE_TYPES
+from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.usercode.constants import called_by_script
 from mocks.projects import freeze_suite, plan_of, write, write_player
-from tests.support.bench import Bench, mission
+from tests.support.bench import Bench, done, mission
 from tests.support.shared import ROOT
 
 
@@ -56,6 +57,14 @@ def test_an_added_type_is_played_beside_the_others(example):
     play = asyncio.run(played_by_reference(mission("Tanks", "Wires", "NeedyKnob")))
     assert (play.outcome, play.final_state["strikes"]) == ("solved", [])
     assert [(module.module, module.solved) for module in play.modules] == [("Tanks", True), ("Wires", True)]
+
+
+def test_a_state_keeps_the_values_that_a_module_gave_at_the_time(example):
+    presses = []
+    add_module_type(variant(example, fields=lambda self: {"presses": presses}), example.PAGE)
+    state = done(Simulator(mission("Variant")).state())
+    presses.append(1)
+    assert state["modules"][0]["presses"] == []
 
 
 def test_a_second_import_for_comparing_values_adds_no_type(example, monkeypatch):
