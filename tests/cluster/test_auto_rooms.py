@@ -166,10 +166,16 @@ def test_it_stays_within_the_machine(clock, batch, most, reason):
 
 
 def test_the_autoscaler_is_asked_for_the_games_that_the_endpoint_takes(clock):
-    auto = simulation(clock, {"slots": 30}, games=1000, cpus=1)
+    auto = simulation(clock, {"slots": 30, "seconds": 0.5}, games=1000, cpus=1)
     assert auto.admission.rooms_wanted() == 8
     auto.play(30)
     assert 25 < auto.admission.rooms_wanted() < 60
+
+
+def test_games_that_mostly_wait_for_a_slow_model_ask_for_few_cpus(clock):
+    auto = simulation(clock, {"seconds": 16}, games=400, cpus=1, rounds=(30, 50))
+    auto.play(400)
+    assert auto.admission.rooms_wanted() < auto.most_playing / 8 > 10
 
 
 @pytest.mark.parametrize("line", ["", "rooms:", "rooms: auto", "rooms: 'Auto '"])

@@ -36,8 +36,9 @@ class AutoRooms:
 
     @property
     def wanted(self) -> int:
-        """The number of games that the cluster should have CPUs for."""
-        models = sum(search.rooms.limit for search in self._searches.values() if search.rooms.playing)
+        """The number of games that the cluster should have CPUs for. One on a slow model counts as part of a game."""
+        playing = (search for search in self._searches.values() if search.rooms.playing)
+        models = round(sum(each.rooms.limit * (1 if self._is_real_time else min(1, each.pace)) for each in playing))
         scripts = self._scripted.limit if self._scripted.playing or not self._searches else 0
         share = ROOMS_PER_CPU // REAL_TIME_ROOMS_PER_CPU if self._is_real_time else 1
         return max(FIRST_LIMIT, scripts, share * models)

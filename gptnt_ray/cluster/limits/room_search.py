@@ -42,6 +42,7 @@ class _Round:
 
     number: int
     calls: list[Timing] = field(default_factory=list)
+    replies: int = 0
     faults: int = 0
     seconds: float = 0
     game_seconds: float = 0
@@ -110,6 +111,12 @@ class RoomSearch:
         self._forget()
 
     @property
+    def pace(self) -> float:
+        """How many replies each game has lately had in a second."""
+        game_seconds = sum(each.game_seconds for each in self._latest)
+        return sum(each.replies for each in self._latest) / game_seconds if game_seconds else 0
+
+    @property
     def open_calls(self) -> float:
         """How many calls are with the model or wait for a permit, on average. Time in our own code does not count."""
         if not self._latest:
@@ -127,6 +134,7 @@ class RoomSearch:
         if not games:
             return
         current.calls += report.timings
+        current.replies += len(report.timings)
         current.faults += report.other_faults
         current.seconds += seconds
         current.game_seconds += seconds * games
