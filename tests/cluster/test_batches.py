@@ -159,19 +159,25 @@ def test_spending_on_a_game_that_left_no_record_counts_and_the_cap_is_hard(provi
     assert (cli("run", manifest).exit_code, len(provider.everything)) == (1, 10)
 
 
-def test_a_folder_that_cannot_be_written_or_is_torn_loses_no_stored_game(provider):
+def test_a_folder_that_cannot_be_written_or_is_torn_loses_no_stored_game(provider, monkeypatch):
+    from gptnt_ray.cluster.room import Room
+
     write_player(provider)
     wins, games = cuts_wires_234(), Path("output/batch/games")
+    wind_up, is_paused = Room.wind_up, threading.Event()
+    monkeypatch.setattr(Room, "wind_up", lambda *arguments: is_paused.set() or wind_up(*arguments))
 
     def answer(request):
         if len(provider.requests) == 7:  # two games are stored
             games.rename("aside")
             games.touch()
+        if len(provider.requests) == 10 and games.is_file():  # the fourth game began while the third was being stored
+            assert is_paused.wait(60)
         return wins(request)
 
     provider.answer = answer
     result = cli("run", write_manifest(suites=SOLO, rooms=1, attempts_per_mission=5))
-    assert (result.exit_code, len(provider.requests)) == (1, 9)
+    assert (result.exit_code, len(provider.requests)) in ((1, 9), (1, 10))
     assert "cannot be written" in result.stderr
     assert "3 games are safe" in result.stderr  # the third is in its journal
 
