@@ -167,24 +167,15 @@ class Scheduler:
 
     def _fill_rooms(self) -> None:
         self._drop_unplayable()
-        queue = self._queue
         for _ in range(_STARTS_AT_ONCE):
             if not (self._games.has_vacancy and self._recorder.can_record and (queued := self._admission.next_game())):
                 return
-            if self._budget.can_start(queued.episode):
-                if not self._preflights.start_any_due(queued.episode.players):
-                    self._begin(queued)
-                elif not self._batch.rooms.are_launched:
-                    first_games = min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE)
-                    self._games.start_ahead(first_games)
-            elif queue.in_play:  # a cheaper game may not go first, or the more expensive setups would never be played
-                return
-            else:
-                left = max(0, self._budget.cap - self._budget.spent)
-                self._recorder.stopped[_THE_RUN] = (
-                    f"the ${left:.2f} left of budget_usd cannot pay for more. {_RESERVING}"
-                )
-                queue.drop_setup(queued)
+            if not self._budget.can_start(queued.episode):
+                return  # a cheaper game may not go first, or the more expensive setups would never be played
+            if not self._preflights.start_any_due(queued.episode.players):
+                self._begin(queued)
+            elif not self._batch.rooms.are_launched:
+                self._games.start_ahead(min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE))
         asyncio.get_running_loop().call_soon(self._may_start_more.set)
 
     def _preflight_passed(self, name: str, served: Served, cautions: list[str]) -> None:
@@ -296,4 +287,9 @@ class Scheduler:
                 self._stop(name, pool.refusal)
         for head in self._queue.heads:
             if not self._recorder.stopped.keys().isdisjoint((_THE_GAME, *head.episode.players)):
+                self._queue.drop_setup(head)
+            elif not (self._queue.in_play or self._budget.can_start(head.episode)):  # before its model is loaded
+                left = max(0, self._budget.cap - self._budget.spent)
+                reason = f"the ${left:.2f} left of budget_usd cannot pay for more. {_RESERVING}"
+                self._recorder.stopped[_THE_RUN] = reason
                 self._queue.drop_setup(head)

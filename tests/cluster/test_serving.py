@@ -82,6 +82,17 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider, monkey
         assert turns.count(0) == turns.count(1) == turns.count(2)
 
 
+def test_no_model_is_loaded_for_games_that_the_cap_cannot_pay_for(cluster, provider):
+    write_player(provider, "own")
+    terms = {
+        "serving": {"own": served("org/own")},
+        "prices": {"own": {"input_per_million": 9, "output_per_million": 9}},
+    }
+    result = cli("run", write_manifest(suites=SOLO, players=["own"], budget_usd=0.001, **terms))
+    assert (result.exit_code, events("engine")) == (1, [])
+    assert "cannot pay for more" in result.stderr
+
+
 def test_a_fork_serves_its_model_as_its_run_did(cluster, provider):
     write_player(provider, "own")
     serving = {"own": served("org/own", env={"LAB_TOKEN": "made-up-0123"})}
