@@ -117,5 +117,7 @@ async def _cpu_of(call: Awaitable[object]) -> float:
 
 
 def _check_alike(some: list[Call], others: list[Call]) -> None:
-    if Counter(call[1:] for call in some) != Counter(call[1:] for call in others):
-        raise RuntimeError("a peer's requests differ from ours in their number, turns or pictures.")
+    one, other = (Counter(call[1:] for call in calls) for calls in (some, others))
+    if one != other:
+        unlike = (one - other).most_common(3), (other - one).most_common(3)
+        raise RuntimeError(f"a peer's requests differ from ours in their number, turns or pictures: {unlike}")

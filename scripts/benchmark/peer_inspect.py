@@ -57,9 +57,11 @@ def main(recording: str, url: str, dialect: str, at_once: str) -> None:
         return solve
 
     task = Task(dataset=[Sample("Play.", id=n + 1) for n in range(len(recorded))], solver=replay())
+    # Unless it is told about summaries, it sends one more request to find out.
+    settings = {"max_connections": int(at_once), "max_tokens": 1000, "reasoning_summary": "none"}
     with TemporaryDirectory() as logs:
         began = time.process_time()
-        [log] = eval(task, model=model, log_dir=logs, display="none", max_connections=int(at_once), max_tokens=1000)
+        [log] = eval(task, model=model, log_dir=logs, display="none", **settings)
         used = time.process_time() - began
     if log.status != "success":
         sys.exit(f"Inspect AI failed: {log.error}")
