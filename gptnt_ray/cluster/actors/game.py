@@ -11,6 +11,8 @@ from time import monotonic, process_time
 from typing import ClassVar, cast
 from weakref import WeakValueDictionary
 
+from zlib_ng import zlib_ng
+
 from gptnt_ray.cluster.actors.channel import Channel, Numbered, Receiver
 from gptnt_ray.cluster.actors.remote_seat import ActorHandle, RemoteSeat, SeatId
 from gptnt_ray.cluster.actors.replaceable_seat import ReplaceableSeat
@@ -179,7 +181,7 @@ class _Sink:
     actor: GameActor
     episode_id: str
     _answers: list[tuple[Answer, bytes]] = field(default_factory=list)
-    """Those whose records are only in their lines."""
+    """Those whose records are only in their lines, which are compressed."""
     _field_sets: ClassVar[dict[frozenset[str], set[str]]] = {}
 
     def append(self, event: Event) -> None:
@@ -187,7 +189,7 @@ class _Sink:
         given = event.model_fields_set  # for a Step it is 2 KB, so equal ones are shared
         event.__pydantic_fields_set__ = self._field_sets.setdefault(frozenset(given), given)
         if isinstance(event, Answer) and event.reply and event.record:
-            self._answers.append((event, line))
+            self._answers.append((event, zlib_ng.compress(line, 2)))
             event.record = None
         elif isinstance(event, End):
             self.actor.news.ended.append(self.episode_id)
@@ -195,7 +197,7 @@ class _Sink:
     def finish(self, game: StoredGame, journal: Journal) -> FinishedGame:
         """Put the records back into the journal's answers, and make the game's file."""
         for answer, line in self._answers:
-            answer.record = cast(Answer, event_of(line)).record
+            answer.record = cast(Answer, event_of(zlib_ng.decompress(line))).record
         return FinishedGame.of(game, journal)
 
     def keep(self, blocks: Mapping[str, bytes]) -> None:
