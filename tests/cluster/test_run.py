@@ -90,6 +90,8 @@ def test_a_player_that_is_short_of_cpu_or_of_open_files_gets_more_actors(provide
 
     if lack == "cpu":
         monkeypatch.setattr("gptnt_ray.cluster.pools.actors._SATURATED", -1)
+        # What the game actor happens to use would otherwise decide whether any CPU is spare.
+        monkeypatch.setattr("gptnt_ray.cluster.pools.actors.ManagedActor.note_cpu", lambda *_: None)
     else:
         monkeypatch.setattr("gptnt_ray.cluster.pools.players.most_open_files", lambda: 1)
     write_player(provider)
