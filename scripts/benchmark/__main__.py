@@ -35,7 +35,6 @@ ROWS: dict[str, Callable[[Options], Iterable[Finding]]] = {
     "batch-32": partial(whole_batch.against_the_shortest, rooms=32, latency=1),
     "auto-cache": auto_rooms.finite_cache,
     "auto-rate": auto_rooms.rate_limit,
-    "rooms-256": partial(load.throughput, rooms=256, latency=4, gigabytes=2),
     "rooms-1000": partial(load.throughput, rooms=1000, latency=16, gigabytes=2, share=0.98),
     "rooms-2000": partial(load.throughput, rooms=2000, latency=16, gigabytes=3),
     "driver": recorded_turns.million_turns,
