@@ -42,6 +42,7 @@ class ManagedActor:
         options: Any = ray.remote(kind).options(
             num_cpus=0,
             max_concurrency=_CONCURRENCY,
+            enable_task_events=False,  # or Ray's head would keep 100,000 of the calls, for its dashboard
             resources={resource: 1} if resource else None,
             scheduling_strategy=on(node_id),
         )
