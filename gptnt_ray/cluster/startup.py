@@ -5,6 +5,7 @@ settings when it is imported, so that is done only inside these functions.
 """
 
 import asyncio
+import gc
 import logging
 import os
 import secrets
@@ -109,7 +110,7 @@ def private_ray() -> Iterator[None]:
             _log.debug("Started a private Ray %s.", ray.__version__)
             yield
         finally:
-            ray.shutdown()
+            _shut_down_ray()
 
 
 def is_private() -> bool:
@@ -199,7 +200,20 @@ def _joined(address: str) -> Iterator[None]:
             _log.debug("Joined the cluster at %s.", address)
             yield
         finally:
-            ray.shutdown()
+            _shut_down_ray()
+
+
+def _shut_down_ray() -> None:
+    """Collect no garbage meanwhile. If another thread freed one of its references, Ray would end this process."""
+    import ray
+
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _reachable(address: str) -> str:

@@ -51,6 +51,35 @@ def test_a_private_ray_starts_under_a_long_temporary_folder_and_keeps_its_logs_t
     assert list(folder.glob("ray/session_*/logs/raylet.out"))
 
 
+WHILE_A_THREAD_MAKES_GARBAGE = """
+import gc, threading, time
+from gptnt_ray.cluster.startup import private_ray
+
+def drop_references():
+    while references and not has_ended.is_set():
+        cycle = [references.pop()]
+        cycle.append(cycle)
+        time.sleep(1e-4)
+
+with private_ray():
+    import ray
+
+    one, has_ended = ray.put(1), threading.Event()
+    references = [ray.ObjectRef(one.binary()) for _ in range(100_000)]
+    gc.set_threshold(1)
+    threading.Thread(target=drop_references).start()
+has_ended.set()
+print(gc.isenabled())
+"""
+
+
+@pytest.mark.ray
+def test_the_process_outlives_a_ray_that_ends_while_another_thread_works():
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    command = [sys.executable, "-c", WHILE_A_THREAD_MAKES_GARBAGE]
+    assert subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout == b"True\n"
+
+
 def test_a_private_ray_forks_its_workers_and_agents_from_a_process_with_one_thread(ray_instance):
     import ray
 
