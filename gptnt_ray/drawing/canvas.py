@@ -139,10 +139,11 @@ _CAPITAL_HEIGHT = 0.73  # of the font size, in both weights
 class Canvas:
     """A surface that is painted in its own units, and gives a picture of any pixel size."""
 
-    def __init__(self, units: Point, pixels: Size, ground: Colour) -> None:
+    def __init__(self, units: Point, pixels: Size, ground: Colour | int) -> None:
+        """With a grey level for `ground`, it is painted in grey levels, which takes half the time."""
         self._pixels = pixels
         self._scale, size = _oversampled(units, pixels)
-        self._image = Image.new("RGB", size, ground)
+        self._image = Image.new("L" if isinstance(ground, int) else "RGB", size, ground)
         self._draw = ImageDraw.Draw(self._image)
 
     def fill(self, shape: Shape, colour: Colour, edge: Colour | None = None, edge_width: float = 1) -> None:
@@ -182,7 +183,7 @@ class Canvas:
 
     def picture(self) -> Image.Image:
         """Return what has been painted, as a palette picture."""
-        return to_palette(self._image.resize(self._pixels, Image.Resampling.HAMMING))
+        return to_palette(self._image.resize(self._pixels, Image.Resampling.HAMMING).convert("RGB"))
 
     def _stamp(self, ink: Image.Image, centre: Point, colour: Colour) -> None:
         left, top = centre[0] * self._scale - ink.width / 2, centre[1] * self._scale - ink.height / 2

@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from gptnt_ray.drawing import palette
-from gptnt_ray.drawing.canvas import Canvas, Point, Rect, Size, Sprite, Weight, line, pixel_box, rendered, text_width
+from gptnt_ray.drawing.canvas import Canvas, Rect, Size, Sprite, Weight, line, pixel_box, rendered, text_width
 from gptnt_ray.rules.manual.blocks import Figures, Heading, Page, Paragraph, Table
 
 PAGE: Size = (480, 640)
@@ -17,7 +16,7 @@ _MARGIN = 16
 _LEADING = 1.28
 _BODY = 12.5
 _SYMBOL = 36
-_INK, _RULE = 0, 150  # grey levels
+_INK, _RULE, _PAPER = 0, 150, 255  # grey levels
 _BREAK = re.compile(r"(?<![A-Z]) | (?![A-Z])")  # not inside a label such as UH UH
 
 
@@ -28,18 +27,6 @@ class Line(NamedTuple):
     box: Rect
     size: float
     weight: Weight
-
-
-class _GreyCanvas(Canvas):
-    """A white canvas for grey levels. It gives the picture that one for colours would, in half the time."""
-
-    def __init__(self, units: Point, pixels: Size) -> None:
-        super().__init__(units, pixels, None)  # type: ignore[arg-type]  # Pillow then fills nothing
-        self._image = Image.new("L", self._image.size, "white")
-        self._draw = ImageDraw.Draw(self._image)
-
-    def picture(self) -> Image.Image:
-        return palette.to_palette(self._image.resize(self._pixels, Image.Resampling.HAMMING).convert("RGB"))
 
 
 def fitted_layout(page: Page) -> "Layout":
@@ -60,7 +47,7 @@ def page_pictures(pages: Iterable[Page], size: Size) -> list[Image.Image]:
     begun = []
     with ThreadPoolExecutor(1) as scaler:
         for layout in map(fitted_layout, pages):
-            canvas = _GreyCanvas(layout.extent, size)
+            canvas = Canvas(layout.extent, size, _PAPER)
             for stroke in layout.strokes:
                 stroke(canvas)
             begun.append((layout, scaler.submit(canvas.picture)))
