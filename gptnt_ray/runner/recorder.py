@@ -53,13 +53,15 @@ class FolderRecorder:
 
     def finish(self, episode: EpisodeSpec, game: FinishedGame) -> None:
         self._count(episode, game.outcome, None, again=False)
-        self._progress.reflecting.remove(episode.game_id)
+        self._progress.reflecting.discard(episode.game_id)
         self._writer.finish(episode.game_id, game.file)
 
     def record_failure(self, episode: EpisodeSpec, outcome: Outcome | None, failure: Failure, *, again: bool) -> None:
         progress = self._progress
         self._count(episode, outcome, failure, again=again)
-        if not (again or outcome):
+        if outcome:
+            progress.reflecting.add(episode.game_id)
+        elif not again:
             progress.unfinished.add(episode.game_id)
             progress.errors += 1
             if progress.errors <= _FAILURES_SHOWN:
@@ -111,7 +113,6 @@ class FolderRecorder:
         self.on_episode_end(game_id, failure)
         if outcome and game_id not in progress.reflecting:
             progress.unfinished.discard(game_id)
-            progress.reflecting.add(game_id)
             progress.finished += 1
             progress.solved += outcome == "solved"
         if not again:
