@@ -53,18 +53,14 @@ def without_side_processes() -> AbstractContextManager[None]:
     return _changed(changes)
 
 
-def with_quick_polling(meanwhile: Callable[[], None]) -> AbstractContextManager[None]:
-    """Have a Ray that starts inside the block notice at once that its node is up. It would look once a second.
-
-    `meanwhile` is called while the raylet starts.
-    """
+def with_quick_polling() -> AbstractContextManager[None]:
+    """Have a Ray that starts inside the block notice at once that its node is up. It would look once a second."""
     from ray._private import services  # noqa: TID251
     from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
     get_node: Any = services.get_node
 
     def get_node_once_up(gcs_address: str, node_id: str) -> Any:
-        meanwhile()
         client, deadline = GcsClient(address=gcs_address), monotonic() + _QUICK_POLLING_S
         while not client.get_all_node_info() and monotonic() < deadline:
             sleep(_POLL_S)
@@ -73,8 +69,11 @@ def with_quick_polling(meanwhile: Callable[[], None]) -> AbstractContextManager[
     return _changed({(services, "get_node"): get_node_once_up})
 
 
-def with_forked_processes(forks: ForkServer) -> AbstractContextManager[None]:
-    """Have a Ray that starts inside the block fork its workers and agents, but for workers with a `runtime_env`."""
+def with_forked_processes(forks: ForkServer, meanwhile: Callable[[], None]) -> AbstractContextManager[None]:
+    """Have a Ray that starts inside the block fork its workers and agents, but for workers with a `runtime_env`.
+
+    `meanwhile` is called while each of Ray's own processes starts.
+    """
     from ray._private import services  # noqa: TID251
 
     start_process = services.start_ray_process
@@ -87,15 +86,18 @@ def with_forked_processes(forks: ForkServer) -> AbstractContextManager[None]:
             command = [word.replace(usual, forked) for word in command]
         if command != usual_command:  # it is the raylet, which gives its agents only a few seconds
             forks.wait_until_loaded()
-        return start_process(command, *arguments, **keywords)
+        process = start_process(command, *arguments, **keywords)
+        meanwhile()
+        return process
 
     return _changed({(services, "start_ray_process"): start_with_forks})
 
 
 def load_for_serializing() -> None:
-    """Load what Ray's serializer imports when a process first uses it."""
+    """Load what Ray imports when a process first uses its serializer, or an actor's handle."""
     import_module("pydantic.v1.fields")
     import_module("starlette.datastructures")
+    import_module("ray.dag")
 
 
 def load_for_forks() -> None:

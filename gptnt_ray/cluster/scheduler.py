@@ -175,7 +175,8 @@ class Scheduler:
             if not self._preflights.start_any_due(queued.episode.players):
                 self._begin(queued)
             elif not self._batch.rooms.are_launched:
-                self._games.start_ahead(min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE))
+                games = min(self._admission.rooms_wanted(), len(self._batch.episodes), _STARTS_AT_ONCE)
+                self._games.start_ahead(games, queued.episode)
         asyncio.get_running_loop().call_soon(self._may_start_more.set)
 
     def _preflight_passed(self, name: str, served: Served, cautions: list[str]) -> None:

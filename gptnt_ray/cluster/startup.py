@@ -93,8 +93,8 @@ def private_ray() -> Iterator[None]:
     with (
         with_variables({**_private_variables(), "RAY_TMPDIR": folder}),
         ray_internals.without_side_processes(),
-        ray_internals.with_quick_polling(meanwhile=_load_for_scheduling if _forks else lambda: None),
-        ray_internals.with_forked_processes(_forks) if _forks else nullcontext(),
+        ray_internals.with_quick_polling(),
+        ray_internals.with_forked_processes(_forks, meanwhile=_load_for_scheduling) if _forks else nullcontext(),
     ):
         import ray
 

@@ -63,12 +63,14 @@ def test_a_games_file_holds_all_of_its_lines_and_making_it_holds_up_no_other_gam
 @pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 def test_an_actor_that_was_started_ahead_is_known_to_be_up_before_its_first_game():
     """Otherwise a pause would end it, with the lines that say which calls are in flight."""
+    plan = plan_of(players=["reference"])
+    [game] = plan.games.values()
 
     async def start():
         nodes, tasks, news = Nodes(print), Tasks(), asyncio.Queue()
         await nodes.survey()
         pool = GamePool(Rooms(1), nodes, tasks, news.put_nowait)
-        pool.start_ahead(1)
+        pool.start_ahead(1, plan.episode(game))
         try:
             await asyncio.wait_for(news.get(), 60)
             assert pool.take().has_answered

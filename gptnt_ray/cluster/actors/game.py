@@ -25,6 +25,7 @@ from gptnt_ray.ktane.settings import GameSettings
 from gptnt_ray.results.finished import FinishedGame
 from gptnt_ray.results.records import StoredGame
 from gptnt_ray.simulator.pictures import paint_ahead
+from gptnt_ray.simulator.simulator import Simulator
 from gptnt_ray.system.process import freeze_heap
 
 PAUSED = Failure(message="the run was stopped.", remedy="pause")
@@ -118,6 +119,10 @@ class GameActor(Actor):
             finished = await asyncio.wrap_future(self._file_maker.submit(sink.finish, game, journal))
             self.news.finished[episode_id] = finished
         return failure
+
+    async def draw_ahead(self, spec: EpisodeSpec) -> None:
+        """Draw what a simulated game opens with. Most of that is the same for other games, and is kept."""
+        await Simulator(spec.mission, spec.rules).observe(spec.seats["defuser"].observation)
 
     async def pause(self, episode_id: str) -> None:
         """Stop a game where it is."""

@@ -11,6 +11,7 @@ from gptnt_ray.cluster.nodes import Nodes
 from gptnt_ray.cluster.pools.actors import EXCHANGE_S, ManagedActor, Pool, lack_cpu
 from gptnt_ray.cluster.scaling.node_types import Node
 from gptnt_ray.cluster.startup import GAME_RESOURCE
+from gptnt_ray.episode.spec import EpisodeSpec
 
 _ROOMS_THAT_SHARE = 32
 
@@ -39,10 +40,14 @@ class GamePool(Pool):
         actor.games += 1
         return actor
 
-    def start_ahead(self, games: int) -> None:
-        """Start the actors that this many games will need, so that they are up when the preflight has passed."""
+    def start_ahead(self, games: int, first: EpisodeSpec) -> None:
+        """Start the actors that this many games will need, so that they are ready when the preflight has passed."""
+        earlier = set(self._actors)
         for actor in [self.take() for _ in range(games) if self.has_vacancy]:
             actor.games -= 1
+        if self._rooms.game.backend == "simulator" and not first.own_modules:
+            for actor in set(self._actors) - earlier:
+                actor.tell("draw_ahead", first)
 
     async def collect(self, actor: ManagedActor) -> None:
         """Fetch an actor's news, one call at a time. A failed call ends the actor, so that no journal has a gap."""
