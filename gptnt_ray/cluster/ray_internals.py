@@ -69,6 +69,13 @@ def with_quick_polling() -> AbstractContextManager[None]:
     return _changed({(services, "get_node"): get_node_once_up})
 
 
+def without_disassembly() -> AbstractContextManager[None]:
+    """Keep Ray from disassembling each actor class inside the block, for a digest that nothing reads."""
+    from ray._private.function_manager import FunctionActorManager  # noqa: TID251
+
+    return _changed({(FunctionActorManager, "compute_collision_identifier"): lambda *_: b""})
+
+
 def with_forked_processes(forks: ForkServer, meanwhile: Callable[[], None]) -> AbstractContextManager[None]:
     """Have a Ray that starts inside the block fork its workers and agents, but for workers with a `runtime_env`.
 

@@ -94,6 +94,7 @@ def private_ray() -> Iterator[None]:
         with_variables({**_private_variables(), "RAY_TMPDIR": folder}),
         ray_internals.without_side_processes(),
         ray_internals.with_quick_polling(),
+        ray_internals.without_disassembly(),
         ray_internals.with_forked_processes(_forks, meanwhile=_load_for_scheduling) if _forks else nullcontext(),
     ):
         import ray

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Collection, Coroutine, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 from weakref import WeakSet
 
@@ -27,6 +28,12 @@ _SPARE_CPUS = 0.7  # the driver takes some, and another actor makes batches smal
 _log = logging.getLogger(__name__)
 
 
+@cache
+def _actor_class(kind: type) -> Any:
+    """Give a class as Ray knows it. Each new one would be sent to the head again."""
+    return ray.remote(kind)
+
+
 class ManagedActor:
     """An actor on one node, as the driver knows it: whether it lives, and how many games it holds."""
 
@@ -39,7 +46,7 @@ class ManagedActor:
 
     def __init__(self, nodes: Nodes, node_id: str, kind: type, *arguments: object, resource: str | None = None) -> None:
         # Actors mostly wait for models, so they reserve no CPU, and any number of them can start.
-        options: Any = ray.remote(kind).options(
+        options: Any = _actor_class(kind).options(
             num_cpus=0,
             max_concurrency=_CONCURRENCY,
             enable_task_events=False,  # or Ray's head would keep 100,000 of the calls, for its dashboard
