@@ -13,7 +13,7 @@ from gptnt_ray.players import built_in_manual
 from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.module_pages import maze_figure
 from gptnt_ray.rules.manual.own_manual import read_manual
-from gptnt_ray.rules.manual.typesetting import Layout, fitted_layout, page_pictures
+from gptnt_ray.rules.manual.typesetting import Layout, fitted_layout, page_picture
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RULE_SEEDS, rule_set
 from gptnt_ray.rules.tables import ORDINALS
@@ -204,9 +204,8 @@ def test_a_maze_picture_has_ink_just_where_the_walls_are(rules):
 
 @pytest.mark.parametrize("size", [(480, 640), (301, 417)])
 def test_pages_painted_in_greys_have_the_pixels_of_pages_painted_in_colour(size):
-    pages = BuiltInManual(rule_set(1), ("Wires", "Keypad")).pages
-    for page, picture in zip(pages, page_pictures(pages, size), strict=True):
-        layout = fitted_layout(page)
+    for page in BuiltInManual(rule_set(1), ("Wires", "Keypad")).pages:
+        picture, layout = page_picture(page, size), fitted_layout(page)
         canvas = Canvas(layout.extent, size, WHITE)
         for stroke in layout.strokes:
             _, (name, *arguments) = stroke.__reduce__()

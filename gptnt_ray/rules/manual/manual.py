@@ -10,7 +10,7 @@ from gptnt_ray.config.errors import InputError, unknown
 from gptnt_ray.drawing.canvas import Size, png
 from gptnt_ray.rules.manual.blocks import Page
 from gptnt_ray.rules.manual.module_pages import MODULE_PAGES, NEEDY_PAGES, WIDGET_SECTIONS
-from gptnt_ray.rules.manual.typesetting import page_pictures
+from gptnt_ray.rules.manual.typesetting import page_picture
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.rules.tables import MazeRules
 
@@ -84,8 +84,7 @@ class BuiltInManual:
         return digest([_PICTURES_VERSION, self.rules.digest, self.texts])
 
     def printed(self, size: Size) -> list[PrintedPage]:
-        pictures = page_pictures(pages := self.pages, size)
-        return [PrintedPage(page.text, png(picture)) for page, picture in zip(pages, pictures, strict=True)]
+        return [PrintedPage(page.text, png(page_picture(page, size))) for page in self.pages]
 
 
 def built_in_manual(rule_seed: int = 1, modules: Iterable[str] = ()) -> Manual:

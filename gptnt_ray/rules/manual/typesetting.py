@@ -1,8 +1,7 @@
 """Lay a page out and paint it. A page that is too full is set smaller, never cut."""
 
 import re
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -39,22 +38,11 @@ def fitted_layout(page: Page) -> "Layout":
 
 def page_picture(page: Page, size: Size) -> Image.Image:
     """Paint a page at a size in pixels."""
-    return page_pictures([page], size)[0]
-
-
-def page_pictures(pages: Iterable[Page], size: Size) -> list[Image.Image]:
-    """Paint pages at a size in pixels. Scaling one down needs no GIL, so it is done while the next is painted."""
-    begun = []
-    with ThreadPoolExecutor(1) as scaler:
-        for layout in map(fitted_layout, pages):
-            canvas = Canvas(layout.extent, size, _PAPER)
-            for stroke in layout.strokes:
-                stroke(canvas)
-            begun.append((layout, scaler.submit(canvas.picture)))
-        return [_with_figures(scaled.result(), layout) for layout, scaled in begun]
-
-
-def _with_figures(picture: Image.Image, layout: "Layout") -> Image.Image:
+    layout = fitted_layout(page)
+    canvas = Canvas(layout.extent, size, _PAPER)
+    for stroke in layout.strokes:
+        stroke(canvas)
+    picture = canvas.picture()
     for art, box in layout.figures:
         left, top, extent = pixel_box(box, picture.size, layout.extent)
         picture.paste(rendered(art, extent), (left, top))
