@@ -321,3 +321,31 @@ def test_a_request_is_sent_without_waiting_for_all_the_others_to_be_prepared():
             return len(prepared)
 
     assert 0 < asyncio.run(burst()) < 20
+
+
+def test_the_next_call_is_sent_without_waiting_for_a_burst_of_replies_to_be_read(provider):
+    games, events = 40, []
+    provider.answer = lambda request: Text(tagged(WAIT))
+
+    async def burst():
+        predictor, together = predictor_for(chat_model(provider.url)), asyncio.Barrier(games)
+
+        async def note_request(request):
+            events.append("sent")
+
+        async def hold_back(response):
+            await response.aread()
+            await together.wait()
+
+        async def play():
+            for _ in range(2):
+                await predictor.send_request_to_agent(message_input="Go.")
+                events.append("read")
+
+        predictor.agent.model.client._client.event_hooks = {"request": [note_request], "response": [hold_back]}
+        await asyncio.gather(*(play() for _ in range(games)))
+
+    asyncio.run(burst())
+    assert all(map(was_fast, provider.requests))
+    assert events[: games + 1] == ["sent"] * games + ["read"]
+    assert events[games:].index("sent") < 5

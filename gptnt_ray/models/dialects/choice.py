@@ -1,11 +1,9 @@
 """Send each request on the fast path if that gives the same request as `Agent.run`, and say why if it does not."""
 
-import asyncio
 import logging
 import weakref
 from collections.abc import Hashable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import httpx2
@@ -18,6 +16,7 @@ from gptnt_ray.models.dialects.agent import send_through_agent, settings_of
 from gptnt_ray.models.dialects.diversion import divertible_client
 from gptnt_ray.models.dialects.fast import Dialect, verified_dialect
 from gptnt_ray.models.dialects.formats import format_of
+from gptnt_ray.models.dialects.pacing import one_at_a_time
 from gptnt_ray.models.dialects.standalone import NotedError, NotFastError
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.pydantic_ai_internals import is_plain
@@ -45,10 +44,7 @@ async def send(
     """
     prepare_http_clients(agent.model)
     try:
-        # Calls begin one at a time, with a pass of the event loop between them. Were a thousand to begin in one pass,
-        # the first would stand still until the last was prepared, and the wall clock would count that.
-        async with _start_lock(asyncio.get_running_loop()):
-            await asyncio.sleep(0)
+        async with one_at_a_time("begin"):
             dialect, http_request, client = await _fast_request(agent, request, sent)
     except Exception as error:  # if the request itself is at fault, `Agent.run` will say so
         if facts and not facts.fallback:
@@ -122,8 +118,3 @@ async def _dialect(agent: Agent[Any, Any], request: Request, *, is_noted: bool) 
     if isinstance(dialect, str):
         raise NotFastError(dialect)
     return dialect, client
-
-
-@lru_cache(maxsize=8)
-def _start_lock(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
-    return asyncio.Lock()

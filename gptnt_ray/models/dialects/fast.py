@@ -24,6 +24,7 @@ from gptnt_ray.models.dialects.diversion import Outcome, diverted
 from gptnt_ray.models.dialects.encoder import Encoder, sends_cache_points
 from gptnt_ray.models.dialects.envelope import Envelope
 from gptnt_ray.models.dialects.formats import WireFormat
+from gptnt_ray.models.dialects.pacing import one_at_a_time
 from gptnt_ray.models.dialects.standalone import NotFastError, announcement_in, prepared, sample_request, sample_turn
 from gptnt_ray.models.pydantic_ai_internals import instructions_of, with_special_tokens_restored
 from gptnt_ray.models.request import Request
@@ -67,12 +68,15 @@ class Dialect:
             outcome: Outcome = await client.send(http_request, **self.send_options)
         except Exception as error:
             outcome = error
-        response = self._read(outcome) or await self._read_by_stock_client(outcome, client)
+        duration = datetime.now(UTC) - began
+        async with one_at_a_time("read"):
+            response = self._read(outcome)
+        response = response or await self._read_by_stock_client(outcome, client)
         if response is None or not self._ends_the_run(response):
             with diverted(client, outcome, lets_others_out=True):  # any further request needs the whole conversation
                 once = replace(request, settings={**request.settings, "max_retries": 0})
                 return await send_through_agent(agent, once, [])
-        response.request_timestamp, response.duration = began, datetime.now(UTC) - began
+        response.request_timestamp, response.duration = began, duration
         response.model_id = self.wire.model.model_id
         self._fill_in_cost(response)
         return [response]
