@@ -24,7 +24,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from gptnt_ray.config.default_provider import without_default_provider
 from gptnt_ray.config.env_file import how_to_set
 from gptnt_ray.config.errors import LARGEST_YAML_MIB, InputError
-from gptnt_ray.config.lookup import SHIPPED, YAML_SUFFIXES, config_folders
+from gptnt_ray.config.lookup import YAML_SUFFIXES, config_folders
 from gptnt_ray.config.reading import parse_yaml, read_text, read_yaml
 
 # Where a group's settings belong when its file has no header.
@@ -160,8 +160,7 @@ def _config_texts() -> tuple[dict[str, str], dict[str, InputError]]:
 @lru_cache(maxsize=1024)
 def _tidied(text: str, group: str, source: Path) -> str:
     """Put the `@package` header at the very top, since Hydra reads it nowhere else."""
-    if not source.is_relative_to(SHIPPED / "configs"):  # those are many, and tested
-        parse_yaml(text, source)  # Hydra's own reader has no limits, and reads 010 as 8
+    parse_yaml(text, source)  # Hydra's own reader has no limits, and reads 010 as 8
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     package = header[1] if header else _PACKAGES.get(group)
     text = without_default_provider(text) if group == "player" else text

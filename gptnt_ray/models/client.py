@@ -167,8 +167,8 @@ class ModelClient:
         began, responses, exception = perf_counter(), [], None
         with wire_time() as wire:
             try:
-                async with asyncio.timeout(self._config.limits.deadline_s):
-                    responses = await send(agent, request, sent, self.facts)
+                async with asyncio.timeout(self._config.limits.deadline_s) as deadline:
+                    responses = await send(agent, request, sent, self.facts, deadline)
             except Exception as error:
                 exception = error
         seconds = _model_seconds(agent.model, wire, responses, perf_counter() - began)

@@ -15,6 +15,7 @@ from gptnt_ray.cluster.actors.player import _SeatActor
 from gptnt_ray.cluster.background import Tasks
 from gptnt_ray.cluster.batch import Rooms
 from gptnt_ray.cluster.nodes import Nodes
+from gptnt_ray.cluster.pools.actors import ManagedActor
 from gptnt_ray.cluster.pools.games import GamePool
 from gptnt_ray.episode.journal import Journal, event_of
 from gptnt_ray.players.seat import SeatFactory
@@ -61,10 +62,11 @@ def test_a_games_file_holds_all_of_its_lines_and_making_it_holds_up_no_other_gam
 
 
 @pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
-def test_an_actor_that_was_started_ahead_is_known_to_be_up_before_its_first_game():
+def test_an_actor_that_was_started_ahead_draws_and_is_known_to_be_up_before_its_first_game(monkeypatch):
     """Otherwise a pause would end it, with the lines that say which calls are in flight."""
     plan = plan_of(players=["reference"])
-    [game] = plan.games.values()
+    [game], told = plan.games.values(), []
+    monkeypatch.setattr(ManagedActor, "tell", lambda actor, *call: told.append(actor.call(*call)))
 
     async def start():
         nodes, tasks, news = Nodes(print), Tasks(), asyncio.Queue()
@@ -74,6 +76,7 @@ def test_an_actor_that_was_started_ahead_is_known_to_be_up_before_its_first_game
         try:
             await asyncio.wait_for(news.get(), 60)
             assert pool.take().has_answered
+            assert await asyncio.gather(*told) == [None]
         finally:
             pool.close()
             await tasks.cancel()

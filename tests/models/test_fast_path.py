@@ -17,6 +17,11 @@ from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.vllm import VLLMProvider
 
+from gptnt_ray.experiments.limits import CallLimits
+from gptnt_ray.models.client import ModelClient
+from gptnt_ray.models.config import ModelConfig
+from gptnt_ray.models.dialects import fast
+from gptnt_ray.models.request import Request
 from gptnt_ray.models.sdk_clients import prepare_http_clients
 from gptnt_ray.players import (
     ActionPredictor,
@@ -349,3 +354,19 @@ def test_the_next_call_is_sent_without_waiting_for_a_burst_of_replies_to_be_read
     assert all(map(was_fast, provider.requests))
     assert events[: games + 1] == ["sent"] * games + ["read"]
     assert events[games:].index("sent") < 5
+
+
+def test_a_reply_that_waits_to_be_read_until_after_its_deadline_is_kept(provider, monkeypatch):
+    provider.answer, paced = lambda request: Text("Done."), fast.one_at_a_time
+    client = ModelClient(ModelConfig("mock", Agent(chat_model(provider.url)), CallLimits(deadline_s=60, retries=0)))
+
+    async def complete():
+        loop, has_arrived = asyncio.get_running_loop(), asyncio.Event()
+        monkeypatch.setattr(fast, "one_at_a_time", lambda *arguments: has_arrived.set() or paced(*arguments))
+        async with paced("read"):
+            call = asyncio.create_task(client.complete(Request("Go.")))
+            await has_arrived.wait()
+            monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + 3600)
+        return await call
+
+    assert asyncio.run(complete()).text == "Done."

@@ -1,5 +1,6 @@
 """Send each request on the fast path if that gives the same request as `Agent.run`, and say why if it does not."""
 
+import asyncio
 import logging
 import weakref
 from collections.abc import Hashable
@@ -36,11 +37,15 @@ _log = logging.getLogger(__name__)
 
 
 async def send(
-    agent: Agent[Any, Any], request: Request, sent: list[SentMessage], facts: EndpointFacts | None = None
+    agent: Agent[Any, Any],
+    request: Request,
+    sent: list[SentMessage],
+    facts: EndpointFacts | None = None,
+    deadline: asyncio.Timeout | None = None,
 ) -> list[ModelResponse]:
     """Send a request once, and give its responses. Its messages are put in `sent`, also if the call fails.
 
-    If it cannot take the fast path, `facts` is told why.
+    If it cannot take the fast path, `facts` is told why. A reply that waits to be read cannot miss `deadline`.
     """
     prepare_http_clients(agent.model)
     try:
@@ -50,7 +55,7 @@ async def send(
         if facts and not facts.fallback:
             facts.fallback = _reason(agent, error)
     else:
-        return await dialect.send(agent, request, http_request, client)
+        return await dialect.send(agent, request, http_request, client, deadline)
     return await send_through_agent(agent, request, sent)
 
 

@@ -5,6 +5,7 @@ bytes are kept. A request is those bytes inside the envelope that the stock clie
 That leans on private names, so the result is compared with the stock client's on a sample before it is used.
 """
 
+import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -59,7 +60,12 @@ class Dialect:
         return http_request
 
     async def send(
-        self, agent: Agent[Any, Any], request: Request, http_request: httpx2.Request, client: httpx2.AsyncClient
+        self,
+        agent: Agent[Any, Any],
+        request: Request,
+        http_request: httpx2.Request,
+        client: httpx2.AsyncClient,
+        deadline: asyncio.Timeout | None,
     ) -> list[ModelResponse]:
         """Send what `http_request` has made of a request, and give the responses."""
         check_allow_model_requests()
@@ -69,9 +75,7 @@ class Dialect:
         except Exception as error:
             outcome = error
         duration = datetime.now(UTC) - began
-        async with one_at_a_time("read"):
-            response = self._read(outcome)
-        response = response or await self._read_by_stock_client(outcome, client)
+        response = await self._read(outcome, deadline) or await self._read_by_stock_client(outcome, client)
         if response is None or not self._ends_the_run(response):
             with diverted(client, outcome, lets_others_out=True):  # any further request needs the whole conversation
                 once = replace(request, settings={**request.settings, "max_retries": 0})
@@ -81,12 +85,13 @@ class Dialect:
         self._fill_in_cost(response)
         return [response]
 
-    def _read(self, outcome: Outcome) -> ModelResponse | None:
+    async def _read(self, outcome: Outcome, deadline: asyncio.Timeout | None) -> ModelResponse | None:
         """Read an ordinary reply. Whatever is amiss is left to the stock client, so that errors are its own."""
         if isinstance(outcome, httpx2.Response) and outcome.status_code == 200:
-            with suppress(Exception):
-                if response := self.wire.read(outcome.json(), outcome):
-                    return with_special_tokens_restored(self.wire.model, response)
+            async with one_at_a_time("read", deadline):
+                with suppress(Exception):
+                    if response := self.wire.read(outcome.json(), outcome):
+                        return with_special_tokens_restored(self.wire.model, response)
         return None
 
     async def _read_by_stock_client(self, outcome: Outcome, client: httpx2.AsyncClient) -> ModelResponse | None:

@@ -15,10 +15,16 @@ Stage = Literal["begin", "read"]
 
 
 @asynccontextmanager
-async def one_at_a_time(stage: Stage) -> AsyncIterator[None]:
-    """Enter the block after all the calls that came to this stage earlier have left it."""
-    async with _lock(asyncio.get_running_loop(), stage):
+async def one_at_a_time(stage: Stage, deadline: asyncio.Timeout | None = None) -> AsyncIterator[None]:
+    """Enter the block after all the calls that came to this stage earlier have left it. `deadline` waits meanwhile."""
+    loop = asyncio.get_running_loop()
+    began, due = loop.time(), deadline.when() if deadline else None
+    if deadline:
+        deadline.reschedule(None)
+    async with _lock(loop, stage):
         await asyncio.sleep(0)
+        if deadline and due is not None:
+            deadline.reschedule(due + loop.time() - began)
         yield
 
 
