@@ -14,7 +14,7 @@ from gptnt_ray.models.limiter import UsageReport
 ROOMS_PER_CPU = 8
 """The games that any CPU is given, even if they never wait for a model."""
 REAL_TIME_ROOMS_PER_CPU = 4
-_ROOM_BYTES, _ACTOR_BYTES = 4e6, 150e6  # a room was measured at 1 MB, and histories can be longer
+_ROOM_BYTES, _ACTOR_BYTES = 4e6, 150e6  # a room was measured at 1.3 MB, and histories can be longer
 
 
 class AutoRooms:
