@@ -14,6 +14,7 @@ With `--model-path` it is SGLang, and with no `--served-model-name` it is `trans
 It logs its start and each request in FOLDER, and wins Wires 234. A model named `broken` fails as vLLM does, the first
 replica of one named `frail...` to get a second turn dies of it, and one named `slow` takes 0.2 s to reply.
 `--load-seconds S` delays its start, and with `--game-seconds A,B,...` its model's games take A s, B s and so on.
+With `--wait-for URL` it answers no turn until a GET of that address has returned.
 """
 
 import argparse
@@ -126,6 +127,8 @@ class Engine:
             with suppress(FileExistsError):
                 (self.folder / self.model).touch(exist_ok=False)
                 os._exit(1)
+        if url := self.given.get("--wait-for"):
+            urllib.request.urlopen(url)
         if "--game-seconds" in self.given and not request.turn and not request.is_reflection:
             time.sleep(self.next_game_seconds())
         self.calls.append(request)

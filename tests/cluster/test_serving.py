@@ -17,6 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gptnt_ray.cli import progress
 from gptnt_ray.cluster.serving import supervisor
 from gptnt_ray.cluster.serving.packing import Placement, pack
 from gptnt_ray.cluster.serving.waves import Gpus, plan_waves
@@ -59,7 +60,19 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider, monkey
     monkeypatch.setenv("HF_HOME", "/scratch/hub")
     for name in ("big", "small"):
         write_player(provider, name)
-    serving = {"big": served("org/big", gpus=2, args={"max_model_len": 4096}), "small": served("org/small", gpus=0.5)}
+    # Short games could end between two lines of the log, so big's wait until its load has been shown.
+    shown, note = threading.Event(), progress.ConsoleDisplay.note
+
+    def note_and_watch(display, text):
+        note(display, text)
+        if "big, replica 1: 0 running" in text:
+            shown.set()
+
+    monkeypatch.setattr(progress.ConsoleDisplay, "note", note_and_watch)
+    monkeypatch.setattr(progress, "_LOG_EVERY_S", 0)
+    provider.get = lambda path: (200, {}, str(shown.wait(100)))
+    args = {"max_model_len": 4096, "wait-for": f"{provider.url}/shown"}
+    serving = {"big": served("org/big", gpus=2, args=args), "small": served("org/small", gpus=0.5)}
     serving["small"] |= {"replicas": 2, "env": {"VLLM_BATCH_INVARIANT": True}}
     result = cli("run", write_manifest(suites=SOLO, players=["big", "small"], serving=serving, attempts_per_mission=2))
     assert (result.exit_code, games_in()["outcome"].to_list(), provider.requests) == (0, ["solved"] * 4, [])
@@ -75,7 +88,7 @@ def test_each_replica_has_its_own_devices_port_and_key(cluster, provider, monkey
     assert big["variables"] == {"OMP_NUM_THREADS": None, "HF_HOME": "/scratch/hub", "VLLM_BATCH_INVARIANT": None}
     assert smalls[0]["variables"]["VLLM_BATCH_INVARIANT"] == "1"
     assert json.loads(big["flags"]["--limit-mm-per-prompt"]) == {"image": 17, "video": 0}
-    assert re.search(r"\| (big|small), replica \d: \d running, 0 queued, KV cache 25% full", result.stderr)
+    assert "| big, replica 1: 0 running, 0 queued, KV cache 25% full" in result.stderr
     assert len(re.findall(r"big, replica 1, over the run: .* 75% prefix-cache hits", result.stderr)) == 1
     for start in starts:  # whole conversations, each on one replica
         turns = [request["turn"] for request in events("asked") if request["pid"] == start["pid"]]
