@@ -3,7 +3,7 @@
 #     docker build --target runner -t gptnt-ray .        # for hosted models, and for a cluster's head
 #     docker build --target gpu -t gptnt-ray-gpu .       # with vLLM too, for `serving`
 #
-# Build both from the same checkout: a node with other source gets no work. See docs/cluster.md.
+# Build both from the same checkout: a node with other source gets no work. See docs/guides/cluster.md.
 FROM python:3.11-slim AS runner
 
 # KubeRay's health probes call wget.

@@ -2,7 +2,7 @@
 #
 #     ray up cluster.yaml
 #
-# Each machine needs Python 3.11 or newer (the same version on all), sshd and rsync. See docs/cluster.md.
+# Each machine needs Python 3.11 or newer (the same version on all), sshd and rsync. See docs/guides/cluster.md.
 cluster_name: gptnt
 
 provider:

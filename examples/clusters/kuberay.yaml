@@ -1,4 +1,4 @@
-# NOT RUN: this file has never been applied to Kubernetes. It needs KubeRay 1.5.1 or newer. See docs/cluster.md.
+# NOT RUN: this file has never been applied to Kubernetes. It needs KubeRay 1.5.1 or newer. See docs/guides/cluster.md.
 #
 # Push the Dockerfile's two images, and fill in their names and your bucket. Then, from your project's folder:
 #

@@ -4,7 +4,7 @@
 #     sbatch --nodes=2 --gpus-per-node=4 examples/clusters/slurm.sh batch.yaml
 #
 # The project and the environment must be on a disk that all nodes share. Options before the script's name are
-# sbatch's, and replace those below. What follows it goes to `gptnt-ray run`. See docs/cluster.md.
+# sbatch's, and replace those below. What follows it goes to `gptnt-ray run`. See docs/guides/cluster.md.
 #
 #SBATCH --job-name=gptnt
 #SBATCH --ntasks-per-node=1

@@ -1,4 +1,4 @@
-"""The classes of reply, and what each leads to. `docs/batches.md` has the same table in words."""
+"""The classes of reply, and what each leads to. `docs/reference/faults.md` has the same table in words."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""All that it takes to write a module type of your own. See docs/new-module.md."""
+"""All that it takes to write a module type of your own. See docs/guides/new-module.md."""
 
 from gptnt_ray.drawing import palette
 from gptnt_ray.drawing.canvas import Canvas, Circle, Polygon, Rect, line

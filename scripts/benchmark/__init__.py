@@ -1,1 +1,1 @@
-"""Speed, measured beside peers in the same run. docs/performance.md has the method of each row."""
+"""Speed, measured beside peers in the same run. docs/reference/performance.md has the method of each row."""

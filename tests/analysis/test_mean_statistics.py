@@ -1,6 +1,6 @@
 """A mean's interval and the test of two means, by seeded simulation.
 
-`python -m tests.analysis.test_mean_statistics` prints the larger study that docs/analysis.md reports.
+`python -m tests.analysis.test_mean_statistics` prints the larger study that docs/design/intervals.md reports.
 """
 
 from itertools import product

@@ -51,7 +51,7 @@ def test_a_set_with_a_stated_range_can_grow_in_its_folder():
 
 def test_the_training_recipe_becomes_a_suite_as_the_docs_say():
     generate("training", like="training", num_seeds_per_mission=2)
-    docs = (ROOT / "docs/training.md").read_text()
+    docs = (ROOT / "docs/guides/train.md").read_text()
     write("configs/suites/training.yaml", dedent(docs.split("training.yaml <<'END'\n")[1].split("END")[0]))
     assert cli("suite", "freeze").exit_code == 0
     specs = plan_of(suites=["training"], players=["reference"], only={}).specs

@@ -108,7 +108,7 @@ def test_there_is_a_mask_only_where_something_can_be_clicked(get, monkeypatch):
 
 def hook_up():
     """Run the manual's lines, and give the environment that they leave."""
-    [lines] = re.findall(r"```sh\n(mkdir.*?)```", (ROOT / "docs/real-game.md").read_text("utf-8"), re.DOTALL)
+    [lines] = re.findall(r"```sh\n(mkdir.*?)```", (ROOT / "docs/guides/real-game.md").read_text("utf-8"), re.DOTALL)
     tools = Path("my tools").absolute()
     tools.mkdir(exist_ok=True)
     if not (tools / "gptnt-ray").exists():
