@@ -10,16 +10,22 @@ class CallLimits(StrictModel):
     """The limits on one player's calls."""
 
     concurrency: Count | None = None
+    """The most calls in flight to one endpoint."""
     requests_per_minute: Positive | None = None
+    """The most requests a minute to one endpoint. They are spaced evenly."""
     tokens_per_minute: Positive | None = None
+    """The most tokens a minute at one endpoint: input, cached or not, plus output."""
     deadline_s: Positive = 600
+    """The longest that a whole call may take, in seconds. It replaces the SDK's own timeout."""
     retries: Whole = 10
+    """How often a failed call is made again before its game is paused. The SDK's own retries are off."""
 
 
 class Limits(CallLimits):
     """The limits of a run. They hold for each endpoint, across the whole cluster."""
 
     players: dict[str, CallLimits] = Field(default_factory=dict)
+    """By player, any of the keys above. Where players share an endpoint, the strictest value applies."""
 
     def overridden_by(self, own: CallLimits | None) -> CallLimits:
         """Give these limits, with a player's own in their place where it states any."""
@@ -31,9 +37,13 @@ class Prices(StrictModel):
     """A model's prices in US dollars. Cached input costs what other input does, unless it is given."""
 
     input_per_million: Amount
+    """US dollars for a million input tokens."""
     output_per_million: Amount
+    """US dollars for a million output tokens, reasoning included."""
     cached_input_per_million: Amount | None = None
+    """The price of input that is read from the cache. By default that of other input."""
     cache_write_per_million: Amount | None = None
+    """The price of input that is written to the cache. By default that of other input."""
 
     def cost(self, usage: Usage) -> float:
         """Price a call."""

@@ -54,8 +54,11 @@ class PlayerSpec(Overrides):
     player: str
     """A profile's name, an import path such as `my_agent:careful`, or a package's file."""
     provider: str | None = None
+    """The provider file through which the model is reached, such as `vllm`."""
     count: Copies = 1
+    """How many actors the player begins with. One serves many games, and more are started when they are needed."""
     name: str | None = Field(default=None, min_length=1, exclude_if=lambda name: name is None)
+    """The name in results. Without it, a player that the entry changes gets a tag, such as `reference+3fa9`."""
 
     @property
     def is_plain(self) -> bool:
@@ -81,8 +84,11 @@ class Only(StrictModel):
     """A filter on each suite's missions."""
 
     modules: OneOrMore[TypedModuleId] | None = None
+    """Keep the missions that contain any of these modules."""
     seeds: OneOrMore[Whole] | None = None
+    """Keep the missions that have any of these seeds."""
     limit: Count | None = None
+    """Then keep only the first so many of each suite."""
 
     def select(self, missions: Iterable[KtaneMissionSpec]) -> list[KtaneMissionSpec]:
         """Keep the missions that pass."""
@@ -98,9 +104,13 @@ class Clock(StrictModel):
     """The clock of async games. The figures are the declared latency of the `tokens` clock."""
 
     kind: ClockKind = "model"
+    """`model`, `tokens` or `wall`."""
     fixed_s: Amount = 0.4
+    """On the `tokens` clock, the seconds that every turn costs."""
     input_token_s: Amount = 0.00002
+    """On the `tokens` clock, the seconds for each input token."""
     output_token_s: Amount = 0.015
+    """On the `tokens` clock, the seconds for each output token."""
 
     @model_validator(mode="after")
     def _latency_needs_its_clock(self) -> Self:
@@ -117,14 +127,23 @@ class PlaySettings(StrictModel):
     """The keys of a manifest that say how any game is played, whatever its suite and its players."""
 
     game: Annotated[GameSettings, short_for("backend")] = GameSettings()
+    """The simulator, or your own copy of the real game."""
     clock: Annotated[Clock, short_for("kind")] = Clock()
+    """What a turn costs the bomb in async suites. `clock: tokens` is short for `clock: {kind: tokens}`."""
     limits: Limits = Limits()
+    """Limits on the calls to each model."""
     prompts: Path | None = None
+    """A folder of your own prompts, in place of the built-in ones."""
     manual: Path | None = None
+    """Your own manual, as a PDF or a folder of pages, in place of the built-in one."""
     rules: str | None = None
+    """A rule set in place of the suite's: `fresh-N`, `seed-1`, `seed-1764`, or the path of a rule file."""
     conditions: dict[str, Condition] = Field(default_factory=dict)
+    """Variants by name. Each is played on the same missions."""
     directives_model: Annotated[PlayerSpec, short_for("player")] | None = None
+    """The model that reads `instructions` for the scripted player. Without it, they are read by keywords."""
     reflections: bool = True
+    """Whether players are asked to reflect after a game. It changes no result."""
 
     @field_validator("conditions", mode="before")
     @classmethod
@@ -154,28 +173,49 @@ class RunManifest(PlaySettings):
     """A run: its suites, its roster, and how their games are played."""
 
     spec_version: Annotated[Literal[2], BeforeValidator(lambda value: 2 if value == "2" else value)] = 2
+    """GPTNT's version of this format."""
     suites: OneOrMore[SuiteSelector]
+    """The suites to play, each as `name` for its highest revision, or `name@revision`."""
     rooms: Count | Literal["auto"] = "auto"
+    """How many games are played at once. `auto` finds the number for each endpoint."""
     displays: OneOrMore[Whole] | None = None
+    """X display numbers, which the rooms of each node take in turn. Only a real game that the run launches uses them,
+    and by default it uses `$DISPLAY`."""
     players: OneOrMore[Annotated[PlayerSpec, short_for("player")]]
+    """The roster. Each entry is a player's name, or has the keys of a player."""
     anchors: Anchors = Anchors()
+    """`{best_defuser, best_expert}`: the players that `with_best_*` suites pair the others with. By default they are
+    read from `configs/anchors.yaml`."""
     source: Literal["local", "wandb"] = "local"
-    observability: Literal["full", "limited", "off"] = "limited"
+    """GPTNT's key. `wandb` is the same as `track: wandb`."""
+    observability: Literal["full", "limited", "off"] = "off"
+    """`limited` or `full` sends OpenTelemetry spans to the endpoint that a variable names."""
     attempts_per_mission: Count = 1
+    """How often each setup plays each mission."""
 
     pairings: OneOrMore[StatedPairing] | None = None
+    """`[{defuser, expert}, ...]`: the only pairs to play, in place of each suite's own pairing. An entry with no
+    `expert` plays the solo suites."""
     only: Only = Only()
+    """A filter on each suite's missions."""
     rooms_per_actor: Count | None = None
+    """How many rooms share a game actor. By default it is 32, or the rooms for each CPU if those are more, and a busy
+    actor is joined by another. It changes no result."""
     keep_frames: bool = True
+    """Whether the simulator's pictures are stored. They are most of a run folder's size."""
     track: Literal["wandb"] | None = None
+    """`wandb` logs the run to Weights & Biases."""
     budget_usd: Amount | None = None
+    """The most that the run folder may spend, over all of its runs."""
     prices: dict[str, Prices] = Field(default_factory=dict)
+    """Your own prices, by player."""
     serving: dict[str, Annotated[Serving, short_for("model")]] = Field(default_factory=dict)
+    """By player, the model servers that the run starts and stops. A text is short for `{model: TEXT}`."""
 
     sweep: Any = Field(default=None, exclude=True)
-    """Keys of a condition, with their values. It is expanded into `conditions` and `swept`, which are stored."""
+    """Keys of a condition, each with several values. Every combination is played as a condition."""
     swept: dict[str, dict[str, JsonValue]] = Field(default_factory=dict, exclude_if=lambda swept: not swept)
-    """By condition, the value of each swept key."""
+    """By condition, the value of each swept key. A run writes this when it expands `sweep`."""
 
     @model_validator(mode="before")
     @classmethod

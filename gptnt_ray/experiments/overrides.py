@@ -56,12 +56,18 @@ class Overrides(_Sparse):
     """What a roster entry or a condition changes in a player."""
 
     instructions: Annotated[Instructions, BeforeValidator(_for_both_roles)] = Instructions()
+    """Text that is added to the end of the prompt: one for both roles, or `{defuser, expert}`."""
     directives: Directives | None = None
-    """For the scripted player, in place of what `instructions` would be read as."""
+    """For the scripted player, how to play, in place of what its `instructions` would be read as."""
     capabilities: dict[str, JsonValue] = Field(default_factory=dict)
+    """Changes to the profile's capabilities, such as `image_dimensions`."""
     model_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """Changes to the profile's model settings, such as `temperature`."""
     parts: Parts = Parts()
+    """Your own code, by import path: `observer`, `memory`, `actor`, `speaker` and `hooks`. `files` lists the data that
+    it reads."""
     partner_profile: Named | None = None
+    """The name of a frozen partner profile, which is added to the prompt."""
 
     @field_validator("capabilities")
     @classmethod
@@ -93,9 +99,13 @@ class Condition(Overrides):
     """One variant of a run. Its own overrides are for both seats, and `defuser` and `expert` add to them."""
 
     defuser: Overrides | None = None
+    """`instructions` and the other keys above, for the Defuser only."""
     expert: Overrides | None = None
+    """The same, for the Expert only."""
     ablation: Several[Ablation] = Field(default_factory=list)
+    """`text-view`, `oracle-expert` or `solo`. The first can be listed with either of the others."""
     rules: str | None = None
+    """A rule set for this condition, with its manual."""
 
     @model_validator(mode="after")
     def _one_kind_of_partner(self) -> Self:

@@ -18,13 +18,23 @@ class Serving(StrictModel):
     """The settings of one served model: its weights, engine, replicas and GPUs."""
 
     model: str = Field(min_length=1)
+    """The weights: a name on the Hugging Face hub, or a folder on the nodes."""
     replicas: Copies = 1
+    """How many copies of the engine to run."""
     gpus: Amount = 1
+    """GPUs for each replica, all on one node. A fraction such as 0.5 shares a GPU, and 0 uses the CPU."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The engine's flags, which override the run's. `true` is a bare flag, `false` is `--no-FLAG`, `null` removes one
+    of the run's, and a mapping is sent as JSON."""
     env: dict[str, str | None] = Field(default_factory=dict, repr=False)
+    """The engine's environment variables. `true` and `false` are 1 and 0, `null` unsets one, and `~/` is the home
+    folder on the node."""
     engine: EngineName | None = None
+    """`vllm`, `sglang` or `transformers`. By default the one that `command` names, or else `vllm`."""
     command: list[str] | None = Field(default=None, min_length=1)
+    """The command that starts the engine, if it is not the usual one on the `PATH`."""
     start_timeout_s: Positive = 1800
+    """How long the engine may take to start, with the download of the weights."""
 
     @field_validator("gpus")
     @classmethod

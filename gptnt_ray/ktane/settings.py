@@ -20,15 +20,24 @@ class GameSettings(StrictModel):
     """The manifest's `game`. All but `backend` is for the real game."""
 
     backend: Literal["simulator", "ktane"] = "simulator"
+    """`simulator`, or `ktane` for the real game. All other keys are for the real game."""
     path: Path | None = None
+    """The game's folder. A new process is started there for each mission."""
     command: Annotated[list[str], Field(min_length=1)] | None = None
+    """A list of words to run in place of the folder's executable, such as a wrapper. It gets its port in the variable
+    `port`."""
     address: Annotated[str, AfterValidator(_as_address)] | None = None
+    """A game that is already running, such as `localhost:8085`. It is one room, and is reset between missions."""
     settings_folder: Path | None = None
+    """Where the game reads its settings, if not in the usual place."""
     stand_in: bool = False
+    """Set it if the game is really `serve-game`, so that the results say so."""
     trusted_rule_seeds: tuple[PositiveInt, ...] = ()
-    """Those that the user knows the game to play by. They are not checked."""
+    """Rule seeds that you know the game to play by. They are not checked."""
     start_timeout_s: float = Field(default=90, gt=0)
+    """How long each stage of the game's start may take."""
     read_timeout_s: float = Field(default=45, gt=0)
+    """How long each request to the game may take."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

@@ -24,11 +24,8 @@ _WANDB_VARIABLES = (
     *("ENTITY", "PROJECT", "NAME", "NOTES", "TAGS", "RUN_GROUP", "JOB_TYPE"),
     *("INIT_TIMEOUT", "HTTP_TIMEOUT", "INSECURE_DISABLE_SSL", "_EXTRA_HTTP_HEADERS"),
 )
-_EXPORTERS = {
-    "http/protobuf": ("http", "'gptnt-ray[otel]'"),
-    "grpc": ("grpc", "opentelemetry-exporter-otlp-proto-grpc"),
-}
-"""By protocol, the end of the exporter's name, and what to install for it."""
+_EXPORTERS = {"http/protobuf": "http", "grpc": "grpc"}
+"""By protocol, the end of the exporter's name."""
 
 
 class Interruptions(Protocol):
@@ -46,7 +43,7 @@ class Trackers:
         self._plan, manifest = plan, plan.file.manifest
         self.uses_wandb = "wandb" in (manifest.track, manifest.source)
         if self.uses_wandb:
-            with plan.file.blamed("track" if manifest.track else "source"), needing("'gptnt-ray[wandb]'", "W&B"):
+            with plan.file.blamed("track" if manifest.track else "source"), needing("wandb", "W&B"):
                 version("wandb")
         self._spans: TrackerProcess | None = None
         self._in_play = set[str]()
@@ -100,7 +97,7 @@ class Trackers:
 
     def _start_spans(self, folder: RunFolder, note: Callable[[str], None]) -> TrackerProcess | None:
         manifest = self._plan.file.manifest
-        if "observability" not in manifest.model_fields_set or manifest.observability == "off":
+        if manifest.observability == "off":
             return None
         try:
             exporter = _exporter(is_expected=manifest.observability == "full")
@@ -136,9 +133,9 @@ def _exporter(*, is_expected: bool) -> str | None:
         return None
     if (protocol := _otlp_setting("PROTOCOL").lower() or "http/protobuf") not in _EXPORTERS:
         raise InputError(f"OTEL_EXPORTER_OTLP_PROTOCOL is {protocol}. Set it to {' or '.join(_EXPORTERS)}.")
-    ending, package = _EXPORTERS[protocol]
-    with needing(package, "observability"):
-        version(f"opentelemetry-exporter-otlp-proto-{ending}")
+    ending = _EXPORTERS[protocol]
+    with needing(package := f"opentelemetry-exporter-otlp-proto-{ending}", "observability"):
+        version(package)
     return f"opentelemetry.exporter.otlp.proto.{ending}.trace_exporter"
 
 

@@ -88,10 +88,10 @@ def test_a_missing_extra_refuses_wandb_before_any_game_but_only_notes_spans(stan
     monkeypatch.setattr(trackers, "version", not_installed)
     refused = run(track="wandb")
     assert (refused.exit_code, Path("output").exists()) == (2, False)
-    assert "track: W&B needs one more package. Run: pip install 'gptnt-ray[wandb]'" in refused.stderr
+    assert "track: W&B needs one more package. Run: pip install wandb" in refused.stderr
     noted = run(observability="limited")
     assert (noted.exit_code, stand_in) == (0, [])
-    assert "pip install 'gptnt-ray[otel]'" in noted.stderr
+    assert "pip install opentelemetry-exporter-otlp-proto-http" in noted.stderr
 
 
 def test_a_folder_keeps_its_wandb_run_and_its_games_whether_or_not_a_run_tracks_it(stand_in):
