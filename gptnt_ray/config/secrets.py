@@ -85,6 +85,7 @@ _ASSIGNMENT = re.compile(
     r"(?<![\w-])([\w-]+)\\?['\"]?(?:: *str)? *[:=] *(\\?['\"])?(?=(?![A-Z0-9_]+\b)(?=[\w+/=.-]*\d)([\w+/=.-]{8,}))"
 )
 _SHORTEST, _SHORTEST_VAGUELY_NAMED, _SHORTEST_UNNAMED = 6, 8, 16
+_LONGER_THAN_A_WORD = 20
 _DEEPEST_OBJECT = 8  # a fallback's list, a wrapper, its model, the provider, a client inside a client, its headers
 
 _remembered: dict[str, str] = {}
@@ -321,6 +322,25 @@ def hide(text: str) -> str:
     """Remove from a message each secret that is known, and what looks like one. Providers echo them in errors."""
     text = _replaced(text, remembered())
     return _replaced(text, {*secrets_in_text(text), *secrets_in_urls(text), *_BASIC.findall(text)})
+
+
+def unmistakable_secrets() -> list[str]:
+    """List the remembered secrets that no model writes by chance, as it could a stand-in key such as `password`.
+
+    This is quick enough for every reply, since it does not look through the environment again.
+    """
+    return [*filter(_is_unmistakable, tuple(_remembered))]
+
+
+def hide_only(text: str, secrets: Collection[str]) -> str:
+    """Remove these secrets from a text, and nothing that only looks like one."""
+    return _replaced(text, [secret for secret in secrets if secret in text])
+
+
+@cache
+def _is_unmistakable(secret: str) -> bool:
+    is_mixed = re.search(r"\d", secret) and re.search(r"[A-Za-z]", secret)
+    return len(secret) >= (_SHORTEST_VAGUELY_NAMED if is_mixed else _LONGER_THAN_A_WORD) and not is_prose(secret)
 
 
 def _long_secret_values() -> set[str]:

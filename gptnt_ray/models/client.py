@@ -14,7 +14,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.usage import RequestUsage
 
-from gptnt_ray.config.secrets import hide
+from gptnt_ray.config.secrets import hide, remembered
 from gptnt_ray.experiments.limits import Prices
 from gptnt_ray.game.chat import SentMessage
 from gptnt_ray.game.record import Served, Usage
@@ -22,6 +22,7 @@ from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.classes import is_stock
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.dialects.choice import send
+from gptnt_ray.models.echoes import without_keys
 from gptnt_ray.models.facts import EndpointFacts
 from gptnt_ray.models.limiter import RateLimiter, Replica
 from gptnt_ray.models.listing import listing_of
@@ -55,6 +56,7 @@ class ModelClient:
         self._config, self._needs_tokens_for = config, needs_tokens_for
         self._limiter, self.facts = limiter or RateLimiter.unlimited(), facts or EndpointFacts()
         self._agent = config.build_agent()
+        remembered()  # the environment's keys, so that each reply need not look for them
         self._replica_agents: dict[Replica, Agent[Any, Any]] = {}
         self._weights: str | None = None
         self._listed_at = -math.inf
@@ -224,12 +226,12 @@ class ModelClient:
 
 
 def _mended(received: Received, usage: Usage) -> list[ModelResponse]:
-    """Give the responses, without counts that cannot be true, and with any word for a length stop understood."""
+    """Give the responses, without keys or counts that cannot be true, and with any word for a length stop known."""
     for response in received.responses if not usage.is_counted else ():
         response.usage = RequestUsage()
     if received.responses and received.finish == "max_tokens":
         received.responses[-1].finish_reason = "length"
-    return [*received.responses]
+    return [*map(without_keys, received.responses)]
 
 
 def _model_seconds(model: object, wire: WireTime, responses: list[ModelResponse], elapsed: float) -> float:

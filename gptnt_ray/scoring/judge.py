@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from gptnt_ray.config.digest import digest
-from gptnt_ray.config.secrets import hide
 from gptnt_ray.game.record import Served
 from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.request import Block, Completion, Request, encodable
@@ -122,7 +121,7 @@ def _object_in(completion: Completion) -> object:
         raise SeatError(f"the judge's reply was blocked: {completion.blocked}", "fail")
     if completion.responses[-1].finish_reason == "length":  # what came before the cut may be only a draft
         raise SeatError("the judge's reply was cut off. Raise model_settings.max_tokens.", "fail")
-    return _last_object(hide(_REASONING.sub("", completion.text)))
+    return _last_object(_REASONING.sub("", completion.text))
 
 
 def _last_object(text: str) -> object:

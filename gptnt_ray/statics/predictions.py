@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pydantic import BaseModel
 from pydantic_ai.messages import ThinkingPart
 
-from gptnt_ray.config.secrets import hide
 from gptnt_ray.game.actions import AIResponseErrorType as Flag
 from gptnt_ray.models.request import Completion, encodable
 
@@ -41,11 +40,11 @@ class Prediction(BaseModel):
 
 def read_prediction(index: int, model: str, completion: Completion, *, is_essay: bool = False) -> Prediction:
     """Take the answer from what a call gave. As in a game, a reply that was cut off is not trusted."""
-    reply = hide(completion.text)
+    reply = completion.text
     text, reasoning = _without_reasoning(reply)
     output = text if is_essay else _bare(text)
     parts = (part for response in completion.responses for part in response.parts)
-    thoughts = [*(hide(part.content) for part in parts if isinstance(part, ThinkingPart)), *reasoning]
+    thoughts = [*(part.content for part in parts if isinstance(part, ThinkingPart)), *reasoning]
     faults = {
         Flag.guardrail_violation: completion.blocked is not None,
         Flag.max_output_tokens_exceeded: any(each.finish_reason == "length" for each in completion.responses[-1:]),
