@@ -16,7 +16,7 @@ _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 def served(app, port=0):
     """Yields the address with its token, as the commands print it."""
     page = PageServer(app, port)
-    thread = threading.Thread(target=page.server.run, args=([page.listener],), daemon=True)
+    thread = threading.Thread(target=page.server.run, args=(page.listeners,), daemon=True)
     thread.start()
     try:
         yield page.address
@@ -27,9 +27,9 @@ def served(app, port=0):
 
 @contextmanager
 def client_of(address):
-    """An HTTP client that has opened a printed address, and so has its cookie."""
-    with httpx2.Client(base_url=address.partition("?")[0], trust_env=False, timeout=30) as client:
-        assert client.get(address).status_code == 303
+    """An HTTP client that sends a printed address's token, as the page does."""
+    home, _, token = address.partition("?token=")
+    with httpx2.Client(base_url=home, headers={"X-Token": token}, trust_env=False, timeout=30) as client:
         yield client
 
 

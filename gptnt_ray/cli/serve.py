@@ -37,7 +37,7 @@ def view(directory: Path, port: int, measure: str | None) -> None:
     if not folder.exists:
         say(f"{folder.name} is not a run folder yet. The page will wait for a run to begin there.")
     click.echo(plain(f"Viewing {folder.name} at {address}"), err=True)  # `say` would hide the token
-    page.server.run([page.listener])
+    page.server.run(page.listeners)
 
 
 @click.command("serve-game")

@@ -4,6 +4,7 @@ Binding to loopback is not enough: any page that the user has open can send it r
 of its own at 127.0.0.1 and read the answers. The machine may also have other users, so a page needs a token.
 """
 
+import errno
 import re
 import secrets
 import socket
@@ -11,12 +12,13 @@ import socket
 import uvicorn
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)  # a tunnel may change the port
+_PAGE_FILE = re.compile(r"/|(?!/api/).*\.(js|css)")  # they are the same for everyone, and hold no data
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src data: blob:; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
@@ -25,29 +27,40 @@ _NO_TOKEN = "This page needs its token. Open the whole address that gptnt-ray pr
 
 
 class PageServer:
-    """Serves a page to whoever has opened its `address`, which holds a token. A cookie then keeps the token."""
+    """Serves a page's data to whoever has opened its `address`, which holds a token.
+
+    The page keeps the token and sends it with each request. A cookie would go to every port of localhost.
+    """
 
     def __init__(self, app: ASGIApp, port: int = 0) -> None:
         """Open the port, or raise OSError."""
         self._app, self._token = app, secrets.token_hex(24)
-        self.listener = listen(port)
+        self.listeners = _listen_as_localhost(port)
         self.server = server_for(self._answer)
-        self.address = f"http://localhost:{self.listener.getsockname()[1]}/?token={self._token}"
+        self.address = f"http://localhost:{self.listeners[0].getsockname()[1]}/?token={self._token}"
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        # A browser has one set of cookies for all ports of localhost.
-        cookie = f"gptnt-ray-{request.headers['host'].rpartition(':')[2]}"
-        app = self._app
-        if scope["path"] == "/" and self._is_token(request.query_params.get("token")):
-            app = RedirectResponse("/", 303)  # so that a link copied from the address bar holds no token
-            app.set_cookie(cookie, self._token, httponly=True)
-        elif not self._is_token(request.cookies.get(cookie)):
-            app = PlainTextResponse(_NO_TOKEN, 401)
-        await app(scope, receive, send)
+        given = request.query_params.get("token", request.headers.get("x-token"))
+        if given is None:
+            is_allowed = bool(_PAGE_FILE.fullmatch(scope["path"]))
+        else:  # the page's own files too, so that an old address does not replace the token that a browser has
+            is_allowed = secrets.compare_digest(given.encode(), self._token.encode())
+        await (self._app if is_allowed else PlainTextResponse(_NO_TOKEN, 401))(scope, receive, send)
 
-    def _is_token(self, given: str | None) -> bool:
-        return secrets.compare_digest((given or "").encode(), self._token.encode())
+
+def _listen_as_localhost(port: int) -> list[socket.socket]:
+    """Listen at both addresses of localhost. A browser tries ::1 first, whoever listens there."""
+    first = listen(port)
+    try:
+        return [first, socket.create_server(("::1", first.getsockname()[1]), family=socket.AF_INET6)]
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:  # the machine has no IPv6
+            return [first]
+        first.close()
+        if port:
+            raise
+        return _listen_as_localhost(port)
 
 
 def listen(port: int) -> socket.socket:

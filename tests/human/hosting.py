@@ -69,7 +69,7 @@ class Host:
 
     async def serve(self):
         playing = asyncio.create_task(self.play())
-        await asyncio.gather(*(page.server.serve([page.listener]) for page in self.pages.values()))
+        await asyncio.gather(*(page.server.serve(page.listeners) for page in self.pages.values()))
         if playing.done():
             playing.result()
 

@@ -46,7 +46,7 @@ def table():
     person = HumanPlayer("human", {})
     served = PageServer(person_app(person))
     with running_loop() as start, chromium_page(bypass_csp=True, viewport={"width": 920, "height": 560}) as page:
-        serving = start(served.server.serve([served.listener]))
+        serving = start(served.server.serve(served.listeners))
         page.goto(served.address)
         yield page, person, start
         served.server.should_exit = served.server.force_exit = True

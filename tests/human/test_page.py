@@ -135,9 +135,9 @@ def test_no_turn_is_spent_by_accident_and_no_click_is_lost_in_silence(page, prov
         assert host.moves[5:] == ["hold", "send_message"]
 
         page.keyboard.press("Escape")
-        page.context.clear_cookies()
+        page.evaluate("localStorage.clear()")
         page.keyboard.press("f")
-        shows(page, "#problem", "token is no longer right")
+        shows(page, "#problem", "token is missing, or no longer right")
     shows(page, "#status", "Not connected")
     shows(page, "#problem", "The run does not answer.")
 

@@ -2,9 +2,12 @@
 
 import json
 import re
+from base64 import b64decode
+from io import BytesIO
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
@@ -31,7 +34,20 @@ def play(*missions, style="sync", **keys):
 
 
 def pictures_in(page, selector):
-    return [page.request.get(each.evaluate("each => each.src")).body() for each in page.locator(selector).all()]
+    """The pixels that each shows, once it has been fetched."""
+    expect(page.locator(f"{selector}[data-wanted]")).to_have_count(0)
+    copied = """async (image) => {
+      await image.decode();
+      const canvas = document.createElement("canvas");
+      [canvas.width, canvas.height] = [image.naturalWidth, image.naturalHeight];
+      canvas.getContext("2d").drawImage(image, 0, 0);
+      return canvas.toDataURL().split(",")[1];
+    }"""
+    return pixels(b64decode(each.evaluate(copied)) for each in page.locator(selector).all())
+
+
+def pixels(pngs):
+    return [Image.open(BytesIO(png)).convert("RGB").tobytes() for png in pngs]
 
 
 def show(page, game_id, step):
@@ -48,21 +64,25 @@ def read_requests(page, simon, requests):
     assert "<action-feedback>" in defusers[1].newest
     for number in range(16):
         page.locator(".new").get_by_label("Next frame").click()
-        assert pictures_in(page, ".new img") == [frames[number]]
+        assert pictures_in(page, ".new img") == pixels([frames[number]])
     page.keyboard.press(",")
     expect(page.locator("#screen figcaption")).to_have_text("What the Defuser saw at step 3: frame 15 of 16")
     for name in ("Instructions", "History 2 earlier turns · 1 kept frame"):
         page.locator("summary", has_text=name).click()
     expect(page.locator("#request details .sent")).to_have_count(len(defusers[2].texts) - 1)
     assert page.locator("#request details .sent").all_text_contents() == defusers[2].texts[:-1]
-    assert pictures_in(page, "#request details img") == defusers[2].images[:-16]
+    assert pictures_in(page, "#request details img") == pixels(defusers[2].images[:-16])
 
     show(page, simon, "expert/2")
     page.locator("summary", has_text=f"Manual {len(experts[1].images)} page pictures").click()
     expect(page.locator("#request .sent")).to_have_count(len(experts[1].texts))
     newest, *earlier = page.locator("#request .sent").all_text_contents()
     assert [*earlier, newest] == experts[1].texts
-    assert pictures_in(page, "#request img") == experts[1].images
+    assert pictures_in(page, "#request img") == pixels(experts[1].images)
+    with page.expect_popup() as full_size:
+        page.locator("#request a").first.click()
+    assert full_size.value.url.startswith("blob:")  # and so holds no token
+    full_size.value.close()
 
 
 def see_a_move_land_late(page, button):

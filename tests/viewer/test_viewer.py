@@ -34,6 +34,25 @@ def data_url(png):
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
+def come_back_from_elsewhere(page, address, link):
+    """Another user's server on this machine is given no token, and a link from it still opens."""
+    token, heard = address.partition("?token=")[2], []
+
+    async def other_server(scope, receive, send):
+        heard.append(str(scope))
+        await HTMLResponse(f'<a href="{link}">Open</a>')(scope, receive, send)
+
+    assert token not in page.url + page.content()
+    with served(other_server) as elsewhere:
+        for host in ("localhost", "127.0.0.1"):
+            page.evaluate("address => location.assign(address)", elsewhere.replace("localhost", host))
+            page.get_by_role("link", name="Open", exact=True).wait_for()
+            heard.append(page.evaluate("JSON.stringify([localStorage, document.cookie, document.referrer])"))
+            page.click("a")
+            expect(page.locator("#screen img")).to_be_visible()
+    assert token not in "".join(heard)
+
+
 def step_through(page, home, won, sent):
     page.get_by_label("outcome").select_option("solved")
     expect(page.locator("#games tr")).to_have_count(1)
@@ -114,19 +133,17 @@ def test_a_person_filters_the_games_and_steps_through_one(provider):
         page.on("request", lambda request: asked.append(request.url))
         with served(viewer_app(Path("run"))) as address:
             home = address.partition("?")[0]
-            assert page.goto(home).status == 401
+            page.goto(home)
+            expect(page.locator("#problem")).to_contain_text("needs its token")
             page.goto(address)
             expect(page.locator("#standing")).to_contain_text("No run is going on, and 1 game is owed")
             folder.store(lost)  # as a run in progress would
             expect(page.locator("#count")).to_have_text("2 games listed")
             step_through(page, home, won, sent)
             follow_links(page, home, won, lost)
-            assert all(each.startswith((home, "data:")) for each in asked)
+            assert all(each.startswith((home, "data:", f"blob:{home}")) for each in asked)
 
-            with served(HTMLResponse(f'<a href="{home}#/{won.game_id}">Open</a>')) as elsewhere:
-                page.goto(elsewhere.replace("localhost", "127.0.0.1"))
-                page.click("a")
-                expect(page.locator("#screen img")).to_be_visible()
+            come_back_from_elsewhere(page, address, f"{home}#/{won.game_id}")
 
         page.keyboard.press("ArrowRight")
         expect(page.locator("#problem")).to_contain_text("The viewer has stopped")

@@ -197,7 +197,7 @@ class HumanActor(_SeatActor):
         return self._page.address
 
     async def live(self) -> None:
-        await self._page.server.serve([self._page.listener])
+        await self._page.server.serve(self._page.listeners)
         self._stopped.set()
 
     async def close(self) -> None:

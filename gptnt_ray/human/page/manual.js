@@ -1,5 +1,6 @@
 import { person } from "./person.js";
 import { byId, element, fill } from "./viewer/page.js";
+import { request, showPicture } from "./viewer/token.js";
 
 let manual = { number: 0, pages: [] };
 let current = 0;
@@ -17,7 +18,7 @@ function drawContents() {
 function turnTo(index) {
   if (!manual.pages.length) return;
   localStorage.page = current = Math.max(0, Math.min(index, manual.pages.length - 1));
-  byId("picture").src = `api/games/${manual.number}/manual/${current}`;
+  showPicture(byId("picture"), `api/games/${manual.number}/manual/${current}`);
   fill(byId("words"), manual.pages[current]);
   byId("sheet").scrollTop = 0;
   drawContents();
@@ -26,7 +27,7 @@ function turnTo(index) {
 export async function drawManual() {
   if (manual.number === person.number) return;
   const wanted = (manual = { number: person.number, pages: [] });
-  const response = await fetch(`api/games/${wanted.number}/manual`).catch(() => null);
+  const response = await request(`api/games/${wanted.number}/manual`).catch(() => null);
   if (response?.ok) wanted.pages = await response.json();
   else wanted.number = 0; // so that the next change asks again
   turnTo(Number(localStorage.page ?? 0));

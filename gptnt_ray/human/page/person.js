@@ -1,11 +1,12 @@
 // The server holds the game. The page draws whatever it was last sent, and says so when a command is not taken.
 
 import { byId, complain, fill } from "./viewer/page.js";
+import { request, token } from "./viewer/token.js";
 
 const NOTICE_MS = 6000;
 const DOUBLE_CLICK_MS = 350;
 const NO_ANSWER = "The run does not answer. If it has stopped, run the same command again and open its new address.";
-const WRONG_TOKEN = "This page's token is no longer right. Open the whole address that gptnt-ray printed last.";
+const WRONG_TOKEN = "This page's token is missing, or no longer right. Open the whole address that gptnt-ray printed last.";
 
 export const person = { number: 0, game: null, isConnected: false };
 
@@ -29,7 +30,7 @@ export function notice(text) {
 
 async function refusalOf(address, body) {
   try {
-    const response = await fetch(address, { method: "POST", body: JSON.stringify(body) });
+    const response = await request(address, { method: "POST", body: JSON.stringify(body) });
     if (response.status === 401) complain(WRONG_TOKEN);
     return response.ok ? null : await response.text();
   } catch {
@@ -58,11 +59,11 @@ export async function command(kind, what = {}) {
 }
 
 export function follow(draw) {
-  const changes = new EventSource("api/changes");
+  const changes = new EventSource(`api/changes?token=${token()}`); // it can send no header
   changes.onerror = async () => {
     person.isConnected = false;
     draw();
-    const response = await fetch(".", { method: "HEAD" }).catch(() => null); // an EventSource gives no status
+    const response = await request(".", { method: "HEAD" }).catch(() => null); // an EventSource gives no status
     if (!person.isConnected) complain(response?.status === 401 ? WRONG_TOKEN : NO_ANSWER);
   };
   changes.onmessage = ({ data }) => {

@@ -1,6 +1,7 @@
 // One or more frames in one place, which can be played or stepped through.
 
 import { element, fill } from "./page.js";
+import { showPicture } from "./token.js";
 
 const FRAME_MS = 250;
 
@@ -42,7 +43,7 @@ export class Film {
     const count = this.#frames.length;
     const index = (wanted + count) % count;
     this.slider.value = index;
-    this.picture.src = this.#frames[index];
+    showPicture(this.picture, this.#frames[index]);
     fill(this.label, this.#caption, count > 1 && `: frame ${index + 1} of ${count}`);
   }
 }

@@ -2,6 +2,7 @@
 
 import { Film } from "./film.js";
 import { element, fill } from "./page.js";
+import { showPicture } from "./token.js";
 import { counted, joined } from "./words.js";
 
 const opened = new Set(); // a section stays open from step to step
@@ -49,9 +50,10 @@ export function drawRequest(parent, messages, { game_id }, step) {
 
 function pictures(addresses) {
   if (addresses.length > 1) return new Film(addresses, "As sent").element;
-  const [href] = addresses;
-  const picture = element("img", { loading: "lazy", src: href, alt: "A picture that was sent" });
-  return element("a", { href, target: "_blank", title: "Open it at its full size" }, picture);
+  const picture = element("img", { alt: "A picture that was sent", onload: () => (link.href = picture.src) });
+  const link = element("a", { target: "_blank", title: "Open it at its full size" }, picture);
+  showPicture(picture, addresses[0]);
+  return link;
 }
 
 // It is drawn only once it is open, since a long game has hundreds of turns.

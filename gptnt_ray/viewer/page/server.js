@@ -1,9 +1,11 @@
 // The viewer's server, and the page's address.
 
+import { request } from "./token.js";
+
 const STOPPED = "The viewer has stopped. Start it again with gptnt-ray view, and open the address that it prints.";
 
 export async function ask(path, query = "") {
-  const response = await fetch(`api/${path}?${query}`).catch(() => {
+  const response = await request(`api/${path}?${query}`).catch(() => {
     throw new Error(STOPPED);
   });
   if (response.ok) return response.json();
