@@ -25,7 +25,7 @@ class Limits(CallLimits):
     """The limits of a run. They hold for each endpoint, across the whole cluster."""
 
     players: dict[str, CallLimits] = Field(default_factory=dict)
-    """By player, any of the keys above. Where players share an endpoint, the strictest value applies."""
+    """By player, any of the other keys. Where players share an endpoint, the strictest value applies."""
 
     def overridden_by(self, own: CallLimits | None) -> CallLimits:
         """Give these limits, with a player's own in their place where it states any."""

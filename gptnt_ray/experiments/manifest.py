@@ -88,7 +88,7 @@ class Only(StrictModel):
     seeds: OneOrMore[Whole] | None = None
     """Keep the missions that have any of these seeds."""
     limit: Count | None = None
-    """Then keep only the first so many of each suite."""
+    """Of the missions that are left, keep the first so many of each suite."""
 
     def select(self, missions: Iterable[KtaneMissionSpec]) -> list[KtaneMissionSpec]:
         """Keep the missions that pass."""

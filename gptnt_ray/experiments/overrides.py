@@ -99,9 +99,9 @@ class Condition(Overrides):
     """One variant of a run. Its own overrides are for both seats, and `defuser` and `expert` add to them."""
 
     defuser: Overrides | None = None
-    """`instructions` and the other keys above, for the Defuser only."""
+    """Any of the keys that change a player, such as `instructions`, for the Defuser only."""
     expert: Overrides | None = None
-    """The same, for the Expert only."""
+    """Any of the keys that change a player, for the Expert only."""
     ablation: Several[Ablation] = Field(default_factory=list)
     """`text-view`, `oracle-expert` or `solo`. The first can be listed with either of the others."""
     rules: str | None = None
