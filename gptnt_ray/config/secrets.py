@@ -18,7 +18,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from dotenv import dotenv_values, load_dotenv
 
-from gptnt_ray.config.env_file import env_file_text, refuse_uploaded_env_files
+from gptnt_ray.config.env_file import env_file_text, refuse_uploaded_env_files, refuse_uploaded_keys
 
 HIDDEN = "[hidden]"
 NO_KEY = "no-key-in-a-mock-game"
@@ -84,6 +84,7 @@ _JSON_PAIR = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"([^"\\]+)')
 _ASSIGNMENT = re.compile(
     r"(?<![\w-])([\w-]+)\\?['\"]?(?:: *str)? *[:=] *(\\?['\"])?(?=(?![A-Z0-9_]+\b)(?=[\w+/=.-]*\d)([\w+/=.-]{8,}))"
 )
+_SETTING = re.compile(r"""(?:--([\w-]+) |(?<![\w-])([\w-]+)['"]?[:=]) *['"]?(?:Bearer )?(?=([^\s'",}\]]+))""")
 _SHORTEST, _SHORTEST_VAGUELY_NAMED, _SHORTEST_UNNAMED = 6, 8, 16
 _LONGER_THAN_A_WORD = 20
 _DEEPEST_OBJECT = 8  # a fallback's list, a wrapper, its model, the provider, a client inside a client, its headers
@@ -218,6 +219,7 @@ def with_masked_settings(record: Any, also: Collection[str] = ()) -> Any:
 def load_env_file() -> None:
     """Take variables from `.env` in the working directory. What the shell has already set wins."""
     refuse_uploaded_env_files()
+    refuse_uploaded_keys(_holds_a_key)
     load_dotenv(stream=io.StringIO(env_file_text()), interpolate=False)
     for name, value in os.environ.items():
         if name.endswith("_API_KEY"):  # a pasted key often ends in a space or a line end
@@ -335,6 +337,14 @@ def unmistakable_secrets() -> list[str]:
 def hide_only(text: str, secrets: Collection[str]) -> str:
     """Remove these secrets from a text, and nothing that only looks like one."""
     return _replaced(text, [secret for secret in secrets if secret in text])
+
+
+def _holds_a_key(line: str) -> bool:
+    """Say whether a line of YAML surely has a key written out in it, and not a reference, a path or a stand-in."""
+    line = REFERENCE.sub(r"\2", line)  # a reference's default is written out too
+    named = (value for flag, name, value in _SETTING.findall(line) if is_key_by_name(flag or name, value))
+    found = (*named, *_SHAPE.findall(line), *secrets_in_urls(line, only_named=True))
+    return any(_is_unmistakable(each) and not each.startswith(tuple("/~.${<")) for each in found)
 
 
 @cache

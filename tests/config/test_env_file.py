@@ -1,6 +1,7 @@
 """How keys reach a Ray job."""
 
 import os
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 
@@ -59,6 +60,37 @@ def test_an_uploaded_env_file_stops_the_job(path, home):
     assert "Replace the keys" in result.stderr
     with pytest.raises(gptnt_ray.InputError, match="was uploaded"):
         gptnt_ray.run("reference", suites="single-self-sync")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "api_key: made-up-and-written-out",
+        "provider: {base_url: 'http://lab/v1', api_key: 'made4up9'}",
+        "# api_key: made4up9",
+        "api_key: ${oc.env:LAB_KEY,made4up9}",
+        "extra_headers: {Authorization: Bearer made-up-and-written-out}",
+        "base_url: https://me:made4up9@lab/v1",
+        "command: vllm serve --hf-token made4up9",
+    ],
+)
+def test_a_key_in_an_uploaded_config_stops_the_job(line, home, monkeypatch):
+    write("configs/player/mine.yaml", f"name: mine\n{line}\n")
+    with pytest.raises(gptnt_ray.InputError, match=r"mine.yaml, line 2 was uploaded.* Replace the keys") as refusal:
+        load_env_file()
+    assert "made" not in str(refusal.value)
+    monkeypatch.delenv(JOB_VARIABLE)
+    load_env_file()
+
+
+def test_a_job_may_have_references_stand_ins_and_all_that_we_ship(home):
+    for folder in ("configs", "examples"):
+        shutil.copytree(SHIPPED / folder, folder)
+    lines = ["api_key: ${oc.env:LAB_KEY_2,EMPTY}", "api_key: not-needed", "ssh_private_key: /home/me/id_ed25519"]
+    write("mine.yml", "\n".join([*lines, "extra_headers: {X-Team: lab-2026}", "eos_token: <|end_of_turn_1|>"]))
+    write(home / KEYS, "TENANT=one")
+    load_env_file()
+    assert os.environ["TENANT"] == "one"
 
 
 @pytest.mark.parametrize(("player", "variable"), [("claude-sonnet-4-6", "ANTHROPIC_API_KEY"), ("mock", "LAB_KEY")])
