@@ -16,6 +16,7 @@ from gptnt_ray.models.dialects.formats import format_of
 from gptnt_ray.models.httpx_internals import runs_user_code
 from gptnt_ray.models.limiter import Replica
 from gptnt_ray.models.sdk_clients import leave_limits_to_us
+from gptnt_ray.models.vendor_keys import without_vendors_keys
 from gptnt_ray.usercode.objects import UserObject, blaming
 from gptnt_ray.usercode.targets import Targets
 
@@ -61,7 +62,7 @@ class ModelConfig:
         if self.own_model:
             settings["model"] = None
         check_stated_classes(settings, self.source)
-        agent = self.targets.instantiate(settings, self.source)
+        agent = self.targets.instantiate(without_vendors_keys(settings), self.source)
         if not isinstance(agent, Agent):
             raise InputError(f"{self.source}: action_predictor.agent must be a pydantic_ai.Agent.")
         if self.own_model:
