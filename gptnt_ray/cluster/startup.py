@@ -23,7 +23,7 @@ from gptnt_ray.cluster import ray_internals
 from gptnt_ray.config.errors import InputError
 from gptnt_ray.config.secrets import keys_in_environment, saved_variables
 from gptnt_ray.system.fork_server import ForkServer
-from gptnt_ray.system.guarded import path_for_sockets
+from gptnt_ray.system.guarded import own_folder, path_for_sockets
 from gptnt_ray.system.process import with_variables
 from gptnt_ray.system.ray_internals import is_in_a_copied_folder, is_in_a_job
 
@@ -89,7 +89,8 @@ def private_ray() -> Iterator[None]:
     if _is_connected():
         yield
         return
-    folder = path_for_sockets(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())
+    # Ray lets every user read and replace what it keeps, and its logs hold all that an actor prints.
+    folder = path_for_sockets(str(own_folder(Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()))))
     with (
         with_variables({**_private_variables(), "RAY_TMPDIR": folder}),
         ray_internals.without_side_processes(),

@@ -2,12 +2,14 @@
 
 import asyncio
 import atexit
+import os
 import re
 import secrets
 import shutil
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
@@ -36,6 +38,20 @@ def guarded_folder(prefix: str, parent: str | None = None) -> Path:
     atexit.register(process.stdin.close)  # which also keeps it open until then
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+def own_folder(parent: Path) -> Path:
+    """Give a lasting folder in a shared one, which only this user can open."""
+    if sys.platform == "win32":  # each user has a temporary folder of their own
+        return parent
+    folder = parent / f"gptnt-ray-{os.getuid()}"
+    parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    found = folder.lstat()
+    if found.st_uid == os.getuid() and not found.st_mode & 0o077:
+        return folder
+    return Path(tempfile.mkdtemp(prefix="gptnt-ray-", dir=parent))  # someone else has taken that name
 
 
 @cache

@@ -48,7 +48,8 @@ def test_a_private_ray_starts_under_a_long_temporary_folder_and_keeps_its_logs_t
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     script = "from gptnt_ray.cluster.startup import private_ray\nwith private_ray(): pass"
     subprocess.run([sys.executable, "-c", script], env=environment | {"TMPDIR": str(folder)}, check=True)
-    assert list(folder.glob("ray/session_*/logs/raylet.out"))
+    [log] = folder.glob("*/ray/session_2*/logs/raylet.out")
+    assert log.parents[3].stat().st_mode & 0o777 == 0o700  # Ray opens its own folders to every user
 
 
 WHILE_A_THREAD_MAKES_GARBAGE = """

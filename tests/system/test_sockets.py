@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray.system.guarded import GuardedProcess, path_for_sockets
+from gptnt_ray.system.guarded import GuardedProcess, own_folder, path_for_sockets
 
 RAYS_PART = "ray/session_2026-12-31_13-22-02_123456_4194304/sockets/plasma_store.1"
 
@@ -48,3 +48,19 @@ def test_an_engine_can_make_a_socket_in_its_temporary_folder(tmp_path):
 
     asyncio.run(run())
     assert (folder / "engine").is_socket()
+
+
+@pytest.mark.parametrize("flaw", ["open", "link", "another user's"])
+def test_a_folder_that_others_could_read_is_not_taken_as_this_users_own(tmp_path, flaw):
+    usual = own_folder(tmp_path)
+    assert own_folder(tmp_path) == usual
+    if flaw == "open":
+        usual.chmod(0o755)
+    elif flaw == "link":
+        usual.symlink_to(usual.rename(tmp_path / "elsewhere"))
+    elif os.getuid():
+        pytest.skip("only root can give a folder away")
+    else:
+        os.chown(usual, 12345, -1)
+    other = own_folder(tmp_path)
+    assert (other != usual, other.parent, other.stat().st_mode & 0o777) == (True, tmp_path, 0o700)
