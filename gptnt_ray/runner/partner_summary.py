@@ -7,7 +7,6 @@ from pathlib import Path
 
 from gptnt_ray.analysis.partner_figures import PartnerEvidence
 from gptnt_ray.config.errors import InputError
-from gptnt_ray.config.secrets import hide
 from gptnt_ray.experiments.limits import Prices
 from gptnt_ray.experiments.partner_profile import LONGEST_SUMMARY, PartnerSummary
 from gptnt_ray.game.seat import SeatError
@@ -68,7 +67,7 @@ def summarise(evidence: PartnerEvidence, writer: PlayerProfile, payer: Path) -> 
     if completion.responses[-1].finish_reason == "length":
         raise SeatError(f"the reply was cut off. Raise max_tokens in {writer.source}.", "stop")
     reply = re.sub(r"<thought>.*?</thought>", "", completion.text, flags=re.DOTALL)
-    words = " ".join(hide(reply).split())
+    words = " ".join(reply.split())
     if not words:
         raise SeatError("the reply held no text.", "retry")
     text = plain(_unquoted(words, (message for _, message in sample)))
