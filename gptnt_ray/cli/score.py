@@ -32,6 +32,8 @@ def apply_scorer(directory: Path, scorer: "Scorer", judge: "AskedPlayer | None",
     progress, cost = scored.progress, scored.progress.spent_usd - before
     counts = f"{progress.finished} of {progress.planned} finished games, {progress.finished - scored.earlier} just now"
     say(f"{scorer.name}, version {scored.version}, has scored {counts}{f' for {dollars(cost)}' if cost > 0 else ''}.")
+    if scored.has_changed:
+        say("Its scores are not those that it gave before, so something that it reads has changed. They are replaced.")
     return progress
 
 
@@ -56,7 +58,7 @@ def score(
 ) -> None:
     """Apply a Python function, or a model judge with a rubric, to a run's finished games.
 
-    The scores are kept in the folder, and the same command scores only what is new. The judge has the run's cap,
+    The scores are kept in the folder, and the judge is never asked the same twice. It has the run's cap,
     limits, prices and serving. A MANIFEST or KEY=VALUE changes them, as in budget_usd=50.
     """
     from gptnt_ray.scoring.run import run_settings

@@ -67,6 +67,7 @@ class Score(BaseModel):
 class _ScoredGame(BaseModel, defer_build=True):
     game_id: str
     scores: list[Score]
+    is_withdrawn: bool = False
 
 
 class _Scorers(BaseModel, defer_build=True):
@@ -83,11 +84,17 @@ class ScoreFile:
 
     def read(self) -> dict[str, list[Score]]:
         """Give the scores of each game that has been scored."""
-        return {line.game_id: line.scores for line in read_lines(self._path, _ScoredGame)}
+        latest = {line.game_id: line for line in read_lines(self._path, _ScoredGame)}
+        return {game_id: line.scores for game_id, line in latest.items() if not line.is_withdrawn}
 
     def add(self, game_id: str, scores: Iterable[Score]) -> None:
         """Store all of one game's scores."""
         append_line(self._path, _ScoredGame(game_id=game_id, scores=list(scores)))
+
+    def withdraw(self, game_ids: Iterable[str]) -> None:
+        """Have these games count as unscored. Their earlier lines stay in the file."""
+        for game_id in game_ids:
+            append_line(self._path, _ScoredGame(game_id=game_id, scores=[], is_withdrawn=True))
 
     def make_current(self) -> None:
         """Have the tables show this version of the scorer, and no other."""

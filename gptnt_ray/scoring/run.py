@@ -1,4 +1,8 @@
-"""Apply a scorer to the finished games of a run folder that its version has not scored."""
+"""Apply a scorer to the finished games of a run folder.
+
+No hash can cover all that a user's function reads, so it is run again on the games that it has scored. That costs
+nothing, since the judge's answers are kept.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +12,7 @@ from typing import Any
 from gptnt_ray.config.digest import digest
 from gptnt_ray.plan.asked import RUN_KEYS, AskedPlayer
 from gptnt_ray.results.folder import Archive, RunFolder
-from gptnt_ray.results.scores import ScoreFile
+from gptnt_ray.results.scores import Score, ScoreFile
 from gptnt_ray.results.spending import read_spending, write_spending
 from gptnt_ray.runner.jobs import Ask, run_jobs
 from gptnt_ray.runner.progress import ProgressDisplay, RunProgress
@@ -32,7 +36,31 @@ class Scored:
     progress: RunProgress
     """Of all the finished games."""
     earlier: int
-    """How many of them had their scores already."""
+    """How many of them had these scores already."""
+    has_changed: bool
+    """Whether the same version now scores games differently."""
+
+
+class _Scores:
+    """A version's stored scores. Once a game's turn out to be stale, only those that were given again still count."""
+
+    def __init__(self, file: ScoreFile) -> None:
+        self._file, self.unchecked = file, file.read()
+        self.kept = set(self.unchecked)
+        self.has_changed = False
+
+    def note(self, game_id: str, scores: list[Score] | None) -> None:
+        """Take what a game scores now. None means that this takes a new answer of the judge's."""
+        if game_id in self.unchecked:
+            if self.unchecked[game_id] == scores:
+                del self.unchecked[game_id]
+                return
+            self._file.withdraw(self.unchecked)
+            self.kept -= self.unchecked.keys()
+            self.unchecked, self.has_changed = {}, True
+        if scores is not None:
+            self._file.add(game_id, scores)
+            self._file.make_current()  # not before, or a version that fails at once would hide the last one's scores
 
 
 class Scoring:
@@ -49,27 +77,33 @@ class Scoring:
             answers = StoredAnswers(self._folder, self._judge) if self._judge else None
             version = digest([SCORING_VERSION, self._scorer.content, answers and answers.version])[:12]
             file, paths = ScoreFile(self._folder, self._scorer.name, version), self._folder.files(finished=True)
-            earlier = file.read().keys() & paths.keys()
-            if earlier:
+            scores = _Scores(file)
+            if scores.kept & paths.keys():
                 file.make_current()
-            to_ask = run_to_end(self._without_asking(file, answers, [paths[key] for key in paths.keys() - earlier]))
-            progress = self._asking(file, answers, to_ask, display, address)
+            # Those that have scores go first, so that none that is stale stands beside a new one.
+            wanted = sorted(paths.keys() & scores.kept) if self._scorer.may_read_data else []
+            wanted += sorted(paths.keys() - scores.kept)
+            to_ask = run_to_end(self._without_asking(scores, answers, {key: paths[key] for key in wanted}))
+            progress = self._asking(scores, answers, to_ask, display, address)
         progress.planned, progress.finished = len(paths), len(paths) - progress.owed
-        return Scored(version, progress, len(earlier))
+        return Scored(version, progress, len(scores.kept & paths.keys()), scores.has_changed)
 
-    async def _without_asking(self, file: ScoreFile, answers: StoredAnswers | None, paths: list[Path]) -> list[Path]:
+    async def _without_asking(
+        self, scores: _Scores, answers: StoredAnswers | None, paths: dict[str, Path]
+    ) -> list[Path]:
         """Score the games that need no new answer, and list the others."""
         to_ask = []
-        for path in sorted(paths):
+        for game_id, path in paths.items():
             try:
-                await self._score(file, answers, path, None)
+                await self._score(scores, answers, path, None)
             except* NotAskedYet:
+                scores.note(game_id, None)
                 to_ask.append(path)
         return to_ask
 
     def _asking(
         self,
-        file: ScoreFile,
+        scores: _Scores,
         answers: StoredAnswers | None,
         paths: list[Path],
         display: ProgressDisplay,
@@ -79,7 +113,7 @@ class Scoring:
             return RunProgress(0, 0)
         return run_jobs(
             self._judge,
-            [partial(self._score, file, answers, path) for path in paths],
+            [partial(self._score, scores, answers, path) for path in paths],
             display=display,
             spent_usd=read_spending(self._folder),
             keep_spending=partial(write_spending, self._folder),
@@ -89,13 +123,12 @@ class Scoring:
             folder=self._folder,
         )
 
-    async def _score(self, file: ScoreFile, answers: StoredAnswers | None, path: Path, ask: Ask | None) -> None:
+    async def _score(self, scores: _Scores, answers: StoredAnswers | None, path: Path, ask: Ask | None) -> None:
         stored = self._archive.read(path)
         judge = Judge(answers, stored.game_id, ask) if answers else None
         try:
-            scores = await self._scorer.score(ScoredGame(stored, self._archive, judge))
+            given = await self._scorer.score(ScoredGame(stored, self._archive, judge))
         finally:
             if judge:
                 await judge.finish()
-        file.add(stored.game_id, scores)
-        file.make_current()  # not before, or a version that fails at once would hide the last one's scores
+        scores.note(stored.game_id, given)

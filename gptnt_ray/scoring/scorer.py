@@ -37,8 +37,10 @@ class Scorer:
     name: str
     function: Callable[..., Any]
     content: object
-    """All that its scores depend on, but for the judge."""
+    """What its version is the hash of, with the judge."""
     needs_judge: bool = False
+    may_read_data: bool = False
+    """Whether its scores can depend on more than that, such as a file that it opens."""
 
     def check_judge(self, judge: object) -> None:
         """Raise InputError if it needs a judge, and this is none."""
@@ -96,7 +98,8 @@ def _of_function(function: Any, own_name: str, origin: Origin, name: str | None)
     wrapped = portable(function, origin)
     check_is_not_edited(wrapped.code, function)
     wrapped.check_is_as_written()
-    return Scorer(name or own_name, function, [wrapped.digest, wrapped.variables.digests, _source_of("manual")])
+    content = [wrapped.digest, wrapped.variables.digests, _source_of("manual")]
+    return Scorer(name or own_name, function, content, may_read_data=True)
 
 
 def _source_of(*names: str) -> str:

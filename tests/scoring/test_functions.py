@@ -13,6 +13,7 @@ from gptnt_ray.results.folder import RunFolder
 from mocks.projects import cli, stored_run, write
 
 SCORERS = """
+import json
 import numpy as np
 from gptnt_ray.results.scores import Score
 
@@ -29,6 +30,9 @@ def wires_seen(game, step):
 
 async def generated(game):
     yield Score(value=game.rules.rule_seed, name="seed")
+
+def weighed(game):
+    return json.load(open("weights.json"))[game.id]
 
 def late_fault(game):
     return 1 / (game.id != open("bad").read())
@@ -49,14 +53,15 @@ def calls():
     return len(Path("calls").read_text().split())
 
 
-def test_scores_are_kept_and_only_what_is_new_is_scored(games):
+def test_scores_are_kept_and_only_what_is_new_is_added(games):
     assert scores().columns == ["game_id", "scorer", "value", "role", "step", "explanation", "version"]
     newest = RunFolder(Path("run")).files(finished=True)[games[0].game_id]
     newest.rename("aside")
     assert cli("score", "run", "--scorer", "mine:talk").exit_code == 0
     Path("aside").rename(newest)
     result = cli("score", "run", "--scorer", "mine.py:talk", "--json")
-    assert (calls(), "3 of 3 finished games, 1 just now" in result.stderr) == (3, True)
+    assert (calls(), "3 of 3 finished games, 1 just now" in result.stderr) == (2 + 3, True)
+    assert len(next(Path("run/scores").iterdir()).read_text().splitlines()) == 3
     said = gptnt_ray.load("run").steps.filter(~pl.col("is_reflection")).group_by("game_id").agg(pl.count("message"))
     assert {row["game_id"]: row["value"] for row in json.loads(result.stdout)} == dict(said.collect().rows())
 
@@ -72,7 +77,7 @@ def test_a_changed_scorer_is_a_new_version_and_the_old_one_is_kept(games):
     write("mine.py", SCORERS)
     del sys.modules["mine"]
     cli("score", "run", "--scorer", "mine:talk")
-    assert (scores().equals(first), calls()) == (True, 6)
+    assert (scores().equals(first), len([*Path("run/scores").iterdir()])) == (True, 2)
 
 
 def test_a_torn_line_costs_only_its_own_game(games):
@@ -81,7 +86,20 @@ def test_a_torn_line_costs_only_its_own_game(games):
     path.write_bytes(path.read_bytes()[:-5])
     assert len(scores()) == 2
     cli("score", "run", "--scorer", "mine:talk")
-    assert (scores().equals(whole), calls()) == (True, 4)
+    assert (scores().equals(whole), len(path.read_text().splitlines())) == (True, 4)
+
+
+def test_scores_follow_a_file_that_their_function_reads_and_old_and_new_are_never_mixed(games):
+    first, second, third = sorted(game.game_id for game in games)
+
+    def scored(*weights):
+        write("weights.json", json.dumps(dict(zip((first, second, third), weights, strict=False))))
+        result = cli("score", "run", "--scorer", "mine:weighed")
+        return result.exit_code, "has changed" in result.stderr, scores().sort("game_id")["value"].to_list()
+
+    assert scored(1, 1, 1) == scored(1, 1, 1) == (0, False, [1, 1, 1])
+    assert scored(1, 2, 2) == (0, True, [1, 2, 2])
+    assert scored(1, 3)[::2] == (2, [1, 3])
 
 
 def test_a_scorer_may_give_named_scores_or_score_steps(games):
