@@ -4,6 +4,7 @@ Forks lie under `forks/`, where neither the tables nor `run` look, so they enter
 """
 
 import gzip
+import hashlib
 import json
 import logging
 import shutil
@@ -91,11 +92,12 @@ class RunFolder:
         with suppress(InputError):
             return self.record()
         try:  # not `parse_json`, which also refuses whole files, such as one with a repeated key
-            json.loads(decode_text(self._record_path.read_bytes(), self._record_path))
+            json.loads(decode_text(content := self._record_path.read_bytes(), self._record_path))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except ValueError:
-            if self.files(finished=True) or self._lock.was_ever_held:
+            is_torn = b"\0" in content or not content.rstrip().endswith(b"}")  # a slip in editing it can be mended
+            if is_torn and (self.files(finished=True) or self._lock.was_ever_held):
                 return None
         return self.record()  # raises, and says what is wrong
 
@@ -105,12 +107,22 @@ class RunFolder:
             record.rule_sets = before.rule_sets | record.rule_sets
             record.served = before.served | record.served
             record.swept = before.swept | record.swept
+            record.texts = before.texts | record.texts
             record.played_again |= before.played_again
             current = {each.setup.setup_id for each in record.plan}
             record.earlier_setups = {key: value for key, value in before.ingredients.items() if key not in current}
+        elif self.exists and b'"format_version": 1' not in self._record_path.read_bytes()[:40]:  # that held secrets
+            self.keep_damaged(self._record_path)
         record.manifest = with_masked_settings(record.manifest)
         record.is_free_of_secrets = True
         write_atomically(self._record_path, record.model_dump_json(indent=1) + "\n")
+
+    def keep_damaged(self, path: Path) -> None:
+        """Copy a file that cannot be read, and is about to be overwritten, to `damaged/`. Some of it may be saved."""
+        if (content := path.read_bytes()).strip(b"\0"):
+            copy = self.path / "damaged" / f"{path.name}.{hashlib.sha256(content).hexdigest()[:8]}"
+            write_atomically(copy, content)
+            _log.warning("%s is damaged, and is written anew. What it held is kept as %s.", path.name, copy)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -136,6 +148,7 @@ class RunFolder:
             for earlier in self.read([earlier_path]):
                 game = StoredGame.model_validate_json(gzip.decompress(files[path]))
                 files[path] = gzipped(game.model_copy(update={"plays": [*earlier.plays, *game.plays]}))
+        self._keep_any_damaged(files)
         write_each_atomically(files)
         for directory in {path.parent for path in files}:
             sync_names(directory)  # before anything that they replace is deleted
@@ -149,7 +162,8 @@ class RunFolder:
 
     def replace(self, game: StoredGame) -> None:
         """Write a game as it is, in place of any file of its name."""
-        write_game(self._path_of(game), game)
+        self._keep_any_damaged([path := self._path_of(game)])
+        write_game(path, game)
 
     def files(self, *, finished: bool) -> dict[str, Path]:
         """List one file for each of the games that are stored whole, or for each of the others, by game id."""
@@ -186,6 +200,13 @@ class RunFolder:
                 for game_id in journals.keys() & (stored := game_files(finished)).keys():
                     for path in journals[game_id] if is_whole(stored[game_id]) else ():
                         path.unlink(missing_ok=True)
+
+    def _keep_any_damaged(self, paths: Iterable[Path]) -> None:
+        for path in filter(Path.exists, paths):
+            try:
+                read_game(path, self.kind_of(path))
+            except DAMAGE_ERRORS:
+                self.keep_damaged(path)
 
     def _path_of(self, game: StoredGame) -> Path:
         path = self.finished_path(game)

@@ -68,18 +68,26 @@ class _Stored(BaseModel):
 
 def read_gpu_seconds(folder: "RunFolder") -> GpuUse:
     """Give the GPU seconds of all runs in a folder. One that has served no model has none."""
-    if (path := folder.path / _FILE_NAME).exists():
-        try:
-            return validated(_Stored, read_json(path), path).seconds
-        except InputError as error:
-            _log.warning("The GPU time so far is left out: %s", error)
-    return GpuUse()
+    return _read(folder) or GpuUse()
+
+
+def _read(folder: "RunFolder") -> GpuUse | None:
+    """Give None if the file cannot be read."""
+    if not (path := folder.path / _FILE_NAME).exists():
+        return GpuUse()
+    try:
+        return validated(_Stored, read_json(path), path).seconds
+    except InputError as error:
+        _log.warning("The GPU time so far is left out: %s", error)
+        return None
 
 
 @contextmanager
 def keeping_gpu_time(folder: "RunFolder", timer: GpuTimer, note: Callable[[str], None]) -> Iterator[None]:
     """Add a timer's seconds to those of a folder whose lock is held, and say the total however the block ends."""
-    earlier = read_gpu_seconds(folder)
+    if (stored_before := _read(folder)) is None:
+        folder.keep_damaged(folder.path / _FILE_NAME)
+    earlier = stored_before or GpuUse()
 
     def write() -> None:
         if (seconds := timer.seconds) != GpuUse():

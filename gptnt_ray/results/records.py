@@ -97,6 +97,8 @@ class RunRecord(BaseModel):
     """By digest, each as its JSON: those that any run in this folder played in place of a rule seed's."""
     swept: dict[str, dict[str, SweptValue]] = {}
     """By setup id, the value that a sweep gave each of its keys."""
+    texts: dict[str, dict[str, str]] = {}
+    """By setup id, digests of the texts that its players were given, before its suite chose among them."""
     played_again: set[str] = set()
     """The setups whose games the user has chosen to play again, though an earlier release had played them."""
     served: dict[str, dict[PlayerRole, Served]] = {}

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from gptnt_ray.config.errors import InputError
+from gptnt_ray.config.reading import read_json
+from gptnt_ray.config.validation import validated
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.tables import stored_tables
 from gptnt_ray.system.writing import sync
@@ -23,14 +26,25 @@ class _Spending(BaseModel):
 def read_spending(folder: RunFolder) -> float:
     """Return the US dollars spent in a folder: the noted total, or the stored games' cost if that is more."""
     stored = stored_tables(folder).games.select(pl.col("cost_usd").sum() + pl.col("abandoned_cost_usd").sum())
-    return max(noted_spending(folder), float(stored.collect().item()))
+    return max(checked_spending(folder), float(stored.collect().item()))
+
+
+def checked_spending(folder: RunFolder) -> float:
+    """Return the noted total in US dollars. Raises InputError if it cannot be read, since the cap rests on it."""
+    path = folder.path / _FILE_NAME
+    if not path.is_file() or not path.read_bytes().strip(b"\0"):  # a kill or a power cut came before its first write
+        return 0
+    try:
+        return validated(_Spending, read_json(path), path).usd
+    except InputError as error:
+        raise InputError(f"{error}\nMend the file. Or delete it, and only the cost of stored replies counts.") from None
 
 
 def noted_spending(folder: RunFolder) -> float:
-    """Return the noted total in US dollars, or 0 if it is missing or torn."""
+    """Return the noted total for a display, which is 0 if it cannot be read."""
     try:
-        return _Spending.model_validate_json((folder.path / _FILE_NAME).read_bytes()).usd
-    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return checked_spending(folder)
+    except InputError:
         return 0
 
 

@@ -221,7 +221,10 @@ class FolderWriter:
             directory = self._folder.journals_of(game := self.planned(game_id))
             path, size = directory / f"{game_id}{JOURNAL_SUFFIX}", 0
             if found := self._copies[directory].pop(game_id, None):
-                os.truncate(found, size := parse_journal(found.read_bytes(), found).size)
+                size = parse_journal(content := found.read_bytes(), found).size
+                if b"\n" in content[size:]:  # more than the start of a line
+                    self._folder.keep_damaged(found)
+                os.truncate(found, size)
                 found.replace(path)
             if not size:
                 self._headers[game_id] = header_of(game)

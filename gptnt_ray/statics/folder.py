@@ -12,7 +12,7 @@ from gptnt_ray.game.record import Served
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.lock import WriterLock
 from gptnt_ray.results.run_meta import RunMeta, read_run_meta
-from gptnt_ray.results.spending import noted_spending, write_spending
+from gptnt_ray.results.spending import checked_spending, write_spending
 from gptnt_ray.results.statics import METRICS, RUN_META, SUMMARY
 from gptnt_ray.statics.predictions import Prediction
 from gptnt_ray.system.writing import write_atomically
@@ -65,7 +65,7 @@ class StaticsFolder:
 
     def spent_usd(self, predictions: dict[int, Prediction]) -> float:
         """Give the noted spending, or the answers' cost if that is more."""
-        return max(noted_spending(RunFolder(self.path)), sum(each.cost_usd or 0 for each in predictions.values()))
+        return max(checked_spending(RunFolder(self.path)), sum(each.cost_usd or 0 for each in predictions.values()))
 
     def keep_spending(self, usd: float) -> None:
         """Note what all runs in the folder have spent."""

@@ -16,6 +16,7 @@ import gptnt_ray
 from gptnt_ray.results import game_files
 from gptnt_ray.results.cleaning import remove_secrets
 from gptnt_ray.results.folder import Archive, RunFolder, read_game
+from gptnt_ray.results.records import RunRecord
 from gptnt_ray.results.rows import PerTable, frames_of
 from gptnt_ray.results.spending import read_spending
 from gptnt_ray.results.tables import finished_ids, update_tables
@@ -144,6 +145,37 @@ def test_stored_games_count_without_run_json(games, lose):
     assert (owed(), read_spending(folder)) == ({1}, 1.5)
 
 
+def kept():
+    return {path.read_bytes() for path in Path("run").glob("damaged/*")}
+
+
+def test_a_file_with_a_slip_in_it_is_refused_and_a_torn_one_is_kept(games):
+    folder = store(games)
+    record, spending = Path("run/run.json"), Path("run/spending.json")
+    whole = record.read_text()
+    for path, content in (
+        (spending, '{"format_version": 1, "usd": 40,}'),
+        (spending, '{"format_version": 2, "cents": 4000}'),
+        (record, whole.replace('"plan"', "plan")),
+    ):
+        write(path, content)
+        result = run()
+        assert (result.exit_code, path.name in result.stderr, path.read_text()) == (2, True, content)
+    for content, usd in (('\ufeff{"usd": 40}', 40), ("\0" * 128, 0)):
+        write(record, whole), write(spending, content)
+        assert read_spending(folder) == usd
+
+    journal = write(f"run/unfinished/{games[1].game_id}.jsonl", "\0\0\n{}\n")
+    tear(record), tear(path_of(games[0])), path_of(games[1]).unlink()
+    torn = {path.read_bytes() for path in (record, path_of(games[0]), journal)}
+    folder.write_record(RunRecord.model_validate_json(whole))
+    folder.store(games[0])
+    writer = FolderWriter(folder, lambda _: games[1], spent_usd=0)
+    writer.journal(games[1].game_id)
+    writer.close()
+    assert kept() == torn
+
+
 def test_spending_is_noted_in_place_while_no_game_can_be_stored(games, monkeypatch):
     folder, path = RunFolder(Path("run")), write("run/spending.json", '{"format_version":1,"usd":2.0}\n')
     writer = FolderWriter(folder, lambda _: games[0], spent_usd=read_spending(folder))
@@ -186,8 +218,8 @@ def test_torn_games_that_the_tables_hold_are_rebuilt_as_they_were(games, caplog)
     assert cli("replay", "run").stdout.count("rebuilds it if the tables hold its game") == 3
     assert (cli("why", "run").exit_code, "owed" in caplog.text) == (0, False)
 
-    result = run()
-    assert (result.exit_code, "Rebuilt 3 torn game files" in result.stderr) == (0, True)
+    torn, result = {path_of(game).read_bytes() for game in (games[1], games[7])}, run()
+    assert (result.exit_code, "Rebuilt 3 torn game files" in result.stderr, kept()) == (0, True, torn)
     for game in (games[0], games[7]):
         assert read_game(path_of(game)).plays == [game.plays[0].model_copy(update={"records": []})]
     assert cli("replay", "run").exit_code == 0

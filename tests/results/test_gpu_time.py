@@ -41,7 +41,11 @@ def test_a_run_that_serves_no_model_leaves_no_file_and_says_nothing():
 
 
 @pytest.mark.parametrize("content", ["", '{"seconds": {"playing": -1}}', '{"format_version": 2, "seconds": {}}'])
-def test_a_file_that_cannot_be_read_is_named_and_stops_nothing(content, caplog):
+def test_a_file_that_cannot_be_read_is_named_and_kept_and_stops_nothing(content, caplog):
     write("run/gpu_time.json", content)
     assert read_gpu_seconds(RunFolder(Path("run"))) == GpuUse()
     assert "gpu_time.json" in caplog.text
+    with keeping_gpu_time(RunFolder(Path("run")), timer := GpuTimer(), print):
+        two_hours(timer)
+    assert read_gpu_seconds(RunFolder(Path("run"))) == timer.seconds
+    assert [path.read_text() for path in Path("run").glob("damaged/*")] == [content] * bool(content)

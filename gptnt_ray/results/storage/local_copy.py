@@ -24,7 +24,7 @@ BLOCKS = "blocks/"
 _STAGES = (
     (BLOCKS,),
     ("run.json", "spending.json", "gpu_time.json", "directives.json", "activity.json", "scorers.json"),
-    ("games/", "forks/", "scores/"),
+    ("games/", "forks/", "scores/", "damaged/"),
     ("steps.parquet", "modules.parquet"),
     ("games.parquet",),
     ("errors/", "unfinished/"),
