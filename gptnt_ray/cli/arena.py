@@ -44,9 +44,9 @@ def arena(
     check_arena(file)
     measuring = read_measuring(file, options["output"] or file.default_output, measure, scorer, judge)
     if scorer and not options["dry_run"]:
-        _play_and_score(file, measuring, options)
+        _play_and_score(file, measuring, options | {"judge": judge})
     else:
-        play_batch(file, partial(_show_verdicts, measuring), **options)
+        play_batch(file, partial(_show_verdicts, measuring), judge=judge, **options)
 
 
 def _play_and_score(file: "ManifestFile", measuring: "Measuring", options: dict[str, Any]) -> None:

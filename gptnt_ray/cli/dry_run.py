@@ -31,15 +31,16 @@ _RANGES: dict[str, tuple[str, str, Callable[[float], str]]] = {
 }
 
 
-def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
-    """Print what is owed, its forecast, and the waves of served models."""
+def show_dry_run(plan: Plan, job: Run, as_json: bool, judge: str | None) -> None:
+    """Print what is owed, its forecast, and the waves of served models. A `judge` will score the games afterwards."""
     rows, forecast = _rows(plan, job), job.forecast()
     if as_json:
-        show_json({**_as_json(job, forecast), "waves": [sorted(wave) for wave in job.waves(say)], "setups": rows})
+        waves = [sorted(wave) for wave in job.waves(say)]
+        show_json({**_as_json(job, forecast, judge), "waves": waves, "setups": rows})
         return
     show_status(rows)
     show("")
-    _show_forecast(job, forecast)
+    _show_forecast(job, forecast, judge)
     if not plan.held_back and (size := _suggested_pilot(job, forecast)):
         show(f"To narrow the range, add --pilot {size} in place of --dry-run. Its games count towards the run.")
     loaded = set[str]()
@@ -48,18 +49,18 @@ def show_dry_run(plan: Plan, job: Run, as_json: bool) -> None:
         loaded = {*wave}
 
 
-def show_after_pilot(plan: Plan, job: Run, as_json: bool, *, is_pilot_done: bool) -> None:
+def show_after_pilot(plan: Plan, job: Run, as_json: bool, judge: str | None, *, is_pilot_done: bool) -> None:
     """Print the forecast for the rest of a plan. A pilot's scores are not shown, since they are not the suites'."""
     forecast = job.forecast()
     if as_json:
-        show_json({**_as_json(job, forecast), "setups": _rows(plan, job)})
+        show_json({**_as_json(job, forecast, judge), "setups": _rows(plan, job)})
         return
     if not is_pilot_done:
         show("The pilot is not finished, so its games are not yet a fair sample. What is left of the whole run:\n")
-        _show_forecast(job, forecast)
+        _show_forecast(job, forecast, judge)
         return
     show("What is left after the pilot:\n")
-    _show_forecast(job, forecast)
+    _show_forecast(job, forecast, judge)
     if unmeasured := sorted({part.player for part in forecast.parts if not part.measured_games}):
         larger = f" Try --pilot {size}." if (size := _suggested_pilot(job, forecast)) else ""
         show(f"The pilot has fewer than {FEWEST_GAMES} games to go by for {', '.join(unmeasured)}.{larger}")
@@ -70,7 +71,7 @@ def _rows(plan: Plan, job: Run) -> list[Row]:
     return status_rows((each for each in replace(plan, held_back={}).setups() if each.game_ids), job.folder)
 
 
-def _as_json(job: Run, forecast: Forecast) -> Row:
+def _as_json(job: Run, forecast: Forecast, judge: str | None) -> Row:
     parts = [
         {"player": part.player, "suite": part.suite, "games": part.games, "measured_games": part.measured_games}
         | _figures(part.estimate, is_priced=part.player not in forecast.unpriced)
@@ -84,6 +85,7 @@ def _as_json(job: Run, forecast: Forecast) -> Row:
         "spent_usd": job.spent_usd(),
         "unpriced": forecast.unpriced,
         "by_player_and_suite": parts,
+        **({"unforecast_judge": judge} if judge else {}),
     }
 
 
@@ -99,7 +101,13 @@ def _figures(estimate: Estimate, *, is_priced: bool) -> Row:
     }
 
 
-def _show_forecast(job: Run, forecast: Forecast) -> None:
+def _show_forecast(job: Run, forecast: Forecast, judge: str | None) -> None:
+    _show_games(job, forecast)
+    if judge:  # what a scorer asks depends on how the games go
+        show(f"These figures are for the games alone. The calls of the judge, {judge}, come on top, within any budget.")
+
+
+def _show_games(job: Run, forecast: Forecast) -> None:
     if not forecast.parts:
         show(f"Games: {job.progress.owed}")
         return

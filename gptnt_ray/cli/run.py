@@ -45,6 +45,7 @@ def play_batch(
     dry_run: bool,
     as_json: bool,
     pilot: str | None = None,
+    judge: str | None = None,
     **options: Any,
 ) -> None:
     """Play what is owed, and show the results however the games end, also after Ctrl-C."""
@@ -71,7 +72,7 @@ def play_batch(
     if dry_run:
         from gptnt_ray.cli.dry_run import show_dry_run
 
-        show_dry_run(plan, job, as_json)
+        show_dry_run(plan, job, as_json, judge)
         return
     freeze_heap()
     with watching() as display:
@@ -80,7 +81,7 @@ def play_batch(
     if plan.held_back and (rest := Run(whole, directory, **options)).progress.owed:
         from gptnt_ray.cli.dry_run import show_after_pilot
 
-        show_after_pilot(whole, rest, as_json, is_pilot_done=not job.progress.owed)
+        show_after_pilot(whole, rest, as_json, judge, is_pilot_done=not job.progress.owed)
         sys.exit(_ending(job.progress, "of the pilot's games"))  # `arena` must not go on to score and compare a sample
     show_results(whole, directory, as_json)
     if status := _ending(job.progress, "games"):

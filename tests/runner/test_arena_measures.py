@@ -79,3 +79,10 @@ def test_games_that_the_judge_failed_on_are_owed_and_keep_the_verdict_open(manif
 def test_a_bad_measure_or_scorer_is_refused_before_any_game(manifest, options, words):
     result = cli("arena", manifest, *options)
     assert (result.exit_code, words in result.stderr, Path("output").exists()) == (2, True, False)
+
+
+def test_a_forecast_says_that_it_leaves_the_judge_out(manifest, provider):
+    write_player(provider, "judge")
+    command = ("arena", manifest, "--dry-run", "--scorer", "rubric.md", "--judge", "judge")
+    assert "These figures are for the games alone. The calls of the judge, judge, come on top" in cli(*command).stdout
+    assert json.loads(cli(*command, "--json").stdout)["unforecast_judge"] == "judge"
