@@ -122,6 +122,16 @@ def test_runs_are_joined_in_a_series_only_if_their_setups_are_alike(two_missions
     assert [[x for x, _ in points] for points in series_of(chart).values()] == [[0, 0.5, 1], [0.7]]
 
 
+def test_a_key_that_changes_the_prompt_joins_runs_only_if_the_rest_is_known_to_be_alike(two_missions):
+    def planned(folder, values, own):
+        players = [{"player": "mock", "name": "mock", "instructions": own}]
+        return planned_run(folder, sweep={"instructions": values}, **two_missions | {"players": players})
+
+    runs = planned("first", ["A", "B"], "Old."), planned("more", ["B", "C"], "Old."), planned("new", ["D", "E"], "New.")
+    [chart] = charts_of(SeriesPlot, *runs)
+    assert [[point.name for point in each.points] for each in chart.series] == [["A", "B", "C"], ["D", "E"]]
+
+
 def test_a_grid_is_compared_along_one_key_at_a_time(two_missions):
     planned_run("run", sweep={TEMPERATURE: [0, 1], "instructions": ["Think.", "Act."]}, **two_missions)
     rows = rows_of("compare", "run", "--baseline", f"{TEMPERATURE}=0", "--candidate", f"{TEMPERATURE}=1")

@@ -125,21 +125,45 @@ def _series(setups: Setups, key: str, rows: Sequence[Row]) -> dict[str, list[Row
         name = pairing(row) + (f" ({details})" if details else "")
         alike[name, digest(_held_fixed(setups.study.ingredients(row["setup_id"]), key))].append(row)
     groups = defaultdict(list)
-    for (name, fixed), own in alike.items():
-        # Two setups at one value differ in something that the key changes too, such as the rest of a prompt.
-        is_clear = len({spelled(row["swept"][key]) for row in own}) == len(own)
-        for row in own:
-            groups[name, fixed if is_clear else digest([fixed, _plan_of(setups, row)])].append(row)
+    for (name, fixed), candidates in alike.items():
+        for own in _known_to_be_alike(setups, key, candidates):
+            # Two setups at one value differ in something that the key changes too, such as a part's code.
+            is_clear = len({spelled(row["swept"][key]) for row in own}) == len(own)
+            for row in own:
+                link = own[0]["setup_id"] if is_clear else _plan_of(setups, row)
+                groups[name, fixed if is_clear and own == candidates else digest([fixed, link])].append(row)
     names = told_apart([name for name, _ in groups], (fixed for _, fixed in groups))
     return dict(zip(names, groups.values(), strict=True))
 
 
-def _held_fixed(ingredients: dict[str, Any], key: str) -> dict[str, Any]:
-    """Return a setup's ingredients by their dotted names, without those that a swept key can change."""
+def _known_to_be_alike(setups: Setups, key: str, rows: Sequence[Row]) -> list[list[Row]]:
+    """Split setups between which more than the key may have changed.
+
+    An ingredient such as the prompts is one digest, which hides whether the rest of it is the same. So setups are
+    linked only if they agree in it, or if one run planned them together.
+    """
+    ids = [row["setup_id"] for row in rows]
+    same = defaultdict(set)
+    for each in ids:
+        same[digest(_held_fixed(setups.study.ingredients(each), key, only_its_own=True))].add(each)
+    plans = ({each.setup.setup_id for each in source.plan}.intersection(ids) for source in setups.study.sources)
+    groups = list(same.values())
+    for plan in filter(None, plans):
+        linked = plan.union(*(group for group in groups if group & plan))
+        groups = [*(group for group in groups if not group & plan), linked]
+    groups.sort(key=lambda group: min(map(ids.index, group)))
+    return [[row for row in rows if row["setup_id"] in group] for group in groups]
+
+
+def _held_fixed(ingredients: dict[str, Any], key: str, *, only_its_own: bool = False) -> dict[str, Any]:
+    """Return a setup's ingredients by their dotted names, without those that a swept key can change.
+
+    With `only_its_own`, those that hold more than the key's value stay.
+    """
     first, _, rest = key.partition(".")
     roles, key = ((first,), rest) if first in _ROLES else (_ROLES, key)
     section, dot, rest = key.partition(".")
-    own = [each.format(dot + rest) for each in _CHANGES.get(section, ())]
+    own = [each.format(dot + rest) for each in _CHANGES.get(section, ()) if "{}" in each or not only_its_own]
     changed = ("condition.", *(f"{place}{name}." for place in ("", *(f"{role}." for role in roles)) for name in own))
     return {name: value for name, value in _flat(ingredients) if not name.startswith(changed)}
 
