@@ -41,8 +41,10 @@ class PlayerRows:
 def player_rows(study: Study, setups: Sequence[Row], columns: Mapping[str, str]) -> PlayerRows:
     """Group setups into rows. `columns` gives each setup's suite by its id. A row has at most one setup of each."""
     by_id, files = {setup["setup_id"]: setup for setup in setups}, _own_files(study)
+    texts = {key: own for source in study.sources for key, own in source.texts.items()}
     facts = {
-        key: _facts(study, setup, files.get(key, {})) | {f"in {columns[key]}": key} for key, setup in by_id.items()
+        key: {**_facts(study, setup, files.get(key, {})), **texts.get(key, {}), f"in {columns[key]}": key}
+        for key, setup in by_id.items()
     }
     named = [(_names(study, [by_id[key] for key in ids]), ids) for ids in _without_conflicts(list(by_id), facts)]
     explained = []

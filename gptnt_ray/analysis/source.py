@@ -33,6 +33,8 @@ class Source:
     """What the manifest says of each planned setup's condition, by `setup_id`."""
     swept: Mapping[str, Mapping[str, SweptValue]] = field(default_factory=dict)
     """The value that a sweep gave each of its keys, by `setup_id`."""
+    texts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Digests of the prompts, instructions and manual that each setup was made from, by `setup_id`."""
 
 
 def read_run(path: Path) -> Source:
@@ -47,4 +49,6 @@ def read_run(path: Path) -> Source:
         games = games.with_columns(pl.col("error").str.split(": ").list.first())
     stated = record.manifest.get("conditions") or {}
     conditions = {each.setup.setup_id: stated.get(each.setup.condition) or {} for each in record.plan}
-    return Source(games, modules, record.plan, record.ingredients, folder, record.served, conditions, record.swept)
+    return Source(
+        games, modules, record.plan, record.ingredients, folder, record.served, conditions, record.swept, record.texts
+    )

@@ -25,6 +25,7 @@ from gptnt_ray.plan.identity import game_id
 from gptnt_ray.plan.roster import Roster, anchor_for, read_roster, stated_pairings
 from gptnt_ray.plan.setup import ResolvedSetup, SetupResolver
 from gptnt_ray.plan.sweep_effects import Effects
+from gptnt_ray.plan.weights import is_out_of_reach
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.player import Player
 from gptnt_ray.players.profile import PlayerProfile
@@ -58,6 +59,11 @@ class Plan:
     def configs(self) -> list[PlayerConfig]:
         """The players of every setup."""
         return [config for setup in self.resolved.values() for config in setup.players.values()]
+
+    @property
+    def texts(self) -> dict[str, dict[str, str]]:
+        """By setup id, digests of the texts that it was made from."""
+        return {key: setup.texts for key, setup in self.resolved.items()}
 
     def episode(self, game: PlannedGame) -> EpisodeSpec:
         """Give the spec from which a game is played."""
@@ -106,6 +112,11 @@ class Plan:
     def _notes_on(self, profile: PlayerProfile) -> Iterator[str]:
         seated = [config for config in self.configs if config.name == profile.name]
         sees_free = (each.model and not (each.has_text_view or each.capabilities.tokens_per_image) for each in seated)
+        if profile.serving and is_out_of_reach(path := profile.serving.model):
+            yield (
+                f"This machine can read no weights at {path}, so {profile.name}'s are known only by that path. "
+                "Give new weights a new path, or their games count as played."
+            )
         if not seated:
             yield f"{profile.name} is on the roster, but in no game."
         elif not profile.capabilities.tokens_per_image and any(sees_free):
@@ -253,6 +264,10 @@ def _add_games(plan: Plan, specs: list[ExperimentSpec], suite: list[KtaneMission
         with plan.file.blamed(place):
             plan.resolver.check_missions(specs[0], dict.fromkeys(spec.mission_spec for spec in specs))
     setups = {pairing: _resolve(plan, spec, suite, place) for pairing, spec in firsts.items()}
+    for pairing, own in setups.items():
+        for setup in own:
+            with plan.file.blamed(place):
+                setup.check_partners(spec.mission_spec for spec in specs if spec.pairing == pairing)
     plan.comparable += [[setup.record.setup_id for setup in each] for each in setups.values()]
     plan.specs += specs
     for spec in specs:

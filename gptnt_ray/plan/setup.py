@@ -1,6 +1,6 @@
 """Resolve a setup: a suite, its players and a condition, with the identity that they add up to."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,8 @@ class ResolvedSetup:
     own_modules: tuple[UserObject, ...]
     asks_reflections: bool
     """It is no ingredient, since reflections come after the result."""
+    texts: dict[str, str]
+    """Digests of the texts that it was made from. Unlike its ingredients, they are the same in every suite."""
 
     @cached_property
     def seats(self) -> dict[PlayerRole, SeatSpec]:
@@ -66,6 +68,18 @@ class ResolvedSetup:
         spec = EpisodeSpec(mission, self.seats, self.clock, self.latency, self.rules, has_oracle, self.own_modules)
         spec = replace(spec, is_restorable=self.record.backend == "simulator", asks_reflections=self.asks_reflections)
         return replace(spec, game_id=game_id, setup_id=self.record.setup_id)
+
+    def check_partners(self, missions: Iterable[KtaneMissionSpec]) -> None:
+        """Raise InputError if a player would be told what a model made of the messages on these very missions."""
+        partners = [config.partner for config in self.players.values() if config.partner and config.partner.summary]
+        scored = set(missions) if partners else set()
+        for partner in partners:
+            if shared := partner.overlap(scored):
+                raise InputError(
+                    f"the profile of {partner.player} has a summary of games on {shared} of the missions being "
+                    "played, which could give their answers away. Build it from other missions, or without "
+                    "--summary-by."
+                )
 
     def notes(self, missions: Collection[KtaneMissionSpec]) -> Iterator[str]:
         """Point out instructions, parts and partner profiles that will not work as their author may think."""
@@ -116,7 +130,9 @@ class SetupResolver:
         """Check and resolve a single game, under the first condition. `suite` holds any other missions of its suite."""
         with blamed(self._source, "mission"):
             self.check_missions(spec, [spec.mission_spec])
-            return self.resolve_setup(spec, profiles, self.conditions[0], [spec.mission_spec, *suite])
+            setup = self.resolve_setup(spec, profiles, self.conditions[0], [spec.mission_spec, *suite])
+            setup.check_partners([spec.mission_spec])
+        return setup
 
     def resolve_setup(
         self,
@@ -167,8 +183,30 @@ class SetupResolver:
             ablation=ingredients.get("ablation"),
             rules=rules.name if rules and rules.digest != rule_set(seed_rules).digest else None,
         )
-        reflections = self._settings.reflections
-        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules, reflections)
+        reflections, texts = self._settings.reflections, dict(self._texts(players, profiles, condition))
+        return ResolvedSetup(record, ingredients, players, clock, latency, rules, own_modules, reflections, texts)
+
+    def _texts(
+        self,
+        players: Mapping[PlayerRole, PlayerConfig],
+        profiles: Mapping[PlayerRole, PlayerProfile],
+        condition: LoadedCondition,
+    ) -> Iterator[tuple[str, str]]:
+        """Name a digest of each text that a setup's models are given, wherever it would be the same in any suite."""
+        for role, config in players.items():
+            if config.model is None:
+                continue
+            overrides = (*profiles[role].overrides, *condition.overrides[role])
+            yield "prompt pieces", self._pieces_digest
+            yield f"{role}'s instructions", digest([text for each in overrides if (text := each.stated.text_for(role))])
+            if not config.protocol.is_playing_alone:
+                yield f"{role}'s partner profile", digest(config.partner and config.partner.model_dump(mode="json"))
+            if config.manual and self._settings.manual:
+                yield "own manual", config.manual.digest
+
+    @cached_property
+    def _pieces_digest(self) -> str:
+        return digest(dict(self._prompts.pieces))
 
     def _resolve_player(
         self, profile: PlayerProfile, protocol: PlayerProtocol, condition: LoadedCondition

@@ -18,6 +18,11 @@ def weights_digest(model: str) -> str | None:
     return hashlib.sha256(b"".join(digests)).hexdigest()[:32] if digests else None
 
 
+def is_out_of_reach(model: str) -> bool:
+    """Say whether a model is given as a path at which this machine has no weights, as for one on the nodes alone."""
+    return model.startswith(("/", "~", ".")) and weights_digest(model) is None
+
+
 @lru_cache(maxsize=1024)
 def _sampled(path: Path, size: int, _changed_at: int) -> bytes:
     """Hash a file at evenly spaced places. Reading it all could take minutes, and training changes most of it."""

@@ -223,6 +223,7 @@ class Run:
             },
             plan=plan.setups(),
             swept=plan.swept,
+            texts=plan.texts,
             played_again=self._earlier.setup_ids,
             rule_sets={each.rules.digest: each.rules.as_json() for each in plan.resolver.conditions if each.rules},
         )

@@ -110,6 +110,9 @@ class Games:
         for role in (role for role in first.players if role not in self.agents):
             with blamed(_SOURCE, role):
                 self.seating.partners.prepare(first.players[role])
+        self.model_settings = {role: first.players[role].model_settings for role in self.agents}
+        with blamed(_SOURCE, "missions"):
+            first.check_partners(self.missions)
         self.notes = [*dict.fromkeys(first.notes(self.missions))]
         if official := sum(map(is_official, self.missions)):
             self.notes.append(f"{official} of these {len(self.missions)} missions are official. {_ADVICE}")
@@ -128,7 +131,10 @@ class Games:
                 warn_of([f"reset was given an official mission. {_ADVICE}"], depth=1)
         if options.get("rules") is not None:
             rules = _rules(options["rules"])
-        return await Rollout.begin(self.seating, self._setup(mission, _drawn(rules, number)), mission)
+        setup = self._setup(mission, _drawn(rules, number))
+        with blamed("reset", "mission"):
+            setup.check_partners([mission])
+        return await Rollout.begin(self.seating, setup, mission)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -24,7 +24,7 @@ def planned_run(path, outcome=lambda game, swept: "W", served=None, **keys):
     """A run folder of a real plan. `outcome` gives each game's letter, as in `played`."""
     plan, folder = plan_of(**keys), RunFolder(Path(path))
     answering = {each.setup.setup_id: {"defuser": served} for each in plan.setups() if served}
-    stated = {"plan": plan.setups(), "swept": plan.swept, "served": answering}
+    stated = {"plan": plan.setups(), "swept": plan.swept, "texts": plan.texts, "served": answering}
     folder.write_record(RunRecord(provenance={}, manifest={}, players={}, **stated))
     for game in plan.games.values():
         letter = outcome(game, plan.swept.get(game.setup.setup_id, {}))

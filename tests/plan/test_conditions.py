@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gptnt_ray import InputError, Player, freeze_partner, play
+from gptnt_ray import InputError, Player, freeze_partner, make_env, play, training_missions
 from gptnt_ray.analysis.why import Chances
 from gptnt_ray.game.mission import MODULE_IDS
 from gptnt_ray.results.folder import RunFolder
@@ -202,6 +202,7 @@ def test_games_under_a_condition_are_never_submitted():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:reset was given an official mission")
 def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missions_draw_a_warning(provider):
     write_player(provider)
     provider.answer = cuts_wires_234()
@@ -220,6 +221,20 @@ def test_a_partners_profile_enters_the_prompt_and_the_identity_and_its_own_missi
     frozen = Path("partners/mock.json")
     frozen.write_text(frozen.read_text().replace('"solved": 1', '"solved": 0'))
     assert plan.games.keys().isdisjoint(plan_of(**informed).games)
+
+    summary = {"text": "They cut the fourth wire.", "player": "mock", "model": "mock", "messages": 1}
+    frozen.write_text(json.dumps(json.loads(frozen.read_text()) | {"summary": summary}))
+    player = Player.create("mock", partner_profile="mock")
+    env = make_env(training_missions(1), player=player, ablation="text-view")
+    for begin in (
+        lambda: plan_of(**informed),
+        lambda: play("Wires-234", player),
+        lambda: make_env("Wires-234", player=player),
+        lambda: env.reset(options={"mission": "Wires-234"}),
+    ):
+        with pytest.raises(InputError, match="could give their answers away"):
+            begin()
+    assert plan_of(**informed, only={"seeds": 286}).games
 
 
 @pytest.mark.slow

@@ -19,3 +19,10 @@ def test_weights_that_are_trained_again_into_one_path_are_another_player(model, 
     write("tuned/README.md", "Notes are no weights.")
     assert first != retrained
     assert first == ids_with(start + b"a" * 50_000)
+
+
+@pytest.mark.parametrize(("model", "is_noted"), [("/on/the/nodes", True), ("org/model", False), ("./here", False)])
+def test_weights_that_are_known_only_by_their_path_are_pointed_out(model, is_noted, provider):
+    write_player(provider)
+    write("here/model.safetensors", "Weights.")
+    assert ("known only by that path" in " ".join(plan_of(serving={"mock": model}).notes())) == is_noted
