@@ -1,5 +1,4 @@
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
 import yaml
@@ -7,6 +6,7 @@ import yaml
 from gptnt_ray.experiments import load_missions
 from gptnt_ray.experiments.official import is_official
 from mocks.projects import cli, freeze_suite, plan_of, write
+from tests.docs.pages import blocks
 from tests.support.bench import mission
 from tests.support.shared import ROOT
 
@@ -51,8 +51,8 @@ def test_a_set_with_a_stated_range_can_grow_in_its_folder():
 
 def test_the_training_recipe_becomes_a_suite_as_the_docs_say():
     generate("training", like="training", num_seeds_per_mission=2)
-    docs = (ROOT / "docs/guides/train.md").read_text()
-    write("configs/suites/training.yaml", dedent(docs.split("training.yaml <<'END'\n")[1].split("END")[0]))
+    [suite] = [each for each in blocks("docs/guides/train.md") if each.file_name == "configs/suites/training.yaml"]
+    write(suite.file_name, suite.text)
     assert cli("suite", "freeze").exit_code == 0
     specs = plan_of(suites=["training"], players=["reference"], only={}).specs
     assert {spec.mission_spec.seed for spec in specs} == seeds("training")
