@@ -181,7 +181,7 @@ class Simulation:
         model.run_until(self.clock.now)
         call.seconds = self.clock.now - call.sent_at
         limiter.note_reply(call.permit, call.usage)
-        limiter.note_time(call.permit, call.usage, call.seconds)
+        call.charged = limiter.note_time(call.permit, call.usage, call.seconds)
         limiter.release(call.permit)
         self.done.append(call)
         self.send_granted(name)

@@ -66,6 +66,7 @@ class Call:
     alone: float
     sent_at: float = 0
     seconds: float = 0
+    charged: float = 0
 
 
 class Rooms:
@@ -135,7 +136,7 @@ class Rooms:
         server.run_until(self.clock.now)
         call.seconds, limiter = self.clock.now - call.sent_at, self.limiters[call.room % len(self.limiters)]
         limiter.note_reply(call.permit, call.usage)
-        limiter.note_time(call.permit, call.usage, call.seconds)
+        call.charged = limiter.note_time(call.permit, call.usage, call.seconds)
         limiter.release(call.permit)
         self.done.append(call)
         self.after(HARNESS_S, self.ask, call.room, call.turn + 1)
@@ -144,6 +145,11 @@ class Rooms:
 def overcharge(calls):
     """How many times as long they took as they would have alone."""
     return fmean(call.seconds for call in calls) / fmean(call.alone for call in calls)
+
+
+def charge(calls):
+    """The same for the time that the `model` clock charged for them."""
+    return fmean(call.charged for call in calls) / fmean(call.alone for call in calls)
 
 
 def concurrency(calls):

@@ -24,6 +24,20 @@ class ReplicaGoneError(SeatError):
     """A seat must move to an actor beside another replica. It is a pause, which counts against no game or player."""
 
 
+class Stretch(NamedTuple):
+    """How load slows a server: each call in flight beyond `free` adds `per_call` of the time that one takes alone."""
+
+    free: float = 1
+    per_call: float = 0
+    is_queue: bool = False
+    """A queue holds a call up only for those that came before it. Otherwise later ones slow it too."""
+
+    def alone(self, call: "Timing") -> float:
+        """Give the time that a call would have taken with no other."""
+        load = call.in_flight if self.is_queue else call.mean_in_flight
+        return call.seconds / (1 + self.per_call * max(0, load - self.free))
+
+
 @dataclass(frozen=True)
 class Quota:
     """One actor's share of an endpoint's limits and of the budget, until the driver sends the next."""
@@ -32,6 +46,8 @@ class Quota:
     requests_per_second: float = math.inf
     tokens_per_second: float = math.inf
     calls_elsewhere: int = 0
+    calls_beside: int = 0
+    """Those of them that are at this actor's own replica."""
     stray_refusals: float = 0
     """How many rate limits are no reason to slow down."""
     pause_s: float = 0
@@ -45,6 +61,8 @@ class Quota:
     """Why no more calls may be made."""
     trial: int | None = None
     """Set while `calls` is held to what the server takes without slowing down. Each new limit has a new number."""
+    stretch: Stretch = field(default_factory=Stretch)
+    """Estimated only while there is a `trial`."""
     lasts_s: float = math.inf
     """With no newer quota by then, no call starts: the driver may be dead, and its reply would be paid for and lost."""
 
@@ -54,6 +72,8 @@ class Timing(NamedTuple):
 
     trial: int | None
     in_flight: int
+    """At its replica, when it went out."""
+    mean_in_flight: float
     seconds: float
     input_tokens: int
     output_tokens: int
@@ -112,6 +132,11 @@ class Permit:
     trial: int | None = None
     in_flight: int = 0
     """The calls at its endpoint when it was granted, itself included."""
+    load: int = 0
+    """Those of them that were at its own replica."""
+    granted_at: float = 0
+    call_seconds: float = 0
+    """The load that the limiter had added up by then."""
 
 
 class _Pace:
@@ -147,6 +172,7 @@ class RateLimiter:
         self._paused_until = self._expires_at = 0.0
         self._waiting = deque[Permit]()
         self._in_flight = set[Permit]()
+        self._call_seconds = self._counted_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._report = UsageReport()
 
@@ -159,6 +185,7 @@ class RateLimiter:
 
     def exchange(self, quota: Quota) -> UsageReport:
         """Take a new quota, and report on the time since the last."""
+        self._count_load()
         report, self._report = self._report, UsageReport(peak=len(self._in_flight))
         # The quota was worked out before the driver had this report.
         has_slowed = report.rate_limits > self.quota.stray_refusals
@@ -202,11 +229,16 @@ class RateLimiter:
         self._report.answered += 1
         self._tokens.use((usage.tokens or permit.tokens) - permit.tokens)
 
-    def note_time(self, permit: Permit, usage: Usage, seconds: float) -> None:
-        """Record how long a reply took, since the driver watches for a slowdown."""
+    def note_time(self, permit: Permit, usage: Usage, seconds: float) -> float:
+        """Record how long a reply took, since the driver watches for a slowdown, and give its time less that."""
+        self._count_load()
+        span = self._counted_at - permit.granted_at
+        mean_load = (self._call_seconds - permit.call_seconds) / span if span else permit.load
         tokens = usage.input_tokens or 0, usage.output_tokens or 0, usage.cached_input_tokens or 0
-        if len(timings := self._report.timings) < _MOST_TIMINGS:
-            timings.append(Timing(permit.trial, permit.in_flight, seconds, *tokens))
+        timing = Timing(permit.trial, permit.load, mean_load, seconds, *tokens)
+        if len(self._report.timings) < _MOST_TIMINGS:
+            self._report.timings.append(timing)
+        return self.quota.stretch.alone(timing)
 
     def charge(self, episode_id: str, usd: float) -> None:
         """Take a call's cost off the budget."""
@@ -231,6 +263,7 @@ class RateLimiter:
 
     def release(self, permit: Permit) -> None:
         """Give a permit back, whether or not it was used."""
+        self._count_load()
         self._in_flight.discard(permit)
         if not permit.answered.is_set():
             self._waiting.remove(permit)
@@ -259,12 +292,21 @@ class RateLimiter:
         if wait_s > 0:
             self._timer = asyncio.get_running_loop().call_later(wait_s, self._grant_next)
             return False
+        self._count_load()
         self._in_flight.add(permit)
+        permit.granted_at, permit.call_seconds = self._counted_at, self._call_seconds
         permit.trial, permit.in_flight = self.quota.trial, len(self._in_flight) + self.quota.calls_elsewhere
+        permit.load = len(self._in_flight) + self.quota.calls_beside
         self._requests.use(1)
         self._tokens.use(permit.tokens)
         self._report.peak = max(self._report.peak, len(self._in_flight))
         return True
+
+    def _count_load(self) -> None:
+        """Add up the calls at our replica over time. It must be done before their number changes."""
+        now = monotonic()
+        self._call_seconds += (now - self._counted_at) * (len(self._in_flight) + self.quota.calls_beside)
+        self._counted_at = now
 
     def _can_pay(self, usd: float) -> bool:
         return self._usd_left == math.inf or not usd or self._usd_in_flight() + usd <= self._usd_left

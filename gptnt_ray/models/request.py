@@ -207,7 +207,7 @@ class Completion:
     usage: Usage = field(default_factory=Usage)
     model_seconds: float = 0
     waited_seconds: float = 0
-    """For limits, failed calls and the waits between them."""
+    """For limits, failed calls and the waits between them, and what our other calls added to this one."""
     calls_in_flight: int | None = None
     retries: int = 0
     sent: Sequence[SentMessage] = ()

@@ -91,7 +91,10 @@ class Session:
             permit = await self._wait_for_permit(expected, retries)
             waited = monotonic() - began
             try:
-                completion = await self._attempt(attempt, permit)
+                completion, alone = await self._attempt(attempt, permit)
+                if not is_live:  # what our other calls added counts as a wait. A running clock has charged it already
+                    waited += completion.model_seconds - alone
+                    completion = replace(completion, model_seconds=alone)
                 return replace(completion, calls_in_flight=permit.in_flight, waited_seconds=waited, retries=retries)
             except SeatError as fault:
                 if permit.refusal or self._is_closed or not self._tries_again(fault, shorten):
@@ -166,7 +169,8 @@ class Session:
             raise fault
         return permit
 
-    async def _attempt(self, attempt: Callable[[], Awaitable[Completion]], permit: Permit) -> Completion:
+    async def _attempt(self, attempt: Callable[[], Awaitable[Completion]], permit: Permit) -> tuple[Completion, float]:
+        """Make one attempt, and give its reply with the time that it would have taken alone."""
         self._permit = None  # from here it is this call's to release, even if the session is closed
         limiter = self._limiter
         try:
@@ -179,8 +183,7 @@ class Session:
                 raise
             self._forget_failures()
             limiter.note_reply(permit, completion.usage)
-            limiter.note_time(permit, completion.usage, completion.model_seconds)
-            return completion
+            return completion, limiter.note_time(permit, completion.usage, completion.model_seconds)
         finally:
             limiter.release(permit)
 

@@ -1,6 +1,7 @@
 """Timed calls against servers that slow down in different ways, and against some that do not. Time is virtual."""
 
 import math
+from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +14,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.writer import FolderWriter
 from gptnt_ray.runner.progress import RunProgress
 from gptnt_ray.runner.recorder import FolderRecorder
-from mocks.servers import Rooms, Server, concurrency, overcharge
+from mocks.servers import Rooms, Server, charge, concurrency, overcharge
 
 VARIED = {"lengths": 0.7, "noise": 0.1}
 NOISY = {"lengths": 0.7, "noise": 0.4}
@@ -57,7 +58,25 @@ def test_the_user_is_told_once_though_the_limit_moves(clock, tmp_path):
 
 @pytest.mark.parametrize("batching", [0.025, 0.1])
 def test_a_gradual_slowdown_is_not_charged(clock, batching):
-    assert overcharge(Rooms(clock, [Server(0.5, batching=batching, **VARIED)]).play(SHORT_RUN)) < 1.3
+    calls = Rooms(clock, [Server(0.5, batching=batching, **VARIED)]).play(SHORT_RUN)
+    assert overcharge(calls) < 1.3
+    assert charge(calls) == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize("server", [{"batching": 0.025}, {"batching": 0.1}, {"slots": 12}])
+def test_most_of_a_slowdown_is_taken_off_the_calls_that_show_it(clock, server):
+    runs = [Rooms(clock, [Server(**server, **NOISY, as_of=clock.now)], seed=seed).play(150) for seed in range(3)]
+    assert fmean(map(overcharge, runs)) > 1.25
+    assert 0.95 < fmean(map(charge, runs)) < 1.15
+
+
+def test_a_slow_spell_does_not_discount_the_calls_after_it(clock):
+    rooms = Rooms(clock, [server := Server(**VARIED)])
+    rooms.play(SHORT_RUN)
+    server.seconds *= 8
+    rooms.play(32)
+    server.seconds /= 8
+    assert charge(rooms.play(200)) > 0.9
 
 
 @pytest.mark.parametrize(("server", "seed"), [({}, 0), (VARIED, 0), *((NOISY, seed) for seed in range(4))])
@@ -65,6 +84,7 @@ def test_a_server_that_does_not_slow_down_is_not_held_back(clock, server, seed):
     rooms = Rooms(clock, [Server(**server)], seed=seed)
     rooms.play(32 * 4)
     assert concurrency(rooms.play(32 * 40)) > 0.85 * 32
+    assert charge(rooms.done) > 0.97
     assert not rooms.notices
 
 
@@ -120,6 +140,7 @@ def test_each_replica_has_its_own_limit(clock):
     for replica, slots in enumerate((2, 8)):
         calls = [call for call in later if call.room % 2 == replica]
         assert (overcharge(calls) < 1.15, concurrency(calls) > 0.7 * slots) == (True, True)
+        assert charge(calls) == pytest.approx(1, abs=0.03)
 
 
 def test_rate_limits_and_stated_limits_still_hold(clock):

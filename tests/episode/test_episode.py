@@ -11,7 +11,7 @@ from gptnt_ray.game.actions import KtaneGameplayInput
 from gptnt_ray.game.observation import ObservationConfig
 from gptnt_ray.game.record import Usage
 from gptnt_ray.game.seat import PlayerProtocol, Reply, SeatError
-from gptnt_ray.models.limiter import RateLimiter
+from gptnt_ray.models.limiter import Quota, RateLimiter, Stretch
 from gptnt_ray.models.session import Expectation, Session
 from gptnt_ray.simulator.simulator import Simulator
 from mocks.episodes import play_seats
@@ -97,6 +97,17 @@ def test_the_model_clock_charges_the_request_and_half_a_second():
     assert [(s.observed_at, s.game_time) for s in turns_of(record)] == [(0, 1), (1.5, 2.5), (3, 4), (4.5, 5.5), (6, 7)]
     assert defuser.heard == [(), (), (), ("e1",), ()]
     assert expert.heard == [(), ("d1", "d2", "d3")]
+
+
+@pytest.mark.parametrize(("clock", "charged"), [("model", 0.025), ("wall", 0.1)])
+def test_what_our_own_load_added_to_a_call_is_a_wait_unless_the_clock_ran_through_it(clock, charged):
+    (limiter := RateLimiter()).exchange(Quota(calls_beside=7, stretch=Stretch(2, 1 / 2, is_queue=True)))
+    protocol = PlayerProtocol(role="defuser", communication_style="async", is_playing_alone=True, include_manual=False)
+    solo = {"defuser": (MockSeat(["A", "D"], 0.1, session=Session(limiter, 0)), protocol, ObservationConfig())}
+    first = turns_of(asyncio.run(play_seats(Simulator(mission("Wires")), solo, clock)))[0]
+    assert first.model_seconds == charged
+    assert first.waited_seconds >= 0.1 - charged
+    assert first.game_time == charged if clock == "model" else first.game_time >= charged
 
 
 def test_the_tokens_clock_charges_the_declared_latency_and_not_the_real_one():

@@ -7,9 +7,10 @@ if those are quicker. From then on it rises in small steps, and only on evidence
 
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gptnt_ray.cluster.limits.load_curve import LoadCurve
 from gptnt_ray.cluster.limits.slowdown import Slowdown, slowdown
 from gptnt_ray.models.limiter import Timing
 
@@ -55,6 +56,7 @@ class Capacity:
 
     def __init__(self) -> None:
         self._trials = deque([_Trial(0, limit=1, judged_at=2)], _KEPT_TRIALS)
+        self.curve = LoadCurve()
         self._is_warm = False
         self._too_many = math.inf
         self._step: float = _FULL_STEP
@@ -75,8 +77,9 @@ class Capacity:
         """Whether more calls at once were found to slow its replies."""
         return self._too_many < math.inf
 
-    def note(self, timings: Iterable[Timing], demand: int) -> None:
+    def note(self, timings: Sequence[Timing], demand: int) -> None:
         """Take the times of some replies, and adjust the limit. `demand` is the calls in flight or waiting."""
+        self.curve.note(timings if self._is_warm else timings[1:])
         by_number: dict[int | None, _Trial] = {trial.number: trial for trial in self._trials}
         for timing in timings:
             if self._is_warm and (trial := by_number.get(timing.trial)):

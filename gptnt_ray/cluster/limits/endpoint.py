@@ -9,7 +9,7 @@ from time import monotonic
 from gptnt_ray.cluster.batch import PoolSpec
 from gptnt_ray.cluster.limits.capacity import Capacity
 from gptnt_ray.experiments.limits import CallLimits
-from gptnt_ray.models.limiter import Quota, UsageReport
+from gptnt_ray.models.limiter import Quota, Stretch, UsageReport
 
 _FIRST_RISE, _SMALLEST_RISE = 1 / 4, 1 / 256
 _ROUND_REPLIES, _ROUND_S = 10, 10
@@ -101,13 +101,13 @@ class Endpoint:
 
     def quota_for(self, actor: Hashable, replica: Hashable = None) -> Quota:
         """Give an actor its share of the limits. `replica` names the one that a served model's actor is beside."""
-        share, trial = self._shares.setdefault(actor, _Share(replica)), None
+        share, trial, stretch = self._shares.setdefault(actor, _Share(replica)), None, Stretch()
         others = [other for other in self._shares.values() if other is not share]
         share.granted = _portion(share, self._shares.values(), self._limit)
         if self._is_timed:
             capacity = self._capacities[replica]
             share.granted = min(share.granted, _portion(share, self._beside(replica), capacity.limit))
-            trial = capacity.trial
+            trial, stretch = capacity.trial, capacity.curve.stretch
         share.held = max(share.held, share.granted)
         weight = (share.demand + 0.1) / sum(each.demand + 0.1 for each in self._shares.values())
         return Quota(
@@ -115,10 +115,12 @@ class Endpoint:
             requests_per_second=self._requests_per_second * weight,
             tokens_per_second=self._tokens_per_second * weight,
             calls_elsewhere=sum(other.report.in_flight for other in others),
+            calls_beside=sum(other.report.in_flight for other in others if other.replica == replica),
             stray_refusals=int(self._tolerance),
             pause_s=max(0, self._paused_until - monotonic()),
             refusal=self.refusal,
             trial=trial,
+            stretch=stretch,
         )
 
     def note_report(self, actor: Hashable, report: UsageReport) -> None:
