@@ -4,8 +4,8 @@
 
 With `--model-path` it is SGLang, and with no `--served-model-name` it is `transformers serve`. It has their habits:
 
-- vLLM leaves `/invocations` open, holds requests to its limit on pictures, and needs `ninja` on PATH for the model
-  `uncompiled`.
+- vLLM imports its `--middleware`, holds requests to its limit on pictures, and needs `ninja` on PATH for the model
+  `uncompiled`. It leaves `/invocations` open.
 - SGLang reads its key from `--config` as if from the command line, calls itself through any proxy, and has metrics only
   with `--enable-metrics`.
 - Both want as many GPUs as their parallel sizes multiply to. Qwen3.8 reasons in its text unless it is given a parser.
@@ -30,6 +30,7 @@ import time
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 
 import yaml
 from provider import WAIT, Fault, Provider, Text, cuts_wires_234
@@ -106,6 +107,8 @@ class Engine:
             sys.exit("ValueError: it takes one config file")
         if self.model == "uncompiled" and not shutil.which("ninja"):
             sys.exit("FileNotFoundError: [Errno 2] No such file or directory: 'ninja'")
+        if "--middleware" in self.given:
+            resolve_name(self.given["--middleware"])(app=None)
         needed = math.prod(int(self.given.get(flag, 1)) for flag in SIZES)
         if needed > len(os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")):
             sys.exit("RuntimeError: CUDA error: invalid device ordinal")

@@ -43,9 +43,10 @@ async def starts(serving: Serving) -> bool:
     engine = EngineProcess(serving, "org/name", "a-made-up-key", ON_THE_CPU)
     try:
         replica = await engine.start(range(20_000, 20_100))
-        statuses = [status(f"{replica.url}/models", key) for key in (replica.key, "another")]
-        print(f"{serving.gpus} GPUs, {serving.args}: started. Its key gets {statuses[0]}, and another {statuses[1]}.")
-        return statuses == [200, 401]
+        urls = (f"{replica.url}/models", replica.url.replace("/v1", "/version"))  # only our gate guards the second
+        own, other = ([status(url, key) for url in urls] for key in (replica.key, "another"))
+        print(f"{serving.gpus} GPUs, {serving.args}: started. Its key gets {own}, and another {other}.")
+        return (own, other) == ([200, 200], [401, 401])
     except EngineError as error:
         print(f"{serving.gpus} GPUs, {serving.args}: {error}")
         return False

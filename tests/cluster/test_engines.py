@@ -11,10 +11,13 @@ from pathlib import Path
 import psutil
 import pytest
 from rich.console import Console
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
 
 from gptnt_ray.cli.progress import ConsoleDisplay
-from gptnt_ray.cluster.serving.engines import command_line, request_name
+from gptnt_ray.cluster.serving.engines import command_line, request_name, takes_our_middleware
 from gptnt_ray.cluster.serving.environment import engine_environment, passed_variables
+from gptnt_ray.cluster.serving.gate import Gate
 from gptnt_ray.cluster.serving.metrics import Load, Meter, read_load
 from gptnt_ray.cluster.serving.server import EngineError, EngineProcess, first_error, new_key
 from gptnt_ray.experiments.serving import Serving
@@ -135,8 +138,35 @@ def test_vllm_finds_the_ninja_beside_it_and_listens_on_loopback(monkeypatch, com
     program("vllm/bin/ninja", "")
     Path(".local/bin").mkdir(parents=True)
     Path(".local/bin/vllm").symlink_to(program("vllm/bin/vllm", f'exec {" ".join(MOCK)} "$@"'))
-    _, listening, load = started(Serving(model="uncompiled", command=command.format(home=Path.cwd())))
+    event, listening, load = started(Serving(model="uncompiled", command=command.format(home=Path.cwd())))
     assert (listening, load) == ({"127.0.0.1"}, ONE_CALL)
+    assert ("--middleware" in event["flags"]) == (not command.startswith("env"))
+
+
+def test_the_gate_wants_the_key_on_every_route_that_runs_the_model(monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", key := new_key())
+    client = TestClient(Gate(PlainTextResponse("Open.")))
+    for given, status in (("", 401), ("Bearer ", 401), (f"Bearer {key[:-1]}", 401), (f"Bearer {key}", 200)):
+        for path in ("/invocations", "/tokenize", "/health/x"):
+            assert client.post(path, headers={"Authorization": given}).status_code == status
+    assert [client.get(path).text for path in ("/health", "/metrics")] == ["Open."] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_gated"),
+    [
+        ({}, True),
+        ({"args": {"middleware": "mine.Own"}}, True),
+        ({"args": {"middleware": None}}, False),
+        ({"command": "apptainer exec image.sif vllm serve"}, False),
+        ({"command": "vllm serve {model} --port {port}"}, False),
+        ({"engine": "sglang"}, False),
+        ({"env": {"VLLM_USE_RUST_FRONTEND": 1}}, False),
+    ],
+)
+def test_only_an_engine_that_can_load_the_gate_is_given_it(settings, is_gated):
+    serving = Serving(model="m", **settings)
+    assert takes_our_middleware(serving, engine_environment(serving, {}, "key")) == is_gated
 
 
 @pytest.mark.slow

@@ -64,6 +64,14 @@ def command_line(serving: Serving, free_share: float = 1, **blanks: object) -> l
     return [*(_BLANK.sub(lambda blank: str(blanks[blank[1]]), word) for word in words), *_spelt(serving.args)]
 
 
+def takes_our_middleware(serving: Serving, environment: Mapping[str, str]) -> bool:
+    """Say whether vLLM's Python server is started directly. Behind another program, it may not see our files."""
+    is_direct = serving.engine_name == "vllm" and Path((serving.command or ["vllm"])[0]).name == "vllm"
+    is_removed = stated_flags(serving).get("middleware", "") is None
+    is_python = environment.get("VLLM_USE_RUST_FRONTEND", "0") == "0"
+    return is_direct and is_python and not (is_removed or _is_as_written(serving))
+
+
 def own_config(serving: Serving) -> str | None:
     """Name the user's file of SGLang's flags. SGLang takes only one, so its flags are copied into our key file."""
     if serving.engine_name != "sglang" or _is_as_written(serving) or not stated_flags(serving).get("config"):

@@ -18,7 +18,8 @@ from time import monotonic
 
 import yaml
 
-from gptnt_ray.cluster.serving.engines import command_line, own_config
+from gptnt_ray.cluster.serving import gate
+from gptnt_ray.cluster.serving.engines import command_line, own_config, takes_our_middleware
 from gptnt_ray.cluster.serving.environment import LOOPBACK, engine_environment, with_folders_of
 from gptnt_ray.cluster.serving.metrics import Load, read_load
 from gptnt_ray.config.reading import decode_text, read_yaml
@@ -70,6 +71,11 @@ class EngineProcess:
         try:
             command = [_located(program, self._environment), *arguments]
             environment = with_folders_of(command, self._environment)
+            if takes_our_middleware(self._serving, environment):
+                shutil.copyfile(gate.__file__, self._folder / "gptnt_ray_gate.py")
+                path = filter(None, [environment.get("PYTHONPATH"), str(self._folder)])
+                environment["PYTHONPATH"] = os.pathsep.join(path)
+                command += ["--middleware", "gptnt_ray_gate.Gate"]
             with self._log.open("ab") as log:
                 self._process = GuardedProcess(command, environment=environment, log=log)
             deadline = monotonic() + self._serving.start_timeout_s
