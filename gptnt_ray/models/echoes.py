@@ -22,8 +22,8 @@ def without_keys(response: ModelResponse) -> ModelResponse:
             for holder in (response, part):  # its tokens would spell the key out
                 details = holder.provider_details or {}
                 holder.provider_details = {name: each for name, each in details.items() if name not in PER_TOKEN}
-    for holder in (response, response.usage):
-        vars(holder).update(_hidden(vars(holder), secrets))
+    for fields in (vars(response), vars(response.usage)):
+        fields.update(_hidden(fields, secrets))
     return response
 
 

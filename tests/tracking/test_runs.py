@@ -54,7 +54,7 @@ def test_both_trackers_get_the_results_and_the_players_text_but_no_key(provider,
     [call] = [span for span in receiver.spans if span.parent == turn.id]
     assert SAID in json.loads(call.attributes["gen_ai.output.messages"])[0]["parts"][0]["content"]
     assert [span.name for span in receiver.spans if SAID in (span.error or "")] == ["expert turn", "game"]
-    assert keys_in(b"".join(each.raw + bytes(each.headers) for each in provider.requests)) > {"header", "override"}
+    assert keys_in(b"".join(each.raw + bytes(each.headers) for each in provider.requests)) == {"header", "override"}
     assert keys_in(written + b"".join(body for _, _, body in receiver.requests)) == set()
     assert keys_in(receiver.received) == {"otlp_header"}
 
