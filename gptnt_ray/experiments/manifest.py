@@ -136,6 +136,9 @@ class PlaySettings(StrictModel):
     """A folder of your own prompts, in place of the built-in ones."""
     manual: Path | None = None
     """Your own manual, as a PDF or a folder of pages, in place of the built-in one."""
+    manual_rules: Count | str | None = None
+    """The rules that `manual` describes: a rule seed such as 1764, or a name as for `rules`. No game is played by
+    others. Without it, they are those that the manual's own files state, or else rule seed 1."""
     rules: str | None = None
     """A rule set in place of the suite's: `fresh-N`, `seed-1`, `seed-1764`, or the path of a rule file."""
     conditions: dict[str, Condition] = Field(default_factory=dict)

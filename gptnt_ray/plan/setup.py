@@ -111,8 +111,7 @@ class SetupResolver:
         self.directives = DirectiveReader(settings.directives_model, folder, may_ask=may_ask, run=run)
         with blamed(source, "prompts"):
             self._prompts = read_prompts(settings.prompts) if settings.prompts else built_in_prompts()
-        with blamed(source, "manual"):
-            self.manuals = Manuals(settings.manual)
+        self.manuals = Manuals(settings, source)
         self.conditions = load_conditions(settings, source)
         self._players: dict[tuple[PlayerProfile, PlayerProtocol, str | None], PlayerConfig] = {}
 

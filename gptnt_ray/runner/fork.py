@@ -42,7 +42,7 @@ from gptnt_ray.runner.scheduling import STOPPING, schedule
 from gptnt_ray.runner.signals import SignalHandler
 
 _RUNS_OWN = (
-    *("prompts", "manual", "directives_model", "reflections"),
+    *("prompts", "manual", "manual_rules", "directives_model", "reflections"),
     *("limits", "prices", "serving", "budget_usd", "keep_frames"),
 )
 _FROM_PYTHON = "A Player that is given to gptnt_ray.run is not stored."

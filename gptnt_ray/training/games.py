@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -46,7 +47,7 @@ def make_env(missions: Mission | Iterable[Mission], **options: Any) -> "TeamEnv 
 
     With two agents it is PettingZoo's, and with one Gymnasium's. `defuser` or `expert` gives that seat to a player,
     and the agents are asked as `player` would be. The other options are `capabilities`, `ablation`, `rules`, `clock`,
-    `rewards`, `prompts`, `manual` and `limits`.
+    `rewards`, `prompts`, `manual`, `manual_rules` and `limits`.
     """
     _check_keys(options, inspect.signature(Games).parameters, _SOURCE)
     with needing("pettingzoo", "make_env"):
@@ -74,6 +75,7 @@ class Games:
         rewards: Mapping[str, float] | None = None,
         prompts: str | Path | None = None,
         manual: str | Path | None = None,
+        manual_rules: int | str | None = None,
         limits: Mapping[str, Any] | None = None,
     ) -> None:
         self.missions = _missions(missions)
@@ -84,7 +86,7 @@ class Games:
             ablations, expert = [*ablations, "oracle-expert"], None
         self._style = "sync" if clock == "step" else "async"
         stated = {"prompts": prompts, "manual": manual, "limits": limits, "clock": _clock(clock)}
-        self._settings = play_settings(_SOURCE, ablations, **stated)
+        self._settings = play_settings(_SOURCE, ablations, manual_rules=manual_rules, **stated)
         self._resolver = SetupResolver(self._settings, _SOURCE)
 
         seats: dict[PlayerRole, Entry | None] = {"defuser": defuser, "expert": expert}
@@ -103,9 +105,14 @@ class Games:
             self._rules = [*map(_rules, listed(rules))]
             if not self._rules:
                 raise InputError("the list is empty.")
+            if manual and "fresh" in self._rules:
+                raise InputError("new rules at each reset need the built-in manual. Remove `manual`.")
         self._setups: dict[Hashable, ResolvedSetup] = {}
         self._by_terms = {_terms(mission): mission for mission in self.missions}
         self._check(self.missions)
+        if manual:  # so that no later reset finds it to be the wrong one
+            for mission, each in product({each.rule_seed: each for each in self.missions}.values(), self._rules):
+                self._setup(mission, _drawn(each, _FRESH_NUMBERS[0]))
         first = self._setup(self.missions[0], _drawn(self._rules[0], _FRESH_NUMBERS[0]))
         for role in (role for role in first.players if role not in self.agents):
             with blamed(_SOURCE, role):

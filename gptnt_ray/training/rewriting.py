@@ -82,6 +82,7 @@ class Rewriter:
             )
         stated = {
             **texts,
+            "manual_rules": run.get("manual_rules"),
             "clock": {"kind": "tokens", **latency} if latency else "model",
             "conditions": {"as played": {"ablation": sorted(ablations)}},
         }

@@ -10,12 +10,17 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from gptnt_ray import InputError
+from gptnt_ray import InputError, make_env, training_missions
+from gptnt_ray.config.reading import read_json
 from gptnt_ray.players import built_in_manual
 from gptnt_ray.players.prompts.instructions import built_in_prompts
+from gptnt_ray.results.folder import Archive
+from gptnt_ray.rules.manual.blocks import Page
+from gptnt_ray.rules.manual.manual import BuiltInManual
 from gptnt_ray.rules.manual.own_manual import read_manual
-from mocks.projects import cli, plan_of, play_here, write, write_player
-from mocks.provider import Provider, cuts_wires_234
+from gptnt_ray.runner.fork import Fork
+from mocks.projects import cli, plan_of, play_here, stored_run, write, write_player
+from mocks.provider import Provider, click, cuts_wires_234, say
 from tests.support.bench import pixels
 
 GPTNT_HAS_NO = (
@@ -166,11 +171,58 @@ def test_a_pdf_page_of_any_size_is_drawn_at_one_length(size):
 def test_a_manual_for_other_rules_is_refused(provider):
     write_player(provider)
     write_manual()
-    with pytest.raises(InputError, match="serves rule seed 1"):
-        plan_of(manual="book", suites=["single-self-sync@1", "single-self-sync@2"])
+    for unstated in (
+        lambda: plan_of(manual="book", suites="single-self-sync"),
+        lambda: plan_of(manual="book", rules="seed-1764"),
+        lambda: make_env(training_missions(1), manual="book", rules=["seed-1", "seed-1764"]),
+    ):
+        with pytest.raises(InputError, match=r"does not say which rules.*add `manual_rules: 1764`"):
+            unstated()
+    with pytest.raises(InputError, match="add `manual_rules: fresh-7`"):
+        plan_of(manual="book", conditions={"usual": {}, "new": {"rules": "fresh-7"}})
+    with pytest.raises(InputError, match="by rule seed 1, and the manual describes rule seed 1764"):
+        plan_of(manual="book", manual_rules=1764)
+    with pytest.raises(InputError, match="manual_rules: there is no `manual`"):
+        plan_of(manual_rules=1764)
+    assert plan_of(manual="book", manual_rules="fresh-7", rules="fresh-7").games
+    assert make_env(training_missions(1), manual="book", manual_rules=1764, rules="seed-1764").possible_agents
+
+    latest = {"manual": "book", "suites": "single-self-sync"}
+    stated = [ids(**latest, manual_rules=each) for each in (1764, "1764", "seed-1764")]
     write("book/manifest.json", json.dumps({"inputs": {"rule_seed": 1764}}))
-    with pytest.raises(InputError, match="plays rule seed 1, and `manual` serves rule seed 1764"):
+    assert stated == [ids(**latest)] * 3
+    with pytest.raises(InputError, match="by rule seed 1, and the manual describes rule seed 1764"):
         plan_of(manual="book")
+    with pytest.raises(InputError, match="manual_rules: book itself says that it describes rule seed 1764"):
+        plan_of(manual="book", manual_rules=1)
+
+
+@pytest.mark.slow
+def test_a_manual_that_we_wrote_knows_its_rules_and_is_not_mixed_with_another(provider, monkeypatch):
+    monkeypatch.setattr(BuiltInManual, "pages", property(lambda _: [Page("Short", ())]))
+    write_player(provider)
+    assert cli("manual", "--rules", "fresh-7", "--output", "book").exit_code == 0
+    for manual in ("book", "book/manual.pdf"):
+        assert plan_of(manual=manual, rules="fresh-7").games
+        with pytest.raises(InputError, match="by rule seed 1, and the manual describes fresh-7"):
+            plan_of(manual=manual)
+    write("book/pages/0002.txt", "A page of the longer manual that was here.")
+    result = cli("manual", "--rule-seed", 1, "--output", "book")
+    assert (result.exit_code, "0002.txt" in result.stderr, read_json(Path("book/manifest.json"))["rules"]) == (
+        2,
+        True,
+        "fresh-7",
+    )
+
+
+@pytest.mark.slow
+def test_a_fork_and_an_export_take_the_manual_s_rules_from_the_run(provider):
+    write_player(provider)
+    write_manual()
+    provider.answer = lambda asked: say("Go on.") if asked.is_expert else click("A")
+    [game] = stored_run(manual="book", manual_rules=1764, suites="single-self-sync", reflections=False)
+    assert not [*Fork(Archive(Path("run")), game, 1, {}).notes()]
+    assert cli("export", "run", "--official", "--as", "mock", "--role", "expert", "-o", "out.jsonl").exit_code == 0
 
 
 def test_prompts_and_manual_enter_the_identity_by_content(provider):

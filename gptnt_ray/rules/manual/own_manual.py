@@ -2,19 +2,40 @@
 
 import hashlib
 import io
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from PIL import Image
 
 from gptnt_ray.config.digest import digest
 from gptnt_ray.config.errors import MOST_PAGES, InputError, needing
-from gptnt_ray.config.reading import read_bytes, read_json, read_text
+from gptnt_ray.config.reading import parse_json, read_bytes, read_json, read_text
 from gptnt_ray.drawing.canvas import Size, png
 from gptnt_ray.drawing.picture_files import read_picture
-from gptnt_ray.rules.manual.manual import Manual, PrintedPage
+from gptnt_ray.rules.manual.manual import PrintedPage
+from gptnt_ray.rules.rule_set import RuleSet
 
 _PDF_LONG_SIDE = 1600
+_OUR_KEYWORDS = '{"format_version"'
+
+
+@dataclass(frozen=True)
+class RulesLabel:
+    """Says which rules a manual describes, or a game is played by."""
+
+    key: int | str
+    """A rule seed, which for the real game may be any, or else a rule set's digest."""
+    name: str = field(default="", compare=False)
+
+    @classmethod
+    def of(cls, rules: RuleSet) -> Self:
+        """Label a rule set."""
+        return cls(rules.digest if rules.rule_seed is None else rules.rule_seed, rules.name)
+
+    def __str__(self) -> str:
+        return f"rule seed {self.key}" if isinstance(self.key, int) else self.name
 
 
 @dataclass(frozen=True)
@@ -23,7 +44,12 @@ class OwnManual:
 
     pages: tuple[PrintedPage, ...]
     digest: str
-    rule_seed: int | None = None
+    rules: RulesLabel | None = None
+    """Those that its files state."""
+
+    @property
+    def rule_seed(self) -> int | None:
+        return self.rules.key if self.rules and isinstance(self.rules.key, int) else None
 
     @property
     def texts(self) -> list[str]:
@@ -33,7 +59,13 @@ class OwnManual:
         return [PrintedPage(text, _resized(picture, size)) for text, picture in self.pages]
 
 
-def read_manual(path: Path | str) -> Manual:
+def statement_of(rules: RuleSet) -> str:
+    """Write the JSON by which a manual's `manifest.json`, and its PDF's keywords, say which rules it describes."""
+    about = {"format_version": 1, "rule_seed": rules.rule_seed, "rules": rules.name, "rules_digest": rules.digest}
+    return json.dumps(about)
+
+
+def read_manual(path: Path | str) -> OwnManual:
     """Read every page of a PDF, or the pages `pages/0001.txt`, `pages/0001.png`, ... of a folder."""
     path = Path(path)
     if not path.exists():
@@ -53,14 +85,17 @@ def _from_folder(folder: Path) -> OwnManual:
     ]
     identity = digest([(text, hashlib.sha256(content).hexdigest()) for text, content in pages])
     about = folder / "manifest.json"
-    return OwnManual(tuple(pages), identity, _rule_seed_in(read_json(about)) if about.exists() else None)
+    return OwnManual(tuple(pages), identity, _rules_in(read_json(about)) if about.exists() else None)
 
 
-def _rule_seed_in(about: object) -> int | None:
+def _rules_in(about: object) -> RulesLabel | None:
     if not isinstance(about, dict):
         return None
-    stated = about.get("rule_seed")
-    return stated if isinstance(stated, int) else next(filter(None, map(_rule_seed_in, about.values())), None)
+    if (seed := str(about.get("rule_seed"))).isdecimal():
+        return RulesLabel(int(seed))
+    if isinstance(stated := about.get("rules_digest"), str):
+        return RulesLabel(stated, str(about.get("rules")))
+    return next(filter(None, map(_rules_in, about.values())), None)
 
 
 def _from_pdf(path: Path) -> OwnManual:
@@ -71,12 +106,14 @@ def _from_pdf(path: Path) -> OwnManual:
     try:
         document = pypdfium2.PdfDocument(content)
         _check_length(path, len(document))
+        keywords = document.get_metadata_value("Keywords")
         for page in document:
             picture = page.render(scale=_PDF_LONG_SIDE / max(page.get_size())).to_pil()
             pages.append(PrintedPage(page.get_textpage().get_text_bounded().replace("\r\n", "\n"), png(picture)))
     except pypdfium2.PdfiumError as error:
         raise InputError(f"{path} cannot be read as a PDF: {error}") from None
-    return OwnManual(tuple(pages), digest(hashlib.sha256(content).hexdigest()))
+    rules = _rules_in(parse_json(keywords, path)) if keywords.startswith(_OUR_KEYWORDS) else None
+    return OwnManual(tuple(pages), digest(hashlib.sha256(content).hexdigest()), rules)
 
 
 def _check_length(path: Path, pages: int) -> None:
