@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,6 +22,9 @@ from gptnt_ray.training.rewards import Weights
 
 _LIST_SEEDS = {"train": 0, "eval": 1}
 _CHOICE_OF_MISSIONS = {"count", "modules", "modules_per_bomb"}
+_SAMPLING = ("max_tokens", "temperature", "top_p", "presence_penalty", "frequency_penalty")
+# A trainer works out log-probabilities from its own sampling settings, so it gets only those that leave them alone.
+_IN_TRAINING = ("max_tokens", "chat_template_kwargs")
 # The library's default is a hosted sandbox. Nothing runs in one here.
 _AGENT = vf.AgentConfig(runtime=vf.SubprocessConfig())
 
@@ -41,7 +45,7 @@ class BombConfig(vf.TasksetConfig):  # type: ignore[misc]
     expert: str | None = None
     """A player who takes this seat, or `oracle`."""
     player: str | None = None
-    """The model is asked as this player would be in a run."""
+    """The model is asked as this player would be in a run. Sampling settings that you state go over its own."""
     capabilities: dict[str, Any] | None = None
     ablation: list[Ablation] | None = None
     rules: list[str] | None = None
@@ -49,6 +53,7 @@ class BombConfig(vf.TasksetConfig):  # type: ignore[misc]
     rewards: Weights = Weights()
     prompts: str | None = None
     manual: str | None = None
+    manual_rules: str | None = None
     limits: dict[str, Any] | None = None
 
 
@@ -133,10 +138,12 @@ class BombEnv(vf.Env[BombEnvConfig]):  # type: ignore[misc]
             logging.getLogger(__name__).warning(note)
 
     async def setup(self, agents: vf.Agents) -> None:
-        """Refuse to train on missions that are kept for testing."""
+        """Refuse to train on missions that are kept for testing, and give each agent the player's sampling settings."""
         is_training = any(getattr(agents, role).ctx.client.type == "train" for role in self._games.agents)
         if is_training and self.taskset.config.split != "train":
             raise InputError("split: these missions are kept for testing. To train, set it to 'train'.")
+        for role, settings in self._games.model_settings.items():
+            _sample_as_player(getattr(agents, role), settings)
 
     async def run(self, task: BombTask, agents: vf.Agents) -> None:
         """Play the task's mission. A fault fails every trace, and gives none a reward."""
@@ -157,6 +164,17 @@ class BombEnv(vf.Env[BombEnvConfig]):  # type: ignore[misc]
                 seat.trace.record_reward("game", game.score(role))
                 seat.trace.record_metrics(info["reward_parts"])
                 seat.trace.info |= {"rules": info["rules"], "outcome": game.outcome}
+
+
+def _sample_as_player(agent: vf.Agent, settings: dict[str, Any]) -> None:
+    """Fill in what the run's sampling leaves unset, which would otherwise be the server's choice."""
+    own = {key: settings[key] for key in _SAMPLING if key in settings} | (settings.get("extra_body") or {})
+    if agent.ctx.client.type == "train":
+        own = {key: value for key, value in own.items() if key in _IN_TRAINING}
+    stated = agent.ctx.sampling.model_dump(exclude_none=True)
+    sampling = vf.SamplingConfig.model_validate(vf.SamplingConfig(**own).model_dump(exclude_none=True) | stated)
+    agent.ctx = replace(agent.ctx, sampling=sampling)
+    agent.config = agent.config.model_copy(update={"sampling": sampling})  # which its traces record
 
 
 async def _reply(seat: vf.Interaction, request: list[ChatMessage]) -> Sampled | None:

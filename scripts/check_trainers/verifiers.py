@@ -106,6 +106,7 @@ def check_one_agent():
         groups[mission_of(episode), trace["info"]["rules"]].append((info["outcome"], reward_of(trace)))
     assert model.is_used_up()
     assert [sorted(group) for group in groups.values()] == [[("solved", 2.5), ("timeout", 0)]] * 2, groups
+    assert {(each.max_tokens, each.body.get("temperature")) for each in model.provider.requests} == {(500, 0.6)}
     assert len({rules for _, rules in groups}) == 2
     assert {mission for mission, _ in groups} == {*gptnt_ray.training_missions(2, "Wires", seed=1)}
     print(f"verifiers, one agent: {len(model.provider.requests)} requests are make_env's, and 2 of 4 games are won.")
@@ -119,6 +120,7 @@ def check_self_play():
     sent = [[request for request, _ in calls] for calls in model.calls.values()]
     assert any(new.messages[: len(old.messages)] != old.messages for each in sent for old, new in pairwise(each))
     assert {(each.is_expert, each.body["model"]) for each in model.provider.requests} == {(0, "mock"), (1, "other")}
+    assert {each.body.get("max_tokens") for each in model.provider.requests} == {1000}
     for episode in episodes:
         traces, totals = {trace["agent"]["name"]: trace for trace in episode["traces"]}, defaultdict(float)
         env = gptnt_ray.make_env(mission_of(episode), **options)
@@ -167,11 +169,13 @@ def check_official_missions():
 
 def check_training_client():
     """This client sends token ids, to a route of vLLM's."""
-    tokenizer, prompts = AutoTokenizer.from_pretrained(TEXT_MODEL), []
+    tokenizer, prompts, sampled = AutoTokenizer.from_pretrained(TEXT_MODEL), [], set()
 
     class Engine(BaseHTTPRequestHandler):
         def do_POST(self):
-            prompts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["token_ids"])
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            prompts.append(body["token_ids"])
+            sampled.add((body["sampling_params"].get("max_tokens"), body["sampling_params"].get("temperature")))
             ids = [*tokenizer.encode(obedient(tokenizer.decode(prompts[-1]))), tokenizer.eos_token_id]
             logprobs = {"content": [{"token": f"token_id:{each}", "logprob": -1} for each in ids]}
             self.send_response(200)
@@ -194,6 +198,7 @@ def check_training_client():
             observation, *_, info = env.step(obedient(messages[-1]["content"]))
         assert reward_of(episode["traces"][0]) == 1, episode["errors"]
     assert sorted(prompts) == sorted(expected)
+    assert sampled == {(1000, None)}, sampled
     print(f"verifiers, training client: {len(prompts)} prompts have the tokens of make_env's requests.")
 
 
