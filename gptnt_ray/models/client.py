@@ -180,8 +180,8 @@ class ModelClient:
         """Put a call on the bill, and give its usage. Where the model ran and no count came, the bill has a guess."""
         usage, facts = self.priced(received.usage), self.facts
         if not (is_used or received.text or received.thinking or usage.input_tokens or usage.cost_usd):
-            if isinstance(received.exception, TimeoutError) and self._limiter.quota.usd < math.inf:
-                session.charge(self.expectation(session, size).likely_usd)  # it may be billed, and a cap must hold
+            if isinstance(received.exception, TimeoutError):
+                session.charge(self.expectation(session, size).likely_usd)  # a provider bills it though we gave up
             return _NOT_BILLED
         facts.longest_output = max(facts.longest_output, usage.output_tokens or 0)
         if usage.is_counted and usage.cost_usd and self.prices and (listed := self.prices.most(usage)):

@@ -74,7 +74,7 @@ def _play(games: int) -> list[Check]:
                 overshoots.append((billed := storm.model.billed_usd) - caps[0])
                 print(f"The cap of ${caps.popleft():.2f} is raised. ${billed:.2f} has been billed.", flush=True)
     print(f"Faults: {dict(storm.model.faults)}\nExit statuses: {storm.statuses}")
-    audit, over = Audit(storm, is_capped=True), "by " + " and ".join(f"${usd:+.2f}" for usd in overshoots)
+    audit, over = Audit(storm), "by " + " and ".join(f"${usd:+.2f}" for usd in overshoots)
     return [
         Check("Every blow was dealt", not storm.blows_left, str(dict(Counter(storm.dealt)))),
         Check("The cap was raised twice", len(caps) == 1, f"{len(_CAPS) - len(caps)} times"),

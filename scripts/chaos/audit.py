@@ -37,8 +37,7 @@ class _Seat(NamedTuple):
 class Audit:
     """Reads the folder of a storm that has played all of its games."""
 
-    def __init__(self, storm: Storm, last_second_s: float = LAST_SECOND_S, is_capped: bool = False) -> None:
-        self._is_capped = is_capped
+    def __init__(self, storm: Storm, last_second_s: float = LAST_SECOND_S) -> None:
         self._storm, self._replies, self._last_second_s = storm, storm.model.replies, last_second_s
         self._folder, self._tables = RunFolder(storm.folder), gptnt_ray.load(storm.folder)
         self._rows = self._tables.games.collect()
@@ -124,8 +123,8 @@ class Audit:
             and in_games <= spent + _CENT_FRACTION
         )
         found = f"billed ${bill:.4f}, noted ${spent:.4f}, in games ${in_games:.4f}, missing ${missing:.4f}"
-        # Under a cap, a call that hangs or is in flight at a kill counts like the calls before it.
-        lost = model.faults["hang"] + len(self._storm.kills) * _MOST_IN_FLIGHT if self._is_capped else 0
+        # A call that hangs or is in flight at a kill counts like the calls before it.
+        lost = model.faults["hang"] + len(self._storm.kills) * _MOST_IN_FLIGHT
         most = bill + lost * max(call.usd for call in self._replies.values())
         return Check("Spending is the bill, but for those", holds and spent <= most + _CENT_FRACTION, found)
 

@@ -17,10 +17,12 @@ from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.vllm import VLLMProvider
 
-from gptnt_ray.experiments.limits import CallLimits
+from gptnt_ray.experiments.limits import CallLimits, Prices
+from gptnt_ray.game.seat import SeatError
 from gptnt_ray.models.client import ModelClient
 from gptnt_ray.models.config import ModelConfig
 from gptnt_ray.models.dialects import fast
+from gptnt_ray.models.limiter import RateLimiter
 from gptnt_ray.models.request import Request
 from gptnt_ray.models.sdk_clients import prepare_http_clients
 from gptnt_ray.players import (
@@ -354,6 +356,20 @@ def test_the_next_call_is_sent_without_waiting_for_a_burst_of_replies_to_be_read
     assert all(map(was_fast, provider.requests))
     assert events[: games + 1] == ["sent"] * games + ["read"]
     assert events[games:].index("sent") < 5
+
+
+def test_a_call_that_misses_its_deadline_is_on_the_bill_with_no_cap():
+    limiter, request = RateLimiter.unlimited(), Request("Go.")
+    limits, prices = CallLimits(deadline_s=0.01, retries=0), Prices(input_per_million=1, output_per_million=1)
+
+    async def give_up():
+        async with silent_server() as (url, _, _):
+            client = ModelClient(ModelConfig("mock", Agent(chat_model(url)), limits, prices=prices), limiter)
+            with pytest.raises(SeatError):
+                await client.complete(request)
+            return client.expectation(client.session(), request.size).likely_usd
+
+    assert asyncio.run(give_up()) == limiter.unreported_usd > 0
 
 
 def test_a_reply_that_waits_to_be_read_until_after_its_deadline_is_kept(provider, monkeypatch):

@@ -246,9 +246,10 @@ def test_a_fork_that_is_priced_late_does_not_pay_again_for_its_games_calls(provi
     assert spent() == pytest.approx(sum(Prices(**PRICES).cost(Usage(each.tokens, 20)) for each in provider.requests))
 
 
-def test_a_lost_actors_calls_in_flight_count_towards_a_cap_at_their_likely_cost():
-    for cap, counted in ((10, 0.25), (None, 0)):
-        budget = Budget(cap, 0, guess=lambda _: (0, 0))
-        budget.note_report("actor", UsageReport(usd_in_flight=3, likely_usd_in_flight=0.25))
-        budget.forget("actor")
-        assert (budget.spent, budget.in_flight) == (counted, 0)
+@pytest.mark.parametrize("cap", [10, None])
+def test_a_lost_actors_calls_in_flight_count_at_their_likely_cost(cap):
+    budget = Budget(cap, 0, guess=lambda _: (0, 0))
+    budget.note_report("actor", UsageReport(usd_in_flight=3, likely_usd_in_flight=0.25))
+    assert (budget.spent, budget.in_flight) == (0, 0.25)
+    budget.forget("actor")
+    assert (budget.spent, budget.in_flight) == (0.25, 0)

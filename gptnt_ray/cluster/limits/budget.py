@@ -129,18 +129,17 @@ class Budget:
             self._unreported = max(0, self._unreported - (usd - new))
 
     def forget(self, actor: Hashable) -> None:
-        """Stop waiting for the reports of an actor that has gone. Under a cap, its calls in flight count."""
+        """Stop waiting for the reports of an actor that has gone. Its calls in flight count as billed."""
         gone = self._allowances.pop(actor, _Allowance())
         self._hold(gone, 0)
         self._wanting.discard(actor)
-        self.spent += gone.report.likely_usd_in_flight if self.cap < math.inf else 0
+        self.spent += gone.report.likely_usd_in_flight
         self._unreported = 0  # it may never be reported now
 
     @property
     def in_flight(self) -> float:
-        """What the calls in flight will count as if they are lost. With no cap, they will not."""
-        likely = sum(each.report.likely_usd_in_flight for each in self._allowances.values())
-        return likely if self.cap < math.inf else 0
+        """What the calls in flight will count as if they are lost."""
+        return sum(each.report.likely_usd_in_flight for each in self._allowances.values())
 
     @property
     def left(self) -> float:
