@@ -12,7 +12,7 @@ from gptnt_ray.cli.paths import FILE
 from gptnt_ray.cli.printing import directory_args, say, show
 from gptnt_ray.config.errors import InputError
 
-_FORM_HELP = "messages: with each game's columns. openai and trl: so that only a turn's own reply is trained on."
+_FORM_HELP = "messages: with each game's columns. openai: for its fine-tuning. trl: which TRL needs for pictures."
 _ROLES, _OUTCOMES = click.Choice(["defuser", "expert"]), click.Choice(["solved", "timeout", "strikeout"])
 _GRADES = click.Choice(["progress", "upkeep", "neutral", "strike"])
 

@@ -39,27 +39,39 @@ def _pictures(example: Example) -> list[bytes]:
 
 
 def _row(example: Example, messages: list[ChatMessage], form: Form) -> Row:
-    if form == "messages":
-        return {"messages": messages, **example.columns}
+    """Lay an example out. TRL learns every reply in `messages`, unless a turn is also split at its own."""
+    chats = {"messages": messages, "prompt": messages[:-1], "completion": messages[-1:]}
+    return {name: chats[name] for name in _chat_columns(form, is_turn=not example.is_conversation)} | example.columns
+
+
+def _chat_columns(form: Form, *, is_turn: bool) -> tuple[str, ...]:
+    if not is_turn:
+        return ("messages",)
+    return ("prompt", "completion") if form == "trl" else ("messages", "prompt", "completion")
+
+
+def _line(example: Example, form: Form) -> Row:
+    """Give a row of a .jsonl file. OpenAI's format marks a reply that is not to be learnt by its weight."""
+    if (has_pictures := bool(_pictures(example))) and form == "trl":
+        raise InputError("--form trl: TRL reads pictures only from a .parquet file.")
+    chat = [(_in_rgb(message) if form == "openai" else message).as_chat() for message in example.messages]
+    chat = chat if has_pictures else as_text(chat)
     if form == "openai":  # it takes no further keys
-        chat = [{"role": message["role"], "content": message["content"]} for message in messages]
-        for message in chat[:-1]:
-            if message["role"] == "assistant" and not example.is_conversation:
-                message["weight"] = 0
-        return {"messages": chat}
-    if example.is_conversation:
-        return {"messages": messages, **example.columns}
-    return {"prompt": messages[:-1], "completion": messages[-1:], **example.columns}
+        chat = [{"role": message["role"], "content": message["content"]} for message in chat]
+    earlier = {} if example.is_conversation else {"weight": 0}
+    weighed = [*(each | earlier if each["role"] == "assistant" else each for each in chat[:-1]), chat[-1]]
+    if form == "openai":
+        return {"messages": weighed}
+    if has_pictures:  # TRL could not read it, so the pictures are not written twice
+        return {"messages": weighed, **example.columns}
+    return _row(example, chat, form) | ({} if form == "trl" and earlier else {"messages": weighed})
 
 
 def _write_lines(examples: Examples, path: Path, form: Form) -> int:
     count = 0
     with path.open("wb") as file:
         for example in examples:
-            if (has_pictures := bool(_pictures(example))) and form == "trl":
-                raise InputError("--form trl: TRL reads pictures only from a .parquet file.")
-            chat = [(_in_rgb(message) if form == "openai" else message).as_chat() for message in example.messages]
-            file.write(to_json(_row(example, chat if has_pictures else as_text(chat), form), ensure_ascii=True) + b"\n")
+            file.write(to_json(_line(example, form), ensure_ascii=True) + b"\n")
             count += 1
     return count
 
@@ -97,8 +109,7 @@ def _write_table(examples: Examples, path: Path, form: Form, fields: set[str]) -
     text = pa.string()
     content = pa.list_(pa.struct({"type": text, "text": text})) if "images" in fields else text
     chat = pa.list_(pa.struct({"role": text, "content": content, **dict.fromkeys(fields & {"reasoning"}, text)}))
-    is_split = form == "trl" and not examples.selection.whole_conversations
-    columns = dict.fromkeys(("prompt", "completion") if is_split else ("messages",), chat)
+    columns = dict.fromkeys(_chat_columns(form, is_turn=not examples.selection.whole_conversations), chat)
     features = {}
     if "images" in fields:
         columns["images"] = pa.list_(pa.struct({"bytes": pa.binary(), "path": text}))

@@ -14,7 +14,7 @@ VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 EXPORTS = {
     "text.jsonl": ["--text-view"],
     "text-trl.parquet": ["--text-view", "--form", "trl"],
-    "pictures.parquet": ["--form", "messages"],
+    "pictures-conversations.parquet": ["--conversations"],
     "pictures-trl.parquet": ["--form", "trl"],
 }
 
@@ -32,13 +32,13 @@ def train_on(name):
     # The default max_length would cut every example off before its reply.
     config = SFTConfig("sft", max_length=None, max_steps=1, save_strategy="no", report_to="none", **on_cpu)
     model = VISION_MODEL if has_pictures else TEXT_MODEL
-    trainer = SFTTrainer(model, config, train_dataset=dataset.take(1), processing_class=processor)
+    trainer = SFTTrainer(model, config, train_dataset=dataset.select([len(dataset) - 1]), processing_class=processor)
 
-    batch, reply = next(iter(trainer.get_train_dataloader())), dataset[0].get("completion") or dataset[0]["messages"]
+    batch, reply = next(iter(trainer.get_train_dataloader())), dataset[-1].get("completion") or dataset[-1]["messages"]
     reply = reply[-1]["content"][0]["text"] if has_pictures else reply[-1]["content"]
     labels = batch["labels"][batch["labels"] != -100]
     assert reply in processor.decode(labels)
-    assert processor.decode(labels).strip().startswith(reply) == ("trl" in name)
+    assert processor.decode(labels).strip().startswith(reply) == ("conversations" not in name)
     assert ("pixel_values" in batch) == has_pictures
 
     before = (weight := trainer.model.get_input_embeddings().weight).clone()

@@ -39,6 +39,10 @@ def pictures_in(messages):
     return [base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in parts if "image_url" in part]
 
 
+def weighed(request):
+    return [message | {"weight": 0} if message["role"] == "assistant" else message for message in request]
+
+
 @pytest.fixture
 def run(provider, without_ray):
     """A model's win on an official mission, after a bad reply and a strike."""
@@ -61,7 +65,7 @@ def test_a_turn_is_its_stored_request_and_its_reply_and_filters_choose_among_the
         *[("expert", step, None) for step in (1, 2, 3)],
     ]
     for row in rows:
-        assert row["messages"][:-1] == run.request(row["game_id"], row["role"], row["step"])
+        assert row["messages"][:-1] == weighed(run.request(row["game_id"], row["role"], row["step"]))
     assert rows[0]["messages"][-1] == {"role": "assistant", "content": tagged(click("A")), "reasoning": "Let me see."}
 
     def steps(*arguments):
@@ -77,6 +81,8 @@ def test_a_turn_is_its_stored_request_and_its_reply_and_filters_choose_among_the
 
     [conversation] = export("--official", "--conversations", "--role", "defuser", "--with-errors")
     assert [message["role"] for message in conversation["messages"]] == ["system", *["user", "assistant"] * 4]
+    assert not any("weight" in message for message in conversation["messages"])
+    assert "completion" not in conversation
     assert pictures_in(conversation["messages"])[1:] == [pictures_in(row["messages"])[-1] for row in rows[:3]]
     assert [row["role"] for row in export("--official", "--conversations")] == ["expert"]
 
@@ -100,7 +106,11 @@ def test_each_trainers_form(run):
     [text] = export("--official", "--grade", "progress", "--as", "mock", "--text-view", output="out.parquet")
     assert "images" not in text
     assert text["messages"][-1] == {"role": "assistant", "content": text["messages"][-1]["content"]}
-    assert text == export("--official", "--grade", "progress", "--as", "mock", "--text-view")[0]
+    assert (text["prompt"], text["completion"]) == (text["messages"][:-1], text["messages"][-1:])
+    [line] = export("--official", "--grade", "progress", "--as", "mock", "--text-view")
+    assert line == text | {"messages": weighed(text["prompt"]) + text["completion"]}
+    [table] = export("--official", "--grade", "progress", output="out.parquet")
+    assert table == trl | {"messages": trl["prompt"] + trl["completion"]}
 
 
 COORDINATES = {"interaction_location_method": "coordinates", "thinking_method": "inner-monologue", **SMALL}
@@ -141,7 +151,7 @@ def test_a_model_that_answers_as_exported_is_asked_as_exported_and_wins(capabili
     )
     for row in rows:
         request = run.request(game["game_id"], row["role"], row["step"])
-        assert row["messages"][:-1] == (request if pictures_in(request) else as_text(request))
+        assert row["messages"][:-1] == weighed(request if pictures_in(request) else as_text(request))
 
 
 def test_a_click_becomes_the_mark_of_what_it_hit_without_its_thought_and_a_miss_is_left_out(provider):
