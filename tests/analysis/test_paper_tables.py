@@ -7,12 +7,13 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from PIL import Image
 
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.scores import Score, ScoreFile
 from mocks.projects import cli, plan_of, stored_run, write, write_player
 from tests.analysis.reports import planned_run, write_model
-from tests.plan.test_own_files import write_manual, write_prompts
+from tests.plan.test_own_files import write_prompts
 from tests.support.published import published
 from tests.support.studies import HOSTILE, picked, played, rows_of, store
 
@@ -90,17 +91,19 @@ def test_one_model_has_one_row_over_the_shipped_suites(provider):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("changed", [None, "prompts", "manual", "instructions"])
-def test_texts_that_were_edited_between_a_sync_and_an_async_run_share_no_row(changed):
+def test_texts_that_were_edited_between_a_sync_and_an_async_run_share_no_row():
+    def planned(folder, style, prompts="Same.", manual="Same.", instructions="Same."):
+        write("prompts/scenario.md", prompts)
+        write("book/0001.txt", manual)
+        players = [{"player": "mock", "name": "mock", "instructions": instructions}]
+        return planned_run(folder, suites=f"single-self-{style}@1", players=players, prompts="prompts", manual="book")
+
     write_model()
-    for suite in ("single-self-sync@1", "single-self-async@1"):
-        texts = {key: suite if key == changed else "Same." for key in ("prompts", "manual", "instructions")}
-        write_prompts(2)
-        write("prompts/scenario.md", texts["prompts"])
-        write_manual(text=texts["manual"])
-        players = [{"player": "mock", "name": "mock", "instructions": texts["instructions"]}]
-        planned_run(suite, suites=suite, players=players, prompts="prompts", manual="book")
-    assert len(rows_by_setup("single-self-sync@1", "single-self-async@1")) == (2 if changed else 1)
+    write_prompts(2)
+    Image.new("1", (1, 1)).save(write("book/0001.png", ""))
+    assert len(rows_by_setup(planned("first", "sync"), planned("same", "async"))) == 1
+    for key in ("prompts", "manual", "instructions"):
+        assert len(rows_by_setup("first", planned(key, "async", **{key: "Edited."}))) == 2, key
 
 
 def test_uncertain_and_owed_games_show_in_their_cells_and_in_every_export():

@@ -174,3 +174,21 @@ async def both(game):
     provider.answer = lambda request: verdict(0.5)
     assert (score(scorer="pair:both").exit_code, scores()["value"].to_list()) == (0, [1.5] * 3)
     assert len(provider.requests) == 12
+
+
+def test_a_question_that_is_read_from_a_file_leaves_no_old_score_when_it_changes(games, provider):
+    source = """
+from pydantic import BaseModel
+
+class Verdict(BaseModel):
+    score: float
+
+async def asked(game):
+    return (await game.ask_judge(open("polite.md").read(), Verdict)).score
+"""
+    write("reader.py", source)
+    assert (score(scorer="reader:asked").exit_code, score(scorer="reader:asked").exit_code) == (0, 0)
+    assert (len(scores()), len(provider.requests)) == (3, 3)
+    write("polite.md", "Are they rude?")
+    provider.answer = lambda request: verdict(1) if len(provider.requests) == 4 else Text("{", "length")
+    assert (score(scorer="reader:asked").exit_code, scores()["value"].to_list()) == (1, [1])
