@@ -16,9 +16,7 @@ SCOPE = ("measure", "measure_kind", "scorer_version", "mission_filter", "is_owed
 """The keys that say what a row's figures are of. A row has them only under a measure or a filter."""
 FEWEST_MISSIONS = 10
 """On fewer, the interval of a skewed measure's mean misses far too often."""
-NO_INTERVAL = (
-    f"A mean has an interval only on {FEWEST_MISSIONS} missions or more, and if they do not all give the same."
-)
+NO_INTERVAL = f"A mean has an interval only on {FEWEST_MISSIONS} missions or more, and only if their values differ."
 STATE_A_RANGE = "To bound a score, have its scorer return True or False, or a Score with one range for all games."
 
 

@@ -152,7 +152,7 @@ def _notes(cells: Sequence[Row], header: Collection[str], *, has_tags: bool) -> 
     if has_tags:
         yield "Rows that end in the start of a setup's id look alike, but are of different setups or releases."
     if any(cell["suite_missions"] not in (None, cell["missions_begun"]) for cell in cells):
-        yield "A cell that counts its missions has only part of its suite, and cannot be set against a whole one."
+        yield "A cell that counts its missions has only part of its suite, so it is not comparable with a whole one."
     if any(cell["suite_missions"] is None for cell in cells):
         yield "? The suite is not frozen in this project, so whether the cell has all of it is not known."
     if any(cell["owed"] for cell in cells):

@@ -118,12 +118,10 @@ def _show_games(job: Run, forecast: Forecast) -> None:
         span = f"{low} to {high}, likely {likely}"
         if name == "usd" and forecast.unpriced:
             rest = f" The others: {span}" if forecast.high.usd else ""
-            span = f"unknown, since {', '.join(forecast.unpriced)} has no price. See `prices`.{rest}"
+            span = f"unknown, since there is no price for {', '.join(forecast.unpriced)}. See `prices`.{rest}"
         show(f"{label}: {span}")
     if forecast.are_rooms_auto:
-        show(
-            f"The time assumes {forecast.rooms} at once. `rooms: auto` finds what the endpoints take only as it plays."
-        )
+        show(f"The time assumes {forecast.rooms} at once. `rooms: auto` finds the real number during the run.")
     budget, spent = job.progress.budget_usd, job.spent_usd()
     if budget is not None:
         short = ". The run is likely to stop short" if spent + forecast.estimate.likely.usd > budget else ""
@@ -144,7 +142,7 @@ def _show_parts(forecast: Forecast) -> None:
         tokens = [_millions(likely.input_tokens), _millions(likely.output_tokens)]
         shown = ["-", "-"] if part.player in forecast.unpriced else costs
         rows.append([part.player, part.suite, basis, f"{part.games:,}", *tokens, *shown])
-    show_table(["Player", "Suite", "Going by", "Games", "Input", "Output", "Likely cost", "Range"], rows, left=3)
+    show_table(["Player", "Suite", "Based on", "Games", "Input", "Output", "Likely cost", "Range"], rows, left=3)
 
 
 def _suggested_pilot(job: Run, forecast: Forecast) -> str | None:

@@ -59,13 +59,24 @@ def provider(name: str) -> None:
     say(f"Set its base_url, put `provider: {name}` on a roster entry, then run: gptnt-ray doctor MANIFEST --live")
 
 
+@new.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+def prompts(folder: Path) -> None:
+    """Write the built-in prompts to FOLDER, one file for each piece, for you to edit."""
+    from gptnt_ray.players.prompts.instructions import write_built_in_prompts
+
+    write_built_in_prompts(folder)
+    show(folder)
+    say(f"Edit any of its files, then put `prompts: {folder}` in a manifest.")
+
+
 _SIGNS = {"pass": "✓", "fail": "✗", "warn": "⚠", "skip": "⊘"}
 _HEADER = ("Config", "Exists", "Inst.", "Live", "Model", "Player", "Thinking", "Output", "Location")
 
 
 @click.command()
 @manifest_args
-@click.option("--live", is_flag=True, help="Send each model one small paid request.")
+@click.option("--live", is_flag=True, help="Send each model a paid request as large as a real one.")
 @click.option("--config-only", is_flag=True, help="Check the files, and neither the game nor Ray.")
 @multirun_option
 @json_option
@@ -149,7 +160,7 @@ def check_player(player: str, manifest: str | None, as_json: bool) -> None:
 @click.argument("player")
 @click.option("--from", "manifest", metavar="MANIFEST", help="Take PLAYER from this manifest's roster.")
 @click.option("--output", type=FILE, help="[default: NAME.zip]")
-@click.option("--run", type=RUN_FOLDER, metavar="DIR", help="The manifest's run folder, if not usual.")
+@click.option("--run", type=RUN_FOLDER, metavar="DIR", help="The manifest's run folder, if it is not output/MANIFEST.")
 @click.option("--live", is_flag=True, help="Prove it with the real model: one paid game.")
 def package(player: str, manifest: str | None, output: Path | None, run: Path | None, live: bool) -> None:
     """Write a player as one file, with no keys, once it has played a game from it in a clean folder.

@@ -88,7 +88,9 @@ def _forked(
         origin = {"game_id": game.game_id, "parent_id": parent.game_id, "from_step": from_step}
         show_json({**origin, "outcome": outcome, "parent_outcome": before, "error": failure and failure.message})
     elif outcome:
-        show(f"Fork {game.game_id}: {outcome} (the game itself: {before or 'error'}). It enters no score.")
+        show(
+            f"Fork {game.game_id}: {outcome} (the game itself: {before or 'error'}). Forks are not counted in results."
+        )
     if not outcome:
         cause = failure.message if failure else next(iter(fork.progress.stopped.values()), "it was stopped.")
         say(f"Error: fork {game.game_id} was cut short: {cause}\nThe same command will go on with it.")

@@ -29,7 +29,11 @@ _file_option = partial(click.option, type=FILE, metavar="FILE")
 @directory_args
 @click.option("--by", multiple=True, metavar="KEY", help=_BY_HELP)
 @click.option("--matrix", is_flag=True, help="Lay the rates out as Defuser by Expert.")
-@click.option("--table", type=click.Choice(["suite", "module"]), help="Lay them out for a paper, as player by this.")
+@click.option(
+    "--table",
+    type=click.Choice(["suite", "module"]),
+    help="Print a table for a paper, of players by suite or by module.",
+)
 @click.option("--pass-at", multiple=True, type=click.IntRange(min=1), metavar="K", help="Add pass@K. Repeatable.")
 @measure_option
 @missions_option

@@ -29,16 +29,26 @@ _NO_UPLOAD = "--upload, which scores in W&B Weave, is not supported. Without it 
 @click.option("--player", metavar="NAME", help="The model to ask.")
 @provider_option
 @click.option("--output", type=PATH, metavar="DIR", help="By default output/<task>_predictions/<model>.")
-@click.option("--allow-thinking/--no-thinking", default=None, help="Ask for reasoning first. On, but for how-do-you.")
+@click.option(
+    "--allow-thinking/--no-thinking", default=None, help="Ask for reasoning first. On by default, except in how-do-you."
+)
 @click.option("--limit-instances", type=click.IntRange(min=1), metavar="N", help="Ask only the first N items.")
 @click.option("--dataset", type=PATH, help="A local copy: a Parquet file, or a folder that `datasets` wrote.")
 @click.option("--dataset-revision", metavar="REF", help="A branch, tag or commit on the hub.")
 @click.option("--state-split", type=click.Choice(["state-change", "solved", "strikes"]), help="By default the first.")
 @click.option("--manual-artifact", type=PATH, help="The manual for expert-ocr-with-text: a PDF or a folder of pages.")
-@click.option("--count", type=click.IntRange(min=1), metavar="N", help="How many items a sim- task draws.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Of a sim- task. By default 0.")
-@click.option("--rule-seed", default="1", metavar="RULES", help="Of a sim- task: 1, 1764, or what `rules` takes.")
-@click.option("--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), default=1, help="Of how-do-you, for each module.")
+@click.option(
+    "--count", type=click.IntRange(min=1), metavar="N", help="How many items a sim- task draws. By default 550."
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The seed of a sim- task. By default 0."
+)
+@click.option(
+    "--rule-seed", default="1", metavar="RULES", help="A sim- task's rules: 1 (default), 1764, fresh-N or a file."
+)
+@click.option(
+    "--attempts", type=click.IntRange(1, _MOST_ATTEMPTS), default=1, help="How often how-do-you asks about each module."
+)
 @click.option("--output-file-prefix", metavar="TEXT", help="Begins the name of how-do-you's file.")
 @click.option("--download", is_flag=True, help="Only fetch and check the dataset, unless --throw is given too.")
 @click.option("--throw", is_flag=True, help="Ask and score, which is the default.")
@@ -176,7 +186,7 @@ def _show_summary(summary: "StaticsSummary") -> None:
         show("There is no accuracy while items are owed. The intervals hold however those are answered.")
     if summary.errors:
         counts = ", ".join(f"{count} {name}" for name, count in summary.errors.items())
-        show(f"Wrong for their form, whatever they meant: {counts}.")
+        show(f"Counted as wrong because they could not be used: {counts}.")
     if summary.is_generated:
         show("These items come from the simulator, so the figures are not comparable with GPTNT's.")
     if summary.spent_usd:

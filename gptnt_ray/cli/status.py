@@ -19,7 +19,7 @@ multirun_option = click.option(
     is_flag=True,
     expose_value=False,
     callback=lambda context, _, value: context.meta.update(multirun=value),
-    help="Sweep each KEY=A,B that is a condition's, in Hydra's grammar.",
+    help="Play a condition for each value of KEY=A,B, in Hydra's grammar.",
 )
 _OF_A_RUN_FOLDER = ("spending", "activity", "directives", "gpu_time")
 _COUNTS = {
@@ -80,4 +80,4 @@ def show_status(rows: Sequence[Row]) -> None:
     for cause in list(dict.fromkeys(cause for row in rows for cause in row["causes"]))[:5]:
         show(f"Failed: {cause}")
     if any(row["running"] for row in rows):
-        show("A run is in progress. Games in play count as unfinished.")
+        show("A run is in progress. Running games count as unfinished.")

@@ -30,7 +30,7 @@ def validate(path: Path, as_json: bool) -> None:
         show_json([{**asdict(report), "valid": report.is_valid} for report in reports])
     else:
         for report in reports:
-            holds = "a static evaluation" if report.is_statics else f"{report.games} games"
+            holds = "a static evaluation" if report.is_statics else f"games: {report.games}"
             show(f"{'✓' if report.is_valid else '✗'} {report.bundle} ({holds})")
             for sign, findings in (("✗", report.failures), ("⚠", report.warnings)):
                 for finding in findings[:_MOST_SHOWN]:
@@ -56,7 +56,7 @@ def validate(path: Path, as_json: bool) -> None:
 def new(directories: tuple[Path, ...], output_dir: Path, as_json: bool, **options: Any) -> None:
     """Make a bundle for each Defuser and suite in run folders, and for each result of a static task.
 
-    They are not upstream-release results.
+    GPTNT's leaderboard accepts only the results of its own releases, so expect it to refuse them.
     """
     from gptnt_ray.submissions.making import make_bundles
     from gptnt_ray.submissions.statics import find_evaluations, make_statics_bundles
@@ -77,7 +77,7 @@ def new(directories: tuple[Path, ...], output_dir: Path, as_json: bool, **option
             if each.error:
                 show(f"✗ No bundle for {each.defuser} in {each.suite}: {each.error}")
             else:
-                show(f"✓ {each.bundle} ({f'{each.items} items' if each.items else f'{each.games} games'})")
+                show(f"✓ {each.bundle} ({f'items: {each.items}' if each.items else f'games: {each.games}'})")
             for note in each.notes:
                 _show_under(f"⚠ {note}")
     if any(each.error for each in made):

@@ -55,7 +55,7 @@ def generate_missions(name: str) -> None:
 )
 @click.option("--force", is_flag=True, help="Remove spec files that this manifest does not make.")
 def generate(arguments: tuple[str, ...], output_dir: Path | None, force: bool) -> None:
-    """Write one spec file for each game of a manifest. `run` takes the folder, but does not need it."""
+    """Write a manifest's games as GPTNT's spec files. `run` accepts the folder, but does not need it."""
     from gptnt_ray.experiments.manifest_file import read_manifest, write_specs
     from gptnt_ray.plan.plan import make_plan
 

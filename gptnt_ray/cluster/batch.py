@@ -39,7 +39,7 @@ class RoomLimit:
     @property
     def summary(self) -> str:
         """How it has been used."""
-        return f"rooms: auto, {self.name}: at most {self.most_playing} at once. Its last limit was {self}."
+        return f"rooms: auto, {self.name}: at most {self.most_playing} ran at once, and the last limit was {self}."
 
     def __str__(self) -> str:
         return f"{self.limit} ({self.reason})"

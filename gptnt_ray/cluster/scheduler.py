@@ -36,7 +36,7 @@ from gptnt_ray.results.records import StoredGame
 
 _log = logging.getLogger(__name__)
 _THE_GAME, _THE_RUN = "The game", "The run"
-_RESERVING = "Each call sets aside the price of all its max_tokens."
+_RESERVING = "Raise it to go on: each call reserves the price of all its max_tokens."
 _LOST_ACTOR = Failure(message="an actor was lost.", remedy="resume")  # with the last news of a game that it finished
 _FAULTS_IN_A_ROW = 3
 _FAILED_GAMES_IN_A_ROW = 3

@@ -22,7 +22,7 @@ _MOST_LISTED = 16
 
 
 class InputError(ValueError):
-    """Something that the user gave cannot be used. The message says what, where and how to mend it."""
+    """Something that the user gave cannot be used. The message says what, where and how to fix it."""
 
 
 def unknown(kind: str, value: object, valid: Iterable[object]) -> str:

@@ -19,7 +19,7 @@ def find_executable(folder: Path) -> Path:
     pattern = _EXECUTABLES.get(sys.platform, "*.x86_64")
     found = [path for path in folder.glob(pattern) if not path.name.startswith((".", "UnityCrashHandler"))]
     if len(found) != 1:
-        raise InputError(f"{folder} must hold exactly one {pattern}, and holds {len(found)}.")
+        raise InputError(f"{folder} must contain exactly one {pattern}, and has {len(found)}.")
     if not os.access(found[0], os.X_OK):
         raise InputError(f"{found[0]} cannot be run. Try: chmod +x '{found[0]}'")
     return found[0]

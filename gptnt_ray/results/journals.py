@@ -39,7 +39,7 @@ def parse_journal(content: bytes, source: Path) -> WrittenJournal:
                 header = text
         except ValueError:
             if any(map(bytes.strip, lines[number:])):
-                raise InputError(f"{source}: line {number} is damaged. Mend it, or cut the file off there.") from None
+                raise InputError(f"{source}: line {number} is damaged. Fix it, or cut the file off there.") from None
             break
         size += len(line) + 1
     return WrittenJournal(header, events, size if header else 0)

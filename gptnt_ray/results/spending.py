@@ -37,7 +37,7 @@ def checked_spending(folder: RunFolder) -> float:
     try:
         return validated(_Spending, read_json(path), path).usd
     except InputError as error:
-        raise InputError(f"{error}\nMend the file. Or delete it, and only the cost of stored replies counts.") from None
+        raise InputError(f"{error}\nFix the file, or delete it to count only the stored replies.") from None
 
 
 def noted_spending(folder: RunFolder) -> float:

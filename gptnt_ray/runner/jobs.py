@@ -30,7 +30,10 @@ Job = Callable[[Ask], Awaitable[None]]
 """It runs in the driver, and stores its own result. If it raises SeatError, it stays owed."""
 
 _STOPPING = "Stopping. Calls in flight are awaited, since they are paid for. Press Ctrl-C again not to wait."
-_TOO_LITTLE = "what is left of budget_usd cannot pay for more. Each call sets aside the price of all its max_tokens."
+_TOO_LITTLE = (
+    "what is left of budget_usd cannot pay for more. "
+    "Raise it to go on: each call reserves the price of all its max_tokens."
+)
 _NOT_KNOWN = Served()
 _IN_A_ROW = 10
 _FEWEST_BLANKS = 3

@@ -154,8 +154,8 @@ def test_a_queue_is_still_not_charged_on_the_model_clock(clock):
     [
         ({"kind": "wall"}, [8], "4 for each CPU, in real time"),
         ({"memory": 80e6}, [20], "what the memory holds"),
-        ({"turn_s": 0.2}, range(16, 50), "what the CPUs are known to keep up with"),
-        ({"pairings": [("script", "script")], "cpus": 3}, [24], "what the CPUs are known to keep up with"),
+        ({"turn_s": 0.2}, range(16, 50), "limited by CPU"),
+        ({"pairings": [("script", "script")], "cpus": 3}, [24], "limited by CPU"),
     ],
 )
 def test_it_stays_within_the_machine(clock, batch, most, reason):

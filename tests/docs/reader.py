@@ -89,6 +89,7 @@ def _command(line, block):
     if words[:1] == ["scripts/test"] or words[:1] == [".ci/run"] or block.needs_more:  # the first two are running now
         return ""
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    line = re.sub("^scripts/", lambda _: f"{shlex.quote(str(ROOT))}/scripts/", line)
     done = subprocess.run(["bash", "-ec", line], env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr + done.stdout

@@ -19,9 +19,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def a_clones_folders():
-    for name in ("examples", "scripts"):
-        Path(name).symlink_to(ROOT / name)
+def with_examples():
+    Path("examples").symlink_to(ROOT / "examples")
     with patch.dict(MODULE_TYPES), patch.dict(EXTRA_PAGES), patch.dict(SKILLS), patch.dict(adding._added):
         yield
 
@@ -31,7 +30,7 @@ def after_the_tutorial(without_ray, tmp_path_factory):
     kept = tmp_path_factory.getbasetemp() / "after-the-tutorial"
     if not kept.exists():
         follow(TUTORIAL)
-        shutil.copytree(".", kept, ignore=shutil.ignore_patterns("examples", "scripts"))
+        shutil.copytree(".", kept, ignore=shutil.ignore_patterns("examples"))
     shutil.copytree(kept, ".", dirs_exist_ok=True)
 
 

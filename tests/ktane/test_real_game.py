@@ -357,7 +357,7 @@ def test_the_users_settings_are_backed_up_once():
     ("keys", "words"),
     [
         ({"game": "ktane"}, "game: say where the game is"),
-        ({"game": {"backend": "ktane", "path": "nowhere"}}, "must hold exactly one"),
+        ({"game": {"backend": "ktane", "path": "nowhere"}}, "must contain exactly one"),
         (
             {"game": {"backend": "ktane", "command": ["no-such-program"]}},
             "game.command: 'no-such-program' cannot be run",
@@ -388,7 +388,7 @@ def doctors_verdict(monkeypatch, **game):
 def test_doctor_finds_the_game_without_launching_it(provider, monkeypatch):
     write_player(provider)
     monkeypatch.delenv("DISPLAY", raising=False)
-    assert re.match("fail: .*game.path: .*must hold exactly one", doctors_verdict(monkeypatch, path="KTANE"))
+    assert re.match("fail: .*game.path: .*must contain exactly one", doctors_verdict(monkeypatch, path="KTANE"))
     write_install("true")
     assert re.match("fail: .*needs an X display", doctors_verdict(monkeypatch, path="KTANE"))
     monkeypatch.setenv("DISPLAY", ":7")

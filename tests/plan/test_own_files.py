@@ -54,6 +54,16 @@ def ids(**keys):
     return set(plan_of(**keys).games)
 
 
+def test_new_prompts_are_the_built_in_ones_and_overwrite_nothing(provider):
+    write_player(provider)
+    assert cli("new", "prompts", "mine").exit_code == 0
+    assert ids(prompts="mine") == ids()
+    write("mine/roles_expert.md", "Be brief.")
+    again = cli("new", "prompts", "mine")
+    assert (again.exit_code, "mine already exists" in again.stderr) == (2, True)
+    assert ids(prompts="mine") != ids()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", [1, 2])
 def test_a_prompt_folder_in_either_layout(provider, layout):

@@ -21,6 +21,17 @@ def test_weights_that_are_trained_again_into_one_path_are_another_player(model, 
     assert first == ids_with(start + b"a" * 50_000)
 
 
+@pytest.mark.parametrize("name", ["chat_template.jinja", "generation_config.json", "tokenizer.json"])
+def test_a_changed_template_or_setting_beside_the_weights_is_another_player(name, provider):
+    def ids_with(text):
+        write(f"tuned/{name}", text)
+        return plan_of(serving={"mock": "./tuned"}).games.keys()
+
+    write_player(provider)
+    write("tuned/model.safetensors", "Weights.")
+    assert ids_with("one") != ids_with("another")
+
+
 @pytest.mark.parametrize(("model", "is_noted"), [("/on/the/nodes", True), ("org/model", False), ("./here", False)])
 def test_weights_that_are_known_only_by_their_path_are_pointed_out(model, is_noted, provider):
     write_player(provider)

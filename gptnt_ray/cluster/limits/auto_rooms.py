@@ -67,7 +67,7 @@ class AutoRooms:
             by_cpus = REAL_TIME_ROOMS_PER_CPU * cpus, f"{REAL_TIME_ROOMS_PER_CPU} for each CPU, in real time"
         else:  # once games spend half of their time in our own code, more would only wait for a CPU
             open_calls = sum(search.open_calls for search in self._searches.values())
-            by_cpus = self._scripted.limit + round(2 * open_calls), "what the CPUs are known to keep up with"
+            by_cpus = self._scripted.limit + round(2 * open_calls), "limited by CPU"
         room_bytes = _ROOM_BYTES + _ACTOR_BYTES / (self._rooms.per_actor or math.inf)
         limit, self.total.reason = min(by_cpus, (memory / room_bytes, "what the memory holds"))
         self.total.limit = max(1, int(limit))

@@ -32,7 +32,7 @@ _DOUBTFUL_ROUNDS, _LEVEL_ROUNDS, _FORGOTTEN_AFTER = 4, 6, 40
 _NOTABLE_WAITING, _NOTABLE_FAULTS = 0.1, 0.05
 _FEWER_HITS, _FEWER_REPLIES = 0.1, 0.75
 _FALL, _ROOMS_PER_ENDED_GAME = 0.7, 0.1
-_OVERFLOW = "more overflow its cache"
+_OVERFLOW = "more games overflow the cache"
 _LEVEL = attrgetter("level")
 
 
@@ -169,7 +169,7 @@ class RoomSearch:
         self._judged_from = rooms.ended
         wanted, reason = _choose(present, [*levels.values()], is_early=not rooms.ended)
         if latest.is_held_up and (wanted + 1) * _LEVEL_WIDTH > latest.load:
-            wanted, reason = math.inf, "calls wait for its limits"
+            wanted, reason = math.inf, "calls are queueing at a limit"
         wanted = min(wanted, math.ceil(_FULL_STEP * latest.load))
         if wanted > self._ceiling:
             wanted, reason = self._ceiling, _OVERFLOW
@@ -214,10 +214,10 @@ def _choose(present: _Level, levels: Sequence[_Level], *, is_early: bool) -> tup
     """Give the load to have next, and the reason. A level that was left must be clearly better to be gone back to."""
     best = max(levels, key=lambda level: level.worth - (0 if level is present else level.error))
     if best is present is levels[-1]:
-        return math.ceil(round(best.load) * _step_up(best, levels, is_early=is_early)), "more get more replies a second"
+        return math.ceil(round(best.load) * _step_up(best, levels, is_early=is_early)), "throughput is still rising"
     if best is present is levels[0]:
-        return min(best.load / _SMALL_STEP, best.load - 1), "fewer are being tried"
-    return best.load, "more get no more replies a second"
+        return min(best.load / _SMALL_STEP, best.load - 1), "trying fewer games"
+    return best.load, "throughput has levelled off"
 
 
 def _step_up(top: _Level, levels: Sequence[_Level], *, is_early: bool) -> float:

@@ -12,6 +12,7 @@ from gptnt_ray.config.reading import read_text
 from gptnt_ray.players.capabilities import PlayerDeps
 from gptnt_ray.players.parsing.commands import Commands
 from gptnt_ray.players.prompts.facts import GameFacts
+from gptnt_ray.system.writing import write_atomically
 
 # GPTNT has no such files. A user's folder takes ours, unless it has its own, which may be empty.
 _ADDITIONS = (
@@ -106,8 +107,7 @@ class Prompts:
 
     def _piece(self, name: str, deps: PlayerDeps) -> str:
         if name not in self.pieces:
-            suffix = ".txt" if name.startswith("reflection") else ".md"
-            raise InputError(f"{self.source} has no {name}{suffix}, which the {deps.protocol.role} needs.")
+            raise InputError(f"{self.source} has no {_file_name(name)}, which the {deps.protocol.role} needs.")
         text = self.pieces[name]
         if name.startswith(("commands", "reflection")) and _uses_tags(deps):
             text = text.replace("`{", "`<action>{").replace("}`", "}</action>`")
@@ -131,6 +131,18 @@ def read_prompts(folder: Path | str) -> Prompts:
         twin = next(path for path in paths if path.suffix == ".txt" and path.with_suffix(".md") in paths)
         raise InputError(f"{folder} has both {twin.stem}.md and {twin.name}. Keep one.")
     return Prompts({**{name: built_in_prompts().pieces[name] for name in _ADDITIONS}, **pieces}, str(folder))
+
+
+def write_built_in_prompts(folder: Path) -> None:
+    """Write the built-in pieces to a new folder, in the layout that `read_prompts` reads."""
+    if folder.exists():
+        raise InputError(f"{folder} already exists, and was left as it is.")
+    for name, text in built_in_prompts().pieces.items():
+        write_atomically(folder / _file_name(name), text)
+
+
+def _file_name(piece: str) -> str:
+    return f"{piece}.txt" if piece.startswith("reflection") else f"{piece}.md"
 
 
 def _uses_tags(deps: PlayerDeps) -> bool:
