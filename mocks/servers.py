@@ -30,6 +30,8 @@ class Server:
     lengths: float = 0
     """The same for its output tokens."""
     refuses_above: float = math.inf
+    outside_load: tuple[float, float] = (math.inf, 1)
+    """From when it is how many times slower, for a reason that is not our load."""
     queue: deque = field(default_factory=deque)
     working: list = field(default_factory=list)
     progress: float = 0
@@ -126,7 +128,8 @@ class Rooms:
                     limiter.release(call.permit)
                     self.after(0.5, self.ask, call.room, call.turn)
                     continue
-                call.sent_at = self.clock.now
+                call.sent_at, (since, slower) = self.clock.now, server.outside_load
+                call.alone *= slower if call.sent_at >= since else 1
                 server.queue.append(call)
                 server.run_until(self.clock.now)
 

@@ -15,7 +15,7 @@ from gptnt_ray.cluster.limits import endpoint
 from gptnt_ray.models import limiter
 from mocks.servers import Rooms, Server, charge, overcharge
 
-SERVERS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
+SERVERS = {
     "healthy": ({}, {}),
     "4-slots": ({"slots": 4}, {}),
     "12-slots": ({"slots": 12}, {}),
@@ -23,6 +23,7 @@ SERVERS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "2.5%-a-call": ({"batching": 0.025}, {}),
     "10%-a-call": ({"batching": 0.1}, {}),
     "slows-by-itself": ({}, {"seconds": 3}),
+    "slows-by-itself-early": ({"outside_load": (15, 2)}, {}),
     "gains-slots": ({"slots": 4}, {"slots": math.inf}),
     "loses-slots": ({}, {"slots": 4}),
 }

@@ -77,6 +77,7 @@ _URL = re.compile(r"://(?:([^\s/'\"{}]+)@)?[^\s/?'\"]*([^\s?#'\"]*)(?:\?([^\s#'\
 _ARGUMENT = re.compile(r"""(?:^|(?<=[\s=,]))(?:--?([\w.-]+)[= ]|(\w+)=)(?=['"]([^'"]+)['"]|['"]?([^\s'"-][^\s'"]*))""")
 _PROSE = re.compile(r"(?!(bearer|basic|token|key|api-?key)\s+\S+$)[^\s=]{1,19}(\s+[^\s=]{1,19})+", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{16}")
+_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _BLANK = re.compile(rf"{re.escape(HIDDEN)}|\$[A-Z_]+|{{[a-z_]+}}")  # what a shell or a launcher fills in
 _VARIABLE_NAME = re.compile(r"[A-Z\d]+(_[A-Z\d]+)+")
 _JSON_PAIR = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"([^"\\]+)')
@@ -342,7 +343,9 @@ def hide_only(text: str, secrets: Collection[str]) -> str:
 def _holds_a_key(line: str) -> bool:
     """Say whether a line of YAML surely has a key written out in it, and not a reference, a path or a stand-in."""
     line = REFERENCE.sub(r"\2", line)  # a reference's default is written out too
-    named = (value for flag, name, value in _SETTING.findall(line) if is_key_by_name(flag or name, value))
+    # Other programs' files have such names too, for a cache's key or a Kubernetes secret, so a name is not enough.
+    drawn = (each for each in _SETTING.findall(line) if _RANDOM.search(each[2]) or _UUID.fullmatch(each[2]))
+    named = (value for flag, name, value in drawn if is_key_by_name(flag or name, value))
     found = (*named, *_SHAPE.findall(line), *secrets_in_urls(line, only_named=True))
     return any(_is_unmistakable(each) and not each.startswith(tuple("/~.${<")) for each in found)
 

@@ -54,7 +54,8 @@ class Manuals:
             raise InputError(
                 f"these games are played by {played}, and the manual does not say which rules it describes. If it is "
                 f"written for those, add `manual_rules: {_as_written(played)}`. If it is the standard manual, play by "
-                "rule seed 1: name revision 1 of the suite, as in single-self-sync@1, and give no `rules`."
+                "rule seed 1: name revision 1 of the suite, as in single-self-sync@1, and give no `rules`. "
+                "A fork or an export reads these keys from `manifest` in the folder's run.json."
             )
         elif self._own_rules != played:
             raise InputError(

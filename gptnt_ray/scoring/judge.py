@@ -35,7 +35,7 @@ _AGAIN = "That does not fit the schema. Answer again. "
 
 
 class NotAskedYet(BaseException):
-    """A question needs the model. It is no Exception, so that a scorer's own `except` lets it through."""
+    """The question with this digest needs the model. It is no Exception, so a scorer's `except` lets it through."""
 
 
 class _Answer(BaseModel):
@@ -87,7 +87,7 @@ class Judge:
             with suppress(ValidationError):  # the scorer may now check more than its schema says
                 return shape.model_validate(known.answer)
         if self.ask is None:
-            raise NotAskedYet
+            raise NotAskedYet(question)
         if question not in self._asked:
             request = Request(encodable(prompt), _INSTRUCTIONS + schema)
             self._asked[question] = asyncio.create_task(self._ask_and_keep(self.ask, question, request, shape))

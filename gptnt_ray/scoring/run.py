@@ -21,6 +21,8 @@ from gptnt_ray.scoring.judge import Judge, NotAskedYet, StoredAnswers
 from gptnt_ray.scoring.scorer import SCORING_VERSION, Scorer
 from gptnt_ray.system.blocking import run_to_end
 
+_TRIES_FOR_CHANCE = 12
+
 
 def run_settings(directory: Path) -> dict[str, Any]:
     """Give the cap, limits, prices and serving of a folder's latest run, which hold for its judges too."""
@@ -92,14 +94,28 @@ class Scoring:
         self, scores: _Scores, answers: StoredAnswers | None, paths: dict[str, Path]
     ) -> list[Path]:
         """Score the games that need no new answer, and list the others."""
-        to_ask = []
+        to_ask, is_random = [], False
         for game_id, path in paths.items():
-            try:
-                await self._score(scores, answers, path, None)
-            except* NotAskedYet:
-                scores.note(game_id, None)
-                to_ask.append(path)
+            if is_random and game_id in scores.kept:
+                continue
+            if not (questions := await self._open_questions(scores, answers, path)):
+                continue
+            if game_id in scores.kept:  # questions that are new each time say nothing of its data, and cost money
+                again = [await self._open_questions(scores, answers, path) for _ in range(_TRIES_FOR_CHANCE)]
+                if is_random := any(each != questions for each in again):
+                    continue
+            scores.note(game_id, None)
+            to_ask.append(path)
         return to_ask
+
+    async def _open_questions(self, scores: _Scores, answers: StoredAnswers | None, path: Path) -> set[str]:
+        """Score a game if the judge's stored answers are enough. If not, give the questions that it stopped at."""
+        questions = set[str]()
+        try:
+            await self._score(scores, answers, path, None)
+        except* NotAskedYet as stopped:
+            questions = set(map(repr, stopped.exceptions))
+        return questions
 
     def _asking(
         self,

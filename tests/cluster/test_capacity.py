@@ -70,6 +70,12 @@ def test_most_of_a_slowdown_is_taken_off_the_calls_that_show_it(clock, server):
     assert 0.95 < fmean(map(charge, runs)) < 1.15
 
 
+def test_a_server_that_slows_by_itself_as_our_load_rises_is_charged_in_full_once_it_is_checked(clock):
+    rooms = Rooms(clock, [Server(**VARIED, outside_load=(clock.now + 15, 2))])
+    rooms.play(150)
+    assert charge(rooms.play(300)) > 0.97
+
+
 def test_a_slow_spell_does_not_discount_the_calls_after_it(clock):
     rooms = Rooms(clock, [server := Server(**VARIED)])
     rooms.play(SHORT_RUN)

@@ -65,13 +65,13 @@ def test_an_uploaded_env_file_stops_the_job(path, home):
 @pytest.mark.parametrize(
     "line",
     [
-        "api_key: made-up-and-written-out",
-        "provider: {base_url: 'http://lab/v1', api_key: 'made4up9'}",
-        "# api_key: made4up9",
-        "api_key: ${oc.env:LAB_KEY,made4up9}",
-        "extra_headers: {Authorization: Bearer made-up-and-written-out}",
+        "api_key: 01234567-89ab-cdef-0123-456789abcdef",
+        "provider: {base_url: 'http://lab/v1', api_key: 'made4up9made4up9'}",
+        "# api_key: made4up9made4up9",
+        "api_key: ${oc.env:LAB_KEY,made4up9made4up9}",
+        "extra_headers: {Authorization: Bearer made4up9made4up9}",
         "base_url: https://me:made4up9@lab/v1",
-        "command: vllm serve --hf-token made4up9",
+        "command: vllm serve --hf-token made4up9made4up9",
     ],
 )
 def test_a_key_in_an_uploaded_config_stops_the_job(line, home, monkeypatch):
@@ -87,6 +87,8 @@ def test_a_job_may_have_references_stand_ins_and_all_that_we_ship(home):
     for folder in ("configs", "examples"):
         shutil.copytree(SHIPPED / folder, folder)
     lines = ["api_key: ${oc.env:LAB_KEY_2,EMPTY}", "api_key: not-needed", "ssh_private_key: /home/me/id_ed25519"]
+    lines += ["key: pip-cache-v1-linux-py311", "ssh_private_key: keys/lab2027.pem", "imagePullSecret: regcred1"]
+    lines += ["api_key: not-needed-for-local-server", "api_key: os.environ/OPENAI_API_KEY", "api_key: *shared_key_1"]
     write("mine.yml", "\n".join([*lines, "extra_headers: {X-Team: lab-2026}", "eos_token: <|end_of_turn_1|>"]))
     write(home / KEYS, "TENANT=one")
     load_env_file()

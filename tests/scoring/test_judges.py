@@ -176,6 +176,22 @@ async def both(game):
     assert len(provider.requests) == 12
 
 
+def test_a_function_that_words_its_question_by_chance_is_not_paid_for_again(games, provider):
+    source = """
+import uuid
+from pydantic import BaseModel
+
+class Verdict(BaseModel):
+    score: float
+
+async def asked(game):
+    return (await game.ask_judge(f"Grade {uuid.uuid4()}.", Verdict)).score
+"""
+    write("chance.py", source)
+    assert (score(scorer="chance:asked").exit_code, score(scorer="chance:asked").exit_code) == (0, 0)
+    assert (len(scores()), len(provider.requests)) == (3, 3)
+
+
 def test_a_question_that_is_read_from_a_file_leaves_no_old_score_when_it_changes(games, provider):
     source = """
 from pydantic import BaseModel

@@ -164,6 +164,8 @@ class Capacity:
         if suspect.load > 1 and found.bound(-0.5 if self.slows_down else -1) > self._tolerated:
             self._fall(suspect.load, found.bound(0))
         else:
+            if not self.slows_down:  # the server slowed by itself as our load rose, which the curve would blame on us
+                self.curve = LoadCurve()
             self._begin(suspect.limit)
             self._trials[-1].is_repeated = True
 
