@@ -58,8 +58,10 @@ def compare(
     if detect:
         study.check_is_of_rates("--detect")
     matching = sides.pair_sides(study, **selectors)
-    for cells in setup_columns([side.setup for side in matching.left_out])[1]:
-        say(f"Not compared, for want of a counterpart: {'  '.join(cells)}")
+    # They are named among all the others, so that one that looks like a compared setup gets its id.
+    named = [side.setup for side in (*matching.left_out, *(side for pair in matching.pairs for side in pair))]
+    for cells in setup_columns(named)[1][: len(matching.left_out)]:
+        say(f"Not compared, as it has no counterpart: {'  '.join(cells)}. --baseline or --candidate can choose it.")
     rows = comparing.comparisons(study, matching, detect=detect or 0.1, corrected=not uncorrected)
     if as_json:
         show_json(rows)

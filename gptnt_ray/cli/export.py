@@ -19,7 +19,7 @@ _GRADES = click.Choice(["progress", "upkeep", "neutral", "strike"])
 
 @click.command()
 @directory_args
-@click.option("--output", "-o", type=FILE, required=True, help="A .jsonl or .parquet file.")
+@click.option("--output", "-o", type=FILE, required=True, help="A .jsonl or .parquet file to write or replace.")
 @click.option("--role", "roles", type=_ROLES, multiple=True, help="Only this role's turns.")
 @click.option("--outcome", "outcomes", type=_OUTCOMES, multiple=True, help="Only games that ended so. Repeatable.")
 @click.option("--grade", "grades", type=_GRADES, multiple=True, help="Only Defuser turns of this grade. Repeatable.")

@@ -46,7 +46,7 @@ def player(name: str) -> None:
     from gptnt_ray.config.scaffolds import write_scaffold
 
     show(write_scaffold("player", name))
-    say("Fill in each ???, then run: gptnt-ray doctor --live")
+    say("Fill in each ???, name the player in a manifest, and run: gptnt-ray doctor MANIFEST --live")
 
 
 @new.command()

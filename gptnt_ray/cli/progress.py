@@ -85,7 +85,7 @@ def _lines(progress: RunProgress) -> Iterator[str]:
         if each.is_held:
             limit += " (slower with more)"
         faults = f"{each.rate_limits} rate limits, {each.other_faults} other faults"
-        yield f"{each.name}: {each.in_flight} calls, {each.waiting} waiting, {limit}, {faults}"
+        yield f"{each.name}: {each.in_flight} calls in flight, {each.waiting} waiting, {limit}, {faults}"
     for name, meters in progress.replicas.items():
         loaded = [(number, meter) for number, meter in enumerate(meters, start=1) if meter.state != "stopped"]
         for number, meter in loaded[:_REPLICAS_SHOWN]:

@@ -104,6 +104,8 @@ class Condition(Overrides):
     """Any of the keys that change a player, for the Expert only."""
     ablation: Several[Ablation] = Field(default_factory=list)
     """`text-view`, `oracle-expert` or `solo`. The first can be listed with either of the others."""
+    prompts: str | None = Field(default=None, exclude_if=lambda folder: folder is None)
+    """A folder of prompts for this condition, in place of the manifest's or the built-in ones."""
     rules: str | None = None
     """A rule set for this condition, with its manual."""
 

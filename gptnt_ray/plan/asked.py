@@ -19,7 +19,6 @@ from gptnt_ray.plan.identity import Ingredients, player_ingredients
 from gptnt_ray.plan.roster import in_run, read_player
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.profile import PlayerProfile
-from gptnt_ray.players.prompts.instructions import built_in_prompts
 
 RUN_KEYS = ("budget_usd", "limits", "prices", "serving")
 """The keys of a manifest that hold for any call."""
@@ -107,7 +106,7 @@ def _check(profile: PlayerProfile, overrides: Sequence[str]) -> None:
 def _config(profile: PlayerProfile) -> PlayerConfig:
     """Resolve it as for a game, so that it is built and served as it would be there, with room for any question."""
     plain = LoadedCondition(None, {"defuser": []}, frozenset(), None)
-    config = resolve_player(profile, _ALONE, plain, built_in_prompts(), DirectiveReader(None))
+    config = resolve_player(profile, _ALONE, plain, DirectiveReader(None))
     return replace(
         config, capabilities=config.capabilities.model_copy(update={"max_observations_per_request": MOST_FRAMES})
     )

@@ -1,8 +1,9 @@
 """Apply a run's conditions, and resolve each player for its role."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from os.path import expanduser
 from typing import Any, get_args
 
 from gptnt_ray.config.errors import InputError, blamed
@@ -14,7 +15,7 @@ from gptnt_ray.plan.directives import DirectiveReader
 from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.parts import LoadedParts
 from gptnt_ray.players.profile import LoadedOverrides, PlayerProfile, load_overrides
-from gptnt_ray.players.prompts.instructions import Prompts
+from gptnt_ray.players.prompts.instructions import Prompts, built_in_prompts, read_prompts
 from gptnt_ray.players.prompts.text_view import TEXT_VIEW_PROMPT
 from gptnt_ray.rules.rule_file import rules_named
 from gptnt_ray.rules.rule_set import RuleSet
@@ -39,10 +40,13 @@ class LoadedCondition:
     ablations: frozenset[Ablation]
     rules: RuleSet | None
     """In place of those of the suite's rule seed."""
+    prompts: Prompts = field(default_factory=built_in_prompts)
 
 
 def load_conditions(settings: PlaySettings, source: str) -> list[LoadedCondition]:
-    """Look up the parts, partner profiles and rules of each condition."""
+    """Look up the parts, partner profiles, prompts and rules of each condition."""
+    with blamed(source, "prompts"):
+        usual_prompts = read_prompts(settings.prompts) if settings.prompts else built_in_prompts()
     with blamed(source, "rules"):
         usual_rules = rules_named(settings.rules) if settings.rules else None
     conditions: dict[Any, Condition] = settings.conditions or {None: Condition()}
@@ -54,10 +58,11 @@ def load_conditions(settings: PlaySettings, source: str) -> list[LoadedCondition
                 own = load_overrides(getattr(condition, role) or Overrides(), Origin())
                 overrides[role] = [each for each in (both, own) if not each.is_empty]
             rules = rules_named(condition.rules) if condition.rules else usual_rules
+            prompts = read_prompts(expanduser(condition.prompts)) if condition.prompts else usual_prompts  # noqa: PTH111
         if settings.game.backend != "simulator" and (rules or condition.ablation):
             place = "rules" if rules else f"conditions.{name}.ablation"
             raise InputError(f"{source}: {place}: this needs `game: simulator`.")
-        loaded.append(LoadedCondition(name, overrides, frozenset(condition.ablation), rules))
+        loaded.append(LoadedCondition(name, overrides, frozenset(condition.ablation), rules, prompts))
     return loaded
 
 
@@ -65,7 +70,6 @@ def resolve_player(
     profile: PlayerProfile,
     protocol: PlayerProtocol,
     condition: LoadedCondition,
-    prompts: Prompts,
     reader: DirectiveReader,
 ) -> PlayerConfig:
     """Apply the roster's overrides and then the condition's, for one role. The setup adds the manual and the rules."""
@@ -81,7 +85,7 @@ def resolve_player(
     config = _config(profile.with_settings(settings), protocol, overrides)
     if profile.kind == "script":
         return _script_config(config, overrides, reader, has_text_view)
-    return _model_config(config, overrides, prompts, has_text_view)
+    return _model_config(config, overrides, condition.prompts, has_text_view)
 
 
 def _config(profile: PlayerProfile, protocol: PlayerProtocol, overrides: list[LoadedOverrides]) -> PlayerConfig:

@@ -122,7 +122,11 @@ class Plan:
         elif not profile.capabilities.tokens_per_image and any(sees_free):
             advice = "Set tokens_per_image among its capabilities."
             if profile.stem in config_files("player"):
+                provider = next(
+                    (each.provider for each in self.file.manifest.players if each.player == profile.stem), None
+                )
                 advice = f"Run: gptnt-ray measure-tokens-per-image {profile.stem}"
+                advice += f" --provider {provider}" if provider else ""
             yield f"{profile.name} counts pictures as free. {advice}"
 
 

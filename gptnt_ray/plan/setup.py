@@ -24,7 +24,6 @@ from gptnt_ray.players.config import PlayerConfig
 from gptnt_ray.players.module_types import pack_module_types
 from gptnt_ray.players.profile import IS_GUESSED, PlayerProfile
 from gptnt_ray.players.prompts.facts import GameFacts
-from gptnt_ray.players.prompts.instructions import built_in_prompts, read_prompts
 from gptnt_ray.results.records import Setup
 from gptnt_ray.rules.rule_set import RuleSet, rule_set
 from gptnt_ray.usercode.objects import UserObject
@@ -109,8 +108,6 @@ class SetupResolver:
         self._settings, self._source = settings, source
         run = settings if isinstance(settings, RunManifest) else None
         self.directives = DirectiveReader(settings.directives_model, folder, may_ask=may_ask, run=run)
-        with blamed(source, "prompts"):
-            self._prompts = read_prompts(settings.prompts) if settings.prompts else built_in_prompts()
         self.manuals = Manuals(settings, source)
         self.conditions = load_conditions(settings, source)
         self._players: dict[tuple[PlayerProfile, PlayerProtocol, str | None], PlayerConfig] = {}
@@ -196,7 +193,7 @@ class SetupResolver:
             if config.model is None:
                 continue
             overrides = (*profiles[role].overrides, *condition.overrides[role])
-            yield "prompt pieces", self._pieces_digest
+            yield "prompt pieces", self._pieces_digests[condition.name]
             yield f"{role}'s instructions", digest([text for each in overrides if (text := each.stated.text_for(role))])
             if not config.protocol.is_playing_alone:
                 yield f"{role}'s partner profile", digest(config.partner and config.partner.model_dump(mode="json"))
@@ -204,15 +201,15 @@ class SetupResolver:
                 yield "own manual", config.manual.digest
 
     @cached_property
-    def _pieces_digest(self) -> str:
-        return digest(dict(self._prompts.pieces))
+    def _pieces_digests(self) -> dict[str | None, str]:
+        return {each.name: digest(dict(each.prompts.pieces)) for each in self.conditions}
 
     def _resolve_player(
         self, profile: PlayerProfile, protocol: PlayerProtocol, condition: LoadedCondition
     ) -> PlayerConfig:
         key = (profile, protocol, condition.name)
         if key not in self._players:
-            self._players[key] = resolve_player(profile, protocol, condition, self._prompts, self.directives)
+            self._players[key] = resolve_player(profile, protocol, condition, self.directives)
         if self._players[key].parts.needs_view and self._settings.game.backend != "simulator":
             raise InputError(f"a part of {profile.name} has needs_view, which only `game: simulator` can give.")
         return self._players[key]

@@ -101,6 +101,7 @@ def diagnose(file: ManifestFile | None, *, live: bool, config_only: bool = False
             command = f"gptnt-ray measure-tokens-per-image {spec.player}"
             command += f" --provider {spec.provider}" if spec.provider else ""
             report.checks.append(Check("Image tokens", "fail", f"{check.label} has none. Run: {command}"))
+            plan_checks = [each for each in plan_checks if not each.note.endswith(command)]
     report.checks += plan_checks
     report.checks += _check_suites()
     if not config_only:

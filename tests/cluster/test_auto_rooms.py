@@ -223,5 +223,5 @@ def test_a_run_begins_with_eight_games_adds_more_and_says_so(provider, monkeypat
     result = cli("run", manifest, "--rooms", "auto", "--output", "run")
     assert (result.exit_code, seen, [*games_in("run")["outcome"]]) == (0, [8], ["solved"] * 12)
     assert "rooms: mock " in result.stderr
-    assert "rooms: auto, mock: at most 12 at once." in result.stderr
+    assert "rooms: auto, mock: at most 12 ran at once," in result.stderr
     assert [each.most_playing for each in read_activity(RunFolder(Path("run"))).rooms] == [12, 12]

@@ -64,6 +64,18 @@ def test_new_prompts_are_the_built_in_ones_and_overwrite_nothing(provider):
     assert ids(prompts="mine") != ids()
 
 
+@pytest.mark.parametrize(
+    "keys", [{"conditions": {"a": {}, "b": {"prompts": "mine"}}}, {"sweep": {"prompts": [None, "mine"]}}]
+)
+def test_a_condition_may_have_prompts_of_its_own(provider, keys):
+    write_player(provider)
+    cli("new", "prompts", "mine")
+    write("mine/roles_expert.md", "Be brief.")
+    setups = plan_of(**keys).resolved.values()
+    assert ["Be brief." in each.players["expert"].instructions for each in setups] == [False, True]
+    assert len({each.texts["prompt pieces"] for each in setups}) == 2
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", [1, 2])
 def test_a_prompt_folder_in_either_layout(provider, layout):

@@ -22,6 +22,7 @@ _CHANGES = {
     "directives": ("directives{}",),
     "parts": ("parts", "prompts", "variables"),
     "ablation": ("ablation", "text_view", "capabilities", "prompts", "manual"),
+    "prompts": ("prompts",),
     "rules": ("rules", "manual"),
 }
 """The ingredients that each key of a condition can change. `{}` stands for the rest of a dotted key."""

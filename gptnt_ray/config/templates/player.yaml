@@ -1,5 +1,5 @@
 # @package player
-# Fill in each ???, then check the file with: gptnt-ray doctor --live
+# Fill in each ???, name the player in a manifest, and run: gptnt-ray doctor MANIFEST --live
 defaults:
   - _self_
 
@@ -32,7 +32,7 @@ action_predictor:
     # model:
     #   _target_: pydantic_ai.models.openai.OpenAIChatModel
     #   model_name: the-name-that-the-server-knows
-    #   provider: vllm  # reads VLLM_BASE_URL and VLLM_API_KEY; a provider file replaces it
+    #   provider: vllm  # only if you use no provider file; it needs VLLM_BASE_URL, and reads VLLM_API_KEY
     # model_settings:
     #   max_tokens: 1000  # reasoning counts against it
     #   temperature: 0.6  # null for a model that takes none, such as Claude 5 or Gemini 3.6, and later ones
