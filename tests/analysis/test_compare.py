@@ -31,6 +31,12 @@ def test_two_runs_are_compared_setup_by_setup():
     assert "counterpart: mine@1  c  c" in cli("compare", "one", "two").stderr
 
 
+def test_a_setup_that_is_left_out_is_told_from_a_compared_one_of_the_same_name():
+    store("one", played("W W"), played("T T", prompts="new"))
+    store("two", played("W T"))
+    assert "no counterpart: mine@1 [" in cli("compare", "one", "two").stderr
+
+
 def test_conditions_are_compared_within_each_pairing_and_corrected():
     wins = {"stock": "T " * 7, "careful": "W " * 7, "brief": "T " * 7}
     store("run", *(played(words, name, name, condition=key) for key, words in wins.items() for name in "ab"))

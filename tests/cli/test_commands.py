@@ -43,6 +43,8 @@ def test_adding_a_model_from_an_empty_folder(provider):
     Path(".env").write_bytes(f"BOX_KEY={KEY}\r\n".encode("utf-8-sig"))
     status, _, checks = doctor(manifest, "--config-only")
     assert (status, checks[0], provider.requests) == (1, ("Image tokens", "fail"), [])
+    assert ("Run plan", "warn") not in checks
+    assert "measure-tokens-per-image mine --provider box" in cli("run", manifest, "--dry-run").stderr
 
     assert cli("measure-tokens-per-image", "mine", "--provider", "box").exit_code == 0
     assert read_profile(find_profile("mine")).capabilities.tokens_per_image == TOKENS_PER_IMAGE
