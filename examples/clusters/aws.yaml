@@ -38,6 +38,7 @@ file_mounts:
   ~/gptnt_ray/README.md: README.md
   ~/gptnt_ray/configs: configs
   ~/gptnt_ray/gptnt_ray: gptnt_ray
+  ~/gptnt_ray/gptnt_verifiers.py: gptnt_verifiers.py
   ~/gptnt_ray/lockfiles: lockfiles
   ~/gptnt_ray/missions: missions
   ~/gptnt_ray/pyproject.toml: pyproject.toml
