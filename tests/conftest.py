@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+import gptnt_ray.scoring.blame  # noqa: F401  # early, since pydantic searches all loaded modules for each of its forms
 from gptnt_ray.cluster import startup
 from gptnt_ray.config import secrets
 from gptnt_ray.models import session

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, create_model, model_validator
+from pydantic import BaseModel, ConfigDict, create_model, model_validator
 
 from gptnt_ray.episode.events import Step
 from gptnt_ray.game.mission import MODULE_IDS, NEEDY_MODULE_IDS
@@ -58,7 +58,11 @@ async def _ask(game: ScoredGame, prompt: str, shape: type[M], check: Callable[[M
         return answer
 
     validators: dict[str, Any] = {"checked": model_validator(mode="after")(checked)}
-    strict = create_model(shape.__name__, __base__=shape, __doc__=shape.__doc__, __validators__=validators)
+    # It inherits its fields' docstrings. Pydantic would search every loaded module for source that it does not have.
+    config = ConfigDict(use_attribute_docstrings=False)
+    strict = create_model(
+        shape.__name__, __base__=shape, __config__=config, __doc__=shape.__doc__, __validators__=validators
+    )
     return await game.ask_judge(prompt, strict)
 
 
