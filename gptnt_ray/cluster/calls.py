@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from gptnt_ray.models.request import Completion, Request
 
 _LOST_ACTORS = 3
-_POLL_S, _SETTLING_S = 0.1, 0.5
+_POLL_S = 0.1
 
 
 class RemoteModel:
@@ -59,9 +59,7 @@ class RemoteModel:
             yield
         finally:
             has_lost_calls, ending = bool(self._pool.busy), self._tasks.cancel()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SETTLING_S):
-                    await self._pool.finish()
+            await self._pool.finish(must_hurry=has_lost_calls)
             self._budget.spent += self._budget.in_flight if has_lost_calls else 0
             self._pool.close()
             await ending

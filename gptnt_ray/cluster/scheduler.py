@@ -40,7 +40,7 @@ _RESERVING = "Raise it to go on: each call reserves the price of all its max_tok
 _LOST_ACTOR = Failure(message="an actor was lost.", remedy="resume")  # with the last news of a game that it finished
 _FAULTS_IN_A_ROW = 3
 _FAILED_GAMES_IN_A_ROW = 3
-_TICK_S, _SETTLING_S = 0.2, 0.5
+_TICK_S = 0.2
 _STARTS_AT_ONCE = 64  # thousands would hold up the quotas and journals of those in play
 _LAST_CALLS_S = 20  # Slurm and Kubernetes kill 30 s after their SIGTERM
 
@@ -157,9 +157,10 @@ class Scheduler:
             has_lost_calls = bool(self._rooms or self._preflights.running)
             ending = self._tasks.cancel()
             self._games.close()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SETTLING_S):
-                    await asyncio.gather(*(pool.finish() for pool in self._everyone.values()))
+            await asyncio.gather(
+                *(pool.finish(must_hurry=has_lost_calls) for pool in self._players.values()),
+                *(pool.finish() for pool in self._people.values()),
+            )
             self._budget.spent += self._budget.in_flight if has_lost_calls else 0
             for pool in self._everyone.values():
                 pool.close()

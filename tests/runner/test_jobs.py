@@ -1,5 +1,7 @@
 """Jobs that each ask a model."""
 
+import asyncio
+import math
 import os
 import signal
 import threading
@@ -7,7 +9,9 @@ from functools import partial
 
 import pytest
 
+from gptnt_ray.cluster.background import answer as answer_of_actor
 from gptnt_ray.config.secrets import load_env_file
+from gptnt_ray.models.limiter import UsageReport
 from gptnt_ray.models.request import Request
 from gptnt_ray.plan.asked import read_asked
 from gptnt_ray.runner.jobs import run_jobs
@@ -15,6 +19,9 @@ from mocks.actors import actor_processes
 from mocks.projects import write, write_manifest, write_player
 from mocks.provider import Fault, Text
 from tests.cluster.test_serving import events, served, survivors
+
+TEN_TOKENS_FOR_A_DOLLAR = "prices.mock={input_per_million: 0, output_per_million: 100000}"
+TEN_TOKENS = {"usage": {"prompt_tokens": 5, "completion_tokens": 10, "total_tokens": 15}}
 
 
 class Silent:
@@ -24,12 +31,14 @@ class Silent:
     note = show
 
 
-def run(count, *overrides, manifest=None, **options):
+def run(count, *overrides, manifest=None, after_reply=None, **options):
     """Give the progress, and the text that each job got."""
     texts = {}
 
     async def job(number, ask):
         texts[number] = (await ask(Request(f"Question {number}"))).text
+        if after_reply:
+            await after_reply()
 
     player = read_asked("mock", None, manifest, overrides)
     return run_jobs(player, [partial(job, n) for n in range(count)], display=Silent(), **options), texts
@@ -86,15 +95,52 @@ def test_on_ray_calls_overlap_up_to_the_limit_and_stop_at_the_cap(ray_instance, 
         if len(peaks) <= 3:
             three_at_once.wait()
         in_flight.remove(number)
-        return Text("A", changes={"usage": {"prompt_tokens": 5, "completion_tokens": 10, "total_tokens": 15}})
+        return Text("A", changes=TEN_TOKENS)
 
     provider.answer = answer
-    prices = "prices.mock={input_per_million: 0, output_per_million: 100000}"
     progress, texts = run(
-        20, "limits.concurrency=3", "budget_usd=10.5", prices, spent_usd=2, keep_spending=spending.append
+        20,
+        "limits.concurrency=3",
+        "budget_usd=10.5",
+        TEN_TOKENS_FOR_A_DOLLAR,
+        spent_usd=2,
+        keep_spending=spending.append,
     )
     assert (max(peaks), len(texts), len(provider.requests), spending[-1]) == (3, 8, 8, pytest.approx(10))
     assert "budget_usd" in progress.stopped["mock"]
+
+
+def test_on_ray_a_usage_report_that_is_on_its_way_at_the_end_is_counted(
+    ray_instance, no_actor_is_left, provider, monkeypatch
+):
+    is_on_its_way, spending = asyncio.Event(), []
+
+    async def late(reference):
+        if isinstance(found := await answer_of_actor(reference), UsageReport) and found.usd:
+            if not is_on_its_way.is_set():
+                is_on_its_way.set()
+                await asyncio.Event().wait()
+            await asyncio.sleep(0.6)  # as on a busy machine
+        return found
+
+    monkeypatch.setattr("gptnt_ray.cluster.pools.players.answer", late)
+    provider.answer = lambda request: Text("A" * 40, changes={"usage": None})  # so only the report has its cost
+    run(1, TEN_TOKENS_FOR_A_DOLLAR, after_reply=is_on_its_way.wait, keep_spending=spending.append)
+    assert spending[-1] == pytest.approx(1)
+
+
+def test_on_ray_a_reply_is_counted_though_its_actor_dies_before_it_reports(
+    ray_instance, no_actor_is_left, provider, monkeypatch
+):
+    async def kill_the_actor():
+        for process in actor_processes("PlayerActor"):
+            process.kill()
+
+    for name in ("EXCHANGE_S", "_QUOTA_S"):
+        monkeypatch.setattr(f"gptnt_ray.cluster.pools.players.{name}", math.inf)
+    provider.answer, spending = lambda request: Text("A", changes=TEN_TOKENS), []
+    run(1, TEN_TOKENS_FOR_A_DOLLAR, after_reply=kill_the_actor, keep_spending=spending.append)
+    assert spending[-1] == pytest.approx(1)
 
 
 def test_on_ray_a_lost_actor_costs_no_job_and_ctrl_c_keeps_the_replies_in_flight(

@@ -134,14 +134,14 @@ class PlayerActor(_SeatActor):
         found = await _returning_faults(preflight(config, self._factory.client(config.model), pictures))
         return found if isinstance(found, SeatError) else (self._facts, found)
 
-    async def complete(self, request: "Request") -> tuple["Completion", EndpointFacts] | SeatError:
+    async def complete(self, request: "Request", call_id: str) -> tuple["Completion", EndpointFacts] | SeatError:
         """Make one call that belongs to no game, and give its reply with what is now known of the endpoint."""
         (config,) = self._configs.values()
         assert config.model is not None
         await self._hear_of_replica()
         await self._has_quota.wait()
         client = self._factory.client(config.model)
-        self._sessions.add(session := client.session(tokens_per_image=config.capabilities.tokens_per_image))
+        self._sessions.add(session := client.session(call_id, config.capabilities.tokens_per_image))
         try:
             if not self._facts.has_answered:
                 await client.read_listing(session)

@@ -52,7 +52,7 @@ class _Allowance:
 
 
 class Budget:
-    """Counts a run's spending, from its actors' reports and its games' journals."""
+    """Counts a run's spending, from its actors' reports and from the replies that reach the driver."""
 
     def __init__(self, cap: float | None, spent: float, guess: Callable[[EpisodeSpec], tuple[float, float]]) -> None:
         """`guess` gives the least and the most that a game of an untried setup may cost."""
@@ -95,7 +95,7 @@ class Budget:
 
     def close(self, episode_id: str, episode: EpisodeSpec, usd: float, result: EpisodeResult) -> None:
         """Settle an episode. Its journal's `usd` has what a dead player actor did not report, and the reverse."""
-        self._settle(episode_id, usd)
+        self.settle(episode_id, usd)
         if result.outcome or (result.failure and result.failure.remedy == "fail"):
             self.learn(episode.game_id, episode.setup_id, episode.mission, result)
         else:
@@ -103,8 +103,17 @@ class Budget:
 
     def finish(self, episode_id: str, episode: EpisodeSpec, usd: float, cost: GameCost) -> None:
         """Do the same for an episode that has finished its game."""
-        self._settle(episode_id, usd)
+        self.settle(episode_id, usd)
         self._costs[episode.setup_id].add(episode.game_id, episode.mission.time_limit, cost)
+
+    def settle(self, episode_id: str, usd: float) -> None:
+        """Count what the replies of an episode or a single call have cost, unless their actors have reported it."""
+        self._promised -= self._unspent(episode_id)
+        self._reserved.pop(episode_id, None)
+        self._recorded[episode_id] = usd
+        unreported = max(0, usd - self._reported[episode_id])
+        self.spent += unreported
+        self._unreported += unreported
 
     def learn(self, game_id: str, setup_id: str, mission: KtaneMissionSpec, result: EpisodeResult) -> None:
         """Use a game that has ended to judge what its setup's games cost."""
@@ -167,14 +176,6 @@ class Budget:
 
     def _unspent(self, episode_id: str) -> float:
         return max(0, self._reserved.get(episode_id, 0) - self._reported[episode_id])
-
-    def _settle(self, episode_id: str, usd: float) -> None:
-        self._promised -= self._unspent(episode_id)
-        del self._reserved[episode_id]
-        self._recorded[episode_id] = usd
-        unreported = max(0, usd - self._reported[episode_id])
-        self.spent += unreported
-        self._unreported += unreported
 
     def _worst_case(self, episode: EpisodeSpec) -> float:
         known = self._costs[episode.setup_id]

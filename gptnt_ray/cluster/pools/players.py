@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from gptnt_ray.models.request import Completion, Request
 
 _QUOTA_S = 3 * EXCHANGE_S
+_FINISH_S, _HURRIED_FINISH_S = 5, 0.5
 _SHARE_OF_FILES = 0.75  # that an actor's seats may hold as connections
 _log = logging.getLogger(__name__)
 
@@ -48,6 +50,9 @@ class PlayerPool(Pool):
         self._wanted = spec.count
         self._facts = EndpointFacts(spec.served)
         self._has_fallen_back = False
+        self._call_numbers = count()
+        self._unread_reports: dict[ManagedActor, object] = {}
+        """An actor gives each report once, so it must outlast a wait that is cancelled."""
         self._actors = []
 
     @property
@@ -84,8 +89,10 @@ class PlayerPool(Pool):
 
     async def complete(self, request: "Request") -> "Completion":
         """Have one actor make a call that belongs to no game. The first reply serves as the preflight."""
-        found: tuple[Completion, EndpointFacts] = await self._call("complete", request)
+        call_id = f"call {next(self._call_numbers)}"
+        found: tuple[Completion, EndpointFacts] = await self._call("complete", request, call_id)
         completion, facts = found
+        self._budget.settle(call_id, completion.usage.cost_usd or 0)  # its actor may not live to report it
         self._facts = self._facts if self._facts.has_answered else facts
         return completion
 
@@ -94,9 +101,16 @@ class PlayerPool(Pool):
         for actor in self._alive():
             actor.handle.end_calls.remote()
 
-    async def finish(self) -> None:
-        """Collect the cost of the last calls."""
-        await asyncio.gather(*(self._exchange(actor) for actor in self._alive()))
+    async def finish(self, *, must_hurry: bool) -> None:
+        """Collect the cost of the last calls. An actor that is still starting has made none."""
+
+        async def collect(actor: ManagedActor) -> None:
+            await self._read_report(actor)
+            await self._exchange(actor)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HURRIED_FINISH_S if must_hurry else _FINISH_S):
+                await asyncio.gather(*(collect(actor) for actor in self._alive() if actor.has_answered))
 
     async def _call(self, method: str, *arguments: object) -> Any:
         actor = self.take()
@@ -145,8 +159,15 @@ class PlayerPool(Pool):
         self._budget.forget(actor)
 
     async def _exchange(self, actor: ManagedActor) -> None:
+        self._unread_reports[actor] = actor.handle.exchange.remote(self._quota(actor), self._facts)
+        await self._read_report(actor)
+
+    async def _read_report(self, actor: ManagedActor) -> None:
+        if actor not in self._unread_reports:
+            return
         with suppress(RayError):  # its ManagedActor notices
-            report = await answer(actor.handle.exchange.remote(self._quota(actor), self._facts))
+            report = await answer(self._unread_reports[actor])
+            actor.has_answered = True
             if report.latest_fault:
                 _log.debug("A call of %s failed: %s", self._spec.name, report.latest_fault)
             if report.fallback and not self._has_fallen_back:
@@ -155,6 +176,7 @@ class PlayerPool(Pool):
             self.endpoint.note_report(actor, report)
             self._budget.note_report(actor, report)
             actor.note_cpu(report.cpu_share)
+        del self._unread_reports[actor]
 
     def _quota(self, actor: ManagedActor) -> Quota:
         quota = self.endpoint.quota_for(actor, actor.slot)
@@ -188,8 +210,8 @@ class HumanPool(Pool):
     async def finish(self) -> None:
         """Tell the page that the run is over."""
         for actor in self._alive():
-            with suppress(RayError):
-                await actor.handle.close.remote()
+            with suppress(RayError, TimeoutError):
+                await asyncio.wait_for(answer(actor.handle.close.remote()), _HURRIED_FINISH_S)
 
     async def _announce(self, actor: ManagedActor) -> None:
         with suppress(RayError):  # its game fails, and says why
