@@ -1,6 +1,7 @@
 """The figure files, as PDFium and an XML parser read them."""
 
 import re
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -121,18 +122,16 @@ def test_files_are_named_safely_and_apart():
     assert list(names) == ["figure-a.pdf", "figure-a.svg", "figure-a-2.pdf", "figure-a-2.svg"]
 
 
-def test_only_figures_need_matplotlib(monkeypatch):
+def test_only_figures_need_matplotlib():
+    def report(*options):
+        code = "import sys; sys.modules['matplotlib'] = None; from gptnt_ray.cli.main import main; main()"
+        return subprocess.run([sys.executable, "-c", code, "report", "run", *options], capture_output=True, text=True)
+
     store("run", played("W"))
-    for name in [name for name in sys.modules if name.startswith("gptnt_ray.analysis.report")]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    result = cli("report", "run", "--figures", "out")
-    assert (result.exit_code, "pip install matplotlib" in result.stderr, Path("report.html").exists()) == (
-        2,
-        True,
-        False,
-    )
-    assert cli("report", "run").exit_code == 0
+    refused = report("--figures", "out")
+    assert (refused.returncode, "pip install matplotlib" in refused.stderr) == (2, True)
+    assert not Path("report.html").exists()
+    assert (report().returncode, Path("report.html").exists()) == (0, True)
 
 
 @pytest.mark.parametrize(
