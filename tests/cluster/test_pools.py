@@ -1,9 +1,10 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from gptnt_ray.cluster.pools.actors import leave_cpu
+from gptnt_ray.cluster.pools.actors import lack_cpu, leave_cpu
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,14 @@ from gptnt_ray.cluster.pools.actors import leave_cpu
 )
 def test_busy_actors_get_another_only_where_it_would_find_cpu(shares, others, cpus, grows):
     assert leave_cpu(shares, others, cpus) is grows
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_an_actor_that_has_ended_takes_no_cpu_from_the_others(monkeypatch, has_ended):
+    busy = SimpleNamespace(cpu_share=0.9)
+    other = SimpleNamespace(cpu_share=0.55, games=1, node_id="node", is_gone=has_ended)
+    monkeypatch.setattr("gptnt_ray.cluster.pools.actors._all_actors", [other])
+    assert lack_cpu([busy], [SimpleNamespace(id="node", cpus=2)]) is has_ended
 
 
 def test_a_process_can_open_more_files_than_a_usual_shell_allows():

@@ -123,7 +123,8 @@ def lack_cpu(actors: Collection[ManagedActor], nodes: Collection[Node]) -> bool:
     if not all(share > _SATURATED for share in shares):
         return False
     node_ids = {node.id for node in nodes}
-    others = (each for each in _all_actors if each.games and each.node_id in node_ids and each not in actors)
+    busy = (each for each in _all_actors if each.games and not each.is_gone)
+    others = (each for each in busy if each.node_id in node_ids and each not in actors)
     return leave_cpu(shares, sum(each.cpu_share for each in others), sum(node.cpus for node in nodes))
 
 
