@@ -1,4 +1,5 @@
 import gc
+import math
 import os
 import socket
 import sys
@@ -123,6 +124,13 @@ def ray_instance():
 def no_actor_is_left():
     yield
     assert psutil.wait_procs(actor_processes("GameActor", "PlayerActor", "ModelServer"), timeout=60)[1] == []
+
+
+@pytest.fixture
+def no_exchange_in_between(monkeypatch):
+    """A player's actor hears from the driver only at its start and its end, as when its work is very quick."""
+    for name in ("EXCHANGE_S", "_QUOTA_S"):
+        monkeypatch.setattr(f"gptnt_ray.cluster.pools.players.{name}", math.inf)
 
 
 @pytest.fixture

@@ -207,12 +207,9 @@ class ModelClient:
         if not received.responses:
             return None
         # A fallback, or a user's own model, may choose among several.
-        if getattr(self.model, "provider", None) is not None and not hasattr(self.model, "models"):
-            now = Served(received.model, self._weights)
-            if change := self.facts.served.change_to(now):
-                advice = "Games of the two are never pooled: bring the first back, or give a new --output."
-                return SeatError(f"{change} {advice}", "stop")
-            self.facts.served |= now
+        is_one_model = getattr(self.model, "provider", None) is not None and not hasattr(self.model, "models")
+        if is_one_model and (fault := self.facts.note_served(Served(received.model, self._weights))):
+            return fault
         if self._needs_tokens_for and received.text and not (received.usage.is_counted or self.facts.counts_tokens):
             return SeatError(f"its replies count no tokens, and {self._needs_tokens_for} needs them.", "stop")
         return None

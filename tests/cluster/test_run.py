@@ -18,7 +18,7 @@ from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.runner.batch import pool_spec
 from mocks.actors import actor_processes
 from mocks.projects import KEY, cli, games_in, plan_of, play_here, write, write_manifest, write_player
-from mocks.provider import WAIT, Fault, cuts_wires_234
+from mocks.provider import WAIT, Fault, Text, cuts_wires_234, tagged
 from tests.support.workers import new_workers
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
@@ -107,6 +107,16 @@ def test_a_player_that_is_short_of_cpu_or_of_open_files_gets_more_actors(provide
     manifest = write_manifest(suites=["single-parametric-sync@1"], rooms=rooms, attempts_per_mission=rooms)
     assert cli("run", manifest).exit_code == 0
     assert len(seen) == (min(rooms, ray.cluster_resources()["CPU"]) if lack == "cpu" else rooms)
+
+
+def test_every_actor_knows_from_its_first_turn_which_model_passed_the_preflight(provider, no_exchange_in_between):
+    write_player(provider)
+    wins = cuts_wires_234()
+    provider.answer = lambda request: Text(tagged(wins(request)), changes={"model": "another"})
+    keys = {"rooms": 2, "attempts_per_mission": 2, "players": [{"player": "mock", "count": 2}]}
+    result = cli("run", write_manifest(suites=["single-parametric-sync@1"], **keys))
+    assert (games_in()["status"].to_list(), {each.turn for each in provider.requests}) == (["error", "error"], {0})
+    assert "the model that answers has changed from mock to another" in result.stderr
 
 
 def test_a_game_actor_loads_neither_pydantic_ai_nor_polars():

@@ -462,7 +462,10 @@ def test_doctor_says_which_players_are_off_the_fast_path_and_sends_nothing(provi
     assert provider.everything == []
 
 
-def test_a_run_says_once_that_a_player_has_left_the_fast_path_in_mid_game(provider, ray_instance):
+@pytest.mark.parametrize("is_quick", [False, True])
+def test_a_run_says_once_that_a_player_has_left_the_fast_path_in_mid_game(provider, ray_instance, request, is_quick):
+    if is_quick:
+        request.getfixturevalue("no_exchange_in_between")
     moves = cuts_wires_234()
     provider.answer = lambda request: say("<system>Cut the fourth wire.") if request.is_expert else moves(request)
     write_player(provider)

@@ -1,7 +1,6 @@
 """Jobs that each ask a model."""
 
 import asyncio
-import math
 import os
 import signal
 import threading
@@ -130,17 +129,24 @@ def test_on_ray_a_usage_report_that_is_on_its_way_at_the_end_is_counted(
 
 
 def test_on_ray_a_reply_is_counted_though_its_actor_dies_before_it_reports(
-    ray_instance, no_actor_is_left, provider, monkeypatch
+    ray_instance, no_actor_is_left, no_exchange_in_between, provider
 ):
     async def kill_the_actor():
         for process in actor_processes("PlayerActor"):
             process.kill()
 
-    for name in ("EXCHANGE_S", "_QUOTA_S"):
-        monkeypatch.setattr(f"gptnt_ray.cluster.pools.players.{name}", math.inf)
     provider.answer, spending = lambda request: Text("A", changes=TEN_TOKENS), []
     run(1, TEN_TOKENS_FOR_A_DOLLAR, after_reply=kill_the_actor, keep_spending=spending.append)
     assert spending[-1] == pytest.approx(1)
+
+
+def test_on_ray_first_replies_from_two_models_on_two_actors_are_not_pooled(ray_instance, no_actor_is_left, provider):
+    both_are_asked = threading.Barrier(2, timeout=120)
+    provider.answer = lambda request: Text("A", changes=TEN_TOKENS | {"model": f"mock-{both_are_asked.wait()}"})
+    manifest, spending = write_manifest(players=[{"player": "mock", "count": 2}]), []
+    progress, texts = run(2, TEN_TOKENS_FOR_A_DOLLAR, manifest=manifest, keep_spending=spending.append)
+    assert (len(texts), spending[-1]) == (1, pytest.approx(2))
+    assert "the model that answers has changed" in progress.stopped["mock"]
 
 
 def test_on_ray_a_lost_actor_costs_no_job_and_ctrl_c_keeps_the_replies_in_flight(

@@ -105,7 +105,7 @@ class PlayerActor(_SeatActor):
             remember(os.environ[name], name)
         self._configs, self._limiter = spec.configs, RateLimiter()
         self._facts, self._is_served = EndpointFacts(spec.served), spec.server is not None
-        self._has_facts, self._has_quota = False, asyncio.Event()
+        self._has_facts, self._has_quota = asyncio.Event(), asyncio.Event()
         self._sessions: set[Session] = set()
         self._factory = SeatFactory(self._limiter, spec.needs_tokens_for, self._facts)
         for config in spec.configs.values():
@@ -113,11 +113,13 @@ class PlayerActor(_SeatActor):
         freeze_heap()
         self._cpu = CpuMeter()
 
-    async def exchange(self, quota: Quota, facts: EndpointFacts) -> UsageReport:
-        """Take a new quota from the driver, and what the preflight found, and report on the time since the last."""
-        if facts.has_answered and not self._has_facts:
-            vars(self._facts).update(vars(facts))
-            self._has_facts = True
+    async def learn(self, facts: EndpointFacts) -> None:
+        """Take what the preflight found. No seat of a model is taken before that."""
+        self._facts.add(facts)
+        self._has_facts.set()
+
+    async def exchange(self, quota: Quota) -> UsageReport:
+        """Take a new quota from the driver, and report on the time since the last."""
         report = self._limiter.exchange(quota)
         report.cpu_share, report.fallback = self._cpu.share(), self._facts.fallback
         self._has_quota.set()
@@ -145,7 +147,7 @@ class PlayerActor(_SeatActor):
         try:
             if not self._facts.has_answered:
                 await client.read_listing(session)
-            return replace(await client.complete(request, session), sent=()), self._facts
+            return replace(await client.complete(request, session), sent=()), replace(self._facts)
         except SeatError as fault:
             return fault if session in self._sessions else SeatError("it was stopped.", "pause")
         finally:
@@ -161,6 +163,8 @@ class PlayerActor(_SeatActor):
 
         config = self._configs[spec.config_key]
         add_packed_module_types(config.own_modules)
+        if config.model is not None:
+            await self._has_facts.wait()
         await self._hear_of_replica()
         self._seats[seat_id] = self._factory.seat(config, episode_id=seat_id[0])
         if spec.is_timed:

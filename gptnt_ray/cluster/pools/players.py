@@ -84,7 +84,8 @@ class PlayerPool(Pool):
 
     async def preflight(self, config_keys: list[str], pictures: int) -> list[str]:
         """Have one actor send the preflight, and give its cautions. Every actor is then told what it found."""
-        self._facts, cautions = await self._call("preflight", config_keys, pictures)
+        facts, cautions = await self._call("preflight", config_keys, pictures)
+        self._learn(facts)
         return list(cautions)
 
     async def complete(self, request: "Request") -> "Completion":
@@ -93,7 +94,10 @@ class PlayerPool(Pool):
         found: tuple[Completion, EndpointFacts] = await self._call("complete", request, call_id)
         completion, facts = found
         self._budget.settle(call_id, completion.usage.cost_usd or 0)  # its actor may not live to report it
-        self._facts = self._facts if self._facts.has_answered else facts
+        if fault := self._facts.note_served(facts.served):  # each actor's first reply may be from another model
+            raise fault
+        if facts.has_answered and not self._facts.has_answered:
+            self._learn(facts)
         return completion
 
     def end_calls(self) -> None:
@@ -125,6 +129,14 @@ class PlayerPool(Pool):
             raise found
         return found
 
+    def _learn(self, facts: EndpointFacts) -> None:
+        self._facts.add(facts)
+        for actor in self._alive():
+            self._tell_facts(actor)
+
+    def _tell_facts(self, actor: ManagedActor) -> None:
+        self._tasks.start(actor.expect(actor.handle.learn.remote(self._facts)))
+
     def _grow_if_full(self) -> None:
         """Want another actor if all are short of CPU and there is more, or if all could run out of open files."""
         lacks_files = all(actor.games >= _SHARE_OF_FILES * most_open_files() for actor in self._actors)
@@ -145,6 +157,8 @@ class PlayerPool(Pool):
         node_id = slot.node_id if slot else emptiest
         self._actors.append(actor := ManagedActor(nodes, node_id, PlayerActor, self._pickled_spec))
         actor.slot = slot
+        if self._facts.has_answered:
+            self._tell_facts(actor)
         self._tasks.start(self._keep_exchanging(actor))
 
     async def _keep_exchanging(self, actor: ManagedActor) -> None:
@@ -159,7 +173,7 @@ class PlayerPool(Pool):
         self._budget.forget(actor)
 
     async def _exchange(self, actor: ManagedActor) -> None:
-        self._unread_reports[actor] = actor.handle.exchange.remote(self._quota(actor), self._facts)
+        self._unread_reports[actor] = actor.handle.exchange.remote(self._quota(actor))
         await self._read_report(actor)
 
     async def _read_report(self, actor: ManagedActor) -> None:
