@@ -24,6 +24,7 @@ from scripts.chaos.audit import Audit
 from scripts.chaos.model import DEADLINE_S, PRICES, RETRIES
 from scripts.chaos.storm import Storm
 from tests.support.shared import ROOT
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
 SOLO = ["single-parametric-sync@1"]
@@ -167,8 +168,13 @@ def test_a_folder_that_cannot_be_written_or_is_torn_loses_no_stored_game(provide
     wind_up, is_paused = Room.wind_up, threading.Event()
     monkeypatch.setattr(Room, "wind_up", lambda *arguments: is_paused.set() or wind_up(*arguments))
 
+    def two_games_are_stored():
+        stored = {path.name.partition(".")[0] for path in games.glob("*.gz")}
+        return len(stored) == 2 and stored.isdisjoint(path.stem for path in games.with_name("unfinished").iterdir())
+
     def answer(request):
-        if len(provider.requests) == 7:  # two games are stored
+        if len(provider.requests) == 7:
+            wait_until(two_games_are_stored)
             games.rename("aside")
             games.touch()
         if len(provider.requests) == 10 and games.is_file():  # the fourth game began while the third was being stored

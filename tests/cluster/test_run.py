@@ -5,7 +5,7 @@ import os
 import pickle
 import signal
 import threading
-import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,7 @@ from gptnt_ray.runner.batch import pool_spec
 from mocks.actors import actor_processes
 from mocks.projects import KEY, cli, games_in, plan_of, play_here, write, write_manifest, write_player
 from mocks.provider import WAIT, Fault, Text, cuts_wires_234, tagged
+from tests.support.waiting import wait_until
 from tests.support.workers import new_workers
 
 pytestmark = pytest.mark.usefixtures("ray_instance", "no_actor_is_left")
@@ -180,10 +181,11 @@ def test_a_failing_provider_gives_errors_and_never_losses_and_its_games_go_on_on
 
 
 def wait_until_stored(text):
-    deadline = time.monotonic() + 120
-    while not any(text in path.read_text() for path in Path("output/batch/unfinished").glob("*.jsonl")):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    def is_in(journal):
+        with suppress(FileNotFoundError):  # its game has just been stored
+            return text in journal.read_text()
+
+    wait_until(lambda: any(map(is_in, Path("output/batch/unfinished").glob("*.jsonl"))))
 
 
 def test_a_game_goes_on_after_its_actors_die_and_only_a_dead_players_call_is_made_again(provider):

@@ -30,6 +30,7 @@ from mocks.provider import Drip, cuts_wires_234
 from tests.support.bench import mission
 from tests.support.games import SMALL
 from tests.support.shared import ROOT
+from tests.support.waiting import wait_until
 
 SOLO = ["single-parametric-sync@1"]
 
@@ -45,9 +46,9 @@ def events(holding):
 
 
 def survivors():
-    pids = [pid for start in events("engine") for pid in (start["pid"], start["engine"]) if psutil.pid_exists(pid)]
-    alive = psutil.wait_procs([process for process in psutil.process_iter() if process.pid in pids], timeout=0)[1]
-    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    pids = {pid for start in events("engine") for pid in (start["pid"], start["engine"])}
+    found = (process for process in psutil.process_iter(["status"]) if process.pid in pids)
+    return [process for process in found if process.info["status"] not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)]
 
 
 @pytest.fixture
@@ -187,7 +188,7 @@ def test_the_next_wave_plays_beside_a_last_game_and_a_slow_stop(cluster, provide
 def test_a_game_waits_for_its_replica_or_moves_to_another_and_a_failed_start_stops_only_its_model(cluster, provider):
     serving = {name: served(name) for name in ("frail", "broken")}
     serving["frail-pair"] = pair = served("frail-pair", replicas=2)
-    never_comes_back = 'if [ -e frail-pair ]; then exec sleep 600; fi; exec "$0" "$@"'
+    never_comes_back = 'mkdir first-start || mkdir second-start || exec sleep 600; exec "$0" "$@"'
     pair["command"] = ["env", f"--chdir={Path.cwd()}", "sh", "-c", never_comes_back, *pair["command"]]
     for name in serving:
         write_player(provider, name, capabilities=SMALL)
@@ -220,6 +221,7 @@ def test_a_run_that_ends_while_a_replica_stops_leaves_no_actor(cluster, provider
         write_player(provider, name, capabilities=SMALL)
     result = cli("run", write_manifest(suites=SOLO, players=["own", "hosted"], serving={"own": served("own")}))
     assert (result.exit_code, is_stopping.is_set()) == (0, True)
+    wait_until(lambda: not survivors())  # its actor was killed, so its guard ends it
 
 
 def test_no_engine_outlives_a_killed_actor_or_an_interrupt(cluster, provider, monkeypatch):

@@ -88,8 +88,8 @@ def test_a_private_ray_forks_its_workers_and_agents_from_a_process_with_one_thre
         return os.getppid(), set(sys.modules)
 
     parent, loaded = ray.get(ray.remote(inside).options(num_cpus=0).remote())
-    [server] = actor_processes("ForkServer")
-    assert parent == server.pid
+    [server] = (each for each in actor_processes("ForkServer") if each.pid == parent)  # a new fork has its title too
+    assert server.ppid() == os.getpid()
     assert [agent.ppid() for agent in actor_processes("DashboardAgent", "RuntimeEnvAgent")] == [server.pid] * 2
     assert {name for name in startup._FOR_EVERY_ACTOR if ":" not in name} <= loaded
     assert server.num_threads() == 1

@@ -106,7 +106,11 @@ def test_no_turn_is_spent_by_accident_and_no_click_is_lost_in_silence(page, prov
     with hosted(bomb) as host:
         start(page, host)
         at_turn(page, 1)
-        page.mouse.click(*spot(page, module), click_count=3, delay=250)
+        page.mouse.click(*spot(page, module))
+        at_turn(page, 2)
+        for count in (2, 3):  # the rest of a triple click, which would fall in the next turn
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
         shows(page, "#notice", "A double-click counts as one")
         at_turn(page, 2)
 

@@ -19,7 +19,7 @@ RUN = Path("run")
 HOLDER = """
 import pathlib
 from gptnt_ray.results import lock
-lock.LEASE_S = 0.6
+lock._RENEWALS_PER_LEASE = 1000
 with lock.WriterLock(pathlib.Path("run")).held():
     print(flush=True)
     input()
@@ -28,7 +28,7 @@ with lock.WriterLock(pathlib.Path("run")).held():
 
 @pytest.fixture(autouse=True)
 def no_flock(monkeypatch):
-    monkeypatch.setattr(lock, "LEASE_S", 0.6)
+    monkeypatch.setattr(lock, "_RENEWALS_PER_LEASE", 1000)
     monkeypatch.setattr(fcntl, "flock", Mock(side_effect=OSError(errno.ENOSYS, "Function not implemented")))
 
 
@@ -59,7 +59,8 @@ def test_a_writer_on_a_mount_with_flock_keeps_us_out_until_it_is_killed():
 
 
 @pytest.mark.parametrize("is_empty", [False, True])
-def test_a_lease_from_another_host_or_a_power_cut_runs_out(is_empty, caplog):
+def test_a_lease_from_another_host_or_a_power_cut_runs_out(is_empty, caplog, monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_S", 0.6)
     with WriterLock(RUN).held():
         elsewhere, changes = re.subn("host=.*", "host=another-host", (RUN / ".lease").read_text())
     (RUN / ".lease").write_text("" if is_empty else elsewhere)

@@ -19,7 +19,7 @@ from gptnt_ray.results import lock
 from gptnt_ray.results.activity import Activity, write_activity
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.spending import read_spending, write_spending
-from gptnt_ray.results.storage import bucket, remote, sender
+from gptnt_ray.results.storage import bucket, lease, remote, sender
 from gptnt_ray.results.storage.local_copy import LocalCopy
 from gptnt_ray.results.storage.remote import locate
 from gptnt_ray.runner.recorder import FolderRecorder
@@ -210,7 +210,7 @@ def test_a_reader_beside_the_writer_changes_nothing_of_its(url, monkeypatch):
 
 @pytest.mark.parametrize("machine", ["first", "second"])
 def test_a_second_writer_is_refused_until_the_first_ends(url, machine, monkeypatch):
-    monkeypatch.setattr(lock, "LEASE_S", 3)
+    monkeypatch.setattr(lease, "_RENEWALS_PER_LEASE", 60)
     with folder_on("first", url).locked(), pytest.raises(InputError, match=f"another run is writing to {url}"):
         write_journal(url, "refused\n", machine)
     write_journal(url, "taken\n", machine)
@@ -246,6 +246,8 @@ def test_what_a_killed_run_had_not_sent_is_sent_later_unless_another_has_gone_on
     assert store.objects(name)[JOURNAL] == b"sent\nunsent\n"
 
     kill_a_writer()
+    monkeypatch.setattr(lock, "LEASE_S", 600)  # until the second writer has begun to wait
+    monkeypatch.setattr(lease._log, "filters", [lambda _: monkeypatch.setattr(lock, "LEASE_S", 2) or True])
     with folder_on("second", url).locked():
         assert "Waiting" in caplog.text
     assert not list(Path().glob("cache-*/*/*/unsent-*"))
@@ -258,7 +260,7 @@ def test_what_a_killed_run_had_not_sent_is_sent_later_unless_another_has_gone_on
 
 
 def test_a_machine_with_a_clone_of_the_writers_disk_is_another_writer(url, monkeypatch):
-    monkeypatch.setattr(lock, "LEASE_S", 3)
+    monkeypatch.setattr(lease, "_RENEWALS_PER_LEASE", 60)
     with folder_on("first", url).locked():
         shutil.copytree("cache-first", "cache-clone", ignore=shutil.ignore_patterns(".lease"))
         with pytest.raises(InputError, match="another run is writing"):

@@ -43,7 +43,7 @@ def test_an_interrupted_arena_keeps_and_shows_what_finished_and_what_did_not(pro
     signals = []
 
     def answer(request):
-        if len(list(Path("output/batch/games").glob("*.gz"))) < 2:
+        if len(provider.requests) <= 10:  # two games
             return cuts_wires_234()(request)
         if not signals:
             signals.append(os.kill(os.getpid(), signal.SIGINT))
