@@ -138,9 +138,10 @@ class PlayerPool(Pool):
         self._tasks.start(actor.expect(actor.handle.learn.remote(self._facts)))
 
     def _grow_if_full(self) -> None:
-        """Want another actor if all are short of CPU and there is more, or if all could run out of open files."""
-        lacks_files = all(actor.games >= _SHARE_OF_FILES * most_open_files() for actor in self._actors)
-        if self._actors and (lacks_files or lack_cpu(self._actors, self._nodes.usable.values())):
+        """Want another actor if all are busy, and either lack CPU that could be had or could run out of open files."""
+        fewest = min((actor.games for actor in self._actors), default=0)
+        lacks_files = fewest >= _SHARE_OF_FILES * most_open_files()
+        if fewest and (lacks_files or lack_cpu(self._actors, self._nodes.usable.values())):
             self._wanted = len(self._actors) + 1
 
     @cached_property
