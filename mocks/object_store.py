@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -11,14 +10,15 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from mocks.ports import free_port
+
 BUCKET = "bucket"
 USER, SECRET = "made-up-user", "made-up-secret-0123456789"
 
 
 class ObjectStore:
     def __init__(self, folder, host="127.0.0.1"):
-        with socket.create_server((host, 0)) as free:
-            self._folder, self._address = folder, f"{host}:{free.getsockname()[1]}"
+        self._folder, self._address = folder, f"{host}:{free_port(host)}"
         self.variables = {
             "AWS_ENDPOINT_URL_S3": f"http://{self._address}",
             "AWS_ACCESS_KEY_ID": USER,

@@ -134,7 +134,10 @@ def no_exchange_in_between(monkeypatch):
 
 
 @pytest.fixture
-def mod():
+def mod(monkeypatch):
+    """No time passes for it or its client but what a test adds, so the machine's speed changes no game."""
+    for module in ("simulator.mod_api", "ktane.client"):
+        monkeypatch.setattr(f"gptnt_ray.{module}.monotonic", lambda: 0)
     mod = Mod()
     yield mod
     mod.close()

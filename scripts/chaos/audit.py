@@ -10,7 +10,7 @@ from typing import NamedTuple
 import gptnt_ray
 from gptnt_ray.results.folder import RunFolder
 from gptnt_ray.results.records import StoredGame
-from gptnt_ray.results.spending import read_spending
+from gptnt_ray.results.spending import checked_spending
 from scripts.chaos.model import NUMBER, Call
 from scripts.chaos.storm import Storm
 
@@ -117,7 +117,7 @@ class Audit:
         model = self._storm.model
         bill, missing = model.billed_usd, self.missing_usd
         in_games = self._rows["cost_usd"].sum() + self._rows["abandoned_cost_usd"].sum()
-        spent = read_spending(self._folder)
+        spent = checked_spending(self._folder)
         holds = (
             abs(bill - model.preflights_usd - missing - in_games) < _CENT_FRACTION
             and in_games <= spent + _CENT_FRACTION

@@ -7,6 +7,7 @@ import socket
 import sys
 import urllib.request
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -22,6 +23,7 @@ from gptnt_ray.cluster.serving.metrics import Load, Meter, read_load
 from gptnt_ray.cluster.serving.server import EngineError, EngineProcess, first_error, new_key
 from gptnt_ray.experiments.serving import Serving
 from gptnt_ray.runner.progress import RunProgress
+from mocks.ports import free_port
 from mocks.projects import write
 from tests.support.shared import ROOT
 
@@ -109,17 +111,16 @@ def started(serving, passed=None):
     async def start():
         engine = EngineProcess(serving, "name", new_key(), passed or {})
         try:
-            with socket.create_server(("127.0.0.1", 0)) as taken, socket.create_server(("127.0.0.1", 0)) as free:
-                ports = [taken.getsockname()[1], free.getsockname()[1]]
-                free.close()
-                replica = await engine.start(ports)
+            with socket.create_server(("127.0.0.1", 0)) as taken:
+                replica = await engine.start([taken.getsockname()[1], free_port()])
             body = json.dumps({"model": "name", "messages": [{"role": "user", "content": "Hello."}]}).encode()
             call = urllib.request.Request(f"{replica.url}/chat/completions", body)
             call.add_header("Authorization", f"Bearer {replica.key}")
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(call).close()
             event = json.loads(Path("events.jsonl").read_text().splitlines()[0])
             listening = {each.laddr.ip for each in psutil.Process(event["pid"]).net_connections() if not each.raddr}
-            return event, listening, await engine.load()
+            with patch("gptnt_ray.cluster.serving.server._METRICS_TIMEOUT_S", 60):
+                return event, listening, await engine.load()
         finally:
             await engine.stop(keep_log=False)
 

@@ -1,5 +1,6 @@
 """`run`, on real Ray."""
 
+import asyncio
 import json
 import os
 import pickle
@@ -110,7 +111,17 @@ def test_a_player_that_is_short_of_cpu_or_of_open_files_gets_more_actors(provide
     assert len(seen) == (min(rooms, ray.cluster_resources()["CPU"]) if lack == "cpu" else rooms)
 
 
-def test_every_actor_knows_from_its_first_turn_which_model_passed_the_preflight(provider, no_exchange_in_between):
+def test_every_actor_knows_from_its_first_turn_which_model_passed_the_preflight(
+    provider, no_exchange_in_between, monkeypatch
+):
+    from gptnt_ray.cluster.pools.players import PlayerPool
+
+    tell_facts = PlayerPool._tell_facts
+
+    def late(*arguments):  # as on a slow network
+        asyncio.get_running_loop().call_later(1, tell_facts, *arguments)
+
+    monkeypatch.setattr(PlayerPool, "_tell_facts", late)
     write_player(provider)
     wins = cuts_wires_234()
     provider.answer = lambda request: Text(tagged(wins(request)), changes={"model": "another"})

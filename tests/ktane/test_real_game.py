@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -43,6 +44,7 @@ from mocks.provider import WAIT, Fault, click, command
 from tests.episode.test_episode import BUSY, MockSeat
 from tests.support.bench import Bench, mission, pixels
 from tests.support.shared import ROOT
+from tests.support.waiting import wait_until
 
 SOLO = PlayerProtocol(role="defuser", communication_style="sync", is_playing_alone=True, include_manual=False)
 STEP_TIMED_OUT = ModResponse("Time out while waiting for modules to emerge", 408)
@@ -71,15 +73,6 @@ def launches():
     return [line.split(" ", 4) for line in Path("launches").read_text().splitlines()]
 
 
-def eventually(condition):
-    """For what only the system can tell us. The limit is there to fail the test, not to pace it."""
-    for _ in range(1200):
-        if condition():
-            return True
-        threading.Event().wait(0.05)
-    return False
-
-
 def has_launched():
     return Path("launches").exists() and bool(launches())
 
@@ -93,7 +86,7 @@ def is_running(pid):
 
 def assert_no_game_survives():
     assert has_launched()
-    assert eventually(lambda: not any(is_running(pid) for pid, *_ in launches()))
+    wait_until(lambda: not any(is_running(pid) for pid, *_ in launches()))
 
 
 @pytest.mark.usefixtures("ray_instance")
@@ -143,7 +136,8 @@ def test_the_same_moves_give_the_same_games_as_in_the_simulator(provider):
 
 
 @pytest.mark.slow
-def test_a_running_game_is_reset_for_each_mission(mod):
+def test_a_running_game_is_reset_for_each_mission(mod, monkeypatch):
+    monkeypatch.setattr("gptnt_ray.simulator.mod_api.monotonic", time.monotonic)  # for the game on the wall clock
     assert [played(mod).outcome, played(mod, "AABC").outcome] == ["solved", "strikeout"]
     assert played(mod, clock="wall").outcome == "solved"
     mod.faults["/action"] = [ModResponse("flipped bomb right by 90 degrees")]
@@ -194,7 +188,7 @@ def test_no_game_outlives_an_owner_that_is_killed():
     owner = subprocess.Popen(
         [sys.executable, "-c", code, settings.model_dump_json()], env=environment, start_new_session=True
     )
-    assert eventually(has_launched)
+    wait_until(has_launched)
     os.killpg(owner.pid, 9)
     owner.wait()
     assert_no_game_survives()
@@ -203,11 +197,12 @@ def test_no_game_outlives_an_owner_that_is_killed():
 @pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])
 def test_no_game_outlives_its_guard(mod, signal_number):
     def end_the_guard():
-        if eventually(has_launched):
-            guard = psutil.Process(int(launches()[0][0])).parent().parent()
-            assert str(Path("KTANE/ktane.x86_64").absolute()) in guard.cmdline()
-            assert any(part.endswith("guard.py") for part in guard.cmdline())
-            guard.send_signal(signal_number)
+        wait_until(has_launched)
+        guard = psutil.Process(int(launches()[0][0])).parent().parent()
+        assert str(Path("KTANE/ktane.x86_64").absolute()) in guard.cmdline()
+        assert any(part.endswith("guard.py") for part in guard.cmdline())
+        wait_until(lambda: guard.num_threads() > 1)  # it has then told its owner of the game
+        guard.send_signal(signal_number)
 
     threading.Thread(target=end_the_guard).start()
     with pytest.raises(GameError, match="ended by itself"):

@@ -323,8 +323,8 @@ def test_an_overflow_trims_the_history_and_asks_again(provider):
 @pytest.mark.slow
 def test_a_dripping_reply_misses_its_deadline_and_is_asked_for_again(provider):
     write_player(provider)
-    wins = cuts_wires_234()
-    provider.answer = lambda request: Drip() if len(provider.requests) == 2 else wins(request)
+    wins, drips = cuts_wires_234(), [Drip()]
+    provider.answer = lambda request: drips.pop() if request.turn == 1 and drips else wins(request)
     [record] = play_here(suites=["single-parametric-sync@1"], limits={"players": {"mock": {"deadline_s": 2}}})
     assert (record.outcome, len(turns_of(record))) == ("solved", 2)
     assert record.retries >= 1

@@ -246,6 +246,7 @@ def test_what_a_killed_run_had_not_sent_is_sent_later_unless_another_has_gone_on
     assert store.objects(name)[JOURNAL] == b"sent\nunsent\n"
 
     kill_a_writer()
+    caplog.clear()
     monkeypatch.setattr(lock, "LEASE_S", 600)  # until the second writer has begun to wait
     monkeypatch.setattr(lease._log, "filters", [lambda _: monkeypatch.setattr(lock, "LEASE_S", 2) or True])
     with folder_on("second", url).locked():

@@ -140,8 +140,18 @@ def test_on_ray_a_reply_is_counted_though_its_actor_dies_before_it_reports(
     assert spending[-1] == pytest.approx(1)
 
 
-def test_on_ray_first_replies_from_two_models_on_two_actors_are_not_pooled(ray_instance, no_actor_is_left, provider):
-    both_are_asked = threading.Barrier(2, timeout=120)
+def test_on_ray_first_replies_from_two_models_on_two_actors_are_not_pooled(
+    ray_instance, no_actor_is_left, provider, monkeypatch
+):
+    both_are_asked, both_have_answered = threading.Barrier(2, timeout=120), asyncio.Barrier(2)
+
+    async def together(reference):
+        """Neither actor hears of the other's reply before it has given its own."""
+        if not isinstance(found := await answer_of_actor(reference), UsageReport):
+            await both_have_answered.wait()
+        return found
+
+    monkeypatch.setattr("gptnt_ray.cluster.pools.players.answer", together)
     provider.answer = lambda request: Text("A", changes=TEN_TOKENS | {"model": f"mock-{both_are_asked.wait()}"})
     manifest, spending = write_manifest(players=[{"player": "mock", "count": 2}]), []
     progress, texts = run(2, TEN_TOKENS_FOR_A_DOLLAR, manifest=manifest, keep_spending=spending.append)

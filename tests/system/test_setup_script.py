@@ -13,7 +13,7 @@ from tests.support.shared import ROOT
 @pytest.fixture(autouse=True)
 def _checkout():
     for folder in ("scripts", "lockfiles"):
-        shutil.copytree(ROOT / folder, folder)
+        shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", ".")
     write(".venv/bin/python", "#!/bin/sh\n[ $3 = --version ] || [ ! -e offline ]\n").chmod(0o755)
     write(".venv/bin/uv", '#!/bin/sh\necho "$@" >>installs\n').chmod(0o755)
