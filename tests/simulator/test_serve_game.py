@@ -15,6 +15,7 @@ import pytest
 
 from gptnt_ray.simulator import mod_api
 from gptnt_ray.simulator.modules import MODULE_TYPES
+from mocks.ports import free_port
 from mocks.projects import write
 from tests.support.bench import Bench, mission, pixels
 from tests.support.shared import ROOT
@@ -122,8 +123,7 @@ def test_the_documented_file_is_a_game_to_gptnts_launcher():
     environment = hook_up()
     [executable] = Path("storage/ktane").absolute().glob("*.x86_64")
     assert (environment["DISPLAY"], list(executable.with_name("ktane_Data").iterdir())) == (":0", [])
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     # GPTNT gives no arguments, and has a virtual environment of its own, without us.
     environment |= {"port": str(port), "GAME_WIDTH": "640", "GAME_HEIGHT": "480", "PATH": os.defpath}
     environment |= {"PYTHONPATH": str(ROOT)}
